@@ -1,0 +1,105 @@
+#include "command.h"
+
+#include <CLI/CLI.hpp>
+
+#include <map>
+
+#include "base/log.h"
+
+namespace ferry::cli {
+namespace {
+
+template <typename T>
+Argument add_list(CLI::App& app, const std::string& name, std::vector<T>& values,
+                  const std::string& help) {
+  CLI::Option* option = app.add_option(name, values, help);
+  if (option->nonpositional()) option->allow_extra_args(false);
+  return Argument(option);
+}
+
+}  // namespace
+
+Argument& Argument::required() {
+  option_->required();
+  return *this;
+}
+
+Argument& Argument::placeholder(const std::string& word) {
+  option_->type_name(word);
+  return *this;
+}
+
+Argument& Argument::one_of(const std::vector<std::string>& words) {
+  option_->check(CLI::IsMember(words));
+  return *this;
+}
+
+Argument& Argument::between(double least, double most) {
+  option_->check(CLI::Range(least, most).description(""));
+  return *this;
+}
+
+Argument& Argument::comma_separated() {
+  option_->delimiter(',');
+  return *this;
+}
+
+Argument Command::add(const std::string& name, std::string& value, const std::string& help) {
+  return Argument(app_->add_option(name, value, help));
+}
+
+Argument Command::add(const std::string& name, int& value, const std::string& help) {
+  return Argument(app_->add_option(name, value, help));
+}
+
+Argument Command::add(const std::string& name, double& value, const std::string& help) {
+  return Argument(app_->add_option(name, value, help));
+}
+
+Argument Command::add(const std::string& name, std::vector<std::string>& values,
+                      const std::string& help) {
+  return add_list(*app_, name, values, help);
+}
+
+Argument Command::add(const std::string& name, std::vector<int>& values, const std::string& help) {
+  return add_list(*app_, name, values, help);
+}
+
+void Command::flag(const std::string& name, bool& value, const std::string& help) {
+  app_->add_flag(name, value, help);
+}
+
+Status dispatch(const std::vector<CommandEntry>& commands, int argc, char** argv) {
+  CLI::App app("Takes a PyTorch model to fast, checked C++ inference.", "ferry");
+  app.set_version_flag("--version", "ferry " FERRY_VERSION);
+  app.require_subcommand(0, 1);
+
+  bool verbose = false;
+  std::map<const CLI::App*, Command::Action> actions;
+  for (const CommandEntry& entry : commands) {
+    CLI::App* subcommand = app.add_subcommand(entry.name, entry.summary);
+    Command command(subcommand);
+    actions[subcommand] = entry.declare(command);
+    command.flag("-v,--verbose", verbose, "Say what is being done");
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return Status::done;
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    const std::string name = chosen.empty() ? "" : chosen.front()->get_name() + " ";
+    log::error(std::string(error.what()) + "; see `ferry " + name + "--help`");
+    return Status::bad_input;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return Status::bad_input;
+  }
+  log::set_verbose(verbose);
+  return actions.at(app.get_subcommands().front())();
+}
+
+}  // namespace ferry::cli

@@ -1,0 +1,31 @@
+#include <exception>
+
+#include "base/log.h"
+#include "command.h"
+#include "ferry/error.h"
+
+namespace ferry::cli {
+
+// Each is defined in the file of its name.
+
+namespace {
+
+Status run_command_line(int argc, char** argv) {
+  const std::vector<CommandEntry> commands = {};
+  try {
+    return dispatch(commands, argc, argv);
+  } catch (const Error& error) {
+    log::error(error.what());
+    return error.kind() == Error::Kind::bad_input ? Status::bad_input : Status::failed;
+  } catch (const std::exception& error) {
+    log::error(error.what());
+    return Status::failed;
+  }
+}
+
+}  // namespace
+}  // namespace ferry::cli
+
+int main(int argc, char** argv) {
+  return static_cast<int>(ferry::cli::run_command_line(argc, argv));
+}

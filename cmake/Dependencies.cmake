@@ -1,0 +1,23 @@
+find_package(Threads REQUIRED)
+find_package(fmt 10 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+# Highway as headers alone, so that the plugin needs no library beside it. See base/simd.h.
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+add_library(highway_headers INTERFACE)
+target_include_directories(highway_headers SYSTEM INTERFACE ${HIGHWAY_INCLUDE_DIR})
+
+# ONNX Runtime is opened at run time, never linked.
+find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime
+          REQUIRED)
+add_library(ort_headers INTERFACE)
+target_include_directories(ort_headers SYSTEM INTERFACE ${ORT_INCLUDE_DIR})
+
+# The copy that ferry loads by default is the one in Microsoft's wheel.
+file(GLOB ort_in_wheel ${Python_SITEARCH}/onnxruntime/capi/libonnxruntime.so.*)
+if(NOT ort_in_wheel)
+  message(FATAL_ERROR "${Python_EXECUTABLE} has no onnxruntime; run: pip install onnxruntime")
+endif()
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ferry)
+file(COPY_FILE ${ort_in_wheel} ${PROJECT_BINARY_DIR}/lib/ferry/libonnxruntime.so ONLY_IF_DIFFERENT)

@@ -1,0 +1,7 @@
+// All of ferry's C++ interface.
+#pragma once
+
+#include "ferry/error.h"
+#include "ferry/image.h"
+#include "ferry/recipe.h"
+#include "ferry/tensor.h"

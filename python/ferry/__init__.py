@@ -1,0 +1,1 @@
+"""Takes a PyTorch model to fast, checked C++ inference."""

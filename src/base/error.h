@@ -1,0 +1,23 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "ferry/error.h"
+
+namespace ferry {
+
+/// Throws an Error about the user's input, formatted as by fmt::format.
+template <typename... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// Throws an Error about a check or a run that failed on sound input.
+template <typename... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(fmt::format(format, std::forward<Args>(args)...), Error::Kind::failed);
+}
+
+}  // namespace ferry
