@@ -22,7 +22,12 @@ struct Recipe {
       fit,         ///< The largest size within `width` by `height` that keeps the aspect ratio.
     };
     enum class Filter { nearest, bilinear, bicubic, area, lanczos };
-    enum class Arithmetic { pillow, opencv, torch };
+    enum class Arithmetic {
+      pillow,
+      opencv,
+      torch,        ///< On 8-bit tensors: torchvision.transforms.v2, and Hugging Face.
+      torch_float,  ///< On float tensors, and on any tensor in torchvision.transforms (v1).
+    };
 
     Rule rule = Rule::short_side;
     int size = 0;
@@ -30,7 +35,7 @@ struct Recipe {
     int width = 0;
     int height = 0;
     Filter filter = Filter::bilinear;
-    bool antialias = true;
+    bool antialias = true;  ///< Only torch has the choice: Pillow always does, OpenCV never.
     Arithmetic arithmetic = Arithmetic::pillow;
 
     bool operator==(const Resize&) const = default;

@@ -1,0 +1,152 @@
+// The presets, and the rules that every recipe must keep.
+#include "image/recipe.h"
+
+#include <cmath>
+#include <system_error>
+
+#include "base/error.h"
+#include "base/unicode.h"
+#include "image/size_limits.h"
+
+namespace ferry {
+namespace {
+
+using Resize = Recipe::Resize;
+
+std::optional<Recipe> preset(std::string_view name) {
+  Recipe recipe;
+  if (name == "yolo") {
+    recipe.resize = {.rule = Resize::Rule::fit,
+                     .width = 640,
+                     .height = 640,
+                     .antialias = false,
+                     .arithmetic = Resize::Arithmetic::opencv};
+    recipe.letterbox = {.width = 640, .height = 640};
+    recipe.task = Recipe::Task::detect;
+    return recipe;
+  }
+  recipe.mean = {0.485, 0.456, 0.406};
+  recipe.std = {0.229, 0.224, 0.225};
+  if (name == "imagenet") {
+    recipe.resize = {.size = 256};
+    recipe.crop = {.width = 224, .height = 224};
+    return recipe;
+  }
+  if (name == "imagenet-stretch") {
+    recipe.resize = {.rule = Resize::Rule::stretch, .width = 224, .height = 224};
+    return recipe;
+  }
+  return std::nullopt;
+}
+
+void validate_range(std::string_view field, int value, int least, int most) {
+  if (value < least || value > most) {
+    refuse("the recipe's \"{}\" is {}; expected {} to {}", field, value, least, most);
+  }
+}
+
+void validate_sides(const std::string& step, int width, int height) {
+  validate_range(step + ".width", width, 1, longest_recipe_side);
+  validate_range(step + ".height", height, 1, longest_recipe_side);
+}
+
+void validate_resize(const Resize& resize) {
+  if (resize.rule != Resize::Rule::short_side) {
+    validate_sides("resize", resize.width, resize.height);
+  } else {
+    validate_range("resize.size", resize.size, 1, longest_recipe_side);
+    if (resize.max_size != 0) {
+      validate_range("resize.max_size", resize.max_size, resize.size, longest_recipe_side);
+    }
+  }
+
+  using enum Resize::Filter;
+  const bool is_opencv = resize.arithmetic == Resize::Arithmetic::opencv;
+  const Resize::Filter last = is_opencv ? bilinear : bicubic;
+  if (resize.arithmetic != Resize::Arithmetic::pillow && resize.filter > last) {
+    refuse(
+        "the recipe asks for the {} filter in {} arithmetic, which has only {}; use one of those, "
+        "or \"arithmetic\": \"pillow\"",
+        word_for(resize.filter), word_for(resize.arithmetic),
+        is_opencv ? "nearest and bilinear" : "nearest, bilinear and bicubic");
+  }
+}
+
+/// The largest magnitude that an element type holds, or nothing if a recipe cannot ask for it.
+std::optional<double> largest_value(ElementType type) {
+  switch (type) {
+    case ElementType::uint8: return 255;
+    case ElementType::int8: return 127;
+    case ElementType::float16: return 65504;
+    case ElementType::bfloat16:
+    case ElementType::float32:
+    case ElementType::float64: return 1e38;
+    default: return std::nullopt;
+  }
+}
+
+void validate_values(const Recipe& recipe) {
+  const ElementType type = recipe.element_type;
+  const auto most = largest_value(type);
+  if (!most) {
+    refuse(
+        "the recipe's \"element_type\" is {}; expected float32, float16, bfloat16, float64, uint8 "
+        "or int8",
+        to_string(type));
+  }
+  if (!(recipe.scale > 0))
+    refuse("the recipe's \"scale\" is {}; expected more than 0", recipe.scale);
+  const bool is_integer = type == ElementType::uint8 || type == ElementType::int8;
+  const double least = type == ElementType::uint8 ? 0 : -*most - 1;
+  for (int c = 0; c < channel_count(recipe); ++c) {
+    if (!(recipe.std[c] > 0)) {
+      refuse("the recipe's \"std\" has {}; expected more than 0, or 1 to divide by nothing",
+             recipe.std[c]);
+    }
+    const double black = -recipe.mean[c] / recipe.std[c];
+    const double white = (255 * recipe.scale - recipe.mean[c]) / recipe.std[c];
+    const bool fits = std::round(black) >= least && std::round(white) <= *most;
+    if (!fits || white - black < (is_integer ? 16 : 1e-30)) {
+      refuse(
+          "the recipe's scale, mean and std give values from {:g} to {:g}, which {} cannot hold; "
+          "for plain pixels use \"scale\": 1 with no mean or std",
+          black + 0.0, white, to_string(type));
+    }
+  }
+}
+
+}  // namespace
+
+bool antialiases(const Resize& resize) {
+  if (resize.arithmetic == Resize::Arithmetic::pillow) return true;
+  return resize.arithmetic != Resize::Arithmetic::opencv && resize.antialias;
+}
+
+void validate(const Recipe& recipe) {
+  if (recipe.resize) validate_resize(*recipe.resize);
+  if (recipe.crop) validate_sides("crop", recipe.crop->width, recipe.crop->height);
+  if (recipe.letterbox) {
+    validate_sides("letterbox", recipe.letterbox->width, recipe.letterbox->height);
+    validate_range("letterbox.fill", recipe.letterbox->fill, 0, 255);
+    if (recipe.crop) refuse("the recipe has both \"crop\" and \"letterbox\"; keep one of them");
+  }
+  validate_values(recipe);
+}
+
+Recipe Recipe::load(const std::string& preset_or_path) {
+  if (auto recipe = preset(preset_or_path)) return *recipe;
+  std::error_code error;
+  if (!std::filesystem::exists(preset_or_path, error) && !error) {
+    refuse(
+        "{}: is neither a file nor a preset; the presets are imagenet, imagenet-stretch and yolo",
+        preset_or_path);
+  }
+  const std::string json = read_text_file(preset_or_path);
+  try {
+    return from_json(json);
+  } catch (const Error& problem) {
+    refuse("{}: {}", preset_or_path, problem.what());
+  }
+}
+
+}  // namespace ferry
