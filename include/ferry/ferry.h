@@ -3,5 +3,6 @@
 
 #include "ferry/error.h"
 #include "ferry/image.h"
+#include "ferry/model.h"
 #include "ferry/recipe.h"
 #include "ferry/tensor.h"

@@ -5,4 +5,13 @@ target_sources(ferry_runtime PRIVATE
   tensor.cpp
   text.cpp
   unicode.cpp
+  mapped_file.cpp
+  npy.cpp
+  packing.cpp
+  tensor.cpp
+  text.cpp
+  zip.cpp
 )
+
+find_package(ZLIB REQUIRED)
+target_link_libraries(ferry_runtime PRIVATE ZLIB::ZLIB)

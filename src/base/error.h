@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <string_view>
 #include <utility>
 
 #include "ferry/error.h"
@@ -18,6 +19,16 @@ template <typename... Args>
 template <typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(fmt::format(format, std::forward<Args>(args)...), Error::Kind::failed);
+}
+
+/// Calls `action`, and puts `subject`, such as a file's name, in front of any Error from it.
+template <typename Action>
+auto about(std::string_view subject, Action&& action) {
+  try {
+    return std::forward<Action>(action)();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", subject, error.what()), error.kind());
+  }
 }
 
 }  // namespace ferry

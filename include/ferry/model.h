@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ferry/image.h"
+#include "ferry/recipe.h"
+#include "ferry/tensor.h"
+
+namespace ferry {
+
+/// One of a model's inputs or outputs, as its file declares it.
+struct TensorInfo {
+  std::string name;
+  ElementType type = ElementType::float32;
+  std::optional<Shape> shape;           ///< -1 is a free axis. Absent if even the rank is unknown.
+  std::vector<std::string> axis_names;  ///< One for each axis: "batch", or empty.
+};
+
+/// How a model is loaded and run.
+struct Options {
+  enum class Optimization { none, basic, extended, all };
+  enum class LogLevel { verbose, info, warning, error, fatal };
+
+  /// "ferry" for ferry's CPU kernels, "cpu" for ONNX Runtime's, or "auto" for the best that loads.
+  std::string provider = "auto";
+  std::map<std::string, std::string> provider_options;
+
+  int threads = 0;           ///< Within a layer. 0 is one for each CPU that the process may use.
+  int inter_op_threads = 1;  ///< More than 1 runs independent branches side by side.
+  Optimization optimization = Optimization::all;
+  LogLevel log_level = LogLevel::fatal;  ///< ONNX Runtime's own log. Errors are thrown anyway.
+
+  /// Where a trace of every run goes, in Chrome's format, when the model is destroyed.
+  std::filesystem::path profile;
+
+  std::optional<Recipe> recipe;     ///< In place of the model's own.
+  std::vector<std::string> labels;  ///< In place of the recipe's.
+};
+
+struct Prediction {
+  int index = 0;      ///< The class's number.
+  std::string label;  ///< Its name, or its number if the model has no labels.
+  float probability = 0;
+};
+
+/// A loaded ONNX model. Any number of threads may use it at once. Copies share the weights.
+class Model {
+ public:
+  explicit Model(const std::filesystem::path& path, const Options& options = {});
+
+  /// Loads a model from a file's bytes, which are not needed afterwards.
+  static Model from_memory(std::span<const std::uint8_t> bytes, const Options& options = {});
+
+  const std::vector<TensorInfo>& inputs() const noexcept;
+  const std::vector<TensorInfo>& outputs() const noexcept;
+  const std::optional<Recipe>& recipe() const noexcept;
+  const std::string& provider() const noexcept;  ///< The one in use; never "auto".
+
+  /// Neither the inputs nor the outputs are copied. The outputs may outlive the model.
+  Tensors run(const Tensors& inputs) const;
+
+  /// The `top` likeliest classes, best first. A file is decoded as the recipe says.
+  std::vector<Prediction> classify(const ImageView& image, int top = 5) const;
+  std::vector<Prediction> classify(const std::filesystem::path& picture, int top = 5) const;
+
+  /// The same for several pictures, in batches where the model allows.
+  std::vector<std::vector<Prediction>> classify(std::span<const ImageView> images,
+                                                int top = 5) const;
+  std::vector<std::vector<Prediction>> classify(std::span<const std::filesystem::path> pictures,
+                                                int top = 5) const;
+
+ private:
+  struct State;
+  explicit Model(std::shared_ptr<const State> state);
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,94 @@
+// Protobuf's wire format: enough to walk a message's fields without a schema or a copy.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/file.h"
+
+namespace ferry {
+
+/// Thrown for bytes that are not a message.
+struct WireError : Error {
+  WireError(const std::uint8_t* where, bool ran_out)
+      : Error("damaged message"), position(where), is_cut_off(ran_out) {}
+
+  const std::uint8_t* position;
+  bool is_cut_off;
+};
+
+/// Steps through a message: `for (Fields field(bytes); field.next();) ...`.
+class Fields {
+ public:
+  explicit Fields(Bytes message) : rest_(message) {}
+
+  bool next() {
+    if (rest_.empty()) return false;
+    const std::uint8_t* start = rest_.data();
+    const std::uint64_t key = varint();
+    number_ = key >> 3;
+    integer_ = 0;
+    bytes_ = {};
+    if (number_ == 0) throw WireError(start, false);
+    switch (key & 7) {
+      case 0: integer_ = static_cast<std::int64_t>(varint()); break;
+      case 1: take(8); break;
+      case 2: bytes_ = take(varint()); break;
+      case 5: take(4); break;
+      default: throw WireError(start, false);
+    }
+    return true;
+  }
+
+  std::uint64_t number() const { return number_; }
+
+  /// A field of another kind reads as zero or as empty.
+  std::int64_t integer() const { return integer_; }
+  Bytes bytes() const { return bytes_; }
+  std::string_view text() const { return as_text(bytes_); }
+
+ private:
+  Bytes take(std::uint64_t count) {
+    if (count > rest_.size()) throw WireError(rest_.data(), true);
+    const Bytes part = rest_.first(count);
+    rest_ = rest_.subspan(count);
+    return part;
+  }
+
+  std::uint64_t varint() {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const std::uint64_t byte = take(1)[0];
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+    throw WireError(rest_.data(), false);
+  }
+
+  Bytes rest_;
+  std::uint64_t number_ = 0;
+  std::int64_t integer_ = 0;
+  Bytes bytes_;
+};
+
+/// The bytes of a message's field; empty if it is absent.
+inline Bytes field_of(Bytes message, std::uint64_t number) {
+  Bytes found;
+  for (Fields field(message); field.next();) {
+    if (field.number() == number) found = field.bytes();
+  }
+  return found;
+}
+
+/// A message's integer field; 0 if it is absent.
+inline std::int64_t integer_of(Bytes message, std::uint64_t number) {
+  std::int64_t found = 0;
+  for (Fields field(message); field.next();) {
+    if (field.number() == number) found = field.integer();
+  }
+  return found;
+}
+
+}  // namespace ferry
