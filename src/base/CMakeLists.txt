@@ -2,14 +2,12 @@ target_sources(ferry_runtime PRIVATE
   file.cpp
   log.cpp
   lookalike.cpp
-  tensor.cpp
-  text.cpp
-  unicode.cpp
   mapped_file.cpp
   npy.cpp
   packing.cpp
   tensor.cpp
   text.cpp
+  unicode.cpp
   zip.cpp
 )
 

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/lookalike.h"
 #include "base/mapped_file.h"
 #include "base/tensor.h"
 #include "runtime/wire.h"
@@ -196,11 +197,33 @@ class Reader {
   std::size_t node_count_ = 0;
 };
 
+/// Names the files that people give in place of a model.
+void refuse_other_formats(Bytes bytes) {
+  if (const auto phrase = lookalike(bytes)) refuse("{}", *phrase);
+  const std::string_view start = as_text(bytes).substr(0, 1024);
+  const auto has_at = [&](std::size_t offset, std::string_view mark) {
+    return start.size() > offset && start.substr(offset).starts_with(mark);
+  };
+  const bool is_archive = has_at(0, "PK\3\4");
+  if (is_archive && start.find(".npy") != std::string_view::npos) {
+    refuse("holds NumPy arrays, expected an ONNX model; name the model before its inputs");
+  }
+  const bool is_pickle = has_at(0, "\x80\x02") || has_at(0, "\x80\x03") || has_at(0, "\x80\x04");
+  if (is_archive || is_pickle || has_at(8, "{\"")) {
+    refuse(
+        "looks like a PyTorch checkpoint or archive, expected an ONNX model; convert it with "
+        "`ferry export`, as in `ferry export torchvision:resnet18 --checkpoint FILE -o net.onnx`");
+  }
+  if (has_at(4, "ORTM"))
+    refuse("is in ONNX Runtime's .ort format; give the .onnx file it came from");
+  if (has_at(0, "\x1f\x8b")) refuse("is compressed with gzip, expected an ONNX model; unpack it");
+}
+
 [[noreturn]] void refuse_model(Bytes bytes, const WireError& error) {
-  // Every writer puts the IR version first.
-  const bool starts_as_model = bytes.size() >= 2 && bytes[0] == ModelField::ir_version << 3;
-  if (!starts_as_model) {
-    refuse("is not an ONNX model; make one with `ferry export`");
+  refuse_other_formats(bytes);
+  // Writers put the IR version first.
+  if (bytes[0] != ModelField::ir_version << 3) {
+    refuse("is not an ONNX model; expected a .onnx file, such as `ferry export` writes");
   }
   if (error.is_cut_off) {
     refuse(

@@ -1,0 +1,23 @@
+// The recipe and labels that apply to a model, once the user's options have had their say.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ferry/model.h"
+#include "ferry/recipe.h"
+#include "runtime/header.h"
+
+namespace ferry {
+
+/// Options that hold what `--recipe` and `--labels` name. Either may be empty.
+Options recipe_options(const std::string& preset_or_path, const std::string& labels_path);
+
+/// The options' recipe, or else the model's own. Its labels are the first that there are of the
+/// options', the options' recipe's, and the model's own.
+std::optional<Recipe> find_recipe(const ModelHeader& header, const Options& options);
+
+/// The same, for work on pictures: without a recipe it says so, and does not guess.
+Recipe require_recipe(const ModelHeader& header, const Options& options);
+
+}  // namespace ferry
