@@ -1,8 +1,32 @@
+find_package(JPEG REQUIRED)
+find_package(PNG 1.6.31 REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
+find_package(WebP CONFIG REQUIRED)
+target_link_libraries(ferry_runtime PRIVATE
+  highway_headers JPEG::JPEG PNG::PNG TIFF::TIFF WebP::webp WebP::webpdemux)
+
 target_sources(ferry_runtime PRIVATE
+  decode/bmp.cpp
+  decode/decode.cpp
+  decode/exif.cpp
+  decode/jpeg.cpp
+  decode/png.cpp
+  decode/stored_picture.cpp
+  decode/tiff.cpp
+  decode/webp.cpp
+  geometry.cpp
   labels.cpp
+  pixel_kernels.cpp
+  preprocess.cpp
   recipe.cpp
   recipe_json.cpp
+  resize/kernels.cpp
+  resize/resize.cpp
+  resize/weights.cpp
 )
 # Nothing there is hot, and the JSON library is slow to optimize.
 set_source_files_properties(recipe_json.cpp TARGET_DIRECTORY ferry_runtime
                             PROPERTIES COMPILE_OPTIONS -O1)
+# A fused multiply-add would round the weights differently from one CPU to the next.
+set_source_files_properties(resize/weights.cpp TARGET_DIRECTORY ferry_runtime
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

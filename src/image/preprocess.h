@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/isa.h"
 #include "ferry/recipe.h"
+#include "image/geometry.h"
 
 namespace ferry {
 
@@ -9,5 +11,9 @@ Shape preprocessed_shape(int width, int height, const Recipe& recipe);
 
 /// Writes that tensor's elements to `destination`, such as one slot of a batch.
 void preprocess_into(const ImageView& image, const Recipe& recipe, void* destination);
+
+/// The same with a given geometry in place of the recipe's, on a given instruction set.
+void preprocess_into(const ImageView& image, const Recipe& recipe, const Geometry& geometry,
+                     Isa isa, void* destination);
 
 }  // namespace ferry

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "base/file.h"
+#include "ferry/image.h"
+#include "image/size_limits.h"
+
+namespace ferry {
+
+/// Room for the most pixels, uncompressed, with four channels of 16 bits.
+constexpr std::size_t largest_picture_file = 8 * most_pixels + (1 << 24);
+
+/// As decode_image, with `name` standing for the picture in errors.
+Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_view name);
+
+}  // namespace ferry

@@ -1,0 +1,56 @@
+// One decoder for each format. Their errors are phrases that follow the file's name.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/file.h"
+#include "ferry/image.h"
+
+namespace ferry {
+
+/// A picture's pixels as its file stores them, which grow as the decoder reaches each row, so that
+/// a header cannot claim memory that its file does not fill.
+class StoredPicture {
+ public:
+  /// Refuses a size that is empty or past the limits.
+  StoredPicture(std::int64_t width, std::int64_t height, bool has_alpha, Bytes file);
+
+  int width() const { return image_.width; }
+  int height() const { return image_.height; }
+  int channels() const { return channels_; }  ///< RGB, or RGBA that is not premultiplied.
+
+  /// Zeros at first. The pointer holds until a later row is asked for.
+  std::uint8_t* row(int y);
+
+  /// The RGB picture that the options ask for.
+  Image finish(const DecodeOptions& options) &&;
+
+  int orientation = 1;  ///< As EXIF numbers them.
+
+ private:
+  std::size_t row_size() const { return static_cast<std::size_t>(image_.width) * channels_; }
+
+  Image image_;
+  int channels_;
+};
+
+StoredPicture decode_bmp(Bytes file);
+StoredPicture decode_jpeg(Bytes file);
+StoredPicture decode_png(Bytes file);
+StoredPicture decode_tiff(Bytes file);
+StoredPicture decode_webp(Bytes file);
+
+/// The orientation in an EXIF block, from 1 to 8. A damaged block gives 1, as in viewers.
+int exif_orientation(Bytes exif);
+
+void check_picture_size(std::int64_t width, std::int64_t height);
+[[noreturn]] void refuse_cut_off(std::string_view format);
+[[noreturn]] void refuse_damaged(std::string_view format, std::string_view reason);
+
+/// One of red, green and blue from its ink and the black ink, rounded as in Pillow.
+inline std::uint8_t light_under_ink(int ink, int black) {
+  return ((255 - ink) * (255 - black) + 127) / 255;
+}
+
+}  // namespace ferry

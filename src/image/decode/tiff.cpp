@@ -1,0 +1,203 @@
+// The first page of a TIFF file, through libtiff's RGBA interface.
+#include <tiffio.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "image/decode/decoders.h"
+
+namespace ferry {
+namespace {
+
+/// A TIFF file in memory, with libtiff's messages kept off stderr.
+class TiffFile {
+ public:
+  explicit TiffFile(Bytes bytes) : bytes_(bytes) {
+    const std::unique_ptr<TIFFOpenOptions, void (*)(TIFFOpenOptions*)> options(
+        TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+    if (options == nullptr) throw std::bad_alloc();
+    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, &error_);
+    TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, &warning_);
+    tiff_.reset(TIFFClientOpenExt(
+        "file", "r", this, read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; }, seek,
+        [](thandle_t) { return 0; },
+        [](thandle_t file) { return toff_t{self(file).bytes_.size()}; }, nullptr, nullptr,
+        options.get()));
+    if (tiff_ == nullptr) give_up();
+  }
+  TiffFile(const TiffFile&) = delete;
+  TiffFile& operator=(const TiffFile&) = delete;
+
+  TIFF* get() const { return tiff_.get(); }
+
+  template <typename T>
+  T field(ttag_t tag) const {
+    T value{};
+    TIFFGetFieldDefaulted(get(), tag, &value);
+    return value;
+  }
+
+  [[noreturn]] void give_up() const {
+    if (reached_end_) refuse_cut_off("TIFF");
+    refuse_damaged("TIFF", error_.empty() ? warning_ : error_);
+  }
+
+ private:
+  static TiffFile& self(thandle_t file) { return *static_cast<TiffFile*>(file); }
+
+  static int keep_message(TIFF*, void* message, const char*, const char* format, va_list values) {
+    std::array<char, 200> text{};
+    std::vsnprintf(text.data(), text.size(), format, values);
+    *static_cast<std::string*>(message) = text.data();
+    return 1;
+  }
+
+  static tmsize_t read(thandle_t handle, void* destination, tmsize_t wanted) {
+    TiffFile& file = self(handle);
+    const Bytes rest = file.bytes_.subspan(std::min<toff_t>(file.position_, file.bytes_.size()));
+    const tmsize_t count = std::min<tmsize_t>(wanted, std::ssize(rest));
+    file.reached_end_ = count < wanted;
+    if (count > 0) std::memcpy(destination, rest.data(), count);
+    file.position_ += count;
+    return count;
+  }
+
+  static toff_t seek(thandle_t handle, toff_t offset, int whence) {
+    TiffFile& file = self(handle);
+    if (whence != SEEK_CUR) file.position_ = whence == SEEK_END ? file.bytes_.size() : 0;
+    return file.position_ += offset;
+  }
+
+  Bytes bytes_;
+  toff_t position_ = 0;
+  bool reached_end_ = false;
+  std::string error_;
+  std::string warning_;
+  std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
+};
+
+/// libtiff allocates a whole strip or tile before it reads it.
+void check_that_pixels_are_there(const TiffFile& tiff, Bytes file) {
+  const bool tiled = TIFFIsTiled(tiff.get());
+  const std::uint64_t size = tiled ? TIFFTileSize64(tiff.get()) : TIFFStripSize64(tiff.get());
+  const bool compressed = tiff.field<std::uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_NONE;
+  constexpr std::uint64_t best_compression = 1 << 15;  // Zstandard's, on a blank picture.
+  if (size > file.size() * (compressed ? best_compression : 1)) refuse_cut_off("TIFF");
+  if (tiled) {
+    check_picture_size(tiff.field<std::uint32_t>(TIFFTAG_TILEWIDTH),
+                       tiff.field<std::uint32_t>(TIFFTAG_TILELENGTH));
+  }
+}
+
+enum class Alpha { none, straight, premultiplied };
+
+/// Declares any alpha premultiplied, so that libtiff hands the colours over as they are.
+Alpha take_over_alpha(const TiffFile& tiff) {
+  std::uint16_t count = 0;
+  std::uint16_t* stored = nullptr;
+  TIFFGetFieldDefaulted(tiff.get(), TIFFTAG_EXTRASAMPLES, &count, &stored);
+  if (count == 0 || stored[0] == EXTRASAMPLE_UNSPECIFIED) return Alpha::none;
+  if (stored[0] == EXTRASAMPLE_ASSOCALPHA) return Alpha::premultiplied;
+  std::vector<std::uint16_t> kinds(stored, stored + count);
+  kinds[0] = EXTRASAMPLE_ASSOCALPHA;
+  TIFFSetField(tiff.get(), TIFFTAG_EXTRASAMPLES, count, kinds.data());
+  return Alpha::straight;
+}
+
+std::uint32_t packed(std::uint32_t r, std::uint32_t g, std::uint32_t b, std::uint32_t a) {
+  return r | g << 8 | b << 16 | a << 24;
+}
+
+// libtiff's own conversions of these two truncate, and the first loses its alpha.
+std::uint32_t from_grey16(const TIFFRGBAImage& image, const std::uint8_t* pixel) {
+  std::array<std::uint16_t, 2> samples = {0, 0xffff};
+  std::memcpy(samples.data(), pixel, image.samplesperpixel > 1 ? 4 : 2);
+  const int level = (samples[0] + 128) / 257;
+  const int grey = image.photometric == PHOTOMETRIC_MINISWHITE ? 255 - level : level;
+  return packed(grey, grey, grey, (samples[1] + 128) / 257);
+}
+
+std::uint32_t from_inks(const TIFFRGBAImage& image, const std::uint8_t* ink) {
+  return packed(light_under_ink(ink[0], ink[3]), light_under_ink(ink[1], ink[3]),
+                light_under_ink(ink[2], ink[3]), image.samplesperpixel > 4 ? ink[4] : 255);
+}
+
+template <auto Convert>
+void put_pixels(TIFFRGBAImage* image, std::uint32_t* to, std::uint32_t, std::uint32_t,
+                std::uint32_t width, std::uint32_t height, std::int32_t from_gap,
+                std::int32_t to_gap, unsigned char* from) {
+  const std::ptrdiff_t pixel_size = image->samplesperpixel * image->bitspersample / 8;
+  for (std::uint32_t y = 0; y < height; ++y, to += to_gap, from += from_gap * pixel_size) {
+    for (std::uint32_t x = 0; x < width; ++x, from += pixel_size) *to++ = Convert(*image, from);
+  }
+}
+
+void choose_conversion(TIFFRGBAImage& image) {
+  if (!image.isContig) return;
+  if (image.photometric <= PHOTOMETRIC_MINISBLACK && image.bitspersample == 16) {
+    image.put.contig = put_pixels<from_grey16>;
+  } else if (image.photometric == PHOTOMETRIC_SEPARATED && image.bitspersample == 8) {
+    image.put.contig = put_pixels<from_inks>;
+  }
+}
+
+void unpack_row(std::span<const std::uint32_t> row, Alpha alpha, std::uint8_t* to) {
+  for (const std::uint32_t pixel : row) {
+    const std::uint32_t opacity = TIFFGetA(pixel);
+    const bool divides = alpha == Alpha::premultiplied && opacity != 0;
+    for (const std::uint32_t level : {TIFFGetR(pixel), TIFFGetG(pixel), TIFFGetB(pixel)}) {
+      *to++ = divides ? std::min(255U, level * 255 / opacity) : level;
+    }
+    if (alpha != Alpha::none) *to++ = opacity;
+  }
+}
+
+}  // namespace
+
+StoredPicture decode_tiff(Bytes file) {
+  const TiffFile tiff(file);
+  const Alpha alpha = take_over_alpha(tiff);
+  StoredPicture picture(tiff.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
+                        tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH), alpha != Alpha::none, file);
+  const auto format = tiff.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
+  const auto bits = tiff.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
+  if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) || bits > 16) {
+    refuse(
+        "is a TIFF file of {}-bit {} numbers, whose range of brightness is not known; convert it "
+        "to 8 or 16 unsigned bits, or give the model a .npy file",
+        bits, format == SAMPLEFORMAT_UINT ? "whole" : "signed or floating-point");
+  }
+
+  TIFFRGBAImage image{};
+  std::array<char, 1024> reason{};
+  if (!TIFFRGBAImageBegin(&image, tiff.get(), /*stop on errors*/ 1, reason.data())) {
+    refuse_damaged("TIFF", reason.data());
+  }
+  const std::unique_ptr<TIFFRGBAImage, void (*)(TIFFRGBAImage*)> cleanup(&image, TIFFRGBAImageEnd);
+  check_that_pixels_are_there(tiff, file);
+  choose_conversion(image);
+  picture.orientation = image.orientation;
+  image.req_orientation = image.orientation;  // libtiff can flip, but not turn.
+
+  const auto stored_rows = tiff.field<std::uint32_t>(
+      TIFFIsTiled(tiff.get()) ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
+  const int band_rows = static_cast<int>(std::clamp(stored_rows, 1U, image.height));
+  const std::size_t width = image.width;
+  const auto band = std::make_unique_for_overwrite<std::uint32_t[]>(width * band_rows);
+  for (int top = 0; top < picture.height(); top += band_rows) {
+    const int rows = std::min(band_rows, picture.height() - top);
+    image.row_offset = top;
+    if (!TIFFRGBAImageGet(&image, band.get(), image.width, rows)) tiff.give_up();
+    for (int y = 0; y < rows; ++y)
+      unpack_row({&band[y * width], width}, alpha, picture.row(top + y));
+  }
+  return picture;
+}
+
+}  // namespace ferry

@@ -1,0 +1,34 @@
+// Where a picture's pixels land in the tensor: the recipe's resize, crop and letterbox as numbers.
+#pragma once
+
+#include <cstdint>
+
+#include "ferry/recipe.h"
+
+namespace ferry {
+
+/// One direction. The picture's `source` pixels are resized to `resized`. Of those, `count` are
+/// kept, from `first` on, and put at `offset` among the tensor's `size`.
+struct Axis {
+  int source = 0;
+  std::int64_t resized = 0;
+  std::int64_t first = 0;
+  int count = 0;
+  int offset = 0;
+  int size = 0;
+
+  bool operator==(const Axis&) const = default;
+};
+
+struct Geometry {
+  Axis x;
+  Axis y;
+  int fill = 0;  ///< The grey level around the picture.
+
+  bool operator==(const Geometry&) const = default;
+};
+
+/// Throws if the recipe is not valid, or the picture or the tensor is past the limits.
+Geometry geometry_of(int width, int height, const Recipe& recipe);
+
+}  // namespace ferry

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "base/isa.h"
+#include "image/geometry.h"
+
+namespace ferry {
+
+/// Takes one finished row, which is valid during the call.
+using RowSink = std::function<void(const std::uint8_t* pixels)>;
+
+/// Makes the part of the resized picture that the axes keep, and no more, from top to bottom. The
+/// view has three bytes a pixel, and its stride is set.
+void resize_rows(const ImageView& image, const Axis& x, const Axis& y, const Recipe::Resize& resize,
+                 Isa isa, const RowSink& sink);
+
+}  // namespace ferry
