@@ -1,0 +1,51 @@
+// What the CPU engine asks of the operating system and the processor.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace ferry {
+
+/// Zeroed memory straight from the system, which takes no room until it is touched. Large blocks
+/// are on huge pages where the system has them.
+class Pages {
+ public:
+  Pages() = default;
+  explicit Pages(std::size_t size);
+
+  std::byte* data() const { return data_; }
+  std::size_t size() const { return size_; }
+
+ private:
+  std::shared_ptr<void> mapping_;
+  std::byte* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// The size of one core's second-level cache, or a typical one if the system does not say.
+std::size_t l2_cache_bytes();
+
+/// Tells the core that this thread is waiting for another.
+inline void spin_pause() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// While it lives, this thread treats numbers below 1.2e-38 as zero. Trained weights do hold such
+/// numbers, and x86 takes a hundred times as long over each.
+class FlushDenormals {
+ public:
+  FlushDenormals();
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals();
+
+ private:
+  [[maybe_unused]] std::uint32_t saved_ = 0;
+};
+
+}  // namespace ferry

@@ -1,0 +1,95 @@
+#include "cpu/engine.h"
+
+#include <thread>
+
+#include "cpu/layers/lowering.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+
+Engine::Engine(const EngineOptions& options)
+    : options_(options),
+      machine_(options.isa),
+      most_threads_(options.threads > 0 ? options.threads
+                                        : std::max<int>(std::thread::hardware_concurrency(), 1)),
+      threads_seen_(options.threads) {}
+
+const Engine::Region& Engine::add_region(const std::string& name, const Graph& graph) {
+  Network network(graph, machine_, weights_);
+  const std::lock_guard lock(mutex_);
+  return regions_.emplace_back(Region{name, std::move(network)});
+}
+
+std::unique_ptr<Workspace> Engine::borrow_workspace() {
+  const std::lock_guard lock(mutex_);
+  if (idle_workspaces_.empty()) return std::make_unique<Workspace>();
+  std::unique_ptr<Workspace> workspace = std::move(idle_workspaces_.back());
+  idle_workspaces_.pop_back();
+  return workspace;
+}
+
+void Engine::run(const Region& region, Host& host) {
+  std::unique_ptr<Workspace> workspace = borrow_workspace();
+  run_in(*workspace, region, host);
+  const std::lock_guard lock(mutex_);
+  idle_workspaces_.push_back(std::move(workspace));
+}
+
+void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
+  const Network& network = region.network;
+  std::vector<Dims>& dims = workspace.input_dims();
+  dims.clear();
+  for (const Network::Port& port : network.inputs) {
+    const std::span<const std::int64_t> shape = host.input(dims.size()).shape;
+    if (std::ssize(shape) != port.rank) {
+      throw Error("\"" + port.name + "\" has " + std::to_string(shape.size()) +
+                  " axes, but the node that reads it takes " + std::to_string(port.rank));
+    }
+    dims.push_back(dims_of(shape));
+  }
+
+  // ONNX Runtime does not tell a provider the size of its pool, so plans are made for the most
+  // threads that have yet turned up. The answers are the same for any number.
+  int seen = threads_seen_;
+  Plan& plan = workspace.plan_for(network, dims, machine_, seen > 0 ? seen : most_threads_);
+  for (std::size_t i = 0; i < plan.inputs.size(); ++i) plan.inputs[i] = host.input(i).data;
+  for (std::size_t i = 0; i < plan.outputs.size(); ++i) {
+    plan.outputs[i] = host.output(i, plan.output_shapes[i]);
+  }
+
+  std::vector<Team::Clock::duration> times(options_.profile ? plan.jobs.size() : 0);
+  Team& team = workspace.team();
+  team.start(plan.jobs, plan.threads, workspace.scratch(most_threads_ * plan.scratch_bytes),
+             plan.scratch_bytes, times);
+  host.parallel_for(
+      most_threads_, [](void* members, std::size_t) { static_cast<Team*>(members)->work(); },
+      &team);
+
+  while (seen < team.members() && !threads_seen_.compare_exchange_weak(seen, team.members())) {
+  }
+  if (options_.profile) record(region, plan, times);
+}
+
+void Engine::record(const Region& region, const Plan& plan,
+                    std::span<const Team::Clock::duration> times) {
+  const std::lock_guard lock(mutex_);
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    const auto& [name, op] = plan.labels[i];
+    const std::string& kernel = plan.jobs[i].kernel;
+    std::string key = region.name;
+    key.append("\n").append(name).append("\n").append(op).append("\n").append(kernel);
+    const auto [row, added] = profile_rows_.emplace(key, profile_.size());
+    if (added) profile_.push_back({region.name, name, op, kernel});
+    LayerProfile& layer = profile_[row->second];
+    ++layer.calls;
+    layer.microseconds += std::chrono::duration<double, std::micro>(times[i]).count();
+    layer.flops = plan.jobs[i].flops;
+  }
+}
+
+std::vector<LayerProfile> Engine::profile() const {
+  const std::lock_guard lock(mutex_);
+  return profile_;
+}
+
+}  // namespace ferry::cpu

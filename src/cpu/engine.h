@@ -1,0 +1,88 @@
+// ferry's inference engine for CPUs. It knows nothing of ONNX Runtime: a host describes a graph,
+// and lends it tensors and threads.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cpu/graph.h"
+#include "cpu/plan/workspace.h"
+
+namespace ferry::cpu {
+
+/// What one run needs from its caller. Tensors are float32, in ONNX's layout.
+class Host {
+ public:
+  struct Input {
+    const float* data = nullptr;
+    std::span<const std::int64_t> shape;  ///< Good until the next call of input().
+  };
+
+  virtual ~Host() = default;
+
+  virtual Input input(std::size_t index) = 0;
+  virtual float* output(std::size_t index, std::span<const std::int64_t> shape) = 0;
+
+  /// Calls `work(argument, i)` for each i below `count`, on as many threads as it has to spare.
+  virtual void parallel_for(std::size_t count, void (*work)(void*, std::size_t),
+                            void* argument) = 0;
+};
+
+struct EngineOptions {
+  Isa isa = Isa::baseline;
+  int threads = 0;  ///< How many the host has; 0 to find that out by running.
+  bool profile = false;
+};
+
+struct LayerProfile {
+  std::string region;
+  std::string name;
+  std::string op;
+  std::string kernel;
+  std::int64_t calls = 0;
+  double microseconds = 0;  ///< Over all calls.
+  double flops = 0;         ///< Of the last call.
+};
+
+/// Runs the regions of one model, which share their memory. run() is safe from many threads.
+class Engine {
+ public:
+  struct Region {
+    std::string name;
+    Network network;
+  };
+
+  explicit Engine(const EngineOptions& options);
+
+  /// Packs the weights of a graph that find_regions() chose. The region lasts as long as the
+  /// engine.
+  const Region& add_region(const std::string& name, const Graph& graph);
+
+  void run(const Region& region, Host& host);
+
+  /// The time that each layer has taken, in the order of their first runs.
+  std::vector<LayerProfile> profile() const;
+
+ private:
+  std::unique_ptr<Workspace> borrow_workspace();
+  void run_in(Workspace& workspace, const Region& region, Host& host);
+  void record(const Region& region, const Plan& plan, std::span<const Team::Clock::duration> times);
+
+  EngineOptions options_;
+  Machine machine_;
+  int most_threads_;
+  std::atomic<int> threads_seen_ = 0;
+  WeightStore weights_;
+
+  mutable std::mutex mutex_;  ///< Guards all below.
+  std::list<Region> regions_;
+  std::vector<std::unique_ptr<Workspace>> idle_workspaces_;
+  std::vector<LayerProfile> profile_;
+  std::map<std::string, std::size_t> profile_rows_;
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,55 @@
+// The description of a model that the engine takes. Operators have their ONNX names and meanings.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace ferry::cpu {
+
+using ValueId = int;
+constexpr ValueId no_value = -1;  ///< An optional input or output that is left out.
+
+struct Value {
+  enum class Type { float32, int64, other };
+
+  std::string name;
+  Type type = Type::other;
+  /// Absent if not even the rank is known. A size that is not known is negative.
+  std::optional<std::vector<std::int64_t>> shape;
+  /// A weight's elements. They need last only until the region that uses them is built.
+  const void* constant = nullptr;
+};
+
+using Attribute = std::variant<std::int64_t, float, std::string, std::vector<std::int64_t>>;
+
+struct Node {
+  std::string name;
+  std::string op;  ///< Empty for a node that the engine must leave alone.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::map<std::string, Attribute> attributes;
+
+  template <typename T>
+  T attribute(const std::string& key, T otherwise) const {
+    const auto found = attributes.find(key);
+    const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+    return value != nullptr ? *value : otherwise;
+  }
+
+  ValueId input(std::size_t index) const {
+    return index < inputs.size() ? inputs[index] : no_value;
+  }
+};
+
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;  ///< Each after those that it reads from.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+};
+
+}  // namespace ferry::cpu

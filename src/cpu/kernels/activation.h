@@ -1,0 +1,43 @@
+#pragma once
+
+#include <limits>
+
+#include "base/isa.h"
+#include "cpu/kernels/view.h"
+
+namespace ferry::cpu {
+
+/// A curve and then a clamp. Kernels clamp in registers, which covers ReLU and Clip, and apply a
+/// curve to what they have just stored.
+struct Activation {
+  enum class Curve {
+    none,
+    leaky,  ///< x < 0 ? alpha x : x
+    sigmoid,
+    silu,          ///< x sigmoid(x)
+    hard_sigmoid,  ///< clamp(alpha x + beta, 0, 1)
+    hard_swish,    ///< x hard_sigmoid(x)
+    tanh,
+  };
+
+  Curve curve = Curve::none;
+  float alpha = 0;
+  float beta = 0;
+  /// With a curve, the bounds stay infinite.
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+
+  bool operator==(const Activation&) const = default;
+};
+
+/// What a convolution does to its sums: activation(sum + bias + residual).
+struct Epilogue {
+  const float* bias = nullptr;  ///< One for each output channel.
+  View residual;                ///< Shaped like the output, which it may be. No data for none.
+  Activation activation;
+};
+
+void activate(Isa isa, const View& input, const View& output, const Activation& activation,
+              Range pixels);
+
+}  // namespace ferry::cpu

@@ -1,0 +1,108 @@
+#include "cpu/kernels/elementwise.h"
+
+#include "base/simd.h"
+#define HWY_TARGET_INCLUDE "cpu/kernels/elementwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ferry::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Walks an operand along a run of the output.
+class Broadcast {
+ public:
+  Broadcast(const View& view, const Run& run)
+      : pixel_(view.at(view.dims.n > 1 ? run.n : 0, view.dims.h > 1 ? run.y : 0,
+                       view.dims.w > 1 ? run.x : 0)),
+        stride_(view.dims.w > 1 ? view.stride : 0),
+        one_channel_(view.dims.c == 1) {}
+
+  HWY_INLINE Vector operator[](Index c) const {
+    return one_channel_ ? splat(*pixel_) : load(pixel_ + c);
+  }
+  void advance() { pixel_ += stride_; }
+
+ private:
+  const float* pixel_;
+  Index stride_;
+  bool one_channel_;
+};
+
+template <Arithmetic Kind>
+HWY_INLINE Vector calculate(Vector a, Vector b) {
+  if constexpr (Kind == Arithmetic::add) return a + b;
+  if constexpr (Kind == Arithmetic::subtract) return a - b;
+  if constexpr (Kind == Arithmetic::multiply) return a * b;
+  if constexpr (Kind == Arithmetic::divide) return a / b;
+  return hn::IfNegativeThenElse(a, a * b, a);
+}
+
+template <Arithmetic Kind>
+void combine_as(const View& a, const View& b, const View& output, const Activation& activation,
+                Range pixels) {
+  const Vector low = splat(activation.low);
+  const Vector high = splat(activation.high);
+  const Index channels = output.dims.c;
+  while (pixels.size() > 0) {
+    const Run run = take_run(pixels, output.dims);
+    Broadcast left(a, run);
+    Broadcast right(b, run);
+    for (Index x = run.x; x < run.x + run.count; ++x, left.advance(), right.advance()) {
+      float* to = output.at(run.n, run.y, x);
+      for (Index c = 0; c < channels; c += lanes) {
+        store(clamp(calculate<Kind>(left[c], right[c]), low, high), to + c);
+      }
+      finish(activation, to, 0, 1, channels);
+    }
+  }
+}
+
+}  // namespace
+
+void combine(Arithmetic arithmetic, const View& a, const View& b, const View& output,
+             const Activation& activation, Range pixels) {
+  using enum Arithmetic;
+  switch (arithmetic) {
+    case add: return combine_as<add>(a, b, output, activation, pixels);
+    case subtract: return combine_as<subtract>(a, b, output, activation, pixels);
+    case multiply: return combine_as<multiply>(a, b, output, activation, pixels);
+    case divide: return combine_as<divide>(a, b, output, activation, pixels);
+    case prelu: return combine_as<prelu>(a, b, output, activation, pixels);
+  }
+}
+
+void scale_channels(const View& input, const float* scale, const float* shift, const View& output,
+                    const Activation& activation, Range pixels) {
+  const Vector low = splat(activation.low);
+  const Vector high = splat(activation.high);
+  const Index channels = output.dims.c;
+  for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+    const float* from = input.pixel(pixel);
+    float* to = output.pixel(pixel);
+    for (Index c = 0; c < channels; c += lanes) {
+      store(clamp(hn::MulAdd(load(from + c), load(scale + c), load(shift + c)), low, high), to + c);
+    }
+    finish(activation, to, 0, 1, channels);
+  }
+}
+
+}  // namespace ferry::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ferry::cpu {
+
+void combine(Isa isa, Arithmetic arithmetic, const View& a, const View& b, const View& output,
+             const Activation& activation, Range pixels) {
+  FERRY_FOR_ISA(isa, combine)(arithmetic, a, b, output, activation, pixels);
+}
+
+void scale_channels(Isa isa, const View& input, const float* scale, const float* shift,
+                    const View& output, const Activation& activation, Range pixels) {
+  FERRY_FOR_ISA(isa, scale_channels)(input, scale, shift, output, activation, pixels);
+}
+
+}  // namespace ferry::cpu
+#endif

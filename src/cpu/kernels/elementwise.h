@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cpu/kernels/activation.h"
+
+namespace ferry::cpu {
+
+enum class Arithmetic {
+  add,
+  subtract,
+  multiply,
+  divide,
+  prelu,  ///< a < 0 ? a b : a
+};
+
+/// output = activation(a op b). Any axis of `a` or `b` that has size 1 is repeated.
+void combine(Isa isa, Arithmetic arithmetic, const View& a, const View& b, const View& output,
+             const Activation& activation, Range pixels);
+
+/// output = activation(input * scale + shift), with a scale and a shift for each channel.
+void scale_channels(Isa isa, const View& input, const float* scale, const float* shift,
+                    const View& output, const Activation& activation, Range pixels);
+
+}  // namespace ferry::cpu

@@ -1,0 +1,48 @@
+// What the kernels share. Highway includes this once for each instruction set.
+#if defined(FERRY_CPU_VECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FERRY_CPU_VECTORS_INL_H
+#undef FERRY_CPU_VECTORS_INL_H
+#else
+#define FERRY_CPU_VECTORS_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include "cpu/kernels/activation.h"
+
+/// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define FERRY_UNROLL _Pragma("GCC unroll 64")
+
+HWY_BEFORE_NAMESPACE();
+namespace ferry::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+inline constexpr Index lanes = hn::MaxLanes(Floats());
+
+HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
+HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, Floats(), to); }
+HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
+
+/// The value comes second because x86 then passes a NaN on, as ONNX does.
+HWY_INLINE Vector clamp(Vector value, Vector low, Vector high) {
+  return hn::Min(high, hn::Max(low, value));
+}
+
+/// Applies the activation's curve in place. Defined in activation.cpp.
+void apply_curve(const Activation& activation, float* data, Index stride, Index pixels,
+                 Index channels);
+
+HWY_INLINE void finish(const Activation& activation, float* data, Index stride, Index pixels,
+                       Index channels) {
+  if (activation.curve != Activation::Curve::none) {
+    apply_curve(activation, data, stride, pixels, channels);
+  }
+}
+
+}  // namespace ferry::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

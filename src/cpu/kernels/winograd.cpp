@@ -1,0 +1,218 @@
+#include "cpu/kernels/winograd.h"
+
+#include "base/simd.h"
+#define HWY_TARGET_INCLUDE "cpu/kernels/winograd.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ferry::cpu::HWY_NAMESPACE {
+namespace {
+
+// G, Bt and At along one axis. They interpolate at 0, 1, -1 and infinity, and for m = 4 also at 2
+// and -2.
+
+HWY_INLINE void filter_1d(const Vector (&g)[3], Vector (&r)[4]) {
+  const Vector ends = g[0] + g[2];
+  r[0] = g[0];
+  r[1] = (ends + g[1]) * splat(0.5F);
+  r[2] = (ends - g[1]) * splat(0.5F);
+  r[3] = g[2];
+}
+
+HWY_INLINE void input_1d(const Vector (&d)[4], Vector (&r)[4]) {
+  r[0] = d[0] - d[2];
+  r[1] = d[1] + d[2];
+  r[2] = d[2] - d[1];
+  r[3] = d[3] - d[1];
+}
+
+HWY_INLINE void output_1d(const Vector (&p)[4], Vector (&r)[2]) {
+  r[0] = p[0] + p[1] + p[2];
+  r[1] = p[1] - p[2] + p[3];
+}
+
+HWY_INLINE void filter_1d(const Vector (&g)[3], Vector (&r)[6]) {
+  const Vector ends = g[0] + g[2];
+  const Vector weighted_ends = hn::MulAdd(splat(4), g[2], g[0]);
+  r[0] = g[0] * splat(0.25F);
+  r[1] = (ends + g[1]) * splat(-1.0F / 6);
+  r[2] = (ends - g[1]) * splat(-1.0F / 6);
+  r[3] = hn::MulAdd(splat(2), g[1], weighted_ends) * splat(1.0F / 24);
+  r[4] = hn::NegMulAdd(splat(2), g[1], weighted_ends) * splat(1.0F / 24);
+  r[5] = g[2];
+}
+
+HWY_INLINE void input_1d(const Vector (&d)[6], Vector (&r)[6]) {
+  const Vector even_at_1 = hn::NegMulAdd(splat(4), d[2], d[4]);
+  const Vector odd_at_1 = hn::NegMulAdd(splat(4), d[1], d[3]);
+  const Vector even_at_2 = d[4] - d[2];
+  const Vector odd_at_2 = d[3] - d[1];
+  r[0] = hn::MulAdd(splat(4), d[0] - d[2], even_at_2);
+  r[1] = even_at_1 + odd_at_1;
+  r[2] = even_at_1 - odd_at_1;
+  r[3] = hn::MulAdd(splat(2), odd_at_2, even_at_2);
+  r[4] = hn::NegMulAdd(splat(2), odd_at_2, even_at_2);
+  r[5] = hn::NegMulAdd(splat(4), odd_at_2, d[5] - d[3]);
+}
+
+HWY_INLINE void output_1d(const Vector (&p)[6], Vector (&r)[4]) {
+  const Vector even_at_1 = p[1] + p[2];
+  const Vector odd_at_1 = p[1] - p[2];
+  const Vector even_at_2 = p[3] + p[4];
+  const Vector odd_at_2 = p[3] - p[4];
+  r[0] = p[0] + even_at_1 + even_at_2;
+  r[1] = hn::MulAdd(splat(2), odd_at_2, odd_at_1);
+  r[2] = hn::MulAdd(splat(4), even_at_2, even_at_1);
+  r[3] = hn::MulAdd(splat(8), odd_at_2, odd_at_1) + p[5];
+}
+
+/// Applies a transform down the columns and then along the rows. `read(y, x)` gives an element,
+/// and `write(y, x, value)` takes one.
+template <int From, int To, void (&Transform)(const Vector (&)[From], Vector (&)[To])>
+HWY_INLINE void transform_2d(const auto& read, const auto& write) {
+  Vector halfway[To][From];
+  FERRY_UNROLL
+  for (int x = 0; x < From; ++x) {
+    Vector column[From];
+    Vector result[To];
+    FERRY_UNROLL
+    for (int y = 0; y < From; ++y) column[y] = read(y, x);
+    Transform(column, result);
+    FERRY_UNROLL
+    for (int y = 0; y < To; ++y) halfway[y][x] = result[y];
+  }
+  FERRY_UNROLL
+  for (int y = 0; y < To; ++y) {
+    Vector result[To];
+    Transform(halfway[y], result);
+    FERRY_UNROLL
+    for (int x = 0; x < To; ++x) write(y, x, result[x]);
+  }
+}
+
+template <int Size>
+void transform_input_tile(const Run& corner, const View& input, const float* zeros, float* result,
+                          Index point_stride) {
+  constexpr int span = Size + 2;
+  const float* sources[span][span];
+  for (int y = 0; y < span; ++y) {
+    const bool row_inside = corner.y + y >= 0 && corner.y + y < input.dims.h;
+    const Index row = (corner.n * input.dims.h + corner.y + y) * input.dims.w + corner.x;
+    FERRY_UNROLL
+    for (int x = 0; x < span; ++x) {
+      const bool inside = row_inside && corner.x + x >= 0 && corner.x + x < input.dims.w;
+      sources[y][x] = inside ? input.pixel(row + x) : zeros;
+    }
+  }
+  const Index channels = input.dims.c;
+  for (Index c = 0; c < channels; c += lanes) {
+    float* to = result + c;
+    transform_2d<span, span, input_1d>([&](int y, int x)
+                                           HWY_ATTR { return load(sources[y][x] + c); },
+                                       [&](int, int, Vector value) HWY_ATTR {
+                                         store(value, to);
+                                         to += point_stride;
+                                       });
+  }
+}
+
+template <int Size>
+void transform_output_tile(const Run& corner, const float* products, Index point_stride,
+                           Range channels, const Epilogue& epilogue, const View& output) {
+  constexpr int span = Size + 2;
+  const Index rows = std::min<Index>(Size, output.dims.h - corner.y);
+  const Index columns = std::min<Index>(Size, output.dims.w - corner.x);
+  const Index width = output.dims.w;
+  const Index stride = output.stride;
+  const Index residual_stride = epilogue.residual.stride;
+  float* target = output.at(corner.n, corner.y, corner.x);
+  const float* residual = epilogue.residual.data != nullptr
+                              ? epilogue.residual.at(corner.n, corner.y, corner.x)
+                              : nullptr;
+  const Vector low = splat(epilogue.activation.low);
+  const Vector high = splat(epilogue.activation.high);
+  for (Index c = channels.begin; c < channels.end; c += lanes, products += lanes) {
+    const Vector bias = load(epilogue.bias + c);
+    transform_2d<span, Size, output_1d>(
+        [&](int y, int x) HWY_ATTR { return load(products + (y * span + x) * point_stride); },
+        [&](int y, int x, Vector value) HWY_ATTR {
+          if (y >= rows || x >= columns) return;
+          value += bias;
+          if (residual != nullptr) value += load(residual + (y * width + x) * residual_stride + c);
+          store(clamp(value, low, high), target + (y * width + x) * stride + c);
+        });
+  }
+  for (Index y = 0; y < rows; ++y) {
+    finish(epilogue.activation, target + y * width * stride + channels.begin, stride, columns,
+           channels.size());
+  }
+}
+
+template <int Size>
+void transform_filters_for(const float* filters, Index count, float* result) {
+  constexpr int span = Size + 2;
+  for (Index i = 0; i < count; i += lanes) {
+    transform_2d<3, span, filter_1d>(
+        [&](int y, int x) HWY_ATTR { return load(filters + (y * 3 + x) * count + i); },
+        [&](int y, int x, Vector value)
+            HWY_ATTR { store(value, result + (y * span + x) * count + i); });
+  }
+}
+
+}  // namespace
+
+void transform_filters(Index tile_size, const float* filters, Index count, float* result) {
+  (tile_size == 4 ? transform_filters_for<4> : transform_filters_for<2>)(filters, count, result);
+}
+
+void transform_inputs(const Tiling& tiling, Range tiles, const View& input, const Window& window,
+                      const float* zeros, const Spectrum& result) {
+  const auto transform = tiling.size == 4 ? transform_input_tile<4> : transform_input_tile<2>;
+  float* to = result.data;
+  while (tiles.size() > 0) {
+    const Run run = take_run(tiles, tiling.grid);
+    for (Index x = run.x; x < run.x + run.count; ++x, to += result.tile_stride) {
+      const Run corner{run.n, window.y.source(run.y * tiling.size, 0),
+                       window.x.source(x * tiling.size, 0)};
+      transform(corner, input, zeros, to, result.point_stride);
+    }
+  }
+}
+
+void transform_outputs(const Tiling& tiling, Range tiles, const Spectrum& products, Range channels,
+                       const Epilogue& epilogue, const View& output) {
+  const auto transform = tiling.size == 4 ? transform_output_tile<4> : transform_output_tile<2>;
+  const float* from = products.data;
+  while (tiles.size() > 0) {
+    const Run run = take_run(tiles, tiling.grid);
+    for (Index x = run.x; x < run.x + run.count; ++x, from += products.tile_stride) {
+      const Run corner{run.n, run.y * tiling.size, x * tiling.size};
+      transform(corner, from, products.point_stride, channels, epilogue, output);
+    }
+  }
+}
+
+}  // namespace ferry::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ferry::cpu {
+
+void transform_filters(Isa isa, Index tile_size, const float* filters, Index count, float* result) {
+  FERRY_FOR_ISA(isa, transform_filters)(tile_size, filters, count, result);
+}
+
+void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const View& input,
+                      const Window& window, const float* zeros, const Spectrum& result) {
+  FERRY_FOR_ISA(isa, transform_inputs)(tiling, tiles, input, window, zeros, result);
+}
+
+void transform_outputs(Isa isa, const Tiling& tiling, Range tiles, const Spectrum& products,
+                       Range channels, const Epilogue& epilogue, const View& output) {
+  FERRY_FOR_ISA(isa, transform_outputs)(tiling, tiles, products, channels, epilogue, output);
+}
+
+}  // namespace ferry::cpu
+#endif

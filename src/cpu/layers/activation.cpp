@@ -1,0 +1,54 @@
+#include "cpu/layers/activation.h"
+
+#include "cpu/layers/lowering.h"
+#include "cpu/layers/split.h"
+
+namespace ferry::cpu {
+namespace {
+
+using Curve = Activation::Curve;
+
+/// The bounds are attributes before opset 11 and inputs from then on.
+std::optional<Activation> read_clip(const Node& node, const Lowering& lowering) {
+  Activation clip{.low = node.attribute("min", std::numeric_limits<float>::lowest()),
+                  .high = node.attribute("max", std::numeric_limits<float>::max())};
+  for (const auto& [index, bound] : {std::pair(1, &clip.low), std::pair(2, &clip.high)}) {
+    if (node.input(index) == no_value) continue;
+    const std::span<const float> value = lowering.floats(node.input(index));
+    if (value.size() != 1) return std::nullopt;
+    *bound = value[0];
+  }
+  return clip.low <= clip.high ? std::optional(clip) : std::nullopt;
+}
+
+std::optional<Activation> read_activation(const Node& node, const Lowering& lowering) {
+  if (node.op == "Relu") return Activation{.low = 0};
+  if (node.op == "LeakyRelu") return Activation{Curve::leaky, node.attribute("alpha", 0.01F)};
+  if (node.op == "Sigmoid") return Activation{Curve::sigmoid};
+  if (node.op == "Tanh") return Activation{Curve::tanh};
+  if (node.op == "HardSwish") return Activation{Curve::hard_swish, 1.0F / 6, 0.5F};
+  if (node.op == "HardSigmoid") {
+    return Activation{Curve::hard_sigmoid, node.attribute("alpha", 0.2F),
+                      node.attribute("beta", 0.5F)};
+  }
+  return read_clip(node, lowering);
+}
+
+}  // namespace
+
+Job ActivationLayer::schedule(const Operands& operands, const Machine& machine, int threads) const {
+  const Dims dims = operands.output.dims;
+  return job_over_pixels("activation", 1.0 * dims.pixels() * dims.c, dims, threads,
+                         [=, isa = machine.isa, activation = activation_](Range pixels) {
+                           activate(isa, operands.inputs[0], operands.output, activation, pixels);
+                         });
+}
+
+std::optional<Lowered> lower_activation(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.rank(node.input(0));
+  const std::optional<Activation> activation = read_activation(node, lowering);
+  if (!rank || !activation) return std::nullopt;
+  return Lowered{std::make_unique<ActivationLayer>(*activation), {node.input(0)}, *rank, *rank};
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cpu/layers/layer.h"
+
+namespace ferry::cpu {
+
+/// An activation that could not be fused into the layer before it.
+class ActivationLayer : public Layer {
+ public:
+  explicit ActivationLayer(const Activation& activation) : activation_(activation) {}
+
+  const Activation& activation() const { return activation_; }
+
+  Abilities abilities() const override { return {.in_place = true}; }
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
+
+ private:
+  Activation activation_;
+};
+
+}  // namespace ferry::cpu

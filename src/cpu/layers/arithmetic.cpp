@@ -1,0 +1,80 @@
+#include "cpu/layers/arithmetic.h"
+
+#include "cpu/kernels/transpose.h"
+#include "cpu/layers/lowering.h"
+#include "cpu/layers/split.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+namespace {
+
+Index broadcast(Index a, Index b) {
+  if (a != b && a != 1 && b != 1) {
+    throw Error("the inputs have sizes " + std::to_string(a) + " and " + std::to_string(b) +
+                " on one axis; they must be equal, or one of them 1");
+  }
+  return a == 1 ? b : a;
+}
+
+Arithmetic arithmetic_of(const std::string& op) {
+  if (op == "Add") return Arithmetic::add;
+  if (op == "Sub") return Arithmetic::subtract;
+  if (op == "Mul") return Arithmetic::multiply;
+  return op == "Div" ? Arithmetic::divide : Arithmetic::prelu;
+}
+
+}  // namespace
+
+void ArithmeticLayer::prepare(const Machine& machine, WeightStore& store) {
+  if (!weight_) return;
+  const Dims& dims = weight_->dims;
+  const Index stride = dims.c == 1 ? 1 : machine.padded(dims.c);
+  const Index plane = dims.h * dims.w;
+  packed_weight_ = {store.allocate(dims.pixels() * stride), dims, stride};
+  for (Index n = 0; n < dims.n; ++n) {
+    transpose(machine.isa, dims.c, plane, weight_->planar + n * dims.c * plane, plane,
+              packed_weight_.pixel(n * plane), stride);
+  }
+}
+
+Dims ArithmeticLayer::output_dims(std::span<const Dims> inputs) const {
+  const Dims& a = inputs[0];
+  const Dims& b = weight_ ? weight_->dims : inputs[1];
+  return {broadcast(a.n, b.n), broadcast(a.h, b.h), broadcast(a.w, b.w), broadcast(a.c, b.c)};
+}
+
+Job ArithmeticLayer::schedule(const Operands& operands, const Machine& machine, int threads) const {
+  View a = operands.inputs[0];
+  View b = weight_ ? packed_weight_ : operands.inputs[1];
+  if (weight_ && weight_->comes_first) std::swap(a, b);
+  const Dims dims = operands.output.dims;
+  return job_over_pixels("elementwise", 1.0 * dims.pixels() * dims.c, dims, threads,
+                         [=, isa = machine.isa, arithmetic = arithmetic_](Range pixels) {
+                           combine(isa, arithmetic, a, b, operands.output, operands.activation,
+                                   pixels);
+                         });
+}
+
+std::optional<Lowered> lower_arithmetic(const Node& node, const Lowering& lowering) {
+  // Before opset 7 these attributes chose another way to broadcast.
+  if (node.inputs.size() != 2 || !node.attributes.empty()) return std::nullopt;
+  const bool weight_first = !lowering.floats(node.inputs[0]).empty();
+  const ValueId input = node.inputs[weight_first ? 1 : 0];
+  const ValueId other = node.inputs[weight_first ? 0 : 1];
+  const std::optional<int> rank = lowering.rank(input);
+  if (!rank) return std::nullopt;
+
+  const Arithmetic arithmetic = arithmetic_of(node.op);
+  if (lowering.rank(other) == rank) {
+    return Lowered{std::make_unique<ArithmeticLayer>(arithmetic, std::nullopt), node.inputs, *rank,
+                   *rank};
+  }
+  const std::span<const float> elements = lowering.floats(other);
+  if (elements.empty() || std::ssize(*lowering.value(other).shape) > *rank) return std::nullopt;
+  std::vector<std::int64_t> shape = *lowering.value(other).shape;
+  shape.insert(shape.begin(), *rank - shape.size(), 1);
+  const ArithmeticLayer::Weight weight{elements.data(), dims_of(shape), weight_first};
+  return Lowered{std::make_unique<ArithmeticLayer>(arithmetic, weight), {input}, *rank, *rank};
+}
+
+}  // namespace ferry::cpu

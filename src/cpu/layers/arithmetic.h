@@ -1,0 +1,35 @@
+#pragma once
+
+#include "cpu/kernels/elementwise.h"
+#include "cpu/layers/layer.h"
+
+namespace ferry::cpu {
+
+/// Add, Sub, Mul, Div or PRelu, with broadcasting. One of the two operands may be a weight.
+class ArithmeticLayer : public Layer {
+ public:
+  struct Weight {
+    const float* planar = nullptr;  ///< Dead once the layer is prepared.
+    Dims dims;
+    bool comes_first = false;
+  };
+
+  ArithmeticLayer(Arithmetic arithmetic, const std::optional<Weight>& weight)
+      : arithmetic_(arithmetic), weight_(weight) {}
+
+  bool combines_two_inputs(Arithmetic arithmetic) const {
+    return arithmetic_ == arithmetic && !weight_;
+  }
+
+  Abilities abilities() const override { return {.activation = true, .in_place = true}; }
+  void prepare(const Machine& machine, WeightStore& store) override;
+  Dims output_dims(std::span<const Dims> inputs) const override;
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
+
+ private:
+  Arithmetic arithmetic_;
+  std::optional<Weight> weight_;
+  View packed_weight_;
+};
+
+}  // namespace ferry::cpu

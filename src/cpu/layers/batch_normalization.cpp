@@ -1,0 +1,75 @@
+#include <cmath>
+
+#include "cpu/kernels/elementwise.h"
+#include "cpu/layers/lowering.h"
+#include "cpu/layers/split.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+namespace {
+
+/// One that comes before its convolution, as in DenseNet, and so was not folded into it.
+class BatchNormalization : public Layer {
+ public:
+  struct Statistics {
+    std::span<const float> gain, offset, mean, variance;
+  };
+
+  BatchNormalization(const Statistics& statistics, float epsilon) {
+    for (std::size_t c = 0; c < statistics.gain.size(); ++c) {
+      scale_.push_back(statistics.gain[c] / std::sqrt(statistics.variance[c] + epsilon));
+      shift_.push_back(statistics.offset[c] - statistics.mean[c] * scale_.back());
+    }
+    channels_ = std::ssize(scale_);
+  }
+
+  Abilities abilities() const override { return {.activation = true, .in_place = true}; }
+
+  void prepare(const Machine& machine, WeightStore& /*store*/) override {
+    scale_.resize(machine.padded(channels_));
+    shift_.resize(machine.padded(channels_));
+  }
+
+  Dims output_dims(std::span<const Dims> inputs) const override {
+    if (inputs[0].c != channels_) {
+      throw Error("the statistics are for " + std::to_string(channels_) +
+                  " channels, but the input has " + std::to_string(inputs[0].c));
+    }
+    return inputs[0];
+  }
+
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
+    const Dims dims = operands.output.dims;
+    return job_over_pixels("elementwise", 2.0 * dims.pixels() * dims.c, dims, threads,
+                           [=, this, isa = machine.isa](Range pixels) {
+                             scale_channels(isa, operands.inputs[0], scale_.data(), shift_.data(),
+                                            operands.output, operands.activation, pixels);
+                           });
+  }
+
+ private:
+  Index channels_;
+  std::vector<float> scale_;
+  std::vector<float> shift_;
+};
+
+}  // namespace
+
+std::optional<Lowered> lower_batch_normalization(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.rank(node.input(0));
+  if (!rank || node.attribute<std::int64_t>("training_mode", 0) != 0 ||
+      node.attribute<std::int64_t>("spatial", 1) != 1) {
+    return std::nullopt;
+  }
+  const auto input = [&](std::size_t index) { return lowering.floats(node.input(index)); };
+  for (const std::size_t index : {1, 2, 3, 4}) {
+    if (input(index).empty() || input(index).size() != input(1).size()) return std::nullopt;
+  }
+  const BatchNormalization::Statistics statistics{input(1), input(2), input(3), input(4)};
+  return Lowered{std::make_unique<BatchNormalization>(statistics, node.attribute("epsilon", 1e-5F)),
+                 {node.input(0)},
+                 *rank,
+                 *rank};
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,53 @@
+#include "cpu/layers/concat.h"
+
+#include "cpu/layers/lowering.h"
+#include "cpu/layers/split.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+
+Dims Concat::output_dims(std::span<const Dims> inputs) const {
+  Dims result = inputs[0];
+  for (const Dims& input : inputs.subspan(1)) {
+    if (input.n != result.n || input.h != result.h || input.w != result.w) {
+      const auto size = [](const Dims& dims) {
+        return std::to_string(dims.n) + " of " + std::to_string(dims.h) + "x" +
+               std::to_string(dims.w);
+      };
+      throw Error("the inputs must be of one size, but are " + size(result) + " and " +
+                  size(input) + "; the model may need a height and width that halve evenly");
+    }
+    result.c += input.c;
+  }
+  return result;
+}
+
+Job Concat::schedule(const Operands& operands, const Machine& /*machine*/, int threads) const {
+  const View output = operands.output;
+  std::vector<std::pair<View, Index>> copies;
+  Index first = 0;
+  for (const View& input : operands.inputs) {
+    if (input.data != output.data + first) copies.emplace_back(input, first);
+    first += input.dims.c;
+  }
+  if (copies.empty()) return {};
+  return job_over_pixels("copy", 0, output.dims, threads, [=](Range pixels) {
+    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      for (const auto& [input, channel] : copies) {
+        std::copy_n(input.pixel(pixel), input.dims.c, output.pixel(pixel) + channel);
+      }
+    }
+  });
+}
+
+std::optional<Lowered> lower_concat(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.rank(node.input(0));
+  const auto axis = node.attribute<std::int64_t>("axis", 1);
+  const auto same_rank = [&](ValueId input) { return lowering.rank(input) == rank; };
+  if (!rank || (axis != 1 && axis != 1 - *rank) || !std::ranges::all_of(node.inputs, same_rank)) {
+    return std::nullopt;
+  }
+  return Lowered{std::make_unique<Concat>(), node.inputs, *rank, *rank};
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "cpu/layers/filters.h"
+#include "cpu/layers/window.h"
+
+namespace ferry::cpu {
+
+/// Conv, and Gemm as a convolution of one pixel. The algorithm is chosen for each size of input.
+class Convolution : public Layer {
+ public:
+  struct Description {
+    SourceFilters filters;
+    WindowRule rule;
+    std::span<const float> bias;  ///< Empty, one for all channels, or one for each.
+
+    // Gemm's own.
+    bool transposed = false;  ///< The weights are [inputs][outputs].
+    float weight_scale = 1;
+    float bias_scale = 1;
+  };
+
+  explicit Convolution(const Description& description) : description_(description) {}
+
+  bool is_pointwise() const { return description_.filters.taps == 1 && !is_depthwise(); }
+
+  Abilities abilities() const override { return {.activation = true, .residual = true}; }
+  void prepare(const Machine& machine, WeightStore& store) override;
+  Dims output_dims(std::span<const Dims> inputs) const override;
+  std::optional<Window> frame(const Dims& input) const override;
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
+
+ private:
+  bool is_depthwise() const;
+  Job choose_algorithm(PackedConvolution convolution, bool framed, const Machine& machine,
+                       int threads) const;
+
+  Description description_;  ///< Its pointers are dead once the layer is prepared.
+  WeightStore* store_ = nullptr;
+  const float* bias_ = nullptr;
+  const float* zeros_ = nullptr;
+  const float* depthwise_weights_ = nullptr;
+  std::vector<Panel> panels_;
+
+  // Made from panels_ when a size of input first calls for them.
+  mutable std::mutex winograd_mutex_;
+  mutable std::map<Index, std::vector<Panel>> winograd_panels_;
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cpu/layers/filters.h"
+
+namespace ferry::cpu {
+
+/// Any convolution, as a matrix product whose rows are pointers into the input.
+/// With `framed`, the input is laid out as Layer::frame() describes.
+Job schedule_direct(const PackedConvolution& convolution, bool framed, const Machine& machine,
+                    int threads);
+
+}  // namespace ferry::cpu

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cpu/kernels/gemm.h"
+#include "cpu/layers/weight_store.h"
+
+namespace ferry::cpu {
+
+/// The processor that layers are packed and scheduled for.
+struct Machine {
+  Isa isa;
+  RegisterTile tile;
+  Index l2_bytes;
+
+  explicit Machine(Isa instruction_set)
+      : isa(instruction_set), tile(register_tile(isa)), l2_bytes(l2_cache_bytes()) {}
+
+  /// The floats that a pixel needs for this many channels.
+  Index padded(Index channels) const { return round_up(channels, tile.lanes); }
+};
+
+/// A layer's work on tensors of known size, as tasks that may run in any order on any threads.
+struct Job {
+  std::string kernel;
+  double flops = 0;  ///< Of the operator as ONNX defines it, whatever the kernel saves.
+  Index tasks = 0;
+  Index scratch_bytes = 0;  ///< For each thread.
+  std::function<void(Index task, std::byte* scratch)> run;
+};
+
+/// Where a layer's tensors lie, and what has been fused into it.
+struct Operands {
+  std::vector<View> inputs;
+  View output;
+  View residual;
+  Activation activation;
+  bool framed = false;  ///< Whether the input was laid out as Layer::frame() asked.
+};
+
+/// One operator. It is made from a node, prepared once, and scheduled for each size of input.
+class Layer {
+ public:
+  struct Abilities {
+    bool activation = false;  ///< It can apply one to its result.
+    bool residual = false;    ///< It can add a tensor to its result first.
+    bool in_place = false;    ///< It can write over an input that is shaped like its result.
+  };
+
+  Layer() = default;
+  Layer(const Layer&) = delete;
+  Layer& operator=(const Layer&) = delete;
+  virtual ~Layer() = default;
+
+  virtual Abilities abilities() const { return {}; }
+
+  /// Copies the weights out of the graph.
+  virtual void prepare(const Machine& /*machine*/, WeightStore& /*store*/) {}
+
+  /// Throws if the inputs do not suit the layer.
+  virtual Dims output_dims(std::span<const Dims> inputs) const { return inputs[0]; }
+
+  /// A layer that reads a picture of few channels may ask for it with no gaps between the pixels,
+  /// and with the window's padding written out around it.
+  virtual std::optional<Window> frame(const Dims& /*input*/) const { return std::nullopt; }
+
+  virtual Job schedule(const Operands& operands, const Machine& machine, int threads) const = 0;
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,96 @@
+#include "cpu/kernels/pool.h"
+
+#include <set>
+
+#include "cpu/layers/lowering.h"
+#include "cpu/layers/split.h"
+#include "cpu/layers/window.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+namespace {
+
+class Pool : public Layer {
+ public:
+  Pool(Pooling pooling, const WindowRule& rule) : pooling_(pooling), rule_(rule) {}
+
+  Dims output_dims(std::span<const Dims> inputs) const override {
+    return rule_.output_dims(inputs[0], inputs[0].c);
+  }
+
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
+    const View input = operands.inputs[0];
+    const View output = operands.output;
+    const Window window = rule_.window_for(input.dims);
+    return job_over_pixels("pool", 1.0 * output.dims.pixels() * output.dims.c * window.taps(),
+                           output.dims, threads,
+                           [=, isa = machine.isa, pooling = pooling_](Range pixels) {
+                             pool(isa, pooling, window, input, output, pixels);
+                           });
+  }
+
+ private:
+  Pooling pooling_;
+  WindowRule rule_;
+};
+
+class GlobalAverage : public Layer {
+ public:
+  Dims output_dims(std::span<const Dims> inputs) const override {
+    if (inputs[0].h * inputs[0].w == 0) throw Error("the input has no pixels to average");
+    return {.n = inputs[0].n, .c = inputs[0].c};
+  }
+
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
+    const View input = operands.inputs[0];
+    const Index floats = input.dims.pixels() * input.dims.c;
+    // Few parts, since a narrow strip of each pixel is slow to read.
+    const Index tasks = std::min<Index>(threads, task_count(floats, threads));
+    const Split channels(input.dims.c, divide_up(tasks, std::max<Index>(input.dims.n, 1)),
+                         cache_line_floats);
+    return {"average", 1.0 * floats, input.dims.n * channels.size(), 0,
+            [=, isa = machine.isa, output = operands.output](Index task, std::byte* /*scratch*/) {
+              average_picture(isa, input, output, task / channels.size(),
+                              channels[task % channels.size()]);
+            }};
+  }
+};
+
+bool reduces_every_pixel(const Node& node, const Lowering& lowering, int rank) {
+  const auto from_input = lowering.integers(node.input(1));
+  const auto axes = node.attribute("axes", std::vector(from_input.begin(), from_input.end()));
+  std::set<std::int64_t> distinct;
+  for (const std::int64_t axis : axes) distinct.insert(axis < 0 ? axis + rank : axis);
+  return std::ssize(axes) == rank - 2 && distinct.size() == axes.size() && *distinct.begin() == 2 &&
+         *distinct.rbegin() == rank - 1;
+}
+
+}  // namespace
+
+std::optional<Lowered> lower_pool(const Node& node, const Lowering& lowering) {
+  const auto kernel = node.attribute<std::vector<std::int64_t>>("kernel_shape", {});
+  const std::optional<int> rank = lowering.rank(node.input(0), kernel.size() + 2);
+  const std::optional<WindowRule> rule = WindowRule::read(node, kernel);
+  if (!rank || !rule) return std::nullopt;
+
+  for (const Axis& axis : {rule->stated().y, rule->stated().x}) {
+    if (std::max(axis.pad_begin, axis.pad_end) >= axis.kernel) return std::nullopt;
+  }
+  Pooling pooling = node.op == "MaxPool" ? Pooling::max : Pooling::average;
+  if (pooling == Pooling::average && node.attribute<std::int64_t>("count_include_pad", 0) != 0) {
+    // Versions of ONNX Runtime differ on whether what hangs over the padding counts.
+    if (node.attribute<std::int64_t>("ceil_mode", 0) != 0) return std::nullopt;
+    pooling = Pooling::average_padded;
+  }
+  return Lowered{std::make_unique<Pool>(pooling, *rule), {node.input(0)}, *rank, *rank};
+}
+
+std::optional<Lowered> lower_global_average(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.rank(node.input(0));
+  if (!rank || *rank == 2) return std::nullopt;
+  if (node.op == "ReduceMean" && !reduces_every_pixel(node, lowering, *rank)) return std::nullopt;
+  const bool keeps_rank = node.attribute<std::int64_t>("keepdims", 1) != 0;
+  return Lowered{std::make_unique<GlobalAverage>(), {node.input(0)}, *rank, keeps_rank ? *rank : 2};
+}
+
+}  // namespace ferry::cpu

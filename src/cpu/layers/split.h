@@ -1,0 +1,61 @@
+// Cutting work into tasks.
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "cpu/layers/layer.h"
+
+namespace ferry::cpu {
+
+/// Cuts `total` items into nearly equal parts, each but the last a whole number of units.
+class Split {
+ public:
+  Split(Index total, Index parts, Index unit = 1)
+      : total_(total),
+        unit_(unit),
+        units_(divide_up(total, unit)),
+        parts_(std::min(std::max<Index>(parts, 1), units_)) {}
+
+  Index size() const { return parts_; }
+  Index largest() const { return parts_ > 0 ? divide_up(units_, parts_) * unit_ : 0; }
+  Range operator[](Index part) const { return {start(part), std::min(start(part + 1), total_)}; }
+
+ private:
+  Index start(Index part) const { return part * units_ / parts_ * unit_; }
+
+  Index total_;
+  Index unit_;
+  Index units_;
+  Index parts_;
+};
+
+/// How many tasks to cut light work on this many floats into. Several for each thread let one that
+/// is held up be helped, but a task must outweigh the cost of handing it out.
+inline Index task_count(Index floats, int threads) {
+  constexpr Index least_floats = 4096;
+  return threads == 1 ? 1 : std::min<Index>(8 * threads, floats / least_floats);
+}
+
+/// A job that runs `kernel(Range pixels)` over a tensor, in whole rows unless they are long.
+template <typename Kernel>
+Job job_over_pixels(std::string name, double flops, const Dims& dims, int threads, Kernel kernel) {
+  constexpr Index long_row = 256;
+  const Split pixels(dims.pixels(), task_count(dims.pixels() * dims.c, threads),
+                     dims.w > 0 && dims.w < long_row ? dims.w : 1);
+  return {std::move(name), flops, pixels.size(), 0,
+          [=](Index task, std::byte* /*scratch*/) { kernel(pixels[task]); }};
+}
+
+/// Tasks for a matrix product: blocks of rows, each against groups of panels. Neighbouring tasks
+/// share rows, so a thread keeps to the part of the picture that is in its own cache.
+struct Grid {
+  Split rows;
+  Split panels;
+
+  Index size() const { return rows.size() * panels.size(); }
+  Range rows_of(Index task) const { return rows[task / panels.size()]; }
+  Range panels_of(Index task) const { return panels[task % panels.size()]; }
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "cpu/graph.h"
+#include "cpu/kernels/view.h"
+
+namespace ferry::cpu {
+
+/// A window as a Conv or a pool states it. Its padding may depend on the size of the input.
+class WindowRule {
+ public:
+  /// A window of one pixel.
+  WindowRule() = default;
+
+  /// Nothing if the attributes are not valid, or ONNX Runtime reads them in a way of its own.
+  static std::optional<WindowRule> read(const Node& node, std::span<const std::int64_t> kernel);
+
+  /// The window without the padding that `auto_pad` will add.
+  const Window& stated() const { return window_; }
+
+  Window window_for(const Dims& input) const;
+
+  /// Throws if the input is smaller than the window.
+  Dims output_dims(const Dims& input, Index channels) const;
+
+ private:
+  enum class Padding { stated, same_upper, same_lower };
+
+  Axis pad(Axis axis, Index size) const;
+  Index output_size(const Axis& axis, Index size) const;
+
+  Window window_;
+  Padding padding_ = Padding::stated;
+  bool ceil_mode_ = false;
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,120 @@
+#include <map>
+#include <utility>
+
+#include "cpu/layers/activation.h"
+#include "cpu/layers/arithmetic.h"
+#include "cpu/layers/concat.h"
+#include "cpu/plan/program.h"
+
+namespace ferry::cpu {
+namespace {
+
+template <typename Kind>
+const Kind* layer_as(const Call& call) {
+  return dynamic_cast<const Kind*>(call.layer.get());
+}
+
+bool combines_two_inputs(const Call& call, Arithmetic arithmetic) {
+  const auto* layer = layer_as<ArithmeticLayer>(call);
+  return layer != nullptr && layer->combines_two_inputs(arithmetic);
+}
+
+class Fuser {
+ public:
+  explicit Fuser(Program& program)
+      : program_(program), producers_(program.values.size()), readers_(program.values.size()) {
+    for (Call& call : program.calls) {
+      producers_[call.output] = &call;
+      for (const ValueId input : call.inputs) ++readers_[input];
+    }
+  }
+
+  /// x * sigmoid(x) is SiLU, and x * hard_sigmoid(x) is hard-swish.
+  void fuse_gate(Call& call) {
+    using enum Activation::Curve;
+    if (!combines_two_inputs(call, Arithmetic::multiply)) return;
+    for (const int side : {0, 1}) {
+      Call* gate = sole_feeder(call.inputs[side]);
+      const auto* layer = gate != nullptr ? layer_as<ActivationLayer>(*gate) : nullptr;
+      if (layer == nullptr || gate->inputs[0] != call.inputs[1 - side]) continue;
+      Activation activation = layer->activation();
+      if (activation.curve != sigmoid && activation.curve != hard_sigmoid) continue;
+      activation.curve = activation.curve == sigmoid ? silu : hard_swish;
+      gate->layer = std::make_shared<ActivationLayer>(activation);
+      --readers_[gate->inputs[0]];
+      return absorb(*gate, call);
+    }
+  }
+
+  void fuse_residual(Call& call) {
+    if (!combines_two_inputs(call, Arithmetic::add)) return;
+    if (program_.values[call.inputs[0]].dims != program_.values[call.inputs[1]].dims) return;
+    // The later of the two has its own input still in cache.
+    const int later = producers_[call.inputs[0]] < producers_[call.inputs[1]] ? 1 : 0;
+    for (const int side : {later, 1 - later}) {
+      Call* producer = sole_feeder(call.inputs[side]);
+      if (producer != nullptr && producer->layer->abilities().residual &&
+          producer->residual == no_value && producer->activation == Activation{}) {
+        producer->residual = call.inputs[1 - side];
+        return absorb(*producer, call);
+      }
+    }
+  }
+
+  void fuse_activation(Call& call) {
+    const auto* layer = layer_as<ActivationLayer>(call);
+    Call* producer = layer != nullptr ? sole_feeder(call.inputs[0]) : nullptr;
+    if (producer != nullptr && producer->layer->abilities().activation &&
+        producer->activation == Activation{}) {
+      producer->activation = layer->activation();
+      absorb(*producer, call);
+    }
+  }
+
+ private:
+  /// The call that makes a value, if only one other reads it.
+  Call* sole_feeder(ValueId value) const {
+    return readers_[value] == 1 ? producers_[value] : nullptr;
+  }
+
+  /// The producer takes the consumer's place, where all the inputs of both are ready.
+  static void absorb(Call& producer, Call& consumer) {
+    producer.op += "+" + consumer.op;
+    producer.output = consumer.output;
+    consumer = std::exchange(producer, {});
+  }
+
+  Program& program_;
+  std::vector<Call*> producers_;
+  std::vector<int> readers_;
+};
+
+/// After concat(a, b), concat(a, b, c) becomes concat(concat(a, b), c). The two then share memory,
+/// and a DenseNet block copies nothing.
+void chain_concats(Program& program) {
+  std::map<std::vector<ValueId>, ValueId> made;
+  for (Call& call : program.calls) {
+    if (layer_as<Concat>(call) == nullptr) continue;
+    std::vector<ValueId> prefix = call.inputs;
+    made.emplace(prefix, call.output);
+    prefix.pop_back();
+    if (const auto found = made.find(prefix); found != made.end()) {
+      call.inputs = {found->second, call.inputs.back()};
+    }
+  }
+}
+
+}  // namespace
+
+void fuse(Program& program) {
+  Fuser fuser(program);
+  for (Call& call : program.calls) fuser.fuse_gate(call);
+  for (Call& call : program.calls) {
+    fuser.fuse_residual(call);
+    fuser.fuse_activation(call);
+  }
+  std::erase_if(program.calls, [](const Call& call) { return call.layer == nullptr; });
+  chain_concats(program);
+}
+
+}  // namespace ferry::cpu

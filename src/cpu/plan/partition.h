@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "cpu/graph.h"
+
+namespace ferry::cpu {
+
+enum class Claim {
+  faster,  ///< Only what the engine should run faster than ONNX Runtime's own kernels.
+  all,     ///< Everything that it can run.
+};
+
+/// The regions that the engine takes, each as indices into graph.nodes. A region is connected, and
+/// no path leaves it and comes back, so it can run as one node.
+std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim);
+
+}  // namespace ferry::cpu

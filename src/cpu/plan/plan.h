@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "cpu/plan/network.h"
+
+namespace ferry::cpu {
+
+/// Everything that can be decided before a run, for one size of input: fusions, algorithms, tasks
+/// and addresses.
+struct Plan {
+  struct Label {
+    std::string name;
+    std::string op;
+  };
+
+  std::vector<Dims> input_dims;
+  int threads = 1;
+
+  std::vector<Job> jobs;
+  std::vector<Label> labels;  ///< One for each job.
+  std::vector<std::vector<std::int64_t>> output_shapes;
+  Index scratch_bytes = 0;  ///< For each thread.
+
+  /// The caller's tensors, to be set before each run. The jobs hold the addresses of these entries.
+  std::vector<const float*> inputs;
+  std::vector<float*> outputs;
+
+  /// `reserve(bytes)` gives the memory for the tensors between the layers. Throws if the network
+  /// cannot take inputs of this size.
+  Plan(const Network& network, std::vector<Dims> dims, const Machine& machine, int thread_count,
+       const std::function<std::byte*(std::size_t)>& reserve);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+  ~Plan() = default;
+};
+
+}  // namespace ferry::cpu

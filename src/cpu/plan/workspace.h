@@ -1,0 +1,34 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "cpu/plan/plan.h"
+#include "cpu/plan/team.h"
+
+namespace ferry::cpu {
+
+/// The memory of one run at a time, and the plans that point into it. All the regions of a model
+/// use the same one in turn. It grows to the largest input seen and no further.
+class Workspace {
+ public:
+  /// Makes the plan unless it is among the last few that this region used.
+  Plan& plan_for(const Network& network, std::span<const Dims> inputs, const Machine& machine,
+                 int threads);
+
+  std::byte* scratch(std::size_t bytes);
+
+  Team& team() { return team_; }
+
+  /// Room for the sizes of a run's inputs, kept here so that a run need not allocate.
+  std::vector<Dims>& input_dims() { return input_dims_; }
+
+ private:
+  Team team_;
+  Pages tensors_;
+  Pages scratch_;
+  std::map<const Network*, std::list<Plan>> plans_;  ///< The latest first.
+  std::vector<Dims> input_dims_;
+};
+
+}  // namespace ferry::cpu

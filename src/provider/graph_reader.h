@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cpu/graph.h"
+#include "provider/ort.h"
+
+namespace ferry::provider {
+
+/// An ONNX Runtime graph in the engine's terms. Its weights are borrowed from the original.
+struct ReadGraph {
+  cpu::Graph graph;
+  std::vector<const OrtNode*> nodes;  ///< The originals of graph.nodes.
+};
+
+/// With `fused_node`, the graph's inputs and outputs are filled in, in that node's order.
+ReadGraph read_graph(Ort ort, const OrtGraph* graph, const OrtNode* fused_node = nullptr);
+
+}  // namespace ferry::provider
