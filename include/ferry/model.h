@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -75,6 +76,10 @@ class Model {
                                                 int top = 5) const;
   std::vector<std::vector<Prediction>> classify(std::span<const std::filesystem::path> pictures,
                                                 int top = 5) const;
+  std::vector<std::vector<Prediction>> classify(
+      std::initializer_list<std::filesystem::path> pictures, int top = 5) const {
+    return classify(std::span(pictures.begin(), pictures.size()), top);
+  }
 
  private:
   struct State;

@@ -1,10 +1,13 @@
 target_sources(ferry_runtime PRIVATE
+  cpus.cpp
   file.cpp
   log.cpp
   lookalike.cpp
   mapped_file.cpp
   npy.cpp
   packing.cpp
+  shared_library.cpp
+  temporary_folder.cpp
   tensor.cpp
   text.cpp
   unicode.cpp

@@ -1,0 +1,205 @@
+// ferry._core: the library with plain arguments. The package around it gives them their form.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+#include <variant>
+
+#include "arrays.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "ferry/ferry.h"
+#include "runtime/providers.h"
+
+namespace ferry::python {
+namespace {
+
+namespace fs = std::filesystem;
+
+template <typename Action>
+auto without_gil(Action action) {
+  const nb::gil_scoped_release release;
+  return action();
+}
+
+Bytes bytes_of(const nb::bytes& bytes) {
+  return {static_cast<const std::uint8_t*>(bytes.data()), bytes.size()};
+}
+
+/// A path, a file's bytes, or an array of pixels. It is made with the GIL, and read without.
+class Picture {
+ public:
+  explicit Picture(nb::handle value) {
+    if (nb::isinstance<nb::bytes>(value)) {
+      source_ = nb::borrow<nb::bytes>(value);
+    } else if (nb::isinstance<nb::str>(value) || nb::hasattr(value, "__fspath__")) {
+      fs::path path;
+      if (!nb::try_cast(value, path)) refuse("{} is not a valid path", nb::repr(value).c_str());
+      source_ = path;
+    } else {
+      source_ = to_tensor(value);
+    }
+  }
+
+  /// The view is of the caller's array, or of `decoded`.
+  ImageView view(const DecodeOptions& options, Image& decoded) const {
+    if (const auto* pixels = std::get_if<Tensor>(&source_)) return to_image_view(*pixels);
+    const auto* path = std::get_if<fs::path>(&source_);
+    decoded = path ? read_image(*path, options)
+                   : decode_image(bytes_of(std::get<nb::bytes>(source_)), options);
+    return decoded;
+  }
+
+ private:
+  std::variant<Tensor, fs::path, nb::bytes> source_;
+};
+
+DecodeOptions decode_options(const std::optional<Recipe>& recipe) {
+  return recipe ? recipe->decode : DecodeOptions();
+}
+
+nb::dict run(const Model& model, const std::map<std::string, nb::object>& arrays) {
+  Tensors inputs;
+  for (const auto& [name, array] : arrays) {
+    inputs[name] = about(fmt::format("input \"{}\"", name), [&] { return to_tensor(array); });
+  }
+  const Tensors outputs = without_gil([&] { return model.run(inputs); });
+  nb::dict results;
+  for (const TensorInfo& output : model.outputs()) {
+    results[nb::cast(output.name)] = to_array(outputs.at(output.name));
+  }
+  return results;
+}
+
+std::vector<std::vector<Prediction>> classify(const Model& model, const nb::list& values, int top) {
+  std::vector<Picture> pictures;
+  for (const nb::handle value : values) pictures.emplace_back(value);
+  return without_gil([&] {
+    std::vector<Image> decoded(pictures.size());
+    std::vector<ImageView> views;
+    views.reserve(pictures.size());
+    for (const Picture& picture : pictures) {
+      views.push_back(picture.view(decode_options(model.recipe()), decoded[views.size()]));
+    }
+    return model.classify(views, top);
+  });
+}
+
+void translate_error(const std::exception_ptr& exception, void* type) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    // A message may hold a file name that is not UTF-8.
+    const nb::object message = nb::steal(PyUnicode_DecodeUTF8(
+        error.what(), static_cast<Py_ssize_t>(std::strlen(error.what())), "backslashreplace"));
+    PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
+  }
+}
+
+void bind_pictures(nb::module_& module) {
+  module.def(
+      "read_image",
+      [](nb::handle source, const std::optional<std::string>& recipe) {
+        const Picture picture(source);
+        Image image;
+        without_gil([&] {
+          return picture.view(recipe ? Recipe::from_json(*recipe).decode : DecodeOptions(), image);
+        });
+        return to_array(std::move(image));
+      },
+      nb::arg("source"), nb::arg("recipe") = nb::none());
+  module.def("preprocess", [](nb::handle source, std::string_view json) {
+    const Picture picture(source);
+    return to_array(without_gil([&] {
+      const Recipe recipe = Recipe::from_json(json);
+      Image decoded;
+      return preprocess(picture.view(recipe.decode, decoded), recipe);
+    }));
+  });
+  module.def("read_labels", &read_labels);
+  module.def("load_recipe", [](const fs::path& name) { return Recipe::load(name).to_json(); });
+  module.def("check_recipe",
+             [](std::string_view json) { return Recipe::from_json(json).to_json(); });
+}
+
+void bind_options(nb::module_& module) {
+  nb::enum_<Options::Optimization>(module, "Optimization")
+      .value("none", Options::Optimization::none)
+      .value("basic", Options::Optimization::basic)
+      .value("extended", Options::Optimization::extended)
+      .value("all", Options::Optimization::all);
+  nb::enum_<Options::LogLevel>(module, "LogLevel")
+      .value("verbose", Options::LogLevel::verbose)
+      .value("info", Options::LogLevel::info)
+      .value("warning", Options::LogLevel::warning)
+      .value("error", Options::LogLevel::error)
+      .value("fatal", Options::LogLevel::fatal);
+  nb::class_<Options>(module, "Options")
+      .def(nb::init<>())
+      .def_rw("provider", &Options::provider)
+      .def_rw("provider_options", &Options::provider_options)
+      .def_rw("threads", &Options::threads)
+      .def_rw("inter_op_threads", &Options::inter_op_threads)
+      .def_rw("optimization", &Options::optimization)
+      .def_rw("log_level", &Options::log_level)
+      .def_rw("profile", &Options::profile)
+      .def_rw("labels", &Options::labels)
+      .def("set_recipe", [](Options& options, std::string_view json) {
+        options.recipe = Recipe::from_json(json);
+      });
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<TensorInfo>(module, "TensorInfo")
+      .def_ro("name", &TensorInfo::name)
+      .def_prop_ro("type", [](const TensorInfo& info) { return to_string(info.type); })
+      .def_ro("shape", &TensorInfo::shape)
+      .def_ro("axis_names", &TensorInfo::axis_names);
+  nb::class_<Prediction>(module, "Prediction")
+      .def_ro("index", &Prediction::index)
+      .def_ro("label", &Prediction::label)
+      .def_ro("probability", &Prediction::probability);
+  nb::class_<Model>(module, "Model")
+      .def(nb::init<const fs::path&, const Options&>(), nb::call_guard<nb::gil_scoped_release>())
+      .def_static("from_memory",
+                  [](const nb::bytes& bytes, const Options& options) {
+                    const Bytes contents = bytes_of(bytes);
+                    return without_gil([&] { return Model::from_memory(contents, options); });
+                  })
+      .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
+      .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)
+      .def_prop_ro("provider", &Model::provider)
+      .def_prop_ro("recipe",
+                   [](const Model& model) {
+                     return model.recipe() ? std::optional(model.recipe()->to_json())
+                                           : std::nullopt;
+                   })
+      .def("run", &run)
+      .def("classify", &classify);
+}
+
+}  // namespace
+}  // namespace ferry::python
+
+NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nanobind's.
+  using namespace ferry::python;
+  // A program may keep a model in a global until it exits; that is no leak to warn of.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = FERRY_VERSION;
+  module.attr("PLUGIN_NAME") = ferry::plugin_name;
+  module.def("plugin_path", &ferry::plugin_path);
+
+  PyObject* error = PyErr_NewExceptionWithDoc(
+      "ferry.Error", "Bad input, or a check or a run that failed.", PyExc_RuntimeError, nullptr);
+  module.attr("Error") = nb::handle(error);
+  nb::register_exception_translator(translate_error, error);
+
+  bind_pictures(module);
+  bind_options(module);
+  bind_model(module);
+}

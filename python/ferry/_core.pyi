@@ -1,0 +1,71 @@
+"""The compiled library. Recipes cross as JSON text."""
+
+import enum
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Path: TypeAlias = str | PathLike[str]
+_Picture: TypeAlias = _Path | bytes | ArrayLike
+
+__version__: str
+PLUGIN_NAME: str
+
+class Error(RuntimeError): ...
+
+def plugin_path() -> Path: ...
+def read_image(source: _Path | bytes, recipe: str | None = None) -> NDArray[np.uint8]: ...
+def preprocess(source: _Picture, recipe: str, /) -> NDArray[Any]: ...
+def read_labels(path: _Path, /) -> list[str]: ...
+def load_recipe(preset_or_path: _Path, /) -> str: ...
+def check_recipe(json: str, /) -> str: ...
+
+class Optimization(enum.Enum):
+    none = 0
+    basic = 1
+    extended = 2
+    all = 3
+
+class LogLevel(enum.Enum):
+    verbose = 0
+    info = 1
+    warning = 2
+    error = 3
+    fatal = 4
+
+class Options:
+    provider: str
+    provider_options: dict[str, str]
+    threads: int
+    inter_op_threads: int
+    optimization: Optimization
+    log_level: LogLevel
+    profile: Path
+    labels: list[str]
+    def set_recipe(self, json: str, /) -> None: ...
+
+class TensorInfo:
+    name: str
+    type: str
+    shape: list[int] | None
+    axis_names: list[str]
+
+class Prediction:
+    index: int
+    label: str
+    probability: float
+
+class Model:
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+    provider: str
+    recipe: str | None
+    def __init__(self, path: _Path, options: Options, /) -> None: ...
+    @staticmethod
+    def from_memory(contents: bytes, options: Options, /) -> Model: ...
+    def run(self, inputs: Mapping[str, ArrayLike], /) -> dict[str, NDArray[Any]]: ...
+    def classify(self, pictures: list[_Picture], top: int, /) -> list[list[Prediction]]: ...

@@ -1,0 +1,162 @@
+"""Running a model."""
+
+from __future__ import annotations
+
+import enum
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeVar, overload
+
+from numpy.typing import ArrayLike, NDArray
+
+from ferry import _core
+from ferry._pictures import FileBytes, FilePath, Picture, RecipeSource, plain_picture, recipe_json
+
+# Of a long list, this many are held decoded at once, unless the model has a fixed batch.
+_PICTURES_AT_ONCE = 8
+
+_Choice = TypeVar("_Choice", bound=enum.Enum)
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or output. A free axis is its name or None; so is a shape of unknown rank."""
+
+    name: str
+    dtype: str
+    shape: tuple[int | str | None, ...] | None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A class's number, its name (or number, without labels), and its probability."""
+
+    index: int
+    label: str
+    probability: float
+
+
+class Model:
+    """A loaded ONNX model. Any number of threads may use it at once, and it releases the GIL.
+
+    Args:
+        source: The model's path, or its file's bytes.
+        provider: "ferry" for ferry's CPU kernels, "cpu" for ONNX Runtime's, or "auto".
+        provider_options: Passed on to the provider.
+        threads: Within a layer. 0 is one for each CPU that the process may use.
+        inter_op_threads: More than 1 runs independent branches side by side.
+        optimization: How far ONNX Runtime rewrites the graph.
+        log_level: Of ONNX Runtime's own log.
+        profile: Where a trace of every run goes, in Chrome's format, when the model is deleted.
+        recipe: A dict, a preset's name or a JSON file, in place of the model's own.
+        labels: The class names, or a file of them, in place of the recipe's.
+    """
+
+    def __init__(
+        self,
+        source: FilePath | FileBytes,
+        *,
+        provider: str = "auto",
+        provider_options: Mapping[str, object] | None = None,
+        threads: int = 0,
+        inter_op_threads: int = 1,
+        optimization: Literal["none", "basic", "extended", "all"] = "all",
+        log_level: Literal["verbose", "info", "warning", "error", "fatal"] = "fatal",
+        profile: FilePath | None = None,
+        recipe: RecipeSource | None = None,
+        labels: Sequence[str] | FilePath | None = None,
+    ) -> None:
+        options = _core.Options()
+        options.provider = provider
+        options.provider_options = {k: str(v) for k, v in (provider_options or {}).items()}
+        options.threads = threads
+        options.inter_op_threads = inter_op_threads
+        options.optimization = _choose(_core.Optimization, optimization, "optimization")
+        options.log_level = _choose(_core.LogLevel, log_level, "log_level")
+        if profile is not None:
+            options.profile = Path(profile)
+        if recipe is not None:
+            options.set_recipe(recipe_json(recipe))
+        if isinstance(labels, str | PathLike):
+            options.labels = _core.read_labels(labels)
+        elif labels is not None:
+            options.labels = [str(label) for label in labels]
+
+        if isinstance(source, str | PathLike):
+            self._model = _core.Model(source, options)
+        elif isinstance(source, FileBytes):
+            self._model = _core.Model.from_memory(bytes(source), options)
+        else:
+            raise _core.Error(
+                f"expected an ONNX file's path or bytes, got {type(source).__name__}; "
+                "write a PyTorch model out with ferry.export first"
+            )
+        self._recipe = self.recipe or {}
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        return [_describe(info) for info in self._model.inputs]
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        return [_describe(info) for info in self._model.outputs]
+
+    @property
+    def provider(self) -> str:
+        """The provider in use; never "auto"."""
+        return self._model.provider
+
+    @property
+    def recipe(self) -> dict[str, Any] | None:
+        text = self._model.recipe
+        return None if text is None else json.loads(text)
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        """The outputs by name, in the model's order. Contiguous inputs are not copied."""
+        if not isinstance(inputs, Mapping):
+            example = ", ".join(f"{info.name!r}: array" for info in self._model.inputs)
+            raise _core.Error(f"run takes its inputs by name, as in run({{{example}}})")
+        return self._model.run(dict(inputs))
+
+    @overload
+    def classify(self, pictures: Picture, top: int = 5) -> list[Prediction]: ...
+    @overload
+    def classify(
+        self, pictures: list[Any] | tuple[Picture, ...], top: int = 5
+    ) -> list[list[Prediction]]: ...
+    def classify(self, pictures: Any, top: int = 5) -> list[Prediction] | list[list[Prediction]]:
+        """The `top` likeliest classes, best first; for a list of pictures, a list of those.
+
+        A picture is a path, a file's bytes, a PIL image, or a uint8 array of RGB, RGBA or grey.
+        """
+        if not isinstance(pictures, list | tuple):
+            return self._classify([pictures], top)[0]
+        size = self._group_size()
+        groups = (pictures[start : start + size] for start in range(0, len(pictures), size))
+        return [row for group in groups for row in self._classify(group, top)]
+
+    def _group_size(self) -> int:
+        shapes = [info.shape for info in self._model.inputs if len(info.shape or ()) == 4]
+        return shapes[0][0] if shapes and shapes[0] and shapes[0][0] > 0 else _PICTURES_AT_ONCE
+
+    def _classify(self, pictures: Sequence[Picture], top: int) -> list[list[Prediction]]:
+        rows = self._model.classify([plain_picture(each, self._recipe) for each in pictures], top)
+        return [[Prediction(p.index, p.label, p.probability) for p in row] for row in rows]
+
+
+def _choose(choices: type[_Choice], word: str, option: str) -> _Choice:
+    if word not in choices.__members__:
+        raise _core.Error(f"{option} is {word!r}, expected one of {', '.join(choices.__members__)}")
+    return choices[word]
+
+
+def _describe(info: _core.TensorInfo) -> TensorInfo:
+    if info.shape is None:
+        return TensorInfo(info.name, info.type, None)
+    axes = zip(info.shape, info.axis_names, strict=True)
+    return TensorInfo(
+        info.name, info.type, tuple(n if n >= 0 else name or None for n, name in axes)
+    )

@@ -1,0 +1,79 @@
+"""Pictures and recipes, in the forms that Python programs hold them."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ferry import _core
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+FilePath: TypeAlias = str | PathLike[str]
+FileBytes: TypeAlias = bytes | bytearray | memoryview
+Picture: TypeAlias = "FilePath | FileBytes | NDArray[np.uint8] | Image"
+RecipeSource: TypeAlias = Mapping[str, Any] | FilePath
+
+
+def read_image(
+    source: FilePath | FileBytes, recipe: RecipeSource | None = None
+) -> NDArray[np.uint8]:
+    """Decodes a file, or a file's bytes, to RGB pixels of shape (height, width, 3).
+
+    The picture is as a person sees it, or else as `recipe` says that it was in training.
+    """
+    if not isinstance(source, str | PathLike | FileBytes):
+        raise _core.Error(f"expected a path or a file's bytes, got {type(source).__name__}")
+    file = source if isinstance(source, str | PathLike) else bytes(source)
+    return _core.read_image(file, None if recipe is None else recipe_json(recipe))
+
+
+def preprocess(picture: Picture, recipe: RecipeSource) -> NDArray[Any]:
+    """The array that a model with this recipe is fed for the picture, as a batch of one.
+
+    `recipe` is a dict such as `Model.recipe`, a preset's name, or a JSON file's path.
+    """
+    text = recipe_json(recipe)
+    return _core.preprocess(plain_picture(picture, json.loads(text)), text)
+
+
+def recipe_json(recipe: RecipeSource | None) -> str:
+    if isinstance(recipe, Mapping):
+        return _core.check_recipe(json.dumps(dict(recipe)))
+    if isinstance(recipe, str | PathLike):
+        return _core.load_recipe(recipe)
+    raise _core.Error(f"a recipe is a dict, a preset's name or a JSON file's path, got {recipe!r}")
+
+
+def plain_picture(picture: Any, recipe: Mapping[str, Any]) -> Any:
+    """The picture as a path, bytes or an array."""
+    if isinstance(picture, bytearray | memoryview):
+        return bytes(picture)
+    # Whoever holds a PIL image has imported PIL, so ferry need not depend on it.
+    pillow = sys.modules.get("PIL.Image")
+    if pillow is not None and isinstance(picture, pillow.Image):
+        return _pixels_of(picture, upright=recipe.get("orientation", "exif") == "exif")
+    return picture
+
+
+def _pixels_of(image: Image, *, upright: bool) -> NDArray[np.uint8]:
+    """Gives the pixels that the image's file would. Alpha is kept, for the recipe to deal with."""
+    from PIL import ExifTags, ImageOps
+
+    if upright and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I;16"):
+        return np.rint(np.asarray(image) / 257).astype(np.uint8)
+    if image.mode in ("I", "F"):
+        raise _core.Error(
+            f"a PIL image of mode {image.mode} has no fixed range; scale it to 8 bits first"
+        )
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode))

@@ -1,0 +1,82 @@
+#include "runtime/model_file.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/lookalike.h"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_inside(const fs::path& file, const fs::path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+void check_external_file(const fs::path& model, const fs::path& location) {
+  const fs::path folder = fs::absolute(model).parent_path();
+  const auto refuse_outside = [&] {
+    refuse("keeps weights in {}, which is outside its folder; copy that file beside the model",
+           location.string());
+  };
+  if (location.is_absolute() || is_inside(location.lexically_normal(), "..")) refuse_outside();
+  std::error_code error;
+  const fs::path file = fs::canonical(folder / location, error);
+  if (error || !fs::is_regular_file(file, error)) {
+    refuse("keeps weights in {}, which is missing; copy that file beside the model",
+           (model.parent_path() / location).string());
+  }
+  // In the Hugging Face cache, the model and its weights are both links into one other folder.
+  if (!is_inside(file, fs::canonical(folder, error)) &&
+      !is_inside(file, fs::canonical(model, error).parent_path())) {
+    refuse_outside();
+  }
+  const MappedFile weights(file);
+  const auto phrase = lookalike(weights.bytes());
+  if (phrase) refuse("its weights file {} {}", location.string(), *phrase);
+}
+
+}  // namespace
+
+ModelFile::ModelFile(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) {
+    refuse("{}: is a folder, expected an ONNX model; name the .onnx file", path.string());
+  }
+  auto file = std::make_unique<MappedFile>(path);
+  header_ = parse_header(file->bytes(), path.string());
+  if (file->is_mapped()) {
+    path_ = path;
+  } else {
+    bytes_ = file->bytes();
+    piped_ = std::move(file);
+  }
+  about(header_.name, [&] { check_contents(); });
+}
+
+ModelFile::ModelFile(Bytes bytes)
+    : header_(parse_header(bytes, "the model in memory")), bytes_(bytes) {
+  about(header_.name, [&] { check_contents(); });
+}
+
+void ModelFile::check_contents() const {
+  if (!header_.non_numeric_inputs.empty()) {
+    refuse("input \"{}\" is a string, a sequence or a map; ferry feeds only tensors of numbers",
+           header_.non_numeric_inputs.front());
+  }
+  if (header_.outputs.empty()) refuse("has no output that is a tensor of numbers");
+  for (const std::string& name : header_.non_numeric_outputs) {
+    log::warning(fmt::format("{}: output \"{}\" is not a tensor of numbers, and is left out",
+                             header_.name, name));
+  }
+  for (const std::string& location : header_.external_files) {
+    if (path_.empty()) {
+      refuse("keeps weights in another file, {}; load the model by its path", location);
+    }
+    check_external_file(path_, location);
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "base/file.h"
+#include "base/mapped_file.h"
+#include "runtime/header.h"
+
+namespace ferry {
+
+/// A model that is ready for ONNX Runtime to open: whole, and with its weights where they belong.
+class ModelFile {
+ public:
+  explicit ModelFile(const std::filesystem::path& path);
+  /// The bytes must outlive this object.
+  explicit ModelFile(Bytes bytes);
+
+  const ModelHeader& header() const { return header_; }
+
+  /// Empty for a model in memory or from a pipe, which has `bytes` instead.
+  const std::filesystem::path& path() const { return path_; }
+  Bytes bytes() const { return bytes_; }
+
+ private:
+  void check_contents() const;
+
+  ModelHeader header_;
+  std::filesystem::path path_;
+  Bytes bytes_;
+  std::unique_ptr<MappedFile> piped_;
+};
+
+}  // namespace ferry
