@@ -2,8 +2,9 @@ find_package(CLI11 2.4 REQUIRED)
 
 add_executable(ferry
   command.cpp
+  export.cpp
   main.cpp
 )
-target_link_libraries(ferry PRIVATE ferry::runtime ferry_internal CLI11::CLI11)
+target_link_libraries(ferry PRIVATE ferry::runtime ferry::tools ferry_internal CLI11::CLI11)
 # Nothing here is hot, and CLI11 takes three times as long to compile at -O2.
 target_compile_options(ferry PRIVATE -O1)

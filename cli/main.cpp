@@ -7,11 +7,14 @@
 namespace ferry::cli {
 
 // Each is defined in the file of its name.
+Command::Action declare_export(Command& command);
 
 namespace {
 
 Status run_command_line(int argc, char** argv) {
-  const std::vector<CommandEntry> commands = {};
+  const std::vector<CommandEntry> commands = {
+      {"export", "Write a PyTorch model as ONNX, checked against PyTorch", declare_export},
+  };
   try {
     return dispatch(commands, argc, argv);
   } catch (const Error& error) {

@@ -5,6 +5,10 @@ target_include_directories(ferry_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(ferry_runtime PUBLIC cxx_std_20)
 target_link_options(ferry_runtime PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
+# conda's linker does not follow a library's run path to find the libraries that it needs.
+foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
+  target_link_options(ferry_runtime INTERFACE LINKER:-rpath-link,${prefix}/lib)
+endforeach()
 
 # What our own code sees beyond the public headers.
 add_library(ferry_internal INTERFACE)
@@ -13,8 +17,16 @@ target_compile_definitions(ferry_internal INTERFACE FERRY_VERSION="${PROJECT_VER
 target_link_libraries(ferry_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
 target_link_libraries(ferry_runtime PRIVATE ferry_internal Threads::Threads ${CMAKE_DL_LIBS})
 
+# ferry::tools makes and changes models. It may use Python, which a deployed program never needs.
+add_library(ferry_tools SHARED)
+add_library(ferry::tools ALIAS ferry_tools)
+target_link_libraries(ferry_tools PUBLIC ferry::runtime PRIVATE ferry_internal)
+target_link_options(ferry_tools PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
+
 add_subdirectory(base)
 add_subdirectory(image)
 add_subdirectory(cpu)
 add_subdirectory(provider)
 add_subdirectory(runtime)
+add_subdirectory(bridge)

@@ -6,6 +6,7 @@ target_sources(ferry_runtime PRIVATE
   mapped_file.cpp
   npy.cpp
   packing.cpp
+  process.cpp
   shared_library.cpp
   temporary_folder.cpp
   tensor.cpp

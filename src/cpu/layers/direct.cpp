@@ -39,8 +39,8 @@ Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, i
   const Index pixels = convolution.output.dims.pixels();
   const Index pixel_bytes = convolution.input.stride * sizeof(float) * convolution.window.x.stride *
                             convolution.window.y.stride;
-  const Index rows = std::clamp<Index>(machine.l2_bytes / 2 / pixel_bytes,
-                                       8 * machine.tile.rows, 18 * machine.tile.rows);
+  const Index rows = std::clamp<Index>(machine.l2_bytes / 2 / pixel_bytes, 8 * machine.tile.rows,
+                                       18 * machine.tile.rows);
   const Split blocks(pixels, divide_up(pixels, rows), machine.tile.rows);
   const Index wanted = threads == 1 ? 1 : 8 * threads;
   return {blocks,

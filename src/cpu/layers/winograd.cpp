@@ -13,8 +13,7 @@ Index tiles_per_block(const PackedConvolution& convolution, const Tiling& tiling
   const Index floats =
       convolution.input.dims.c + convolution.panels[0].vectors * machine.tile.lanes;
   const Index tile_bytes = tiling.points() * floats * sizeof(float);
-  return std::clamp<Index>(machine.l2_bytes * 50 / 100 / tile_bytes, 30,
-                           60);
+  return std::clamp<Index>(machine.l2_bytes * 50 / 100 / tile_bytes, 30, 60);
 }
 
 /// A rough count of cycles on one core, good enough to rank the algorithms.
@@ -111,9 +110,8 @@ Job schedule_winograd(const PackedConvolution& convolution, Index tile_size, con
     auto* rows = reinterpret_cast<const float**>(inputs.data + floats);
     for (Index row = 0; row < tiles.size(); ++row) rows[row] = inputs.data + row * input_stride;
 
-    
-      transform_inputs(isa, tiling, tiles, convolution.input, convolution.window, convolution.zeros,
-                       inputs);
+    transform_inputs(isa, tiling, tiles, convolution.input, convolution.window, convolution.zeros,
+                     inputs);
     for (const Panel& panel : convolution.panels.subspan(panels.begin, panels.size())) {
       for (Index point = 0; point < tiling.points(); ++point) {
         multiply(isa, {.rows = tiles.size(),
@@ -125,9 +123,9 @@ Job schedule_winograd(const PackedConvolution& convolution, Index tile_size, con
                        .c = products.data + point * product_points,
                        .c_stride = product_stride});
       }
-      
-        transform_outputs(isa, tiling, tiles, products, panel.outputs, convolution.epilogue,
-                          convolution.output);
+
+      transform_outputs(isa, tiling, tiles, products, panel.outputs, convolution.epilogue,
+                        convolution.output);
     }
   };
   return {.kernel = tile_size == 4 ? "winograd 4x4" : "winograd 2x2",

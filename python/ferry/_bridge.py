@@ -1,0 +1,93 @@
+"""The child's end of src/bridge/python.cpp: one request and one reply, each a line of JSON."""
+
+import contextlib
+import dataclasses
+import faulthandler
+import json
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ferry._core import Error
+from ferry._export import run
+from ferry._export.errors import FailedError
+from ferry._export.request import Request
+
+CHANNEL = 3
+
+
+def _export(arguments: dict[str, Any], verbose: bool) -> dict[str, Any]:
+    report = run(Request(**arguments, verbose=verbose))
+    # JSON has no way to hold the bytes of a file name that is not UTF-8.
+    fields = _convert_strings(
+        dataclasses.asdict(report), lambda text: _bytes(text).decode(errors="replace")
+    )
+    return {"text": str(report), "json": json.dumps(fields), "warnings": report.warnings}
+
+
+TASKS = {"export": _export}
+
+
+def main() -> NoReturn:
+    channel = socket.socket(fileno=CHANNEL)
+    channel.set_inheritable(False)
+    signal.signal(signal.SIGTERM, _stop)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        line = channel.makefile("rb").readline()
+        request = _convert_strings(json.loads(line), lambda s: os.fsdecode(s.encode("latin-1")))
+        threading.Thread(target=_stop_with_parent, args=(channel,), daemon=True).start()
+        reply = _convert_strings(_answer(**request), lambda s: _bytes(s).decode("latin-1"))
+        channel.sendall(json.dumps(reply).encode() + b"\n")
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Taking PyTorch down in order costs a second, and threads that user code left could block it.
+    os._exit(0)
+
+
+def _answer(task: str, arguments: dict[str, Any], verbose: bool) -> dict[str, Any]:
+    if verbose:
+        faulthandler.enable()
+    try:
+        return {"result": TASKS[task](arguments, verbose)}
+    except Exception as error:
+        if verbose:
+            traceback.print_exc()
+        if isinstance(error, Error):
+            kind = "failed" if isinstance(error, FailedError) else "bad_input"
+            return {"error": str(error), "kind": kind}
+        advice = "" if verbose else "; -v shows where"
+        return {"error": f"{type(error).__name__}: {error}{advice}", "kind": "failed"}
+
+
+def _stop(*_: object) -> NoReturn:
+    """Unwinds the stack as Ctrl-C does, which removes temporary files."""
+    raise KeyboardInterrupt
+
+
+def _stop_with_parent(channel: socket.socket) -> None:
+    """A command that was killed must not have its output written later."""
+    with contextlib.suppress(OSError):
+        channel.recv(1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _convert_strings(value: Any, convert: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _convert_strings(item, convert) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_convert_strings(item, convert) for item in value]
+    return convert(value) if isinstance(value, str) else value

@@ -1,0 +1,134 @@
+"""Reads the weights out of a checkpoint, without running any of its pickled code."""
+
+import pickle
+import zipfile
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from .errors import refuse, require, summary
+from .journal import Journal
+
+Weights = dict[str, torch.Tensor]
+
+_WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "model_state", "net", "module")
+
+
+def read_weights(path: Path, journal: Journal) -> Weights:
+    kind = file_kind(path)
+    if kind in ("torchscript", "pt2"):
+        refuse(f"{path}: is a whole program, not a checkpoint; give it as the model to export")
+    try:
+        if kind == "safetensors":
+            content = require("safetensors.torch").load_file(path)
+        else:
+            content = _unpickle(path)
+    except Exception as error:
+        refuse(f"{path}: is damaged, cut off, or not a checkpoint ({summary(error)})")
+
+    found = _find_weights(content)
+    if not found:
+        if isinstance(content, _Inert) or (
+            isinstance(content, Mapping) and isinstance(content.get("model"), _Inert)
+        ):
+            refuse(
+                f"{path}: holds a pickled object, whose code ferry does not run; if you trust it, "
+                "load it in Python and save its weights with torch.save(model.state_dict(), FILE)"
+            )
+        refuse(f"{path}: holds no weights; save them with torch.save(model.state_dict(), FILE)")
+    usual = [key for key in found if key.rpartition("/")[2] in _WRAPPER_KEYS]
+    if len(found) > 1 and not usual:
+        refuse(
+            f"{path}: holds several sets of weights ({', '.join(found)}); "
+            "save the one that you want in a file of its own"
+        )
+    chosen = min(usual, key=lambda key: _WRAPPER_KEYS.index(key.rpartition("/")[2]), default=None)
+    weights = found.pop(chosen if chosen is not None else next(iter(found)))
+    for key, other in found.items():
+        if len(other) >= len(weights):
+            journal.warn(f'{path}: took the weights under "{chosen}", not those under "{key}"')
+    return weights
+
+
+def file_kind(path: Path) -> str:
+    """Tells "torchscript", "pt2", "safetensors", "pickle" and "unknown" apart by content."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+        names = []
+        if start.startswith(b"PK"):
+            with zipfile.ZipFile(path) as archive:
+                names = [Path(name).name for name in archive.namelist()]
+    except OSError as error:
+        refuse(f"{path}: cannot be read: {error.strerror}")
+    except zipfile.BadZipFile:
+        refuse(f"{path}: is damaged or cut off; copy or download it again")
+    if not start:
+        refuse(f"{path}: is empty")
+    if start.startswith(b"version https://git-lfs"):
+        refuse(f"{path}: is a git-LFS pointer, not the file itself; run `git lfs pull`")
+    if "constants.pkl" in names:
+        return "torchscript"
+    if "archive_format" in names or "serialized_exported_program.json" in names:
+        return "pt2"
+    if start[8:9] == b"{":
+        return "safetensors"
+    return "pickle" if names or start.startswith(b"\x80") else "unknown"
+
+
+def _find_weights(content: Any, place: str = "", depth: int = 0) -> dict[str, Weights]:
+    """Every dict of tensors, by where it lies."""
+    if not isinstance(content, Mapping) or depth > 3:
+        return {}
+    found: dict[str, Weights] = {}
+    for key, value in content.items():
+        if isinstance(key, str) and not key.startswith(("optim", "callbacks")):
+            found |= _find_weights(value, f"{place}/{key}".lstrip("/"), depth + 1)
+    tensors = {
+        key: value
+        for key, value in content.items()
+        if isinstance(key, str) and isinstance(value, torch.Tensor)
+    }
+    # A wrapper may keep a tensor or two, such as the best loss, beside the weights.
+    return found or ({place: tensors} if any(t.ndim for t in tensors.values()) else {})
+
+
+def _unpickle(path: Path) -> Any:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        # PyTorch gives up at the first object that it does not know. Ours steps over them.
+        reader = SimpleNamespace(
+            __name__=__name__,
+            Unpickler=_InertUnpickler,
+            load=lambda file, **options: _InertUnpickler(file, **options).load(),
+        )
+        return torch.load(path, map_location="cpu", weights_only=False, pickle_module=reader)
+
+
+class _Inert:
+    """Stands in for a class or function that a pickle names, and does nothing with its data."""
+
+    def _ignore(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+    __init__ = __setstate__ = __setitem__ = __call__ = append = extend = add = _ignore
+
+
+_TENSOR_BUILDERS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_parameter")
+
+
+class _InertUnpickler(pickle.Unpickler):
+    """Builds tensors and plain containers. It imports and calls nothing else."""
+
+    def find_class(self, module: str, name: str) -> Callable[..., Any]:
+        if (module, name) == ("collections", "OrderedDict"):
+            return OrderedDict
+        if module == "torch._utils" and name in _TENSOR_BUILDERS:
+            # A pickle can set attributes on what it is given, so it gets a function of its own.
+            return lambda *arguments: getattr(torch._utils, name)(*arguments)
+        return type("Inert", (_Inert,), {})

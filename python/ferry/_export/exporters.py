@@ -1,0 +1,175 @@
+"""PyTorch's two exporters, the faster one first."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from onnx import version_converter
+
+from .cases import Plan
+from .errors import require, summary
+from .journal import Journal
+from .network import Network
+from .onnx_file import nodes_of, opset_of
+from .value_watch import ValueWatch
+
+USUAL_OPSET = 17
+NEWEST_TORCHSCRIPT_OPSET = 20
+OLDEST_DYNAMO_OPSET = 18
+
+
+@dataclass(frozen=True)
+class Candidate:
+    exporter: str
+    model: onnx.ModelProto
+    follows_branches: bool = True
+
+
+@dataclass
+class Exporters:
+    network: Network
+    plan: Plan
+    opset: int | None
+    folder: Path
+    journal: Journal
+
+    faults: dict[str, str] = field(default_factory=dict)
+    """What went wrong, by exporter."""
+    branches: list[str] = field(default_factory=list)
+    """Where the model looks at its input's values in Python."""
+    needed_opset: int | None = None
+
+    def candidates(self) -> Iterator[Candidate]:
+        """Each is made only if the one before it is turned down."""
+        module = self.network.wrapped
+        is_script = isinstance(module, torch.jit.ScriptModule)
+        first = self._try("torchscript", lambda: self._torchscript(module if is_script else None))
+        if self.branches:
+            scripted = self._try("script", lambda: self._torchscript(torch.jit.script(module)))
+            self.faults.pop("script", None)
+            if scripted:
+                yield Candidate("torchscript", scripted)
+        if first:
+            yield Candidate("torchscript", first, follows_branches=not self.branches)
+        if not is_script and (second := self._try("dynamo", self._dynamo)):
+            yield Candidate("dynamo", second)
+
+    def _try(self, name: str, export: Callable[[], onnx.ModelProto]) -> onnx.ModelProto | None:
+        self.journal.detail(f"exporting with {name}")
+        try:
+            with self.journal.silenced():
+                return self._at_opset(export())
+        except Exception as error:
+            self.faults[name] = _explain(error)
+            self.journal.detail(f"{name} failed: {error}")
+            return None
+
+    def _tensors(self) -> tuple[torch.Tensor, ...]:
+        return tuple(torch.tensor(array) for array in self.plan.traced.arrays)
+
+    def _names(self) -> dict[str, list[str]]:
+        inputs = [each.name for each in self.plan.inputs]
+        return {"input_names": inputs, "output_names": self.plan.output_names}
+
+    def _torchscript(self, script: Any, opset: int | None = None) -> onnx.ModelProto:
+        """Converts a ScriptModule if given one, and otherwise traces the network."""
+        opset = opset or min(self.opset or USUAL_OPSET, NEWEST_TORCHSCRIPT_OPSET)
+        arguments: tuple[Any, ...] = self._tensors()
+        keywords = None
+        if script is not None:
+            call = self.network.call_with(arguments)
+            # The exporter takes a last dict for keyword arguments.
+            arguments, keywords = (*call.args, {}), call.kwargs
+        free_axes = {
+            each.name: {n: axis for n, axis in enumerate(each.shape) if isinstance(axis, str)}
+            for each in self.plan.inputs
+        }
+        path = self.folder / "exported.onnx"
+        self.network.watch = lambda inputs: ValueWatch(inputs, self.branches)
+        try:
+            torch.onnx.export(
+                self.network if script is None else script,
+                arguments,
+                str(path),
+                kwargs=keywords,
+                dynamo=False,
+                opset_version=opset,
+                dynamic_axes=free_axes,
+                **self._names(),
+            )
+        except Exception as error:
+            needed = _needed_opset(error)
+            if needed is None or not opset < needed <= NEWEST_TORCHSCRIPT_OPSET:
+                raise
+            if self.opset is not None:
+                self.needed_opset = needed
+                raise
+            return self._torchscript(script, needed)
+        finally:
+            self.network.watch = None
+        return onnx.load(path)
+
+    def _dynamo(self) -> onnx.ModelProto:
+        require("onnxscript")
+        free_axes = tuple(
+            {n: torch.export.Dim.DYNAMIC for n, axis in enumerate(each.shape) if type(axis) is str}
+            for each in self.plan.inputs
+        )
+        program = torch.onnx.export(
+            self.network.eval(),
+            self._tensors(),
+            dynamo=True,
+            opset_version=max(self.opset or 0, OLDEST_DYNAMO_OPSET),
+            dynamic_shapes={"tensors": free_axes} if any(free_axes) else None,
+            verbose=self.journal.verbose,
+            **self._names(),
+        )
+        model: onnx.ModelProto = program.model_proto
+        return model
+
+    def _at_opset(self, model: onnx.ModelProto) -> onnx.ModelProto:
+        written = opset_of(model)
+        if self.opset is None or written == self.opset:
+            return model
+        for node in nodes_of(model):
+            # The converter would carry this attribute into opsets that lack it.
+            for attribute in list(node.attribute):
+                if attribute.name == "noop_with_empty_axes" and attribute.i == 0:
+                    node.attribute.remove(attribute)
+        try:
+            return version_converter.convert_version(model, self.opset)
+        except Exception as error:
+            self.needed_opset = self.needed_opset or written
+            reason = str(error).rpartition("failed: ")[2].strip()
+            raise _NoConversionError(
+                f"it writes opset {written}, which cannot be converted to {self.opset}: {reason}"
+            ) from None
+
+
+class _NoConversionError(Exception):
+    pass
+
+
+def _needed_opset(error: BaseException) -> int | None:
+    match = re.search(r"(?:added in version|try opset version) (\d+)", str(error))
+    return int(match[1]) if match else None
+
+
+def _explain(error: BaseException) -> str:
+    """Names the operator, if there is one to name."""
+    if isinstance(error, _NoConversionError):
+        return str(error)
+    while error.__cause__ is not None:
+        error = error.__cause__
+    match = re.search(
+        r"the operator '?([\w:.]+)|No ONNX function found .*?op='([\w.]+)", str(error)
+    )
+    if not match:
+        return summary(error)
+    needed = _needed_opset(error)
+    state = f"needs opset {needed}" if needed else "has no ONNX form"
+    return f"the operator {match[1] or match[2]} {state}"

@@ -1,0 +1,77 @@
+"""torchvision:NAME, or torchvision:NAME.WEIGHTS"""
+
+import difflib
+import inspect
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .checkpoint import Checkpoint
+from .errors import refuse, require, summary
+from .source import Source
+
+_TASKS = {"segmentation": "segment", "detection": "detect"}
+
+
+def from_torchvision(name: str, checkpoint: Checkpoint | None) -> Source:
+    models = require("torchvision.models")
+    title = f"torchvision:{name}"
+    architecture, _, tag = name.partition(".")
+    if architecture not in models.list_models():
+        near = difflib.get_close_matches(architecture, models.list_models())
+        advice = f"did you mean {' or '.join(near)}?" if near else "see its list_models()"
+        refuse(f"{title}: torchvision has no such model; {advice}")
+    choices = models.get_model_weights(architecture).__members__
+    weights = choices.get(tag.upper() or "DEFAULT")
+    if weights is None:
+        refuse(f"{title}: there are no such weights; there are {', '.join(choices)}")
+
+    builder = models.get_model_builder(architecture)
+    transform = weights.transforms()
+    labels = list(weights.meta.get("categories", []))
+    task = _TASKS.get(builder.__module__.split(".")[2], "classify")
+    side = getattr(transform, "crop_size", [224])[0]
+    source = Source(
+        _fitted(builder, len(labels), checkpoint) if checkpoint else _fetched(builder, weights),
+        title,
+        picture_shape=(3, side, side),
+        wanted_outputs=["out"],
+        task=task,
+    )
+    if not checkpoint:
+        source.transform, source.transform_name = transform, f"the transform of {weights}"
+        source.labels = labels
+    return source
+
+
+def _fetched(builder: Any, weights: Any) -> torch.nn.Module:
+    try:
+        return builder(weights=weights, progress=sys.stderr.isatty())
+    except Exception as error:
+        place = Path(torch.hub.get_dir()) / "checkpoints" / weights.url.rpartition("/")[2]
+        if place.exists():
+            refuse(f"{place}: cannot be loaded: {summary(error)}; delete it to download it again")
+        refuse(
+            f"{weights}: cannot be downloaded: {summary(error)}; "
+            f"save {weights.url} as {place}, or give weights with --checkpoint"
+        )
+
+
+def _fitted(builder: Any, usual_classes: int, checkpoint: Checkpoint) -> torch.nn.Module:
+    parameters = inspect.signature(builder).parameters
+    options: dict[str, Any] = {}
+    if "weights_backbone" in parameters:
+        options["weights_backbone"] = None
+    if "aux_loss" in parameters:
+        options["aux_loss"] = checkpoint.mentions("aux_classifier")
+    if builder.__name__ in ("googlenet", "inception_v3"):
+        options["aux_logits"] = checkpoint.mentions("aux1") or checkpoint.mentions("AuxLogits")
+        options |= {"init_weights": False, "transform_input": True}
+        checkpoint.journal.warn(
+            f"{checkpoint.path}: does not say whether {builder.__name__} rescales its input; "
+            "exported with transform_input=True, as when fine-tuned from torchvision's weights. "
+            "If it was trained from scratch, build it in a function and export FILE.py:NAME"
+        )
+    return checkpoint.build(lambda count: builder(num_classes=count, **options), usual_classes)

@@ -1,0 +1,185 @@
+"""The steps of an export, in order."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import chain
+from pathlib import Path
+from typing import NoReturn
+
+import onnx
+import torch
+
+from . import onnx_file
+from .cases import Case, make_plan, probes
+from .check import MismatchError, check
+from .checkpoint import Checkpoint
+from .data import Sample, read_data
+from .errors import fail, refuse, summary
+from .exporters import Candidate, Exporters
+from .journal import Journal
+from .network import Network, evaluating
+from .preprocessing import choose_labels, choose_recipe, fit_recipe, guess_task
+from .recipe import Recipe, canonical, shape_of
+from .report import CheckReport, ExportReport
+from .request import Request
+from .signature import distinct_names, example_sizes, make_network
+from .sources import load_source
+from .user_code import UserCode
+
+
+def run_pipeline(request: Request) -> ExportReport:
+    newest = onnx.defs.onnx_opset_version()
+    if (request.opset or 0) > newest:
+        refuse(f"opset {request.opset} is unknown to onnx {onnx.__version__}; {newest} is its last")
+    journal = Journal(request.verbose)
+    with ExitStack() as stack:
+        stack.enter_context(journal.without_logs())
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        code = stack.enter_context(closing(UserCode()))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ferry-")))
+
+        journal.detail("loading the model")
+        checkpoint = None
+        if request.checkpoint is not None:
+            checkpoint = Checkpoint.read(Path(request.checkpoint), journal)
+        source = load_source(request.model, checkpoint, code)
+        module = stack.enter_context(evaluating(source.module))
+
+        journal.detail("reading the recipe")
+        chosen = choose_recipe(request, source, code, journal)
+        picture = shape_of(chosen.recipe) if chosen else None
+        network, inputs = make_network(module, source, request, picture)
+        chosen = chosen and fit_recipe(chosen, inputs, journal)
+        recipe = chosen.recipe if chosen else None
+
+        journal.detail("running the model in PyTorch")
+        plan = make_plan(network, inputs, source.name, journal)
+        input_names = [each.name for each in plan.inputs]
+        plan.output_names = distinct_names(
+            "output", request.output_names, plan.output_names, input_names
+        )
+        answer = plan.traced.expected[0]
+        stated_task = recipe["task"] if recipe and request.recipe is not None else None
+        task = stated_task or source.task or guess_task(answer)
+        labels = choose_labels(request, source, recipe, task, answer)
+        if checkpoint and len(inputs[0].shape) == 4:
+            _warn_of_nothing_inherited(checkpoint, recipe, labels)
+        samples = read_data(request.data_paths, plan.inputs, recipe, journal)
+
+        exporters = Exporters(network, plan, request.opset, folder, journal)
+        metadata = _metadata(recipe, task, labels)
+        candidate, path, report = _first_right(exporters, request, metadata, samples, source.name)
+        graph = candidate.model.graph
+        kept = onnx_file.describe(graph.input, input_names)
+        for name in sorted(set(input_names) - {each.name for each in kept}):
+            journal.warn(f'input "{name}" is not used, so the file does not have it')
+        for reason in report.reasons:
+            journal.warn(f"not checked: {reason}")
+        return ExportReport(
+            output=str(request.output),
+            bytes=onnx_file.publish(path, Path(request.output)),
+            opset=onnx_file.opset_of(candidate.model),
+            exporter=candidate.exporter,
+            inputs=kept,
+            outputs=onnx_file.describe(graph.output, plan.output_names),
+            recipe=chosen.report if chosen else None,
+            labels=len(labels),
+            check=report,
+            warnings=journal.warnings,
+        )
+
+
+def _metadata(recipe: Recipe | None, task: str, labels: list[str]) -> dict[str, str]:
+    if recipe:
+        return {"ferry.recipe": json.dumps(canonical(recipe | {"task": task, "labels": labels}))}
+    return {"ferry.labels": json.dumps(labels)} if labels else {}
+
+
+def _warn_of_nothing_inherited(
+    checkpoint: Checkpoint, recipe: Recipe | None, labels: list[str]
+) -> None:
+    if not recipe:
+        checkpoint.journal.warn(
+            f"{checkpoint.path}: does not say how pictures were prepared, so the file has no "
+            "recipe; give --transform FILE.py:NAME, or --recipe imagenet if training used that"
+        )
+    if not labels:
+        checkpoint.journal.warn(
+            f"{checkpoint.path}: does not name its classes, so the file has no labels; "
+            "give --labels FILE"
+        )
+
+
+def _first_right(
+    exporters: Exporters,
+    request: Request,
+    metadata: dict[str, str],
+    samples: Sequence[Sample],
+    name: str,
+) -> tuple[Candidate, Path, CheckReport]:
+    """The first exporter's file that agrees with PyTorch."""
+    network, plan = exporters.network, exporters.plan
+    for candidate in exporters.candidates():
+        exporters.journal.detail("checking the file against PyTorch")
+        # The ONNX library takes only UTF-8 names.
+        file_name = Path(request.output).name.encode(errors="replace").decode()
+        path = Path(tempfile.mkdtemp(dir=exporters.folder)) / file_name
+        onnx_file.tidy(candidate.model, plan, request.keep_initializers_as_inputs)
+        onnx_file.save(candidate.model, metadata, path)
+        fed = [value.name for value in candidate.model.graph.input]
+        more = chain(probes(network, plan) if exporters.branches else (), _cases(network, samples))
+        try:
+            onnx.checker.check_model(path)
+            report = check(path, fed, network, plan, more)
+        except (MismatchError, onnx.checker.ValidationError) as fault:
+            exporters.faults[candidate.exporter] = str(fault).splitlines()[0]
+            exporters.journal.detail(f"{candidate.exporter}: {fault}")
+            continue
+        report.data_samples = len(samples) if report.outputs_compared else 0
+        if not candidate.follows_branches:
+            report.checked = False
+            report.reasons.append(
+                f"the model looks at its input's values in Python ({', '.join(exporters.branches)})"
+                ", and the file does for every input what it did for the example"
+            )
+        return candidate, path, report
+    _give_up(exporters, name)
+
+
+def _cases(network: Network, samples: Sequence[Sample]) -> Iterator[Case]:
+    for sample in samples:
+        try:
+            expected = [array for _, array in network.run(sample.arrays)]
+        except Exception as error:
+            refuse(f"{sample.title}: the model fails on it in PyTorch: {summary(error)}")
+        yield Case(sample.title, sample.arrays, expected, {})
+
+
+def _give_up(exporters: Exporters, name: str) -> NoReturn:
+    plan = exporters.plan
+    if exporters.needed_opset:
+        advice = f"Ask for --opset {exporters.needed_opset}, or leave the opset to ferry"
+    elif any("has no ONNX form" in fault for fault in exporters.faults.values()):
+        advice = (
+            "Write that step with other operators, move it out of the model, or give it an ONNX "
+            "form with torch.onnx.register_custom_op_symbolic before the export"
+        )
+    elif exporters.branches:
+        advice = (
+            f"The model looks at its input's values in Python ({', '.join(exporters.branches)}); "
+            "write that with torch.where or torch.cond"
+        )
+    elif plan.traced.sizes:
+        sizes = example_sizes(plan.inputs)
+        flags = [
+            f"--shape {each.name}:{','.join(map(str, each.shape_at(sizes)))}"
+            for each in plan.inputs
+            if each.shape
+        ]
+        advice = f"If its code depends on the sizes, fix them with {' '.join(flags)}"
+    else:
+        advice = "-v shows the exporters' own messages"
+    faults = "".join(f"  {exporter}: {fault}\n" for exporter, fault in exporters.faults.items())
+    fail(f"{name}: no exporter gave a right file, so nothing was written:\n{faults}{advice}")

@@ -1,0 +1,156 @@
+"""Decides which recipe and labels a model carries, and makes sure that they fit it."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from ferry._core import Error, load_recipe, read_labels
+
+from .errors import fail, refuse
+from .journal import Journal
+from .network import Array
+from .read_compose import read_compose
+from .read_processor import is_processor, read_processor
+from .recipe import NoEquivalentError, Reading, Recipe, canonical, shape_of
+from .recipe_check import compare_with_transform
+from .report import RecipeReport, format_shape
+from .request import Request
+from .signature import Input
+from .source import Source
+from .user_code import UserCode, required_parameters, running
+
+
+@dataclass
+class Preprocessing:
+    recipe: Recipe
+    report: RecipeReport
+    is_inherited: bool = False
+    """It came with the model, and the user did not ask for it."""
+
+
+def choose_recipe(
+    request: Request, source: Source, code: UserCode, journal: Journal
+) -> Preprocessing | None:
+    stated = None
+    if isinstance(request.recipe, Mapping):
+        stated = canonical({"version": 1, **request.recipe})
+    elif request.recipe is not None:
+        stated = json.loads(load_recipe(os.fspath(request.recipe)))
+
+    is_inherited = request.transform is None
+    if is_inherited and stated:
+        origin = "a dict" if isinstance(request.recipe, Mapping) else str(request.recipe)
+        return Preprocessing(stated, RecipeReport(origin, checked=False))
+    if is_inherited and source.transform is None:
+        return None
+    reading, name = _read_transform(request, source, code)
+    try:
+        if reading.random_steps:
+            raise NoEquivalentError(
+                f"{', '.join(reading.random_steps)} is random, as in a transform for training"
+            )
+        recipe = stated or _completed(reading, _channels(source.module))
+        error = compare_with_transform(recipe, reading)
+    except NoEquivalentError as fault:
+        steps = "" if stated else ", ".join(reading.unknown_steps)
+        found = f"{steps} has no equivalent in a recipe, and {fault}" if steps else str(fault)
+        if not is_inherited:
+            fail(f"{name}: {found}; give the validation transform, or --recipe in its place")
+        journal.warn(f"{name}: {found}; the file has no recipe, so give one with --recipe")
+        return None
+    if reading.unknown_steps and not stated:
+        journal.warn(
+            f"{name}: {', '.join(reading.unknown_steps)} has no equivalent in a recipe, "
+            "and is left out because it changed nothing in the sample pictures"
+        )
+    for caveat in reading.caveats:
+        journal.warn(f"{name}: {caveat}")
+    return Preprocessing(recipe, RecipeReport(name, True, error), is_inherited)
+
+
+def fit_recipe(
+    chosen: Preprocessing, inputs: Sequence[Input], journal: Journal
+) -> Preprocessing | None:
+    made, picture = shape_of(chosen.recipe), inputs[0]
+    pairs = list(zip(made[1:], picture.shape[1:], strict=False))
+    clashes = any(type(ours) is type(theirs) is int and ours != theirs for ours, theirs in pairs)
+    if clashes or len(picture.shape) != len(made):
+        found = f"{chosen.report.origin} makes {format_shape(made)}, but {picture}"
+        if not chosen.is_inherited:
+            refuse(f"{found}; change the example or --shape to match")
+        journal.warn(f"{found}; the file has no recipe, so give one with --transform or --recipe")
+        return None
+    if any(isinstance(ours, str) and isinstance(theirs, int) for ours, theirs in pairs):
+        journal.warn(
+            f"{chosen.report.origin} makes pictures of many sizes, but {picture}; "
+            "free its axes with --shape to take them all"
+        )
+    chosen.recipe = canonical(chosen.recipe | {"element_type": str(picture.example.dtype)})
+    return chosen
+
+
+def choose_labels(
+    request: Request, source: Source, recipe: Recipe | None, task: str, output: Array
+) -> list[str]:
+    origin = "the labels"
+    if isinstance(request.labels, str | os.PathLike):
+        labels, origin = read_labels(request.labels), str(request.labels)
+    elif isinstance(request.labels, Mapping | set | frozenset):
+        refuse("labels must be a list in class order, such as dataset.classes, or a file")
+    elif request.labels is not None:
+        labels = [str(label) for label in request.labels]
+    else:
+        labels = (recipe or {}).get("labels")
+        if not labels:
+            return source.labels
+
+    # A detector's outputs have no common layout in which to count.
+    if task != "detect" or source.task == "detect":
+        classes = output.shape[1 if output.ndim == 4 else -1] if output.ndim > 1 else 1
+        allowed = (classes, classes - 1) if task == "detect" else (classes,)
+        if output.dtype.kind == "f" and len(labels) not in allowed:
+            refuse(
+                f"{origin}: {len(labels)} names, but {source.name} has {classes} classes; "
+                "give one name for each class, in class order"
+            )
+    return list(labels)
+
+
+def guess_task(output: Array) -> str:
+    if output.ndim == 4 and output.shape[2:] != (1, 1):
+        return "segment"
+    return "embed" if output.ndim == 3 else "classify"
+
+
+def _read_transform(request: Request, source: Source, code: UserCode) -> tuple[Reading, str]:
+    transform, name = request.transform, "the transform"
+    if transform is None:
+        transform, name = source.transform, source.transform_name
+    elif isinstance(transform, str):
+        transform, name = code.find(transform), transform
+        is_function = callable(transform) and hasattr(transform, "__name__")
+        if is_function and not required_parameters(transform):
+            with running(name):
+                transform = transform()
+    transform = getattr(transform, "image_processor", transform)
+    if not callable(transform):
+        refuse(f"{name}: is a {type(transform).__name__}; expected a Compose or a processor")
+    return read_processor(transform) if is_processor(transform) else read_compose(transform), name
+
+
+def _channels(module: torch.nn.Module) -> int | None:
+    """What the first convolution takes, if the model begins with one."""
+    first = next((weight for weight in module.parameters() if weight.ndim == 4), None)
+    return None if first is None else int(first.shape[1])
+
+
+def _completed(reading: Reading, channels: int | None) -> Recipe:
+    # A data set of grey pictures, such as MNIST, needs no step to make them grey.
+    recipe = reading.recipe | ({"color": "grey"} if channels == 1 else {})
+    try:
+        return canonical(recipe)
+    except Error as error:
+        raise NoEquivalentError(f"it cannot be written as a recipe ({error})") from None

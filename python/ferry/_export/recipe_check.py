@@ -1,0 +1,55 @@
+"""Compares a recipe, as ferry's C++ runs it, with the transform that it stands for."""
+
+import json
+
+import numpy as np
+
+from ferry._core import preprocess
+
+from .errors import require, summary
+from .network import Array
+from .recipe import NoEquivalentError, Reading, Recipe
+from .report import format_shape
+
+# Wide, tall and small, with odd margins, so that a wrong rule or rounding shows.
+_SAMPLE_SIZES = ((375, 501), (467, 322), (97, 131))
+# In grey levels. Pillow's pixels are reproduced exactly, and other libraries' nearly.
+_EXACT, _NEAR = 0.01, 2.01
+
+
+def compare_with_transform(recipe: Recipe, reading: Reading) -> float:
+    """The largest difference in grey levels, if that is small enough."""
+    is_grey = recipe["color"] == "grey"
+    is_exact = (recipe.get("resize") or {}).get("arithmetic", "pillow") == "pillow"
+    limit = _EXACT if is_exact and not is_grey else _NEAR
+    per_level = abs(recipe["scale"]) / np.abs(recipe["std"]).max()
+    largest = 0.0
+    for height, width in _SAMPLE_SIZES:
+        pixels = _sample_picture(height, width)
+        ours = preprocess(pixels, json.dumps(recipe))[0]
+        picture = require("PIL.Image").fromarray(pixels)
+        try:
+            theirs = reading.apply(picture.convert("L") if is_grey else picture)
+        except Exception as error:
+            raise NoEquivalentError(f"it fails on a PIL picture: {summary(error)}") from error
+        if theirs.shape != ours.shape or theirs.dtype.kind not in "fiu":
+            raise NoEquivalentError(
+                f"from a {width}x{height} picture it makes {theirs.dtype} "
+                f"{format_shape(theirs.shape)}, and the recipe {format_shape(ours.shape)}"
+            )
+        levels = float(np.abs(ours.astype(float) - theirs).max() / per_level)
+        if not levels <= limit:
+            raise NoEquivalentError(
+                f"on a {width}x{height} picture it differs from the recipe "
+                f"by up to {levels:.1f} grey levels"
+            )
+        largest = max(largest, levels)
+    return largest
+
+
+def _sample_picture(height: int, width: int) -> Array:
+    """Gradients that differ between channels and sides, under noise that tells filters apart."""
+    y, x = np.meshgrid(np.linspace(0, 1, height), np.linspace(0, 1, width), indexing="ij")
+    smooth = np.stack([x, y, 0.5 + 0.5 * np.sin(9 * x + 5 * y)], axis=-1)
+    noise = np.random.default_rng(0).uniform(size=smooth.shape)
+    return np.asarray(16 + 184 * smooth + 40 * noise, np.uint8)

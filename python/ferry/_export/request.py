@@ -1,0 +1,95 @@
+"""What the user asked for, and the mistakes in it that show before PyTorch is loaded."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .errors import refuse
+
+PathLike = str | os.PathLike[str]
+Shape = tuple[int | str, ...]
+Shapes = str | Sequence[str] | Mapping[str, Sequence[int | str]]
+
+OLDEST_OPSET = 11
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `ferry.export`."""
+
+    model: Any
+    output: PathLike
+    example: Any = None
+    checkpoint: PathLike | None = None
+    transform: Any = None
+    labels: PathLike | Sequence[str] | None = None
+    recipe: PathLike | Mapping[str, Any] | None = None
+    opset: int | None = None
+    shapes: Shapes = ()
+    input_names: Sequence[str] = ()
+    output_names: Sequence[str] = ()
+    keep_initializers_as_inputs: bool = False
+    data: PathLike | Sequence[PathLike] = ()
+    verbose: bool = False
+
+    @property
+    def data_paths(self) -> list[Path]:
+        paths = [self.data] if isinstance(self.data, str | os.PathLike) else self.data
+        return [Path(path) for path in paths]
+
+    @property
+    def named_shapes(self) -> list[tuple[str, Shape]]:
+        """Each shape with its input's name, which is empty if it was left out."""
+        if isinstance(self.shapes, Mapping):
+            texts = [f"{name}:{','.join(map(str, axes))}" for name, axes in self.shapes.items()]
+        else:
+            texts = [self.shapes] if isinstance(self.shapes, str) else list(self.shapes)
+        return [_parse_shape(text) for text in texts]
+
+    def validate(self) -> None:
+        if self.opset is not None and self.opset < OLDEST_OPSET:
+            refuse(f"opset {self.opset} is too old; ask for {OLDEST_OPSET} or later")
+        for names in (self.input_names, self.output_names):
+            if isinstance(names, str) or not all(names):
+                refuse(f"names must be a list of strings that are not empty, got {names!r}")
+        shaped = [name for name, _ in self.named_shapes if name]
+        if len(set(shaped)) < len(shaped):
+            refuse(f"--shape names an input twice: {', '.join(shaped)}")
+        for path in (self.checkpoint, *self.data_paths):
+            if path is not None and not Path(path).exists():
+                refuse(f"{path}: no such file or folder")
+        self._validate_output()
+
+    def _validate_output(self) -> None:
+        output = Path(self.output)
+        if output.exists() and not output.is_file():
+            refuse(f"{output}: is not a file; name the file to write, such as model.onnx")
+        if not output.parent.is_dir():
+            refuse(f"{output}: cannot be written: there is no folder {output.parent}")
+        if not os.access(output.parent, os.W_OK):
+            refuse(f"{output}: cannot be written: no permission to write in {output.parent}")
+        given = [self.model, self.checkpoint, self.transform, self.labels, self.recipe]
+        for value in [*given, *self.data_paths]:
+            if not isinstance(value, str | os.PathLike) or not output.exists():
+                continue
+            for path in (Path(value), Path(str(value).rpartition(":")[0])):
+                if path.exists() and path.samefile(output):
+                    refuse(f"{output}: is one of the export's own inputs; name another file")
+
+
+def _parse_shape(text: str) -> tuple[str, Shape]:
+    name, _, axes = str(text).rpartition(":")
+    shape: list[int | str] = []
+    for axis in map(str.strip, axes.split(",")):
+        if axis.isdecimal() and int(axis) > 0:
+            shape.append(int(axis))
+        elif axis.isidentifier():
+            shape.append(axis)
+        else:
+            refuse(
+                f'shape "{text}": "{axis}" is neither a size nor a word; '
+                "write it as in input:batch,3,224,224, where a word is a free axis"
+            )
+    return name, tuple(shape)

@@ -1,0 +1,30 @@
+"""A model, with whatever its origin knows about using it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from .request import Shape
+
+
+@dataclass
+class Source:
+    module: torch.nn.Module
+    name: str
+    """Stands for the model in messages."""
+
+    example: Any = None
+    shapes: Sequence[Shape] = ()
+    """Of the example's tensors, where more or less than the batch is free."""
+    picture_shape: tuple[int, int, int] | None = None
+    """Channels, height and width, for a picture model that has no example."""
+    input_names: Sequence[str] = ()
+    wanted_outputs: Sequence[str] = ()
+    """If the model returns any of these fields, the others are left out."""
+
+    transform: Any = None
+    transform_name: str = ""
+    labels: list[str] = field(default_factory=list)
+    task: str | None = None

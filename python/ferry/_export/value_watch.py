@@ -1,0 +1,55 @@
+"""Notices where a model decides something in Python from its input's values.
+
+A trace records only the path that the example took, and is wrong for inputs that take another.
+PyTorch's own warning cannot tell that from a harmless look at a shape.
+"""
+
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+from torch.utils.weak import WeakIdKeyDictionary
+
+_READS = {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"} | {
+    f"__{name}__" for name in ("bool", "int", "float", "index", "array", "contains")
+}
+_SHAPE_ONLY = {"shape", "size", "numel", "nelement", "new"}
+_FIRST_ARGUMENT_ONLY = {"to", "type_as", "expand_as", "view_as", "reshape_as"}
+_LIBRARIES = (str(Path(torch.__file__).parent) + "/", __file__)
+
+
+class ValueWatch(torch.overrides.TorchFunctionMode):
+    def __init__(self, inputs: Sequence[torch.Tensor], places: list[str]) -> None:
+        """Adds each such FILE:LINE to `places`."""
+        super().__init__()
+        self._derived = WeakIdKeyDictionary({tensor: True for tensor in inputs})
+        self._places = places
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        name = getattr(func, "__name__", "")
+        if name == "__get__":
+            name = getattr(func.__self__, "__name__", "")
+        used = args[:1] if name in _FIRST_ARGUMENT_ONLY else (args, kwargs)
+        if not any(tensor in self._derived for tensor in _tensors(used)):
+            return result
+        if name in _READS:
+            self._note_place()
+        elif not (name in _SHAPE_ONLY or name.startswith("new_") or name.endswith("_like")):
+            for tensor in _tensors(args[0] if name == "__setitem__" else result):
+                self._derived[tensor] = True
+        return result
+
+    def _note_place(self) -> None:
+        stack = reversed(traceback.extract_stack())
+        frame = next(frame for frame in stack if not frame.filename.startswith(_LIBRARIES))
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        if not (frame.line or "").startswith("assert") and place not in self._places:
+            self._places.append(place)
+
+
+def _tensors(value: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]

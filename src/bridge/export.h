@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ferry {
+
+/// The arguments of Python's `ferry.export`; see docs/export.md. What is empty or 0 is not given.
+struct ExportRequest {
+  std::string source;
+  std::string output;
+  std::string checkpoint;
+  std::string transform;
+  std::string labels;
+  std::string recipe;
+  int opset = 0;
+  std::vector<std::string> shapes;
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
+  bool keep_initializers_as_inputs = false;
+  std::vector<std::string> data;
+};
+
+/// Python's `ferry.ExportReport`, ready to print.
+struct ExportReport {
+  std::string text;
+  std::string json;
+  std::vector<std::string> warnings;
+};
+
+/// Exports a PyTorch model and checks it. If that fails, it throws and nothing is written.
+ExportReport export_model(const ExportRequest& request);
+
+}  // namespace ferry

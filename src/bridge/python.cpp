@@ -1,0 +1,103 @@
+#include "bridge/python.h"
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/process.h"
+
+namespace ferry {
+namespace {
+
+using nlohmann::json;
+
+// Puts our package on the path in place of the working folder, whose files could hide libraries.
+constexpr const char* bootstrap = R"(
+import sys
+sys.path[:] = [sys.argv[1]] + [folder for folder in sys.path if folder]
+try:
+    from ferry._bridge import main
+except (ImportError, SyntaxError) as error:
+    sys.stderr.write("Python %d.%d: %s\n" % (sys.version_info[:2] + (error,)))
+    sys.exit(78)
+main()
+)";
+constexpr int cannot_import_status = 78;
+constexpr const char* advice =
+    "set FERRY_PYTHON to a Python " FERRY_PYTHON_VERSION " that has NumPy and PyTorch";
+
+std::string interpreter() {
+  const char* chosen = std::getenv("FERRY_PYTHON");
+  if (chosen != nullptr && *chosen != '\0') return chosen;
+  return is_executable(FERRY_BUILD_PYTHON) ? FERRY_BUILD_PYTHON : "python3";
+}
+
+// JSON holds only Unicode, so each byte of a string travels as the Latin-1 character of its value.
+std::string widen(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) {
+    if (byte >= 0x80) text += static_cast<char>(0xC0 | byte >> 6);
+    text += static_cast<char>(byte >= 0x80 ? byte & 0xBF : byte);
+  }
+  return text;
+}
+
+std::string narrow(std::string_view text) {
+  std::string bytes;
+  for (const unsigned char unit : text) {
+    if ((unit & 0xC0) == 0x80) {
+      bytes.back() =
+          static_cast<char>(static_cast<unsigned char>(bytes.back()) << 6 | (unit & 0x3F));
+    } else {
+      bytes += static_cast<char>(unit);
+    }
+  }
+  return bytes;
+}
+
+json convert_strings(json value, std::string (*convert)(std::string_view)) {
+  if (value.is_string()) return convert(value.get_ref<const std::string&>());
+  if (value.is_structured()) {
+    for (json& element : value) element = convert_strings(std::move(element), convert);
+  }
+  return value;
+}
+
+ChildProcess start(const std::string& python) {
+  const auto packages = library_folder().parent_path() / "python";
+  try {
+    return ChildProcess({python, "-c", bootstrap, packages.string()});
+  } catch (const Error& error) {
+    refuse("{}; {}", error.what(), advice);
+  }
+}
+
+}  // namespace
+
+json call_python(const std::string& task, const json& arguments) {
+  const std::string python = interpreter();
+  log::detail("starting " + python);
+  ChildProcess child = start(python);
+  const json request = {{"task", task}, {"arguments", arguments}, {"verbose", log::is_verbose()}};
+  child.write_line(convert_strings(request, widen).dump());
+  const std::optional<std::string> line = child.read_line();
+  const ChildProcess::Ending ending = child.wait();
+
+  if (!line) {
+    if (ending.exit_status == cannot_import_status) {
+      refuse("{}: cannot load ferry's Python package; {}", python, advice);
+    }
+    fail("{} {} before the {} was done{}", python, describe(ending), task,
+         log::is_verbose() ? "" : "; -v shows how far it gets");
+  }
+  const json reply = convert_strings(json::parse(*line), narrow);
+  if (reply.contains("error")) {
+    throw Error(reply.at("error"),
+                reply.at("kind") == "bad_input" ? Error::Kind::bad_input : Error::Kind::failed);
+  }
+  return reply.at("result");
+}
+
+}  // namespace ferry
