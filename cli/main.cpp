@@ -8,12 +8,15 @@ namespace ferry::cli {
 
 // Each is defined in the file of its name.
 Command::Action declare_export(Command& command);
+Command::Action declare_preprocess(Command& command);
 
 namespace {
 
 Status run_command_line(int argc, char** argv) {
   const std::vector<CommandEntry> commands = {
       {"export", "Write a PyTorch model as ONNX, checked against PyTorch", declare_export},
+      {"preprocess", "Write the tensor that a model is fed, or compare yours with it",
+       declare_preprocess},
   };
   try {
     return dispatch(commands, argc, argv);

@@ -44,7 +44,10 @@ Decoded from_utf16(Bytes bytes, bool big_endian) {
 std::string with_line_feeds(std::string_view text) {
   std::string result;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (!text.substr(i).starts_with("\r\n")) result += text[i] == '\r' ? '\n' : text[i];
+    // Writing CR LF to a file in text mode on Windows doubles the CR.
+    const std::string_view rest = text.substr(i);
+    if (rest.starts_with("\r\n") || rest.starts_with("\r\r\n")) continue;
+    result += text[i] == '\r' ? '\n' : text[i];
   }
   return result;
 }

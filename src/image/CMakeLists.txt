@@ -6,6 +6,10 @@ target_link_libraries(ferry_runtime PRIVATE
   highway_headers JPEG::JPEG PNG::PNG TIFF::TIFF WebP::webp WebP::webpdemux)
 
 target_sources(ferry_runtime PRIVATE
+  compare/compare.cpp
+  compare/planes.cpp
+  compare/search.cpp
+  compare/values.cpp
   decode/bmp.cpp
   decode/decode.cpp
   decode/exif.cpp

@@ -61,11 +61,7 @@ std::vector<std::string> parse_labels(std::string_view text) {
 
 std::vector<std::string> read_labels(const std::filesystem::path& path) {
   const std::string text = read_text_file(path);
-  try {
-    return parse_labels(text);
-  } catch (const Error& problem) {
-    refuse("{}: {}", path.string(), problem.what());
-  }
+  return about(path.string(), [&] { return parse_labels(text); });
 }
 
 }  // namespace ferry

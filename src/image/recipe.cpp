@@ -142,11 +142,7 @@ Recipe Recipe::load(const std::string& preset_or_path) {
         preset_or_path);
   }
   const std::string json = read_text_file(preset_or_path);
-  try {
-    return from_json(json);
-  } catch (const Error& problem) {
-    refuse("{}: {}", preset_or_path, problem.what());
-  }
+  return about(preset_or_path, [&] { return from_json(json); });
 }
 
 }  // namespace ferry

@@ -75,9 +75,7 @@ StoredPicture decode_any(Bytes file) {
 
 Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_view name) {
   try {
-    return decode_any(file).finish(options);
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", name, error.what()), error.kind());
+    return about(name, [&] { return decode_any(file).finish(options); });
   } catch (const std::bad_alloc&) {
     fail("{}: there is not enough memory to decode it", name);
   }

@@ -27,9 +27,10 @@ class TiffFile {
     tiff_.reset(TIFFClientOpenExt(
         "file", "r", this, read, [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; }, seek,
         [](thandle_t) { return 0; },
-        [](thandle_t file) { return toff_t{self(file).bytes_.size()}; }, nullptr, nullptr,
+        [](thandle_t file) { return toff_t{self(file).bytes_.size()}; }, map, nullptr,
         options.get()));
-    if (tiff_ == nullptr) give_up();
+    // The directory is often written last, so it is the first thing that a short file lacks.
+    if (tiff_ == nullptr) refuse_damaged("TIFF", "cut off, or with a broken directory: " + error_);
   }
   TiffFile(const TiffFile&) = delete;
   TiffFile& operator=(const TiffFile&) = delete;
@@ -43,10 +44,7 @@ class TiffFile {
     return value;
   }
 
-  [[noreturn]] void give_up() const {
-    if (reached_end_) refuse_cut_off("TIFF");
-    refuse_damaged("TIFF", error_.empty() ? warning_ : error_);
-  }
+  [[noreturn]] void give_up() const { refuse_damaged("TIFF", error_.empty() ? warning_ : error_); }
 
  private:
   static TiffFile& self(thandle_t file) { return *static_cast<TiffFile*>(file); }
@@ -62,7 +60,6 @@ class TiffFile {
     TiffFile& file = self(handle);
     const Bytes rest = file.bytes_.subspan(std::min<toff_t>(file.position_, file.bytes_.size()));
     const tmsize_t count = std::min<tmsize_t>(wanted, std::ssize(rest));
-    file.reached_end_ = count < wanted;
     if (count > 0) std::memcpy(destination, rest.data(), count);
     file.position_ += count;
     return count;
@@ -74,9 +71,14 @@ class TiffFile {
     return file.position_ += offset;
   }
 
+  static int map(thandle_t file, void** start, toff_t* size) {
+    *start = const_cast<std::uint8_t*>(self(file).bytes_.data());  // libtiff only reads it.
+    *size = self(file).bytes_.size();
+    return 1;
+  }
+
   Bytes bytes_;
   toff_t position_ = 0;
-  bool reached_end_ = false;
   std::string error_;
   std::string warning_;
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, TIFFClose};
@@ -89,6 +91,14 @@ void check_that_pixels_are_there(const TiffFile& tiff, Bytes file) {
   const bool compressed = tiff.field<std::uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_NONE;
   constexpr std::uint64_t best_compression = 1 << 15;  // Zstandard's, on a blank picture.
   if (size > file.size() * (compressed ? best_compression : 1)) refuse_cut_off("TIFF");
+  const std::uint32_t count =
+      tiled ? TIFFNumberOfTiles(tiff.get()) : TIFFNumberOfStrips(tiff.get());
+  for (std::uint32_t i = 0; i < std::min<std::size_t>(count, file.size()); ++i) {
+    const std::uint64_t offset = TIFFGetStrileOffset(tiff.get(), i);
+    if (offset > file.size() || TIFFGetStrileByteCount(tiff.get(), i) > file.size() - offset) {
+      refuse_cut_off("TIFF");
+    }
+  }
   if (tiled) {
     check_picture_size(tiff.field<std::uint32_t>(TIFFTAG_TILEWIDTH),
                        tiff.field<std::uint32_t>(TIFFTAG_TILELENGTH));

@@ -160,7 +160,9 @@ void resize_rows(const ImageView& image, const Axis& x, const Axis& y, const Res
     for (int i = 0; i < y.count; ++i) sink(row_of(image, y.first + i) + 3 * x.first);
   } else if (resize.filter == Resize::Filter::nearest) {
     resize_to_nearest(image, x, y, resize.arithmetic, sink);
-  } else if (resize.arithmetic == Resize::Arithmetic::torch_float) {
+  } else if (resize.arithmetic == Resize::Arithmetic::torch_float ||
+             (resize.arithmetic == Resize::Arithmetic::opencv &&
+              resize.filter == Resize::Filter::area)) {
     resize_in_floating_point(image, x, y, resize, kernels, sink);
   } else if (resize.arithmetic == Resize::Arithmetic::pillow && y.source > 100 * x.source &&
              y.resized < y.source) {

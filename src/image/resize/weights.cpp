@@ -88,6 +88,24 @@ Taps<double> interpolating_taps(const Axis& axis, Filter filter) {
   return taps;
 }
 
+/// Each source pixel counts by how much of it is covered, as in OpenCV's INTER_AREA. This is close
+/// enough to recognize that filter in a tensor, but not exact, so recipes cannot ask for it.
+Taps<double> covering_taps(const Axis& axis) {
+  const double scale = scale_of(axis);
+  Taps<double> taps{.longest = static_cast<int>(scale) + 2};
+  for (int i = 0; i < axis.count; ++i) {
+    const double begin = (axis.first + i) * scale;
+    const int first = static_cast<int>(begin);
+    taps.first.push_back(first);
+    taps.count.push_back(std::min(taps.longest, axis.source - first));
+    for (int pixel = first; pixel < first + taps.longest; ++pixel) {
+      const double covered = std::min(pixel + 1.0, begin + scale) - std::max<double>(pixel, begin);
+      taps.weights.push_back(std::max(covered, 0.0) / scale);
+    }
+  }
+  return taps;
+}
+
 /// As many binary places as leave the largest weight within 16 bits.
 int torch_places(const Taps<double>& taps) {
   const double largest = std::ranges::max(taps.weights);
@@ -99,6 +117,7 @@ int torch_places(const Taps<double>& taps) {
 }  // namespace
 
 Taps<double> real_taps(const Axis& axis, const Recipe::Resize& resize) {
+  if (resize.arithmetic == Arithmetic::opencv) return covering_taps(axis);
   return antialiases(resize) ? antialiased_taps(axis, resize.filter)
                              : interpolating_taps(axis, resize.filter);
 }

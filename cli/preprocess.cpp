@@ -1,0 +1,130 @@
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/npy.h"
+#include "base/tensor.h"
+#include "base/text.h"
+#include "command.h"
+#include "image/compare/compare.h"
+#include "image/decode/decode.h"
+#include "runtime/model_recipe.h"
+#include "runtime/picture_feeder.h"
+
+namespace ferry::cli {
+namespace {
+
+struct Arguments {
+  std::string model;
+  std::string picture;
+  std::string output;
+  std::string theirs;
+  std::string recipe;
+  bool json = false;
+};
+
+void print_json(const Arguments& arguments, const Tensor& tensor,
+                const std::optional<Comparison>& comparison) {
+  using Json = nlohmann::ordered_json;
+  Json json = {
+      {"input", arguments.picture}, {"shape", tensor.shape()}, {"type", to_string(tensor.type())}};
+  if (!arguments.output.empty()) json["output"] = arguments.output;
+  if (comparison) {
+    json["compared"] = arguments.theirs;
+    json["same"] = comparison->differences.empty();
+    json["largest_difference"] =
+        comparison->largest_difference ? Json(*comparison->largest_difference) : Json();
+    json["differences"] = Json::array();
+    for (const Difference& difference : comparison->differences) {
+      json["differences"].push_back({{"kind", difference.kind}, {"text", difference.text}});
+    }
+  }
+  fmt::print("{}\n", json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
+}
+
+void print_text(const Arguments& arguments, const Tensor& tensor,
+                const std::optional<Comparison>& comparison) {
+  if (!arguments.output.empty())
+    fmt::print("Wrote {}: {}\n", printable(arguments.output), describe(tensor));
+  if (!comparison) return;
+  fmt::print("{} {} what the recipe makes of {}", printable(arguments.theirs),
+             comparison->differences.empty() ? "matches" : "differs from",
+             printable(arguments.picture));
+  if (comparison->largest_difference) {
+    fmt::print(" (largest difference {:.3g})", *comparison->largest_difference);
+  }
+  fmt::print("{}\n", comparison->differences.empty() ? "." : ":");
+  for (Difference difference : comparison->differences) {
+    std::ranges::replace(difference.kind, '_', ' ');
+    fmt::print("  {:<15}{}\n", difference.kind + ":", difference.text);
+  }
+}
+
+/// A tensor that does not suit the model is still worth having, to see why.
+Tensor model_input(const ModelHeader& header, const Recipe& recipe, const Image& image) {
+  try {
+    const PictureFeeder feeder(header, recipe);
+    return feeder.make_batch(std::array{feeder.prepare(image)}).begin()->second;
+  } catch (const Error& misfit) {
+    Tensor tensor = preprocess(image, recipe);
+    log::warning(misfit.what());
+    return tensor;
+  }
+}
+
+Status run(const Arguments& arguments) {
+  if (arguments.output.empty() && arguments.theirs.empty()) {
+    refuse("there is nothing to do; give -o OUT.npy, --compare THEIRS.npy, or both");
+  }
+  for (const std::string& input : {arguments.model, arguments.picture, arguments.theirs}) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(arguments.output, input, missing)) {
+      refuse("{}: is one of the inputs, and -o would replace it; choose another name", input);
+    }
+  }
+  const ModelHeader header = read_header(arguments.model);
+  const Recipe recipe = require_recipe(header, recipe_options(arguments.recipe, ""));
+  const auto file = read_file(arguments.picture, largest_picture_file);
+  const Image image = decode_named_image(file, recipe.decode, arguments.picture);
+  const Tensor tensor =
+      about(arguments.picture, [&] { return model_input(header, recipe, image); });
+
+  std::optional<Comparison> comparison;
+  if (!arguments.theirs.empty()) {
+    const Tensor theirs = read_npy(arguments.theirs);
+    comparison =
+        about(arguments.theirs, [&] { return compare_preprocessing(file, recipe, theirs); });
+  }
+  if (!arguments.output.empty()) write_npy(arguments.output, tensor);
+  (arguments.json ? print_json : print_text)(arguments, tensor, comparison);
+  return comparison && !comparison->differences.empty() ? Status::failed : Status::done;
+}
+
+}  // namespace
+
+Command::Action declare_preprocess(Command& command) {
+  const auto arguments = std::make_shared<Arguments>();
+  command.add("model", arguments->model, "The ONNX model, whose recipe is followed")
+      .placeholder("MODEL")
+      .required();
+  command.add("picture", arguments->picture, "A JPEG, PNG, WebP, TIFF or BMP file")
+      .placeholder("PICTURE")
+      .required();
+  command.add("-o,--output", arguments->output, "Write the tensor here").placeholder("OUT.npy");
+  command
+      .add("--compare", arguments->theirs,
+           "Say how this tensor of the same picture was made differently")
+      .placeholder("THEIRS.npy");
+  command.add("--recipe", arguments->recipe, "Follow this recipe instead of the model's")
+      .placeholder("PRESET|FILE");
+  command.flag("--json", arguments->json, "Print the report as JSON");
+  return [arguments] { return run(*arguments); };
+}
+
+}  // namespace ferry::cli

@@ -1,0 +1,29 @@
+// Works out what somebody else's preprocessing did differently from a recipe.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "ferry/recipe.h"
+
+namespace ferry {
+
+struct Difference {
+  /// For programs: layout, element_type, size, channels, orientation, transparency, geometry,
+  /// resize_method, channel_order, range, normalization or pixels.
+  std::string kind;
+  std::string text;  ///< A sentence or two for people.
+};
+
+struct Comparison {
+  std::vector<Difference> differences;       ///< None if the tensors are the same.
+  std::optional<double> largest_difference;  ///< Between elements, if the shapes agree.
+};
+
+/// `picture` is the file that `theirs` was made from, which has been decoded once already. A
+/// missing batch axis and the rounding of the element type do not count as differences.
+Comparison compare_preprocessing(Bytes picture, const Recipe& recipe, const Tensor& theirs);
+
+}  // namespace ferry

@@ -1,0 +1,24 @@
+// Finds the preprocessing that comes closest to a tensor, by trying those that people write.
+#pragma once
+
+#include <vector>
+
+#include "base/file.h"
+#include "image/compare/planes.h"
+#include "image/geometry.h"
+
+namespace ferry {
+
+struct Explanation {
+  const Planes* reading = nullptr;
+  DecodeOptions decode;
+  Geometry geometry;
+  Recipe::Resize method;  ///< Only its filter, antialiasing and arithmetic count.
+  Fit fit;                ///< From pixels in the recipe's channel order, or RGB if that is grey.
+};
+
+/// Keeps to the recipe wherever another choice is not clearly closer.
+Explanation find_explanation(Bytes picture, const Recipe& recipe,
+                             const std::vector<Planes>& readings);
+
+}  // namespace ferry

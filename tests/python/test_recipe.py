@@ -1,0 +1,166 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import ferry
+from ferry import _core
+from pictures import MEAN, STD
+
+NAMES = ["tench, Tinca tinca", "crème brûlée", "猫 🐈", '"quoted"', "007"]
+LINES = "\n".join(NAMES)
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content):
+        path = tmp_path / "file.txt"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(path)
+
+    return write
+
+
+def test_every_field_survives():
+    recipe = {
+        "version": 1,
+        "orientation": "stored",
+        "transparency": "drop",
+        "color": "bgr",
+        "resize": {
+            "rule": "short_side",
+            "size": 800,
+            "max_size": 1333,
+            "filter": "bicubic",
+            "antialias": False,
+            "arithmetic": "torch",
+        },
+        "crop": {"width": 3, "height": 4, "rounding": "down"},
+        "scale": 1 / 127.5,
+        "mean": MEAN,
+        "std": STD,
+        "layout": "nhwc",
+        "element_type": "float16",
+        "task": "embed",
+        "labels": [*NAMES, "\n\x00\x1b"],
+    }
+    assert json.loads(_core.check_recipe(json.dumps(recipe))) == recipe
+
+
+def test_the_example_in_the_docs_is_a_recipe():
+    page = (Path(__file__).resolve().parents[2] / "docs" / "recipe.md").read_text()
+    example = re.search(r"```json(.*?)```", page, re.DOTALL)[1]
+    assert json.loads(_core.check_recipe(example))["labels"] == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_recipe_file_as_windows_saves_it(encoding, file):
+    preset = _core.load_recipe("imagenet")
+    assert _core.load_recipe(file(preset.replace("\n", "\r\n").encode(encoding))) == preset
+
+
+def test_an_unknown_preset_lists_the_known_ones():
+    with pytest.raises(ferry.Error, match="imagnet: .*imagenet, imagenet-stretch and yolo"):
+        _core.load_recipe("imagnet")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"version": 2, "new": 1}, "version 2.*upgrade ferry"),
+        ({"version": None}, '"version" is null; expected 1'),
+        ({"colour": "rgb"}, '"colour".*expected one of version, .*color'),
+        ({"color": "RGB"}, '"color" is "RGB"; expected one of rgb, bgr, grey'),
+        ({"resize": 224}, '"resize" is 224; expected an object'),
+        ({"resize": {}}, '"resize.size" is missing'),
+        ({"resize": {"size": "224"}}, '"resize.size" is "224"; expected a whole number'),
+        ({"resize": {"size": 22.4}}, "expected a whole number"),
+        ({"resize": {"size": 0}}, "expected 1 to 16384"),
+        ({"resize": {"size": 2**32 + 224}}, "smaller"),
+        ({"resize": {"size": 8, "width": 8}}, '"resize.width"'),
+        ({"resize": {"size": 8, "max_size": 4}}, "expected 8 to"),
+        ({"resize": {"size": 8, "antialias": False}}, "expected true with pillow"),
+        ({"resize": {"size": 8, "filter": "area", "arithmetic": "opencv"}}, "only nearest and"),
+        ({"crop": {"width": 1, "height": 1}, "letterbox": {"width": 1, "height": 1}}, "both"),
+        ({"letterbox": {"width": 1, "height": 1, "fill": 256}}, "expected 0 to 255"),
+        ({"mean": [1, 2]}, "one number or three"),
+        ({"mean": MEAN, "color": "grey"}, "one number, as the color is grey"),
+        ({"mean": 1e300}, "cannot hold"),
+        ({"std": [1, 0, 1]}, '"std" has 0'),
+        ({"scale": 0}, '"scale" is 0'),
+        ({"element_type": "uint8"}, 'from 0 to 1, which uint8 cannot hold.*"scale": 1'),
+        ({"element_type": "bool"}, "expected float32"),
+        ({"labels": ["a", 2]}, "class 1 is 2"),
+    ],
+)
+def test_a_wrong_field_is_named(fields, message, file):
+    with pytest.raises(ferry.Error, match=rf"file\.txt: .*{message}"):
+        _core.load_recipe(file(json.dumps({"version": 1, **fields})))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"version": 1,\n}', "not valid JSON.*line 2"),
+        ('{"version": 1, "scale": 1, "scale": 2}', '"scale" twice'),
+        ("[" * 100_000, "nested"),
+        ("[1]", "expected an object"),
+    ],
+    ids=range(4),
+)
+def test_wrong_json(text, message):
+    with pytest.raises(ferry.Error, match=message):
+        _core.check_recipe(text)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LINES,
+        LINES + "\n\n \n",
+        LINES.replace("\n", "\r\n").encode("utf-8-sig"),
+        LINES.replace("\n", "\r"),
+        LINES.replace("\n", "\r\r\n"),
+        LINES.replace("\n", " \t\n\xa0 "),
+        ("\ufeff" + LINES).encode("utf-16-le"),
+        ("\ufeff" + LINES).encode("utf-16-be"),
+        json.dumps(NAMES, indent=2),
+        json.dumps(dict(reversed(list(enumerate(NAMES))))),
+        json.dumps({name: number for number, name in enumerate(NAMES)}),
+        json.dumps({"hidden_size": 8, "id2label": dict(enumerate(NAMES))}),
+    ],
+    ids=range(12),
+)
+def test_labels_as_people_save_them(content, file):
+    assert _core.read_labels(file(content)) == NAMES
+
+
+@pytest.mark.parametrize(
+    "names", [["[PAD]", "a"], ["7"], ["0", "1"], ["crane", "crane"], ["<unk>", "<s>"]]
+)
+def test_names_that_look_like_something_else(names, file):
+    assert _core.read_labels(file("\n".join(names))) == names
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "has no names"),
+        ("[]", "has no names"),
+        ("cat\r\n\r\ndog", "line 2 is blank"),
+        ("\ncat", "line 1 is blank"),
+        ("cat\ncrème".encode("cp1252"), "line 2 is not valid UTF-8"),
+        (b"cat\n\xed\xa0\x80", "line 2 is not valid UTF-8"),
+        ("cat\ndog".encode("utf-16")[:-1], "line 2 is not valid UTF-16"),
+        ("cat\ndog".encode("utf-16-le"), "no byte order mark"),
+        ("{0: 'cat',\n 1: 'dog'}", "not valid JSON"),
+        ('["cat",\n"dog"', "not valid JSON"),
+        ('{"1": "cat", "2": "dog"}', "from 0 to 1"),
+        ('{"cat": 0, "dog": 0}', "from 0 to 1"),
+        ("<!DOCTYPE html>\n<html>", "HTML page"),
+    ],
+)
+def test_doubtful_labels_are_refused(content, message, file):
+    with pytest.raises(ferry.Error, match=rf"file\.txt: .*{message}"):
+        _core.read_labels(file(content))
