@@ -1,0 +1,41 @@
+// Reading and writing ONNX files.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "base/file.h"
+#include "graph/graph.h"
+
+namespace ferry::graph {
+
+/// Reads a model and its external data. A damaged one is refused, with the file and the cause
+/// named. Standard operators have the inputs and outputs that their schemas require, so a rule
+/// need not test those for null; ranks and attribute values are not checked.
+Module read_onnx(const std::filesystem::path& path);
+
+/// The same from memory. External data is looked for in `folder`, and refused if that is empty.
+/// Weights are copied, unless `owner` keeps the bytes alive.
+Module parse_onnx(Bytes bytes, const std::filesystem::path& folder = {},
+                  const std::shared_ptr<const void>& owner = nullptr);
+
+enum class ExternalData {
+  as_needed,  ///< If the model came with external data, or is over protobuf's 2 GB.
+  always,
+  only_if_too_large,
+};
+
+/// Writes the model, and any external data to PATH.data, each under a temporary name first.
+/// Returns the bytes written in all.
+std::uint64_t write_onnx(const Module& module, const std::filesystem::path& path,
+                         ExternalData external = ExternalData::as_needed);
+
+/// The model with its weights inside. One over 2 GB is refused.
+std::string serialize_onnx(const Module& module);
+
+/// How long that would be. It does not touch the weights.
+std::uint64_t serialized_size(const Module& module);
+
+}  // namespace ferry::graph
