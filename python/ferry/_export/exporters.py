@@ -82,8 +82,7 @@ class Exporters:
         keywords = None
         if script is not None:
             call = self.network.call_with(arguments)
-            # The exporter takes a last dict for keyword arguments.
-            arguments, keywords = (*call.args, {}), call.kwargs
+            arguments, keywords = call.args, call.kwargs
         free_axes = {
             each.name: {n: axis for n, axis in enumerate(each.shape) if isinstance(axis, str)}
             for each in self.plan.inputs

@@ -32,8 +32,12 @@ class Call:
             return example
         if isinstance(example, Mapping):
             names = parameter_names(module)
-            is_one_argument = len(names) == 1 and names[0] not in example
-            return Call((dict(example),), {}) if is_one_argument else Call((), dict(example))
+            if len(names) == 1 and names[0] not in example:
+                return Call((dict(example),), {})
+            if isinstance(module, torch.jit.ScriptModule):
+                # Its graph takes them in the order of its parameters.
+                example = {name: example[name] for name in names if name in example} | dict(example)
+            return Call((), dict(example))
         if isinstance(example, list) and not isinstance(module, torch.jit.ScriptModule):
             spreads = len(required_parameters(module.forward)) > 1
             return Call(tuple(example) if spreads else (example,), {})

@@ -45,6 +45,7 @@ def run_pipeline(request: Request) -> ExportReport:
         if request.checkpoint is not None:
             checkpoint = Checkpoint.read(Path(request.checkpoint), journal)
         source = load_source(request.model, checkpoint, code)
+        journal.warnings += source.warnings
         module = stack.enter_context(evaluating(source.module))
 
         journal.detail("reading the recipe")

@@ -28,3 +28,4 @@ class Source:
     transform_name: str = ""
     labels: list[str] = field(default_factory=list)
     task: str | None = None
+    warnings: list[str] = field(default_factory=list)

@@ -134,4 +134,10 @@ def _from_program(program: Any, name: str) -> Source:
                     is_batch = axis == 0 and not shapes
                     words.setdefault(str(size), "batch" if is_batch else f"{node.name}_{axis}")
             shapes.append(tuple(words.get(str(size), size) for size in value.shape))
-    return Source(program.module(), name, example=Call(*program.example_inputs), shapes=shapes)
+    source = Source(program.module(), name, example=Call(*program.example_inputs), shapes=shapes)
+    if not words:
+        source.warnings.append(
+            f"{name}: was captured with fixed shapes, so the batch is fixed in the file; "
+            "give torch.export.export its dynamic_shapes to free it"
+        )
+    return source
