@@ -1,10 +1,12 @@
 find_package(CLI11 2.4 REQUIRED)
 
 add_executable(ferry
+  bench.cpp
   command.cpp
   export.cpp
   main.cpp
   preprocess.cpp
+  run.cpp
 )
 target_link_libraries(ferry PRIVATE ferry::runtime ferry::tools ferry_internal CLI11::CLI11)
 # Nothing here is hot, and CLI11 takes three times as long to compile at -O2.

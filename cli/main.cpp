@@ -7,8 +7,10 @@
 namespace ferry::cli {
 
 // Each is defined in the file of its name.
+Command::Action declare_bench(Command& command);
 Command::Action declare_export(Command& command);
 Command::Action declare_preprocess(Command& command);
+Command::Action declare_run(Command& command);
 
 namespace {
 
@@ -17,6 +19,8 @@ Status run_command_line(int argc, char** argv) {
       {"export", "Write a PyTorch model as ONNX, checked against PyTorch", declare_export},
       {"preprocess", "Write the tensor that a model is fed, or compare yours with it",
        declare_preprocess},
+      {"run", "Run a model on pictures, folders or arrays", declare_run},
+      {"bench", "Time a model on each provider", declare_bench},
   };
   try {
     return dispatch(commands, argc, argv);

@@ -1,17 +1,20 @@
 target_sources(ferry_runtime PRIVATE
   cpus.cpp
   file.cpp
+  isolate.cpp
   log.cpp
   lookalike.cpp
   mapped_file.cpp
   npy.cpp
   packing.cpp
   process.cpp
+  progress.cpp
   shared_library.cpp
   temporary_folder.cpp
   tensor.cpp
   text.cpp
   unicode.cpp
+  usage.cpp
   zip.cpp
 )
 

@@ -1,5 +1,11 @@
 target_sources(ferry_runtime PRIVATE
   activation.cpp
+  bench/bench.cpp
+  bench/difference.cpp
+  bench/generated_inputs.cpp
+  bench/layer_times.cpp
+  bench/timing.cpp
+  bench/workload.cpp
   class_scores.cpp
   elements.cpp
   header.cpp
@@ -9,6 +15,8 @@ target_sources(ferry_runtime PRIVATE
   model_recipe.cpp
   ort.cpp
   picture_feeder.cpp
+  pipeline/input_files.cpp
+  pipeline/run_files.cpp
   providers.cpp
   session.cpp
 )

@@ -46,9 +46,6 @@ void add_plugin(OrtSessionOptions* session, const Options& options) {
   std::vector<const char*> keys;
   std::vector<const char*> values;
   for (const auto& [key, value] : settings) {
-    if (key != "precision" && key != "profile" && key != "threads") {
-      refuse("the ferry provider has no option \"{}\"; it has precision, profile and threads", key);
-    }
     keys.push_back(key.c_str());
     values.push_back(value.c_str());
   }

@@ -73,6 +73,11 @@ StoredPicture decode_any(Bytes file) {
 
 }  // namespace
 
+bool is_picture(Bytes start) {
+  const Format* format = format_of(start);
+  return format != nullptr && format->decode != nullptr;
+}
+
 Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_view name) {
   try {
     return about(name, [&] { return decode_any(file).finish(options); });

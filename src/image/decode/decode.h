@@ -12,6 +12,9 @@ namespace ferry {
 /// Room for the most pixels, uncompressed, with four channels of 16 bits.
 constexpr std::size_t largest_picture_file = 8 * most_pixels + (1 << 24);
 
+/// Whether a file starts as one that ferry decodes. Its first 32 bytes are enough to tell.
+bool is_picture(Bytes start);
+
 /// As decode_image, with `name` standing for the picture in errors.
 Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_view name);
 

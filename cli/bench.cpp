@@ -1,0 +1,187 @@
+#include "runtime/bench/bench.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/progress.h"
+#include "base/tensor.h"
+#include "base/text.h"
+#include "command.h"
+#include "json.h"
+#include "runtime/model_recipe.h"
+
+namespace ferry::cli {
+namespace {
+
+struct Arguments {
+  std::string model;
+  BenchSettings settings;
+  double seconds = 0;
+  std::string recipe;
+  bool json = false;
+};
+
+double mebibytes(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
+double figure(double value) { return rounded(value, 5); }
+
+Json to_json(const Candidate& candidate) {
+  const Latency& latency = candidate.latency;
+  Json json = {{"provider", candidate.provider},
+               {"threads", candidate.threads},
+               {"batch", candidate.batch},
+               {"rank", candidate.rank},
+               {"inputs", candidate.inputs},
+               {"load_ms", figure(candidate.footprint.load_ms)},
+               {"first_run_ms", figure(candidate.footprint.first_run_ms)},
+               {"peak_memory_mib", figure(mebibytes(candidate.footprint.peak_memory_bytes))},
+               {"runs", latency.runs},
+               {"mean_ms", figure(latency.mean)},
+               {"p50_ms", figure(latency.p50)},
+               {"p90_ms", figure(latency.p90)},
+               {"p99_ms", figure(latency.p99)},
+               {"throughput", figure(candidate.throughput)},
+               {"speedup", candidate.speedup ? Json(figure(*candidate.speedup)) : Json()},
+               {"snr_db", figure(candidate.error.snr_db)},
+               {"largest_error", figure(candidate.error.largest)}};
+  for (const LayerTime& layer : candidate.layers) {
+    json["layers"].push_back({{"name", layer.name},
+                              {"op", layer.op},
+                              {"provider", layer.provider},
+                              {"kernel", layer.kernel},
+                              {"microseconds", figure(layer.microseconds)},
+                              {"flops", layer.flops}});
+  }
+  return json;
+}
+
+void print_json(const BenchReport& report) {
+  Json json = {{"model", report.model}, {"onnxruntime", report.onnxruntime}, {"cpus", report.cpus}};
+  for (const Candidate& candidate : report.candidates)
+    json["results"].push_back(to_json(candidate));
+  json["unavailable"] = report.unavailable;
+  if (const auto& pictures = report.pictures) {
+    json["pictures"] = {{"count", pictures->decode.runs},
+                        {"decode_ms", figure(pictures->decode.mean)},
+                        {"preprocess_ms", figure(pictures->preprocess.mean)}};
+  }
+  print_line(json);
+}
+
+void print_layers(const Candidate& candidate) {
+  double total = 0;
+  std::size_t op_width = 2;
+  std::size_t kernel_width = 6;
+  for (const LayerTime& layer : candidate.layers) {
+    total += layer.microseconds;
+    op_width = std::max(op_width, layer.op.size());
+    kernel_width = std::max(kernel_width, layer.kernel.size());
+  }
+  fmt::print("\nLayers on {}, threads {}, batch {}: {:.3f} ms in all\n", candidate.provider,
+             candidate.threads, candidate.batch, total / 1000);
+  fmt::print("{:>9} {:>6} {:>8}  {:<8}  {:<{}}  {:<{}}  {}\n", "ms", "share", "GFLOP/s", "provider",
+             "op", op_width, "kernel", kernel_width, "name");
+  for (const LayerTime& layer : candidate.layers) {
+    const bool has_rate = layer.flops > 0 && layer.microseconds > 0;
+    fmt::print("{:9.3f} {:5.1f}% {:>8}  {:<8}  {:<{}}  {:<{}}  {}\n", layer.microseconds / 1000,
+               total > 0 ? 100 * layer.microseconds / total : 0,
+               has_rate ? fmt::format("{:.1f}", layer.flops / layer.microseconds / 1000) : "",
+               layer.provider, printable(layer.op), op_width, printable(layer.kernel), kernel_width,
+               printable(layer.name));
+  }
+}
+
+void print_row(const Candidate& candidate) {
+  const Latency& latency = candidate.latency;
+  const int digits = latency.p50 < 1 ? 4 : 2;
+  const auto time = [&](double ms) { return fmt::format("{:.{}f}", ms, digits); };
+  const double snr = candidate.error.snr_db;
+  fmt::print("{:<8} {:7} {:5} {:>8} {:>8} {:>8} {:10.1f} {:>7} {:7.0f} {:8.0f} {:>6}\n",
+             candidate.provider, candidate.threads, candidate.batch, time(latency.p50),
+             time(latency.p90), time(latency.p99), candidate.throughput,
+             candidate.speedup ? fmt::format("{:.2f}x", *candidate.speedup) : "",
+             candidate.footprint.load_ms, mebibytes(candidate.footprint.peak_memory_bytes),
+             snr == most_decibels ? "exact" : fmt::format("{:.1f}", snr));
+}
+
+void print_text(const BenchReport& report) {
+  fmt::print("{} on ONNX Runtime {}, with {} usable CPU{}\n", printable(report.model),
+             report.onnxruntime, report.cpus, report.cpus == 1 ? "" : "s");
+  for (const auto& [name, shape] : report.candidates.front().inputs) {
+    fmt::print("  {} {}\n", printable(name), describe(shape));
+  }
+  fmt::print(
+      "\nprovider threads batch   p50 ms   p90 ms   p99 ms per second speedup load ms peak MiB SNR "
+      "dB\n");
+  for (const Candidate& candidate : report.candidates) print_row(candidate);
+  if (const auto& pictures = report.pictures) {
+    fmt::print(
+        "\nBefore the model, a picture takes {:.2f} ms to decode and {:.2f} ms to preprocess "
+        "(mean of {}).\n",
+        pictures->decode.mean, pictures->preprocess.mean, pictures->decode.runs);
+  }
+  for (const Candidate& candidate : report.candidates) {
+    if (!candidate.layers.empty()) print_layers(candidate);
+  }
+}
+
+BenchReport measure(Arguments arguments) {
+  BenchSettings& settings = arguments.settings;
+  if (arguments.seconds > 0 && settings.budget.runs > 0)
+    refuse("give --seconds or --runs, not both");
+  if (arguments.seconds > 0) settings.budget.seconds = arguments.seconds;
+  settings.options = recipe_options(arguments.recipe, "");
+  Progress progress("steps");
+  return bench(arguments.model, settings,
+               [&](auto done, auto total) { progress.update(done, total); });
+}
+
+Status run(const Arguments& arguments) {
+  const BenchReport report = measure(arguments);
+  for (const auto& [provider, reason] : report.unavailable) {
+    log::warning(fmt::format("{} is left out: {}", provider, reason));
+  }
+  (arguments.json ? print_json : print_text)(report);
+  return Status::done;
+}
+
+}  // namespace
+
+Command::Action declare_bench(Command& command) {
+  const auto arguments = std::make_shared<Arguments>();
+  BenchSettings& settings = arguments->settings;
+  command.add("model", arguments->model, "The ONNX model").placeholder("MODEL").required();
+  command.add("--provider", settings.providers, "The providers to time (all that are available)")
+      .placeholder("NAME,...")
+      .comma_separated();
+  command.add("--threads", settings.threads, "Thread counts (one for each usable CPU)")
+      .placeholder("N,...")
+      .comma_separated()
+      .between(1, 1024);
+  command.add("--batch", settings.batches, "Batch sizes (the model's own, or 1)")
+      .placeholder("N,...")
+      .comma_separated()
+      .between(1, 65536);
+  command.add("--shape", settings.shapes, "Sizes for an input's free axes; a word leaves one free")
+      .placeholder("NAME:1,3,224,224");
+  command
+      .add("--data", settings.data, "Pictures, a folder, or a .npy or .npz file (generated inputs)")
+      .placeholder("PATH");
+  command
+      .add("--recipe", arguments->recipe, "Prepare pictures so, instead of by the model's recipe")
+      .placeholder("PRESET|FILE");
+  command.add("--seconds", arguments->seconds, "Time each candidate for this long (2)")
+      .placeholder("S")
+      .between(0.001, 3600);
+  command.add("--runs", settings.budget.runs, "Time each candidate for this many runs instead")
+      .placeholder("N")
+      .between(1, 1e8);
+  command.flag("--profile", settings.profile, "Also give the time of each layer");
+  command.flag("--json", arguments->json, "Print the report as JSON");
+  return [arguments] { return run(*arguments); };
+}
+
+}  // namespace ferry::cli

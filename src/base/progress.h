@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdio>
+#include <string>
+
+namespace ferry {
+
+/// A bar on stderr, drawn only on a terminal, and only once the work has taken a moment.
+/// One thread may use it at a time.
+class Progress {
+ public:
+  /// `unit` names what is counted, as in "pictures".
+  explicit Progress(std::string unit);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { make_way_for(stderr); }
+
+  void update(std::size_t done, std::size_t total);
+
+  /// Call before writing to `stream`. If that is a terminal, the bar goes until the next update.
+  void make_way_for(std::FILE* stream);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string unit_;
+  bool is_enabled_;
+  bool is_shown_ = false;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point next_drawing_ = start_ + std::chrono::milliseconds(250);
+};
+
+}  // namespace ferry

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ferry/tensor.h"
+
+namespace ferry {
+
+/// Signal-to-error ratios are kept within this, so that equal outputs have a finite one.
+constexpr double most_decibels = 300;
+
+/// How far outputs are from a reference. Each figure is that of the worst output.
+struct OutputError {
+  double snr_db = most_decibels;
+  double largest = 0;
+};
+
+/// A NaN or an infinity that is not in both, or another shape, is the worst error there is.
+OutputError measure_error(const Tensors& reference, const Tensors& outputs);
+
+}  // namespace ferry

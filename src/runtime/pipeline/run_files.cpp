@@ -1,0 +1,237 @@
+// Each worker decodes its own pictures and runs them on one shared session, on its own thread.
+// That leaves no core waiting for another, as splitting each layer would.
+#include "runtime/pipeline/run_files.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+#include <thread>
+
+#include "base/cpus.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/npy.h"
+#include "base/ordered_work.h"
+#include "image/recipe.h"
+#include "runtime/class_scores.h"
+#include "runtime/elements.h"
+#include "runtime/model_recipe.h"
+#include "runtime/picture_feeder.h"
+#include "runtime/session.h"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+using Work = OrderedWork<RunResult>;
+using Kind = InputFile::Kind;
+
+constexpr int usual_top = 5;
+constexpr std::size_t usual_batch = 1;
+constexpr std::size_t most_values_shown = 1024;
+constexpr std::size_t most_bytes_prepared_early = 32 << 20;
+
+OutputSummary summarize(const std::string& name, const Tensor& tensor) {
+  std::vector<double> values = to_doubles(tensor);
+  OutputSummary summary{name, tensor.type(), tensor.shape(), NAN, NAN, NAN};
+  if (!values.empty() && std::ranges::none_of(values, [](double v) { return std::isnan(v); })) {
+    summary.least = std::ranges::min(values);
+    summary.most = std::ranges::max(values);
+    summary.mean = std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+  }
+  if (values.size() <= most_values_shown) summary.values = std::move(values);
+  return summary;
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) refuse("{}: cannot be made a folder: {}", folder.string(), error.message());
+}
+
+/// Whatever goes wrong in `action` costs this one input.
+template <typename Action>
+void attempt(RunResult& result, Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    result = {result.input, error.what()};
+  } catch (const std::bad_alloc&) {
+    result = {result.input, "there is not enough memory for it"};
+  }
+  if (!result.error.empty() && !result.error.starts_with(result.input + ": ")) {
+    result.error = fmt::format("{}: {}", result.input, result.error);
+  }
+}
+
+class FileRun {
+ public:
+  FileRun(const fs::path& model, const Options& options, const std::vector<InputFile>& inputs,
+          const RunSettings& settings)
+      : file_(model), options_(options), inputs_(inputs), settings_(settings) {
+    if (std::ranges::count(inputs, Kind::picture, &InputFile::kind) > 0) {
+      feeder_.emplace(header(), require_recipe(header(), options));
+    }
+    choose_scores();
+    if (!settings.save_folder.empty()) {
+      make_folder(settings.save_folder);
+      save_paths_ = output_paths(inputs, settings.save_folder, has_one_output() ? ".npy" : ".npz");
+    }
+  }
+
+  void run(const Work::Consume& report) {
+    const int threads = options_.threads > 0 ? options_.threads : usable_cpus();
+    const Work::Plan plan = make_plan(threads);
+    // Threads that have no picture of their own help with the others' layers.
+    options_.threads = threads - static_cast<int>(plan.workers) + 1;
+    {
+      std::jthread early_decoder;
+      if (threads > 1) {
+        early_decoder = std::jthread([this](const std::stop_token& stop) { prepare_early(stop); });
+      }
+      session_.emplace(file_, options_);
+    }
+    log::detail(fmt::format("workers: {}, batch: {}", plan.workers, plan.chunk));
+    Work::run(plan, [this](auto first, auto count) { return process(first, count); }, report);
+  }
+
+ private:
+  struct Prepared {
+    Tensor picture;
+    std::string error;
+  };
+
+  const ModelHeader& header() const { return file_.header(); }
+  bool has_one_output() const { return header().outputs.size() == 1; }
+
+  void choose_scores() {
+    const std::optional<Recipe> recipe =
+        feeder_ ? feeder_->recipe() : find_recipe(header(), options_);
+    const std::vector<std::string>& labels = recipe ? recipe->labels : options_.labels;
+    const bool is_asked = settings_.top > 0 || settings_.threshold > 0 || !options_.labels.empty();
+    if (recipe && recipe->task != Recipe::Task::classify) {
+      if (is_asked)
+        log::warning(fmt::format("{}: the recipe's task is {}, so its outputs are given raw",
+                                 header().name, word_for(recipe->task)));
+      return;
+    }
+    // Somebody who saves the outputs may want no classes of them.
+    const bool may_go_without = !is_asked && labels.empty() && !settings_.save_folder.empty();
+    try {
+      if (recipe || is_asked) scores_.emplace(header(), labels);
+    } catch (const Error&) {
+      if (!may_go_without) throw;
+    }
+  }
+
+  Work::Plan make_plan(std::size_t threads) const {
+    const std::size_t fixed = feeder_ ? feeder_->fixed_batch() : 1;
+    const std::size_t asked = settings_.batch;
+    if (feeder_ && fixed > 0 && asked > 0 && asked != fixed) {
+      log::warning(fmt::format("{}: takes a fixed batch of {}, so --batch is ignored",
+                               header().name, fixed));
+    }
+    const std::size_t least_chunk = std::max<std::size_t>(fixed, 1);
+    const std::size_t most_chunks = (inputs_.size() + least_chunk - 1) / least_chunk;
+    return {.count = inputs_.size(),
+            .workers = std::clamp<std::size_t>(most_chunks, 1, threads),
+            .chunk = fixed > 0   ? fixed
+                     : asked > 0 ? asked
+                                 : usual_batch,
+            .shares_tail = fixed == 0};
+  }
+
+  /// Uses the time that the model takes to load.
+  void prepare_early(const std::stop_token& stop) {
+    std::size_t bytes = 0;
+    for (const InputFile& input : inputs_) {
+      if (stop.stop_requested() || bytes >= most_bytes_prepared_early) return;
+      Prepared& prepared = early_.emplace_back();
+      RunResult result{input.path};
+      if (input.kind == Kind::picture) {
+        attempt(result, [&] { prepared.picture = feeder_->prepare(fs::path(input.path)); });
+      }
+      prepared.error = result.error;
+      bytes += prepared.picture.byte_size();
+    }
+  }
+
+  Tensor prepare(std::size_t index) {
+    if (index >= early_.size()) return feeder_->prepare(fs::path(inputs_[index].path));
+    if (!early_[index].error.empty()) throw Error(early_[index].error);
+    return std::move(early_[index].picture);
+  }
+
+  std::vector<RunResult> process(std::size_t first, std::size_t count) {
+    std::vector<RunResult> results(count);
+    std::vector<Tensor> pictures;
+    std::vector<std::size_t> picture_indices;
+    for (std::size_t index = first; index < first + count; ++index) {
+      const InputFile& input = inputs_[index];
+      RunResult& result = results[index - first];
+      result.input = input.path;
+      attempt(result, [&] {
+        if (input.kind == Kind::unusable) throw Error(input.problem);
+        if (input.kind == Kind::arrays) {
+          return finish(index, session_->run(read_arrays(input.path, header())), result);
+        }
+        pictures.push_back(prepare(index));
+        picture_indices.push_back(index);
+      });
+    }
+    if (pictures.empty()) return results;
+    const std::vector<Outcome> outcomes = feeder_->run(*session_, pictures);
+    for (std::size_t i = 0; i < outcomes.size(); ++i) {
+      RunResult& result = results[picture_indices[i] - first];
+      attempt(result, [&] {
+        if (outcomes[i].error) throw Error(*outcomes[i].error);
+        finish(picture_indices[i], outcomes[i].outputs, result);
+      });
+    }
+    return results;
+  }
+
+  void finish(std::size_t index, const Tensors& outputs, RunResult& result) const {
+    if (!save_paths_.empty()) result.saved = save(save_paths_[index], outputs);
+    const bool is_picture = inputs_[index].kind == Kind::picture;
+    if (scores_) {
+      const int top = settings_.top > 0 ? settings_.top : usual_top;
+      result.rows = is_picture ? std::vector(1, scores_->rank_one(outputs, top))
+                               : scores_->rank(outputs, top);
+      for (std::vector<Prediction>& row : result.rows) {
+        std::erase_if(row,
+                      [&](const Prediction& p) { return p.probability < settings_.threshold; });
+      }
+    }
+    if (scores_ && is_picture) return;
+    for (const TensorInfo& output : header().outputs) {
+      result.outputs.push_back(summarize(output.name, outputs.at(output.name)));
+    }
+  }
+
+  std::string save(const fs::path& path, const Tensors& outputs) const {
+    make_folder(path.parent_path());
+    has_one_output() ? write_npy(path, outputs.begin()->second) : write_npz(path, outputs);
+    return path;
+  }
+
+  const ModelFile file_;
+  Options options_;
+  const std::vector<InputFile>& inputs_;
+  const RunSettings& settings_;
+  std::optional<PictureFeeder> feeder_;
+  std::optional<ClassScores> scores_;
+  std::optional<Session> session_;
+  std::vector<std::string> save_paths_;
+  std::vector<Prepared> early_;  ///< The first inputs.
+};
+
+}  // namespace
+
+void run_files(const fs::path& model, const Options& options, const std::vector<InputFile>& inputs,
+               const RunSettings& settings, const std::function<void(const RunResult&)>& report) {
+  FileRun(model, options, inputs, settings).run(report);
+}
+
+}  // namespace ferry

@@ -1,0 +1,44 @@
+// Runs a model over many files, keeping every core busy in bounded memory.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ferry/model.h"
+#include "runtime/pipeline/input_files.h"
+
+namespace ferry {
+
+struct RunSettings {
+  int top = 0;           ///< Classes to give. 0 is 5 for a known classifier, and none otherwise.
+  double threshold = 0;  ///< Less likely classes are left out.
+  int batch = 0;         ///< Pictures in one run of the model. 0 leaves it to ferry.
+  std::filesystem::path save_folder;  ///< For the raw outputs.
+};
+
+struct OutputSummary {
+  std::string name;
+  ElementType type = ElementType::float32;
+  Shape shape;
+  double least = 0, mean = 0, most = 0;  ///< NaN if there are no elements, or if one is NaN.
+  std::vector<double> values;            ///< All of them if they are few, and otherwise none.
+};
+
+struct RunResult {
+  std::string input;
+  std::string error;  ///< If it is not empty, the rest is.
+  /// From a classifier: one row for a picture, and one for each row of an array.
+  std::vector<std::vector<Prediction>> rows;
+  std::vector<OutputSummary> outputs;  ///< For arrays, and from a model that is not a classifier.
+  std::string saved;
+};
+
+/// Reports each input in order, one at a time, from any thread. A fault of one input goes in its
+/// result. One that all would share, such as an unreadable model or a missing recipe, is thrown.
+void run_files(const std::filesystem::path& model, const Options& options,
+               const std::vector<InputFile>& inputs, const RunSettings& settings,
+               const std::function<void(const RunResult&)>& report);
+
+}  // namespace ferry
