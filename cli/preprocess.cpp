@@ -30,7 +30,7 @@ struct Arguments {
 };
 
 void print_json(const Arguments& arguments, const Tensor& tensor,
-                const std::optional<Comparison>& comparison) {
+                const std::optional<TensorComparison>& comparison) {
   using Json = nlohmann::ordered_json;
   Json json = {
       {"input", arguments.picture}, {"shape", tensor.shape()}, {"type", to_string(tensor.type())}};
@@ -49,7 +49,7 @@ void print_json(const Arguments& arguments, const Tensor& tensor,
 }
 
 void print_text(const Arguments& arguments, const Tensor& tensor,
-                const std::optional<Comparison>& comparison) {
+                const std::optional<TensorComparison>& comparison) {
   if (!arguments.output.empty())
     fmt::print("Wrote {}: {}\n", printable(arguments.output), describe(tensor));
   if (!comparison) return;
@@ -95,7 +95,7 @@ Status run(const Arguments& arguments) {
   const Tensor tensor =
       about(arguments.picture, [&] { return model_input(header, recipe, image); });
 
-  std::optional<Comparison> comparison;
+  std::optional<TensorComparison> comparison;
   if (!arguments.theirs.empty()) {
     const Tensor theirs = read_npy(arguments.theirs);
     comparison =

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -15,10 +14,9 @@ namespace ferry {
 struct OutputComparison {
   std::string name;
   bool agrees = true;
-  bool is_random = false;  ///< It depends on a random operator, so its values were not compared.
   double largest_error = 0;
-  double snr_db = 0;                     ///< Signal to error on the worst sample; 300 if equal.
-  std::optional<double> top1_agreement;  ///< From 0 to 1, if the output looks like class scores.
+  double snr_db = 300;                   ///< Signal to error on the worst sample; 300 if equal.
+  std::optional<double> top1_agreement;  ///< From 0 to 1, if the output is shaped as class scores.
 };
 
 struct Comparison {
@@ -29,8 +27,50 @@ struct Comparison {
   std::vector<std::string> samples;  ///< Each one's file, or the sizes it was generated at.
   std::vector<OutputComparison> outputs;
   double largest_error = 0;        ///< Of all outputs.
-  double snr_db = 0;               ///< Of the worst output.
-  std::vector<std::string> notes;  ///< What the check left out.
+  double snr_db = 300;             ///< Of the worst output.
+  std::string precision;           ///< The coarsest arithmetic in the models, such as "float16".
+  double min_snr_db = 0;           ///< The tolerance.
+  std::vector<std::string> notes;  ///< What the check left out or allowed for.
 };
+
+struct VerifyOptions {
+  /// Those of the two sides, or of the second alone. "reference" is ONNX Runtime's CPU provider
+  /// with its optimizer off. It is the default, but a model is held against itself on "auto".
+  std::vector<std::string> providers;
+  int threads = 0;
+
+  /// Pictures, .npy and .npz files, and folders of those or of test_data_set_N folders.
+  std::vector<std::string> data;
+  std::vector<Tensors> samples;     ///< Without these or `data`, inputs are generated.
+  std::vector<std::string> shapes;  ///< Sizes for generated inputs, as in "image:1,3,224,224".
+  std::optional<Recipe> recipe;     ///< For pictures, in place of the first model's own.
+
+  std::optional<double> min_snr_db;  ///< In place of the one that suits the models' precision.
+};
+
+/// The earliest node of the second model whose result leads to the output that differs.
+struct NodeDifference {
+  std::string node;  ///< Its name, which may be empty.
+  std::string op;
+  std::string value;   ///< The name of its output.
+  std::string reason;  ///< How that differs.
+};
+
+struct VerifyReport {
+  struct Side {
+    std::string model;
+    std::string provider;
+  };
+
+  Side first;
+  Side second;
+  Comparison comparison;
+  std::optional<NodeDifference> first_difference;
+};
+
+/// Runs two models on the same inputs and compares their outputs. With `second` empty, it compares
+/// one model on two providers. A mismatch is reported, not thrown. Needs ferry::tools.
+VerifyReport verify_models(const std::filesystem::path& first, const std::filesystem::path& second,
+                           const VerifyOptions& options = {});
 
 }  // namespace ferry

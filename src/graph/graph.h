@@ -71,12 +71,12 @@ class Value {
   std::uint32_t id() const { return id_; }  ///< Dense, and the same in a clone.
   Graph& graph() const { return *graph_; }
 
-  Node* producer() const { return producer_; }  ///< Null for inputs and initializers.
+  Node* producer() const { return producer_; }   ///< Null for inputs and initializers.
   Node* produced_by(std::string_view op) const;  ///< The producer, if it is this ONNX operator.
 
   /// The nodes that read it, those in nested graphs included, in no particular order.
   const std::vector<Use>& uses() const { return uses_; }
-  bool is_input() const { return is_input_; }          ///< Of its graph.
+  bool is_input() const { return is_input_; }           ///< Of its graph.
   bool is_output() const { return output_count_ > 0; }  ///< Of any graph.
   bool is_used() const { return is_output() || !uses_.empty(); }
   /// The node that reads it, if there is exactly one use and it is not an output.
@@ -118,9 +118,9 @@ class Value {
 struct Attribute {
   /// Kinds that no rule looks into (lists of tensors, types, references to a function's
   /// attribute) are monostate, and stay in `rest`.
-  using Content = std::variant<std::monostate, std::int64_t, float, std::string, Ints,
-                               std::vector<float>, std::vector<std::string>, StoredTensor, Graph*,
-                               std::vector<Graph*>>;
+  using Content =
+      std::variant<std::monostate, std::int64_t, float, std::string, Ints, std::vector<float>,
+                   std::vector<std::string>, StoredTensor, Graph*, std::vector<Graph*>>;
 
   std::string name;
   Content content;

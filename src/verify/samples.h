@@ -1,6 +1,8 @@
 // The inputs on which models are compared.
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,16 +13,20 @@
 namespace ferry::verify {
 
 struct SampleSettings {
-  std::vector<std::string> data;    ///< As `--data` takes them. None is generated inputs.
+  std::vector<std::string> data;    ///< As `--data` takes them.
   std::vector<Tensors> given;       ///< Samples in memory. An input that one lacks is generated.
   std::vector<std::string> shapes;  ///< Sizes for generated inputs, as `--shape` takes them.
   std::optional<Recipe> recipe;     ///< For pictures, in place of the model's own.
   int count = 0;                    ///< The least number of samples to generate.
+  std::size_t most_data = 16;       ///< Of more samples in `data`, this many are spread evenly.
+  /// Whether to go beyond the data and the shapes above, to other sizes of each free axis.
+  bool adds_other_sizes = true;
 };
 
 struct Sample {
   std::string title;  ///< Its file, or the sizes that it was generated at.
-  Tensors inputs;
+  /// A picture is read anew each time, so that a folder of them is never in memory at once.
+  std::function<Tensors()> inputs;
 };
 
 }  // namespace ferry::verify

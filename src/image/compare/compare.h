@@ -17,13 +17,13 @@ struct Difference {
   std::string text;  ///< A sentence or two for people.
 };
 
-struct Comparison {
+struct TensorComparison {
   std::vector<Difference> differences;       ///< None if the tensors are the same.
   std::optional<double> largest_difference;  ///< Between elements, if the shapes agree.
 };
 
 /// `picture` is the file that `theirs` was made from, which has been decoded once already. A
 /// missing batch axis and the rounding of the element type do not count as differences.
-Comparison compare_preprocessing(Bytes picture, const Recipe& recipe, const Tensor& theirs);
+TensorComparison compare_preprocessing(Bytes picture, const Recipe& recipe, const Tensor& theirs);
 
 }  // namespace ferry

@@ -149,8 +149,9 @@ InputShapes choose_shapes(const ModelHeader& header, const InputShapes& given, s
   return shapes;
 }
 
-Tensors generate_inputs(const ModelHeader& header, const InputShapes& shapes, Integers integers) {
-  std::mt19937 random(1);
+Tensors generate_inputs(const ModelHeader& header, const InputShapes& shapes, Integers integers,
+                        unsigned seed) {
+  std::mt19937 random(seed);
   Tensors inputs;
   for (const TensorInfo& input : header.inputs) {
     inputs[input.name] = generate(input, shapes.at(input.name), integers, random);

@@ -24,6 +24,7 @@ InputShapes choose_shapes(const ModelHeader& header, const InputShapes& given, s
 /// What an integer input holds. If a model refuses one, the next is likelier to suit it.
 enum class Integers { by_name, ones, zeros };
 
-Tensors generate_inputs(const ModelHeader& header, const InputShapes& shapes, Integers integers);
+Tensors generate_inputs(const ModelHeader& header, const InputShapes& shapes, Integers integers,
+                        unsigned seed = 1);
 
 }  // namespace ferry

@@ -1,0 +1,194 @@
+#include "verify/data.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+#include "base/npy.h"
+#include "base/tensor.h"
+#include "graph/onnx/io.h"
+#include "graph/tensors.h"
+#include "runtime/input_check.h"
+#include "runtime/model_recipe.h"
+#include "runtime/picture_feeder.h"
+#include "runtime/pipeline/input_files.h"
+#include "verify/convert.h"
+
+namespace ferry::verify {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t largest_batch = 16;
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+/// The folder itself if it is a test_data_set_N, or else those within it.
+std::vector<fs::path> test_sets_in(const fs::path& folder) {
+  if (is_there(folder / "input_0.pb")) return {folder};
+  std::vector<fs::path> sets;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with("test_data_set_")) sets.push_back(*entry);
+  }
+  std::ranges::sort(sets, {},
+                    [](const fs::path& set) { return std::pair(set.native().size(), set); });
+  return sets;
+}
+
+Tensors read_test_set(const fs::path& folder, const ModelHeader& header) {
+  Tensors tensors;
+  for (std::size_t i = 0;; ++i) {
+    const fs::path file = folder / fmt::format("input_{}.pb", i);
+    if (!is_there(file)) return tensors;
+    auto [name, tensor] = graph::read_onnx_tensor(file);
+    // Older test sets name their tensors at will, or not at all.
+    const bool is_known = std::ranges::count(header.inputs, name, &TensorInfo::name) > 0 ||
+                          std::ranges::count(header.optional_inputs, name, &TensorInfo::name) > 0;
+    tensors[is_known || i >= header.inputs.size() ? name : header.inputs[i].name] = tensor;
+  }
+}
+
+/// By name, or in order as numpy.savez names them. Others, such as labels, are left out.
+Tensors pick_inputs(const Tensors& arrays, const ModelHeader& header) {
+  Tensors picked;
+  for (std::size_t i = 0; i < header.inputs.size(); ++i) {
+    auto found = arrays.find(header.inputs[i].name);
+    if (found == arrays.end()) found = arrays.find(fmt::format("arr_{}", i));
+    if (found == arrays.end()) return arrays;  // The refusal will name what it holds.
+    picked[header.inputs[i].name] = found->second;
+  }
+  for (const TensorInfo& input : header.optional_inputs) {
+    if (arrays.contains(input.name)) picked[input.name] = arrays.at(input.name);
+  }
+  return picked;
+}
+
+Tensor rows_of(const Tensor& stack, std::int64_t start, std::int64_t count, bool drops_axis) {
+  Shape shape = stack.shape();
+  const std::size_t row_bytes = stack.byte_size() / shape[0];
+  shape[0] = std::min(count, shape[0] - start);
+  if (drops_axis) shape.erase(shape.begin());
+  return Tensor::view(stack.type(), shape,
+                      static_cast<const std::uint8_t*>(stack.data()) + start * row_bytes,
+                      std::make_shared<Tensor>(stack));
+}
+
+/// How many rows of an array make one sample, or 0 if it is not a stack of samples.
+std::int64_t rows_per_sample(const TensorInfo& input, const Tensor& array) {
+  if (!input.shape || array.size() == 0 || bits_per_element(array.type()) < 8) return 0;
+  if (array.shape().size() == input.shape->size() + 1) return 1;
+  if (array.shape().size() != input.shape->size() || input.shape->empty()) return 0;
+  const std::int64_t batch = input.shape->front();
+  const std::int64_t rows = array.shape()[0];
+  if (batch < 0) return rows > largest_batch ? largest_batch : 0;
+  return batch > 0 && rows > batch && rows % batch == 0 ? batch : 0;
+}
+
+/// Gives arrays the types of the inputs, and the batch axis if that is all that they lack.
+Tensors adapted(Tensors arrays, const ModelHeader& header) {
+  for (const TensorInfo& input : header.inputs) {
+    const auto found = arrays.find(input.name);
+    if (found == arrays.end()) continue;
+    Tensor& array = found->second = converted(found->second, input.type);
+    Shape batch_of_one = array.shape();
+    batch_of_one.insert(batch_of_one.begin(), 1);
+    if (input.shape && fits(input, batch_of_one)) array = graph::reshaped(array, batch_of_one);
+  }
+  return arrays;
+}
+
+class DataReader {
+ public:
+  DataReader(const ModelHeader& header, const SampleSettings& settings)
+      : header_(header), settings_(settings) {}
+
+  std::vector<Sample> read() {
+    for (const std::string& path : settings_.data) {
+      const std::vector<fs::path> sets = test_sets_in(path);
+      for (const fs::path& set : sets) add(set, adapted(read_test_set(set, header_), header_));
+      if (!sets.empty()) continue;
+      for (const InputFile& file : list_inputs({path})) add_file(file);
+    }
+    if (!by_stem_.empty()) add_stack(".npy files named for the inputs", by_stem_);
+    return std::move(samples_);
+  }
+
+ private:
+  void add_file(const InputFile& file) {
+    const fs::path path = file.path;
+    if (file.kind == InputFile::Kind::unusable) throw Error(file.problem);
+    if (file.kind == InputFile::Kind::picture) return add_picture(path);
+    if (header_.inputs.size() > 1 && path.extension() == ".npy" &&
+        std::ranges::count(header_.inputs, path.stem().string(), &TensorInfo::name) > 0) {
+      if (by_stem_.contains(path.stem())) {
+        refuse("{}: is a second array for its input; save each sample as a .npz file", file.path);
+      }
+      by_stem_[path.stem()] = read_npy(path);
+    } else {
+      add_stack(file.path, pick_inputs(read_arrays(path, header_), header_));
+    }
+  }
+
+  void add_picture(const fs::path& path) {
+    if (!feeder_) {
+      feeder_ = std::make_shared<PictureFeeder>(
+          header_, require_recipe(header_, {.recipe = settings_.recipe}));
+    }
+    samples_.push_back({path, [feeder = feeder_, path] {
+                          const Tensor picture = feeder->prepare(path);
+                          return feeder->make_batch({&picture, 1});
+                        }});
+  }
+
+  /// Cuts arrays that hold many samples into batches that the model takes.
+  void add_stack(const std::string& title, const Tensors& given) {
+    const Tensors arrays = adapted(given, header_);
+    const auto lead = header_.inputs.empty() ? arrays.end() : arrays.find(header_.inputs[0].name);
+    const std::int64_t step =
+        lead == arrays.end() ? 0 : rows_per_sample(header_.inputs[0], lead->second);
+    if (step == 0) return add(title, arrays);
+    const std::int64_t rows = lead->second.shape()[0];
+    for (std::int64_t start = 0; start < rows; start += step) {
+      Tensors part = arrays;
+      for (const TensorInfo& input : header_.inputs) {
+        const auto found = part.find(input.name);
+        if (found == part.end()) continue;
+        Tensor& array = found->second;
+        if (rows_per_sample(input, array) != step || array.shape()[0] != rows) continue;
+        array = rows_of(array, start, step, array.shape().size() > input.shape->size());
+      }
+      add(fmt::format("{}, row {}", title, start), std::move(part));
+    }
+  }
+
+  void add(const std::string& title, Tensors inputs) {
+    about(title, [&] { check_inputs(header_, inputs); });
+    samples_.push_back({title, [inputs = std::move(inputs)] { return inputs; }});
+  }
+
+  const ModelHeader& header_;
+  const SampleSettings& settings_;
+  std::shared_ptr<const PictureFeeder> feeder_;
+  Tensors by_stem_;
+  std::vector<Sample> samples_;
+};
+
+}  // namespace
+
+std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& settings,
+                              std::vector<std::string>& notes) {
+  std::vector<Sample> all = DataReader(header, settings).read();
+  const std::size_t most = settings.most_data;
+  if (all.size() <= most) return all;
+  notes.push_back(fmt::format("{} of the {} samples in the data were used", most, all.size()));
+  std::vector<Sample> spread(most);
+  for (std::size_t i = 0; i < most; ++i) spread[i] = std::move(all[i * all.size() / most]);
+  return spread;
+}
+
+}  // namespace ferry::verify

@@ -1,0 +1,17 @@
+// Reads `--data`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/header.h"
+#include "verify/samples.h"
+
+namespace ferry::verify {
+
+/// The samples in pictures, NumPy files, test_data_set_N folders, and folders of any of those.
+/// Arrays that do not suit the model are refused; a picture is not opened until it is needed.
+std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& settings,
+                              std::vector<std::string>& notes);
+
+}  // namespace ferry::verify

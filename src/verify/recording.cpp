@@ -1,0 +1,165 @@
+#include "verify/recording.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "runtime/input_check.h"
+#include "verify/convert.h"
+#include "verify/data.h"
+#include "verify/generate.h"
+#include "verify/interface.h"
+
+namespace ferry::verify {
+namespace {
+
+constexpr std::size_t most_output_bytes = std::size_t{1} << 30;
+
+/// Refuses samples in memory that do not suit the model. They need not have every input.
+std::vector<Tensors> checked(std::vector<Tensors> samples, const ModelHeader& header) {
+  for (Tensors& sample : samples) {
+    ModelHeader part = header;
+    std::erase_if(part.inputs,
+                  [&](const TensorInfo& input) { return !sample.contains(input.name); });
+    about(header.name, [&] {
+      for (auto& [name, tensor] : sample)
+        tensor = converted(tensor, input_named(header, name).type);
+      check_inputs(part, sample);
+    });
+  }
+  return samples;
+}
+
+/// A branch may be taken on only some values.
+int usual_count(const graph::Module& module) {
+  if (module.graph().required_inputs().empty()) return 1;
+  const auto is_branch = [](const graph::Node* node) { return node->is("If"); };
+  return std::ranges::any_of(module.graph().all_nodes(), is_branch) ? 4 : 2;
+}
+
+class Recorder final : public Trial {
+ public:
+  Recorder(const graph::Module& module, const ModelHeader& header, Recording& recording)
+      : module_(module), header_(header), recording_(recording) {}
+
+  void open(const Engine& engine) {
+    runner_ = nullptr;
+    runner_ = open_runner(module_, engine);
+  }
+
+  Tensors run(const Tensors& inputs) override {
+    ++runs_;
+    return runner_(inputs);
+  }
+
+  void keep(Sample sample, Tensors outputs) override {
+    for (const auto& [name, output] : outputs) bytes_ += output.byte_size();
+    recording_.answers.push_back({std::move(sample), std::move(outputs)});
+  }
+
+  void note(std::string text) override {
+    if (std::ranges::count(recording_.notes, text) == 0)
+      recording_.notes.push_back(std::move(text));
+  }
+
+  void add_data(const std::vector<Sample>& samples) {
+    std::string problem;
+    for (const Sample& sample : samples) {
+      if (bytes_ > most_output_bytes)
+        return note("the rest of the data was left out: its outputs pass 1 GiB");
+      try {
+        const Tensors inputs = sample.inputs();
+        keep(sample, about(sample.title, [&] { return run(inputs); }));
+      } catch (const Error& error) {
+        problem = error.what();
+        note("left out " + problem);
+      }
+    }
+    if (recording_.answers.empty() && !problem.empty()) {
+      refuse("nothing in the data can be run on {}; {}", header_.name, problem);
+    }
+  }
+
+  void add_given(const Tensors& inputs) {
+    const auto is_given = [&](const TensorInfo& input) { return inputs.contains(input.name); };
+    if (std::ranges::all_of(header_.inputs, is_given)) {
+      const std::string title = fmt::format("given sample {}", recording_.answers.size());
+      try {
+        keep({title, [inputs] { return inputs; }}, run(inputs));
+      } catch (const Error& error) {
+        refuse("{} cannot run the {}: {}", header_.name, title, error.what());
+      }
+    } else if (const auto why = generate(shapes_of(inputs), inputs, 1); !why.empty()) {
+      refuse("{} cannot run the given inputs with generated ones beside them: {}", header_.name,
+             why);
+    }
+  }
+
+  std::string generate(const InputShapes& pinned, const Tensors& fixed, int count) {
+    return generate_samples(module_, header_, pinned, fixed, count, *this);
+  }
+
+  /// A run that failed may have drawn numbers, which another model's runs will not.
+  void repeat_if_out_of_step(const Engine& engine) {
+    if (runs_ == recording_.answers.size()) return;
+    open(engine);
+    for (Answer& answer : recording_.answers) answer.outputs = run(answer.sample.inputs());
+  }
+
+ private:
+  const graph::Module& module_;
+  const ModelHeader& header_;
+  Recording& recording_;
+  Runner runner_;
+  std::size_t runs_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace
+
+Recording record(const graph::Module& module, const std::string& name,
+                 const SampleSettings& settings, const Engine& engine) {
+  Recording recording;
+  const ModelHeader header = interface_of(module, name);
+  if (!header.non_numeric_inputs.empty()) {
+    recording.failure =
+        fmt::format("input \"{}\" is not a tensor of numbers, and ferry feeds no other",
+                    header.non_numeric_inputs.front());
+    return recording;
+  }
+  const InputShapes pinned = parse_shapes(settings.shapes, header);
+  const std::vector<Tensors> given = checked(settings.given, header);
+  const std::vector<Sample> data = read_data(header, settings, recording.notes);
+
+  Recorder recorder(module, header, recording);
+  try {
+    recorder.open(engine);
+  } catch (const Error& error) {
+    recording.failure = error.what();
+    return recording;
+  }
+  recorder.add_data(data);
+  for (const Tensors& inputs : given) recorder.add_given(inputs);
+
+  const int count = std::max(settings.count, usual_count(module));
+  if (!pinned.empty()) {
+    const std::string why = recorder.generate(pinned, {}, settings.adds_other_sizes ? 1 : count);
+    if (!why.empty()) refuse("{} cannot run at the shapes given: {}", name, why);
+  }
+  if (settings.adds_other_sizes || recording.answers.empty()) {
+    const std::string why = recorder.generate({}, {}, count);
+    if (recording.answers.empty()) {
+      recording.failure =
+          fmt::format("it ran on no generated inputs ({}); give it some with --data", why);
+      return recording;
+    }
+    if (!why.empty())
+      recorder.note("it ran on no generated inputs, so only the given ones were used");
+  }
+  if (has_random_operators(module)) {
+    recorder.note("random operators were given a seed");
+    recorder.repeat_if_out_of_step(engine);
+  }
+  return recording;
+}
+
+}  // namespace ferry::verify

@@ -1,0 +1,22 @@
+// Comparisons as text and as JSON.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <string>
+
+#include "ferry/verify.h"
+
+namespace ferry::verify {
+
+/// One line, such as "agrees on 2 samples: largest error 1.2e-06, signal to error 124 dB".
+std::string describe(const Comparison& comparison);
+
+/// Several lines, each with its end. Names are made safe for a terminal.
+std::string to_text(const VerifyReport& report);
+
+/// An infinite error, from a NaN or another shape, is null.
+nlohmann::ordered_json to_json(const Comparison& comparison);
+std::string to_json_text(const VerifyReport& report);
+
+}  // namespace ferry::verify

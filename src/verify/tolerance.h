@@ -1,0 +1,44 @@
+// How near two answers must be, and whether they are.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ferry/tensor.h"
+#include "graph/graph.h"
+
+namespace ferry::verify {
+
+/// From the finest to the coarsest.
+enum class Precision { float64, float32, float16, bfloat16, int8 };
+
+std::string_view to_string(Precision precision);
+double min_snr_db(Precision precision);
+
+/// The coarsest of a model's float weights, inputs and outputs. A Cast to a narrow type and back
+/// does not count: a model that gains or loses one has changed.
+Precision float_precision(const graph::Module& module);
+
+bool is_quantized(const graph::Module& module);
+
+struct Difference {
+  double largest = 0;
+  double snr_db = 0;
+  std::string excess;  ///< How it is beyond the tolerance; empty if it is within.
+};
+
+/// Floats must reach the signal-to-error ratio, and no element may be off by more than ten times
+/// that share of its own size plus the mean size. Integers must be equal, unless the ratio is so
+/// low that rounding is expected to change a few.
+Difference compare_tensors(const Tensor& expected, const Tensor& actual, double min_snr_db);
+
+/// Of the rows of class scores, how many have the same best class.
+struct Top1 {
+  std::size_t rows = 0;
+  std::size_t equal = 0;
+};
+
+/// No rows, unless both are floats shaped [batch, classes], with any axes of 1 after those.
+Top1 compare_top1(const Tensor& expected, const Tensor& actual);
+
+}  // namespace ferry::verify
