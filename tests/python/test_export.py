@@ -126,6 +126,18 @@ def test_token_ids_masks_constants_and_nested_outputs(out):
     np.testing.assert_allclose(run_file(out, ids, mask)[0], expected, 1e-3, 1e-5)
 
 
+@pytest.mark.parametrize("masking", ["none", "causal", "bool", "float"])
+def test_attention_at_an_old_opset(out, masking):
+    mask = torch.ones(16, 16).triu()
+    options = {"causal": {"is_causal": True}, "bool": {"attn_mask": mask.bool(), "scale": 0.5}}
+    options = (options | {"float": {"attn_mask": mask}}).get(masking, {})
+    fused = nn.functional.scaled_dot_product_attention
+    net = Function(lambda x: nn.functional.scaled_dot_product_attention(x, x * 2, x, **options))
+    assert export(net, PICTURE, out, opset=12).opset == 12
+    assert nn.functional.scaled_dot_product_attention is fused
+    assert_computes(out, net, torch.randn(2, 3, 16, 16))
+
+
 def test_finds_that_a_shape_is_of_token_ids(out):
     net = nn.Embedding(9, 4)
     report = export(net, output=out, shapes="ids:batch,length")
@@ -201,12 +213,21 @@ def test_a_wrong_file_is_not_written(out, right, wrong):
     assert list(out.parent.iterdir()) == [out] and out.read_text() == "before"
 
 
+class Cancelling(nn.Module):
+    """Loses most of its digits, and other ones when exported."""
+
+    def forward(self, x):
+        offset = 20000.0 if torch.onnx.is_in_onnx_export() else 40000.0
+        return (x + offset) - offset
+
+
 @pytest.mark.parametrize(
     ("net", "example", "reason"),
     [
         (Function(lambda x: x + torch.randn_like(x)), ROWS, "changes from run to run"),
         (Function(lambda x: x * float("nan")), ROWS, "NaN on every input"),
         (Function(lambda x: (x - 100).relu()), ROWS, "the same value"),
+        (Cancelling(), ROWS, "PyTorch's own rounding"),
         (nn.Conv2d(3, 2, 1).double(), PICTURE.double(), "cannot run it"),
         (Function(lambda x: x * 2 if x.max() < 1e9 else x), ROWS, "values in Python (test_exp"),
     ],
@@ -225,7 +246,8 @@ class Branching(nn.Module):
 
 
 def test_a_branch_on_values_is_kept_or_refused(out):
-    assert export(Branching(), ROWS.abs(), out).check.checked
+    report = export(Branching(), ROWS.abs(), out)
+    assert report.check.checked and report.exporter == "torchscript"
     assert_computes(out, Branching(), -ROWS.abs())
     with pytest.raises(ferry.Error, match=r"test_export.py:\d+.*torch.where"):
         export(Function(lambda x: x * 2 if x.sum() > 0 else x - 1), ROWS.abs(), out)

@@ -18,6 +18,8 @@ import ferry
 from export_helpers import assert_computes, export, metadata, run_file, shapes, small_cnn
 from ferry import _core
 
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
+
 PICTURE = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 CAT = skimage.data.chelsea()
 
@@ -50,6 +52,11 @@ def test_timm(out, resnet18):
     assert label_of_cat(out) in ("tabby", "tiger cat", "Egyptian cat")
     operators = {node.op_type for node in onnx.load(out).graph.node}
     assert operators == {"Conv", "Relu", "MaxPool", "Add", "GlobalAveragePool", "Flatten", "Gemm"}
+
+
+def test_timm_at_another_size(out):
+    assert export("timm:resnet18.a1_in1k", out, shapes="1,3,96,96").recipe.checked
+    assert prepared_cat(out).shape == (1, 3, 96, 96)
 
 
 def test_torchvision_weights(out, resnet18, monkeypatch):
@@ -85,6 +92,15 @@ def test_a_checkpoint_sets_the_classes_and_inherits_nothing(out, source, make):
     assert "no recipe" in report.warnings[0] and "no labels" in report.warnings[1]
 
 
+@pytest.mark.parametrize("rows", ["num_classes + 1", "num_classes * 6"])
+def test_counts_the_classes_in_a_detectors_head(out, rows):
+    file, trained = out.with_name("head.py"), torch.nn.Conv2d(3, 18, 1)
+    file.write_text(f"import torch\nmake = lambda num_classes=91: torch.nn.Conv2d(3, {rows}, 1)")
+    torch.save(trained.state_dict(), out.with_name("best.pth"))
+    export(f"{file}:make", PICTURE, out, checkpoint=out.with_name("best.pth"))
+    assert_computes(out, trained, PICTURE)
+
+
 @pytest.mark.parametrize("convert", [torch.jit.script, lambda net: torch.jit.trace(net, PICTURE)])
 def test_torchscript(out, convert):
     net, file = small_cnn().eval(), out.with_name("net.pt")
@@ -106,7 +122,10 @@ def test_pt2_keeps_its_axes(out, batch):
     assert_computes(out, net, PICTURE if batch == 2 else torch.randn(5, 3, 32, 32))
 
 
-def test_pt2_in_training_mode_is_refused(out):
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_capture_in_training_mode_is_refused(out):
+    with pytest.raises(ferry.Error, match="training mode"):
+        export(torch.jit.trace(small_cnn(), PICTURE, check_trace=False), PICTURE, out)
     with pytest.raises(ferry.Error, match="training mode"):
         export(torch.export.export(small_cnn(), (PICTURE,)), output=out)
 
@@ -154,6 +173,16 @@ def test_names_in_a_python_file(out):
     with pytest.raises(ferry.Error, match=r"models\.py:2: SystemExit: --data.*__main__"):
         export(f"{file}:net", PICTURE, out)
     assert sys.path == search_path
+
+
+def test_a_python_file_in_a_package(out):
+    package = out.with_name("export_test_package")
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (package / "layers.py").write_text("from torch.nn import Tanh")
+    (package / "net.py").write_text("from .layers import Tanh")
+    export(f"{package}/net.py:Tanh", PICTURE, out)
+    assert_computes(out, torch.tanh, PICTURE)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Exports PyTorch models. Nothing here imports PyTorch until an export begins."""
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -31,7 +32,7 @@ def export(
     """Writes a PyTorch model as one ONNX file, after checking the file against the model.
 
         ferry.export(net, example, "net.onnx", transform=val_transform, labels=names)
-        ferry.export("timm:resnet18.a1_in1k", output="resnet18.onnx")
+        ferry.export("timm:resnet18.a1_in1k", "resnet18.onnx")
 
     Args:
         model: An nn.Module, an ExportedProgram, or a source as `ferry export` takes it.
@@ -54,6 +55,8 @@ def export(
     Raises:
         ferry.Error: The model cannot be exported, or the check failed. Nothing is written.
     """
+    if output is None and isinstance(example, str | os.PathLike):
+        example, output = None, example
     if output is None:
         raise TypeError('export() needs the file to write, as in output="net.onnx"')
     report = run(

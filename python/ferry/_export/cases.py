@@ -92,7 +92,10 @@ def _with_fixed(
     network: Network, inputs: list[Input], fixed: Sizes, name: str, journal: Journal
 ) -> Plan:
     plan = make_plan(network, [each.with_fixed(fixed) for each in inputs], name, journal)
-    journal.warn(f"{name}: {_title('runs in PyTorch only', fixed)}, so that is fixed in the file")
+    journal.warn(
+        f"{name}: {_title('runs in PyTorch only', fixed)}, so that is fixed in the file; "
+        "--shape can free other axes"
+    )
     return plan
 
 

@@ -1,6 +1,8 @@
 """Runs the exported file on ONNX Runtime, with its optimizer off, and compares with PyTorch."""
 
+import copy
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,9 @@ _TOLERANCE = (1e-3, 1e-5)
 _FLOAT16_TOLERANCE = (1e-2, 1e-2)
 # Rounding decides an argmax between near-equal values either way.
 _INTEGER_TIES = 1e-4
+# A file is put down to rounding only if it is within this of the output's largest value, and no
+# more than this many times as far from the float64 answer as PyTorch's float32 is.
+_MOST_ROUNDING, _ROUNDING_RATIO = 1e-2, 4
 _NO_KERNEL = ("Could not find an implementation", "is not a registered function/op")
 
 
@@ -39,36 +44,25 @@ def check(
 
     report = CheckReport()
     extremes: dict[str, set[float]] = {}  # Of each output that had values to compare.
-    random: set[str] = set()
-    for cases in (plan.cases, more):
-        for case in cases:
-            named = zip((each.name for each in plan.inputs), case.arrays, strict=True)
-            try:
-                results = model.run({name: array for name, array in named if name in fed})
-            except Error as error:
-                reason = _without_path(error, path)
-                raise MismatchError(f"its file fails on {case.title}: {reason}") from None
-            if not len(results) == len(case.expected) == len(plan.output_names):
-                raise MismatchError(
-                    f"its file has {len(results)} outputs, "
-                    f"but PyTorch gives {len(case.expected)} on {case.title}"
-                )
-            for index, name in enumerate(plan.output_names):
-                expected, got = case.expected[index], np.asarray(results[name])
-                fault = difference(got, expected)
-                if fault and got.shape == expected.shape and _is_random(network, case, index):
-                    random.add(name)
-                elif fault:
+    doubts: dict[str, str] = {}
+    for case in chain(plan.cases, more):
+        results = _run(model, path, fed, plan, case)
+        for index, name in enumerate(plan.output_names):
+            expected, got = case.expected[index], results[name]
+            if fault := difference(got, expected):
+                doubt = _doubt_about_pytorch(network, case, index, got)
+                if not doubt:
                     raise MismatchError(f'output "{name}" {fault}, on {case.title}')
-                elif (finite := np.isfinite(expected)).any():
-                    errors = np.abs(got[finite].astype(float) - expected[finite])
-                    report.largest_error = max(report.largest_error, float(errors.max()))
-                    values = expected[finite]
-                    extremes.setdefault(name, set()).update([values.min(), values.max()])
+                doubts.setdefault(name, doubt)
+            elif (finite := np.isfinite(expected)).any():
+                values = expected[finite]
+                worst = float(np.abs(got[finite].astype(float) - values).max())
+                report.largest_error = max(report.largest_error, worst)
+                extremes.setdefault(name, set()).update([values.min(), values.max()])
 
-    report.reasons = _gaps(plan, extremes, random)
+    report.reasons = _gaps(plan, extremes, doubts)
     report.checked = not report.reasons
-    report.outputs_compared = len(extremes.keys() - random)
+    report.outputs_compared = len(extremes.keys() - doubts.keys())
     if batch := batch_axis(plan.inputs):
         report.batch_sizes = sorted({case.sizes[batch] for case in plan.cases})
     return report
@@ -98,17 +92,52 @@ def difference(got: Array, expected: Array) -> str | None:
     )
 
 
-def _is_random(network: Network, case: Case, index: int) -> bool:
-    _, again = network.run(case.arrays)[index]
-    return difference(again, case.expected[index]) is not None
+def _run(model: Model, path: Path, fed: Sequence[str], plan: Plan, case: Case) -> dict[str, Array]:
+    named = zip((each.name for each in plan.inputs), case.arrays, strict=True)
+    try:
+        results = model.run({name: array for name, array in named if name in fed})
+    except Error as error:
+        reason = _without_path(error, path)
+        raise MismatchError(f"its file fails on {case.title}: {reason}") from None
+    if not len(results) == len(case.expected) == len(plan.output_names):
+        raise MismatchError(
+            f"its file has {len(results)} outputs, "
+            f"but PyTorch gives {len(case.expected)} on {case.title}"
+        )
+    return results
 
 
-def _gaps(plan: Plan, extremes: dict[str, set[float]], random: set[str]) -> list[str]:
+def _doubt_about_pytorch(network: Network, case: Case, index: int, got: Array) -> str | None:
+    """Why PyTorch's answer is too loose to hold the file to, if it is."""
+    expected = case.expected[index]
+    if got.shape != expected.shape or got.dtype != expected.dtype:
+        return None
+    if difference(network.run(case.arrays)[index][1], expected):
+        return "changes from run to run in PyTorch"
+
+    apart = np.abs(got.astype(float) - expected).max()
+    if expected.dtype != np.float32 or not apart <= _MOST_ROUNDING * np.abs(expected).max():
+        return None
+    try:
+        doubles = [a.astype(float) if a.dtype == np.float32 else a for a in case.arrays]
+        _, exact = copy.deepcopy(network).double().run(doubles)[index]
+        rounding = np.abs(expected - exact).max()
+    except Exception:  # Not every model can be copied, or run in float64.
+        return None
+    if not np.abs(got - exact).max() <= _ROUNDING_RATIO * rounding:
+        return None
+    return (
+        f"is {apart:.1e} from PyTorch's, which is past the tolerance, "
+        f"but PyTorch's own rounding moves it by {rounding:.1e}"
+    )
+
+
+def _gaps(plan: Plan, extremes: dict[str, set[float]], doubts: dict[str, str]) -> list[str]:
     """What a pass of the comparison does not show."""
     gaps = [f'PyTorch took no second size of the axis "{axis}"' for axis in plan.untried_axes]
     for name in plan.output_names:
-        if name in random:
-            gaps.append(f'output "{name}" changes from run to run in PyTorch')
+        if name in doubts:
+            gaps.append(f'output "{name}" {doubts[name]}')
         elif name not in extremes:
             gaps.append(f'output "{name}" was empty, infinite or NaN on every input (try --data)')
     if extremes and all(len(values) == 1 for values in extremes.values()):

@@ -1,7 +1,7 @@
 """Fits a checkpoint's weights to an architecture: strictly, and with its class count."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,11 +41,8 @@ class Checkpoint:
         wanted = model.state_dict()
         given, _ = self._renamed(wanted)
         for key in reversed([key for key in wanted if key in given]):
-            ours, theirs = wanted[key].shape, given[key].shape
-            # A detector has one more row, for "no object".
-            is_head = len(ours) > 1 and ours[0] in (usual_classes, usual_classes + 1)
-            if is_head and ours != theirs and ours[1:] == theirs[1:]:
-                model = make(usual_classes + theirs[0] - ours[0])
+            if classes := _classes_in(given[key].shape, wanted[key].shape, usual_classes):
+                model = make(classes)
                 break
         self.load_into(model)
         return model
@@ -99,6 +96,17 @@ class Checkpoint:
             else:
                 unexpected.append(key)
         return given, unexpected
+
+
+def _classes_in(theirs: Sequence[int], ours: Sequence[int], usual_classes: int) -> int | None:
+    """The class count that would turn our weight's shape into theirs."""
+    if len(ours) < 2 or ours == theirs or ours[1:] != theirs[1:] or usual_classes < 1:
+        return None
+    # A detector has one more row for "no object", or a set of rows for each anchor.
+    if ours[0] == usual_classes + 1:
+        return theirs[0] - 1
+    sets, rest = divmod(ours[0], usual_classes)
+    return theirs[0] // sets if sets and not rest and theirs[0] % sets == 0 else None
 
 
 def _plain(key: str) -> str:

@@ -40,14 +40,19 @@ def read_weights(path: Path, journal: Journal) -> Weights:
                 "load it in Python and save its weights with torch.save(model.state_dict(), FILE)"
             )
         refuse(f"{path}: holds no weights; save them with torch.save(model.state_dict(), FILE)")
-    usual = [key for key in found if key.rpartition("/")[2] in _WRAPPER_KEYS]
+    # The outermost of the usual keys comes first.
+    usual = sorted(
+        (key.count("/"), _WRAPPER_KEYS.index(last), key)
+        for key in found
+        if (last := key.rpartition("/")[2]) in _WRAPPER_KEYS
+    )
     if len(found) > 1 and not usual:
         refuse(
             f"{path}: holds several sets of weights ({', '.join(found)}); "
             "save the one that you want in a file of its own"
         )
-    chosen = min(usual, key=lambda key: _WRAPPER_KEYS.index(key.rpartition("/")[2]), default=None)
-    weights = found.pop(chosen if chosen is not None else next(iter(found)))
+    chosen = usual[0][-1] if usual else next(iter(found))
+    weights = found.pop(chosen)
     for key, other in found.items():
         if len(other) >= len(weights):
             journal.warn(f'{path}: took the weights under "{chosen}", not those under "{key}"')

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import onnx
 import torch
 from onnx import version_converter
 
+from .attention import FIRST_OPSET_WITH_ATTENTION, plain_attention
 from .cases import Plan
 from .errors import require, summary
 from .journal import Journal
@@ -90,16 +92,17 @@ class Exporters:
         path = self.folder / "exported.onnx"
         self.network.watch = lambda inputs: ValueWatch(inputs, self.branches)
         try:
-            torch.onnx.export(
-                self.network if script is None else script,
-                arguments,
-                str(path),
-                kwargs=keywords,
-                dynamo=False,
-                opset_version=opset,
-                dynamic_axes=free_axes,
-                **self._names(),
-            )
+            with plain_attention() if opset < FIRST_OPSET_WITH_ATTENTION else nullcontext():
+                torch.onnx.export(
+                    self.network if script is None else script,
+                    arguments,
+                    str(path),
+                    kwargs=keywords,
+                    dynamo=False,
+                    opset_version=opset,
+                    dynamic_axes=free_axes,
+                    **self._names(),
+                )
         except Exception as error:
             needed = _needed_opset(error)
             if needed is None or not opset < needed <= NEWEST_TORCHSCRIPT_OPSET:

@@ -38,6 +38,7 @@ def from_timm(name: str, checkpoint: Checkpoint | None) -> Source:
         title,
         picture_shape=shape,
         transform=timm.data.create_transform(**config),
+        transform_for=lambda size: timm.data.create_transform(**config | {"input_size": size}),
         transform_name="timm's transform",
         labels=_labels(timm, module),
         task="classify" if module.num_classes else "embed",

@@ -37,6 +37,8 @@ def from_torchvision(name: str, checkpoint: Checkpoint | None) -> Source:
         _fitted(builder, len(labels), checkpoint) if checkpoint else _fetched(builder, weights),
         title,
         picture_shape=(3, side, side),
+        # A detector returns a list, with an entry for each picture.
+        batch=1 if task == "detect" else "batch",
         wanted_outputs=["out"],
         task=task,
     )

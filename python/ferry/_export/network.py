@@ -48,7 +48,7 @@ def parameter_names(module: torch.nn.Module) -> list[str]:
     if isinstance(module, torch.jit.ScriptModule):
         return [argument.name for argument in module.forward.schema.arguments[1:]]
     parameters = inspect.signature(module.forward).parameters.values()
-    return [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
+    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
 
 class Network(torch.nn.Module):
@@ -63,7 +63,8 @@ class Network(torch.nn.Module):
         self.places = [index for index, leaf in enumerate(leaves) if _is_tensor(leaf)]
         self.examples = [_as_tensor(leaves[index]) for index in self.places]
 
-        names = chain(parameter_names(module), (f"input_{n}" for n in range(len(call.args))))
+        names = parameter_names(module)
+        names += [f"input_{index}" for index in range(len(names), len(call.args))]
         named = list(_named_tensors(dict(zip(names, call.args, strict=False)) | call.kwargs))
         if not self.examples or len(named) != len(self.examples):
             refuse(

@@ -20,7 +20,7 @@ from .errors import fail, refuse, summary
 from .exporters import Candidate, Exporters
 from .journal import Journal
 from .network import Network, evaluating
-from .preprocessing import choose_labels, choose_recipe, fit_recipe, guess_task
+from .preprocessing import choose_labels, choose_recipe, choose_task, fit_recipe
 from .recipe import Recipe, canonical, shape_of
 from .report import CheckReport, ExportReport
 from .request import Request
@@ -62,8 +62,7 @@ def run_pipeline(request: Request) -> ExportReport:
             "output", request.output_names, plan.output_names, input_names
         )
         answer = plan.traced.expected[0]
-        stated_task = recipe["task"] if recipe and request.recipe is not None else None
-        task = stated_task or source.task or guess_task(answer)
+        task = choose_task(request, source, recipe, answer)
         labels = choose_labels(request, source, recipe, task, answer)
         if checkpoint and len(inputs[0].shape) == 4:
             _warn_of_nothing_inherited(checkpoint, recipe, labels)

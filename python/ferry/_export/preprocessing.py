@@ -5,8 +5,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import torch
-
 from ferry._core import Error, load_recipe, read_labels
 
 from .errors import fail, refuse
@@ -17,7 +15,7 @@ from .read_processor import is_processor, read_processor
 from .recipe import NoEquivalentError, Reading, Recipe, canonical, shape_of
 from .recipe_check import compare_with_transform
 from .report import RecipeReport, format_shape
-from .request import Request
+from .request import Request, Shape
 from .signature import Input
 from .source import Source
 from .user_code import UserCode, required_parameters, running
@@ -52,7 +50,7 @@ def choose_recipe(
             raise NoEquivalentError(
                 f"{', '.join(reading.random_steps)} is random, as in a transform for training"
             )
-        recipe = stated or _completed(reading, _channels(source.module))
+        recipe = stated or _completed(reading, _channels(request, source))
         error = compare_with_transform(recipe, reading)
     except NoEquivalentError as fault:
         steps = "" if stated else ", ".join(reading.unknown_steps)
@@ -103,7 +101,7 @@ def choose_labels(
     elif request.labels is not None:
         labels = [str(label) for label in request.labels]
     else:
-        labels = (recipe or {}).get("labels")
+        labels = (recipe or {}).get("labels") or []
         if not labels:
             return source.labels
 
@@ -119,7 +117,13 @@ def choose_labels(
     return list(labels)
 
 
-def guess_task(output: Array) -> str:
+def choose_task(request: Request, source: Source, recipe: Recipe | None, output: Array) -> str:
+    stated: str | None = recipe["task"] if recipe and request.recipe is not None else None
+    # "classify" is what a recipe says when nobody chose, so the source knows better.
+    if source.task and stated in (None, "classify"):
+        return source.task
+    if stated:
+        return stated
     if output.ndim == 4 and output.shape[2:] != (1, 1):
         return "segment"
     return "embed" if output.ndim == 3 else "classify"
@@ -129,6 +133,9 @@ def _read_transform(request: Request, source: Source, code: UserCode) -> tuple[R
     transform, name = request.transform, "the transform"
     if transform is None:
         transform, name = source.transform, source.transform_name
+        size = _asked_shape(request, source)[1:]
+        if source.transform_for and size and all(isinstance(side, int) for side in size):
+            transform = source.transform_for(size)
     elif isinstance(transform, str):
         transform, name = code.find(transform), transform
         is_function = callable(transform) and hasattr(transform, "__name__")
@@ -141,13 +148,21 @@ def _read_transform(request: Request, source: Source, code: UserCode) -> tuple[R
     return read_processor(transform) if is_processor(transform) else read_compose(transform), name
 
 
-def _channels(module: torch.nn.Module) -> int | None:
-    """What the first convolution takes, if the model begins with one."""
-    first = next((weight for weight in module.parameters() if weight.ndim == 4), None)
+def _asked_shape(request: Request, source: Source) -> Shape:
+    """The picture input's shape, if the user has said it."""
+    example = source.example if request.example is None else request.example
+    shape = next((shape for _, shape in request.named_shapes), getattr(example, "shape", ()))
+    return tuple(shape) if len(shape) == 4 else ()
+
+
+def _channels(request: Request, source: Source) -> int | str | None:
+    if shape := _asked_shape(request, source):
+        return shape[1]
+    first = next((weight for weight in source.module.parameters() if weight.ndim == 4), None)
     return None if first is None else int(first.shape[1])
 
 
-def _completed(reading: Reading, channels: int | None) -> Recipe:
+def _completed(reading: Reading, channels: int | str | None) -> Recipe:
     # A data set of grey pictures, such as MNIST, needs no step to make them grey.
     recipe = reading.recipe | ({"color": "grey"} if channels == 1 else {})
     try:

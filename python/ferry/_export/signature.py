@@ -83,13 +83,13 @@ def make_network(
         if request.example is not None and len(usual_shapes) != len(network.examples):
             usual_shapes = ()
     else:
-        picture = picture or (source.picture_shape and ("batch", *source.picture_shape))
-        if not stated and not picture:
+        sides = picture[1:] if picture else source.picture_shape
+        if not stated and not sides:
             refuse(
                 f"{source.name}: its input's shape is not known; "
                 "give it as in --shape input:batch,3,224,224, or give an example or a transform"
             )
-        named = stated or [("", picture or ())]
+        named = stated or [("", (source.batch, *(sides or ())))]
         network = _network_for_shapes(module, source, named, request.input_names)
         usual_shapes = [shape for _, shape in named]
         if all(name for name, _ in named) and not usual_names:

@@ -1,6 +1,6 @@
 """A model, with whatever its origin knows about using it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,11 +20,15 @@ class Source:
     """Of the example's tensors, where more or less than the batch is free."""
     picture_shape: tuple[int, int, int] | None = None
     """Channels, height and width, for a picture model that has no example."""
+    batch: int | str = "batch"
+    """Of a picture model that has no example."""
     input_names: Sequence[str] = ()
     wanted_outputs: Sequence[str] = ()
     """If the model returns any of these fields, the others are left out."""
 
     transform: Any = None
+    transform_for: Callable[[Shape], Any] | None = None
+    """Makes the transform for other channels, height and width."""
     transform_name: str = ""
     labels: list[str] = field(default_factory=list)
     task: str | None = None

@@ -41,6 +41,8 @@ def load_source(model: Any, checkpoint: Checkpoint | None, code: UserCode) -> So
         source = Source(module, type(module).__name__)
     else:
         refuse(f"cannot export a {type(model).__name__}; expected an nn.Module, or {_FORMS}")
+    if isinstance(source.module, torch.jit.ScriptModule):
+        _refuse_training_trace(source)
     if checkpoint:
         source.module = copy.deepcopy(source.module)
         checkpoint.load_into(source.module)
@@ -109,6 +111,17 @@ def _from_file(path: Path) -> Source:
     except Exception as error:
         refuse(f"{path}: PyTorch {torch.__version__} cannot load it: {summary(error)}")
     return _from_program(program, str(path))
+
+
+def _refuse_training_trace(source: Source) -> None:
+    """A trace has its mode as a constant, which eval() does not reach."""
+    graph = source.module.inlined_graph
+    for operator, flag in (("aten::batch_norm", 5), ("aten::dropout", 2)):
+        if any(node.inputsAt(flag).toIValue() for node in graph.findAllNodes(operator)):
+            refuse(
+                f"{source.name}: was traced in training mode ({operator}); "
+                "call model.eval() before torch.jit.trace"
+            )
 
 
 def _from_program(program: Any, name: str) -> Source:

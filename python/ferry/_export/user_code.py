@@ -12,6 +12,11 @@ from typing import Any
 
 from .errors import refuse, summary
 
+_IMPORT_ADVICE = (
+    "; ferry imports this file, so keep training and argument parsing "
+    'under `if __name__ == "__main__"`'
+)
+
 
 def is_reference(text: str) -> bool:
     return text.rpartition(":")[0].endswith(".py") or text.endswith(".py")
@@ -31,6 +36,7 @@ class UserCode:
 
     def __init__(self) -> None:
         self._modules: dict[Path, ModuleType] = {}
+        self._search_path = sys.path[:]
 
     def find(self, reference: str) -> Any:
         """NAME may go on into attributes and dict keys, as in `data_transforms.val`."""
@@ -55,40 +61,43 @@ class UserCode:
             refuse(f"{path}: no such file")
         location = path.resolve()
         if location not in self._modules:
-            name = path.stem
+            root = location.parent
+            while (root / "__init__.py").is_file() and root != root.parent:
+                root = root.parent
+            # They stay on the path, since forward() too may import.
+            sys.path[:0] = map(str, dict.fromkeys([location.parent, root]))
+            sys.path.append(str(Path.cwd()))
+
+            package = ".".join(location.parent.relative_to(root).parts)
+            name = f"{package}.{path.stem}".lstrip(".")
             while name in sys.modules or name in sys.stdlib_module_names:
                 name += "_"
             module = ModuleType(name)
-            module.__file__ = str(location)
+            module.__file__, module.__package__ = str(location), package
             self._modules[location] = sys.modules[name] = module
-            with running(f"{path}:"):
+            with running(f"{path}:", _IMPORT_ADVICE):
                 exec(compile(location.read_bytes(), location, "exec"), vars(module))
         return self._modules[location]
 
     def close(self) -> None:
+        sys.path[:] = self._search_path
         for module in self._modules.values():
             sys.modules.pop(module.__name__, None)
 
 
 @contextmanager
-def running(reference: str) -> Iterator[None]:
-    """Gives the file's code its neighbours to import and no arguments, and reports its errors."""
+def running(reference: str, advice: str = "") -> Iterator[None]:
+    """Gives the file's code an empty command line, and reports its errors by line."""
     path = Path(reference.rpartition(":")[0])
-    search_path, arguments = sys.path[:], sys.argv
-    sys.path.insert(0, str(path.resolve().parent))
-    sys.path.append(str(Path.cwd()))
-    sys.argv = [str(path)]
+    arguments, sys.argv = sys.argv, [str(path)]
     try:
         yield
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f":{frame.lineno}" for frame in frames if frame.filename == str(path.resolve())]
-        refuse(
-            f"{path}{lines[-1] if lines else ''}: {summary(error)}; ferry imports this file, so "
-            'keep training and argument parsing under `if __name__ == "__main__"`'
-        )
+        refuse(f"{path}{lines[-1] if lines else ''}: {summary(error)}{advice}")
     finally:
-        sys.path[:], sys.argv = search_path, arguments
+        sys.argv = arguments
 
 
 def _contents(found: Any) -> str:
