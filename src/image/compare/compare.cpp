@@ -15,20 +15,18 @@ namespace ferry {
 namespace {
 
 using Resize = Recipe::Resize;
-using TensorComparison = std::vector<Difference>;
+using Differences = std::vector<Difference>;
 
 /// Below this share of explained variance, the tensor is not taken to show the picture.
 constexpr double least_likeness = 0.85;
 
 template <typename... Args>
-void add(TensorComparison& list, const char* kind, fmt::format_string<Args...> format,
-         Args&&... args) {
+void add(Differences& list, const char* kind, fmt::format_string<Args...> format, Args&&... args) {
   list.push_back({kind, fmt::format(format, std::forward<Args>(args)...)});
 }
 
 /// Adds a difference if the two phrases differ.
-void contrast(TensorComparison& list, const char* kind, std::string_view theirs,
-              std::string_view ours) {
+void contrast(Differences& list, const char* kind, std::string_view theirs, std::string_view ours) {
   if (theirs != ours) add(list, kind, "Theirs {}; the recipe {}.", theirs, ours);
 }
 
@@ -104,7 +102,7 @@ double tolerance_for(const Recipe& recipe, double value) {
   return levels * recipe.scale / least_std + precision * std::abs(value);
 }
 
-void compare_shapes(const Planes& theirs, const Planes& ours, TensorComparison& list) {
+void compare_shapes(const Planes& theirs, const Planes& ours, Differences& list) {
   contrast(list, "layout", phrase(theirs.layout), phrase(ours.layout));
   const auto size = [](const Planes& planes) {
     return fmt::format("is {} wide and {} high", planes.width, planes.height);
@@ -119,7 +117,7 @@ void compare_shapes(const Planes& theirs, const Planes& ours, TensorComparison& 
   }
 }
 
-void describe_mixup(Planes::Mixup mixup, TensorComparison& list) {
+void describe_mixup(Planes::Mixup mixup, Differences& list) {
   if (mixup == Planes::Mixup::reshaped) {
     add(list, "layout",
         "Theirs is scrambled: it was reshaped or copied to the other layout, where it had to be "
@@ -132,7 +130,7 @@ void describe_mixup(Planes::Mixup mixup, TensorComparison& list) {
   }
 }
 
-void describe(const Explanation& found, const Recipe& recipe, TensorComparison& list) {
+void describe(const Explanation& found, const Recipe& recipe, Differences& list) {
   describe_mixup(found.reading->mixup, list);
   contrast(list, "orientation", phrase(found.decode.orientation),
            phrase(recipe.decode.orientation));
@@ -166,7 +164,7 @@ void describe(const Explanation& found, const Recipe& recipe, TensorComparison& 
 
 /// Says why the elements differ.
 void explain(Bytes picture, const Recipe& recipe, const std::vector<Planes>& readings,
-             TensorComparison& list) {
+             Differences& list) {
   const std::vector<double>& values = readings.front().values;
   const auto unsound =
       std::ranges::count_if(values, [](double value) { return !std::isfinite(value); });
@@ -193,7 +191,7 @@ TensorComparison compare_preprocessing(Bytes picture, const Recipe& recipe, cons
       readings_of(preprocess(decode_image(picture, recipe.decode), recipe), recipe.layout).front();
 
   TensorComparison comparison;
-  TensorComparison& list = comparison.differences;
+  Differences& list = comparison.differences;
   compare_shapes(plain, ours, list);
   if (theirs.type() != recipe.element_type) {
     add(list, "element_type", "Theirs is {}; the recipe's is {}.", to_string(theirs.type()),
