@@ -10,24 +10,57 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE void transpose_4x4(const float* from, Index from_stride, float* to, Index to_stride) {
-  const hn::FixedTag<float, 4> four;
-  const auto row = [&](Index i) HWY_ATTR { return hn::LoadU(four, from + i * from_stride); };
-  const auto left_even = hn::InterleaveLower(four, row(0), row(2));
-  const auto left_odd = hn::InterleaveLower(four, row(1), row(3));
-  const auto right_even = hn::InterleaveUpper(four, row(0), row(2));
-  const auto right_odd = hn::InterleaveUpper(four, row(1), row(3));
-  hn::StoreU(hn::InterleaveLower(four, left_even, left_odd), four, to);
-  hn::StoreU(hn::InterleaveUpper(four, left_even, left_odd), four, to + to_stride);
-  hn::StoreU(hn::InterleaveLower(four, right_even, right_odd), four, to + 2 * to_stride);
-  hn::StoreU(hn::InterleaveUpper(four, right_even, right_odd), four, to + 3 * to_stride);
+struct Matrices {
+  const float* from;
+  Index from_stride;
+  float* to;
+  Index to_stride;
+};
+
+/// Each round interleaves the upper half of the rows with the lower half.
+template <int Size>
+HWY_INLINE void transpose_block(const Matrices& m, Index row, Index column) {
+  const hn::FixedTag<float, Size> tag;
+  hn::Vec<decltype(tag)> rows[Size];
+  const float* from = m.from + row * m.from_stride + column;
+  FERRY_UNROLL
+  for (int i = 0; i < Size; ++i) rows[i] = hn::LoadU(tag, from + i * m.from_stride);
+  if constexpr (Size > 1) {
+    FERRY_UNROLL
+    for (int round = 1; round < Size; round *= 2) {
+      hn::Vec<decltype(tag)> mixed[Size];
+      FERRY_UNROLL
+      for (int i = 0; i < Size / 2; ++i) {
+        mixed[2 * i] = hn::InterleaveWholeLower(tag, rows[i], rows[i + Size / 2]);
+        mixed[2 * i + 1] = hn::InterleaveWholeUpper(tag, rows[i], rows[i + Size / 2]);
+      }
+      FERRY_UNROLL
+      for (int i = 0; i < Size; ++i) rows[i] = mixed[i];
+    }
+  }
+  float* to = m.to + column * m.to_stride + row;
+  FERRY_UNROLL
+  for (int i = 0; i < Size; ++i) hn::StoreU(rows[i], tag, to + i * m.to_stride);
 }
 
-void transpose_one_by_one(Range rows, Range columns, const float* from, Index from_stride,
-                          float* to, Index to_stride) {
-  for (Index row = rows.begin; row < rows.end; ++row) {
-    for (Index column = columns.begin; column < columns.end; ++column) {
-      to[column * to_stride + row] = from[row * from_stride + column];
+/// Covers the matrix with the largest blocks that fit. The last ones overlap their neighbours.
+template <int Size>
+void transpose_in_blocks(Index rows, Index columns, Matrices m) {
+  if constexpr (Size > 1) {
+    if (rows < Size || columns < Size) {
+      return transpose_in_blocks<(Size > 4 ? 4 : 1)>(rows, columns, m);
+    }
+  }
+  // The inner loop runs along the side whose rows lie further apart, which makes those into a few
+  // streams that the processor prefetches.
+  const bool along_source = m.from_stride > m.to_stride;
+  const Index outer_size = along_source ? rows : columns;
+  const Index inner_size = along_source ? columns : rows;
+  for (Index outer = 0; outer < outer_size; outer += Size) {
+    const Index i = std::min(outer, outer_size - Size);
+    for (Index inner = 0; inner < inner_size; inner += Size) {
+      const Index j = std::min(inner, inner_size - Size);
+      transpose_block<Size>(m, along_source ? i : j, along_source ? j : i);
     }
   }
 }
@@ -36,29 +69,15 @@ void transpose_one_by_one(Range rows, Range columns, const float* from, Index fr
 
 void transpose(Index rows, Index columns, const float* from, Index from_stride, float* to,
                Index to_stride) {
-  Index column = 0;
+  Index done = 0;
   if (rows == 3 && to_stride == 3) {  // A colour picture.
-    for (; column + lanes <= columns; column += lanes) {
-      hn::StoreInterleaved3(load(from + column), load(from + from_stride + column),
-                            load(from + 2 * from_stride + column), Floats(), to + 3 * column);
-    }
-    return transpose_one_by_one({0, rows}, {column, columns}, from, from_stride, to, to_stride);
-  }
-
-  // A band of rows fills one cache line of the result at a time.
-  const Index whole_rows = rows / 4 * 4;
-  const Index whole_columns = columns / 4 * 4;
-  for (Index band = 0; band < whole_rows; band += cache_line_floats) {
-    const Index band_end = std::min(band + cache_line_floats, whole_rows);
-    for (column = 0; column < whole_columns; column += 4) {
-      for (Index row = band; row < band_end; row += 4) {
-        transpose_4x4(from + row * from_stride + column, from_stride, to + column * to_stride + row,
-                      to_stride);
-      }
+    for (; done + lanes <= columns; done += lanes) {
+      hn::StoreInterleaved3(load(from + done), load(from + from_stride + done),
+                            load(from + 2 * from_stride + done), Floats(), to + 3 * done);
     }
   }
-  transpose_one_by_one({0, whole_rows}, {whole_columns, columns}, from, from_stride, to, to_stride);
-  transpose_one_by_one({whole_rows, rows}, {0, columns}, from, from_stride, to, to_stride);
+  transpose_in_blocks<lanes>(rows, columns - done,
+                             {from + done, from_stride, to + done * to_stride, to_stride});
 }
 
 }  // namespace ferry::cpu::HWY_NAMESPACE

@@ -10,8 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-// G, Bt and At along one axis. They interpolate at 0, 1, -1 and infinity, and for m = 4 also at 2
-// and -2.
+// G, Bt and At along one axis. For m = 2 they interpolate at 0, 1, -1 and infinity.
 
 HWY_INLINE void filter_1d(const Vector (&g)[3], Vector (&r)[4]) {
   const Vector ends = g[0] + g[2];
@@ -33,39 +32,56 @@ HWY_INLINE void output_1d(const Vector (&p)[4], Vector (&r)[2]) {
   r[1] = p[1] - p[2] + p[3];
 }
 
+// For m = 4 they interpolate at 0, a, -a, b, -b and infinity. These points round less than the
+// usual 1 and 2, and with fused multiply-adds they cost hardly more.
+constexpr float a = 0.625F;
+constexpr float b = 1.5F;
+constexpr float aa = a * a;
+constexpr float bb = b * b;
+
+/// factor * x + y
+HWY_INLINE Vector scale_add(float factor, Vector x, Vector y) {
+  return hn::MulAdd(splat(factor), x, y);
+}
+
+/// y - factor * x
+HWY_INLINE Vector scale_subtract(float factor, Vector x, Vector y) {
+  return hn::NegMulAdd(splat(factor), x, y);
+}
+
 HWY_INLINE void filter_1d(const Vector (&g)[3], Vector (&r)[6]) {
-  const Vector ends = g[0] + g[2];
-  const Vector weighted_ends = hn::MulAdd(splat(4), g[2], g[0]);
-  r[0] = g[0] * splat(0.25F);
-  r[1] = (ends + g[1]) * splat(-1.0F / 6);
-  r[2] = (ends - g[1]) * splat(-1.0F / 6);
-  r[3] = hn::MulAdd(splat(2), g[1], weighted_ends) * splat(1.0F / 24);
-  r[4] = hn::NegMulAdd(splat(2), g[1], weighted_ends) * splat(1.0F / 24);
+  const Vector even_at_a = scale_add(aa, g[2], g[0]);
+  const Vector even_at_b = scale_add(bb, g[2], g[0]);
+  r[0] = g[0] * splat(1 / (aa * bb));
+  r[1] = scale_add(a, g[1], even_at_a) * splat(1 / (2 * aa * (aa - bb)));
+  r[2] = scale_subtract(a, g[1], even_at_a) * splat(1 / (2 * aa * (aa - bb)));
+  r[3] = scale_add(b, g[1], even_at_b) * splat(1 / (2 * bb * (bb - aa)));
+  r[4] = scale_subtract(b, g[1], even_at_b) * splat(1 / (2 * bb * (bb - aa)));
   r[5] = g[2];
 }
 
 HWY_INLINE void input_1d(const Vector (&d)[6], Vector (&r)[6]) {
-  const Vector even_at_1 = hn::NegMulAdd(splat(4), d[2], d[4]);
-  const Vector odd_at_1 = hn::NegMulAdd(splat(4), d[1], d[3]);
-  const Vector even_at_2 = d[4] - d[2];
-  const Vector odd_at_2 = d[3] - d[1];
-  r[0] = hn::MulAdd(splat(4), d[0] - d[2], even_at_2);
-  r[1] = even_at_1 + odd_at_1;
-  r[2] = even_at_1 - odd_at_1;
-  r[3] = hn::MulAdd(splat(2), odd_at_2, even_at_2);
-  r[4] = hn::NegMulAdd(splat(2), odd_at_2, even_at_2);
-  r[5] = hn::NegMulAdd(splat(4), odd_at_2, d[5] - d[3]);
+  const Vector even_at_a = scale_subtract(bb, d[2], d[4]);
+  const Vector odd_at_a = scale_subtract(bb, d[1], d[3]);
+  const Vector even_at_b = scale_subtract(aa, d[2], d[4]);
+  const Vector odd_at_b = scale_subtract(aa, d[1], d[3]);
+  r[0] = scale_add(aa * bb, d[0], scale_subtract(aa + bb, d[2], d[4]));
+  r[1] = scale_add(a, odd_at_a, even_at_a);
+  r[2] = scale_subtract(a, odd_at_a, even_at_a);
+  r[3] = scale_add(b, odd_at_b, even_at_b);
+  r[4] = scale_subtract(b, odd_at_b, even_at_b);
+  r[5] = scale_add(aa * bb, d[1], scale_subtract(aa + bb, d[3], d[5]));
 }
 
 HWY_INLINE void output_1d(const Vector (&p)[6], Vector (&r)[4]) {
-  const Vector even_at_1 = p[1] + p[2];
-  const Vector odd_at_1 = p[1] - p[2];
-  const Vector even_at_2 = p[3] + p[4];
-  const Vector odd_at_2 = p[3] - p[4];
-  r[0] = p[0] + even_at_1 + even_at_2;
-  r[1] = hn::MulAdd(splat(2), odd_at_2, odd_at_1);
-  r[2] = hn::MulAdd(splat(4), even_at_2, even_at_1);
-  r[3] = hn::MulAdd(splat(8), odd_at_2, odd_at_1) + p[5];
+  const Vector even_at_a = p[1] + p[2];
+  const Vector odd_at_a = p[1] - p[2];
+  const Vector even_at_b = p[3] + p[4];
+  const Vector odd_at_b = p[3] - p[4];
+  r[0] = p[0] + even_at_a + even_at_b;
+  r[1] = scale_add(a, odd_at_a, odd_at_b * splat(b));
+  r[2] = scale_add(aa, even_at_a, even_at_b * splat(bb));
+  r[3] = scale_add(aa * a, odd_at_a, scale_add(bb * b, odd_at_b, p[5]));
 }
 
 /// Applies a transform down the columns and then along the rows. `read(y, x)` gives an element,

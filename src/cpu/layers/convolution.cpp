@@ -16,6 +16,11 @@ bool Convolution::is_depthwise() const {
          filters.groups == filters.outputs;
 }
 
+bool Convolution::windows_overlap() const {
+  const Window& window = description_.rule.stated();
+  return window.y.extent() > window.y.stride || window.x.extent() > window.x.stride;
+}
+
 void Convolution::prepare(const Machine& machine, WeightStore& store) {
   SourceFilters filters = description_.filters;
   store_ = &store;

@@ -24,7 +24,11 @@ class Convolution : public Layer {
 
   explicit Convolution(const Description& description) : description_(description) {}
 
-  bool is_pointwise() const { return description_.filters.taps == 1 && !is_depthwise(); }
+  Index outputs() const { return description_.filters.outputs; }
+  bool is_depthwise() const;
+
+  /// Whether an input pixel enters more than one output pixel. If not, this is a plain product.
+  bool windows_overlap() const;
 
   Abilities abilities() const override { return {.activation = true, .residual = true}; }
   void prepare(const Machine& machine, WeightStore& store) override;
@@ -33,7 +37,6 @@ class Convolution : public Layer {
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:
-  bool is_depthwise() const;
   Job choose_algorithm(PackedConvolution convolution, bool framed, const Machine& machine,
                        int threads) const;
 

@@ -8,12 +8,13 @@
 namespace ferry::cpu {
 namespace {
 
-/// Calls `convert(n, Range pixels)` for pieces of each picture that fit in the first-level cache.
+/// Calls `convert(n, Range pixels)` for pieces of each picture that stay in cache.
 template <typename Convert>
 Job job_over_planes(const Dims& dims, int threads, Convert convert) {
   const Dims planes{dims.n, 1, dims.h * dims.w, dims.c};
   return job_over_pixels("transpose", 0, planes, threads, [=](Range pixels) {
-    constexpr Index piece = 64;
+    constexpr Index piece_floats = 32 << 10;
+    const Index piece = round_up(piece_floats / std::max<Index>(planes.c, 1) + 1, 64);
     while (pixels.size() > 0) {
       const Run run = take_run(pixels, planes);
       for (Index x = run.x; x < run.x + run.count; x += piece) {

@@ -13,7 +13,8 @@ Index tiles_per_block(const PackedConvolution& convolution, const Tiling& tiling
   const Index floats =
       convolution.input.dims.c + convolution.panels[0].vectors * machine.tile.lanes;
   const Index tile_bytes = tiling.points() * floats * sizeof(float);
-  return std::clamp<Index>(machine.l2_bytes * 50 / 100 / tile_bytes, 30, 60);
+  return std::clamp(machine.l2_bytes / 2 / tile_bytes, 5 * machine.tile.rows,
+                    10 * machine.tile.rows);
 }
 
 /// A rough count of cycles on one core, good enough to rank the algorithms.

@@ -10,86 +10,133 @@ namespace {
 
 constexpr int no_node = -1;
 
-struct Candidate {
-  bool taken = false;
-  bool gains = false;        ///< Whether it alone repays converting a region's inputs and outputs.
-  std::vector<int> sources;  ///< The nodes that it reads from.
-};
+/// What a layer gains over ONNX Runtime, as a share of the cost of converting a region's edges.
+double gain_of(const Convolution& convolution) {
+  // A plain matrix product runs no faster here, and a few channels leave most of a vector idle.
+  constexpr Index fewest_outputs = 8;
+  if (!convolution.windows_overlap() || convolution.outputs() < fewest_outputs) return 0;
+  // A depthwise layer does little work, and ONNX Runtime does it well on channels in fours.
+  return convolution.is_depthwise() && convolution.outputs() % 4 == 0 ? 0.5 : 1;
+}
 
-/// Regions grow forward from convolutions. Light nodes ahead of one would gain nothing.
-std::vector<Candidate> choose_nodes(const Graph& graph, Claim claim) {
-  std::vector<int> producers(graph.values.size(), no_node);
-  std::vector<Candidate> candidates(graph.nodes.size());
-  Lowering lowering(graph);
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    const Node& node = graph.nodes[index];
-    Candidate& candidate = candidates[index];
-    for (const ValueId input : node.inputs) {
-      if (input != no_value && producers[input] != no_node) {
-        candidate.sources.push_back(producers[input]);
+class Partitioner {
+ public:
+  Partitioner(const Graph& graph, Claim claim)
+      : graph_(graph), nodes_(graph.nodes.size()), readers_(graph.values.size()) {
+    link_nodes();
+    grow(claim);
+    if (claim == Claim::faster) trim();
+  }
+
+  /// The connected sets of taken nodes that are worth taking.
+  std::vector<std::vector<int>> regions() const {
+    std::vector<int> leaders(nodes_.size());
+    std::iota(leaders.begin(), leaders.end(), 0);
+    const auto leader_of = [&](int node) {
+      while (leaders[node] != node) node = leaders[node] = leaders[leaders[node]];
+      return node;
+    };
+    for (int node = 0; node < std::ssize(nodes_); ++node) {
+      for (const int source : nodes_[node].sources) {
+        if (together(node, source)) leaders[leader_of(node)] = leader_of(source);
       }
     }
-    for (const ValueId output : node.outputs) {
-      if (output != no_value) producers[output] = index;
+    std::vector<std::vector<int>> regions(nodes_.size());
+    for (int node = 0; node < std::ssize(nodes_); ++node) {
+      if (nodes_[node].taken) regions[leader_of(node)].push_back(node);
     }
-    const std::optional<Lowered> lowered = lowering.lower(node);
-    if (!lowered) continue;
-
-    const auto* convolution = dynamic_cast<const Convolution*>(lowered->layer.get());
-    const auto taken = [&](int source) { return candidates[source].taken; };
-    candidate.gains = claim == Claim::all || (convolution && !convolution->is_pointwise());
-    candidate.taken =
-        claim == Claim::all || node.op == "Conv" || std::ranges::any_of(candidate.sources, taken);
+    std::erase_if(regions, [&](const std::vector<int>& region) {
+      double gain = 0;
+      for (const int node : region) gain += nodes_[node].gain;
+      return gain < 1;
+    });
+    return regions;
   }
-  return candidates;
-}
 
-/// Gives back each Concat that ends a region and has an input from outside it: that input would be
-/// converted twice, only to be copied.
-void trim(const Graph& graph, std::vector<Candidate>& candidates) {
-  std::vector<bool> feeds_region(candidates.size());
-  const auto taken = [&](int source) { return candidates[source].taken; };
-  for (int index = std::ssize(candidates) - 1; index >= 0; --index) {
-    Candidate& candidate = candidates[index];
-    const Node& node = graph.nodes[index];
-    if (node.op == "Concat" && !feeds_region[index] &&
-        std::ranges::count_if(candidate.sources, taken) < std::ssize(node.inputs)) {
-      candidate.taken = false;
-    }
-    if (!candidate.taken) continue;
-    for (const int source : candidate.sources) feeds_region[source] = true;
-  }
-}
-
-/// Joins neighbours that lie behind the same number of exits to other providers. A path that left
-/// a region and came back would have one exit more.
-std::vector<std::vector<int>> connect(const std::vector<Candidate>& candidates) {
-  std::vector<int> exits(candidates.size());
-  std::vector<int> leaders(candidates.size());
-  std::iota(leaders.begin(), leaders.end(), 0);
-  const auto leader_of = [&](int node) {
-    while (leaders[node] != node) node = leaders[node] = leaders[leaders[node]];
-    return node;
+ private:
+  struct Candidate {
+    std::vector<int> sources;     ///< The nodes that it reads from.
+    std::vector<ValueId> inputs;  ///< Those that are not weights, if the engine can run it.
+    bool taken = false;
+    double gain = 0;
+    /// The most times that a path to it goes from a taken node to another provider's. Only nodes
+    /// that agree on this may share a region: a path that left and came back would count one more.
+    int exits = 0;
   };
-  for (int index = 0; index < std::ssize(candidates); ++index) {
-    const Candidate& candidate = candidates[index];
-    for (const int source : candidate.sources) {
-      const bool leaves = candidates[source].taken && !candidate.taken;
-      exits[index] = std::max(exits[index], exits[source] + (leaves ? 1 : 0));
-    }
-    for (const int source : candidate.sources) {
-      if (candidate.taken && candidates[source].taken && exits[source] == exits[index]) {
-        leaders[leader_of(index)] = leader_of(source);
+
+  bool together(int a, int b) const {
+    return a != no_node && b != no_node && nodes_[a].taken && nodes_[b].taken &&
+           nodes_[a].exits == nodes_[b].exits;
+  }
+
+  void link_nodes() {
+    producers_.assign(graph_.values.size(), no_node);
+    for (int node = 0; node < std::ssize(nodes_); ++node) {
+      for (const ValueId input : graph_.nodes[node].inputs) {
+        if (input == no_value) continue;
+        readers_[input].push_back(node);
+        if (producers_[input] != no_node) nodes_[node].sources.push_back(producers_[input]);
+      }
+      for (const ValueId output : graph_.nodes[node].outputs) {
+        if (output != no_value) producers_[output] = node;
       }
     }
   }
 
-  std::vector<std::vector<int>> regions(candidates.size());
-  for (int index = 0; index < std::ssize(candidates); ++index) {
-    if (candidates[index].taken) regions[leader_of(index)].push_back(index);
+  /// Regions grow forward from convolutions. Light nodes ahead of one would gain nothing, and may
+  /// be part of something that ONNX Runtime fuses, such as GELU.
+  void grow(Claim claim) {
+    Lowering lowering(graph_);
+    for (int index = 0; index < std::ssize(nodes_); ++index) {
+      const Node& node = graph_.nodes[index];
+      Candidate& candidate = nodes_[index];
+      for (const int source : candidate.sources) {
+        candidate.exits = std::max(candidate.exits, nodes_[source].exits);
+      }
+      const bool follows = std::ranges::any_of(candidate.sources, [&](int source) {
+        return nodes_[source].taken && nodes_[source].exits == candidate.exits;
+      });
+
+      const std::optional<Lowered> lowered = lowering.lower(node);
+      candidate.taken = lowered && (claim == Claim::all || node.op == "Conv" || follows);
+      if (!candidate.taken) {
+        candidate.exits += follows ? 1 : 0;
+        continue;
+      }
+      const auto* convolution = dynamic_cast<const Convolution*>(lowered->layer.get());
+      candidate.inputs = lowered->inputs;
+      if (convolution != nullptr) candidate.gain = gain_of(*convolution);
+      if (claim == Claim::all) candidate.gain = 1;
+    }
   }
-  return regions;
-}
+
+  /// Gives back each light node at the end of a region that only adds to what must be converted.
+  void trim() {
+    for (int node = std::ssize(nodes_) - 1; node >= 0; --node) {
+      const auto inside = [&](int other) { return together(node, other); };
+      const std::string& op = graph_.nodes[node].op;
+      if (!nodes_[node].taken || op == "Conv" || op == "Gemm" || op == "MatMul" ||
+          std::ranges::any_of(readers_[graph_.nodes[node].outputs[0]], inside)) {
+        continue;
+      }
+      int conversions_saved = -1;  // Its own result.
+      for (const ValueId input : nodes_[node].inputs) {
+        const std::vector<int>& readers = readers_[input];
+        if (inside(producers_[input])) {
+          conversions_saved += std::ranges::all_of(readers, inside) ? 1 : 0;
+        } else {
+          conversions_saved -= std::ranges::count_if(readers, inside) == 1 ? 1 : 0;
+        }
+      }
+      nodes_[node].taken = conversions_saved >= 0;
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<Candidate> nodes_;
+  std::vector<int> producers_;
+  std::vector<std::vector<int>> readers_;
+};
 
 /// A region is built by itself, without the ranks that were learned from the nodes before it.
 bool lowers_alone(const Graph& graph, const std::vector<int>& region) {
@@ -101,13 +148,8 @@ bool lowers_alone(const Graph& graph, const std::vector<int>& region) {
 }  // namespace
 
 std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim) {
-  std::vector<Candidate> candidates = choose_nodes(graph, claim);
-  if (claim == Claim::faster) trim(graph, candidates);
-  std::vector<std::vector<int>> regions = connect(candidates);
-  std::erase_if(regions, [&](const std::vector<int>& region) {
-    const auto gains = [&](int index) { return candidates[index].gains; };
-    return std::ranges::none_of(region, gains) || !lowers_alone(graph, region);
-  });
+  std::vector<std::vector<int>> regions = Partitioner(graph, claim).regions();
+  std::erase_if(regions, [&](const auto& region) { return !lowers_alone(graph, region); });
   return regions;
 }
 

@@ -1,0 +1,110 @@
+// Each algorithm is forced in turn, whatever the cost model would have chosen.
+#include "cpu/kernels/depthwise.h"
+#include "cpu/layers/direct.h"
+#include "cpu/layers/winograd.h"
+#include "harness.h"
+
+namespace ferry::cpu {
+namespace {
+
+class Convolutions : public KernelTest {
+ protected:
+  Axis random_axis(Index largest_kernel) {
+    return {pick(1, largest_kernel), pick(1, 3), pick(0, 3) == 0 ? 2 : 1, pick(0, 4), pick(0, 4)};
+  }
+
+  static void run(const Job& job) {
+    std::vector<std::byte> scratch(job.scratch_bytes, std::byte{0xff});
+    for (Index task = job.tasks - 1; task >= 0; --task) job.run(task, scratch.data());
+  }
+
+  /// `convolve(filters, convolution)` gets everything but the packed weights.
+  template <typename Convolve>
+  testing::AssertionResult check(const Window& window, Index inputs, Index outputs, Index groups,
+                                 double tolerance, Convolve convolve) {
+    const auto sizes = random_sizes(window, inputs, outputs);
+    const Dims& dims = sizes.first;
+    const Index depth = inputs / groups;
+    const Index taps = window.taps();
+    const auto weights = random_floats(outputs * depth * taps, 1 / std::sqrt(depth * taps));
+    const TestTensor input = random_tensor(dims);
+    const TestTensor bias = random_tensor({.c = outputs});
+    const TestTensor residual = random_tensor(sizes.second);
+    const TestTensor output = empty_tensor(sizes.second);
+    const std::vector<float> zeros(machine.padded(inputs));
+
+    Epilogue epilogue{.bias = bias.view().data, .activation = random_activation()};
+    const Index residual_place = pick(0, 2);
+    if (residual_place == 1) epilogue.residual = residual.view();
+    if (residual_place == 2) {
+      for_each_element(sizes.second, [&](auto... at) { output.at(at...) = residual.at(at...); });
+      epilogue.residual = output.view();
+    }
+    convolve(SourceFilters{weights.data(), outputs, inputs, groups, taps},
+             PackedConvolution{{}, input.view(), output.view(), window, epilogue, zeros.data()});
+
+    return matches(output, tolerance, [&](Index n, Index y, Index x, Index c) {
+      double sum = bias.at(0, 0, 0, c) + (residual_place > 0 ? residual.at(n, y, x, c) : 0.0);
+      for (Index tap = 0; tap < taps; ++tap) {
+        const Index row =
+            y * window.y.stride - window.y.pad_begin + tap / window.x.kernel * window.y.dilation;
+        const Index column =
+            x * window.x.stride - window.x.pad_begin + tap % window.x.kernel * window.x.dilation;
+        if (row < 0 || row >= dims.h || column < 0 || column >= dims.w) continue;
+        const float* pixel = &input.at(n, row, column, c / (outputs / groups) * depth);
+        for (Index k = 0; k < depth; ++k)
+          sum += 1.0 * pixel[k] * weights[(c * depth + k) * taps + tap];
+      }
+      return scalar_activation(epilogue.activation, sum);
+    });
+  }
+
+  WeightStore store;
+};
+INSTANTIATE_TEST_SUITE_P(Each, Convolutions, testing::ValuesIn(supported_isas()), name_of);
+
+TEST_P(Convolutions, DirectWithAnyWindowAndGroups) {
+  for (int trial = 0; trial < 120; ++trial) {
+    const Window window{random_axis(4), random_axis(4)};
+    const Index groups = trial % 2 == 0 ? 1 : pick(2, 5);
+    const Index group_outputs = trial % 3 == 0 ? 16 * pick(1, 5) : pick(1, 90 / groups);
+    const auto convolve = [&](const SourceFilters& filters, PackedConvolution convolution) {
+      const std::vector<Panel> panels = pack_panels(filters, machine, store);
+      convolution.panels = panels;
+      run(schedule_direct(convolution, false, machine, pick(1, 4)));
+    };
+    ASSERT_TRUE(check(window, groups * pick(1, 30), groups * group_outputs, groups, 2e-6, convolve))
+        << "trial " << trial;
+  }
+}
+
+TEST_P(Convolutions, WinogradWithEitherTileAndAnyPadding) {
+  for (int trial = 0; trial < 80; ++trial) {
+    const Index tile_size = trial % 2 == 0 ? 2 : 4;
+    const Window window{{3, 1, 1, pick(0, 3), pick(0, 3)}, {3, 1, 1, pick(0, 3), pick(0, 3)}};
+    const auto convolve = [&](const SourceFilters& filters, PackedConvolution convolution) {
+      const std::vector<Panel> panels =
+          transform_panels(pack_panels(filters, machine, store), tile_size, machine, store);
+      convolution.panels = panels;
+      run(schedule_winograd(convolution, tile_size, machine, pick(1, 8)));
+    };
+    ASSERT_TRUE(check(window, pick(1, 80), pick(1, 140), 1, tile_size == 2 ? 2e-6 : 1e-5, convolve))
+        << "trial " << trial;
+  }
+}
+
+TEST_P(Convolutions, DepthwiseWithAnyWindow) {
+  for (int trial = 0; trial < 200; ++trial) {
+    const Window window{random_axis(5), random_axis(8)};
+    const Index channels = pick(2, 50);
+    const auto run_kernel = [&](const SourceFilters& filters, const PackedConvolution& given) {
+      const Depthwise depthwise{given.input, given.output, window,
+                                pack_depthwise(filters, machine, store), given.epilogue};
+      in_two_parts(given.output.dims, [&](Range pixels) { convolve(isa, depthwise, pixels); });
+    };
+    ASSERT_TRUE(check(window, channels, channels, channels, 1e-6, run_kernel)) << "trial " << trial;
+  }
+}
+
+}  // namespace
+}  // namespace ferry::cpu

@@ -1,0 +1,165 @@
+// Planning and threads. tests/python/test_provider_*.py hold the answers to ONNX Runtime's.
+#include "cpu/engine.h"
+
+#include <deque>
+#include <numeric>
+#include <thread>
+
+#include "cpu/plan/partition.h"
+#include "harness.h"
+
+namespace ferry::cpu {
+namespace {
+
+using Integers = std::vector<std::int64_t>;
+using Regions = std::vector<std::vector<int>>;
+
+std::vector<float> noise(const Integers& shape) {
+  std::mt19937 random(shape.back());
+  std::vector<float> values(std::reduce(shape.begin(), shape.end(), 1L, std::multiplies()));
+  for (float& value : values) value = std::uniform_real_distribution(-0.1F, 0.1F)(random);
+  return values;
+}
+
+/// A graph with one input of rank 4.
+struct Builder {
+  Graph graph;
+  std::deque<std::vector<float>> weights;
+  ValueId input = value();
+
+  ValueId value() {
+    graph.values.push_back({"v", Value::Type::float32, Integers(4, -1)});
+    return std::ssize(graph.values) - 1;
+  }
+
+  ValueId node(const std::string& op, const std::vector<ValueId>& inputs) {
+    graph.nodes.push_back({op + std::to_string(graph.nodes.size()), op, inputs, {value()}});
+    return graph.nodes.back().outputs[0];
+  }
+
+  ValueId conv(ValueId from, std::int64_t inputs, std::int64_t outputs, std::int64_t kernel) {
+    const Integers shape{outputs, inputs, kernel, kernel};
+    graph.values.push_back(
+        {"w", Value::Type::float32, shape, weights.emplace_back(noise(shape)).data()});
+    const ValueId result = node("Conv", {from, static_cast<ValueId>(graph.values.size() - 1)});
+    graph.nodes.back().attributes["pads"] = Integers(4, kernel / 2);
+    return result;
+  }
+
+  /// A stem, a residual block, a gate, and three densely joined layers.
+  const Graph& network() {
+    const ValueId stem = node("Relu", {conv(input, 3, 32, 3)});
+    const ValueId block = node("Relu", {node("Add", {stem, conv(stem, 32, 32, 3)})});
+    const ValueId wide = conv(block, 32, 80, 1);
+    std::vector<ValueId> features{node("Mul", {wide, node("Sigmoid", {wide})})};
+    for (int i = 0; i < 3; ++i) {
+      features.push_back(conv(node("Concat", features), 80 + 16 * i, 16, 3));
+    }
+    graph.inputs.push_back(input);
+    graph.outputs.push_back(node("Concat", features));
+    return graph;
+  }
+};
+
+class ThreadHost : public Host {
+ public:
+  ThreadHost(const Integers& shape, int threads)
+      : shape_(shape), input_(noise(shape)), threads_(threads) {}
+
+  Input input(std::size_t /*index*/) override { return {input_.data(), shape_}; }
+
+  float* output(std::size_t /*index*/, std::span<const std::int64_t> shape) override {
+    result.assign(std::reduce(shape.begin(), shape.end(), 1L, std::multiplies()), NAN);
+    return result.data();
+  }
+
+  void parallel_for(std::size_t count, void (*work)(void*, std::size_t), void* argument) override {
+    std::atomic<std::size_t> next = 0;
+    std::vector<std::jthread> pool(threads_);
+    for (std::jthread& thread : pool) {
+      thread = std::jthread([&] {
+        for (std::size_t i = next++; i < count; i = next++) work(argument, i);
+      });
+    }
+  }
+
+  std::vector<float> result;
+
+ private:
+  Integers shape_;
+  std::vector<float> input_;
+  int threads_;
+};
+
+class Engines : public testing::TestWithParam<Isa> {
+ protected:
+  static std::vector<float> run_alone(const Integers& shape, int told, int lent) {
+    Engine engine({.isa = GetParam(), .threads = told});
+    ThreadHost host(shape, lent);
+    engine.run(engine.add_region("net", Builder().network()), host);
+    return host.result;
+  }
+};
+INSTANTIATE_TEST_SUITE_P(Each, Engines, testing::ValuesIn(supported_isas()), name_of);
+
+TEST_P(Engines, ThreadsDoNotChangeOneBit) {
+  const Integers shape{2, 3, 21, 30};
+  const std::vector<float> expected = run_alone(shape, 1, 1);
+  ASSERT_EQ(expected.size(), 2U * 128 * 21 * 30);
+  for (const auto& [told, lent] : {std::pair(2, 2), {7, 7}, {16, 1}, {0, 3}}) {
+    EXPECT_EQ(run_alone(shape, told, lent), expected) << told << " told, " << lent << " lent";
+  }
+}
+
+TEST_P(Engines, ConcurrentRunsOfChangingSizesKeepApart) {
+  Engine engine({.isa = GetParam(), .threads = 2});
+  const Engine::Region& region = engine.add_region("net", Builder().network());
+  std::vector<std::jthread> callers;
+  for (std::int64_t caller = 1; caller <= 3; ++caller) {
+    callers.emplace_back([&, caller] {
+      for (std::int64_t round = 0; round < 14; ++round) {
+        const Integers shape{1, 3, 3 * caller, 1 + round * 5 % 12};
+        ThreadHost host(shape, 2);
+        engine.run(region, host);
+        EXPECT_EQ(host.result, run_alone(shape, 1, 1));
+      }
+    });
+  }
+}
+
+TEST_P(Engines, FusesEpiloguesAndCopiesNothingForConcats) {
+  Engine engine({.isa = GetParam(), .threads = 1, .profile = true});
+  ThreadHost host({1, 3, 8, 8}, 1);
+  engine.run(engine.add_region("net", Builder().network()), host);
+  std::vector<std::string> ops;
+  for (const LayerProfile& layer : engine.profile()) ops.push_back(layer.op);
+  EXPECT_EQ(ops, (std::vector<std::string>{"input", "Conv+Relu", "Conv+Add+Relu",
+                                           "Conv+Sigmoid+Mul", "Conv", "Conv", "Conv", "output"}));
+}
+
+TEST(Partition, NoPathLeavesARegionAndReturns) {
+  Builder builder;
+  const ValueId first = builder.conv(builder.input, 8, 8, 3);
+  const ValueId foreign = builder.node("Softmax", {first});
+  builder.conv(builder.node("Add", {first, foreign}), 8, 8, 3);
+  EXPECT_EQ(find_regions(builder.graph, Claim::all), (Regions{{0}, {2, 3}}));
+}
+
+TEST(Partition, LeavesTheWholeOfAPatternThatItCannotFinish) {
+  Builder builder;
+  const ValueId x = builder.conv(builder.input, 8, 8, 3);
+  const ValueId gate = builder.node("Erf", {builder.node("Tanh", {x})});
+  builder.conv(builder.node("Relu", {builder.node("Mul", {x, gate})}), 8, 8, 3);
+  EXPECT_EQ(find_regions(builder.graph, Claim::faster), (Regions{{0}, {5}}));
+}
+
+TEST(Partition, LeavesWhatWouldNotRepayConvertingItsLayout) {
+  Builder builder;
+  const ValueId scaled = builder.node("Relu", {builder.input});
+  builder.node("Relu", {builder.conv(scaled, 8, 8, 1)});
+  EXPECT_EQ(find_regions(builder.graph, Claim::faster), Regions{});
+  EXPECT_EQ(find_regions(builder.graph, Claim::all), (Regions{{0, 1, 2}}));
+}
+
+}  // namespace
+}  // namespace ferry::cpu
