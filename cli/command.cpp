@@ -44,6 +44,23 @@ Argument& Argument::comma_separated() {
   return *this;
 }
 
+Argument& Argument::several() {
+  option_->allow_extra_args(true);
+  return *this;
+}
+
+Argument& Argument::may_be_bare() {
+  option_->expected(0, option_->get_expected_max());
+  return *this;
+}
+
+Argument& Argument::group(const std::string& heading) {
+  option_->group(heading);
+  return *this;
+}
+
+bool Argument::is_given() const { return option_->count() > 0; }
+
 Argument Command::add(const std::string& name, std::string& value, const std::string& help) {
   return Argument(app_->add_option(name, value, help));
 }
@@ -65,8 +82,8 @@ Argument Command::add(const std::string& name, std::vector<int>& values, const s
   return add_list(*app_, name, values, help);
 }
 
-void Command::flag(const std::string& name, bool& value, const std::string& help) {
-  app_->add_flag(name, value, help);
+Argument Command::flag(const std::string& name, bool& value, const std::string& help) {
+  return Argument(app_->add_flag(name, value, help));
 }
 
 Status dispatch(const std::vector<CommandEntry>& commands, int argc, char** argv) {

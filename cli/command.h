@@ -24,6 +24,11 @@ class Argument {
   Argument& one_of(const std::vector<std::string>& words);
   Argument& between(double least, double most);
   Argument& comma_separated();
+  Argument& several();      ///< A list takes every value that follows it.
+  Argument& may_be_bare();  ///< With no value after it, it gets an empty one.
+  Argument& group(const std::string& heading);
+
+  bool is_given() const;  ///< Ask once the command line is parsed.
 
  private:
   CLI::Option* option_;
@@ -42,7 +47,7 @@ class Command {
   /// An option with a list takes one value each time that it is given.
   Argument add(const std::string& name, std::vector<std::string>& values, const std::string& help);
   Argument add(const std::string& name, std::vector<int>& values, const std::string& help);
-  void flag(const std::string& name, bool& value, const std::string& help);
+  Argument flag(const std::string& name, bool& value, const std::string& help);
 
  private:
   CLI::App* app_;

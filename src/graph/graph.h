@@ -170,6 +170,7 @@ class Node {
                                 Ints otherwise = {}) const;
 
   std::vector<Graph*> subgraphs() const;
+  Node* next() const { return next_; }  ///< In its graph's order; null for the last.
 
  private:
   friend class Builder;
@@ -206,6 +207,7 @@ class Graph {
   std::vector<Node*> nodes() const;
   /// The same, with the nodes of nested graphs after the node that holds them.
   std::vector<Node*> all_nodes() const;
+  Node* first() const { return first_; }
 
  private:
   friend class Builder;
