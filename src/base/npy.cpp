@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/lookalike.h"
 #include "base/mapped_file.h"
 #include "base/packing.h"
 #include "base/tensor.h"
@@ -192,7 +193,7 @@ Bytes take(Bytes& rest, std::size_t count, std::string_view what) {
 
 Tensor parse_array(Bytes rest) {
   if (!as_text(rest).starts_with(magic)) {
-    refuse("is not a NumPy array; expected a file written by numpy.save");
+    refuse("{}", lookalike(rest).value_or("is not a NumPy array; expected a file from numpy.save"));
   }
   const int version = take(rest, magic.size() + 2, "the signature")[magic.size()];
   if (version < 1 || version > 3) refuse("has format version {}, expected 1 to 3", version);

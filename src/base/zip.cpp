@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/lookalike.h"
 
 namespace ferry {
 namespace {
@@ -153,7 +154,8 @@ std::string fields(std::initializer_list<std::pair<int, std::uint64_t>> list) {
 
 void read_zip(Bytes archive, const std::function<void(const std::string&, Bytes)>& visit) {
   if (!as_text(archive).starts_with("PK")) {
-    refuse("is not an archive of arrays; expected a file written by numpy.savez");
+    refuse("{}",
+           lookalike(archive).value_or("is not an archive; expected a file from numpy.savez"));
   }
   std::uint64_t packed_total = 0;
   for (Cursor directory(find_directory(archive)); !directory.done();) {

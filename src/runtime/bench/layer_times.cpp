@@ -18,14 +18,17 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 using Regions = std::map<std::string, std::vector<LayerTime>>;
 
-/// The nodes of ONNX Runtime's trace. A node that holds a subgraph is left out for its parts.
+/// The nodes of ONNX Runtime's trace, in the `runs` that follow the first, which prepares them.
+/// A node that holds a subgraph is left out for its parts.
 std::vector<LayerTime> read_trace(const fs::path& path, const std::string& provider, int runs) {
   constexpr std::string_view suffix = "_kernel_time";
   std::vector<LayerTime> nodes;
   std::map<std::string, std::size_t> places;
+  bool is_warm = false;
   for (const Json& event : Json::parse(std::ifstream(path))) {
     std::string name = event.value("name", "");
-    if (event.value("cat", "") != "Node" || !name.ends_with(suffix)) continue;
+    is_warm = is_warm || name == "model_run";  // An event is listed when it ends.
+    if (!is_warm || event.value("cat", "") != "Node" || !name.ends_with(suffix)) continue;
     name.resize(name.size() - suffix.size());
     const Json& details = event.at("args");
     const std::string op = details.value("op_name", "");
@@ -79,11 +82,11 @@ std::vector<LayerTime> time_layers(const ModelFile& file, Options options, const
     options.provider_options["profile"] = regions;
   {
     const Session session(file, options);  // Both files are written when it goes.
-    for (int run = 0; run < runs; ++run) session.run(inputs);
+    for (int run = 0; run <= runs; ++run) session.run(inputs);
   }
   try {
     return merge(read_trace(options.profile, options.provider, runs),
-                 read_regions(regions, options.provider, runs));
+                 read_regions(regions, options.provider, runs + 1));
   } catch (const Json::exception& error) {
     fail("{}: its profile cannot be read: {}", file.header().name, error.what());
   }

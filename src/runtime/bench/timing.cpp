@@ -46,7 +46,7 @@ std::vector<Latency> time_in_alternation(const std::vector<std::function<void()>
       Record& record = records[i];
       if (!record.is_due(budget, round)) continue;
       // ORT's threads spin for a while after a run, and would take cores from the next rival.
-      wait_until_idle();
+      if (rivals.size() > 1) wait_until_idle();
       if (record.times.empty() || record.times.back() < long_run_ms) rivals[i]();
       while (record.is_due(budget, round)) {
         record.total += record.times.emplace_back(milliseconds_of(rivals[i]));

@@ -1,0 +1,189 @@
+"""Loading models, ONNX Runtime and the plugin, and using the library from other programs."""
+
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import ferry
+import tiny_models as tiny
+
+ROOT = Path(__file__).parents[2]
+OLDEST_ORT = Path(sys.prefix) / "lib" / "libonnxruntime.so.1"
+OWN_COMPILER = Path(sys.prefix) / "bin" / f"{os.uname().machine}-conda-linux-gnu-g++"
+
+
+@pytest.fixture
+def model(tmp_path):
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).random((1, 8, 12, 12), np.float32))
+    return tiny.save_convolution(tmp_path / "m.onnx")
+
+
+def python(code, *arguments, env=None):
+    command = [sys.executable, "-W", "error", "-c", code, *arguments]
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert result.returncode == 0 and not result.stderr, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (b"", "is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:12\nsize 3\n", "git lfs pull"),
+        (b"\n<!DOCTYPE html><html>Sign in</html>", "HTML page"),
+        (pickle.dumps({"fc.weight": 1}, protocol=2), "PyTorch checkpoint"),
+        (b'\x10\0\0\0\0\0\0\0{"fc.weight":{}}', "PyTorch checkpoint"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF", "is not an ONNX model"),
+    ],
+)
+def test_files_that_are_not_models(cli, model, contents, message):
+    model.write_bytes(contents)
+    for command in (["run", model, model.with_name("x.npy")], ["bench", model]):
+        error = cli(*command, status=2).stderr
+        assert error.startswith(f"ferry: error: {model}: ") and message in error
+
+
+def test_a_checkpoint_a_folder_and_nothing(tmp_path):
+    with zipfile.ZipFile(tmp_path / "best.pth", "w") as archive:
+        archive.writestr("best/data.pkl", pickle.dumps({}))
+    for name, message in [("best.pth", "ferry export"), (".", "is a folder"), ("no", "No such")]:
+        with pytest.raises(ferry.Error, match=message):
+            ferry.Model(tmp_path / name)
+
+
+def test_a_model_that_is_cut_off_anywhere(model):
+    contents = model.read_bytes()
+    for size in [*range(1, 200), *range(len(contents) - 200, len(contents))]:
+        with pytest.raises(ferry.Error, match="is cut off"):
+            ferry.Model(contents[:size])
+
+
+def test_an_unknown_operator_is_named(cli, model):
+    graph = onnx.load(model)
+    graph.graph.node[1].op_type = "Frobnicate"
+    onnx.save(graph, model)
+    error = cli("run", model, model.with_name("x.npy"), status=2).stderr
+    assert "Frobnicate" in error and error.count("ferry: ") == 1
+
+
+def test_a_model_from_a_pipe(build, model):
+    command = [build / "bin" / "ferry", "run", "/dev/stdin", model.with_name("x.npy")]
+    result = subprocess.run(command, input=model.read_bytes(), capture_output=True, check=True)
+    assert b"y: float32 [1,16,12,12]" in result.stdout
+
+
+@pytest.mark.parametrize("provider", ["ferry", "cpu"])
+def test_the_oldest_onnx_runtime_gives_the_same(cli, model, tmp_path, provider):
+    arguments = ["run", model, "x.npy", "--provider", provider, "--save", "out", "-v"]
+    result = cli(*arguments, env={"FERRY_ORT_LIBRARY": str(OLDEST_ORT)}, cwd=tmp_path)
+    assert "ONNX Runtime 1.24." in result.stderr
+    expected = ferry.Model(model, provider="cpu").run({"x": np.load(tmp_path / "x.npy")})["y"]
+    np.testing.assert_allclose(np.load(tmp_path / "out" / "x.npy"), expected, atol=1e-3)
+
+
+def test_an_onnx_runtime_that_is_missing_or_wrong_or_too_old(cli, model, tmp_path):
+    source = """
+        static const void* api(unsigned) { return nullptr; }
+        static const char* version() { return "1.16.3"; }
+        static struct { const void* (*a)(unsigned); const char* (*v)(); } base = {api, version};
+        extern "C" void* OrtGetApiBase() { return &base; }"""
+    command = [OWN_COMPILER, "-shared", "-fPIC", "-xc++", "-", "-o", tmp_path / "old.so"]
+    subprocess.run(command, input=source, text=True, check=True)
+    for library, message in [
+        (tmp_path / "gone.so", "No such file"),
+        (model, "cannot be loaded"),
+        (OLDEST_ORT.with_name("libz.so.1"), "is not ONNX Runtime"),
+        ("old.so", "1.16.3, which is too old"),
+    ]:
+        env = {"FERRY_ORT_LIBRARY": str(library)}
+        error = cli("run", model, "x.npy", env=env, cwd=tmp_path, status=2).stderr
+        assert f"{library}: " in error and message in error
+        assert "FERRY_ORT_LIBRARY" in error and "1.24 or later" in error
+
+
+def test_without_the_plugin_auto_falls_back_and_ferry_is_an_error(cli, build, model, tmp_path):
+    assert "on the ferry provider" in cli("run", model, "x.npy", "-v", cwd=tmp_path).stderr
+    (tmp_path / "bin").mkdir()
+    shutil.copy(build / "bin" / "ferry", tmp_path / "bin")
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "ferry").symlink_to(build / "lib" / "ferry")
+    for library in (build / "lib").glob("libferry_*.so"):
+        if library.name != "libferry_cpu.so":
+            shutil.copy(library, tmp_path / "lib")
+
+    def run(*options):
+        command = [tmp_path / "bin" / "ferry", "run", model, "x.npy", *options]
+        result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+        return result.returncode, result.stderr
+
+    assert run() == (0, "")
+    assert "libferry_cpu.so is missing" in (log := run("-v")[1]) and "on the cpu provider" in log
+    status, error = run("--provider", "ferry")
+    assert status == 2 and "the ferry provider is not available" in error
+
+
+def test_telemetry_is_off_unless_the_user_chose(model):
+    code = """if True:
+        import ctypes, sys, ferry
+        try:
+            ferry.Model(sys.argv[1])
+        except ferry.Error:
+            getenv = ctypes.CDLL(None).getenv
+            getenv.restype = ctypes.c_char_p
+            print(getenv(b"ORT_DISABLE_TELEMETRY").decode())"""
+    # No ONNX Runtime is there to load, so none ever runs with its telemetry on.
+    env = {**os.environ, "FERRY_ORT_LIBRARY": str(model)}
+    assert python(code, model, env={**env, "ORT_DISABLE_TELEMETRY": "0"}) == "0\n"
+    del env["ORT_DISABLE_TELEMETRY"]
+    assert python(code, model, env=env) == "1\n"
+
+
+@pytest.mark.parametrize("knows_plugins_by_name", [True, False])
+def test_register_puts_the_plugin_in_a_stock_onnxruntime(model, knows_plugins_by_name):
+    code = f"""if True:
+        import sys, numpy as np, onnxruntime as ort, ferry
+        if not {knows_plugins_by_name}:  # As in release 1.24.
+            ort.get_available_providers = lambda: ["CPUExecutionProvider"]
+        ours = ferry.Model(sys.argv[1], provider="ferry")
+        assert len(ferry.register()) == len(ferry.register()) == 1
+        options = ort.SessionOptions()
+        options.log_severity_level = 3  # It warns that the sine is left to its own provider.
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        theirs = ort.InferenceSession(sys.argv[1], options, ["FerryCpuExecutionProvider"])
+        print([part.ep_name for part in theirs.get_provider_graph_assignment_info()])
+        inputs = {{"x": np.load(sys.argv[2])}}
+        np.testing.assert_allclose(theirs.run(None, inputs)[0], ours.run(inputs)["y"], atol=1e-6)
+        assert ort.InferenceSession(sys.argv[1]).get_providers() == ["CPUExecutionProvider"]"""
+    assert "FerryCpuExecutionProvider" in python(code, model, model.with_name("x.npy"))
+
+
+def test_the_stub_and_the_version_match_the_module(cli):
+    stub = (ROOT / "python" / "ferry" / "_core.pyi").read_text()
+    assert [name for name in dir(ferry._core) if name[0] != "_" and name not in stub] == []
+    assert cli("--version").stdout == f"ferry {ferry.__version__}\n"
+
+
+def test_a_program_built_with_the_systems_compiler(build, tmp_path):
+    compiler = Path("/usr/bin/g++")
+    ask = [compiler, "-dumpversion"]
+    if not compiler.exists() or int(subprocess.check_output(ask).split(b".")[0]) < 12:
+        compiler = OWN_COMPILER
+    program, lib = tmp_path / "classify", build / "lib"
+    flags = [f"-I{ROOT}/include", f"-L{lib}", "-lferry_runtime", f"-Wl,-rpath,{lib}"]
+    source = ROOT / "examples" / "classify.cpp"
+    env = {"PATH": "/usr/bin:/bin"}
+    subprocess.run([compiler, "-std=c++20", source, "-o", program, *flags], env=env, check=True)
+
+    model = tiny.save_classifier(tmp_path / "m.onnx")
+    command = [program, model, tiny.save_picture(tmp_path / "a.png", "blue"), "gone.png"]
+    result = subprocess.run(command, env={}, capture_output=True, text=True)
+    assert result.stdout.splitlines()[1].split()[0] == "blue"
+    assert result.returncode == 1 and result.stderr.startswith("gone.png: cannot be read")
