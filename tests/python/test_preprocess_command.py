@@ -121,6 +121,14 @@ MISTAKES = {
         lambda p: torchvision(p, T.Resize(128)),
         {"size": "187 wide", "geometry": "187x128 with no crop"},
     ),
+    "square first": (
+        lambda p: torchvision(p, lambda image: image.crop((93, 0, 493, 400)), T.Resize(112)),
+        {"geometry": "cuts out the middle square"},
+    ),
+    "corner": (
+        lambda p: torchvision(p, T.Resize(112), lambda image: image.crop((0, 0, 112, 112))),
+        {"geometry": "crops 112x112 at (0, 0)"},
+    ),
     "letterbox": (letterboxed, {"geometry": "at (0, 18) on a background of grey level 114"}),
     "mirror": (lambda p: torchvision(p)[..., ::-1], {"geometry": "mirrored"}),
     "bicubic": (

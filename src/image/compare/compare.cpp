@@ -61,8 +61,8 @@ std::string phrase(const Resize& method) {
         method.arithmetic == Resize::Arithmetic::torch ? " on 8-bit tensors" : " on float tensors";
   }
   if (antialiases(method)) return text;
-  return text + (method.filter == Resize::Filter::bicubic ? " or OpenCV's" : "") +
-         ", without antialiasing";
+  return text + " without antialiasing" +
+         (method.filter == Resize::Filter::bicubic ? " (much like OpenCV's INTER_CUBIC)" : "");
 }
 
 std::string phrase(const Geometry& geometry) {
@@ -137,8 +137,9 @@ void describe(const Explanation& found, const Recipe& recipe, Differences& list)
   contrast(list, "transparency", phrase(found.decode.transparency),
            phrase(recipe.decode.transparency));
   // On the picture as they decoded it, so that an ignored orientation counts once.
-  const Geometry geometry = geometry_of(found.geometry.x.source, found.geometry.y.source, recipe);
-  contrast(list, "geometry", phrase(found.geometry), phrase(geometry));
+  const Geometry geometry = geometry_of(found.picture_width, found.picture_height, recipe);
+  const std::string first_step = found.squared ? "cuts out the middle square, then " : "";
+  contrast(list, "geometry", first_step + phrase(found.geometry), phrase(geometry));
 
   // Resizing without rounding to whole levels leaves 0.3 of one.
   const bool is_explained = found.fit.levels < 0.45;

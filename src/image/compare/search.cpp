@@ -73,7 +73,11 @@ class Search {
     if (best_.geometry.x.size == 0) return best_;
     try_methods(best_);
     try_roundings(best_);
+    try_squaring(best_);
     for (const Explanation& close : closest_crops()) try_roundings(close);
+    const ImageView whole = picture_for({.decode = best_.decode});
+    best_.picture_width = whole.width;
+    best_.picture_height = whole.height;
     return best_;
   }
 
@@ -86,8 +90,15 @@ class Search {
     if (std::ranges::none_of(pictures_, is_same)) pictures_.emplace_back(options, std::move(image));
   }
 
-  const Image& picture_for(const DecodeOptions& options) const {
-    return std::ranges::find(pictures_, options, &std::pair<DecodeOptions, Image>::first)->second;
+  ImageView picture_for(const Explanation& candidate) const {
+    const Image& image =
+        std::ranges::find(pictures_, candidate.decode, &std::pair<DecodeOptions, Image>::first)
+            ->second;
+    if (!candidate.squared) return image;
+    const int side = std::min(image.width, image.height);
+    const std::size_t stride = 3 * image.width;
+    const std::size_t corner = (image.height - side) / 2 * stride + (image.width - side) / 2 * 3;
+    return {&image.pixels[corner], side, side, PixelFormat::rgb, stride};
   }
 
   bool is_exact() const { return best_.fit.levels < 0.005; }
@@ -103,8 +114,7 @@ class Search {
     if (recipe_.color == Recipe::Color::bgr) plain.color = Recipe::Color::bgr;
     if (planes.channels == 1) plain.color = Recipe::Color::grey;
     std::vector<std::uint8_t> pixels(planes.area() * planes.color_channels());
-    preprocess_into(picture_for(candidate.decode), plain, candidate.geometry, image_isa(),
-                    pixels.data());
+    preprocess_into(picture_for(candidate), plain, candidate.geometry, image_isa(), pixels.data());
     candidate.fit = fit_lines(planes, pixels);
     if (candidate.fit.misfit < 0.95 * best_.fit.misfit) best_ = candidate;
     return candidate.fit;
@@ -112,7 +122,7 @@ class Search {
 
   /// Resizes, and then crops or pads to the tensor's size.
   Geometry geometry_for(const Explanation& candidate, const std::optional<Resize>& resize) const {
-    const Image& image = picture_for(candidate.decode);
+    const ImageView image = picture_for(candidate);
     Recipe recipe{.resize = resize, .crop = recipe_.crop.value_or(Recipe::Crop{})};
     recipe.crop->width = candidate.reading->width;
     recipe.crop->height = candidate.reading->height;
@@ -129,6 +139,10 @@ class Search {
         own,
         geometry_for(candidate, Resize{.rule = Rule::stretch, .width = width, .height = height}),
         geometry_for(candidate, Resize{.size = side}), geometry_for(candidate, std::nullopt)};
+
+    Geometry corner = geometry_for(candidate, Resize{.size = side});
+    corner.x.first = corner.y.first = 0;
+    geometries.push_back(corner);
 
     Geometry boxed =
         geometry_for(candidate, Resize{.rule = Rule::fit, .width = width, .height = height});
@@ -182,6 +196,14 @@ class Search {
     }
   }
 
+  void try_squaring(Explanation candidate) {
+    candidate.squared = true;
+    candidate.geometry = geometry_for(candidate, Resize{.rule = Rule::stretch,
+                                                        .width = candidate.reading->width,
+                                                        .height = candidate.reading->height});
+    try_methods(candidate);
+  }
+
   /// Tries each size up to half as large again as the crop. Gives the best two, since the wrong
   /// method or rounding can make a neighbour of the right size look closer.
   std::vector<Explanation> closest_crops() {
@@ -189,6 +211,7 @@ class Search {
     if (is_exact() || side > 1024) return {};
     std::multimap<double, Explanation> ranked;
     Explanation candidate = best_;
+    candidate.squared = false;
     for (int size = side; size <= side * 3 / 2; ++size) {
       for (const Rule rule : {Rule::short_side, Rule::stretch}) {
         candidate.geometry = geometry_for(candidate, Resize{rule, size, 0, size, size});

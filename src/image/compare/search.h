@@ -12,6 +12,9 @@ namespace ferry {
 struct Explanation {
   const Planes* reading = nullptr;
   DecodeOptions decode;
+  int picture_width = 0;
+  int picture_height = 0;
+  bool squared = false;  ///< The largest middle square is cut out first, and `geometry` is of that.
   Geometry geometry;
   Recipe::Resize method;  ///< Only its filter, antialiasing and arithmetic count.
   Fit fit;                ///< From pixels in the recipe's channel order, or RGB if that is grey.

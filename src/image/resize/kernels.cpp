@@ -1,6 +1,7 @@
 #include "image/resize/kernels.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/simd.h"
 #define HWY_TARGET_INCLUDE "image/resize/kernels.cpp"
@@ -45,12 +46,31 @@ HWY_INLINE void store_blocks(hn::Vec<D> v, D d, std::uint8_t* const* rows, std::
   }
 }
 
-/// The two pixels from byte `At` on, as 16-bit numbers: r0 r1 g0 g1 b0 b1 0 0.
+/// The two pixels from byte `At` on, as 16-bit numbers: r0 r1 g0 g1 b0 b1, and two that are unused.
 template <int At>
 HWY_INLINE V8 pair_channels(V8 bytes) {
-  return hn::TableLookupBytesOr0(
-      bytes, hn::Dup128VecFromValues(d8, At, zero, At + 3, zero, At + 1, zero, At + 4, zero, At + 2,
-                                     zero, At + 5, zero, zero, zero, zero, zero));
+  if constexpr (HWY_TARGET == HWY_SSE2) {  // It has no byte shuffle.
+    const V8 pairs = hn::InterleaveLower(d8, hn::ShiftRightBytes<At>(d8, bytes),
+                                         hn::ShiftRightBytes<At + 3>(d8, bytes));
+    return hn::InterleaveLower(d8, pairs, hn::Zero(d8));
+  } else {
+    return hn::TableLookupBytesOr0(
+        bytes, hn::Dup128VecFromValues(d8, At, zero, At + 3, zero, At + 1, zero, At + 4, zero,
+                                       At + 2, zero, At + 5, zero, zero, zero, zero, zero));
+  }
+}
+
+/// Moves the six bytes that start at byte 8 up against the first six.
+HWY_INLINE V8 join_halves(V8 bytes) {
+  const V16 first_six = hn::Dup128VecFromValues(d16, -1, -1, -1, 0, 0, 0, 0, 0);
+  return hn::BitwiseIfThenElse(hn::BitCast(d8, first_six), bytes,
+                               hn::ShiftRightBytes<2>(d8, bytes));
+}
+
+/// Drops every fourth byte.
+HWY_INLINE V8 join_pixels(V8 bytes) {
+  const V8 first_three = hn::BitCast(d8, hn::Dup128VecFromValues(d32, 0xffffff, 0, 0xffffff, 0));
+  return join_halves(hn::BitwiseIfThenElse(first_three, bytes, hn::ShiftRightBytes<1>(d8, bytes)));
 }
 
 HWY_INLINE V32 weigh_pairs(V8 pairs, std::uint32_t weights) {
@@ -79,30 +99,41 @@ HWY_INLINE V8 clamp_to_bytes(V32 a, V32 b, V32 c, V32 d) {
   return hn::ReorderDemote2To(d8, hn::ReorderDemote2To(d16, a, b), hn::ReorderDemote2To(d16, c, d));
 }
 
-HWY_INLINE V32 pillow_pixel(const std::uint8_t* const* from, const PairedTaps& taps,
-                            std::size_t x) {
-  const auto pairs = taps.pairs_of(x);
-  std::size_t offset = 3 * taps.first[x];
-  Sum sum = empty_sum();
-  std::size_t k = 0;
-  for (; k + 2 <= pairs.size(); k += 2, offset += 12) {
-    const V8 bytes = load_blocks(d8, from, offset);
-    sum.add(pair_channels<0>(bytes), pairs[k]);
-    sum.add(pair_channels<6>(bytes), pairs[k + 1]);
+/// `Pairs` is `taps.pairs_per_pixel`, or 0 for any number. Knowing it unrolls the loop.
+template <std::size_t Pairs>
+HWY_INLINE void pillow_row(const std::uint8_t* const* from, const PairedTaps& taps,
+                           std::uint8_t* const* to) {
+  // Copies, since the compiler must assume that storing bytes changes the originals.
+  const std::size_t count = Pairs != 0 ? Pairs : taps.pairs_per_pixel;
+  const std::span<const int> first = taps.first;
+  const PairedTaps::Pair* all_pairs = taps.pairs.data();
+  std::array<const std::uint8_t*, d8.MaxBlocks()> rows;
+  std::copy_n(from, rows.size(), rows.begin());
+
+  const auto pixel = [&](std::size_t x) HWY_ATTR __attribute__((always_inline)) {
+    const PairedTaps::Pair* pairs = all_pairs + x * count;
+    Sum sum = empty_sum();
+    HWY_UNROLL(4)
+    for (std::size_t k = 0; k < count; k += 2) {
+      const V8 bytes = load_blocks(d8, rows.data(), 3 * first[x] + 6 * k);
+      sum.add(pair_channels<0>(bytes), pairs[k]);
+      if (k + 1 < count) sum.add(pair_channels<6>(bytes), pairs[k + 1]);
+    }
+    return sum.rounded();
+  };
+  for (std::size_t x = 0; x < first.size(); x += 4) {
+    const V8 pixels = clamp_to_bytes(pixel(x), pixel(x + 1), pixel(x + 2), pixel(x + 3));
+    store_blocks(join_pixels(pixels), d8, to, 3 * x);
   }
-  if (k < pairs.size()) sum.add(pair_channels<0>(load_blocks(d8, from, offset)), pairs[k]);
-  return sum.rounded();
 }
 
 void pillow_horizontal(const std::uint8_t* const* from, const PairedTaps& taps,
                        std::uint8_t* const* to) {
-  const V8 close_gaps =
-      hn::Dup128VecFromValues(d8, 0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0);
-  for (std::size_t x = 0; x < taps.first.size(); x += 4) {
-    const V8 pixels =
-        clamp_to_bytes(pillow_pixel(from, taps, x), pillow_pixel(from, taps, x + 1),
-                       pillow_pixel(from, taps, x + 2), pillow_pixel(from, taps, x + 3));
-    store_blocks(hn::TableLookupBytes(pixels, close_gaps), d8, to, 3 * x);
+  switch (taps.pairs_per_pixel) {
+    case 2: return pillow_row<2>(from, taps, to);
+    case 3: return pillow_row<3>(from, taps, to);
+    case 4: return pillow_row<4>(from, taps, to);
+    default: return pillow_row<0>(from, taps, to);
   }
 }
 
@@ -135,12 +166,10 @@ HWY_INLINE V32 opencv_pixel(const std::uint8_t* const* from, const PairedTaps& t
 
 void opencv_horizontal(const std::uint8_t* const* from, const PairedTaps& taps,
                        std::uint8_t* const* to) {
-  const V8 close_gaps =
-      hn::Dup128VecFromValues(d8, 0, 1, 2, 3, 4, 5, 8, 9, 10, 11, 12, 13, 0, 0, 0, 0);
   for (std::size_t x = 0; x < taps.first.size(); x += 2) {
     const V16 pixels =
         hn::ReorderDemote2To(d16, opencv_pixel(from, taps, x), opencv_pixel(from, taps, x + 1));
-    store_blocks(hn::TableLookupBytes(hn::BitCast(d8, pixels), close_gaps), d8, to, 6 * x);
+    store_blocks(join_halves(hn::BitCast(d8, pixels)), d8, to, 6 * x);
   }
 }
 
