@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +13,7 @@
 #include "command.h"
 #include "image/compare/compare.h"
 #include "image/decode/decode.h"
+#include "json.h"
 #include "runtime/model_recipe.h"
 #include "runtime/picture_feeder.h"
 
@@ -31,7 +31,6 @@ struct Arguments {
 
 void print_json(const Arguments& arguments, const Tensor& tensor,
                 const std::optional<TensorComparison>& comparison) {
-  using Json = nlohmann::ordered_json;
   Json json = {
       {"input", arguments.picture}, {"shape", tensor.shape()}, {"type", to_string(tensor.type())}};
   if (!arguments.output.empty()) json["output"] = arguments.output;
@@ -45,7 +44,7 @@ void print_json(const Arguments& arguments, const Tensor& tensor,
       json["differences"].push_back({{"kind", difference.kind}, {"text", difference.text}});
     }
   }
-  fmt::print("{}\n", json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
+  print_line(json);
 }
 
 void print_text(const Arguments& arguments, const Tensor& tensor,

@@ -27,3 +27,8 @@
    : (isa) == ::ferry::Isa::avx2 ? N_AVX2::name \
                                  : N_SSE2::name)
 #endif
+
+// Highway's assertions would otherwise need its library too.
+#ifndef NDEBUG
+#define HWY_HEADER_ONLY
+#endif

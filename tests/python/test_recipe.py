@@ -61,7 +61,7 @@ def test_a_recipe_file_as_windows_saves_it(encoding, file):
 
 
 def test_an_unknown_preset_lists_the_known_ones():
-    with pytest.raises(ferry.Error, match="imagnet: .*imagenet, imagenet-stretch and yolo"):
+    with pytest.raises(ferry.Error, match=r"imagnet: .*imagenet, imagenet-stretch and yolo"):
         _core.load_recipe("imagnet")
 
 
