@@ -92,7 +92,7 @@ void check_that_pixels_are_there(const TiffFile& tiff, Bytes file) {
   const std::uint64_t size = tiled ? TIFFTileSize64(tiff.get()) : TIFFStripSize64(tiff.get());
   const bool compressed = tiff.field<std::uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_NONE;
   constexpr std::uint64_t best_compression = 1 << 15;   // Zstandard's, on a blank picture.
-  const std::uint32_t whole = std::max(count, 2U) - 1;  // The last of several may be short.
+  const std::uint32_t whole = std::max(count / 2, 1U);  // The last strip of a plane may be short.
   if (size > file.size() * (compressed ? best_compression : 1) / whole) refuse_cut_off("TIFF");
   for (std::uint32_t i = 0; i < std::min<std::size_t>(count, file.size()); ++i) {
     const std::uint64_t offset = TIFFGetStrileOffset(tiff.get(), i);

@@ -48,8 +48,9 @@ Taps<double> antialiased_taps(const Axis& axis, Filter filter) {
 
   Taps<double> taps;
   for (int i = 0; i < axis.count; ++i) {
-    const int first = std::max(static_cast<int>(center_of(i) - radius + 0.5), 0);
-    const int end = std::min(static_cast<int>(center_of(i) + radius + 0.5), axis.source);
+    const int first = std::max(static_cast<int>(std::floor(center_of(i) - radius + 0.5)), 0);
+    const int end =
+        std::min(static_cast<int>(std::floor(center_of(i) + radius + 0.5)), axis.source);
     taps.first.push_back(first);
     taps.count.push_back(end - first);
   }
