@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(fmt 10 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
+find_package(ONNX 1.22 REQUIRED)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 # Highway as headers alone, so that the plugin needs no library beside it. See base/simd.h.

@@ -30,6 +30,13 @@ MappedFile::MappedFile(const std::filesystem::path& path) : mapping_(map(path)) 
   if (!is_mapped()) copy_ = read_file(path);  // Which also reports a file that cannot be opened.
 }
 
+void MappedFile::release(Bytes part) const {
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  if (!is_mapped() || part.size() < page) return;
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(part.data()) % page;
+  ::madvise(const_cast<std::uint8_t*>(part.data()) - lead, lead + part.size(), MADV_DONTNEED);
+}
+
 MappedFile::~MappedFile() {
   if (is_mapped()) ::munmap(const_cast<std::uint8_t*>(mapping_.data()), mapping_.size());
 }

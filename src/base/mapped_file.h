@@ -19,6 +19,9 @@ class MappedFile {
   Bytes bytes() const { return is_mapped() ? mapping_ : Bytes(copy_); }
   bool is_mapped() const { return !mapping_.empty(); }
 
+  /// Gives back the memory of a part that has been read. It can still be read again.
+  void release(Bytes part) const;
+
  private:
   Bytes mapping_;
   std::vector<std::uint8_t> copy_;

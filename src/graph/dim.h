@@ -16,7 +16,12 @@ namespace ferry::graph {
 class Dim {
  public:
   /// What is known of a symbol's value.
-  enum class Range { any, non_negative, positive };
+  enum class Range {
+    any,
+    non_negative,
+    rarely_zero,  ///< Not negative, and zero only for an empty batch or the like.
+    positive,
+  };
 
   Dim() = default;  ///< Unknown.
   Dim(std::int64_t number) : is_number_(true), number_(number) {}
@@ -32,6 +37,12 @@ class Dim {
 
   /// Whether it is provably `bound` or more.
   bool is_at_least(std::int64_t bound) const;
+
+  /// Whether it is a size that is zero only when an input is empty, unlike a count of detections.
+  bool is_rarely_zero() const;
+
+  /// The same number, with the knowledge that it is `bound` or more.
+  Dim known_at_least(std::int64_t bound) const;
 
   /// Whether the two are provably equal. So `a != b` means "may differ", and an unknown differs
   /// even from itself.

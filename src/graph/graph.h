@@ -81,6 +81,8 @@ class Value {
   bool is_used() const { return is_output() || !uses_.empty(); }
   /// The node that reads it, if there is exactly one use and it is not an output.
   Node* only_user() const;
+  /// Whether the node could read it: it still exists, is in scope, and is made earlier.
+  bool is_available_at(const Node& node) const;
 
   const StoredTensor* initializer() const { return initializer_.get(); }
   /// Its elements, if it is a numeric initializer that no input overrides, or a Constant's tensor.
@@ -89,6 +91,10 @@ class Value {
   std::optional<Ints> integers() const;
 
   const std::optional<Declaration>& declaration() const { return declaration_; }
+  /// The same, except for an input that is also an output, and so is declared twice.
+  const std::optional<Declaration>& output_declaration() const {
+    return second_declaration_ ? *second_declaration_ : declaration_;
+  }
 
   // These are known for constants and the model's inputs, and for the rest after infer_shapes.
   const Facts& facts() const { return facts_; }
@@ -112,6 +118,7 @@ class Value {
   int output_count_ = 0;
   std::shared_ptr<const StoredTensor> initializer_;
   std::optional<Declaration> declaration_;
+  std::shared_ptr<const std::optional<Declaration>> second_declaration_;
   Facts facts_;
 };
 
@@ -137,9 +144,11 @@ class Node {
   std::uint32_t id() const { return id_; }  ///< Dense, and the same in a clone.
   Graph& graph() const { return *graph_; }
 
+  Node* next() const { return next_; }  ///< In its graph's order; null for the last.
+
   /// An erased node can still be asked this, so that a list of nodes may outlive edits.
   bool is_erased() const { return is_erased_; }
-  /// Whether it is in ONNX's own domain and not a call of a local function.
+  /// Whether ONNX's own domain defines it at the model's opset. If not, assume nothing of it.
   bool is_standard() const { return is_standard_; }
   bool is(std::string_view op) const { return is_standard_ && op_ == op; }
 
@@ -170,12 +179,12 @@ class Node {
                                 Ints otherwise = {}) const;
 
   std::vector<Graph*> subgraphs() const;
-  Node* next() const { return next_; }  ///< In its graph's order; null for the last.
 
  private:
   friend class Builder;
   friend class Rewriter;
   friend class Graph;
+  friend class Value;
   friend class Module;
 
   std::string op_, domain_, name_, overload_, rest_;
@@ -183,6 +192,7 @@ class Node {
   bool is_standard_ = true;
   bool is_erased_ = false;
   Graph* graph_ = nullptr;
+  std::uint64_t position_ = 0;  // Rises along the graph's order, with gaps for new nodes.
   Node* previous_ = nullptr;
   Node* next_ = nullptr;
   std::vector<Value*> inputs_, outputs_;
@@ -203,11 +213,11 @@ class Graph {
   std::vector<Value*> required_inputs() const;  ///< Those that have no initializer.
   std::vector<Value*> initializers() const;
 
+  Node* first() const { return first_; }
   /// A snapshot, producers before their users. Skip those that are erased while you go through it.
   std::vector<Node*> nodes() const;
   /// The same, with the nodes of nested graphs after the node that holds them.
   std::vector<Node*> all_nodes() const;
-  Node* first() const { return first_; }
 
  private:
   friend class Builder;

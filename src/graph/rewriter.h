@@ -38,7 +38,8 @@ class Rewriter {
 
   /// Makes every user of `old` read `replacement`, which must be defined before them all.
   /// A graph's output keeps its name: the replacement takes it, or else an Identity is put between.
-  /// A replacement that was just made by `add` takes over the name and the node's name too.
+  /// A replacement whose node was just added or edited takes over the name too, so that a name
+  /// means the same numbers before and after.
   void replace(Value& old, Value& replacement);
 
   /// Whether `replace` would need that Identity. A rule that only removes a node must decline
@@ -80,16 +81,19 @@ class Rewriter {
   void infer(Node& node);
   void set_facts(Value& value, Facts facts);
 
-  /// The bytes of initializers that this rewriter has added, less those that it has erased.
+  /// About how many bytes this rewriter has added to the file, less those that it has erased.
   std::int64_t growth() const { return growth_; }
 
  private:
   void release(std::vector<Value*> values);
   void erase(Node& node, std::vector<Value*>& released);
+  void discard(Value& initializer);
   void move_uses(Value& from, Value& to);
+  Value& add_initializer(Graph& graph, StoredTensor tensor);
 
   Module& module_;
   std::int64_t growth_ = 0;
+  const Node* last_edited_ = nullptr;
 };
 
 /// Infers the facts of every value, from the model's inputs and constants alone.

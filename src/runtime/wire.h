@@ -32,13 +32,15 @@ class Fields {
     integer_ = 0;
     bytes_ = {};
     if (number_ == 0) throw WireError(start, false);
-    switch (key & 7) {
+    wire_type_ = key & 7;
+    switch (wire_type_) {
       case 0: integer_ = static_cast<std::int64_t>(varint()); break;
-      case 1: take(8); break;
+      case 1: bytes_ = take(8); break;
       case 2: bytes_ = take(varint()); break;
-      case 5: take(4); break;
+      case 5: bytes_ = take(4); break;
       default: throw WireError(start, false);
     }
+    encoded_ = {start, rest_.data()};
     return true;
   }
 
@@ -46,8 +48,12 @@ class Fields {
 
   /// A field of another kind reads as zero or as empty.
   std::int64_t integer() const { return integer_; }
-  Bytes bytes() const { return bytes_; }
-  std::string_view text() const { return as_text(bytes_); }
+  Bytes bytes() const { return wire_type_ == 2 ? bytes_ : Bytes(); }
+  std::string_view text() const { return as_text(bytes()); }
+
+  bool is_integer() const { return wire_type_ == 0; }
+  Bytes payload() const { return bytes_; }    ///< Like bytes(), but also of a float or double.
+  Bytes encoded() const { return encoded_; }  ///< The whole field, with its key.
 
  private:
   Bytes take(std::uint64_t count) {
@@ -70,7 +76,9 @@ class Fields {
   Bytes rest_;
   std::uint64_t number_ = 0;
   std::int64_t integer_ = 0;
+  std::uint64_t wire_type_ = 0;
   Bytes bytes_;
+  Bytes encoded_;
 };
 
 /// The bytes of a message's field; empty if it is absent.

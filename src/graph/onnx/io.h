@@ -21,6 +21,9 @@ Module read_onnx(const std::filesystem::path& path);
 Module parse_onnx(Bytes bytes, const std::filesystem::path& folder = {},
                   const std::shared_ptr<const void>& owner = nullptr);
 
+/// The name and elements of a file that holds one numeric tensor, such as input_0.pb.
+std::pair<std::string, Tensor> read_onnx_tensor(const std::filesystem::path& path);
+
 enum class ExternalData {
   as_needed,  ///< If the model came with external data, or is over protobuf's 2 GB.
   always,

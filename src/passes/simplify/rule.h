@@ -1,6 +1,7 @@
 // How a simplification is declared. See "Adding a rule" in docs/graph.md.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -53,7 +54,8 @@ using Rules = std::vector<Rule>;
 // state, so make them anew for each module.
 
 /// Constant nodes into initializers, and nodes whose results are known into constants.
-Rules folding_rules(const graph::Module& module);
+/// No result over `largest_bytes` is stored unless it takes the place of as much.
+Rules folding_rules(const graph::Module& module, std::size_t largest_bytes = SIZE_MAX);
 /// Shorter ways to compute what a model computes from shapes.
 Rules shape_rules();
 /// Reshape, Squeeze, Unsqueeze, Flatten and Expand: no-ops, chains and constant targets.

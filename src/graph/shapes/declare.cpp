@@ -1,0 +1,76 @@
+#include <unordered_map>
+
+#include "graph/builder.h"
+#include "graph/onnx/fields.h"
+#include "graph/onnx/message.h"
+#include "graph/rewriter.h"
+
+namespace ferry::graph {
+namespace {
+
+class Declarer {
+ public:
+  explicit Declarer(Module& module) : rewriter_(module) {
+    for (const Value* input : module.graph().inputs()) {
+      for (std::int64_t axis = 0; axis < input->rank().value_or(0); ++axis) {
+        const std::string& name = (*input->declaration()->shape)[axis].name;
+        if (input->dim(axis).is_number() || name.empty()) continue;
+        names_[input->dim(axis).hash()] = name;
+      }
+    }
+  }
+
+  void declare(Graph& graph) {
+    Builder::set_label(graph, graph.name(), without_field(graph.rest(), field::graph::value_info));
+    for (Value* value : graph.initializers()) {
+      if (value->is_output() || (value->declaration() && !value->declaration()->rest.empty())) {
+        declare(*value);
+      } else if (!value->is_input()) {
+        rewriter_.set_declaration(*value, std::nullopt);
+      }
+    }
+    for (const Node* node : graph.nodes()) {
+      for (Graph* nested : node->subgraphs()) declare(*nested);
+      for (Value* output : node->outputs()) {
+        // Of a custom operator, what the file says is all that a runtime may have to go on.
+        if (output && node->is_standard()) declare(*output);
+      }
+    }
+  }
+
+ private:
+  void declare(Value& value) {
+    if (value.is_input() || !value.type()) return;
+    Declaration declared = value.declaration().value_or(Declaration());
+    if (declared.onnx_type == 0) declared.type_rest.clear();
+    declared.onnx_type = static_cast<int>(*value.type());
+    const bool is_interface = value.is_output() && !value.graph().owner();
+    if (!is_interface && (value.shape() || !value.is_output())) declared.shape.reset();
+    if (const auto& dims = value.shape()) {
+      if (!declared.shape || declared.shape->size() != dims->size()) {
+        declared.shape.emplace(dims->size());
+      }
+      for (std::size_t i = 0; i < dims->size(); ++i) update((*declared.shape)[i], (*dims)[i]);
+    }
+    rewriter_.set_declaration(value, std::move(declared));
+  }
+
+  void update(DeclaredAxis& axis, const Dim& dim) const {
+    if (dim.is_number()) {
+      axis.size = dim.number();
+      axis.name.clear();
+    } else if (const auto found = names_.find(dim.hash()); found != names_.end()) {
+      axis.size.reset();
+      if (axis.name.empty()) axis.name = found->second;
+    }
+  }
+
+  Rewriter rewriter_;
+  std::unordered_map<std::uint64_t, std::string> names_;  // Of the inputs' free axes, by hash.
+};
+
+}  // namespace
+
+void declare_shapes(Module& module) { Declarer(module).declare(module.graph()); }
+
+}  // namespace ferry::graph
