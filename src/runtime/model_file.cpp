@@ -15,7 +15,8 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
-void check_external_file(const fs::path& model, const fs::path& location) {
+/// Returns the file's size.
+std::size_t check_external_file(const fs::path& model, const fs::path& location) {
   const fs::path folder = fs::absolute(model).parent_path();
   const auto refuse_outside = [&] {
     refuse("keeps weights in {}, which is outside its folder; copy that file beside the model",
@@ -36,6 +37,7 @@ void check_external_file(const fs::path& model, const fs::path& location) {
   const MappedFile weights(file);
   const auto phrase = lookalike(weights.bytes());
   if (phrase) refuse("its weights file {} {}", location.string(), *phrase);
+  return weights.bytes().size();
 }
 
 }  // namespace
@@ -47,6 +49,7 @@ ModelFile::ModelFile(const fs::path& path) {
   }
   auto file = std::make_unique<MappedFile>(path);
   header_ = parse_header(file->bytes(), path.string());
+  byte_size_ = file->bytes().size();
   if (file->is_mapped()) {
     path_ = path;
   } else {
@@ -57,11 +60,11 @@ ModelFile::ModelFile(const fs::path& path) {
 }
 
 ModelFile::ModelFile(Bytes bytes)
-    : header_(parse_header(bytes, "the model in memory")), bytes_(bytes) {
+    : header_(parse_header(bytes, "the model in memory")), bytes_(bytes), byte_size_(bytes.size()) {
   about(header_.name, [&] { check_contents(); });
 }
 
-void ModelFile::check_contents() const {
+void ModelFile::check_contents() {
   if (!header_.non_numeric_inputs.empty()) {
     refuse("input \"{}\" is a string, a sequence or a map; ferry feeds only tensors of numbers",
            header_.non_numeric_inputs.front());
@@ -75,7 +78,7 @@ void ModelFile::check_contents() const {
     if (path_.empty()) {
       refuse("keeps weights in another file, {}; load the model by its path", location);
     }
-    check_external_file(path_, location);
+    byte_size_ += check_external_file(path_, location);
   }
 }
 

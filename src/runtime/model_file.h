@@ -22,12 +22,15 @@ class ModelFile {
   const std::filesystem::path& path() const { return path_; }
   Bytes bytes() const { return bytes_; }
 
+  std::size_t byte_size() const { return byte_size_; }  ///< With its external weights.
+
  private:
-  void check_contents() const;
+  void check_contents();
 
   ModelHeader header_;
   std::filesystem::path path_;
   Bytes bytes_;
+  std::size_t byte_size_ = 0;
   std::unique_ptr<MappedFile> piped_;
 };
 

@@ -13,6 +13,8 @@
 #include "base/log.h"
 #include "base/npy.h"
 #include "base/ordered_work.h"
+#include "base/tensor.h"
+#include "image/preprocess.h"
 #include "image/recipe.h"
 #include "runtime/class_scores.h"
 #include "runtime/elements.h"
@@ -28,7 +30,6 @@ using Work = OrderedWork<RunResult>;
 using Kind = InputFile::Kind;
 
 constexpr int usual_top = 5;
-constexpr std::size_t usual_batch = 1;
 constexpr std::size_t most_values_shown = 1024;
 constexpr std::size_t most_bytes_prepared_early = 32 << 20;
 
@@ -111,9 +112,10 @@ class FileRun {
     const std::vector<std::string>& labels = recipe ? recipe->labels : options_.labels;
     const bool is_asked = settings_.top > 0 || settings_.threshold > 0 || !options_.labels.empty();
     if (recipe && recipe->task != Recipe::Task::classify) {
-      if (is_asked)
+      if (is_asked) {
         log::warning(fmt::format("{}: the recipe's task is {}, so its outputs are given raw",
                                  header().name, word_for(recipe->task)));
+      }
       return;
     }
     // Somebody who saves the outputs may want no classes of them.
@@ -123,6 +125,16 @@ class FileRun {
     } catch (const Error&) {
       if (!may_go_without) throw;
     }
+  }
+
+  /// A batch saves reading the weights for each picture, and costs cache for its activations. So it
+  /// pays where the weights are too large for the cache, and the pictures are small.
+  std::size_t free_batch() const {
+    if (settings_.batch > 0) return settings_.batch;
+    const Shape picture = preprocessed_shape(1024, 768, feeder_->recipe());
+    const bool pays =
+        file_.byte_size() > 24 << 20 && byte_size_of(ElementType::float32, picture) < 2 << 20;
+    return pays ? 4 : 1;
   }
 
   Work::Plan make_plan(std::size_t threads) const {
@@ -136,9 +148,7 @@ class FileRun {
     const std::size_t most_chunks = (inputs_.size() + least_chunk - 1) / least_chunk;
     return {.count = inputs_.size(),
             .workers = std::clamp<std::size_t>(most_chunks, 1, threads),
-            .chunk = fixed > 0   ? fixed
-                     : asked > 0 ? asked
-                                 : usual_batch,
+            .chunk = fixed > 0 ? fixed : free_batch(),
             .shares_tail = fixed == 0};
   }
 
