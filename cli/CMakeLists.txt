@@ -7,6 +7,7 @@ add_executable(ferry
   main.cpp
   preprocess.cpp
   run.cpp
+  simplify.cpp
 )
 target_link_libraries(ferry PRIVATE ferry::runtime ferry::tools ferry_internal CLI11::CLI11)
 # Nothing here is hot, and CLI11 takes three times as long to compile at -O2.

@@ -11,6 +11,7 @@ Command::Action declare_bench(Command& command);
 Command::Action declare_export(Command& command);
 Command::Action declare_preprocess(Command& command);
 Command::Action declare_run(Command& command);
+Command::Action declare_simplify(Command& command);
 
 namespace {
 
@@ -21,6 +22,7 @@ Status run_command_line(int argc, char** argv) {
        declare_preprocess},
       {"run", "Run a model on pictures, folders or arrays", declare_run},
       {"bench", "Time a model on each provider", declare_bench},
+      {"simplify", "Write a model with fewer nodes and the same answers", declare_simplify},
   };
   try {
     return dispatch(commands, argc, argv);

@@ -5,4 +5,5 @@
 #include "ferry/image.h"
 #include "ferry/model.h"
 #include "ferry/recipe.h"
+#include "ferry/simplify.h"
 #include "ferry/tensor.h"

@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "ferry/ferry.h"
 #include "runtime/providers.h"
+#include "simplify.h"
 
 namespace ferry::python {
 namespace {
@@ -202,4 +203,5 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   bind_pictures(module);
   bind_options(module);
   bind_model(module);
+  bind_simplify(module);
 }

@@ -69,3 +69,29 @@ class Model:
     def from_memory(contents: bytes, options: Options, /) -> Model: ...
     def run(self, inputs: Mapping[str, ArrayLike], /) -> dict[str, NDArray[Any]]: ...
     def classify(self, pictures: list[_Picture], top: int, /) -> list[list[Prediction]]: ...
+
+class SimplifyOptions:
+    shapes: list[str]
+    opset: int
+    outputs: list[str]
+    unused_outputs: list[str]
+    skip: list[str]
+    fold_constants: bool
+    optimize: bool
+    infer_shapes: bool
+    mutable_initializers: bool
+    external_data: bool
+    data: list[str]
+    test_shapes: list[str]
+    sample_count: int
+    threads: int
+    def add_sample(self, arrays: Mapping[str, ArrayLike], /) -> None: ...
+    def set_recipe(self, json: str, /) -> None: ...
+
+# These return the report as JSON and as text.
+def simplify_file(
+    model: _Path, output: _Path, options: SimplifyOptions, /
+) -> tuple[str, bytes]: ...
+def simplify_bytes(
+    model: bytes, output: _Path, options: SimplifyOptions, /
+) -> tuple[str, bytes]: ...

@@ -1,0 +1,149 @@
+#include "ferry/simplify.h"
+
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/npy.h"
+#include "command.h"
+#include "passes/simplify/report.h"
+
+namespace ferry::cli {
+namespace {
+
+/// What onnxsim's command line says, where SimplifyOptions has no field of the same form.
+struct OnnxsimArguments {
+  std::string output;
+  std::vector<std::string> shapes;
+  std::vector<std::string> old_style_shapes;
+  std::vector<std::string> arrays;
+  std::vector<std::string> skip;
+  bool skip_fuse_bn = false;
+  bool skip_constant_folding = false;
+  bool skip_shape_inference = false;
+  bool dynamic_input_shape = false;
+  bool include_subgraph = false;
+  std::string ignored_size;
+};
+
+struct Arguments {
+  std::string input;
+  std::string output;
+  std::string recipe;
+  bool json = false;
+  SimplifyOptions options;
+  OnnxsimArguments onnxsim;
+};
+
+/// Returns --skip-optimization, which means something even with no value.
+Argument declare_onnxsim_arguments(Command& command, OnnxsimArguments& onnxsim,
+                                   SimplifyOptions& options) {
+  const std::string group = "As in onnxsim";
+  const auto list = [&](const char* name, auto& values, const char* word, const char* help) {
+    return command.add(name, values, help).placeholder(word).several().group(group);
+  };
+  const auto flag = [&](const char* name, bool& value, const char* help) {
+    command.flag(name, value, help).group(group);
+  };
+  command.add("out", onnxsim.output, "The same as -o").placeholder("FILE");
+  command.add("check_n", options.sample_count, "The least number of samples to check on")
+      .between(0, 10000)
+      .placeholder("N");
+  list("--overwrite-input-shape", onnxsim.shapes, "NAME:1,3,224,224", "The same as --shape");
+  list("--input-shape", onnxsim.old_style_shapes, "NAME:1,3,224,224", "Its older name");
+  list("--test-input-shape", options.test_shapes, "NAME:1,3,224,224",
+       "Also check at these sizes, and leave the axes free");
+  list("--input-data-path", onnxsim.arrays, "NAME:FILE.npy", "Also check on these arrays");
+  list("--unused-output", options.unused_outputs, "NAME", "Outputs to drop");
+  flag("--skip-fuse-bn", onnxsim.skip_fuse_bn, "Keep BatchNormalization");
+  flag("--skip-constant-folding", onnxsim.skip_constant_folding, "Fold no constants");
+  flag("--skip-shape-inference", onnxsim.skip_shape_inference, "Infer no shapes");
+  flag("--mutable-initializer", options.mutable_initializers,
+       "An initializer that is also an input stays one");
+  flag("--save-as-external-data", options.external_data, "Put the weights in OUT.data");
+  flag("--dynamic-input-shape", onnxsim.dynamic_input_shape,
+       "Makes --input-shape mean --test-input-shape");
+  flag("--include-subgraph", onnxsim.include_subgraph, "Always so");
+  command.add("--no-large-tensor", onnxsim.ignored_size, "Always so: folding never swells a file")
+      .placeholder("[SIZE]")
+      .may_be_bare()
+      .group(group);
+  return list("--skip-optimization,--skip-optimizer", onnxsim.skip, "[RULE]",
+              "Leave out these rules; with none, all but constant folding")
+      .may_be_bare();
+}
+
+Tensors read_arrays(const std::vector<std::string>& arguments) {
+  Tensors arrays;
+  for (const std::string& argument : arguments) {
+    const std::size_t colon = argument.rfind(':');
+    if (colon == std::string::npos) {
+      refuse("--input-data-path {}: say which input, as in NAME:{}", argument, argument);
+    }
+    arrays[argument.substr(0, colon)] = read_npy(argument.substr(colon + 1));
+  }
+  return arrays;
+}
+
+SimplifyOptions options_of(const Arguments& arguments, bool has_skip_optimization) {
+  const OnnxsimArguments& onnxsim = arguments.onnxsim;
+  SimplifyOptions options = arguments.options;
+  options.shapes.insert(options.shapes.end(), onnxsim.shapes.begin(), onnxsim.shapes.end());
+  auto& old_style = onnxsim.dynamic_input_shape ? options.test_shapes : options.shapes;
+  old_style.insert(old_style.end(), onnxsim.old_style_shapes.begin(),
+                   onnxsim.old_style_shapes.end());
+  options.skip = onnxsim.skip;
+  std::erase(options.skip, "");
+  options.optimize = !has_skip_optimization || !options.skip.empty();
+  if (onnxsim.skip_fuse_bn) options.skip.emplace_back("fuse_batch_norm");
+  options.fold_constants = !onnxsim.skip_constant_folding;
+  options.infer_shapes = !onnxsim.skip_shape_inference;
+  if (!onnxsim.arrays.empty()) options.samples.push_back(read_arrays(onnxsim.arrays));
+  if (!arguments.recipe.empty()) options.recipe = Recipe::load(arguments.recipe);
+  return options;
+}
+
+const std::string& output_of(const Arguments& arguments) {
+  const std::string& positional = arguments.onnxsim.output;
+  if (arguments.output.empty() && positional.empty()) refuse("say where to write, with -o FILE");
+  if (!arguments.output.empty() && !positional.empty()) {
+    refuse("both {} and {} were given as the output", positional, arguments.output);
+  }
+  return positional.empty() ? arguments.output : positional;
+}
+
+}  // namespace
+
+Command::Action declare_simplify(Command& command) {
+  const auto arguments = std::make_shared<Arguments>();
+  SimplifyOptions& options = arguments->options;
+  const auto add = [&](const char* name, auto& value, const char* word, const char* help) {
+    return command.add(name, value, help).placeholder(word);
+  };
+
+  add("in", arguments->input, "FILE", "The ONNX model").required();
+  add("-o,--output", arguments->output, "FILE", "The ONNX file to write");
+  add("--shape", options.shapes, "NAME:1,3,224,224",
+      "An input's new shape, once for each input; a word is a free axis");
+  add("--opset,--target-opset", options.opset, "N", "Convert to this opset").between(7, 99);
+  add("--outputs", options.outputs, "A,B", "Cut the graph at these values").comma_separated();
+  add("--data", options.data, "PATH",
+      "Also check on these: pictures, .npy, .npz, or test_data_set_N folders");
+  add("--recipe", arguments->recipe, "PRESET|FILE", "For pictures, in place of the model's own");
+  add("--threads", options.threads, "N", "For the check (default: all)").between(1, 4096);
+  command.flag("--json", arguments->json, "Print the report as JSON");
+  const Argument skip = declare_onnxsim_arguments(command, arguments->onnxsim, options);
+
+  return [arguments, skip] {
+    const std::string& output = output_of(*arguments);
+    const SimplifyReport report =
+        simplify(arguments->input, output, options_of(*arguments, skip.is_given()));
+    for (const std::string& warning : report.warnings) log::warning(warning);
+    fmt::print("{}", arguments->json ? passes::to_json_text(report) + "\n" : passes::to_text(report));
+    return Status::done;
+  };
+}
+
+}  // namespace ferry::cli

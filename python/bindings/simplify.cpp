@@ -1,0 +1,85 @@
+#include "passes/simplify/simplify.h"
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "base/error.h"
+#include "graph/onnx/io.h"
+#include "passes/simplify/report.h"
+#include "simplify.h"
+
+namespace ferry::python {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// As JSON and as text. The text may hold names that are not UTF-8.
+nb::tuple to_python(const SimplifyReport& report) {
+  const std::string text = passes::to_text(report);
+  return nb::make_tuple(passes::to_json_text(report), nb::bytes(text.data(), text.size()));
+}
+
+nb::tuple simplify_file(const fs::path& input, const fs::path& output,
+                        const SimplifyOptions& options) {
+  SimplifyReport report;
+  {
+    const nb::gil_scoped_release release;
+    report = simplify(input, output, options);
+  }
+  return to_python(report);
+}
+
+nb::tuple simplify_bytes(const nb::bytes& model, const fs::path& output,
+                         const SimplifyOptions& options) {
+  const Bytes bytes = {static_cast<const std::uint8_t*>(model.data()), model.size()};
+  // The caller holds the bytes until the result is written, so the weights need no copy.
+  const std::shared_ptr<const void> borrowed(bytes.data(), [](const void*) {});
+  SimplifyReport report;
+  {
+    const nb::gil_scoped_release release;
+    report = passes::simplify_to_file(graph::parse_onnx(bytes, fs::current_path(), borrowed),
+                                      "the model", output, options);
+  }
+  return to_python(report);
+}
+
+void add_sample(SimplifyOptions& options, const std::map<std::string, nb::object>& arrays) {
+  Tensors& sample = options.samples.emplace_back();
+  for (const auto& [name, array] : arrays) {
+    sample[name] = about(fmt::format("input \"{}\"", name), [&] { return to_tensor(array); });
+  }
+}
+
+}  // namespace
+
+void bind_simplify(nb::module_& module) {
+  nb::class_<SimplifyOptions>(module, "SimplifyOptions")
+      .def(nb::init<>())
+      .def_rw("shapes", &SimplifyOptions::shapes)
+      .def_rw("opset", &SimplifyOptions::opset)
+      .def_rw("outputs", &SimplifyOptions::outputs)
+      .def_rw("unused_outputs", &SimplifyOptions::unused_outputs)
+      .def_rw("skip", &SimplifyOptions::skip)
+      .def_rw("fold_constants", &SimplifyOptions::fold_constants)
+      .def_rw("optimize", &SimplifyOptions::optimize)
+      .def_rw("infer_shapes", &SimplifyOptions::infer_shapes)
+      .def_rw("mutable_initializers", &SimplifyOptions::mutable_initializers)
+      .def_rw("external_data", &SimplifyOptions::external_data)
+      .def_rw("data", &SimplifyOptions::data)
+      .def_rw("test_shapes", &SimplifyOptions::test_shapes)
+      .def_rw("sample_count", &SimplifyOptions::sample_count)
+      .def_rw("threads", &SimplifyOptions::threads)
+      .def("add_sample", &add_sample)
+      .def("set_recipe", [](SimplifyOptions& options, std::string_view json) {
+        options.recipe = Recipe::from_json(json);
+      });
+  module.def("simplify_file", &simplify_file);
+  module.def("simplify_bytes", &simplify_bytes);
+}
+
+}  // namespace ferry::python

@@ -1,0 +1,158 @@
+"""Fewer nodes, the same answers."""
+
+from __future__ import annotations
+
+import copy
+import json
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from ferry import _core
+from ferry._pictures import FilePath, RecipeSource, recipe_json
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+Shapes: TypeAlias = Mapping[Any, Sequence[int | str | None]]
+Data: TypeAlias = FilePath | Mapping[str, ArrayLike]
+
+_PROTOBUF_LIMIT = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    nodes: int
+    bytes: int
+    opset: int
+    operators: dict[str, int]
+
+
+@dataclass(frozen=True)
+class SimplifyReport:
+    """The fields are those of `ferry simplify --json`."""
+
+    before: ModelSummary
+    after: ModelSummary
+    rewrites: dict[str, int]
+    left_out: list[dict[str, str]]
+    check: dict[str, Any]
+    warnings: list[str]
+    model: ModelProto | None = field(repr=False)
+    """The result, if it was not written to a file."""
+    _text: str = field(repr=False)
+
+    @property
+    def checked(self) -> bool:
+        """False if ONNX Runtime cannot run the model. A result that differs is never returned."""
+        return bool(self.check["verdict"] == "agrees")
+
+    def __str__(self) -> str:
+        return self._text.rstrip("\n")
+
+
+def simplify(
+    model: FilePath | ModelProto,
+    output: FilePath | None = None,
+    *,
+    shapes: Shapes | None = None,
+    opset: int | None = None,
+    outputs: Sequence[str] = (),
+    unused_outputs: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    fold_constants: bool = True,
+    optimize: bool = True,
+    infer_shapes: bool = True,
+    mutable_initializers: bool = False,
+    external_data: bool = False,
+    data: Data | Sequence[Data] = (),
+    test_shapes: Shapes | None = None,
+    recipe: RecipeSource | None = None,
+    sample_count: int = 0,
+    threads: int = 0,
+) -> SimplifyReport:
+    """Simplifies a model, and checks the result against it. A ModelProto is not altered.
+
+    The result is written to `output`, or else is the report's `model`. `shapes` is as in
+    `{"image": ["batch", 3, 224, 224]}`, and `data` holds paths, or dicts of arrays by input.
+    """
+    options = _core.SimplifyOptions()
+    options.shapes = _shape_arguments(shapes)
+    options.opset = opset or 0
+    options.outputs = _names(outputs)
+    options.unused_outputs = _names(unused_outputs)
+    options.skip = _names(skip)
+    options.fold_constants = bool(fold_constants)
+    options.optimize = bool(optimize)
+    options.infer_shapes = bool(infer_shapes)
+    options.mutable_initializers = bool(mutable_initializers)
+    options.external_data = bool(external_data)
+    options.test_shapes = _shape_arguments(test_shapes)
+    options.sample_count = sample_count
+    options.threads = threads
+    if recipe is not None:
+        options.set_recipe(recipe_json(recipe))
+    for source in [data] if isinstance(data, str | PathLike | Mapping) else data:
+        if isinstance(source, Mapping):
+            options.add_sample(dict(source))
+        else:
+            options.data = [*options.data, os.fspath(source)]
+
+    with tempfile.TemporaryDirectory() as folder:
+        destination = Path(folder, "result.onnx") if output is None else output
+        encoded, text = _run(model, destination, options, Path(folder))
+        result = _load(destination) if output is None else None
+    fields = json.loads(encoded)
+    for side in ("before", "after"):
+        fields[side] = ModelSummary(**fields[side])
+    return SimplifyReport(**fields, model=result, _text=text.decode(errors="backslashreplace"))
+
+
+def _run(
+    model: Any, output: FilePath, options: _core.SimplifyOptions, scratch: Path
+) -> tuple[str, bytes]:
+    if isinstance(model, str | PathLike):
+        return _core.simplify_file(model, output, options)
+    if type(model).__name__ != "ModelProto":
+        raise _core.Error(f"expected a path or an onnx.ModelProto, got {type(model).__name__}")
+    import onnx
+    from google.protobuf.message import EncodeError
+
+    try:
+        encoded = model.SerializeToString()
+    except (EncodeError, ValueError):
+        encoded = None
+    if encoded is not None and len(encoded) <= _PROTOBUF_LIMIT:
+        return _core.simplify_bytes(encoded, output, options)
+    # Saving with external data takes the weights out of the model that is saved.
+    onnx.save(copy.deepcopy(model), scratch / "model.onnx", save_as_external_data=True)
+    return _core.simplify_file(scratch / "model.onnx", output, options)
+
+
+def _load(path: FilePath) -> ModelProto:
+    try:
+        import onnx
+    except ImportError:
+        raise _core.Error(
+            "returning a model needs the onnx package; install it, or name an output file"
+        ) from None
+    return onnx.load(os.fspath(path))
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _shape_arguments(shapes: Shapes | None) -> list[str]:
+    """As `--shape` takes them. The name None stands for a model's only input."""
+    arguments = []
+    for name, shape in (shapes or {}).items():
+        sizes = ",".join("-1" if size is None else str(size) for size in shape)
+        arguments.append(sizes if name is None else f"{name}:{sizes}")
+    return arguments

@@ -1,0 +1,24 @@
+target_sources(ferry_tools PRIVATE
+  simplify/affine.cpp
+  simplify/arithmetic.cpp
+  simplify/branches.cpp
+  simplify/casts.cpp
+  simplify/concats.cpp
+  simplify/driver.cpp
+  simplify/duplicates.cpp
+  simplify/faults.cpp
+  simplify/gemms.cpp
+  simplify/interface.cpp
+  simplify/linear_layer.cpp
+  simplify/no_ops.cpp
+  simplify/numbers.cpp
+  simplify/pads.cpp
+  simplify/patterns.cpp
+  simplify/reductions.cpp
+  simplify/report.cpp
+  simplify/rule_list.cpp
+  simplify/sequences.cpp
+  simplify/simplify.cpp
+  simplify/slices.cpp
+  simplify/transposes.cpp
+)

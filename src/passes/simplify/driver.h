@@ -1,0 +1,43 @@
+// Applies the rules until none applies.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "graph/graph.h"
+#include "passes/simplify/rule_list.h"
+
+namespace ferry::passes {
+
+/// One rule on one node. A module and a plan always give the same steps, with the same ids.
+struct Step {
+  std::string_view rule;
+  std::uint32_t node = 0;
+
+  friend auto operator<=>(const Step&, const Step&) = default;
+};
+
+struct Plan {
+  RuleNames skipped_rules;
+  std::set<Step> skipped_steps;
+  std::size_t most_steps = std::numeric_limits<std::size_t>::max();
+  bool logs = false;  ///< Says, when verbose, what each rule did or why it declined.
+};
+
+struct Rewritten {
+  graph::Module module;
+  std::vector<Step> steps;
+  std::string last_node;  ///< Describes the node of the last step, if the plan stopped there.
+  bool ran_out_of_sweeps = false;
+};
+
+/// Rewrites a copy, in sweeps over all its graphs. Each takes time in proportion to the nodes.
+Rewritten rewrite(const graph::Module& original, const Plan& plan);
+
+}  // namespace ferry::passes

@@ -1,0 +1,24 @@
+// Checking the rewritten model, and finding the rewrites at fault if it differs.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ferry/simplify.h"
+#include "passes/simplify/driver.h"
+#include "verify/reference.h"
+
+namespace ferry::passes {
+
+struct Checked {
+  Rewritten rewritten;
+  Comparison comparison;
+  std::vector<SimplifyReport::LeftOut> left_out;
+};
+
+/// Rewrites `module`, leaving out whatever changes its answers. The result differs from the
+/// reference only if `module` itself does.
+Checked rewrite_and_check(const graph::Module& module, Plan plan,
+                          const verify::Reference& reference);
+
+}  // namespace ferry::passes

@@ -1,0 +1,64 @@
+#include "passes/simplify/numbers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <span>
+#include <utility>
+
+#include "base/tensor.h"
+#include "graph/tensors.h"
+#include "runtime/elements.h"
+#include "verify/convert.h"
+
+namespace ferry::passes {
+namespace {
+
+template <typename T>
+bool all_finite(std::span<T> numbers) {
+  return std::ranges::all_of(numbers, [](T number) { return std::isfinite(number); });
+}
+
+template <typename T>
+void scale(std::span<const T> from, std::span<T> to, std::size_t run_length,
+           const Numbers& factors) {
+  for (std::size_t i = 0; i < from.size();) {
+    for (const double factor : factors) {
+      for (const std::size_t end = std::min(i + run_length, from.size()); i < end; ++i) {
+        to[i] = static_cast<T>(from[i] * factor);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+bool is_all(const Tensor& tensor, double number) {
+  if (tensor.size() == 0 || bits_per_element(tensor.type()) < 8) return false;
+  const Numbers first = to_doubles(Tensor::view(tensor.type(), {}, tensor.data()));
+  if (first != Numbers{number}) return false;
+  // Each element equals the next exactly if the bytes equal themselves one element on.
+  const auto* bytes = static_cast<const char*>(tensor.data());
+  const std::size_t width = tensor.byte_size() / tensor.size();
+  return std::memcmp(bytes, bytes + width, tensor.byte_size() - width) == 0;
+}
+
+std::optional<Tensor> from_numbers(ElementType type, Shape shape, const Numbers& numbers) {
+  if (!graph::is_float(type) || !all_finite(std::span(numbers))) return std::nullopt;
+  Tensor tensor = verify::from_doubles(type, std::move(shape), numbers);
+  const Numbers rounded = to_doubles(tensor);
+  return all_finite(std::span(rounded)) ? std::optional(tensor) : std::nullopt;
+}
+
+std::optional<Tensor> scaled(const Tensor& tensor, std::size_t run_length, const Numbers& factors) {
+  if (tensor.type() == ElementType::float32) {
+    Tensor result(tensor.type(), tensor.shape());
+    scale(tensor.values<float>(), result.values<float>(), run_length, factors);
+    return all_finite(result.values<float>()) ? std::optional(result) : std::nullopt;
+  }
+  Numbers numbers = to_doubles(tensor);
+  scale<double>(numbers, numbers, run_length, factors);
+  return from_numbers(tensor.type(), tensor.shape(), numbers);
+}
+
+}  // namespace ferry::passes

@@ -1,0 +1,116 @@
+#include "passes/simplify/patterns.h"
+
+#include <algorithm>
+#include <set>
+
+#include "passes/simplify/numbers.h"
+
+namespace ferry::passes {
+namespace {
+
+bool fits_within(const Dims& other, const Value& value) {
+  const auto rank = static_cast<std::int64_t>(other.size());
+  if (rank > value.rank().value_or(0)) return false;
+  for (std::int64_t i = 0; i < rank; ++i) {
+    if (other[i] != 1 && other[i] != value.dim(i - rank)) return false;
+  }
+  return true;
+}
+
+/// Whether it is x / sqrt(v), perhaps cast.
+bool is_normalized(const Value& value) {
+  const Node* cast = value.produced_by("Cast");
+  const Node* division = (cast ? *cast->input(0) : value).produced_by("Div");
+  return division && division->input(1)->produced_by("Sqrt");
+}
+
+/// Whether it is x * (1 + erf(...)), or the same with tanh.
+bool is_doubled_gelu(const Value& value) {
+  const Node* product = value.produced_by("Mul");
+  return product && std::ranges::any_of(product->inputs(), [](const Value* factor) {
+           const Node* sum = factor->produced_by("Add");
+           return sum && std::ranges::any_of(sum->inputs(), [](const Value* term) {
+                    return term->produced_by("Erf") || term->produced_by("Tanh");
+                  });
+         });
+}
+
+}  // namespace
+
+std::optional<std::int64_t> from_front(std::int64_t axis, std::optional<std::int64_t> rank) {
+  if (axis < 0 && rank) axis += *rank;
+  if (axis < 0 || (rank && axis >= *rank)) return std::nullopt;
+  return axis;
+}
+
+std::optional<Ints> from_front(Ints axes, std::optional<std::int64_t> rank) {
+  for (std::int64_t& axis : axes) {
+    const auto counted = from_front(axis, rank);
+    if (!counted) return std::nullopt;
+    axis = *counted;
+  }
+  return axes;
+}
+
+std::optional<WithConstant> with_constant(const Node& node) {
+  if (node.inputs().size() != 2 || !node.input(0) || !node.input(1)) return std::nullopt;
+  const Tensor* first = node.constant_input(0);
+  const Tensor* second = node.constant_input(1);
+  if (first && !second) return WithConstant{node.input(1), first, true};
+  if (second && !first) return WithConstant{node.input(0), second, false};
+  return std::nullopt;
+}
+
+bool broadcasts_into(const Value& other, const Value& value) {
+  return other.shape() && fits_within(*other.shape(), value);
+}
+
+bool broadcasts_into(const Shape& other, const Value& value) {
+  return fits_within(graph::to_dims(other), value);
+}
+
+bool is_elementwise_on_one(const Node& node) {
+  static const std::set<std::string_view> ops = {
+      "Abs",  "Add",      "Cast",    "Ceil",  "Celu",       "Clip",        "Cos",
+      "Div",  "Elu",      "Erf",     "Exp",   "Floor",      "Gelu",        "HardSigmoid",
+      "Log",  "Mish",     "Mul",     "Neg",   "HardSwish",  "LeakyRelu",   "Not",
+      "Pow",  "Relu",     "Round",   "Selu",  "Reciprocal", "Sigmoid",     "Sign",
+      "Sin",  "Softplus", "Sqrt",    "Sub",   "Softsign",   "Tanh"};
+  return node.is_standard() && ops.contains(node.op()) &&
+         std::all_of(node.inputs().begin() + 1, node.inputs().end(),
+                     [](const Value* other) { return !other || other->rank() == 0; });
+}
+
+bool ends_runtime_fusion(const Node& node) {
+  const auto operands = with_constant(node);
+  if (!operands) return false;
+  const Value& input = *operands->variable;
+  if (node.is("Mul")) {
+    return is_normalized(input) || (is_doubled_gelu(input) && is_all(*operands->constant, 0.5));
+  }
+  const Node* scale = node.is("Add") ? input.produced_by("Mul") : nullptr;
+  return scale && (is_normalized(*scale->input(0)) || is_normalized(*scale->input(1)));
+}
+
+Outcome bypass(Node& node, Value& same, Rewriter& rewriter) {
+  if (node.is("Identity") && node.input(0) == &same &&
+      Rewriter::needs_identity(*node.output(), same)) {
+    return declined("its input and its output must both keep their names");
+  }
+  rewriter.replace(*node.output(), same);
+  return rewritten();
+}
+
+Node& add_with_list(Rewriter& rewriter, Node& before, std::string_view op, Value& input,
+                    std::string_view list_name, const Ints& list, std::int64_t since,
+                    std::vector<Attribute> attributes, std::size_t output_count) {
+  std::vector<Value*> inputs = {&input};
+  if (rewriter.opset() >= since) {
+    inputs.push_back(rewriter.constant_ints(before, list));
+  } else {
+    attributes.push_back({std::string(list_name), list});
+  }
+  return rewriter.add_node(before, "", op, inputs, std::move(attributes), output_count);
+}
+
+}  // namespace ferry::passes

@@ -1,0 +1,43 @@
+// Questions and edits that several families of rules share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "passes/simplify/rule.h"
+
+namespace ferry::passes {
+
+/// The axis counted from the front. Empty if it is out of range, or negative with no known rank.
+std::optional<std::int64_t> from_front(std::int64_t axis, std::optional<std::int64_t> rank);
+std::optional<Ints> from_front(Ints axes, std::optional<std::int64_t> rank);
+
+/// A node with two operands, of which exactly one is a constant.
+struct WithConstant {
+  Value* variable;
+  const Tensor* constant;
+  bool constant_is_first;
+};
+std::optional<WithConstant> with_constant(const Node& node);
+
+/// Whether broadcasting `other` against `value` provably leaves the shape of `value`.
+bool broadcasts_into(const Value& other, const Value& value);
+bool broadcasts_into(const Shape& other, const Value& value);
+
+/// Whether it works on each element of its first input alone, and any other input is a scalar.
+bool is_elementwise_on_one(const Node& node);
+
+/// Whether it is the last Mul or Add of a Gelu or a layer normalization that is spelled out.
+/// ONNX Runtime runs each of those as one kernel, but only if it finds the pattern whole.
+bool ends_runtime_fusion(const Node& node);
+
+/// Removes a node whose first output always equals `same`.
+Outcome bypass(Node& node, Value& same, Rewriter& rewriter);
+
+/// Adds an operator that takes a list as an attribute before opset `since`, and from then on as
+/// its second input.
+Node& add_with_list(Rewriter& rewriter, Node& before, std::string_view op, Value& input,
+                    std::string_view list_name, const Ints& list, std::int64_t since,
+                    std::vector<Attribute> attributes = {}, std::size_t output_count = 1);
+
+}  // namespace ferry::passes

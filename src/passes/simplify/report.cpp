@@ -1,0 +1,86 @@
+#include "passes/simplify/report.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "verify/report.h"
+
+namespace ferry::passes {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Row = std::array<std::string, 3>;
+
+std::string size_text(std::uint64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  if (size >= 1e9) return fmt::format("{:.2f} GB", size / 1e9);
+  if (size >= 1e6) return fmt::format("{:.1f} MB", size / 1e6);
+  if (size >= 1e3) return fmt::format("{:.1f} kB", size / 1e3);
+  return fmt::format("{} B", bytes);
+}
+
+std::string table_text(const SimplifyReport::Summary& before,
+                       const SimplifyReport::Summary& after) {
+  std::map<std::string, std::array<std::size_t, 2>> counts;
+  for (const auto& [op, count] : before.operators) counts[op][0] = count;
+  for (const auto& [op, count] : after.operators) counts[op][1] = count;
+
+  std::vector<Row> rows = {{"", "before", "after"}};
+  const auto add = [&](std::string title, const auto& first, const auto& second) {
+    rows.push_back({std::move(title), fmt::to_string(first), fmt::to_string(second)});
+  };
+  for (const auto& [op, count] : counts) add(printable(op), count[0], count[1]);
+  add("all nodes", before.nodes, after.nodes);
+  add("size", size_text(before.bytes), size_text(after.bytes));
+  if (before.opset != after.opset) add("opset", before.opset, after.opset);
+
+  std::size_t width = 0;
+  for (const Row& row : rows) width = std::max(width, row[0].size());
+  std::string text;
+  for (const Row& row : rows) {
+    text += fmt::format("{:<{}}  {:>9}  {:>9}\n", row[0], width, row[1], row[2]);
+  }
+  return text;
+}
+
+Json to_json(const SimplifyReport::Summary& summary) {
+  return {{"nodes", summary.nodes},
+          {"bytes", summary.bytes},
+          {"opset", summary.opset},
+          {"operators", summary.operators}};
+}
+
+}  // namespace
+
+std::string to_text(const SimplifyReport& report) {
+  std::string text = table_text(report.before, report.after) + "\n";
+  const auto add_line = [&](const std::string& line) { text += printable(line) + "\n"; };
+  for (const SimplifyReport::LeftOut& fault : report.left_out) {
+    add_line(fmt::format("left out {}{}{}: {}", fault.rule, fault.node.empty() ? "" : " on ",
+                         fault.node, fault.reason));
+  }
+  for (const std::string& note : report.check.notes) add_line("note: " + note);
+  add_line(verify::describe(report.check));
+  return text;
+}
+
+std::string to_json_text(const SimplifyReport& report) {
+  Json left_out = Json::array();
+  for (const SimplifyReport::LeftOut& fault : report.left_out) {
+    left_out.push_back({{"rule", fault.rule}, {"node", fault.node}, {"reason", fault.reason}});
+  }
+  const Json json = {{"before", to_json(report.before)},
+                     {"after", to_json(report.after)},
+                     {"rewrites", report.rewrites},
+                     {"left_out", left_out},
+                     {"check", verify::to_json(report.check)},
+                     {"warnings", report.warnings}};
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+}  // namespace ferry::passes
