@@ -16,19 +16,12 @@
 namespace ferry::passes {
 namespace {
 
-/// A shared weight stays in the file beside its scaled copy, which is not worth it past this.
-constexpr std::size_t most_bytes_to_copy = std::size_t{256} * 1024;
-
 struct Affine {
   Numbers scale, shift;
 };
 
 bool all_equal(const Numbers& numbers, double wanted) {
   return std::ranges::all_of(numbers, [&](double number) { return number == wanted; });
-}
-
-bool is_costly_to_copy(const Value& weight) {
-  return !weight.only_user() && weight.constant()->byte_size() > most_bytes_to_copy;
 }
 
 std::optional<Affine> affine_of_normalization(const Node& node, std::int64_t channels) {

@@ -37,6 +37,7 @@ std::optional<Scaling> scaling_by(const Node* node) {
   if (!node || !(node->is("Mul") || node->is("Div"))) return std::nullopt;
   const auto operands = with_constant(*node);
   if (!operands || (node->is("Div") && operands->constant_is_first)) return std::nullopt;
+  if (is_costly_to_copy(*node->input(operands->constant_is_first ? 0 : 1))) return std::nullopt;
   // In 16 bits, the order of the factors is often chosen to stay in range.
   const ElementType type = operands->constant->type();
   if (type != ElementType::float32 && type != ElementType::float64) return std::nullopt;

@@ -92,6 +92,11 @@ bool ends_runtime_fusion(const Node& node) {
   return scale && (is_normalized(*scale->input(0)) || is_normalized(*scale->input(1)));
 }
 
+bool is_costly_to_copy(const Value& value) {
+  constexpr std::size_t most_bytes = std::size_t{256} * 1024;
+  return value.constant() && !value.only_user() && value.constant()->byte_size() > most_bytes;
+}
+
 Outcome bypass(Node& node, Value& same, Rewriter& rewriter) {
   if (node.is("Identity") && node.input(0) == &same &&
       Rewriter::needs_identity(*node.output(), same)) {

@@ -31,6 +31,9 @@ bool is_elementwise_on_one(const Node& node);
 /// ONNX Runtime runs each of those as one kernel, but only if it finds the pattern whole.
 bool ends_runtime_fusion(const Node& node);
 
+/// Whether it is a large constant that others read too, and so would stay beside an altered copy.
+bool is_costly_to_copy(const Value& value);
+
 /// Removes a node whose first output always equals `same`.
 Outcome bypass(Node& node, Value& same, Rewriter& rewriter);
 
