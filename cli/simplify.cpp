@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/npy.h"
 #include "command.h"
+#include "passes/simplify/byte_size.h"
 #include "passes/simplify/report.h"
 
 namespace ferry::cli {
@@ -25,7 +26,7 @@ struct OnnxsimArguments {
   bool skip_shape_inference = false;
   bool dynamic_input_shape = false;
   bool include_subgraph = false;
-  std::string ignored_size;
+  std::vector<std::string> largest_tensor;
 };
 
 struct Arguments {
@@ -37,9 +38,8 @@ struct Arguments {
   OnnxsimArguments onnxsim;
 };
 
-/// Returns --skip-optimization, which means something even with no value.
-Argument declare_onnxsim_arguments(Command& command, OnnxsimArguments& onnxsim,
-                                   SimplifyOptions& options) {
+void declare_onnxsim_arguments(Command& command, OnnxsimArguments& onnxsim,
+                               SimplifyOptions& options) {
   const std::string group = "As in onnxsim";
   const auto list = [&](const char* name, auto& values, const char* word, const char* help) {
     return command.add(name, values, help).placeholder(word).several().group(group);
@@ -66,12 +66,12 @@ Argument declare_onnxsim_arguments(Command& command, OnnxsimArguments& onnxsim,
   flag("--dynamic-input-shape", onnxsim.dynamic_input_shape,
        "Makes --input-shape mean --test-input-shape");
   flag("--include-subgraph", onnxsim.include_subgraph, "Always so");
-  command.add("--no-large-tensor", onnxsim.ignored_size, "Always so: folding never swells a file")
-      .placeholder("[SIZE]")
-      .may_be_bare()
-      .group(group);
-  return list("--skip-optimization,--skip-optimizer", onnxsim.skip, "[RULE]",
-              "Leave out these rules; with none, all but constant folding")
+  // Given bare, these hold one empty word.
+  list("--no-large-tensor", onnxsim.largest_tensor, "[SIZE]",
+       "Fold into no tensor over this size (default: 1KB)")
+      .may_be_bare();
+  list("--skip-optimization,--skip-optimizer", onnxsim.skip, "[RULE]",
+       "Leave out these rules; with none, all but constant folding")
       .may_be_bare();
 }
 
@@ -87,7 +87,7 @@ Tensors read_arrays(const std::vector<std::string>& arguments) {
   return arrays;
 }
 
-SimplifyOptions options_of(const Arguments& arguments, bool has_skip_optimization) {
+SimplifyOptions options_of(const Arguments& arguments) {
   const OnnxsimArguments& onnxsim = arguments.onnxsim;
   SimplifyOptions options = arguments.options;
   options.shapes.insert(options.shapes.end(), onnxsim.shapes.begin(), onnxsim.shapes.end());
@@ -96,9 +96,12 @@ SimplifyOptions options_of(const Arguments& arguments, bool has_skip_optimizatio
                    onnxsim.old_style_shapes.end());
   options.skip = onnxsim.skip;
   std::erase(options.skip, "");
-  options.optimize = !has_skip_optimization || !options.skip.empty();
+  options.optimize = onnxsim.skip.empty() || !options.skip.empty();
   if (onnxsim.skip_fuse_bn) options.skip.emplace_back("fuse_batch_norm");
   options.fold_constants = !onnxsim.skip_constant_folding;
+  for (const std::string& size : onnxsim.largest_tensor) {
+    options.largest_folded_bytes = passes::parse_byte_size(size.empty() ? "1KB" : size);
+  }
   options.infer_shapes = !onnxsim.skip_shape_inference;
   if (!onnxsim.arrays.empty()) options.samples.push_back(read_arrays(onnxsim.arrays));
   if (!arguments.recipe.empty()) options.recipe = Recipe::load(arguments.recipe);
@@ -134,14 +137,14 @@ Command::Action declare_simplify(Command& command) {
   add("--recipe", arguments->recipe, "PRESET|FILE", "For pictures, in place of the model's own");
   add("--threads", options.threads, "N", "For the check (default: all)").between(1, 4096);
   command.flag("--json", arguments->json, "Print the report as JSON");
-  const Argument skip = declare_onnxsim_arguments(command, arguments->onnxsim, options);
+  declare_onnxsim_arguments(command, arguments->onnxsim, options);
 
-  return [arguments, skip] {
+  return [arguments] {
     const std::string& output = output_of(*arguments);
-    const SimplifyReport report =
-        simplify(arguments->input, output, options_of(*arguments, skip.is_given()));
+    const SimplifyReport report = simplify(arguments->input, output, options_of(*arguments));
     for (const std::string& warning : report.warnings) log::warning(warning);
-    fmt::print("{}", arguments->json ? passes::to_json_text(report) + "\n" : passes::to_text(report));
+    fmt::print("{}",
+               arguments->json ? passes::to_json_text(report) + "\n" : passes::to_text(report));
     return Status::done;
   };
 }

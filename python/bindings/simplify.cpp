@@ -10,6 +10,7 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "graph/onnx/io.h"
+#include "passes/simplify/byte_size.h"
 #include "passes/simplify/report.h"
 #include "simplify.h"
 
@@ -66,6 +67,7 @@ void bind_simplify(nb::module_& module) {
       .def_rw("unused_outputs", &SimplifyOptions::unused_outputs)
       .def_rw("skip", &SimplifyOptions::skip)
       .def_rw("fold_constants", &SimplifyOptions::fold_constants)
+      .def_rw("largest_folded_bytes", &SimplifyOptions::largest_folded_bytes)
       .def_rw("optimize", &SimplifyOptions::optimize)
       .def_rw("infer_shapes", &SimplifyOptions::infer_shapes)
       .def_rw("mutable_initializers", &SimplifyOptions::mutable_initializers)
@@ -78,6 +80,7 @@ void bind_simplify(nb::module_& module) {
       .def("set_recipe", [](SimplifyOptions& options, std::string_view json) {
         options.recipe = Recipe::from_json(json);
       });
+  module.def("parse_byte_size", &passes::parse_byte_size);
   module.def("simplify_file", &simplify_file);
   module.def("simplify_bytes", &simplify_bytes);
 }

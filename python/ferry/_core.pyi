@@ -77,6 +77,7 @@ class SimplifyOptions:
     unused_outputs: list[str]
     skip: list[str]
     fold_constants: bool
+    largest_folded_bytes: int
     optimize: bool
     infer_shapes: bool
     mutable_initializers: bool
@@ -87,6 +88,8 @@ class SimplifyOptions:
     threads: int
     def add_sample(self, arrays: Mapping[str, ArrayLike], /) -> None: ...
     def set_recipe(self, json: str, /) -> None: ...
+
+def parse_byte_size(text: str, /) -> int: ...
 
 # These return the report as JSON and as text.
 def simplify_file(

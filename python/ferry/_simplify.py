@@ -67,6 +67,7 @@ def simplify(
     unused_outputs: Sequence[str] = (),
     skip: Sequence[str] = (),
     fold_constants: bool = True,
+    largest_folded_bytes: int | None = None,
     optimize: bool = True,
     infer_shapes: bool = True,
     mutable_initializers: bool = False,
@@ -89,6 +90,8 @@ def simplify(
     options.unused_outputs = _names(unused_outputs)
     options.skip = _names(skip)
     options.fold_constants = bool(fold_constants)
+    if largest_folded_bytes is not None:
+        options.largest_folded_bytes = largest_folded_bytes
     options.optimize = bool(optimize)
     options.infer_shapes = bool(infer_shapes)
     options.mutable_initializers = bool(mutable_initializers)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from ferry import _simplify
+from ferry import _core, _simplify
 from ferry._pictures import FilePath
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def simplify(
     custom_lib: str | None = None,
     include_subgraph: bool = False,
     unused_output: Sequence[str] | None = None,
-    tensor_size_threshold: str | None = None,
+    tensor_size_threshold: str = "1.5GB",
     mutable_initializer: bool = False,
     *,
     input_shapes: _simplify.Shapes | None = None,
@@ -41,8 +41,7 @@ def simplify(
     """Returns the simplified model and True: ferry leaves out any rewrite that fails its check.
 
     A model that ONNX Runtime cannot run is simplified unchecked, with a warning.
-    `include_subgraph` and `tensor_size_threshold` ask for what ferry always does, and
-    `custom_lib` is not loaded.
+    `include_subgraph` asks for what ferry always does, and `custom_lib` is not loaded.
     """
     if input_shapes and dynamic_input_shape:
         test_input_shapes = test_input_shapes or input_shapes
@@ -55,6 +54,7 @@ def simplify(
         unused_outputs=unused_output or (),
         skip=[*(skipped_optimizers or ()), *(["fuse_batch_norm"] if skip_fuse_bn else [])],
         fold_constants=not skip_constant_folding,
+        largest_folded_bytes=_core.parse_byte_size(tensor_size_threshold),
         optimize=perform_optimization,
         infer_shapes=not skip_shape_inference,
         mutable_initializers=mutable_initializer,

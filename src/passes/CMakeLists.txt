@@ -2,11 +2,13 @@ target_sources(ferry_tools PRIVATE
   simplify/affine.cpp
   simplify/arithmetic.cpp
   simplify/branches.cpp
+  simplify/byte_size.cpp
   simplify/casts.cpp
   simplify/concats.cpp
   simplify/driver.cpp
   simplify/duplicates.cpp
   simplify/faults.cpp
+  simplify/fold.cpp
   simplify/gemms.cpp
   simplify/interface.cpp
   simplify/linear_layer.cpp
@@ -16,8 +18,10 @@ target_sources(ferry_tools PRIVATE
   simplify/patterns.cpp
   simplify/reductions.cpp
   simplify/report.cpp
+  simplify/reshape.cpp
   simplify/rule_list.cpp
   simplify/sequences.cpp
+  simplify/shape_values.cpp
   simplify/simplify.cpp
   simplify/slices.cpp
   simplify/transposes.cpp

@@ -205,7 +205,9 @@ def test_a_reduction_takes_in_its_unsqueeze():
 def test_sequences_are_taken_apart():
     body = "e = Exp(x); s = SequenceConstruct(x, e); y = SequenceAt(s, i)"
     assert ops_after(X, body, i=-1) == "Exp"
-    assert ops_after(X, "s = SequenceConstruct(x, x); y = ConcatFromSequence<axis=1>(s)") == "Concat"
+    assert (
+        ops_after(X, "s = SequenceConstruct(x, x); y = ConcatFromSequence<axis=1>(s)") == "Concat"
+    )
     split = "s = SplitToSequence<axis=2>(x, size); y = SequenceAt(s, i)"
     assert ops_after(X, f"{split}; z = SequenceAt(s, j)", "y,z", size=4, i=0, j=-1) == "Split"
     assert is_kept(X, split.replace("axis=2", "axis=0"), size=4, i=0)

@@ -120,6 +120,7 @@ def test_outputs_cuts_the_graph(simplify):
         (["--unused-output", "t"], 'no output "t"'),
         (["--unused-output", "y", "size", "z"], "no output would be left"),
         (["--input-data-path", "x:missing.npy"], "missing.npy"),
+        (["--no-large-tensor", "big"], "is not a size"),
         (["--opset", "98"], "98"),
         (["second.onnx"], "both"),
     ],
@@ -167,6 +168,12 @@ def test_skipping_shape_inference_or_an_unknown_rule(simplify):
     model, report = simplify("--skip-shape-inference", "--skip-optimization", "no_such_pass")
     assert not model.graph.value_info
     assert "no_such_pass" in report["warnings"][0]
+
+
+def test_no_large_tensor(simplify, source):
+    onnx.save(model_of("float[1] x", "t = Tile(w, n); y = Add(x, t)", w=normal(8), n=[64]), source)
+    assert ops(simplify()[0]) == ops(simplify("--no-large-tensor", "2kb")[0]) == "Add"
+    assert ops(simplify("--no-large-tensor")[0]) == "Tile Add"
 
 
 def test_save_as_external_data(simplify, source):
@@ -228,9 +235,9 @@ def test_a_long_chain_collapses_in_few_sweeps():
 
 def test_python_takes_a_path_or_a_model_and_alters_neither(source, tmp_path):
     model = network()
-    report = ferry.simplify(model, shapes={"x": [1, 3, None, 8]}, data=inputs_for(model, 1) | {
-        "x": normal(1, 3, 9, 8)
-    })
+    report = ferry.simplify(
+        model, shapes={"x": [1, 3, None, 8]}, data=inputs_for(model, 1) | {"x": normal(1, 3, 9, 8)}
+    )
     assert model == network()
     assert (report.before.nodes, report.after.nodes, report.checked) == (7, 4, True)
     assert "BatchNormalization" in str(report)

@@ -64,7 +64,9 @@ def test_near_misses_of_fusion_stay():
     assert is_kept(IMAGE, f"t = Conv(x, w); y = {NORM}", "y,t", w=w, **batch_norm(6))
     assert is_kept(f"{IMAGE}, float[6] b", f"t = Conv(x, w, b); y = {NORM}", w=w, **batch_norm(6))
     assert is_kept(f"{IMAGE}, float[6,4,3,3] w", f"t = Conv(x, w); y = {NORM}", **batch_norm(6))
-    assert is_kept("float[2,6,4] x", f"t = MatMul(x, w); y = {NORM}", w=normal(4, 6), **batch_norm(6))
+    assert is_kept(
+        "float[2,6,4] x", f"t = MatMul(x, w); y = {NORM}", w=normal(4, 6), **batch_norm(6)
+    )
 
 
 def test_batch_norm_in_training_mode_stays():

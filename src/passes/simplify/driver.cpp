@@ -23,7 +23,7 @@ class Driver {
         infers_(!plan.skipped_rules.contains(inference_step)),
         logs_(plan.logs && log::is_verbose()),
         rewriter_(result.module),
-        rules_(ordered_rules(result.module, sweep_)) {
+        rules_(ordered_rules(result.module, plan.largest_folded_bytes, sweep_)) {
     std::erase_if(rules_, [&](const Rule& rule) { return plan.skipped_rules.contains(rule.name); });
   }
 

@@ -26,6 +26,7 @@ struct Step {
 struct Plan {
   RuleNames skipped_rules;
   std::set<Step> skipped_steps;
+  std::size_t largest_folded_bytes = std::numeric_limits<std::size_t>::max();
   std::size_t most_steps = std::numeric_limits<std::size_t>::max();
   bool logs = false;  ///< Says, when verbose, what each rule did or why it declined.
 };

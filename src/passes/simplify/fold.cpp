@@ -232,9 +232,9 @@ class Folder {
 Rules folding_rules(const graph::Module& module, std::size_t largest_bytes) {
   const auto folder = std::make_shared<Folder>(module, largest_bytes);
   return {
-      {"lift-constant", {"Constant"}, lift_constant},
-      {"fold-shape", {}, fold_shape_value},
-      {"fold-constant",
+      {"lift_constant", {"Constant"}, lift_constant},
+      {"fold_shape", {}, fold_shape_value},
+      {"fold_constant",
        {},
        [folder](Node& node, Rewriter& rewriter) { return folder->fold(node, rewriter); }},
   };

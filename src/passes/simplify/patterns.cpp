@@ -71,11 +71,11 @@ bool broadcasts_into(const Shape& other, const Value& value) {
 
 bool is_elementwise_on_one(const Node& node) {
   static const std::set<std::string_view> ops = {
-      "Abs",  "Add",      "Cast",    "Ceil",  "Celu",       "Clip",        "Cos",
-      "Div",  "Elu",      "Erf",     "Exp",   "Floor",      "Gelu",        "HardSigmoid",
-      "Log",  "Mish",     "Mul",     "Neg",   "HardSwish",  "LeakyRelu",   "Not",
-      "Pow",  "Relu",     "Round",   "Selu",  "Reciprocal", "Sigmoid",     "Sign",
-      "Sin",  "Softplus", "Sqrt",    "Sub",   "Softsign",   "Tanh"};
+      "Abs", "Add",      "Cast",  "Ceil", "Celu",       "Clip",      "Cos",
+      "Div", "Elu",      "Erf",   "Exp",  "Floor",      "Gelu",      "HardSigmoid",
+      "Log", "Mish",     "Mul",   "Neg",  "HardSwish",  "LeakyRelu", "Not",
+      "Pow", "Relu",     "Round", "Selu", "Reciprocal", "Sigmoid",   "Sign",
+      "Sin", "Softplus", "Sqrt",  "Sub",  "Softsign",   "Tanh"};
   return node.is_standard() && ops.contains(node.op()) &&
          std::all_of(node.inputs().begin() + 1, node.inputs().end(),
                      [](const Value* other) { return !other || other->rank() == 0; });

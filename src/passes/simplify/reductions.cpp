@@ -9,8 +9,8 @@ namespace ferry::passes {
 namespace {
 
 std::optional<Ints> sorted_axes(const Node& node, std::optional<std::int64_t> rank) {
-  auto axes = node.op().starts_with("Arg") ? Ints{node.get_int("axis", 0)}
-                                           : node.ints_from("axes", 1);
+  auto axes =
+      node.op().starts_with("Arg") ? Ints{node.get_int("axis", 0)} : node.ints_from("axes", 1);
   if (axes) axes = from_front(*axes, rank);
   if (!axes || axes->empty()) return std::nullopt;
   std::ranges::sort(*axes);

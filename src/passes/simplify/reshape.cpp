@@ -182,13 +182,13 @@ Outcome broadcast_implicitly(Node& node, Rewriter& rewriter) {
 
 Rules reshape_rules() {
   return {
-      {"drop-same-shape",
+      {"drop_same_shape",
        {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Tile"},
        drop_same_shape},
-      {"fix-reshape-target", {"Reshape"}, fix_reshape_target},
-      {"merge-reshapes", {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}, merge_reshapes},
-      {"fix-expand-target", {"Expand"}, fix_expand_target},
-      {"broadcast-implicitly",
+      {"fix_reshape_target", {"Reshape"}, fix_reshape_target},
+      {"merge_reshapes", {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}, merge_reshapes},
+      {"fix_expand_target", {"Expand"}, fix_expand_target},
+      {"broadcast_implicitly",
        {"Add", "Sub", "Mul", "Div", "Min", "Max", "And", "Or", "Equal", "Less", "Greater",
         "LessOrEqual", "GreaterOrEqual", "Where"},
        broadcast_implicitly},

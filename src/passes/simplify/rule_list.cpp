@@ -29,21 +29,34 @@ Names rules_for_onnxsim_pass(std::string_view pass) {
       {"eliminate_nop_cast", {"remove_no_op_cast"}},
       {"eliminate_nop_concat", {"remove_no_op"}},
       {"eliminate_nop_dropout", {"remove_dropout"}},
+      {"eliminate_nop_expand", {"drop_same_shape"}},
+      {"eliminate_nop_flatten", {"drop_same_shape"}},
       {"eliminate_nop_pad", {"remove_no_op"}},
+      {"eliminate_nop_reshape", {"drop_same_shape"}},
       {"eliminate_nop_split", {"remove_no_op"}},
       {"eliminate_nop_transpose", {"remove_no_op_transpose"}},
       {"eliminate_nop_with_unit", {"remove_neutral_operand"}},
       {"eliminate_sequence_at_construct", {"bypass_sequence"}},
+      {"eliminate_shape_gather", {"fold_shape"}},
+      {"eliminate_shape_op", {"fold_shape"}},
+      {"eliminate_slice_after_shape", {"fold_shape"}},
+      {"extract_constant_to_initializer", {"lift_constant"}},
       {"fuse_add_bias_into_conv", {"fuse_bias"}},
       {"fuse_bn_into_conv", {"fuse_batch_norm"}},
+      {"fuse_concat_into_reshape", {"fix_reshape_target"}},
       {"fuse_consecutive_concats", {"merge_concats"}},
       {"fuse_consecutive_mul", {"merge_scales"}},
       {"fuse_consecutive_reduce_unsqueeze", {"fuse_keepdims"}},
+      {"fuse_consecutive_reshapes", {"merge_reshapes"}},
       {"fuse_consecutive_slices", {"merge_slices"}},
+      {"fuse_consecutive_squeeze_unsqueeze", {"merge_reshapes"}},
+      {"fuse_consecutive_squeezes", {"merge_reshapes"}},
       {"fuse_consecutive_transposes", {"merge_transposes"}},
+      {"fuse_consecutive_unsqueezes", {"merge_reshapes"}},
       {"fuse_matmul_add_bias_into_gemm", {"fuse_add_into_gemm"}},
       {"fuse_mul_into_conv", {"fuse_scale"}},
       {"fuse_preceding_mul_into_conv", {"fuse_input_scale"}},
+      {"fuse_reshape_family", {"merge_reshapes"}},
   };
   const auto found = table.find(pass);
   return found == table.end() ? Names() : found->second;
@@ -51,10 +64,11 @@ Names rules_for_onnxsim_pass(std::string_view pass) {
 
 }  // namespace
 
-Rules ordered_rules(const graph::Module& module, const int& sweep) {
+Rules ordered_rules(const graph::Module& module, std::size_t largest_folded_bytes,
+                    const int& sweep) {
   Rules all;
   for (const Rules& family : {
-           folding_rules(module),
+           folding_rules(module, largest_folded_bytes),
            shape_rules(),
            reshape_rules(),
            no_op_rules(),
@@ -80,7 +94,7 @@ RuleNames skipped_rules(const graph::Module& module, const SimplifyOptions& opti
                         std::vector<std::string>& warnings) {
   const int sweep = 0;
   const RuleNames folding = names_of(folding_rules(module));
-  RuleNames known = names_of(ordered_rules(module, sweep));
+  RuleNames known = names_of(ordered_rules(module, options.largest_folded_bytes, sweep));
   known.emplace(inlining_step);
 
   RuleNames skipped;

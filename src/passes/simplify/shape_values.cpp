@@ -87,10 +87,10 @@ class ShapeValues {
 Rules shape_rules() {
   const auto seen = std::make_shared<ShapeValues>();
   return {
-      {"share-shape",
+      {"share_shape",
        {},
        [seen](Node& node, Rewriter& rewriter) { return seen->share(node, rewriter); }},
-      {"pick-from-shape",
+      {"pick_from_shape",
        {"Unsqueeze", "Reshape", "Concat", "Slice"},
        [seen](Node& node, Rewriter& rewriter) { return seen->pick(node, rewriter); }},
   };

@@ -70,8 +70,9 @@ Checked convert_and_rewrite(const Module& module, std::int64_t opset, const Plan
   Checked second =
       rewrite_and_check(graph::convert_opset(first.rewritten.module, opset), plan, reference);
   if (second.comparison.verdict == Comparison::Verdict::differs) {
-    fail("converting it from opset {} to {} changes its answers: {}; keep its opset, or try another",
-         module.opset(), opset, second.comparison.reason);
+    fail(
+        "converting it from opset {} to {} changes its answers: {}; keep its opset, or try another",
+        module.opset(), opset, second.comparison.reason);
   }
   std::vector<Step>& steps = second.rewritten.steps;
   steps.insert(steps.begin(), first.rewritten.steps.begin(), first.rewritten.steps.end());
@@ -84,6 +85,7 @@ Checked convert_and_rewrite(const Module& module, std::int64_t opset, const Plan
 Simplified simplify(Module module, const std::string& name, const SimplifyOptions& options) {
   SimplifyReport report{.before = summarize(module)};
   const Plan plan = {.skipped_rules = skipped_rules(module, options, report.warnings),
+                     .largest_folded_bytes = options.largest_folded_bytes,
                      .logs = true};
   about(name, [&] {
     cut_at(module, options.outputs);

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace ferry::passes {
+
+/// Reads a size as onnxsim writes it, such as "1KB" or "1.5GB". The units are powers of 1024.
+std::size_t parse_byte_size(const std::string& text);
+
+}  // namespace ferry::passes
