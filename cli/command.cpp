@@ -59,8 +59,6 @@ Argument& Argument::group(const std::string& heading) {
   return *this;
 }
 
-bool Argument::is_given() const { return option_->count() > 0; }
-
 Argument Command::add(const std::string& name, std::string& value, const std::string& help) {
   return Argument(app_->add_option(name, value, help));
 }

@@ -28,8 +28,6 @@ class Argument {
   Argument& may_be_bare();  ///< With no value after it, it gets an empty one.
   Argument& group(const std::string& heading);
 
-  bool is_given() const;  ///< Ask once the command line is parsed.
-
  private:
   CLI::Option* option_;
 };

@@ -219,7 +219,8 @@ def test_where_takes_in_a_negation():
 
 def branches(then_body, else_body, name="r"):
     output = f"() => (float[n,4,6] {name})"
-    return f"If<then_branch = a {output} {{ {then_body} }}, else_branch = b {output} {{ {else_body} }}>"
+    then_branch, else_branch = (f"g {output} {{ {body} }}" for body in (then_body, else_body))
+    return f"If<then_branch = {then_branch}, else_branch = {else_branch}>"
 
 
 @pytest.mark.parametrize(("condition", "expected"), [(True, "Exp Neg"), ([False], "Neg")])
