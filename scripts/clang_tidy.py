@@ -6,7 +6,6 @@ A file that passed is skipped until it, a header that it includes or the configu
 import hashlib
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -14,8 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-# Flags that g++ alone knows.
-GCC_ONLY = re.compile(r"-fno-gnu-unique|-fno-tree-|-fvect-cost-model")
 
 
 def system_include_flags(compiler: str) -> list[str]:
@@ -38,8 +35,9 @@ def fingerprint(compiler: str, flags: list[str], source: str, build: Path) -> st
         [compiler, *flags, "-MM", source], cwd=build, capture_output=True, text=True, check=True
     ).stdout
     digest = hashlib.sha256(" ".join(flags).encode())
-    for name in [*shlex.split(rule.replace("\\\n", " "))[1:], *sorted(configurations(source))]:
-        digest.update((build / name).read_bytes())
+    included = [build / name for name in shlex.split(rule.replace("\\\n", " "))[1:]]
+    for path in included + configurations(source):
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
@@ -50,12 +48,13 @@ def configurations(source: str) -> list[Path]:
 
 def check(source: str, command: str, build: Path) -> bool:
     compiler, *words = shlex.split(command)
-    flags = [word for word in words[: words.index("-o")] if not GCC_ONLY.match(word)]
+    flags = words[: words.index("-o")]
     stamp = build / "tidy" / fingerprint(compiler, flags, source, build)
     if stamp.exists():
         return True
     # One instruction set is enough: every other one is compiled from the same lines.
     flags += [*system_include_flags(compiler), "-DHWY_COMPILE_ONLY_STATIC"]
+    flags += ["-w"]  # Warnings are the build's business.
     result = subprocess.run(
         ["clang-tidy", "--quiet", source, "--", *flags], cwd=build, capture_output=True, text=True
     )

@@ -51,7 +51,9 @@ void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
   // ONNX Runtime does not tell a provider the size of its pool, so plans are made for the most
   // threads that have yet turned up. The answers are the same for any number.
   int seen = threads_seen_;
-  Plan& plan = workspace.plan_for(network, dims, machine_, seen > 0 ? seen : most_threads_);
+  constexpr int first_guess = 8;
+  const int threads = seen > 0 ? seen : std::min(most_threads_, first_guess);
+  Plan& plan = workspace.plan_for(network, dims, machine_, threads);
   for (std::size_t i = 0; i < plan.inputs.size(); ++i) plan.inputs[i] = host.input(i).data;
   for (std::size_t i = 0; i < plan.outputs.size(); ++i) {
     plan.outputs[i] = host.output(i, plan.output_shapes[i]);

@@ -1,4 +1,5 @@
 // The plugin's entry points, which ONNX Runtime looks up by name.
+#include <memory>
 #include <span>
 
 #include "provider/provider.h"
@@ -48,7 +49,8 @@ class Factory : public OrtEpFactory {
                                     std::size_t /*device_count*/, const OrtSessionOptions* session,
                                     const OrtLogger* /*logger*/, OrtEp** provider) noexcept {
     const Ort ort = static_cast<Factory*>(base)->ort_;
-    return ort.guard([&] { *provider = new Provider(ort, read_options(ort, session)); });
+    return ort.guard(
+        [&] { *provider = std::make_unique<Provider>(ort, read_options(ort, session)).release(); });
   }
 
   Ort ort_;

@@ -31,9 +31,9 @@ double estimate_cycles(const PackedConvolution& convolution, Index tile_size,
   const double inputs = convolution.input.dims.c;
   const double output_vectors = divide_up(output.c, machine.tile.lanes);
   const double weight_vectors = points * inputs * output_vectors;
-  const double passes = tile_size == 0 ? 1
-                                       : divide_up(tiling.grid.pixels(),
-                                                   tiles_per_block(convolution, tiling, machine));
+  const Index passes = tile_size == 0 ? 1
+                                      : divide_up(tiling.grid.pixels(),
+                                                  tiles_per_block(convolution, tiling, machine));
 
   const double arithmetic = rows * weight_vectors / multiplies_per_cycle;
   const double weight_bytes = weight_vectors * machine.tile.lanes * sizeof(float);
