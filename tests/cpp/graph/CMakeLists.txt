@@ -1,0 +1,1 @@
+ferry_add_test(graph_test SOURCES graph_test.cpp LIBRARIES ferry::tools)
