@@ -52,9 +52,9 @@ Facts gather(const Node& node) {
   const auto found = normalized_axis(node.get_int("axis", 0), data.rank().value_or(0));
   if (!found || !indices.shape()) return {data.type()};
   const auto axis = static_cast<std::int64_t>(*found);
-  Facts facts{data.type(), data.shape()};
-  facts.shape->insert(facts.shape->erase(facts.shape->begin() + axis), indices.shape()->begin(),
-                      indices.shape()->end());
+  Dims dims = *data.shape();
+  dims.insert(dims.erase(dims.begin() + axis), indices.shape()->begin(), indices.shape()->end());
+  Facts facts{data.type(), std::move(dims)};
   if (!data.facts().elements) return facts;
   facts.elements = tabulate(facts.shape, [&](Ints index) {
     const auto first = index.begin() + axis;
