@@ -153,7 +153,7 @@ def test_transposes_merge():
     assert is_kept(X, f"{first}; b = Softmax(t); {back}")
     assert is_kept(X, f"{first}; b = Mul(t, c); {back}", c=normal(6, 1))
     both = f"{first}; u = Transpose<perm=[1,2,0]>(z); b = Sub(t, u); {back}"
-    assert ops_after(f"{X}, float[n,4,6] z", both) == "Sub"
+    assert ops_after("float[2,4,6] x, float[1,4,6] z", both) == "Sub"
 
 
 RANGES = [(1, END, 1), (1, 9, 2), (-6, -1, 1), (3, 2, 1), (0, 5, 3), (-2, -END, -1)]
@@ -249,9 +249,11 @@ def test_rules_apply_inside_branches_without_mixing_them():
 def test_rules_apply_inside_a_loop_and_move_no_work_into_it():
     body = """p = MatMul(x, w)
         y = Loop<body = b (int64 i, bool go, float[3,4] h) => (bool on, float[3,4] next) {
-          on = Identity(go); a = Identity(h); m = MatMul(a, w); k = Add(m, x); next = Add(k, p)
+          on = Identity(go); a = Identity(h); m = MatMul(a, w); k = Add(m, bias); next = Add(k, p)
         }>(count, yes, x)"""
-    model = model_of("float[3,4] x", body, "float[3,4] y", w=normal(4, 4), count=3, yes=True)
+    model = model_of(
+        "float[3,4] x", body, "float[3,4] y", w=normal(4, 4), bias=normal(4), count=3, yes=True
+    )
     result = simplified(model)
     assert ops(result) == "MatMul Loop"
     assert ops(result.graph.node[1].attribute[0].g) == "Identity Gemm Add"

@@ -31,8 +31,11 @@ std::optional<ElementType> declared_type(const Value& value) {
 Facts input_facts(const Value& input) {
   Facts facts{declared_type(input)};
   const auto& declared = input.declaration();
-  // Nothing holds a loop's body to the shapes that it declares.
-  if (!declared || !declared->shape || input.graph().owner()) return facts;
+  if (!declared || !declared->shape) return facts;
+  // A loop's body may get other sizes than it declares, from one turn to the next. Exporters also
+  // declare as scalars what they know nothing of, and a condition may be a list of one.
+  const bool is_nested = input.graph().owner();
+  if (is_nested && declared->shape->empty()) return facts;
   const auto mentions = [&](std::string_view word) {
     return input.name().find(word) != std::string::npos;
   };
@@ -40,10 +43,11 @@ Facts input_facts(const Value& input) {
   facts.shape.emplace();
   for (const DeclaredAxis& axis : *declared->shape) {
     const std::size_t index = facts.shape->size();
-    const auto range =
-        starts_empty && index > 0 ? Dim::Range::non_negative : Dim::Range::rarely_zero;
-    facts.shape->push_back(axis.size >= 0 ? Dim(*axis.size)
-                                          : symbol_for(input, index, axis.name, range));
+    const bool may_be_empty = is_nested || (starts_empty && index > 0);
+    const auto range = may_be_empty ? Dim::Range::non_negative : Dim::Range::rarely_zero;
+    facts.shape->push_back(axis.size >= 0 && !is_nested
+                               ? Dim(*axis.size)
+                               : symbol_for(input, index, axis.name, range));
   }
   return facts;
 }
@@ -117,7 +121,9 @@ std::optional<std::int64_t> tracked_count(const std::optional<Dims>& shape) {
 /// Forgets elements that would have wrapped around. Sizes are taken to fit in 32 bits.
 void settle_elements(Facts& facts) {
   if (!facts.elements) return;
-  if (!facts.type || tracked_count(facts.shape) != std::ssize(*facts.elements)) {
+  const bool is_whole =
+      facts.type && (is_integer(*facts.type) || facts.type == ElementType::boolean);
+  if (!is_whole || tracked_count(facts.shape) != std::ssize(*facts.elements)) {
     return facts.elements.reset();
   }
   const bool is_wide = facts.type == ElementType::int64;
