@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "runtime/ort.h"
 
 namespace ferry {
@@ -81,6 +82,21 @@ const Provider& provider_named(std::string_view name) {
     names.push_back(provider.name);
   }
   refuse("there is no provider \"{}\"; choose one of auto, {}", name, fmt::join(names, ", "));
+}
+
+const Provider& loaded_provider(std::string_view name) {
+  for (const Provider& provider : providers) {
+    if (name != "auto") break;
+    try {
+      provider.load();
+      return provider;
+    } catch (const Error& error) {
+      log::detail(fmt::format("the {} provider is not available: {}", provider.name, error.what()));
+    }
+  }
+  const Provider& named = provider_named(name);
+  about(fmt::format("the {} provider is not available", name), named.load);
+  return named;
 }
 
 std::filesystem::path plugin_path() { return library_folder() / "libferry_cpu.so"; }

@@ -26,6 +26,9 @@ std::span<const Provider> all_providers();
 /// Refuses a name that is not in the table. "auto" is not.
 const Provider& provider_named(std::string_view name);
 
+/// The same, loaded, or for "auto" the first that loads. Refuses one that is not available here.
+const Provider& loaded_provider(std::string_view name);
+
 /// ferry's own kernels, as a plugin for ONNX Runtime.
 constexpr const char* plugin_name = "FerryCpuExecutionProvider";
 std::filesystem::path plugin_path();

@@ -46,8 +46,11 @@ graph::Module with_shapes(const graph::Module& module, const InputShapes& shapes
     const auto found = shapes.find(input->name());
     if (found != shapes.end() && input->declaration()) {
       graph::Declaration declaration = *input->declaration();
-      declaration.shape.emplace();
-      for (const std::int64_t size : found->second) declaration.shape->push_back({.size = size});
+      if (!declaration.shape) declaration.shape.emplace();
+      declaration.shape->resize(found->second.size());
+      for (std::size_t i = 0; i < found->second.size(); ++i) {
+        if (found->second[i] >= 0) (*declaration.shape)[i] = {.size = found->second[i]};
+      }
       rewriter.set_declaration(*input, std::move(declaration));
     } else if (input->initializer()) {
       defaults.push_back(input);

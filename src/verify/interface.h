@@ -16,7 +16,7 @@ std::optional<TensorInfo> declared_info(const graph::Value& value);
 /// Only the name, the inputs and the metadata are filled in.
 ModelHeader interface_of(const graph::Module& module, const std::string& name);
 
-/// A copy whose inputs have these sizes, with the shapes of its values inferred.
+/// A copy whose inputs have these sizes, where they are not -1, and whose shapes are inferred.
 graph::Module with_shapes(const graph::Module& module, const InputShapes& shapes);
 
 InputShapes shapes_of(const Tensors& tensors);

@@ -1,0 +1,66 @@
+#include "reports.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "base/error.h"
+#include "ferry/inspect.h"
+#include "ferry/verify.h"
+#include "inspect/report.h"
+#include "verify/report.h"
+
+namespace ferry::python {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+/// The text may hold names that are not UTF-8.
+nb::tuple json_and_text(const std::string& json, const std::string& text) {
+  return nb::make_tuple(json, nb::bytes(text.data(), text.size()));
+}
+
+nb::tuple verify_files(const fs::path& first, const std::optional<fs::path>& second,
+                       const Words& providers, const std::vector<fs::path>& data,
+                       const std::vector<std::map<std::string, nb::object>>& samples,
+                       const Words& shapes, const std::optional<std::string>& recipe,
+                       std::optional<double> min_snr_db, int threads) {
+  VerifyOptions options{.providers = providers,
+                        .threads = threads,
+                        .data = Words(data.begin(), data.end()),
+                        .shapes = shapes,
+                        .min_snr_db = min_snr_db};
+  for (const auto& arrays : samples) options.samples.push_back(to_tensors(arrays));
+  if (recipe) options.recipe = Recipe::from_json(*recipe);
+  const VerifyReport report = [&] {
+    const nb::gil_scoped_release release;
+    return verify_models(first, second.value_or(""), options);
+  }();
+  return json_and_text(verify::to_json_text(report), verify::to_text(report));
+}
+
+nb::tuple inspect_file(const fs::path& model, const Words& shapes, const std::string& provider,
+                       const std::optional<fs::path>& html) {
+  const InspectReport report = [&] {
+    const nb::gil_scoped_release release;
+    return inspect(model, {shapes, provider, html.value_or("")});
+  }();
+  return json_and_text(inspection::to_json_text(report),
+                       inspection::to_text(report, /*lists_layers=*/false));
+}
+
+}  // namespace
+
+void bind_reports(nb::module_& module) {
+  module.def("verify", &verify_files, nb::arg("first"), nb::arg("second").none(),
+             nb::arg("providers"), nb::arg("data"), nb::arg("samples"), nb::arg("shapes"),
+             nb::arg("recipe").none(), nb::arg("min_snr_db").none(), nb::arg("threads"));
+  module.def("inspect", &inspect_file, nb::arg("model"), nb::arg("shapes"), nb::arg("provider"),
+             nb::arg("html").none());
+}
+
+}  // namespace ferry::python

@@ -1,0 +1,10 @@
+// verify and inspect, which write no model and give a report.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace ferry::python {
+
+void bind_reports(nanobind::module_& module);
+
+}  // namespace ferry::python

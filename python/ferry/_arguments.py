@@ -1,0 +1,30 @@
+"""Arguments that several steps take, in the form that the compiled library wants."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from ferry._pictures import FilePath
+
+Shapes: TypeAlias = Mapping[Any, Sequence[int | str | None]]
+Data: TypeAlias = FilePath | Mapping[str, ArrayLike]
+
+
+def shape_arguments(shapes: Shapes | None) -> list[str]:
+    """As `--shape` takes them. The name None stands for a model's only input."""
+    arguments = []
+    for name, shape in (shapes or {}).items():
+        sizes = ",".join("-1" if size is None else str(size) for size in shape)
+        arguments.append(sizes if name is None else f"{name}:{sizes}")
+    return arguments
+
+
+def split_data(data: Data | Sequence[Data]) -> tuple[list[FilePath], list[dict[str, ArrayLike]]]:
+    """The paths, and the samples in memory."""
+    sources = [data] if isinstance(data, str | PathLike | Mapping) else data
+    return (
+        [each for each in sources if not isinstance(each, Mapping)],
+        [dict(each) for each in sources if isinstance(each, Mapping)],
+    )

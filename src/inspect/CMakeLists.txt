@@ -1,0 +1,20 @@
+# The page's parts become one string in the generated header inspect/page.h.
+foreach(part IN ITEMS page.html page.css layout.js page.js)
+  file(READ page/${part} ${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${part})
+endforeach()
+string(CONFIGURE "${page.html}" page @ONLY)
+file(CONFIGURE OUTPUT generated/inspect/page.h @ONLY CONTENT
+  "#include <string_view>\nconstexpr std::string_view page_template = R\"page(@page@)page\";\n")
+
+target_include_directories(ferry_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(ferry_tools PRIVATE ort_headers)
+target_sources(ferry_tools PRIVATE
+  costs.cpp
+  flops.cpp
+  inspect.cpp
+  json.cpp
+  placement.cpp
+  text.cpp
+  warnings.cpp
+)

@@ -1,0 +1,130 @@
+#include "ferry/inspect.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "graph/onnx/io.h"
+#include "graph/rewriter.h"
+#include "image/preprocess.h"
+#include "inspect/costs.h"
+#include "inspect/placement.h"
+#include "inspect/report.h"
+#include "inspect/warnings.h"
+#include "runtime/input_check.h"
+#include "runtime/ort.h"
+#include "verify/interface.h"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace inspection;
+
+/// As the file declares it, or as it is inferred if the file gives no shape.
+InspectReport::Value described(const graph::Value& value) {
+  const auto info = verify::declared_info(value);
+  if (info && (info->shape || !value.shape())) return {value.name(), describe(*info)};
+  if (value.type()) return {value.name(), describe(value.facts())};
+  constexpr int onnx_string = 8;
+  const bool is_string = value.declaration() && value.declaration()->onnx_type == onnx_string;
+  return {value.name(), is_string ? "string" : "sequence, map or optional"};
+}
+
+void describe_file(const graph::Module& module, InspectReport& report) {
+  report.ir_version = module.info.ir_version;
+  for (const graph::Opset& opset : module.info.opsets) {
+    report.opsets[opset.domain.empty() ? "ai.onnx" : opset.domain] = opset.version;
+  }
+  report.metadata.insert(module.info.metadata.begin(), module.info.metadata.end());
+  for (const auto* input : module.graph().required_inputs()) report.inputs.push_back(described(*input));
+  for (const auto* output : module.graph().outputs()) report.outputs.push_back(described(*output));
+  const auto recipe = report.metadata.extract("ferry.recipe");
+  try {
+    if (recipe) report.recipe = Recipe::from_json(recipe.mapped());
+  } catch (const Error& error) {
+    report.warnings.push_back({"bad_recipe", fmt::format("its recipe is damaged: {}", error.what()),
+                               "export the model again, or give --recipe wherever it reads pictures"});
+  }
+}
+
+std::uint64_t size_on_disk(const fs::path& path) {
+  std::uint64_t bytes = fs::file_size(path);
+  for (const std::string& location : read_header(path).external_files) {
+    std::error_code error;
+    const std::uint64_t size = fs::file_size(path.parent_path() / location, error);
+    if (!error) bytes += size;
+  }
+  return bytes;
+}
+
+InputShapes shapes_to_count_at(ModelHeader header, const InspectOptions& options,
+                               const std::optional<Recipe>& recipe) {
+  InputShapes given = parse_shapes(options.shapes, header);
+  if (given.empty() && recipe && header.inputs.size() == 1) {
+    const Shape picture = preprocessed_shape(640, 480, *recipe);
+    if (fits(header.inputs[0], picture)) given[header.inputs[0].name] = picture;
+  }
+  std::erase_if(header.inputs,
+                [&](const TensorInfo& input) { return !input.shape && !given.contains(input.name); });
+  return choose_shapes(header, given, 1);
+}
+
+void add_providers(const std::vector<PlacedNode>& placed, InspectReport& report) {
+  std::unordered_map<std::string_view, std::string_view> by_name;
+  std::map<std::string_view, std::set<std::string_view>> by_op;
+  for (const PlacedNode& node : placed) {
+    ++report.providers[node.provider][node.op];
+    by_op[node.op].insert(node.provider);
+    // ONNX Runtime names a fused node after one of its parts, a slash and the fusion.
+    by_name[node.name] = node.provider;
+    if (node.name.ends_with("Fusion") || node.name.ends_with("Fusion/")) {
+      const std::string_view name = node.name;
+      by_name.emplace(name.substr(0, name.rfind('/', name.size() - 2)), node.provider);
+    }
+  }
+  for (InspectReport::Layer& layer : report.layers) {
+    if (!layer.name.empty() && by_name.contains(layer.name)) {
+      layer.provider = by_name[layer.name];
+    } else if (layer.name.empty() && by_op[layer.op].size() == 1) {
+      layer.provider = *by_op[layer.op].begin();
+    }
+  }
+}
+
+}  // namespace
+
+InspectReport inspect(const fs::path& model, const InspectOptions& options) {
+  std::error_code ignored;
+  if (fs::is_other(model, ignored)) {
+    refuse("{}: is a pipe or a device, and is read more than once; save it as a file", model.string());
+  }
+  if (equivalent(model, options.html, ignored)) {
+    refuse("{}: is the model itself; name another file for the page", options.html.string());
+  }
+  const Provider& provider = loaded_provider(options.provider);
+  graph::Module module = verify::without_functions(graph::read_onnx(model));
+  graph::infer_shapes(module);
+
+  InspectReport report{.model = model, .bytes = size_on_disk(model)};
+  report.onnxruntime = ort_library().version;
+  describe_file(module, report);
+  report.shapes = shapes_to_count_at(verify::interface_of(module, model), options, report.recipe);
+
+  std::vector<PlacedNode> placed;
+  std::string load_error;
+  try {
+    placed = place_nodes(model, provider);
+  } catch (const Error& error) {
+    load_error = error.what();
+  }
+  count_costs(module, load_error.empty(), report);
+  add_providers(placed, report);
+  std::ranges::move(find_warnings(module, report, load_error), std::back_inserter(report.warnings));
+  if (!options.html.empty()) write_file(options.html, {as_bytes(to_html(report))});
+  return report;
+}
+
+}  // namespace ferry

@@ -1,0 +1,103 @@
+#include "ferry/verify.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "graph/onnx/io.h"
+#include "runtime/providers.h"
+#include "verify/first_difference.h"
+#include "verify/interface.h"
+#include "verify/pairing.h"
+#include "verify/reference.h"
+
+namespace ferry {
+namespace {
+
+using namespace verify;
+using graph::Module;
+
+constexpr std::size_t most_data = 1000;
+
+Engine engine_for(const std::string& provider, int threads) {
+  if (provider == Engine::reference) return {provider, threads};
+  return {std::string(loaded_provider(provider).name), threads};
+}
+
+std::pair<Engine, Engine> engines_for(const VerifyOptions& options, bool is_one_model) {
+  std::vector<std::string> names = options.providers;
+  if (names.size() > 2) refuse("{} providers are named, expected one or two", names.size());
+  if (names.empty()) names = {is_one_model ? "auto" : Engine::reference};
+  if (names.size() == 1) names.insert(names.begin(), Engine::reference);
+  return {engine_for(names[0], options.threads), engine_for(names[1], options.threads)};
+}
+
+Precision precision_of(const Module& first, const Module& second, bool is_same_arithmetic) {
+  const Precision floats = std::max(float_precision(first), float_precision(second));
+  if (!is_quantized(first) && !is_quantized(second)) return floats;
+  // Two quantized models differ only where the last digit of a float tips a rounding.
+  const bool are_alike = is_same_arithmetic && is_quantized(first) && is_quantized(second);
+  return std::max(floats, are_alike ? Precision::float16 : Precision::int8);
+}
+
+}  // namespace
+
+VerifyReport verify_models(const std::filesystem::path& first_path,
+                           const std::filesystem::path& second_path, const VerifyOptions& options) {
+  if (options.threads < 0) refuse("threads is {}, expected 0 or more", options.threads);
+  if (options.min_snr_db && !(*options.min_snr_db >= 0)) {
+    refuse("the least signal to error is {} dB, expected 0 or more", *options.min_snr_db);
+  }
+  if (!options.shapes.empty() && !options.data.empty()) {
+    refuse("--data sets the inputs' shapes; leave out --shape");
+  }
+  std::error_code ignored;
+  const bool is_one_model = second_path.empty() || equivalent(first_path, second_path, ignored);
+  const auto [first_engine, second_engine] = engines_for(options, second_path.empty());
+  VerifyReport report{{first_path, first_engine.provider},
+                      {second_path.empty() ? first_path : second_path, second_engine.provider}};
+
+  Module first = seeded(graph::read_onnx(first_path));
+  const Module second = is_one_model ? first.clone() : seeded(graph::read_onnx(second_path));
+  const Pairing pairing = about(report.second.model, [&] { return Pairing(first, second); });
+  if (!pairing.fixed_sizes().empty()) first = with_shapes(first, pairing.fixed_sizes());
+
+  const SampleSettings settings{.data = options.data,
+                                .given = options.samples,
+                                .shapes = options.shapes,
+                                .recipe = options.recipe,
+                                .most_data = most_data,
+                                .adds_other_sizes = false};
+  const Reference reference(first, settings, first_engine, report.first.model);
+  const bool is_same_engine = first_engine.provider == second_engine.provider;
+  std::optional<Mismatch> mismatch;
+  Comparison& comparison = report.comparison = reference.compare(
+      [&, &engine = second_engine] { return pairing.adapt(open_runner(second, engine)); },
+      precision_of(first, second, is_same_engine), options.min_snr_db, &mismatch);
+  comparison.notes.insert(comparison.notes.begin(), pairing.notes().begin(), pairing.notes().end());
+  if (!mismatch) return report;
+
+  const Witness first_witness{first, mismatch->inputs};
+  const Witness second_witness{second, pairing.second_inputs(mismatch->inputs)};
+  const std::string& output = pairing.second_output(mismatch->output);
+  const double snr = comparison.min_snr_db;
+  const auto answer_of = [&](const Witness& witness, const Engine& engine) {
+    return open_runner(witness.module, engine)(witness.inputs).at(output);
+  };
+  try {
+    // Of two models on two providers, either the models or the providers may be the cause.
+    const bool blames_provider =
+        !is_same_engine &&
+        (is_one_model || !compare_tensors(answer_of(second_witness, first_engine),
+                                          answer_of(second_witness, second_engine), snr)
+                              .excess.empty());
+    report.first_difference =
+        blames_provider
+            ? first_difference_of_engines(second_witness, first_engine, second_engine, output, snr)
+            : first_difference_of_models(first_witness, second_witness, output, snr);
+  } catch (const Error& error) {
+    comparison.notes.push_back(fmt::format("the node at fault was not found: {}", error.what()));
+  }
+  return report;
+}
+
+}  // namespace ferry
