@@ -17,8 +17,8 @@ import onnxruntime as ort
 from onnx import helper, numpy_helper
 
 from bench.simplify_models import MODELS, Shapes, raw_model
+from bench.support import FERRY, table
 
-FERRY = Path(__file__).resolve().parents[1] / "build" / "bin" / "ferry"
 REQUIREMENTS = Path(__file__).with_name("requirements-peers.txt")
 TOOLS = ("ferry", "onnxsim", "OnnxSlim")
 
@@ -184,11 +184,6 @@ def _scaling(cache: Path) -> str:
     )
 
 
-def _table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    lines = [heading, ["---", *["--:"] * (len(heading) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
-
-
 def measure(cache: Path, names: Sequence[str] = tuple(MODELS)) -> dict[str, str]:
     """Markdown, by the section of docs/performance.md that it fills."""
     counts: list[list[object]] = []
@@ -216,9 +211,9 @@ def measure(cache: Path, names: Sequence[str] = tuple(MODELS)) -> dict[str, str]
     cost_heading = [f"{tool}, {unit}" for unit in ("s", "peak MB") for tool in TOOLS]
     parts = [
         "Nodes, not counting Constant, and the run time of ferry's result over the original's:",
-        _table(["Model", "Raw", *TOOLS, "Run time"], counts),
+        table(["Model", "Raw", *TOOLS, "Run time"], counts),
         "Time and memory, each tool with its check on:",
-        _table(["Model", "File, MB", *cost_heading], costs),
+        table(["Model", "File, MB", *cost_heading], costs),
         summary,
         _scaling(cache),
     ]

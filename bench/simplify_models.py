@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bench.networks import untrained
+
 Shapes = dict[str, tuple[int, ...]]
 
 
@@ -53,21 +55,8 @@ def _export(
 def _torchvision(name: str) -> Callable[[Path], None]:
     def write(path: Path) -> None:
         import torch
-        import torchvision
 
-        torch.manual_seed(0)
-        net = torchvision.models.get_model(name)
-        # At their initial values, biases and norm weights are duplicates that a tool could merge.
-        for parameter in net.parameters():
-            if parameter.ndim == 1:
-                parameter.data += 0.1 * torch.randn_like(parameter)
-        for module in net.modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.momentum = 1.0
-        pictures = torch.randn(2, 3, 224, 224)
-        with torch.no_grad():
-            net.train()(pictures)
-        _export(net, {"x": pictures}, ["logits"], ["batch"], path)
+        _export(untrained(name), {"x": torch.randn(2, 3, 224, 224)}, ["logits"], ["batch"], path)
 
     return write
 

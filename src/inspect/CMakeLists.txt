@@ -7,8 +7,8 @@ string(CONFIGURE "${page.html}" page @ONLY)
 file(CONFIGURE OUTPUT generated/inspect/page.h @ONLY CONTENT
   "#include <string_view>\nconstexpr std::string_view page_template = R\"page(@page@)page\";\n")
 
-target_include_directories(ferry_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(ferry_tools PRIVATE ort_headers)
+set_source_files_properties(json.cpp TARGET_DIRECTORY ferry_tools PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_sources(ferry_tools PRIVATE
   costs.cpp
   flops.cpp
