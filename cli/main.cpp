@@ -9,9 +9,11 @@ namespace ferry::cli {
 // Each is defined in the file of its name.
 Command::Action declare_bench(Command& command);
 Command::Action declare_export(Command& command);
+Command::Action declare_inspect(Command& command);
 Command::Action declare_preprocess(Command& command);
 Command::Action declare_run(Command& command);
 Command::Action declare_simplify(Command& command);
+Command::Action declare_verify(Command& command);
 
 namespace {
 
@@ -22,7 +24,9 @@ Status run_command_line(int argc, char** argv) {
        declare_preprocess},
       {"run", "Run a model on pictures, folders or arrays", declare_run},
       {"bench", "Time a model on each provider", declare_bench},
+      {"inspect", "Describe a model: its inputs, operators, cost and problems", declare_inspect},
       {"simplify", "Write a model with fewer nodes and the same answers", declare_simplify},
+      {"verify", "Compare two models, or one model on two providers", declare_verify},
   };
   try {
     return dispatch(commands, argc, argv);

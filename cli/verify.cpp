@@ -33,7 +33,8 @@ Command::Action declare_verify(Command& command) {
       "Pictures, .npy, .npz, or test_data_set_N folders (generated inputs)");
   add("--shape", options.shapes, "NAME:1,3,224,224",
       "Sizes for a generated input's free axes; a word leaves one free");
-  add("--recipe", arguments->recipe, "PRESET|FILE", "Prepare pictures so, instead of by A's recipe");
+  add("--recipe", arguments->recipe, "PRESET|FILE",
+      "Prepare pictures so, instead of by A's recipe");
   add("--min-snr", arguments->min_snr_db, "DB",
       "The least signal to error that passes (by precision: 80 for float32)")
       .between(0, 300);
@@ -44,9 +45,11 @@ Command::Action declare_verify(Command& command) {
     VerifyOptions chosen = arguments->options;
     if (!arguments->recipe.empty()) chosen.recipe = Recipe::load(arguments->recipe);
     if (arguments->min_snr_db >= 0) chosen.min_snr_db = arguments->min_snr_db;
-    const VerifyReport report = verify_models(arguments->first, arguments->second, chosen);
-    fmt::print("{}", arguments->json ? verify::to_json_text(report) + "\n" : verify::to_text(report));
-    return report.comparison.verdict == Comparison::Verdict::differs ? Status::failed : Status::done;
+    const VerifyReport report = verify(arguments->first, arguments->second, chosen);
+    fmt::print("{}", arguments->json ? verification::to_json_text(report) + "\n"
+                                     : verification::to_text(report));
+    return report.comparison.verdict == Comparison::Verdict::differs ? Status::failed
+                                                                     : Status::done;
   };
 }
 

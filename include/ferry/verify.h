@@ -70,7 +70,7 @@ struct VerifyReport {
 
 /// Runs two models on the same inputs and compares their outputs. With `second` empty, it compares
 /// one model on two providers. A mismatch is reported, not thrown. Needs ferry::tools.
-VerifyReport verify_models(const std::filesystem::path& first, const std::filesystem::path& second,
-                           const VerifyOptions& options = {});
+VerifyReport verify(const std::filesystem::path& first, const std::filesystem::path& second,
+                    const VerifyOptions& options = {});
 
 }  // namespace ferry

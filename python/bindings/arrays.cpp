@@ -49,6 +49,14 @@ Tensor to_tensor(nb::handle value) {
   return Tensor::view(*type, shape, bytes->data(), bytes);
 }
 
+Tensors to_tensors(const std::map<std::string, nb::object>& inputs) {
+  Tensors tensors;
+  for (const auto& [name, array] : inputs) {
+    tensors[name] = about(fmt::format("input \"{}\"", name), [&] { return to_tensor(array); });
+  }
+  return tensors;
+}
+
 nb::object to_array(const Tensor& tensor) {
   const nb::object dtype = dtype_of(tensor.type());
   if (tensor.size() == 0) return numpy().attr("empty")(tensor.shape(), dtype);

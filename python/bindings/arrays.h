@@ -3,6 +3,9 @@
 
 #include <nanobind/nanobind.h>
 
+#include <map>
+#include <string>
+
 #include "ferry/image.h"
 #include "ferry/tensor.h"
 
@@ -12,6 +15,7 @@ namespace nb = nanobind;
 
 /// Takes whatever numpy.asarray does. The tensor keeps the array alive.
 Tensor to_tensor(nb::handle value);
+Tensors to_tensors(const std::map<std::string, nb::object>& inputs);
 
 nb::object to_array(const Tensor& tensor);
 nb::object to_array(Image image);

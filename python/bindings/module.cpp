@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "ferry/ferry.h"
+#include "reports.h"
 #include "runtime/providers.h"
 #include "simplify.h"
 
@@ -65,10 +66,7 @@ DecodeOptions decode_options(const std::optional<Recipe>& recipe) {
 }
 
 nb::dict run(const Model& model, const std::map<std::string, nb::object>& arrays) {
-  Tensors inputs;
-  for (const auto& [name, array] : arrays) {
-    inputs[name] = about(fmt::format("input \"{}\"", name), [&] { return to_tensor(array); });
-  }
+  const Tensors inputs = to_tensors(arrays);
   const Tensors outputs = without_gil([&] { return model.run(inputs); });
   nb::dict results;
   for (const TensorInfo& output : model.outputs()) {
@@ -203,5 +201,6 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   bind_pictures(module);
   bind_options(module);
   bind_model(module);
+  bind_reports(module);
   bind_simplify(module);
 }

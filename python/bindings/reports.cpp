@@ -7,7 +7,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
-#include "base/error.h"
 #include "ferry/inspect.h"
 #include "ferry/verify.h"
 #include "inspect/report.h"
@@ -38,9 +37,9 @@ nb::tuple verify_files(const fs::path& first, const std::optional<fs::path>& sec
   if (recipe) options.recipe = Recipe::from_json(*recipe);
   const VerifyReport report = [&] {
     const nb::gil_scoped_release release;
-    return verify_models(first, second.value_or(""), options);
+    return verify(first, second.value_or(""), options);
   }();
-  return json_and_text(verify::to_json_text(report), verify::to_text(report));
+  return json_and_text(verification::to_json_text(report), verification::to_text(report));
 }
 
 nb::tuple inspect_file(const fs::path& model, const Words& shapes, const std::string& provider,

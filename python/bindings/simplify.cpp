@@ -50,10 +50,7 @@ nb::tuple simplify_bytes(const nb::bytes& model, const fs::path& output,
 }
 
 void add_sample(SimplifyOptions& options, const std::map<std::string, nb::object>& arrays) {
-  Tensors& sample = options.samples.emplace_back();
-  for (const auto& [name, array] : arrays) {
-    sample[name] = about(fmt::format("input \"{}\"", name), [&] { return to_tensor(array); });
-  }
+  options.samples.push_back(to_tensors(arrays));
 }
 
 }  // namespace

@@ -2,22 +2,28 @@
 
 from ferry._core import Error, __version__
 from ferry._export import ExportReport, export
+from ferry._inspect import InspectReport, inspect
 from ferry._model import Model, Prediction, TensorInfo
 from ferry._pictures import preprocess, read_image
 from ferry._register import register
 from ferry._simplify import SimplifyReport, simplify
+from ferry._verify import VerifyReport, verify
 
 __all__ = [
     "Error",
     "ExportReport",
+    "InspectReport",
     "Model",
     "Prediction",
     "SimplifyReport",
     "TensorInfo",
+    "VerifyReport",
     "__version__",
     "export",
+    "inspect",
     "preprocess",
     "read_image",
     "register",
     "simplify",
+    "verify",
 ]

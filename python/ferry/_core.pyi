@@ -23,6 +23,20 @@ def preprocess(source: _Picture, recipe: str, /) -> NDArray[Any]: ...
 def read_labels(path: _Path, /) -> list[str]: ...
 def load_recipe(preset_or_path: _Path, /) -> str: ...
 def check_recipe(json: str, /) -> str: ...
+def inspect(
+    model: _Path, shapes: list[str], provider: str, html: _Path | None
+) -> tuple[str, bytes]: ...
+def verify(
+    first: _Path,
+    second: _Path | None,
+    providers: list[str],
+    data: list[_Path],
+    samples: list[dict[str, ArrayLike]],
+    shapes: list[str],
+    recipe: str | None,
+    min_snr_db: float | None,
+    threads: int,
+) -> tuple[str, bytes]: ...
 
 class Optimization(enum.Enum):
     none = 0

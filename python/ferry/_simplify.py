@@ -6,22 +6,18 @@ import copy
 import json
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
-
-from numpy.typing import ArrayLike
+from typing import TYPE_CHECKING, Any
 
 from ferry import _core
+from ferry._arguments import Data, Shapes, shape_arguments, split_data
 from ferry._pictures import FilePath, RecipeSource, recipe_json
 
 if TYPE_CHECKING:
     from onnx import ModelProto
-
-Shapes: TypeAlias = Mapping[Any, Sequence[int | str | None]]
-Data: TypeAlias = FilePath | Mapping[str, ArrayLike]
 
 _PROTOBUF_LIMIT = 2**31 - 1
 
@@ -84,7 +80,7 @@ def simplify(
     `{"image": ["batch", 3, 224, 224]}`, and `data` holds paths, or dicts of arrays by input.
     """
     options = _core.SimplifyOptions()
-    options.shapes = _shape_arguments(shapes)
+    options.shapes = shape_arguments(shapes)
     options.opset = opset or 0
     options.outputs = _names(outputs)
     options.unused_outputs = _names(unused_outputs)
@@ -96,16 +92,15 @@ def simplify(
     options.infer_shapes = bool(infer_shapes)
     options.mutable_initializers = bool(mutable_initializers)
     options.external_data = bool(external_data)
-    options.test_shapes = _shape_arguments(test_shapes)
+    options.test_shapes = shape_arguments(test_shapes)
     options.sample_count = sample_count
     options.threads = threads
     if recipe is not None:
         options.set_recipe(recipe_json(recipe))
-    for source in [data] if isinstance(data, str | PathLike | Mapping) else data:
-        if isinstance(source, Mapping):
-            options.add_sample(dict(source))
-        else:
-            options.data = [*options.data, os.fspath(source)]
+    paths, samples = split_data(data)
+    options.data = [os.fspath(path) for path in paths]
+    for sample in samples:
+        options.add_sample(sample)
 
     with tempfile.TemporaryDirectory() as folder:
         destination = Path(folder, "result.onnx") if output is None else output
@@ -150,12 +145,3 @@ def _load(path: FilePath) -> ModelProto:
 
 def _names(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
-
-
-def _shape_arguments(shapes: Shapes | None) -> list[str]:
-    """As `--shape` takes them. The name None stands for a model's only input."""
-    arguments = []
-    for name, shape in (shapes or {}).items():
-        sizes = ",".join("-1" if size is None else str(size) for size in shape)
-        arguments.append(sizes if name is None else f"{name}:{sizes}")
-    return arguments

@@ -41,7 +41,7 @@ class Counter {
   /// A shape that depends on the data is taken as it is on one generated sample.
   void observe_unknown_shapes(const InputShapes& shapes) {
     constexpr double most_elements = 1 << 28;
-    const ModelHeader header = verify::interface_of(module_, "");
+    const ModelHeader header = verification::interface_of(module_, "");
     if (shapes.size() != module_.graph().required_inputs().size()) return;
     for (const auto& [name, shape] : shapes) {
       const auto count = product(graph::to_dims(shape)).number();
@@ -55,10 +55,11 @@ class Counter {
     }
     if (unknown.empty()) return;
     try {
-      const Tensors inputs = verify::ValueMaker(module_).make(header, shapes, verify::Style::varied, 0);
-      verify::visit_values(module_, unknown, inputs, [&](const Value& value, const Tensor& tensor) {
-        observed_[&value] = tensor.shape();
-      });
+      const Tensors inputs =
+          verification::ValueMaker(module_).make(header, shapes, verification::Style::varied, 0);
+      verification::visit_values(
+          module_, unknown, inputs,
+          [&](const Value& value, const Tensor& tensor) { observed_[&value] = tensor.shape(); });
     } catch (const Error& error) {
       log::detail(fmt::format("some shapes stay unknown: {}", error.what()));
     }
@@ -66,7 +67,7 @@ class Counter {
 
   InspectReport::Layer layer_for(const Node& node) {
     InspectReport::Layer layer{.name = node.name(), .op = qualified_op(node)};
-    for (const Value* input : verify::values_read_by(node)) {
+    for (const Value* input : verification::values_read_by(node)) {
       if (is_weight(*input)) {
         layer.weights.push_back(described(*input));
       } else {
@@ -129,7 +130,7 @@ std::string qualified_op(const Node& node) {
 }
 
 void count_costs(const Module& module, bool can_run, InspectReport& report) {
-  const Module sized = verify::with_shapes(module, report.shapes);
+  const Module sized = verification::with_shapes(module, report.shapes);
   Counter counter(sized);
   if (can_run) counter.observe_unknown_shapes(report.shapes);
   for (const Node* node : sized.graph().nodes()) {
@@ -142,9 +143,8 @@ void count_costs(const Module& module, bool can_run, InspectReport& report) {
     report.parameters += total.parameters;
     report.flops += total.flops;
   }
-  std::ranges::stable_sort(report.operators, std::greater(), [](const auto& total) {
-    return std::pair(total.flops, total.count);
-  });
+  std::ranges::stable_sort(report.operators, std::greater(),
+                           [](const auto& total) { return std::pair(total.flops, total.count); });
 }
 
 }  // namespace ferry::inspection

@@ -102,12 +102,12 @@ const std::map<std::string_view, Formula>& formulas() {
     add({"GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool", "ArgMax", "ArgMin", "TopK"},
         [](const Sizes& s) { return s.in(0); });
     // These only move, convert or describe elements.
-    add({"Cast",      "CastLike",  "Concat",       "Constant",     "ConstantOfShape",
-         "Dropout",   "Expand",    "Flatten",      "Gather",       "GatherElements",
-         "GatherND",  "Identity",  "If",           "Loop",         "Scan",
-         "Pad",       "Range",     "Reshape",      "ScatterND",    "ScatterElements",
-         "Shape",     "Size",      "Slice",        "Split",        "Squeeze",
-         "Tile",      "Transpose", "DepthToSpace", "SpaceToDepth", "Unsqueeze"},
+    add({"Cast",     "CastLike",  "Concat",       "Constant",     "ConstantOfShape",
+         "Dropout",  "Expand",    "Flatten",      "Gather",       "GatherElements",
+         "GatherND", "Identity",  "If",           "Loop",         "Scan",
+         "Pad",      "Range",     "Reshape",      "ScatterND",    "ScatterElements",
+         "Shape",    "Size",      "Slice",        "Split",        "Squeeze",
+         "Tile",     "Transpose", "DepthToSpace", "SpaceToDepth", "Unsqueeze"},
         [](const Sizes&) { return 0.0; });
     return all;
   }();

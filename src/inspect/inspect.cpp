@@ -25,7 +25,7 @@ using namespace inspection;
 
 /// As the file declares it, or as it is inferred if the file gives no shape.
 InspectReport::Value described(const graph::Value& value) {
-  const auto info = verify::declared_info(value);
+  const auto info = verification::declared_info(value);
   if (info && (info->shape || !value.shape())) return {value.name(), describe(*info)};
   if (value.type()) return {value.name(), describe(value.facts())};
   constexpr int onnx_string = 8;
@@ -39,14 +39,16 @@ void describe_file(const graph::Module& module, InspectReport& report) {
     report.opsets[opset.domain.empty() ? "ai.onnx" : opset.domain] = opset.version;
   }
   report.metadata.insert(module.info.metadata.begin(), module.info.metadata.end());
-  for (const auto* input : module.graph().required_inputs()) report.inputs.push_back(described(*input));
+  for (const auto* input : module.graph().required_inputs())
+    report.inputs.push_back(described(*input));
   for (const auto* output : module.graph().outputs()) report.outputs.push_back(described(*output));
   const auto recipe = report.metadata.extract("ferry.recipe");
   try {
     if (recipe) report.recipe = Recipe::from_json(recipe.mapped());
   } catch (const Error& error) {
-    report.warnings.push_back({"bad_recipe", fmt::format("its recipe is damaged: {}", error.what()),
-                               "export the model again, or give --recipe wherever it reads pictures"});
+    report.warnings.push_back(
+        {"bad_recipe", fmt::format("its recipe is damaged: {}", error.what()),
+         "export the model again, or give --recipe wherever it reads pictures"});
   }
 }
 
@@ -67,8 +69,9 @@ InputShapes shapes_to_count_at(ModelHeader header, const InspectOptions& options
     const Shape picture = preprocessed_shape(640, 480, *recipe);
     if (fits(header.inputs[0], picture)) given[header.inputs[0].name] = picture;
   }
-  std::erase_if(header.inputs,
-                [&](const TensorInfo& input) { return !input.shape && !given.contains(input.name); });
+  std::erase_if(header.inputs, [&](const TensorInfo& input) {
+    return !input.shape && !given.contains(input.name);
+  });
   return choose_shapes(header, given, 1);
 }
 
@@ -99,19 +102,21 @@ void add_providers(const std::vector<PlacedNode>& placed, InspectReport& report)
 InspectReport inspect(const fs::path& model, const InspectOptions& options) {
   std::error_code ignored;
   if (fs::is_other(model, ignored)) {
-    refuse("{}: is a pipe or a device, and is read more than once; save it as a file", model.string());
+    refuse("{}: is a pipe or a device, and is read more than once; save it as a file",
+           model.string());
   }
   if (equivalent(model, options.html, ignored)) {
     refuse("{}: is the model itself; name another file for the page", options.html.string());
   }
   const Provider& provider = loaded_provider(options.provider);
-  graph::Module module = verify::without_functions(graph::read_onnx(model));
+  graph::Module module = verification::without_functions(graph::read_onnx(model));
   graph::infer_shapes(module);
 
   InspectReport report{.model = model, .bytes = size_on_disk(model)};
   report.onnxruntime = ort_library().version;
   describe_file(module, report);
-  report.shapes = shapes_to_count_at(verify::interface_of(module, model), options, report.recipe);
+  report.shapes =
+      shapes_to_count_at(verification::interface_of(module, model), options, report.recipe);
 
   std::vector<PlacedNode> placed;
   std::string load_error;

@@ -31,7 +31,10 @@ Json layer_json(const InspectReport::Layer& layer) {
 }
 
 Json operator_json(const InspectReport::Operator& each) {
-  return {{"op", each.op}, {"count", each.count}, {"parameters", each.parameters}, {"flops", each.flops}};
+  return {{"op", each.op},
+          {"count", each.count},
+          {"parameters", each.parameters},
+          {"flops", each.flops}};
 }
 
 Json warning_json(const InspectReport::Warning& warning) {

@@ -40,7 +40,8 @@ std::string field(int number, const std::string& bytes) {
 
 /// A protobuf field with a number under 128.
 std::string field(int number, std::int64_t value) {
-  return {static_cast<char>(number << 3), static_cast<char>(std::clamp<std::int64_t>(value, 0, 127))};
+  return {static_cast<char>(number << 3),
+          static_cast<char>(std::clamp<std::int64_t>(value, 0, 127))};
 }
 
 }  // namespace
@@ -66,7 +67,8 @@ std::vector<PlacedNode> place_nodes(const std::filesystem::path& model, const Pr
 
   std::vector<PlacedNode> placed;
   for (const OrtEpAssignedSubgraph* group : std::span(groups, group_count)) {
-    const bool is_cpu = text_from(ort().EpAssignedSubgraph_GetEpName, group) == "CPUExecutionProvider";
+    const bool is_cpu =
+        text_from(ort().EpAssignedSubgraph_GetEpName, group) == "CPUExecutionProvider";
     const OrtEpAssignedNode* const* nodes = nullptr;
     std::size_t count = 0;
     check(ort().EpAssignedSubgraph_GetNodes(group, &nodes, &count));

@@ -53,7 +53,8 @@ std::string recipe_text(const Recipe& recipe) {
     steps.push_back(fmt::format("{} {} ({}, as {})", word_for(resize->rule), size,
                                 word_for(resize->filter), word_for(resize->arithmetic)));
   }
-  if (const auto& crop = recipe.crop) steps.push_back(fmt::format("crop {}x{}", crop->width, crop->height));
+  if (const auto& crop = recipe.crop)
+    steps.push_back(fmt::format("crop {}x{}", crop->width, crop->height));
   if (const auto& box = recipe.letterbox) {
     steps.push_back(fmt::format("letterbox {}x{}", box->width, box->height));
   }
@@ -81,16 +82,20 @@ std::string provider_text(const std::map<std::string, std::size_t>& operators) {
 std::string summary_text(const InspectReport& report) {
   constexpr std::size_t longest_metadata = 80;
   Row opsets;
-  for (const auto& [domain, version] : report.opsets) opsets.push_back(fmt::format("{} {}", domain, version));
+  for (const auto& [domain, version] : report.opsets)
+    opsets.push_back(fmt::format("{} {}", domain, version));
   std::vector<Row> rows = {
-      {"model", fmt::format("{}, {}", report.model, scaled(static_cast<double>(report.bytes), "B"))},
+      {"model",
+       fmt::format("{}, {}", report.model, scaled(static_cast<double>(report.bytes), "B"))},
       {"opsets", fmt::format("{} (IR version {})", fmt::join(opsets, ", "), report.ir_version)}};
   for (const auto& input : report.inputs) rows.push_back({"input", input.name + "  " + input.type});
-  for (const auto& output : report.outputs) rows.push_back({"output", output.name + "  " + output.type});
+  for (const auto& output : report.outputs)
+    rows.push_back({"output", output.name + "  " + output.type});
   rows.push_back({"recipe", report.recipe ? recipe_text(*report.recipe) : "none"});
   for (const auto& [key, value] : report.metadata) {
     const bool is_long = value.size() > longest_metadata;
-    rows.push_back({"metadata", key + " = " + (is_long ? fmt::format("({} bytes)", value.size()) : value)});
+    rows.push_back(
+        {"metadata", key + " = " + (is_long ? fmt::format("({} bytes)", value.size()) : value)});
   }
   Row shapes;
   for (const auto& [name, shape] : report.shapes) shapes.push_back(name + " " + describe(shape));
@@ -111,14 +116,16 @@ std::string share_text(double flops, const InspectReport& report) {
 std::string operators_text(const InspectReport& report) {
   std::vector<Row> rows = {{"operator", "count", "parameters", "FLOPs", "share"}};
   for (const InspectReport::Operator& each : report.operators) {
-    rows.push_back({each.op, std::to_string(each.count), scaled(static_cast<double>(each.parameters)),
-                    scaled(each.flops), share_text(each.flops, report)});
+    rows.push_back({each.op, std::to_string(each.count),
+                    scaled(static_cast<double>(each.parameters)), scaled(each.flops),
+                    share_text(each.flops, report)});
   }
   return table(rows, "<>>>>");
 }
 
 std::string layers_text(const InspectReport& report) {
-  std::vector<Row> rows = {{"operator", "output", "parameters", "FLOPs", "share", "provider", "name"}};
+  std::vector<Row> rows = {
+      {"operator", "output", "parameters", "FLOPs", "share", "provider", "name"}};
   for (const InspectReport::Layer& layer : report.layers) {
     rows.push_back({layer.op, layer.outputs.empty() ? "" : layer.outputs[0].type,
                     scaled(static_cast<double>(layer.parameters)),

@@ -6,7 +6,6 @@
 #include <optional>
 #include <set>
 
-
 #include "graph/onnx/standard.h"
 #include "inspect/costs.h"
 #include "inspect/placement.h"
@@ -70,7 +69,8 @@ Found cannot_load(const Module& module, const InspectReport& report, const std::
 }
 
 Found initializers_as_inputs(const Module& module) {
-  const std::size_t count = module.graph().inputs().size() - module.graph().required_inputs().size();
+  const std::size_t count =
+      module.graph().inputs().size() - module.graph().required_inputs().size();
   // Before IR version 4 they had to be, and ONNX Runtime treats them as constants.
   if (count == 0 || module.info.ir_version < 4) return std::nullopt;
   return Warning{"initializers_as_inputs",
@@ -80,7 +80,9 @@ Found initializers_as_inputs(const Module& module) {
 }
 
 Found fixed_batch(const ModelHeader& header) {
-  const auto is_batched = [](const TensorInfo& input) { return input.shape && input.shape->size() > 1; };
+  const auto is_batched = [](const TensorInfo& input) {
+    return input.shape && input.shape->size() > 1;
+  };
   const auto lead = std::ranges::find_if(header.inputs, is_batched);
   if (lead == header.inputs.end() || lead->shape->front() < 0) return std::nullopt;
   const Shape& shape = *lead->shape;
@@ -95,8 +97,9 @@ Found missing_recipe(const ModelHeader& header) {
   if (header.metadata.contains("ferry.recipe") || header.inputs.size() != 1) return std::nullopt;
   const Shape shape = header.inputs[0].shape.value_or(Shape());
   if (shape.size() != 4 || (shape[1] != 3 && shape[3] != 3)) return std::nullopt;
-  return Warning{"no_recipe", "the model seems to take pictures, but does not say how they are prepared",
-                 "export it with `ferry export`, or give --recipe to the commands that read pictures"};
+  return Warning{
+      "no_recipe", "the model seems to take pictures, but does not say how they are prepared",
+      "export it with `ferry export`, or give --recipe to the commands that read pictures"};
 }
 
 Found unused_parts(const Module& module) {
@@ -106,7 +109,8 @@ Found unused_parts(const Module& module) {
     if (std::ranges::all_of(node->outputs(), is_unused)) ++count;
   }
   if (count == 0) return std::nullopt;
-  return Warning{"unused", counted(count, "node or weight is", "nodes or weights are") + " never used",
+  return Warning{"unused",
+                 counted(count, "node or weight is", "nodes or weights are") + " never used",
                  "run `ferry simplify`"};
 }
 
@@ -125,22 +129,24 @@ Found uncounted(const InspectReport& report) {
   const auto is_uncounted = [](const InspectReport::Layer& layer) { return !layer.flops; };
   const std::size_t count = std::ranges::count_if(report.layers, is_uncounted);
   if (count == 0) return std::nullopt;
-  return Warning{"uncounted",
-                 fmt::format("the FLOPs leave out {} whose operator or shapes are unknown, such as {}",
-                             counted(count, "layer", "layers"),
-                             std::ranges::find_if(report.layers, is_uncounted)->op),
-                 "if the model does not accept the sizes that were chosen, give others with --shape"};
+  return Warning{
+      "uncounted",
+      fmt::format("the FLOPs leave out {} whose operator or shapes are unknown, such as {}",
+                  counted(count, "layer", "layers"),
+                  std::ranges::find_if(report.layers, is_uncounted)->op),
+      "if the model does not accept the sizes that were chosen, give others with --shape"};
 }
 
 }  // namespace
 
 std::vector<Warning> find_warnings(const Module& module, const InspectReport& report,
                                    const std::string& load_error) {
-  const ModelHeader header = verify::interface_of(module, report.model);
+  const ModelHeader header = verification::interface_of(module, report.model);
   std::vector<Warning> warnings;
   for (const Found& found :
-       {cannot_load(module, report, load_error), initializers_as_inputs(module), fixed_batch(header),
-        missing_recipe(header), training_mode(module), unused_parts(module), uncounted(report)}) {
+       {cannot_load(module, report, load_error), initializers_as_inputs(module),
+        fixed_batch(header), missing_recipe(header), training_mode(module), unused_parts(module),
+        uncounted(report)}) {
     if (found) warnings.push_back(*found);
   }
   return warnings;

@@ -7,7 +7,7 @@
 #include "graph/tensors.h"
 #include "runtime/elements.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 /// The bits of a 16-bit float with this many in its mantissa.
@@ -58,4 +58,4 @@ Tensor converted(const Tensor& tensor, ElementType type) {
   return integers ? graph::from_integers(type, tensor.shape(), *integers).value_or(tensor) : tensor;
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -4,7 +4,7 @@
 
 #include "ferry/tensor.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// Whether it is a float of 16 bits or more, an integer of 8 or more, or bool.
 bool is_plain(ElementType type);
@@ -16,4 +16,4 @@ Tensor from_doubles(ElementType type, Shape shape, std::span<const double> numbe
 /// Any other comes back as it is.
 Tensor converted(const Tensor& tensor, ElementType type);
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -14,7 +14,7 @@
 #include "runtime/pipeline/input_files.h"
 #include "verify/convert.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 namespace fs = std::filesystem;
@@ -191,4 +191,4 @@ std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& s
   return spread;
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

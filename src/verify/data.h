@@ -7,11 +7,11 @@
 #include "runtime/header.h"
 #include "verify/samples.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// The samples in pictures, NumPy files, test_data_set_N folders, and folders of any of those.
 /// Arrays that do not suit the model are refused; a picture is not opened until it is needed.
 std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& settings,
                               std::vector<std::string>& notes);
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

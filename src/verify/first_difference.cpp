@@ -15,7 +15,7 @@
 #include "verify/sketch.h"
 #include "verify/tolerance.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 using graph::Module;
@@ -33,7 +33,8 @@ ValueSet ancestors(const Value& last, Predicate is_barrier) {
     pending.pop_back();
     if (producer == nullptr) continue;
     for (const Value* value : values_read_by(*producer)) {
-      if (!found.contains(value) && !is_barrier(*value)) pending.push_back(*found.insert(value).first);
+      if (!found.contains(value) && !is_barrier(*value))
+        pending.push_back(*found.insert(value).first);
     }
   }
   return found;
@@ -160,7 +161,8 @@ std::optional<NodeDifference> first_difference_of_models(const Witness& first,
   const Trace second_trace(second);
   const Matcher matcher(first_trace, second_trace, min_snr_db);
   const Value& last = output_named(second_trace.module, output);
-  const ValueSet suspects = ancestors(last, [&](const Value& value) { return matcher.agrees(value); });
+  const ValueSet suspects =
+      ancestors(last, [&](const Value& value) { return matcher.agrees(value); });
   for (const Value* value : second_trace.values) {
     const Value* counterpart = suspects.contains(value) ? matcher.counterpart(*value) : nullptr;
     if (counterpart == nullptr) continue;
@@ -170,7 +172,8 @@ std::optional<NodeDifference> first_difference_of_models(const Witness& first,
         compare_tensors(expected, converted(actual, expected.type()), min_snr_db).excess;
     if (excess.empty()) continue;
     if (counterpart->name() == value->name()) return at(*value, excess);
-    return at(*value, fmt::format("{} as in \"{}\" of the first model", excess, counterpart->name()));
+    return at(*value,
+              fmt::format("{} as in \"{}\" of the first model", excess, counterpart->name()));
   }
   if (last.producer() == nullptr) return std::nullopt;
   return at(last, "no value before it has a counterpart that differs");
@@ -185,7 +188,8 @@ std::optional<NodeDifference> first_difference_of_engines(const Witness& model, 
   const auto excess_at = [&](const Value& value) {
     log::detail(fmt::format("comparing \"{}\"", value.name()));
     const Tensor expected = value_on(module, first, value, model.inputs);
-    return compare_tensors(expected, value_on(module, second, value, model.inputs), min_snr_db).excess;
+    return compare_tensors(expected, value_on(module, second, value, model.inputs), min_snr_db)
+        .excess;
   };
   const auto nowhere = [](const Value&) { return false; };
 
@@ -212,4 +216,4 @@ std::optional<NodeDifference> first_difference_of_engines(const Witness& model, 
   }
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -8,7 +8,7 @@
 #include "graph/graph.h"
 #include "verify/runner.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// A model, with the sample on which it failed to match.
 struct Witness {
@@ -31,4 +31,4 @@ std::optional<NodeDifference> first_difference_of_engines(const Witness& model, 
                                                           const std::string& output,
                                                           double min_snr_db);
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

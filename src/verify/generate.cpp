@@ -16,7 +16,7 @@
 #include "verify/sizes.h"
 #include "verify/values.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 using Sizes = FreeAxes::Sizes;
@@ -167,4 +167,4 @@ std::string generate_samples(const graph::Module& module, const ModelHeader& hea
   return search.first_refusal();
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -9,7 +9,7 @@
 #include "runtime/header.h"
 #include "verify/samples.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// Where samples are tried, and kept with the model's answers.
 class Trial {
@@ -28,4 +28,4 @@ std::string generate_samples(const graph::Module& module, const ModelHeader& hea
                              const InputShapes& pinned, const Tensors& fixed, int count,
                              Trial& trial);
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

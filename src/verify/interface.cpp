@@ -8,7 +8,7 @@
 #include "graph/onnx/standard.h"
 #include "graph/rewriter.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 std::optional<TensorInfo> declared_info(const graph::Value& value) {
   const auto& declaration = value.declaration();
@@ -90,4 +90,4 @@ std::vector<const graph::Value*> values_read_by(const graph::Node& node) {
   return values;
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -8,7 +8,7 @@
 #include "runtime/bench/generated_inputs.h"
 #include "runtime/header.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// The value as it is declared, if that is as a tensor of numbers.
 std::optional<TensorInfo> declared_info(const graph::Value& value);
@@ -27,4 +27,4 @@ graph::Module without_functions(const graph::Module& module);
 /// The values of the node's own graph and outer ones that it reads, in its subgraphs too.
 std::vector<const graph::Value*> values_read_by(const graph::Node& node);
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -7,7 +7,7 @@
 #include "verify/convert.h"
 #include "verify/interface.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 using graph::Value;
@@ -42,7 +42,8 @@ Pairing::Pairing(const graph::Module& first, const graph::Module& second) {
       refuse("input \"{}\" takes {}, but the first model's takes {}; no sample suits both",
              input->name(), describe(*theirs), describe(ours));
     }
-    if (ours.shape && std::ranges::equal(*ours.shape, *theirs->shape, std::greater_equal())) continue;
+    if (ours.shape && std::ranges::equal(*ours.shape, *theirs->shape, std::greater_equal()))
+      continue;
     fixed_sizes_[pair->first] = *theirs->shape;
     notes_.push_back(fmt::format("the second model's input \"{}\" takes only {}", input->name(),
                                  describe(*theirs)));
@@ -109,4 +110,4 @@ Runner Pairing::adapt(Runner second) const {
   };
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

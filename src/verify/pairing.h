@@ -9,7 +9,7 @@
 #include "runtime/bench/generated_inputs.h"
 #include "verify/runner.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// Pairs inputs and outputs by name, and those that are left over by their order.
 class Pairing {
@@ -41,4 +41,4 @@ class Pairing {
   InputShapes fixed_sizes_;
 };
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -9,7 +9,7 @@
 #include "verify/generate.h"
 #include "verify/interface.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 constexpr std::size_t most_output_bytes = std::size_t{1} << 30;
@@ -162,4 +162,4 @@ Recording record(const graph::Module& module, const std::string& name,
   return recording;
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

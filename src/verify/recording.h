@@ -8,7 +8,7 @@
 #include "verify/runner.h"
 #include "verify/samples.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 struct Answer {
   Sample sample;
@@ -25,4 +25,4 @@ struct Recording {
 Recording record(const graph::Module& module, const std::string& name,
                  const SampleSettings& settings, const Engine& engine);
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

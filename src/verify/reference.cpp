@@ -9,7 +9,7 @@
 #include "runtime/elements.h"
 #include "verify/convert.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 using enum Comparison::Verdict;
@@ -148,4 +148,4 @@ bool Reference::is_within_own_noise(std::size_t answer, const std::string& outpu
          difference.snr_db >= noise.snr_db - 20 * std::log10(allowance);
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

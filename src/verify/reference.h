@@ -12,7 +12,7 @@
 #include "verify/samples.h"
 #include "verify/tolerance.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// Where a comparison first failed.
 struct Mismatch {
@@ -48,4 +48,4 @@ class Reference {
   mutable std::optional<std::vector<Tensors>> nudged_outputs_;  // Made on the first mismatch.
 };
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "runtime/bench/difference.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -119,4 +119,4 @@ std::string to_json_text(const VerifyReport& report) {
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -7,7 +7,7 @@
 
 #include "ferry/verify.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// One line, such as "agrees on 2 samples: largest error 1.2e-06, signal to error 124 dB".
 std::string describe(const Comparison& comparison);
@@ -19,4 +19,4 @@ std::string to_text(const VerifyReport& report);
 nlohmann::ordered_json to_json(const Comparison& comparison);
 std::string to_json_text(const VerifyReport& report);
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

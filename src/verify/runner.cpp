@@ -13,7 +13,7 @@
 #include "runtime/session.h"
 #include "verify/interface.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 using graph::Module;
@@ -123,4 +123,4 @@ void visit_values(const Module& module, const std::vector<const Value*>& values,
   }
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

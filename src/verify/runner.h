@@ -8,7 +8,7 @@
 #include "ferry/tensor.h"
 #include "graph/graph.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 using Runner = std::function<Tensors(const Tensors& inputs)>;
 
@@ -39,4 +39,4 @@ void visit_values(const graph::Module& module, const std::vector<const graph::Va
                   const Tensors& inputs,
                   const std::function<void(const graph::Value&, const Tensor&)>& visit);
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -10,7 +10,7 @@
 #include "ferry/recipe.h"
 #include "ferry/tensor.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 struct SampleSettings {
   std::vector<std::string> data;    ///< As `--data` takes them.
@@ -29,4 +29,4 @@ struct Sample {
   std::function<Tensors()> inputs;
 };
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

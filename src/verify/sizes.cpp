@@ -9,7 +9,7 @@
 
 #include "graph/tensors.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 using NamedSizes = std::map<std::string, std::int64_t>;
@@ -157,4 +157,4 @@ InputShapes FreeAxes::shapes(const Sizes& sizes) const {
   return result;
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -9,7 +9,7 @@
 #include "runtime/bench/generated_inputs.h"
 #include "runtime/header.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// Axes of one name are one free axis. So are nameless ones at the same place in several inputs.
 class FreeAxes {
@@ -44,4 +44,4 @@ class FreeAxes {
   std::map<std::string, std::string> formulas_;  // For axes that follow from others.
 };
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

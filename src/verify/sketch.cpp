@@ -6,7 +6,7 @@
 
 #include "runtime/elements.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 Sketch::Sketch(const Tensor& tensor) : shape_(tensor.shape()) {
   std::mt19937_64 random(1);
@@ -33,4 +33,4 @@ double Sketch::relative_distance(const Sketch& other) const {
   return noise == 0 ? 0 : std::sqrt(noise / signal);
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

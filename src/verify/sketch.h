@@ -5,7 +5,7 @@
 
 #include "ferry/tensor.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// A few numbers that stand for a tensor of any size: its elements summed into buckets, with random
 /// signs. The distance between two sketches estimates that between their tensors.
@@ -25,4 +25,4 @@ class Sketch {
   std::uint64_t non_finite_hash_ = 0;
 };
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -13,7 +13,7 @@
 #include "runtime/elements.h"
 #include "verify/interface.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 using graph::Node;
@@ -167,4 +167,4 @@ Top1 compare_top1(const Tensor& expected, const Tensor& actual) {
   return top1;
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -7,7 +7,7 @@
 #include "ferry/tensor.h"
 #include "graph/graph.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// From the finest to the coarsest.
 enum class Precision { float64, float32, float16, bfloat16, int8 };
@@ -41,4 +41,4 @@ struct Top1 {
 /// No rows, unless both are floats shaped [batch, classes], with any axes of 1 after those.
 Top1 compare_top1(const Tensor& expected, const Tensor& actual);
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -12,7 +12,7 @@
 #include "runtime/elements.h"
 #include "verify/convert.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 namespace {
 
 using graph::Node;
@@ -125,4 +125,4 @@ Tensors ValueMaker::make(const ModelHeader& header, const InputShapes& shapes, S
   return inputs;
 }
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

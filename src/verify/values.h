@@ -9,7 +9,7 @@
 #include "runtime/bench/generated_inputs.h"
 #include "runtime/header.h"
 
-namespace ferry::verify {
+namespace ferry::verification {
 
 /// If a model refuses one style, or answers it with NaN, the next is likelier to suit it.
 enum class Style {
@@ -30,4 +30,4 @@ class ValueMaker {
   std::map<std::string, std::int64_t> table_sizes_;  // Of the inputs that are used as indices.
 };
 
-}  // namespace ferry::verify
+}  // namespace ferry::verification

@@ -13,7 +13,7 @@
 namespace ferry {
 namespace {
 
-using namespace verify;
+using namespace verification;
 using graph::Module;
 
 constexpr std::size_t most_data = 1000;
@@ -41,8 +41,8 @@ Precision precision_of(const Module& first, const Module& second, bool is_same_a
 
 }  // namespace
 
-VerifyReport verify_models(const std::filesystem::path& first_path,
-                           const std::filesystem::path& second_path, const VerifyOptions& options) {
+VerifyReport verify(const std::filesystem::path& first_path,
+                    const std::filesystem::path& second_path, const VerifyOptions& options) {
   if (options.threads < 0) refuse("threads is {}, expected 0 or more", options.threads);
   if (options.min_snr_db && !(*options.min_snr_db >= 0)) {
     refuse("the least signal to error is {} dB, expected 0 or more", *options.min_snr_db);

@@ -346,7 +346,10 @@ def random_graph(seed):
         builder.nodes,
         f"seed {seed}",
         [helper.make_tensor_value_info("x", TensorProto.FLOAT, declared)],
-        [helper.make_tensor_value_info(v.name, TensorProto.FLOAT, [None] * v.rank) for v in outputs],
+        [
+            helper.make_tensor_value_info(v.name, TensorProto.FLOAT, [None] * v.rank)
+            for v in outputs
+        ],
         builder.initializers,
     )
     opsets = [helper.make_opsetid("", builder.opset)]

@@ -24,7 +24,9 @@ def make(tmp_path):
 
 
 def warnings_of(path):
-    return {each["kind"]: f"{each['problem']}: {each['cure']}" for each in ferry.inspect(path).warnings}
+    return {
+        each["kind"]: f"{each['problem']}: {each['cure']}" for each in ferry.inspect(path).warnings
+    }
 
 
 def test_the_text_has_every_part(cli, make):
@@ -113,7 +115,12 @@ def test_the_recipe_is_shown_and_sets_the_size(make):
 @pytest.mark.parametrize(
     ("text", "options", "kind", "words"),
     [
-        (NET.replace(" x)", " x, float[16,16,3,3] k)", 1), {}, "initializers_as_inputs", "simplify"),
+        (
+            NET.replace(" x)", " x, float[16,16,3,3] k)", 1),
+            {},
+            "initializers_as_inputs",
+            "simplify",
+        ),
         (NET.replace("batch", "1"), {}, "fixed_batch", "--shape x:batch,16,32,32"),
         (NET, {"opset": 60}, "opset", "opset 60.* --opset [23]"),
         (NET, {"ir_version": 60}, "ir_version", "IR version 60"),

@@ -21,7 +21,7 @@ bool differs(const Checked& attempt) {
 
 class Search {
  public:
-  Search(const graph::Module& module, Plan plan, const verify::Reference& reference)
+  Search(const graph::Module& module, Plan plan, const verification::Reference& reference)
       : module_(module), plan_(std::move(plan)), reference_(reference) {}
 
   Checked run() {
@@ -88,7 +88,7 @@ class Search {
 
   const graph::Module& module_;
   Plan plan_;
-  const verify::Reference& reference_;
+  const verification::Reference& reference_;
   std::map<std::string_view, int> faults_;
   std::vector<SimplifyReport::LeftOut> left_out_;
 };
@@ -96,7 +96,7 @@ class Search {
 }  // namespace
 
 Checked rewrite_and_check(const graph::Module& module, Plan plan,
-                          const verify::Reference& reference) {
+                          const verification::Reference& reference) {
   return Search(module, std::move(plan), reference).run();
 }
 

@@ -19,6 +19,6 @@ struct Checked {
 /// Rewrites `module`, leaving out whatever changes its answers. The result differs from the
 /// reference only if `module` itself does.
 Checked rewrite_and_check(const graph::Module& module, Plan plan,
-                          const verify::Reference& reference);
+                          const verification::Reference& reference);
 
 }  // namespace ferry::passes

@@ -45,7 +45,7 @@ bool is_all(const Tensor& tensor, double number) {
 
 std::optional<Tensor> from_numbers(ElementType type, Shape shape, const Numbers& numbers) {
   if (!graph::is_float(type) || !all_finite(std::span(numbers))) return std::nullopt;
-  Tensor tensor = verify::from_doubles(type, std::move(shape), numbers);
+  Tensor tensor = verification::from_doubles(type, std::move(shape), numbers);
   const Numbers rounded = to_doubles(tensor);
   return all_finite(std::span(rounded)) ? std::optional(tensor) : std::nullopt;
 }

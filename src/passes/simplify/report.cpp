@@ -65,7 +65,7 @@ std::string to_text(const SimplifyReport& report) {
                          fault.node, fault.reason));
   }
   for (const std::string& note : report.check.notes) add_line("note: " + note);
-  add_line(verify::describe(report.check));
+  add_line(verification::describe(report.check));
   return text;
 }
 
@@ -78,7 +78,7 @@ std::string to_json_text(const SimplifyReport& report) {
                      {"after", to_json(report.after)},
                      {"rewrites", report.rewrites},
                      {"left_out", left_out},
-                     {"check", verify::to_json(report.check)},
+                     {"check", verification::to_json(report.check)},
                      {"warnings", report.warnings}};
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }

@@ -23,28 +23,29 @@ SimplifyReport::Summary summarize(const Module& module) {
 }
 
 /// Gives the model the shapes that were asked for, and records its answers at those.
-verify::Reference reshape_and_run(Module& module, const std::string& name,
-                                  const SimplifyOptions& options) {
-  const verify::Engine engine = {.threads = options.threads};
-  const verify::SampleSettings settings = {.data = options.data,
-                                           .given = options.samples,
-                                           .shapes = options.test_shapes,
-                                           .recipe = options.recipe,
-                                           .count = options.sample_count};
+verification::Reference reshape_and_run(Module& module, const std::string& name,
+                                        const SimplifyOptions& options) {
+  const verification::Engine engine = {.threads = options.threads};
+  const verification::SampleSettings settings = {.data = options.data,
+                                                 .given = options.samples,
+                                                 .shapes = options.test_shapes,
+                                                 .recipe = options.recipe,
+                                                 .count = options.sample_count};
   if (options.shapes.empty()) return {module, settings, engine, name};
 
   const Module as_it_came = module.clone();
   about(name, [&] { set_input_shapes(module, options.shapes); });
-  verify::Reference reference(module, settings, engine, name);
+  verification::Reference reference(module, settings, engine, name);
   if (!reference.unchecked().empty() &&
-      verify::Reference(as_it_came, {}, engine, name).unchecked().empty()) {
+      verification::Reference(as_it_came, {}, engine, name).unchecked().empty()) {
     refuse("{} runs as it is, but not with the shapes given: {}", name, reference.unchecked());
   }
   return reference;
 }
 
 /// Functions that cannot be inlined, or whose inlining changes the answers, are kept.
-void inline_functions(Module& module, const verify::Reference& reference, SimplifyReport& report) {
+void inline_functions(Module& module, const verification::Reference& reference,
+                      SimplifyReport& report) {
   std::string fault;
   try {
     Module inlined = graph::inline_functions(module);
@@ -64,7 +65,7 @@ void inline_functions(Module& module, const verify::Reference& reference, Simpli
 /// A downgrade may be possible only once constants are folded, and an upgrade adds nodes that fold.
 /// So the rules run on both sides of the conversion.
 Checked convert_and_rewrite(const Module& module, std::int64_t opset, const Plan& plan,
-                            const verify::Reference& reference) {
+                            const verification::Reference& reference) {
   Checked first = rewrite_and_check(module, plan, reference);
   if (opset == 0 || opset == module.opset()) return first;
   Checked second =
@@ -92,7 +93,7 @@ Simplified simplify(Module module, const std::string& name, const SimplifyOption
     drop_outputs(module, options.unused_outputs);
   });
   if (!options.mutable_initializers) freeze_initializers(module);
-  const verify::Reference reference = reshape_and_run(module, name, options);
+  const verification::Reference reference = reshape_and_run(module, name, options);
   if (!module.info.functions.empty() && !plan.skipped_rules.contains(inlining_step)) {
     inline_functions(module, reference, report);
   }
