@@ -3,7 +3,9 @@
 
 #include "ferry/error.h"
 #include "ferry/image.h"
+#include "ferry/inspect.h"
 #include "ferry/model.h"
 #include "ferry/recipe.h"
 #include "ferry/simplify.h"
 #include "ferry/tensor.h"
+#include "ferry/verify.h"
