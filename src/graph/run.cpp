@@ -1,5 +1,6 @@
 #include "graph/run.h"
 
+#include <algorithm>
 #include <string>
 #include <unordered_map>
 
@@ -13,6 +14,9 @@
 
 namespace ferry::graph {
 namespace {
+
+/// ONNX Runtime refuses a newer version by its number alone, though few models use what is new.
+constexpr std::int64_t newest_ir_version = 13;
 
 using Weights = std::vector<std::pair<const Value*, Tensor>>;
 
@@ -55,6 +59,7 @@ struct Session::State {
 
 Session::Session(const Module& module, const std::vector<const Value*>& outputs, int threads) {
   Module copy = module.clone();
+  copy.info.ir_version = std::min(copy.info.ir_version, newest_ir_version);
   Graph& graph = copy.graph();
   Rewriter rewriter(copy);
   std::vector<Value*> wanted = graph.outputs();
@@ -107,7 +112,7 @@ std::vector<Tensor> Evaluator::evaluate(const Node& node, const std::vector<Tens
   // The inputs have types but no shapes, so that one session serves many nodes.
   const Module& whole = node.graph().module();
   Module module;
-  module.info.ir_version = whole.info.ir_version;
+  module.info.ir_version = std::min(whole.info.ir_version, newest_ir_version);
   module.info.opsets = {{node.domain(), whole.opset(node.domain())}};
   Graph& graph = module.graph();
   Builder::set_label(graph, "node", "");

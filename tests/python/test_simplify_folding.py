@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from simplify_helpers import is_kept, model_of, normal, ops, ops_after, simplified
 
 import ferry
+from simplify_helpers import is_kept, model_of, normal, ops, ops_after, simplified
 
 
 @pytest.mark.parametrize(

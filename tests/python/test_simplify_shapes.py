@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from onnx import helper
+
+import ferry
 from simplify_helpers import (
     END,
     assert_same,
@@ -15,8 +17,6 @@ from simplify_helpers import (
     shape_of,
     simplified,
 )
-
-import ferry
 
 NUMBERS = {"zero": [0], "one": [1], "two": [2], "three": [3], "rest": [-1], "end": [END]}
 SIZES = "s = Shape(x); n = Gather(s, zero); c = Gather(s, one); h = Gather(s, two)"
@@ -118,7 +118,8 @@ def test_inferred_sizes_are_those_of_the_runtime(layer):
 
 def test_sizes_reached_by_different_roads_are_known_to_be_equal():
     body = (
-        "a = Conv<strides = [2], pads = [1, 1]>(x, w); b = Conv<strides = [2], pads = [1, 1]>(a, w);"
+        "a = Conv<strides = [2], pads = [1, 1]>(x, w);"
+        "b = Conv<strides = [2], pads = [1, 1]>(a, w);"
         "c = Slice(x, zero, end, two, four); s = Shape(c); y = Reshape(b, s)"
     )
     assert ops_after("float[n,2,h] x", body, w=normal(2, 2, 3), four=[4], **NUMBERS) == "Conv Conv"

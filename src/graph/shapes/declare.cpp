@@ -16,6 +16,7 @@ class Declarer {
         const std::string& name = (*input->declaration()->shape)[axis].name;
         if (input->dim(axis).is_number() || name.empty()) continue;
         names_[input->dim(axis).hash()] = name;
+        ++axes_named_[name];
       }
     }
   }
@@ -50,23 +51,28 @@ class Declarer {
       if (!declared.shape || declared.shape->size() != dims->size()) {
         declared.shape.emplace(dims->size());
       }
-      for (std::size_t i = 0; i < dims->size(); ++i) update((*declared.shape)[i], (*dims)[i]);
+      for (std::size_t i = 0; i < dims->size(); ++i) {
+        update((*declared.shape)[i], (*dims)[i], is_interface);
+      }
     }
     rewriter_.set_declaration(value, std::move(declared));
   }
 
-  void update(DeclaredAxis& axis, const Dim& dim) const {
+  void update(DeclaredAxis& axis, const Dim& dim, bool is_interface) const {
     if (dim.is_number()) {
       axis.size = dim.number();
       axis.name.clear();
     } else if (const auto found = names_.find(dim.hash()); found != names_.end()) {
       axis.size.reset();
-      if (axis.name.empty()) axis.name = found->second;
+      // ONNX Runtime shares a buffer between values whose axes have the same names.
+      const bool is_safe = is_interface || axes_named_.at(found->second) == 1;
+      if (axis.name.empty() && is_safe) axis.name = found->second;
     }
   }
 
   Rewriter rewriter_;
   std::unordered_map<std::uint64_t, std::string> names_;  // Of the inputs' free axes, by hash.
+  std::unordered_map<std::string, int> axes_named_;
 };
 
 }  // namespace

@@ -111,12 +111,12 @@ class Folder {
  public:
   Folder(const graph::Module& module, std::size_t largest_bytes)
       : largest_bytes_(std::min<std::size_t>(largest_bytes, INT64_MAX)) {
-    // Tables of a few percent, such as attention masks, are worth the hundreds of nodes they save.
+    // Small tables, such as attention masks, are worth the hundreds of nodes they save.
     std::size_t weight_bytes = 0;
     for (const Value* value : module.graph().initializers()) {
       if (const auto& dense = value->initializer()->dense) weight_bytes += dense->byte_size();
     }
-    allowance_ = static_cast<std::int64_t>(8192 + weight_bytes / 50);
+    allowance_ = static_cast<std::int64_t>(8192 + weight_bytes / 200);
   }
 
   Outcome fold(Node& node, Rewriter& rewriter) {
