@@ -5,6 +5,7 @@ target_sources(ferry_tools PRIVATE
   invariants.cpp
   onnx/convert.cpp
   onnx/decode.cpp
+  onnx/downgrade.cpp
   onnx/encode.cpp
   onnx/io.cpp
   onnx/message.cpp

@@ -24,5 +24,6 @@ target_sources(ferry_tools PRIVATE
   simplify/shape_values.cpp
   simplify/simplify.cpp
   simplify/slices.cpp
+  simplify/spell_out.cpp
   simplify/transposes.cpp
 )

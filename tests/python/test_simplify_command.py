@@ -92,12 +92,28 @@ def test_shape_frees_renames_and_changes_axes(simplify):
     assert [shape_of(value) for value in model.graph.output] == [[1, 4, 3, 18], [4], [4, 2]]
 
 
-@pytest.mark.parametrize("opset", [13, 21])
+@pytest.mark.parametrize("opset", [11, 13, 21])
 def test_opset_converts(simplify, source, opset):
     model, report = simplify("--opset", opset)
     assert model.opset_import[0].version == report["after"]["opset"] == opset
     inputs = inputs_for(model, 7)
     assert_same(run(model, inputs), run(network(), inputs))
+
+
+@pytest.mark.parametrize("opset", [11, 13, 17, 19])
+def test_opset_goes_down_past_operators_that_are_newer(opset):
+    body = """a = LayerNormalization<axis=2>(x, g, b); c = Gelu(a); d = Gelu<approximate="tanh">(c)
+              e = HardSwish(d); f = Resize<mode="linear">(e, , scales); h = Softmax(f)
+              i, j = Split<axis=1, num_outputs=2>(h); k = Add(i, j); y = ReduceMean(k, axes)"""
+    constants = {"g": normal(3, 5), "b": normal(5), "scales": [1.0, 1.0, 2.0, 2.0], "axes": [2]}
+    model = model_of("float[n,4,3,5] x", body, opset=20, **constants)
+    assert simplified(model, opset=opset).opset_import[0].version == opset
+
+
+def test_opset_names_what_an_older_one_cannot_say():
+    model = model_of("float[n,m] x", "[size] y = Shape<start=1>(x)")
+    with pytest.raises(ferry.Error, match='Shape "size" sets start, which came with opset 15'):
+        ferry.simplify(model, opset=13)
 
 
 def test_outputs_cuts_the_graph(simplify):

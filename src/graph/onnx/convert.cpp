@@ -9,15 +9,10 @@
 #include "base/error.h"
 #include "graph/builder.h"
 #include "graph/onnx/decode.h"
+#include "graph/onnx/downgrade.h"
 #include "graph/onnx/encode.h"
 #include "graph/onnx/standard.h"
 #include "graph/rewriter.h"
-
-// Its header includes every adapter, which takes a minute to compile.
-namespace onnx::version_conversion {
-// NOLINTNEXTLINE(readability-identifier-naming)
-ModelProto ConvertVersion(const ModelProto& model, int target_version);
-}  // namespace onnx::version_conversion
 
 namespace ferry::graph {
 namespace {
@@ -150,7 +145,13 @@ Module convert_opset(const Module& module, std::int64_t version) {
   return about(fmt::format("opset {} cannot be converted to {}", module.opset(), version), [&] {
     const Module flat = inline_functions(module);
     Module converted = through_libonnx(flat, [&](onnx::ModelProto& proto) {
-      proto = onnx::version_conversion::ConvertVersion(proto, static_cast<int>(version));
+      if (version > module.opset() || module.opset() > newest) {
+        proto = onnx::version_conversion::ConvertVersion(proto, static_cast<int>(version));
+        return;
+      }
+      for (auto from = static_cast<int>(module.opset()); from > version; --from) {
+        downgrade_from(proto, from);
+      }
     });
     restore_descriptions(flat, converted);
     converted.info.ir_version = std::max(converted.info.ir_version, ir_version_for(version));

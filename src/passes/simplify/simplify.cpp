@@ -5,6 +5,7 @@
 #include "graph/onnx/standard.h"
 #include "passes/simplify/faults.h"
 #include "passes/simplify/interface.h"
+#include "passes/simplify/spell_out.h"
 #include "verify/reference.h"
 
 namespace ferry::passes {
@@ -68,8 +69,8 @@ Checked convert_and_rewrite(const Module& module, std::int64_t opset, const Plan
                             const verification::Reference& reference) {
   Checked first = rewrite_and_check(module, plan, reference);
   if (opset == 0 || opset == module.opset()) return first;
-  Checked second =
-      rewrite_and_check(graph::convert_opset(first.rewritten.module, opset), plan, reference);
+  const Module spelled_out = spell_out_newer_than(first.rewritten.module, opset);
+  Checked second = rewrite_and_check(graph::convert_opset(spelled_out, opset), plan, reference);
   if (second.comparison.verdict == Comparison::Verdict::differs) {
     fail(
         "converting it from opset {} to {} changes its answers: {}; keep its opset, or try another",
