@@ -29,7 +29,7 @@ def untrained(architecture: str) -> Any:
 
 
 def exported(cache: Path, source: str, free_size: bool = False) -> Path:
-    """`source` is one that `ferry export` takes, or the name of an architecture to leave untrained."""
+    """`source` is one that `ferry export` takes, or an architecture to leave untrained."""
     name = source.replace(":", "-").replace("/", "-") + ("-free" if free_size else "")
     path = cache / "inference" / f"{name}.onnx"
     if path.exists():

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "image/labels.h"
 #include "image/recipe.h"
 
 namespace ferry {
@@ -14,10 +15,14 @@ std::optional<Recipe> own_recipe(const ModelHeader& header) {
                [&] { return Recipe::from_json(found->second); });
 }
 
-/// A recipe that the user replaces may be damaged: that is one reason to replace it.
+/// A model with no recipe may carry labels alone. A recipe that the user replaces may be damaged:
+/// that is one reason to replace it.
 std::vector<std::string> own_labels(const ModelHeader& header) {
   try {
-    return own_recipe(header).value_or(Recipe()).labels;
+    if (const std::optional<Recipe> recipe = own_recipe(header)) return recipe->labels;
+    const auto found = header.metadata.find("ferry.labels");
+    if (found == header.metadata.end()) return {};
+    return labels_from_json(found->second).value_or(std::vector<std::string>());
   } catch (const Error& error) {
     log::detail(error.what());
     return {};
@@ -33,11 +38,16 @@ Options recipe_options(const std::string& preset_or_path, const std::string& lab
   return options;
 }
 
+std::vector<std::string> find_labels(const ModelHeader& header, const Options& options) {
+  if (!options.labels.empty()) return options.labels;
+  if (options.recipe && !options.recipe->labels.empty()) return options.recipe->labels;
+  return own_labels(header);
+}
+
 std::optional<Recipe> find_recipe(const ModelHeader& header, const Options& options) {
   std::optional<Recipe> recipe = options.recipe ? options.recipe : own_recipe(header);
   if (!recipe) return std::nullopt;
-  if (!options.labels.empty()) recipe->labels = options.labels;
-  if (options.recipe && recipe->labels.empty()) recipe->labels = own_labels(header);
+  if (options.recipe || !options.labels.empty()) recipe->labels = find_labels(header, options);
   validate(*recipe);
   return recipe;
 }

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ferry/model.h"
 #include "ferry/recipe.h"
@@ -13,8 +14,10 @@ namespace ferry {
 /// Options that hold what `--recipe` and `--labels` name. Either may be empty.
 Options recipe_options(const std::string& preset_or_path, const std::string& labels_path);
 
-/// The options' recipe, or else the model's own. Its labels are the first that there are of the
-/// options', the options' recipe's, and the model's own.
+/// The first that there are of the options', the options' recipe's, and the model's own.
+std::vector<std::string> find_labels(const ModelHeader& header, const Options& options);
+
+/// The options' recipe, or else the model's own, with the labels that find_labels() gives.
 std::optional<Recipe> find_recipe(const ModelHeader& header, const Options& options);
 
 /// The same, for work on pictures: without a recipe it says so, and does not guess.

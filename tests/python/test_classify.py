@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -45,6 +46,17 @@ def test_softmax_is_applied_only_where_the_model_has_none(path, ending, expected
 def test_logits_that_happen_to_sum_to_one_are_still_logits(path):
     top = ferry.Model(tiny.save_classifier(path)).classify(np.uint8([[[255, 0, 0]]]))
     assert top[0].probability == pytest.approx(tiny.softmax([1, 0, 0])[0])
+
+
+def test_labels_that_came_without_a_recipe_are_used(path, cli, tmp_path):
+    model = onnx.load(tiny.save_classifier(path, recipe=None))
+    onnx.helper.set_model_props(model, {"ferry.labels": '["rot", "grün", "blau"]'})
+    onnx.save(model, path)
+    recipe = {**tiny.RECIPE, "labels": None}
+    assert ferry.Model(path, recipe=recipe).classify(ORANGE)[1].label == "grün"
+    np.save(tmp_path / "x.npy", ferry.preprocess(ORANGE, recipe))
+    [line] = tiny.json_lines(cli("run", path, tmp_path / "x.npy", "--top", 1, "--json"))
+    assert line["top"][0]["label"] == "rot"
 
 
 def test_a_lone_logit_gets_a_sigmoid(path):

@@ -109,7 +109,7 @@ class FileRun {
   void choose_scores() {
     const std::optional<Recipe> recipe =
         feeder_ ? feeder_->recipe() : find_recipe(header(), options_);
-    const std::vector<std::string>& labels = recipe ? recipe->labels : options_.labels;
+    const std::vector<std::string> labels = find_labels(header(), options_);
     const bool is_asked = settings_.top > 0 || settings_.threshold > 0 || !options_.labels.empty();
     if (recipe && recipe->task != Recipe::Task::classify) {
       if (is_asked) {
