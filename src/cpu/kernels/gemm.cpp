@@ -101,11 +101,11 @@ class Tile {
   HWY_INLINE void write(const Gemm& gemm, Index row) {
     if (gemm.activation.low != -INFINITY) {
       const Vector low = splat(gemm.activation.low);
-      transform([&](Vector sum) HWY_ATTR { return hn::Max(low, sum); });
+      transform([&](Vector sum) HWY_ATTR { return at_least(sum, low); });
     }
     if (gemm.activation.high != INFINITY) {
       const Vector high = splat(gemm.activation.high);
-      transform([&](Vector sum) HWY_ATTR { return hn::Min(high, sum); });
+      transform([&](Vector sum) HWY_ATTR { return at_most(sum, high); });
     }
     const Index stride = gemm.c_stride;
     float* to = opaque(gemm.c + row * stride);

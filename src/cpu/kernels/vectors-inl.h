@@ -26,9 +26,21 @@ HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, Floats(), to); }
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 
-/// The value comes second because x86 then passes a NaN on, as ONNX does.
+// These pass a NaN on, as ONNX does. Highway's Max does that only on x86, for its second operand.
+#if HWY_ARCH_ARM_A64
+HWY_INLINE Vector at_least(Vector value, Vector low) {
+  return Vector(vmaxq_f32(low.raw, value.raw));
+}
+HWY_INLINE Vector at_most(Vector value, Vector high) {
+  return Vector(vminq_f32(high.raw, value.raw));
+}
+#else
+HWY_INLINE Vector at_least(Vector value, Vector low) { return hn::Max(low, value); }
+HWY_INLINE Vector at_most(Vector value, Vector high) { return hn::Min(high, value); }
+#endif
+
 HWY_INLINE Vector clamp(Vector value, Vector low, Vector high) {
-  return hn::Min(high, hn::Max(low, value));
+  return at_most(at_least(value, low), high);
 }
 
 /// Applies the activation's curve in place. Defined in activation.cpp.
