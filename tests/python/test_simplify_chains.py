@@ -74,6 +74,15 @@ def test_scales_merge():
     assert is_kept(X, "t = Mul(a, x); y = Mul(t, b)", a=normal(4, 1), b=normal(6))
 
 
+def as_run(model, tmp_path):
+    """The operators that are left once ONNX Runtime has optimized the model."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
+    onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return ops(model.FromString((tmp_path / "optimized.onnx").read_bytes()))
+
+
 def test_onnx_runtime_still_finds_its_own_fusions(tmp_path):
     body = """m = ReduceMean<axes=[-1]>(x); d = Sub(x, m); p = Pow(d, two)
               v = ReduceMean<axes=[-1]>(p); e = Add(v, epsilon); s = Sqrt(e); q = Div(d, s)
@@ -83,14 +92,15 @@ def test_onnx_runtime_still_finds_its_own_fusions(tmp_path):
     numbers = {"two": 2.0, "epsilon": 1e-5, "root": 2**0.5, "one": 1.0, "half": 0.5}
     model = model_of(X, body, opset=14, ones=[1.0] * 6, zeros=[0.0] * 6, **numbers)
 
-    def as_run(model):
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-        options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
-        onnxruntime.InferenceSession(model.SerializeToString(), options)
-        return ops(model.FromString((tmp_path / "optimized.onnx").read_bytes()))
+    expected = "LayerNormalization Gelu Mul"
+    assert as_run(simplified(model), tmp_path) == as_run(model, tmp_path) == expected
 
-    assert as_run(simplified(model)) == as_run(model) == "LayerNormalization Gelu Mul"
+
+def test_declared_shapes_do_not_switch_on_a_slower_fusion(tmp_path):
+    body = """r = Reshape(x, flat); t = Tanh(r); u = Reshape(t, deep)
+              s = Add(x, u); y = LayerNormalization(s, g, b)"""
+    model = model_of(X, body, flat=[-1, 24], deep=[-1, 4, 6], g=normal(6), b=normal(6, seed=1))
+    assert as_run(simplified(model), tmp_path) == as_run(model, tmp_path)
 
 
 def test_duplicate_nodes_and_weights_merge():

@@ -124,6 +124,11 @@ def test_outputs_cuts_the_graph(simplify):
     assert ops(model) == "Conv BatchNormalization"
 
 
+def test_a_cut_at_a_value_of_unknown_type_is_warned_of():
+    model = model_of("float[2] x", "a = custom.Op(x); y = Neg(a)", "float[2] y")
+    assert 'type of output "a"' in ferry.simplify(model, outputs=["a"]).warnings[0]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -46,13 +46,19 @@ class Declarer {
     if (declared.onnx_type == 0) declared.type_rest.clear();
     declared.onnx_type = static_cast<int>(*value.type());
     const bool is_interface = value.is_output() && !value.graph().owner();
+    const auto old_axes = declared.shape.value_or(std::vector<DeclaredAxis>());
     if (!is_interface && (value.shape() || !value.is_output())) declared.shape.reset();
     if (const auto& dims = value.shape()) {
       if (!declared.shape || declared.shape->size() != dims->size()) {
         declared.shape.emplace(dims->size());
       }
       for (std::size_t i = 0; i < dims->size(); ++i) {
-        update((*declared.shape)[i], (*dims)[i], is_interface);
+        // New names on inner values would switch on fusions in ONNX Runtime that the original did
+        // not get, and its SkipLayerNormalization is slower on a CPU than the nodes it replaces.
+        const bool was_named = i < old_axes.size() && !old_axes[i].name.empty();
+        if (is_interface || was_named || (*dims)[i].is_number()) {
+          update((*declared.shape)[i], (*dims)[i], is_interface);
+        }
       }
     }
     rewriter_.set_declaration(value, std::move(declared));

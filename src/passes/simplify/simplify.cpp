@@ -109,6 +109,11 @@ Simplified simplify(Module module, const std::string& name, const SimplifyOption
   for (const Step& step : result.rewritten.steps) ++report.rewrites[std::string(step.rule)];
   report.left_out.insert(report.left_out.end(), result.left_out.begin(), result.left_out.end());
   report.check = std::move(result.comparison);
+  for (const Value* output : result.rewritten.module.graph().outputs()) {
+    if (output->declaration()) continue;
+    report.warnings.push_back(fmt::format(
+        "the type of output \"{}\" is not known, and some tools need it", output->name()));
+  }
   if (result.rewritten.ran_out_of_sweeps) {
     report.warnings.emplace_back("rules still applied in the last sweep; a second run may do more");
   }
