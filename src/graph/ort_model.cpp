@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
+#include "runtime/ort_types.h"
 
 namespace ferry::graph {
 namespace {
@@ -28,7 +29,7 @@ OwnedValue lend(const Tensor& tensor) {
   OrtValue* value = nullptr;
   expect_success(ort().CreateTensorWithDataAsOrtValue(
       memory, const_cast<void*>(tensor.data()), tensor.byte_size(), tensor.shape().data(),
-      tensor.shape().size(), static_cast<ONNXTensorElementDataType>(tensor.type()), &value));
+      tensor.shape().size(), to_ort_type(tensor.type()), &value));
   return {value, ort().ReleaseValue};
 }
 
@@ -56,7 +57,7 @@ Tensor copy_tensor(OrtValue& value, bool only_numeric) {
   expect_success(ort().GetDimensionsCount(info, &rank));
   Shape shape(rank);
   expect_success(ort().GetDimensions(info, shape.data(), rank));
-  const auto type = element_type_from_onnx(onnx_type);
+  const auto type = element_type_from_onnx(from_ort_type(onnx_type));
   if (!type && only_numeric) fail("the result is not numeric");
   if (!type) return copy_strings(value, byte_size_of(ElementType::uint8, shape));
 

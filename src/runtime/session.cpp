@@ -10,6 +10,7 @@
 #include "base/tensor.h"
 #include "runtime/input_check.h"
 #include "runtime/ort.h"
+#include "runtime/ort_types.h"
 #include "runtime/providers.h"
 
 namespace ferry {
@@ -49,7 +50,7 @@ OrtPointer<OrtValue> wrap(const Tensor& tensor, const OrtMemoryInfo* memory) {
   OrtValue* value = nullptr;
   check(ort().CreateTensorWithDataAsOrtValue(
       memory, const_cast<void*>(tensor.data()), tensor.byte_size(), tensor.shape().data(),
-      tensor.shape().size(), static_cast<ONNXTensorElementDataType>(tensor.type()), &value));
+      tensor.shape().size(), to_ort_type(tensor.type()), &value));
   return {value, ort().ReleaseValue};
 }
 
@@ -65,7 +66,8 @@ Tensor adopt(OrtPointer<OrtValue> value) {
   check(ort().GetDimensions(info, shape.data(), rank));
   void* data = nullptr;
   check(ort().GetTensorMutableData(value.get(), &data));
-  return Tensor::view(static_cast<ElementType>(type), std::move(shape), data, std::move(value));
+  return Tensor::view(static_cast<ElementType>(from_ort_type(type)), std::move(shape), data,
+                      std::move(value));
 }
 
 /// An output that is also an input comes back as the caller's memory, which may not last.

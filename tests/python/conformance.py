@@ -28,9 +28,9 @@ def assert_same(actual, expected, rtol=1e-3, atol=1e-7):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
-def simplified(model, folder):
+def simplified(model, folder, data=()):
     """The result, which must have needed no rescue by simplify's own check."""
-    report = ferry.simplify(model, folder / "simple.onnx", threads=1)
+    report = ferry.simplify(model, folder / "simple.onnx", data=data, threads=1)
     assert report.left_out == []
     result = onnx.load(folder / "simple.onnx")
     assert [each.name for each in result.graph.output] == [each.name for each in model.graph.output]

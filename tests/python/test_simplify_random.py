@@ -13,7 +13,7 @@ def check_seed(seed, folder):
     model, samples = random_graph(seed)
     original = open_session(model)
     answers = [original.run(None, inputs) for inputs in samples]
-    result, report = simplified(model, folder)
+    result, report = simplified(model, folder, data=samples[0])
     onnx.checker.check_model(result, full_check=True)
     session = open_session(result)
     for inputs, expected in zip(samples, answers, strict=True):

@@ -44,7 +44,7 @@ def test_equal_models_agree_at_two_sizes(cli, make):
 
 
 def test_the_figures_are_numpys(make):
-    a, b = make(NET, **WEIGHTS), make(NET.replace("Relu", "Softplus"), **WEIGHTS)
+    a, b = make(NET, **WEIGHTS), make(NET.replace("Relu", "Abs"), **WEIGHTS)
     x = rows(16)
     wanted, got = run(a, x=x), run(b, x=x)
     report = ferry.verify(a, b, data={"x": x})
@@ -298,3 +298,19 @@ def test_names_cannot_drive_the_terminal(cli, make):
     a, b = make(NET, **WEIGHTS), make(NET.replace("Relu", "Abs"), **WEIGHTS)
     b.write_bytes(b.read_bytes().replace(b"bend", b"\x1b[2J"))
     assert "\x1b" not in cli("verify", a, b, status=1).stdout
+
+
+@pytest.mark.parametrize(("number", "dtype"), [(24, "float8_e8m0"), (25, "uint2"), (26, "int2")])
+def test_types_that_onnx_runtime_numbers_otherwise_keep_their_meaning(make, number, dtype):
+    text = f"(float[4] x) => (float[4] y) {{ y = Cast<to={number}>(x) }}"
+    models = []
+    for body in (text, text.replace("y = ", "n = Neg(x) y = ").replace(">(x)", ">(n)")):
+        models.append(make(body, opset=25, ir_version=13))
+        model = onnx.load(models[-1])
+        model.graph.output[0].type.tensor_type.elem_type = number
+        onnx.save(model, models[-1])
+    if dtype == "float8_e8m0":  # It has no sign.
+        assert ferry.verify(models[0], providers="cpu", data={"x": np.float32([1, 2, 4, 8])})
+    else:
+        report = ferry.verify(*models, providers="cpu", data={"x": np.float32([0, 1, 1, 0])})
+        assert report.largest_error == 2 and (" -1," in report.reason) == (dtype == "int2")
