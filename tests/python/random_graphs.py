@@ -297,6 +297,9 @@ class Builder:
         if self.chance():
             size = self.size_of(x, self.random.randrange(x.rank))
             condition = self.node("Greater", size, self.ints(self.random.choice([0, 2, 6])))
+        # ONNX Runtime drops a needless Cast even if a branch reads it, and then fails.
+        if any(node.op_type == "Cast" and node.output == [x.name] for node in self.nodes):
+            x = Value(self.node("Neg", x), x.axes)
         outer, branches = self.nodes, {}
         for branch in ("then_branch", "else_branch"):
             self.nodes = []

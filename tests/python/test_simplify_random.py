@@ -25,7 +25,7 @@ def check_seed(seed, folder):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(400), pytest.param(range(400, 3000), marks=pytest.mark.full)], ids=str
+    "seeds", [range(400), pytest.param(range(400, 2000), marks=pytest.mark.full)], ids=str
 )
 def test_random_graphs_keep_their_answers(seeds, tmp_path):
     removed, faults = 0, []

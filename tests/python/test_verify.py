@@ -246,6 +246,8 @@ def test_stacks_of_arrays_are_cut_to_the_batch(make, tmp_path):
     np.save(tmp_path / "one.npy", rows(1)[0])
     np.savez(tmp_path / "labelled.npz", x=rows(40), labels=np.arange(40))
     assert len(ferry.verify(free, free, data=tmp_path).samples) == 3 + 1 + 1
+    timed = make(NET.replace("batch", "time"), **WEIGHTS)
+    assert len(ferry.verify(timed, timed, data=tmp_path / "labelled.npz").samples) == 1
 
 
 def test_several_inputs_come_by_name_or_in_order(make, tmp_path):
