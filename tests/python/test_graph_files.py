@@ -221,6 +221,10 @@ def test_a_file_cut_off_anywhere_is_refused(refusal):
         ("y = Relu(x); y = Neg(x)", '"y" is defined twice'),
         ("y = Conv(x)", "has 1 inputs, expected at least 2"),
         ("y = Concat(x, x)", "missing its attribute axis"),
+        ("y = MaxPool<kernel_shape = [2], strides = [0]>(x)", "has 0 for its strides"),
+        ("y = GatherND<batch_dims = -2>(x, x)", "has -2 for its batch_dims"),
+        ("y = LayerNormalization<axis = 2147483648>(x, x)", "for its axis"),
+        ("y, a, b = Split<num_outputs = 2>(x)", "disagrees with its num_outputs"),
     ],
 )
 def test_a_broken_graph_is_refused(refusal, body, message):

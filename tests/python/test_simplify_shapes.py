@@ -1,8 +1,11 @@
 """Rules that stand on symbolic shapes. Free axes stay free, and only what is proved is used."""
 
+from pathlib import Path
+
 import numpy as np
+import onnx
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 
 import ferry
 from simplify_helpers import (
@@ -157,3 +160,44 @@ def test_an_expand_that_decides_the_shape_stays():
 def test_old_opsets_get_axes_as_an_attribute():
     body = "t = Unsqueeze<axes = [0]>(x); y = Unsqueeze<axes = [3]>(t)"
     assert ops_after("float[n,m] x", body, opset=11) == "Unsqueeze"
+
+
+def test_inference_survives_an_empty_constant_where_a_number_belongs():
+    model = model_of("int64[2] x", "y = OneHot(x, d, v)", "float[2,k] y", d=normal(0), v=[0.0, 1.0])
+    assert ops(ferry.simplify(model).model) == "OneHot"
+
+
+def shape_probe(folder):
+    """One of ONNX's operator tests, made to give its outputs' shapes, with those shapes."""
+    model = onnx.load(folder / "model.onnx")
+    graph, data = model.graph, folder / "test_data_set_0"
+    if not all(each.type.HasField("tensor_type") for each in [*graph.input, *graph.output]):
+        return None
+    for i, each in enumerate(graph.input[1:], 1):
+        graph.initializer.append(onnx.load_tensor(data / f"input_{i}.pb"))
+        graph.initializer[-1].name = each.name
+    del graph.input[1:]
+    model.ir_version = max(model.ir_version, 4)
+    shapes = {}
+    for i, each in enumerate(graph.output):
+        graph.node.append(helper.make_node("Shape", [each.name], [f"shape {i}"]))
+        shapes[f"shape {i}"] = list(onnx.load_tensor(data / f"output_{i}.pb").dims)
+        each.CopyFrom(helper.make_tensor_value_info(f"shape {i}", onnx.TensorProto.INT64, None))
+    return model, shapes
+
+
+@pytest.mark.parametrize("every", [16, pytest.param(1, marks=pytest.mark.full)])
+def test_inferred_shapes_are_those_of_the_operator_tests(every):
+    suite = sorted((Path(onnx.__file__).parent / "backend" / "test" / "data" / "node").iterdir())
+    folders = [folder for folder in suite if "expanded" not in folder.name][::every]
+    inferred, faults = 0, []
+    for folder in folders:
+        if probe := shape_probe(folder):
+            report = ferry.simplify(probe[0], threads=1)
+            found = {t.name: numpy_helper.to_array(t) for t in report.model.graph.initializer}
+            shapes = {name: found[name].tolist() for name in probe[1] if name in found}
+            inferred += shapes == probe[1]
+            if report.left_out or any(shapes[name] != probe[1][name] for name in shapes):
+                faults.append((folder.name, shapes, probe[1], report.left_out))
+    assert not faults
+    assert inferred > 0.85 * len(folders)

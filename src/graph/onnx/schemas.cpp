@@ -48,8 +48,11 @@ void check_list(const Node& node, std::string_view what, const std::vector<Value
 /// Shows one node to an inference function. A symbolic size is named by its place in `symbols_`.
 class NodeContext : public onnx::InferenceContext {
  public:
-  explicit NodeContext(const Node& node)
-      : node_(node), inputs_(node.inputs().size()), outputs_(node.outputs().size()) {
+  NodeContext(const Node& node, const OpSchema& schema)
+      : node_(node),
+        schema_(schema),
+        inputs_(node.inputs().size()),
+        outputs_(node.outputs().size()) {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (const Value* input = node.input(i)) show(input->facts(), inputs_[i]);
     }
@@ -57,7 +60,12 @@ class NodeContext : public onnx::InferenceContext {
 
   const onnx::AttributeProto* getAttribute(const std::string& name) const override {
     const Attribute* attribute = node_.attribute(name);
-    if (!attribute) return nullptr;
+    if (!attribute) {  // Some inference functions, such as STFT's, get their own default wrong.
+      const auto formal = schema_.attributes().find(name);
+      const bool has_default =
+          formal != schema_.attributes().end() && formal->second.default_value.has_type();
+      return has_default ? &formal->second.default_value : nullptr;
+    }
     onnx::AttributeProto& proto = attributes_.emplace_back();
     return proto.ParseFromString(encode_attribute(*attribute).flatten()) ? &proto : nullptr;
   }
@@ -65,6 +73,8 @@ class NodeContext : public onnx::InferenceContext {
   const onnx::TensorProto* getInputData(std::size_t index) const override {
     const Tensor* tensor = node_.constant_input(index);
     if (!tensor || tensor->size() > 4096) return nullptr;
+    // Most functions read a first element without looking. Reductions give meaning to no axes.
+    if (tensor->size() == 0 && !node_.op().starts_with("Reduce")) return nullptr;
     onnx::TensorProto& proto = tensors_.emplace_back();
     return proto.ParseFromString(encode_tensor({.dense = *tensor}, "").flatten()) ? &proto
                                                                                   : nullptr;
@@ -116,19 +126,42 @@ class NodeContext : public onnx::InferenceContext {
   }
 
   const Node& node_;
+  const OpSchema& schema_;
   std::vector<onnx::TypeProto> inputs_, outputs_;
   Dims symbols_;
   mutable std::deque<onnx::AttributeProto> attributes_;
   mutable std::deque<onnx::TensorProto> tensors_;
 };
 
-/// Inference functions divide by these without looking.
-bool has_bad_divisor(const Node& node) {
-  const auto is_bad = [](std::int64_t number) { return number <= 0 || number >= (1 << 30); };
-  return std::ranges::any_of(node.get_ints("strides"), is_bad) ||
-         std::ranges::any_of(
-             std::array{"group", "blocksize", "num_outputs", "q_num_heads", "kv_num_heads"},
-             [&](const char* name) { return is_bad(node.get_int(name, 1)); });
+/// Inference functions and runtimes divide by these, or index with them, without looking.
+void check_numbers(const Node& node) {
+  struct Limits {
+    std::string_view attribute;
+    std::int64_t least, most;
+  };
+  constexpr std::int64_t huge = 1 << 30;
+  static constexpr auto all = std::to_array<Limits>({
+      {"axis", -huge, huge},
+      {"batch_dims", 0, huge},
+      {"blocksize", 1, huge},
+      {"group", 1, huge},
+      {"kernel_shape", 1, huge},
+      {"kv_num_heads", 1, huge},
+      {"q_num_heads", 1, huge},
+      {"strides", 1, huge},
+  });
+  for (const Limits& limits : all) {
+    const auto* one = node.get<std::int64_t>(limits.attribute);
+    for (const std::int64_t number : one ? Ints{*one} : node.get_ints(limits.attribute)) {
+      if (number >= limits.least && number <= limits.most) continue;
+      refuse("{} has {} for its {}, expected {} to {}", describe(node), number, limits.attribute,
+             limits.least, limits.most);
+    }
+  }
+  const std::int64_t count = std::ssize(node.outputs());
+  if (node.is("Split") && node.get_int("num_outputs", count) != count) {
+    refuse("{} has {} outputs, which disagrees with its num_outputs", describe(node), count);
+  }
 }
 
 bool may_be_training(const Node& dropout) {
@@ -158,6 +191,7 @@ void check_against_schema(const Node& node) {
              schema->max_input());
   check_list(node, "output", node.outputs(), schema->outputs(), schema->min_output(),
              schema->max_output());
+  check_numbers(node);
   for (const auto& [name, formal] : schema->attributes()) {
     if (formal.required && !node.attribute(name)) {
       refuse("{} is missing its attribute {}", describe(node), name);
@@ -172,11 +206,10 @@ std::vector<Facts> infer_by_schema(const Node& node) {
   std::vector<Facts> facts(node.outputs().size());
   const OpSchema* schema = schema_of(node);
   const auto is_untyped = [](const Value* input) { return input && !input->type(); };
-  if (!schema || !node.subgraphs().empty() || has_bad_divisor(node) ||
-      std::ranges::any_of(node.inputs(), is_untyped)) {
+  if (!schema || !node.subgraphs().empty() || std::ranges::any_of(node.inputs(), is_untyped)) {
     return facts;
   }
-  NodeContext context(node);
+  NodeContext context(node, *schema);
   bool is_complete = true;
   try {
     schema->GetTypeAndShapeInferenceFunction()(context);
