@@ -121,6 +121,7 @@ Inferences elementwise_inferences() {
       {"Max", same_type<maximum>},
       {"Pow", same_type<nullptr>},
       {"Mean", same_type<nullptr>},
+      {"PRelu", same_type<nullptr>},
       {"Equal", to_boolean<equal>},
       {"Less", to_boolean<less>},
       {"Greater", to_boolean<greater>},
