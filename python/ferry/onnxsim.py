@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from numpy.typing import ArrayLike
 
 from ferry import _core, _simplify
+from ferry._arguments import Shapes
 from ferry._pictures import FilePath
 
 if TYPE_CHECKING:
@@ -22,8 +23,8 @@ def simplify(
     check_n: int = 0,
     perform_optimization: bool = True,
     skip_fuse_bn: bool = False,
-    overwrite_input_shapes: _simplify.Shapes | None = None,
-    test_input_shapes: _simplify.Shapes | None = None,
+    overwrite_input_shapes: Shapes | None = None,
+    test_input_shapes: Shapes | None = None,
     skipped_optimizers: Sequence[str] | None = None,
     skip_constant_folding: bool = False,
     skip_shape_inference: bool = False,
@@ -35,7 +36,7 @@ def simplify(
     tensor_size_threshold: str = "1.5GB",
     mutable_initializer: bool = False,
     *,
-    input_shapes: _simplify.Shapes | None = None,
+    input_shapes: Shapes | None = None,
     target_opset_version: int | None = None,
 ) -> tuple[ModelProto, bool]:
     """Returns the simplified model and True: ferry leaves out any rewrite that fails its check.

@@ -104,7 +104,7 @@ class Duplicates {
     const Node* twin = earlier_twin(node);
     if (!twin) return no_match();
     if (!graph::is_deterministic(node)) return declined("it may give another result each time");
-    const std::vector<Value*> outputs = node.outputs();
+    const std::vector<Value*>& outputs = node.outputs();
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] && outputs[i]->is_used()) rewriter.replace(*outputs[i], *twin->output(i));
     }

@@ -25,6 +25,7 @@ using Axes = std::vector<DeclaredAxis>;
 
 std::string quoted_names(const std::vector<Value*>& values) {
   std::vector<std::string_view> names;
+  names.reserve(values.size());
   for (const Value* value : values) names.push_back(value->name());
   return names.empty() ? "none" : fmt::format("\"{}\"", fmt::join(names, "\", \""));
 }
@@ -43,10 +44,10 @@ std::vector<Value*> computed_values(const std::vector<Node*>& nodes) {
 }
 
 /// An axis with neither a size nor a name stands for "as it is".
-DeclaredAxis parse_axis(std::string_view word) {
+DeclaredAxis parse_axis(const std::string& word) {
   if (word == "-1" || word == "?") return {};
   if (!word.empty() && (std::isalpha(static_cast<unsigned char>(word[0])) || word[0] == '_')) {
-    return {.name = std::string(word)};
+    return {.name = word};
   }
   std::int64_t size = -1;
   const char* end = word.data() + word.size();
