@@ -195,14 +195,14 @@ std::optional<NodeDifference> first_difference_of_engines(const Witness& model, 
 
   const Value* culprit = &output_named(module, output);
   if (culprit->producer() == nullptr) return std::nullopt;
-  std::string excess = "every value that it reads agrees";
+  std::string excess;
   Values suspects = activations(module);
   for (bool is_new_culprit = true;;) {
     if (is_new_culprit) {
       const ValueSet before = ancestors(*culprit, nowhere);
       std::erase_if(suspects, [&](const Value* v) { return v == culprit || !before.contains(v); });
     }
-    if (suspects.empty()) return at(*culprit, excess);
+    if (suspects.empty()) return at(*culprit, excess.empty() ? excess_at(*culprit) : excess);
     const Value& middle = *suspects[suspects.size() / 2];
     std::string found = excess_at(middle);
     is_new_culprit = !found.empty();

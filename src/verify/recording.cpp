@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "graph/onnx/io.h"
 #include "runtime/input_check.h"
 #include "verify/convert.h"
 #include "verify/data.h"
@@ -29,11 +30,13 @@ std::vector<Tensors> checked(std::vector<Tensors> samples, const ModelHeader& he
   return samples;
 }
 
-/// A branch may be taken on only some values.
+/// More where they cost little, or where a branch may be taken on only some values.
 int usual_count(const graph::Module& module) {
   if (module.graph().required_inputs().empty()) return 1;
   const auto is_branch = [](const graph::Node* node) { return node->is("If"); };
-  return std::ranges::any_of(module.graph().all_nodes(), is_branch) ? 4 : 2;
+  const std::vector<graph::Node*> nodes = module.graph().all_nodes();
+  const bool is_small = nodes.size() <= 200 && graph::serialized_size(module) < 4 << 20;
+  return is_small || std::ranges::any_of(nodes, is_branch) ? 4 : 2;
 }
 
 class Recorder final : public Trial {

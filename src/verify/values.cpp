@@ -67,6 +67,16 @@ void make_positive(std::vector<double>& numbers) {
   for (double& number : numbers) number = 0.625 + 0.375 * std::tanh(number);
 }
 
+/// Plain normal numbers seldom leave a whole window negative, where zero padding would show, and
+/// never reach a Clip at 6. So in turn a sample has one half negative, or is large.
+void skew(std::vector<double>& numbers, unsigned seed) {
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    const bool is_early = 2 * i < numbers.size();
+    if (seed % 4 == (is_early ? 1 : 3)) numbers[i] = -std::abs(numbers[i]);
+    if (seed % 4 == 2) numbers[i] *= 5;
+  }
+}
+
 /// The length of the first input that is a sequence of some kind.
 std::int64_t sequence_length(const ModelHeader& header, const InputShapes& shapes) {
   for (const TensorInfo& input : header.inputs) {
@@ -111,7 +121,9 @@ Tensors ValueMaker::make(const ModelHeader& header, const InputShapes& shapes, S
       numbers[0] = is_float ? std::copysign(numbers[0], seed % 2 == 0 ? 1 : -1) : seed % 2 == 0;
     } else if (input.type == ElementType::boolean) {
       draw(0, 2);
-    } else if (is_float || is_named(input, "position")) {
+    } else if (is_float) {
+      skew(numbers, seed);
+    } else if (is_named(input, "position")) {
       continue;
     } else if (table != table_sizes_.end() && table->second > 0) {
       draw(0, std::min(table->second, std::int64_t{1} << (bits - 1)));

@@ -13,7 +13,7 @@ namespace ferry::verification {
 
 /// If a model refuses one style, or answers it with NaN, the next is likelier to suit it.
 enum class Style {
-  varied,    ///< Normal floats, indices over their whole tables, masks with padding.
+  varied,    ///< Floats of both signs, indices over their whole tables, masks with padding.
   positive,  ///< Floats from 0.25 to 1, and integers of 1.
   zeros,     ///< The same floats, and integers of 0.
 };

@@ -40,7 +40,7 @@ def rows(count, width=8):
 def test_equal_models_agree_at_two_sizes(cli, make):
     text = cli("verify", make(NET, **WEIGHTS), make(NET, **WEIGHTS)).stdout
     assert "x [1,8]" in text and "x [2,8]" in text
-    assert "agrees exactly on 2 samples" in text
+    assert "agrees exactly on 4 samples" in text
 
 
 def test_the_figures_are_numpys(make):
@@ -195,6 +195,20 @@ def test_a_fault_at_only_one_size_is_found(make):
 def test_a_batch_that_is_free_only_in_name_is_noted(make):
     model = make("(float[n,6] x) => (float[2,3] y) { y = Reshape(x, to) }", to=np.int64([2, 3]))
     assert '"n" is declared free' in ferry.verify(model, model).notes[0]
+
+
+@pytest.mark.parametrize("pads", [[1, 1, 1, 1], [0, 0, 1, 0], [1, 0, 0, 0]])
+def test_zero_padding_is_told_from_a_pools_own(make, pads):
+    ends = "(float[1,1,8,8] x) => (float[1,1,?,?] y)"
+    pool = "y = MaxPool<kernel_shape=[3,3]"
+    widths = np.int64([0, 0, *pads[:2], 0, 0, *pads[2:]])
+    padded = make(f"{ends} {{ p = Pad(x, widths) {pool}>(p) }}", widths=widths)
+    assert not ferry.verify(padded, make(f"{ends} {{ {pool}, pads={pads}>(x) }}"))
+
+
+def test_an_upper_bound_is_reached(make):
+    text = "(float[64] x) => (float[64] y) { y = Clip(x, , top) }"
+    assert not ferry.verify(make(text, top=np.float32(6)), make(text, top=np.float32(100)))
 
 
 def test_nan_does_not_hide_a_fault(make):
