@@ -143,8 +143,8 @@ def _write_chain(path: Path, blocks: int) -> int:
     """Blocks of eight nodes, of which five can go. Returns the number of nodes."""
     random = np.random.default_rng(0)
     weights = [
-        numpy_helper.from_array(np.int64([0]), "first"),
-        numpy_helper.from_array(np.int64([2, 2]), "rest"),
+        numpy_helper.from_array(np.array([0]), "first"),
+        numpy_helper.from_array(np.array([2, 2]), "rest"),
     ]
     nodes = []
     for i in range(blocks):
