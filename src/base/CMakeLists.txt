@@ -1,5 +1,6 @@
 target_sources(ferry_runtime PRIVATE
   cpus.cpp
+  elements.cpp
   file.cpp
   isolate.cpp
   log.cpp

@@ -46,14 +46,15 @@ bool write_all(const Descriptor& file, const std::vector<Bytes>& parts) {
   return true;
 }
 
-// Found while the library loads: its name may be relative to a folder that the program later
-// leaves.
-const fs::path this_library = []() noexcept {
+fs::path find_this_library() noexcept {
   Dl_info info{};
   std::error_code ignored;
   if (::dladdr(reinterpret_cast<void*>(&write_all), &info) == 0) return fs::path();
   return fs::weakly_canonical(info.dli_fname, ignored);
-}();
+}
+
+// Found while the library loads: its name may be relative to a folder that the program leaves.
+const fs::path this_library = find_this_library();
 
 }  // namespace
 

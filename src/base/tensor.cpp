@@ -119,6 +119,7 @@ Tensor Tensor::view(ElementType type, Shape shape, const void* data,
   return tensor;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the type was checked when the tensor was made.
 std::size_t Tensor::byte_size() const noexcept { return bytes_for(type_, size_); }
 
 void Tensor::expect_type(ElementType wanted) const {

@@ -34,7 +34,7 @@ struct Node {
   std::map<std::string, Attribute> attributes;
 
   template <typename T>
-  T attribute(const std::string& key, T otherwise) const {
+  T attribute(const std::string& key, const T& otherwise) const {
     const auto found = attributes.find(key);
     const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
     return value != nullptr ? *value : otherwise;

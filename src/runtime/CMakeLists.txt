@@ -7,7 +7,6 @@ target_sources(ferry_runtime PRIVATE
   bench/timing.cpp
   bench/workload.cpp
   class_scores.cpp
-  elements.cpp
   header.cpp
   input_check.cpp
   model.cpp

@@ -6,9 +6,9 @@
 #include <optional>
 #include <span>
 
+#include "base/elements.h"
 #include "base/error.h"
 #include "base/tensor.h"
-#include "runtime/elements.h"
 #include "runtime/input_check.h"
 
 namespace ferry {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "base/elements.h"
 #include "graph/tensors.h"
-#include "runtime/elements.h"
 
 namespace ferry::verification {
 namespace {

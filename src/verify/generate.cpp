@@ -7,11 +7,11 @@
 #include <optional>
 #include <set>
 
+#include "base/elements.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/tensor.h"
 #include "image/preprocess.h"
-#include "runtime/elements.h"
 #include "runtime/model_recipe.h"
 #include "verify/sizes.h"
 #include "verify/values.h"

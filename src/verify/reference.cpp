@@ -4,9 +4,9 @@
 #include <cmath>
 #include <random>
 
+#include "base/elements.h"
 #include "base/error.h"
 #include "graph/tensors.h"
-#include "runtime/elements.h"
 #include "verify/convert.h"
 
 namespace ferry::verification {

@@ -4,7 +4,7 @@
 #include <limits>
 #include <random>
 
-#include "runtime/elements.h"
+#include "base/elements.h"
 
 namespace ferry::verification {
 

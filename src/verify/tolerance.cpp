@@ -7,10 +7,10 @@
 #include <cmath>
 #include <limits>
 
+#include "base/elements.h"
 #include "base/tensor.h"
 #include "graph/tensors.h"
 #include "runtime/bench/difference.h"
-#include "runtime/elements.h"
 #include "verify/interface.h"
 
 namespace ferry::verification {

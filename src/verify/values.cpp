@@ -7,9 +7,9 @@
 #include <random>
 #include <unordered_set>
 
+#include "base/elements.h"
 #include "base/tensor.h"
 #include "graph/tensors.h"
-#include "runtime/elements.h"
 #include "verify/convert.h"
 
 namespace ferry::verification {

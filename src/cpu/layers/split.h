@@ -39,7 +39,8 @@ inline Index task_count(Index floats, int threads) {
 
 /// A job that runs `kernel(Range pixels)` over a tensor, in whole rows unless they are long.
 template <typename Kernel>
-Job job_over_pixels(std::string name, double flops, const Dims& dims, int threads, Kernel kernel) {
+Job job_over_pixels(std::string name, double flops, const Dims& dims, int threads,
+                    const Kernel& kernel) {
   constexpr Index long_row = 256;
   const Split pixels(dims.pixels(), task_count(dims.pixels() * dims.c, threads),
                      dims.w > 0 && dims.w < long_row ? dims.w : 1);

@@ -37,8 +37,8 @@ double estimate_cycles(const PackedConvolution& convolution, Index tile_size,
 
   const double arithmetic = rows * weight_vectors / multiplies_per_cycle;
   const double weight_bytes = weight_vectors * machine.tile.lanes * sizeof(float);
-  const double streaming =
-      weight_bytes * (weight_bytes > machine.l2_bytes / 2 ? passes : 1) / bytes_per_cycle;
+  const double streamed_bytes = weight_bytes * (2 * weight_bytes > machine.l2_bytes ? passes : 1);
+  const double streaming = streamed_bytes / bytes_per_cycle;
   const double vectors = divide_up(convolution.input.dims.c, machine.tile.lanes) + output_vectors;
   const double transforms = tile_size == 0 ? 0 : rows * points * vectors * cycles_per_point;
   // Prefetching hides most of the shorter of the two behind the longer.

@@ -1,10 +1,9 @@
 #include "image/compare/planes.h"
 
-#include <hwy/base.h>
-
 #include <algorithm>
 #include <cmath>
 
+#include "base/elements.h"
 #include "base/error.h"
 #include "base/tensor.h"
 #include "image/size_limits.h"
@@ -14,32 +13,6 @@ namespace {
 
 using Layout = Recipe::Layout;
 using Mixup = Planes::Mixup;
-
-template <typename T>
-std::vector<double> widened(const Tensor& tensor) {
-  std::vector<double> values;
-  values.reserve(tensor.size());
-  for (const T value : std::span(static_cast<const T*>(tensor.data()), tensor.size())) {
-    values.push_back(hwy::ConvertScalarTo<double>(value));
-  }
-  return values;
-}
-
-std::vector<double> values_of(const Tensor& tensor) {
-  switch (tensor.type()) {
-    case ElementType::float16: return widened<hwy::float16_t>(tensor);
-    case ElementType::bfloat16: return widened<hwy::bfloat16_t>(tensor);
-    case ElementType::float32: return widened<float>(tensor);
-    case ElementType::float64: return widened<double>(tensor);
-    case ElementType::uint8: return widened<std::uint8_t>(tensor);
-    case ElementType::int8: return widened<std::int8_t>(tensor);
-    case ElementType::uint16: return widened<std::uint16_t>(tensor);
-    case ElementType::int16: return widened<std::int16_t>(tensor);
-    case ElementType::int32: return widened<std::int32_t>(tensor);
-    case ElementType::int64: return widened<std::int64_t>(tensor);
-    default: refuse("holds {}; expected a picture's values, such as float32", describe(tensor));
-  }
-}
 
 /// `planes` gives the sizes and the layout that the tensor's shape declares.
 Planes arranged(const std::vector<double>& elements, Planes planes, Mixup mixup) {
@@ -133,7 +106,10 @@ std::vector<Planes> readings_of(const Tensor& tensor, Layout likely_layout) {
                         .width = static_cast<int>(shape[is_planar ? 2 : 1]),
                         .height = static_cast<int>(shape[is_planar ? 1 : 0]),
                         .channels = static_cast<int>(shape[is_planar ? 0 : 2])};
-  const std::vector<double> elements = values_of(tensor);
+  const std::vector<double> elements = to_doubles(tensor);
+  if (elements.size() != tensor.size()) {
+    refuse("holds {}; expected a picture's values, such as float32", describe(tensor));
+  }
   std::vector<Planes> readings;
   for (const Mixup mixup : {Mixup::none, Mixup::reshaped, Mixup::transposed, Mixup::mirrored}) {
     readings.push_back(arranged(elements, declared, mixup));

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <limits>
 
+#include "base/elements.h"
 #include "passes/simplify/families.h"
 #include "passes/simplify/numbers.h"
 #include "passes/simplify/patterns.h"
-#include "runtime/elements.h"
 
 namespace ferry::passes {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/elements.h"
 #include "graph/tensors.h"
 #include "passes/simplify/patterns.h"
-#include "runtime/elements.h"
 
 namespace ferry::passes {
 namespace {

@@ -6,9 +6,9 @@
 #include <span>
 #include <utility>
 
+#include "base/elements.h"
 #include "base/tensor.h"
 #include "graph/tensors.h"
-#include "runtime/elements.h"
 #include "verify/convert.h"
 
 namespace ferry::passes {

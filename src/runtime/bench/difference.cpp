@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/elements.h"
+#include "base/elements.h"
 
 namespace ferry {
 

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/cpus.h"
+#include "base/elements.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/npy.h"
@@ -17,7 +18,6 @@
 #include "image/preprocess.h"
 #include "image/recipe.h"
 #include "runtime/class_scores.h"
-#include "runtime/elements.h"
 #include "runtime/model_recipe.h"
 #include "runtime/picture_feeder.h"
 #include "runtime/session.h"

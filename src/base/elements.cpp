@@ -1,4 +1,4 @@
-#include "runtime/elements.h"
+#include "base/elements.h"
 
 #include <cmath>
 #include <cstdint>
@@ -40,7 +40,8 @@ struct SmallFloat {
 template <typename Stored>
 std::vector<double> widen(const Tensor& tensor) {
   const auto* elements = static_cast<const Stored*>(tensor.data());
-  return std::vector<double>(elements, elements + tensor.byte_size() / sizeof(Stored));
+  const std::size_t count = tensor.byte_size() / sizeof(Stored);
+  return std::vector<double>(elements, elements + count);
 }
 
 template <typename Decode>
