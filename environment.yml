@@ -9,7 +9,8 @@ dependencies:
   - cmake>=3.25
   - ninja
   - ccache
-  - clang-tools=21
+  - clang-tools=22
+  - clang-22 # for its own headers, which clang-tidy needs
   # C++ libraries. ONNX Runtime is here for its headers and as the oldest version that we test.
   - onnxruntime-cpp=1.24.*=*cpu
   - libhwy>=1.3
@@ -18,6 +19,7 @@ dependencies:
   - libwebp>=1.3
   - libtiff>=4.5
   - zlib
+  - libonnx>=1.22
   - cli11>=2.4
   - nlohmann_json>=3.11
   - fmt>=10
@@ -29,9 +31,13 @@ dependencies:
   - pytorch-cpu>=2.9
   - torchvision
   - timm
-  - onnx>=1.18
+  - onnx>=1.22
   - scikit-image
   - numpy>=2
+  - ml_dtypes
+  - pillow
+  - safetensors
+  - tifffile
   - pytest
   - ruff
   - mypy

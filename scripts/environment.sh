@@ -43,8 +43,17 @@ ensure_environment() {
   fi
 }
 
+# A wheel that is imported first would load the system's libstdc++, which is too old for conda's
+# packages: `import onnxruntime, onnx` would fail.
+prefer_own_libstdcxx() {
+  local packages=("$environment"/lib/python3.??/site-packages)
+  echo 'import ctypes, sys; ctypes.CDLL(sys.prefix + "/lib/libstdc++.so.6")' \
+    >"${packages[0]}/libstdcxx.pth"
+}
+
 enter_environment() {
   ensure_environment "$environment" environment.yml requirements.txt
+  prefer_own_libstdcxx
   export FERRY_ENVIRONMENT=$environment
   export PATH=$environment/bin:$PATH
   export PYTHONPATH=$PWD/build/python

@@ -61,7 +61,7 @@ Dim divide_by_number(const Dim& a, std::int64_t divisor) {
   }
   for (Term& term : remainder) term.coefficient /= common;
   divisor /= common;
-  const Dim outside = Algebra::from_terms(std::move(whole));
+  Dim outside = Algebra::from_terms(std::move(whole));
   const Dim inside = Algebra::from_terms(std::move(remainder));
   if (inside.is_number()) return outside;
   if (!inside.is_known()) return {};

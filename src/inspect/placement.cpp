@@ -75,9 +75,10 @@ std::vector<PlacedNode> place_nodes(const std::filesystem::path& model, const Pr
     for (const OrtEpAssignedNode* node : std::span(nodes, count)) {
       const std::string domain = text_from(ort().EpAssignedNode_GetDomain, node);
       const std::string op = text_from(ort().EpAssignedNode_GetOperatorType, node);
-      placed.push_back({text_from(ort().EpAssignedNode_GetName, node),
-                        domain.empty() || domain == "ai.onnx" ? op : domain + "::" + op,
-                        std::string(is_cpu ? "cpu" : provider.name)});
+      placed.push_back(
+          {text_from(ort().EpAssignedNode_GetName, node),
+           domain.empty() || domain == "ai.onnx" ? op : fmt::format("{}::{}", domain, op),
+           std::string(is_cpu ? "cpu" : provider.name)});
     }
   }
   return placed;

@@ -113,7 +113,7 @@ class Search {
     }
   }
 
-  std::optional<Tensors> try_sample(InputShapes shapes, Style style) {
+  std::optional<Tensors> try_sample(const InputShapes& shapes, Style style) {
     const bool is_first = first_refusal_.empty() && kept_ == 0;
     try {
       // The first sizes are the smallest, so only a model's own fixed ones make them large.

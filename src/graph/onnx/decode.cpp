@@ -140,7 +140,7 @@ class Decoder {
     return nullptr;
   }
 
-  void define_initializer(Graph& graph, StoredTensor tensor) {
+  void define_initializer(Graph& graph, const StoredTensor& tensor) {
     Value* value = find(tensor.name, true);
     Builder::set_initializer(value ? *value : define(graph, tensor.name), tensor);
   }
@@ -177,7 +177,7 @@ class Decoder {
       Builder::declare(value, decode_declaration(input));
       Builder::add_input(value);
     }
-    for (StoredTensor& tensor : initializers) define_initializer(graph, std::move(tensor));
+    for (const StoredTensor& tensor : initializers) define_initializer(graph, tensor);
     std::vector<Node*> nodes;
     nodes.reserve(node_messages.size());
     for (const Bytes node : node_messages) nodes.push_back(&define_node(node, graph));

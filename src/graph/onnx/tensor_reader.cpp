@@ -13,7 +13,7 @@
 namespace ferry::graph {
 
 struct TensorReader::Parts {
-  ElementType type{};
+  ElementType type{};  // NOLINT(bugprone-invalid-enum-default-initialization): ONNX's UNDEFINED
   Shape shape;
   std::string location;
   std::optional<std::uint64_t> offset, length;

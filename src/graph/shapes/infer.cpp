@@ -229,7 +229,8 @@ std::optional<Dims> tabulate(const std::optional<Dims>& shape,
   Ints index(shape->size());
   while (std::ssize(elements) < *count) {
     elements.push_back(element(index));
-    for (std::size_t axis = index.size(); axis-- > 0 && ++index[axis] == (*shape)[axis];) {
+    for (std::size_t axis = index.size(); axis-- > 0;) {
+      if (++index[axis] < (*shape)[axis]) break;
       index[axis] = 0;
     }
   }
