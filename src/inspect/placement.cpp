@@ -1,5 +1,7 @@
 #include "inspect/placement.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <span>
 

@@ -230,7 +230,7 @@ std::optional<Dims> tabulate(const std::optional<Dims>& shape,
   while (std::ssize(elements) < *count) {
     elements.push_back(element(index));
     for (std::size_t axis = index.size(); axis-- > 0;) {
-      if (++index[axis] < (*shape)[axis]) break;
+      if (++index[axis] != (*shape)[axis]) break;
       index[axis] = 0;
     }
   }
