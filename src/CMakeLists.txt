@@ -34,3 +34,8 @@ add_subdirectory(graph)
 add_subdirectory(verify)
 add_subdirectory(inspect)
 add_subdirectory(passes)
+
+# Instrumented, the tools take far longer to compile with optimization, and gain little.
+if(FERRY_SANITIZE)
+  target_compile_options(ferry_tools PRIVATE -O0)
+endif()
