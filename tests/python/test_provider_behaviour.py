@@ -1,6 +1,7 @@
 """What the plugin takes and leaves, its options, and its errors."""
 
 import json
+import os
 import subprocess
 
 import numpy as np
@@ -34,7 +35,8 @@ def assert_agrees(model, ours, **feeds):
 
 
 def test_the_plugin_needs_no_library_but_the_system_s(build):
-    report = subprocess.check_output(["ldd", build / "lib" / "libferry_cpu.so"], text=True)
+    plugin = build / "lib" / "libferry_cpu.so"
+    report = subprocess.check_output(["ldd", plugin], text=True, env={"PATH": os.environ["PATH"]})
     needed = {line.split()[0].split("/")[-1].split(".so")[0] for line in report.splitlines()}
     system = {"libc", "libm", "libdl", "libpthread", "librt", "linux-vdso", "ld-linux-x86-64"}
     assert needed <= system
