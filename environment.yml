@@ -12,7 +12,7 @@ dependencies:
   - clang-tools=22
   - clang-22 # for its own headers, which clang-tidy needs
   # C++ libraries. ONNX Runtime is here for its headers and as the oldest version that we test.
-  - onnxruntime-cpp=1.24.*=*cpu
+  - onnxruntime-cpp 1.24.* *cpu
   - libhwy>=1.3
   - libjpeg-turbo>=3.0
   - libpng>=1.6
