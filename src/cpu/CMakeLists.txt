@@ -19,6 +19,7 @@ add_library(ferry_engine STATIC
   layers/lowering.cpp
   layers/planar.cpp
   layers/pool.cpp
+  layers/slice.cpp
   layers/window.cpp
   layers/winograd.cpp
   plan/fuse.cpp

@@ -35,6 +35,7 @@ OPERATORS = {
     "Relu": 1,
     "Reshape": 1,
     "Sigmoid": 1,
+    "Slice": 2,
     "Sub": 2,
     "Tanh": 1,
 }

@@ -22,7 +22,7 @@ class RandomNetwork:
 
         steps = [self.conv] * 4 + [self.residual, self.concat] * 2
         steps += [self.pool, self.activation, self.gate, self.normalize, self.arithmetic]
-        steps += [self.excite, self.dense_block, self.foreign]
+        steps += [self.excite, self.dense_block, self.foreign, self.slice]
         last = self.conv("x")
         for _ in range(self.random.randint(2, 10)):
             source = last if self.random.random() < 0.8 else self.random.choice(list(self.grid))
@@ -146,6 +146,14 @@ class RandomNetwork:
         else:
             weights = self.conv(x, 1, same_size=True)
         return self.add("Mul", [x, self.add("Sigmoid", [weights], weights)], x)
+
+    def slice(self, x):
+        count = self.channels[x]
+        begin, end = sorted(self.random.sample(range(count + 1), 2))
+        stated = [self.random.choice([begin, begin - count]), end if end < count else 2**63 - 1, 1]
+        return self.add(
+            "Slice", [x, *(self.constant(np.array([n])) for n in stated)], x, end - begin
+        )
 
     def foreign(self, x):
         return self.add("Add", [x, self.add("Softsign", [x], x)], x)

@@ -30,6 +30,7 @@ const std::map<std::string_view, Lowerer*>& lowerers() {
       {"Relu", lower_activation},
       {"Reshape", lower_flatten},
       {"Sigmoid", lower_activation},
+      {"Slice", lower_slice},
       {"Sub", lower_arithmetic},
       {"Tanh", lower_activation},
   };

@@ -54,6 +54,7 @@ Lowerer lower_flatten;
 Lowerer lower_gemm;
 Lowerer lower_global_average;
 Lowerer lower_pool;
+Lowerer lower_slice;
 
 /// Converts between ONNX's [N,C], [N,C,W] or [N,C,H,W] and the engine's terms.
 Dims dims_of(std::span<const std::int64_t> shape);
