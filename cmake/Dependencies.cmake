@@ -1,3 +1,5 @@
+# Said here, because a package that says it later would change every flag at the next configure.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(fmt 10 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)

@@ -34,7 +34,7 @@ def fingerprint(compiler: str, flags: list[str], source: str, build: Path) -> st
     rule = subprocess.run(
         [compiler, *flags, "-MM", source], cwd=build, capture_output=True, text=True, check=True
     ).stdout
-    digest = hashlib.sha256(" ".join(flags).encode())
+    digest = hashlib.sha256(" ".join(flags).replace(str(ROOT), "").encode())
     included = [build / name for name in shlex.split(rule.replace("\\\n", " "))[1:]]
     for path in included + configurations(source):
         digest.update(path.read_bytes())
