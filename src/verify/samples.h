@@ -27,6 +27,9 @@ struct Sample {
   std::string title;  ///< Its file, or the sizes that it was generated at.
   /// A picture is read anew each time, so that a folder of them is never in memory at once.
   std::function<Tensors()> inputs;
+  bool is_picture = false;   ///< Then the title is its path.
+  std::size_t rows = 1;      ///< The examples in it, if it is a batch of arrays.
+  std::vector<int> classes;  ///< The right class of each row, if they are known.
 };
 
 }  // namespace ferry::verification

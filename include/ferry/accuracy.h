@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ferry/recipe.h"
+#include "ferry/tensor.h"
+
+namespace ferry {
+
+/// What a step that trades accuracy for speed may lose, and the data that it is judged on.
+/// docs/accuracy.md has the rules.
+struct AccuracyOptions {
+  /// Pictures, .npy and .npz files, label tables, and folders of those or of test_data_set_N.
+  std::vector<std::string> data;
+  std::vector<Tensors> samples;        ///< More of the same, in memory.
+  std::vector<std::string> test_data;  ///< To judge on, in place of a part of `data`.
+  /// Files of class names, or CSV tables of each picture's class. Their content tells which.
+  std::vector<std::string> labels;
+  std::optional<Recipe> recipe;  ///< For pictures, in place of the model's own.
+  double max_drop = 1;           ///< In points of top-1. The other floors follow from it.
+};
+
+/// How near a changed model's answers are to the original's.
+struct Accuracy {
+  struct Output {
+    std::string name;
+    double snr_db = 300;              ///< Signal to error over all samples; 300 if equal.
+    double cosine = 1;                ///< The mean over the vectors along its last axis.
+    std::optional<double> agreement;  ///< Of integers: the share that are equal.
+  };
+
+  /// A sample whose likeliest class changed.
+  struct Change {
+    std::string sample;  ///< Its file, and for arrays its row.
+    bool is_picture = false;
+    std::string before;
+    std::string after;
+    std::string label;  ///< The right class, or empty if that is not known.
+    float probability_before = 0;
+    float probability_after = 0;
+  };
+
+  /// Shares are from 0 to 1, and drops are in points.
+  struct Top1 {
+    double agreement = 1;           ///< As counted.
+    double expected_agreement = 1;  ///< On more data of the same kind.
+    double expected_drop = 0;       ///< Likewise. It is what the budget is held against.
+    double drop_low = 0;            ///< With `drop_high`, a 90% interval for the drop.
+    double drop_high = 0;
+    std::size_t labelled = 0;  ///< If it is 0, `before` and `after` are too.
+    double before = 0;
+    double after = 0;
+    std::vector<Change> changes;
+  };
+
+  bool is_within_budget = false;
+  /// The part of the budget that is used, by the tightest measure: above 1 is past it. It grows
+  /// smoothly with the error, and is infinite for a model that fails or gives NaN.
+  double budget_used = 0;
+  std::string budget;  ///< The floors, in words.
+  std::string reason;  ///< Which one is broken, if any.
+
+  std::size_t samples = 0;    ///< Pictures, or rows of arrays.
+  bool is_held_out = false;   ///< None of them was used for calibration.
+  bool is_generated = false;  ///< There was no data, so they are random.
+  double snr_db = 300;        ///< Of the worst output.
+  std::vector<Output> outputs;
+  std::optional<Top1> top1;  ///< For a classifier.
+};
+
+}  // namespace ferry

@@ -1,0 +1,47 @@
+// The one accuracy budget, for every step that trades accuracy for speed.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ferry/accuracy.h"
+#include "graph/graph.h"
+#include "verify/runner.h"
+#include "verify/samples.h"
+
+namespace ferry::verification {
+
+/// Holds the original's answers, which are computed once, and judges candidates against them.
+class Judge {
+ public:
+  /// Reads the data, runs the original on it, and sets a part aside for judging where there is
+  /// enough. A sample that cannot be read or run, or that gives NaN, is left out with a warning;
+  /// data of which nothing is left is refused. With no data, inputs are generated.
+  Judge(const graph::Module& original, const AccuracyOptions& options, int threads = 0,
+        const std::string& name = "the model");
+  ~Judge();
+
+  /// All have been read once without fault. Pictures are read anew by each `inputs()`.
+  std::span<const Sample> calibration() const;
+  std::span<const Sample> judged() const;  ///< The same ones, where there are too few to split.
+  bool is_generated() const;
+
+  /// What was left out or not understood, for the user to see.
+  const std::vector<std::string>& warnings() const;
+
+  /// Runs a candidate on the judged samples. One that fails is past the budget; nothing is thrown.
+  Accuracy judge(const Runner& candidate) const;
+
+  /// The same on at most `most` of the calibration samples. It is for searches, such as ranking
+  /// layers, which must not fit themselves to the judged ones.
+  Accuracy probe(const Runner& candidate, std::size_t most) const;
+
+ private:
+  struct State;
+  std::unique_ptr<const State> state_;
+};
+
+}  // namespace ferry::verification
