@@ -4,6 +4,7 @@ add_executable(ferry
   bench.cpp
   command.cpp
   export.cpp
+  flags.cpp
   inspect.cpp
   main.cpp
   preprocess.cpp

@@ -10,7 +10,7 @@
 #include "base/progress.h"
 #include "base/tensor.h"
 #include "base/text.h"
-#include "command.h"
+#include "flags.h"
 #include "json.h"
 #include "runtime/model_recipe.h"
 
@@ -60,6 +60,7 @@ Json to_json(const Candidate& candidate) {
 
 void print_json(const BenchReport& report) {
   Json json = {{"model", report.model}, {"onnxruntime", report.onnxruntime}, {"cpus", report.cpus}};
+  json["exact_int8_mode"] = report.exact_int8_mode;
   for (const Candidate& candidate : report.candidates)
     json["results"].push_back(to_json(candidate));
   json["unavailable"] = report.unavailable;
@@ -117,6 +118,11 @@ void print_text(const BenchReport& report) {
       "\nprovider threads batch   p50 ms   p90 ms   p99 ms per second speedup load ms peak MiB SNR "
       "dB\n");
   for (const Candidate& candidate : report.candidates) print_row(candidate);
+  if (report.exact_int8_mode) {
+    fmt::print(
+        "\nThis CPU has no VNNI, so ONNX Runtime is in its exact int8 mode. Its default mode is "
+        "faster, but saturates.\n");
+  }
   if (const auto& pictures = report.pictures) {
     fmt::print(
         "\nBefore the model, a picture takes {:.2f} ms to decode and {:.2f} ms to preprocess "
@@ -133,7 +139,7 @@ BenchReport measure(Arguments arguments) {
   if (arguments.seconds > 0 && settings.budget.runs > 0)
     refuse("give --seconds or --runs, not both");
   if (arguments.seconds > 0) settings.budget.seconds = arguments.seconds;
-  settings.options = recipe_options(arguments.recipe, "");
+  settings.options.recipe = recipe_options(arguments.recipe, "").recipe;
   Progress progress("steps");
   return bench(arguments.model, settings,
                [&](auto done, auto total) { progress.update(done, total); });
@@ -153,26 +159,20 @@ Status run(const Arguments& arguments) {
 Command::Action declare_bench(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   BenchSettings& settings = arguments->settings;
-  command.add("model", arguments->model, "The ONNX model").placeholder("MODEL").required();
-  command.add("--provider", settings.providers, "The providers to time (all that are available)")
-      .placeholder("NAME,...")
-      .comma_separated();
-  command.add("--threads", settings.threads, "Thread counts (one for each usable CPU)")
-      .placeholder("N,...")
-      .comma_separated()
-      .between(1, 1024);
+  flags::model(command, arguments->model);
+  flags::provider(command, settings.providers);
+  flags::device(command, settings.options.device);
+  flags::provider_option(command, settings.options.provider_options);
+  flags::strict(command, settings.options.strict);
+  flags::threads(command, settings.threads);
   command.add("--batch", settings.batches, "Batch sizes (the model's own, or 1)")
       .placeholder("N,...")
       .comma_separated()
       .between(1, 65536);
-  command.add("--shape", settings.shapes, "Sizes for an input's free axes; a word leaves one free")
-      .placeholder("NAME:1,3,224,224");
-  command
-      .add("--data", settings.data, "Pictures, a folder, or a .npy or .npz file (generated inputs)")
-      .placeholder("PATH");
-  command
-      .add("--recipe", arguments->recipe, "Prepare pictures so, instead of by the model's recipe")
-      .placeholder("PRESET|FILE");
+  flags::shape(command, settings.shapes);
+  flags::data(command, settings.data)
+      .help("Pictures, a folder, or a .npy or .npz file (generated inputs)");
+  flags::recipe(command, arguments->recipe);
   command.add("--seconds", arguments->seconds, "Time each candidate for this long (2)")
       .placeholder("S")
       .between(0.001, 3600);
@@ -180,7 +180,7 @@ Command::Action declare_bench(Command& command) {
       .placeholder("N")
       .between(1, 1e8);
   command.flag("--profile", settings.profile, "Also give the time of each layer");
-  command.flag("--json", arguments->json, "Print the report as JSON");
+  flags::json(command, arguments->json);
   return [arguments] { return run(*arguments); };
 }
 

@@ -29,6 +29,11 @@ Argument& Argument::placeholder(const std::string& word) {
   return *this;
 }
 
+Argument& Argument::help(const std::string& text) {
+  option_->description(text);
+  return *this;
+}
+
 Argument& Argument::one_of(const std::vector<std::string>& words) {
   option_->check(CLI::IsMember(words));
   return *this;
@@ -71,6 +76,12 @@ Argument Command::add(const std::string& name, double& value, const std::string&
   return Argument(app_->add_option(name, value, help));
 }
 
+Argument Command::add(const std::string& name, std::optional<double>& value,
+                      const std::string& help) {
+  return Argument(
+      app_->add_option_function<double>(name, [&value](double given) { value = given; }, help));
+}
+
 Argument Command::add(const std::string& name, std::vector<std::string>& values,
                       const std::string& help) {
   return add_list(*app_, name, values, help);
@@ -78,6 +89,21 @@ Argument Command::add(const std::string& name, std::vector<std::string>& values,
 
 Argument Command::add(const std::string& name, std::vector<int>& values, const std::string& help) {
   return add_list(*app_, name, values, help);
+}
+
+Argument Command::add(const std::string& name, std::map<std::string, std::string>& pairs,
+                      const std::string& help) {
+  const auto store = [name, &pairs](const std::vector<std::string>& given) {
+    for (const std::string& pair : given) {
+      const std::size_t equals = pair.find('=');
+      if (equals == 0 || equals == std::string::npos) {
+        throw CLI::ValidationError(name, "expected KEY=VALUE, got \"" + pair + "\"");
+      }
+      pairs[pair.substr(0, equals)] = pair.substr(equals + 1);
+    }
+  };
+  return Argument(app_->add_option_function<std::vector<std::string>>(name, store, help)
+                      ->allow_extra_args(false));
 }
 
 Argument Command::flag(const std::string& name, bool& value, const std::string& help) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,7 @@ class Argument {
 
   Argument& required();
   Argument& placeholder(const std::string& word);  ///< Stands for the value in --help.
+  Argument& help(const std::string& text);         ///< In place of what it was declared with.
   Argument& one_of(const std::vector<std::string>& words);
   Argument& between(double least, double most);
   Argument& comma_separated();
@@ -42,9 +45,18 @@ class Command {
   Argument add(const std::string& name, std::string& value, const std::string& help);
   Argument add(const std::string& name, int& value, const std::string& help);
   Argument add(const std::string& name, double& value, const std::string& help);
+  Argument add(const std::string& name, std::optional<double>& value, const std::string& help);
   /// An option with a list takes one value each time that it is given.
   Argument add(const std::string& name, std::vector<std::string>& values, const std::string& help);
   Argument add(const std::string& name, std::vector<int>& values, const std::string& help);
+  /// Takes KEY=VALUE each time that it is given.
+  Argument add(const std::string& name, std::map<std::string, std::string>& pairs,
+               const std::string& help);
+  /// Any of those, with the word that stands for its value in --help.
+  Argument add(const std::string& name, auto& value, const std::string& word,
+               const std::string& help) {
+    return add(name, value, help).placeholder(word);
+  }
   Argument flag(const std::string& name, bool& value, const std::string& help);
 
  private:

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "base/log.h"
-#include "command.h"
+#include "flags.h"
 #include "inspect/report.h"
 
 namespace ferry::cli {
@@ -20,15 +20,13 @@ Command::Action declare_inspect(Command& command) {
   };
   const auto arguments = std::make_shared<Arguments>();
   InspectOptions& options = arguments->options;
-  command.add("model", arguments->model, "The ONNX model").placeholder("MODEL").required();
-  command.add("--shape", options.shapes, "Sizes of an input's free axes, for counting FLOPs")
-      .placeholder("NAME:1,3,224,224");
-  command.add("--provider", options.provider, "The provider to offer the nodes to (auto)")
-      .placeholder("NAME");
+  flags::model(command, arguments->model);
+  flags::shape(command, options.shapes).help("Sizes of an input's free axes, for counting FLOPs");
+  flags::provider(command, options.provider).help("The provider to offer the nodes to (auto)");
   command.add("--html", arguments->html, "Also write a page with the graph and each layer's cost")
       .placeholder("FILE");
   command.flag("--layers", arguments->layers, "List every layer too");
-  command.flag("--json", arguments->json, "Print the report as JSON");
+  flags::json(command, arguments->json);
 
   return [arguments] {
     arguments->options.html = arguments->html;

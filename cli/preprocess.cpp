@@ -10,7 +10,7 @@
 #include "base/npy.h"
 #include "base/tensor.h"
 #include "base/text.h"
-#include "command.h"
+#include "flags.h"
 #include "image/compare/compare.h"
 #include "image/decode/decode.h"
 #include "json.h"
@@ -109,20 +109,17 @@ Status run(const Arguments& arguments) {
 
 Command::Action declare_preprocess(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
-  command.add("model", arguments->model, "The ONNX model, whose recipe is followed")
-      .placeholder("MODEL")
-      .required();
+  flags::model(command, arguments->model).help("The ONNX model, whose recipe is followed");
   command.add("picture", arguments->picture, "A JPEG, PNG, WebP, TIFF or BMP file")
       .placeholder("PICTURE")
       .required();
-  command.add("-o,--output", arguments->output, "Write the tensor here").placeholder("OUT.npy");
+  flags::output(command, arguments->output).help("Write the tensor here").placeholder("OUT.npy");
   command
       .add("--compare", arguments->theirs,
            "Say how this tensor of the same picture was made differently")
       .placeholder("THEIRS.npy");
-  command.add("--recipe", arguments->recipe, "Follow this recipe instead of the model's")
-      .placeholder("PRESET|FILE");
-  command.flag("--json", arguments->json, "Print the report as JSON");
+  flags::recipe(command, arguments->recipe);
+  flags::json(command, arguments->json);
   return [arguments] { return run(*arguments); };
 }
 

@@ -13,7 +13,7 @@
 #include "base/progress.h"
 #include "base/tensor.h"
 #include "base/text.h"
-#include "command.h"
+#include "flags.h"
 #include "json.h"
 #include "runtime/model_recipe.h"
 #include "runtime/pipeline/run_files.h"
@@ -26,8 +26,7 @@ struct Arguments {
   std::vector<std::string> inputs;
   RunSettings settings;
   std::string save;
-  std::string provider = "auto";
-  int threads = 0;
+  Options options;
   std::string recipe;
   std::string labels;
   bool json = false;
@@ -95,9 +94,10 @@ void print_text(const RunResult& result) {
 }
 
 Status run(Arguments arguments) {
-  Options options = recipe_options(arguments.recipe, arguments.labels);
-  options.provider = arguments.provider;
-  options.threads = arguments.threads;
+  const Options for_pictures = recipe_options(arguments.recipe, arguments.labels);
+  Options& options = arguments.options;
+  options.recipe = for_pictures.recipe;
+  options.labels = for_pictures.labels;
   arguments.settings.save_folder = arguments.save;
   const std::vector<InputFile> inputs = list_inputs(arguments.inputs);
 
@@ -127,7 +127,7 @@ Status run(Arguments arguments) {
 Command::Action declare_run(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   RunSettings& settings = arguments->settings;
-  command.add("model", arguments->model, "The ONNX model").placeholder("MODEL").required();
+  flags::model(command, arguments->model);
   command.add("inputs", arguments->inputs, "Pictures, folders, and .npy or .npz files")
       .placeholder("INPUT")
       .required();
@@ -144,18 +144,10 @@ Command::Action declare_run(Command& command) {
       .between(1, 4096);
   command.add("--save", arguments->save, "Write each input's raw outputs here, as .npy or .npz")
       .placeholder("DIR");
-  command
-      .add("--provider", arguments->provider, "auto, ferry, or cpu for ONNX Runtime's own (auto)")
-      .placeholder("NAME");
-  command.add("--threads", arguments->threads, "Threads in all (one for each usable CPU)")
-      .placeholder("N")
-      .between(1, 1024);
-  command
-      .add("--recipe", arguments->recipe, "Prepare pictures so, instead of by the model's recipe")
-      .placeholder("PRESET|FILE");
-  command.add("--labels", arguments->labels, "The class names, instead of the model's")
-      .placeholder("FILE");
-  command.flag("--json", arguments->json, "Print one line of JSON for each input");
+  flags::running(command, arguments->options);
+  flags::recipe(command, arguments->recipe);
+  flags::labels(command, arguments->labels);
+  flags::json(command, arguments->json).help("Print one line of JSON for each input");
   return [arguments] { return run(*arguments); };
 }
 

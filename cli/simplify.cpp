@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/npy.h"
-#include "command.h"
+#include "flags.h"
 #include "passes/simplify/byte_size.h"
 #include "passes/simplify/report.h"
 
@@ -122,21 +122,16 @@ const std::string& output_of(const Arguments& arguments) {
 Command::Action declare_simplify(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   SimplifyOptions& options = arguments->options;
-  const auto add = [&](const char* name, auto& value, const char* word, const char* help) {
-    return command.add(name, value, help).placeholder(word);
-  };
-
-  add("in", arguments->input, "FILE", "The ONNX model").required();
-  add("-o,--output", arguments->output, "FILE", "The ONNX file to write");
-  add("--shape", options.shapes, "NAME:1,3,224,224",
-      "An input's new shape, once for each input; a word is a free axis");
-  add("--opset,--target-opset", options.opset, "N", "Convert to this opset").between(7, 99);
-  add("--outputs", options.outputs, "A,B", "Cut the graph at these values").comma_separated();
-  add("--data", options.data, "PATH",
-      "Also check on these: pictures, .npy, .npz, or test_data_set_N folders");
-  add("--recipe", arguments->recipe, "PRESET|FILE", "For pictures, in place of the model's own");
-  add("--threads", options.threads, "N", "For the check (default: all)").between(1, 4096);
-  command.flag("--json", arguments->json, "Print the report as JSON");
+  command.add("in", arguments->input, "FILE", "The ONNX model").required();
+  flags::output(command, arguments->output);
+  flags::shape(command, options.shapes);
+  command.add("--opset,--target-opset", options.opset, "N", "Convert to this opset").between(7, 99);
+  command.add("--outputs", options.outputs, "A,B", "Cut the graph at these values")
+      .comma_separated();
+  flags::data(command, options.data);
+  flags::recipe(command, arguments->recipe);
+  flags::threads(command, options.threads);
+  flags::json(command, arguments->json);
   declare_onnxsim_arguments(command, arguments->onnxsim, options);
 
   return [arguments] {

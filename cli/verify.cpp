@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "command.h"
+#include "flags.h"
 #include "verify/report.h"
 
 namespace ferry::cli {
@@ -15,36 +15,30 @@ Command::Action declare_verify(Command& command) {
     std::string second;
     VerifyOptions options;
     std::string recipe;
-    double min_snr_db = -1;
     bool json = false;
   };
   const auto arguments = std::make_shared<Arguments>();
   VerifyOptions& options = arguments->options;
-  const auto add = [&](const char* name, auto& value, const char* word, const char* help) {
-    return command.add(name, value, help).placeholder(word);
-  };
-
-  add("first", arguments->first, "A", "The model that is taken to be right").required();
-  add("second", arguments->second, "B", "The model to check (A, on another provider)");
-  add("--provider", options.providers, "[NAME,]NAME",
-      "For A and B, or for B alone; \"reference\" is ONNX Runtime with its optimizer off")
-      .comma_separated();
-  add("--data", options.data, "PATH",
-      "Pictures, .npy, .npz, or test_data_set_N folders (generated inputs)");
-  add("--shape", options.shapes, "NAME:1,3,224,224",
-      "Sizes for a generated input's free axes; a word leaves one free");
-  add("--recipe", arguments->recipe, "PRESET|FILE",
-      "Prepare pictures so, instead of by A's recipe");
-  add("--min-snr", arguments->min_snr_db, "DB",
-      "The least signal to error that passes (by precision: 80 for float32)")
+  command.add("first", arguments->first, "A", "The model that is taken to be right").required();
+  command.add("second", arguments->second, "B", "The model to check (A, on another provider)");
+  flags::provider(command, options.providers)
+      .placeholder("[NAME,]NAME")
+      .help("For A and B, or for B alone; \"reference\" is ONNX Runtime with its optimizer off");
+  flags::device(command, options.device);
+  flags::provider_option(command, options.provider_options);
+  flags::data(command, options.data);
+  flags::shape(command, options.shapes);
+  flags::recipe(command, arguments->recipe);
+  command
+      .add("--min-snr", options.min_snr_db, "DB",
+           "The least signal to error that passes (by precision: 80 for float32)")
       .between(0, 300);
-  add("--threads", options.threads, "N", "Threads (one for each usable CPU)").between(1, 1024);
-  command.flag("--json", arguments->json, "Print the report as JSON");
+  flags::threads(command, options.threads);
+  flags::json(command, arguments->json);
 
   return [arguments] {
     VerifyOptions chosen = arguments->options;
     if (!arguments->recipe.empty()) chosen.recipe = Recipe::load(arguments->recipe);
-    if (arguments->min_snr_db >= 0) chosen.min_snr_db = arguments->min_snr_db;
     const VerifyReport report = verify(arguments->first, arguments->second, chosen);
     fmt::print("{}", arguments->json ? verification::to_json_text(report) + "\n"
                                      : verification::to_text(report));

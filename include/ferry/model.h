@@ -29,9 +29,16 @@ struct Options {
   enum class Optimization { none, basic, extended, all };
   enum class LogLevel { verbose, info, warning, error, fatal };
 
-  /// "ferry" for ferry's CPU kernels, "cpu" for ONNX Runtime's, or "auto" for the best that loads.
+  /// "ferry" for ferry's CPU kernels, "cpu" for ONNX Runtime's, "cuda", "tensorrt" or another of
+  /// docs/providers.md, a plugin library's path, or "auto" for the best that works.
   std::string provider = "auto";
   std::map<std::string, std::string> provider_options;
+  std::string device;   ///< Of the provider's: a number, or "cpu", "gpu" or "npu". Else its first.
+  bool strict = false;  ///< Refuse to leave nodes to the cpu provider, shape arithmetic aside.
+
+  /// For providers that compile a model for a range of sizes, as TensorRT does.
+  int largest_batch = 0;                        ///< 0 is 8.
+  std::map<std::string, Shape> largest_shapes;  ///< Of inputs with other free axes, by name.
 
   int threads = 0;           ///< Within a layer. 0 is one for each CPU that the process may use.
   int inter_op_threads = 1;  ///< More than 1 runs independent branches side by side.
@@ -43,6 +50,12 @@ struct Options {
 
   std::optional<Recipe> recipe;     ///< In place of the model's own.
   std::vector<std::string> labels;  ///< In place of the recipe's.
+};
+
+/// Why a model runs where it does, and what part of it does not.
+struct Placement {
+  std::string reason;                  ///< For the choice of provider.
+  std::vector<std::string> cpu_nodes;  ///< Left to the cpu provider, shape arithmetic aside.
 };
 
 struct Prediction {
@@ -63,6 +76,7 @@ class Model {
   const std::vector<TensorInfo>& outputs() const noexcept;
   const std::optional<Recipe>& recipe() const noexcept;
   const std::string& provider() const noexcept;  ///< The one in use; never "auto".
+  const Placement& placement() const noexcept;
 
   /// Neither the inputs nor the outputs are copied. The outputs may outlive the model.
   Tensors run(const Tensors& inputs) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,6 +38,8 @@ struct VerifyOptions {
   /// Those of the two sides, or of the second alone. "reference" is ONNX Runtime's CPU provider
   /// with its optimizer off. It is the default, but a model is held against itself on "auto".
   std::vector<std::string> providers;
+  std::map<std::string, std::string> provider_options;  ///< Of the second side's provider.
+  std::string device;                                   ///< Likewise.
   int threads = 0;
 
   /// Pictures, .npy and .npz files, and folders of those or of test_data_set_N folders.

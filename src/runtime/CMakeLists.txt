@@ -7,6 +7,7 @@ target_sources(ferry_runtime PRIVATE
   bench/timing.cpp
   bench/workload.cpp
   class_scores.cpp
+  exact_int8.cpp
   header.cpp
   input_check.cpp
   model.cpp

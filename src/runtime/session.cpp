@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/tensor.h"
+#include "runtime/exact_int8.h"
 #include "runtime/input_check.h"
 #include "runtime/ort.h"
 #include "runtime/ort_types.h"
@@ -34,6 +35,7 @@ OrtPointer<OrtSessionOptions> session_options(const ModelHeader& header, const O
   check(ort().SetSessionGraphOptimizationLevel(
       settings, levels.at(static_cast<std::size_t>(options.optimization))));
   check(ort().SetSessionLogSeverityLevel(settings, static_cast<int>(options.log_level)));
+  keep_int8_exact(settings);
   // ORT keeps a memory plan for every input shape that it meets, and never drops one.
   if (std::ranges::any_of(header.inputs, has_free_axis)) check(ort().DisableMemPattern(settings));
   return owner;

@@ -71,7 +71,10 @@ Runner open_on_provider(const Module& module, const Engine& engine) {
       fail("{}", message.substr(message.starts_with(prefix) ? prefix.size() : 0));
     }
   };
-  const Options options{.provider = engine.provider, .threads = engine.threads};
+  const Options options{.provider = engine.provider,
+                        .provider_options = engine.provider_options,
+                        .device = engine.device,
+                        .threads = engine.threads};
   const auto session = unnamed([&] { return std::make_shared<Session>(ModelFile(path), options); });
   return [=](const Tensors& inputs) { return unnamed([&] { return session->run(inputs); }); };
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Engine {
 
   std::string provider = reference;  ///< Any other runs the model as ferry::Model does.
   int threads = 0;
+  std::map<std::string, std::string> provider_options;
+  std::string device;
 };
 
 /// Gives `values` by name, or else the graph's outputs. The runner does not refer to the module.

@@ -28,7 +28,14 @@ std::pair<Engine, Engine> engines_for(const VerifyOptions& options, bool is_one_
   if (names.size() > 2) refuse("{} providers are named, expected one or two", names.size());
   if (names.empty()) names = {is_one_model ? "auto" : Engine::reference};
   if (names.size() == 1) names.insert(names.begin(), Engine::reference);
-  return {engine_for(names[0], options.threads), engine_for(names[1], options.threads)};
+  Engine second = engine_for(names[1], options.threads);
+  second.provider_options = options.provider_options;
+  second.device = options.device;
+  if (second.provider == Engine::reference &&
+      !(options.provider_options.empty() && options.device.empty())) {
+    refuse("the reference has no options and no devices; say whose they are, with --provider");
+  }
+  return {engine_for(names[0], options.threads), second};
 }
 
 Precision precision_of(const Module& first, const Module& second, bool is_same_arithmetic) {

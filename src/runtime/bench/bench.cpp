@@ -8,6 +8,7 @@
 #include "base/isolate.h"
 #include "base/usage.h"
 #include "runtime/bench/workload.h"
+#include "runtime/exact_int8.h"
 #include "runtime/ort.h"
 #include "runtime/providers.h"
 #include "runtime/session.h"
@@ -22,6 +23,14 @@ std::vector<T> without_repeats(const std::vector<T>& values, const std::vector<T
     if (std::ranges::count(result, value) == 0) result.push_back(value);
   }
   return result;
+}
+
+bool is_quantized(const ModelHeader& header) {
+  const auto is_int8 = [](const auto& entry) {
+    const auto has = [&](const char* word) { return entry.first.find(word) != std::string::npos; };
+    return has("uantize") || has("QLinear") || has("Integer") || has("::QGemm");
+  };
+  return std::ranges::any_of(header.operators, is_int8);
 }
 
 void rank(std::vector<Candidate>& rivals) {
@@ -45,6 +54,7 @@ class Bench {
     for (const int batch : batches_) workload_.check_batch(batch);
     report_.model = model;
     report_.cpus = usable_cpus();
+    report_.exact_int8_mode = ort_int8_saturates() && is_quantized(file_.header());
     for (const std::string& name : without_repeats(settings.providers, {"auto"})) {
       if (name != "auto") named_.emplace_back(provider_named(name).name);
     }

@@ -59,6 +59,7 @@ struct BenchReport {
   std::string model;
   std::string onnxruntime;  ///< Its version.
   int cpus = 0;
+  bool exact_int8_mode = false;       ///< The model is quantized, and ORT needs that mode here.
   std::vector<Candidate> candidates;  ///< By threads and batch as they were given, then by rank.
   std::map<std::string, std::string> unavailable;  ///< Providers, with the reason.
   std::optional<PictureTimes> pictures;
