@@ -52,7 +52,8 @@ struct ConvertReport {
 };
 
 /// Simplifies an ONNX model, lowers it to ncnn, runs the result in ncnn against ONNX Runtime, and
-/// writes PREFIX.param, PREFIX.bin and PREFIX.h. On an Error nothing is written. Needs ferry::tools.
+/// writes PREFIX.param, PREFIX.bin and PREFIX.h. On an Error nothing is written. Needs
+/// ferry::tools.
 ConvertReport convert(const std::filesystem::path& input, const std::filesystem::path& prefix,
                       const ConvertOptions& options = {});
 
