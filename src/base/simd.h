@@ -23,8 +23,8 @@
 #define FERRY_FOR_ISA(isa, name) (static_cast<void>(isa), HWY_NAMESPACE::name)
 #else
 #define FERRY_FOR_ISA(isa, name)                \
-  ((isa) == ::ferry::Isa::avx512 ? N_AVX3::name \
-   : (isa) == ::ferry::Isa::avx2 ? N_AVX2::name \
+  ((isa) >= ::ferry::Isa::avx512 ? N_AVX3::name \
+   : (isa) >= ::ferry::Isa::avx2 ? N_AVX2::name \
                                  : N_SSE2::name)
 #endif
 
