@@ -2,13 +2,16 @@ cmake_minimum_required(VERSION 3.25)
 project(ferry VERSION 0.1.0 LANGUAGES CXX)
 
 option(FERRY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FERRY_RUNTIME_ONLY "Build only what a board runs: no ferry::tools and no Python module" OFF)
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
 add_subdirectory(cli)
-add_subdirectory(python)
+if(NOT FERRY_RUNTIME_ONLY)
+  add_subdirectory(python)
+endif()
 
 enable_testing()
 add_subdirectory(tests)

@@ -19,14 +19,16 @@ namespace {
 
 Status run_command_line(int argc, char** argv) {
   const std::vector<CommandEntry> commands = {
-      {"export", "Write a PyTorch model as ONNX, checked against PyTorch", declare_export},
       {"preprocess", "Write the tensor that a model is fed, or compare yours with it",
        declare_preprocess},
       {"run", "Run a model on pictures, folders or arrays", declare_run},
       {"bench", "Time a model on each provider", declare_bench},
+#ifndef FERRY_RUNTIME_ONLY
+      {"export", "Write a PyTorch model as ONNX, checked against PyTorch", declare_export},
       {"inspect", "Describe a model: its inputs, operators, cost and problems", declare_inspect},
       {"simplify", "Write a model with fewer nodes and the same answers", declare_simplify},
       {"verify", "Compare two models, or one model on two providers", declare_verify},
+#endif
   };
   try {
     return dispatch(commands, argc, argv);

@@ -3,8 +3,12 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(fmt 10 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(ONNX 1.22 REQUIRED)
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+if(FERRY_RUNTIME_ONLY)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+else()
+  find_package(ONNX 1.22 REQUIRED)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
 
 # Highway as headers alone, so that the plugin needs no library beside it. See base/simd.h.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
@@ -18,9 +22,11 @@ add_library(ort_headers INTERFACE)
 target_include_directories(ort_headers SYSTEM INTERFACE ${ORT_INCLUDE_DIR})
 
 # The copy that ferry loads by default is the one in Microsoft's wheel.
-file(GLOB ort_in_wheel ${Python_SITEARCH}/onnxruntime/capi/libonnxruntime.so.*)
+set(FERRY_ORT_PACKAGE ${Python_SITEARCH}/onnxruntime CACHE PATH
+    "The onnxruntime folder of Microsoft's wheel for the target")
+file(GLOB ort_in_wheel ${FERRY_ORT_PACKAGE}/capi/libonnxruntime.so.*)
 if(NOT ort_in_wheel)
-  message(FATAL_ERROR "${Python_EXECUTABLE} has no onnxruntime; run: pip install onnxruntime")
+  message(FATAL_ERROR "${FERRY_ORT_PACKAGE} has no ONNX Runtime; run: pip install onnxruntime")
 endif()
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ferry)
 file(COPY_FILE ${ort_in_wheel} ${PROJECT_BINARY_DIR}/lib/ferry/libonnxruntime.so ONLY_IF_DIFFERENT)

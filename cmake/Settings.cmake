@@ -12,6 +12,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -fno-semantic-interposition)
 # g++ 12 reports these inside std::string at -O2, wrongly.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# g++ on ARM notes every function whose calling convention changed in g++ 10.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-Wno-psabi)
+  add_link_options(-Wno-psabi)
+endif()
 
 if(FERRY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all

@@ -17,6 +17,16 @@ target_compile_definitions(ferry_internal INTERFACE FERRY_VERSION="${PROJECT_VER
 target_link_libraries(ferry_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
 target_link_libraries(ferry_runtime PRIVATE ferry_internal Threads::Threads ${CMAKE_DL_LIBS})
 
+add_subdirectory(base)
+add_subdirectory(image)
+add_subdirectory(cpu)
+add_subdirectory(provider)
+add_subdirectory(runtime)
+
+if(FERRY_RUNTIME_ONLY)
+  return()
+endif()
+
 # ferry::tools makes and changes models. It may use Python, which a deployed program never needs.
 add_library(ferry_tools SHARED)
 add_library(ferry::tools ALIAS ferry_tools)
@@ -24,11 +34,6 @@ target_link_libraries(ferry_tools PUBLIC ferry::runtime PRIVATE ferry_internal)
 target_link_options(ferry_tools PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
 
-add_subdirectory(base)
-add_subdirectory(image)
-add_subdirectory(cpu)
-add_subdirectory(provider)
-add_subdirectory(runtime)
 add_subdirectory(bridge)
 add_subdirectory(graph)
 add_subdirectory(verify)

@@ -1,4 +1,8 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  include(CrossGoogleTest.cmake)
+else()
+  find_package(GTest REQUIRED)
+endif()
 include(GoogleTest)
 
 # Everything that the tests run. It is not part of `all`.
@@ -17,8 +21,12 @@ function(ferry_add_test name)
   add_dependencies(tests ${name})
 endfunction()
 
-add_subdirectory(cpp/base)
 add_subdirectory(cpp/image)
 add_subdirectory(cpp/cpu)
+# Only those two have code that differs from one CPU to the next.
+if(FERRY_RUNTIME_ONLY)
+  return()
+endif()
+add_subdirectory(cpp/base)
 add_subdirectory(cpp/runtime)
 add_subdirectory(cpp/graph)

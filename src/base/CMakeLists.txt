@@ -1,6 +1,7 @@
 target_sources(ferry_runtime PRIVATE
   cpus.cpp
   elements.cpp
+  elf.cpp
   file.cpp
   isolate.cpp
   log.cpp

@@ -4,11 +4,27 @@
 
 #include <cstdlib>
 
+#include "base/elf.h"
 #include "base/error.h"
 
 namespace ferry {
+namespace {
+
+/// The loader calls a library for another CPU missing, and crashes on one that is cut off.
+void check_file(const std::filesystem::path& library) {
+  std::error_code ignored;
+  if (!library.has_parent_path() || !is_regular_file(library, ignored)) return;
+  const std::optional<ElfFile> elf = read_elf(library);
+  if (elf && elf->architecture != own_architecture()) {
+    refuse("{}: is built for {}, and this machine is {}", library.string(), elf->architecture,
+           own_architecture());
+  }
+}
+
+}  // namespace
 
 void* load_symbol(const std::filesystem::path& library, const char* name) {
+  check_file(library);
   void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
     std::string_view reason = ::dlerror();

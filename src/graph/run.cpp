@@ -85,7 +85,7 @@ Session::Session(const Module& module, const std::vector<const Value*>& outputs,
   prepare(graph, rewriter, weights);
 
   state_ = std::make_unique<State>(
-      State{OrtModel(serialize_onnx(copy), threads > 0 ? threads : usable_cpus())});
+      State{OrtModel(serialize_onnx(copy), threads > 0 ? threads : default_threads())});
   const std::vector<std::string> names = unique_names(copy);
   for (const auto& [value, tensor] : weights) state_->weights[names[value->id()]] = tensor;
   for (const Value* output : wanted) state_->outputs.push_back(names[output->id()]);

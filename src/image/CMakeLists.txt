@@ -34,3 +34,9 @@ set_source_files_properties(recipe_json.cpp TARGET_DIRECTORY ferry_runtime
 # A fused multiply-add would round the weights differently from one CPU to the next.
 set_source_files_properties(resize/weights.cpp TARGET_DIRECTORY ferry_runtime
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# ARM has it in every function, where x86 has it only in the kernels.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_compile_options(ferry_runtime PRIVATE -ffp-contract=off)
+  set_source_files_properties(resize/kernels.cpp TARGET_DIRECTORY ferry_runtime
+                              PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+endif()

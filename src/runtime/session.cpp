@@ -45,7 +45,7 @@ int thread_count(int wanted, std::string_view option) {
   if (wanted < 0 || wanted > most_threads) {
     refuse("{} is {}, expected 1 to {}, or 0 for one on each CPU", option, wanted, most_threads);
   }
-  return wanted == 0 ? usable_cpus() : wanted;
+  return wanted == 0 ? default_threads() : wanted;
 }
 
 OrtPointer<OrtValue> wrap(const Tensor& tensor, const OrtMemoryInfo* memory) {

@@ -49,7 +49,7 @@ class Bench {
       : settings_(settings),
         file_(model),
         workload_(file_.header(), settings),
-        threads_(without_repeats(settings.threads, {usable_cpus()})),
+        threads_(without_repeats(settings.threads, {default_threads()})),
         batches_(without_repeats(settings.batches, {workload_.natural_batch()})) {
     for (const int batch : batches_) workload_.check_batch(batch);
     report_.model = model;

@@ -82,7 +82,7 @@ class FileRun {
   }
 
   void run(const Work::Consume& report) {
-    const int threads = options_.threads > 0 ? options_.threads : usable_cpus();
+    const int threads = options_.threads > 0 ? options_.threads : default_threads();
     const Work::Plan plan = make_plan(threads);
     // Threads that have no picture of their own help with the others' layers.
     options_.threads = threads - static_cast<int>(plan.workers) + 1;

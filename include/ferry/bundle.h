@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ferry/recipe.h"
+
+namespace ferry {
+
+struct BundleOptions {
+  std::string target;  ///< "aarch64" or "x86_64".
+  /// A folder or a .zip that `./dev build --target` wrote. Empty is the one that it left in place.
+  std::filesystem::path runtime;
+  /// Another libonnxruntime.so for the target. The provider libraries beside it come along.
+  std::filesystem::path ort_library;
+  /// Also write model.ort, and what a reduced build of ONNX Runtime for it needs.
+  bool minimal = false;
+
+  /// The self-test's inputs: pictures, .npy and .npz files, and folders. None is generated ones.
+  std::vector<std::string> data;
+  std::vector<std::string> shapes;  ///< Sizes for generated inputs, as in "image:1,3,224,224".
+  std::optional<Recipe> recipe;     ///< For pictures in `data`, in place of the model's own.
+};
+
+struct BundleReport {
+  std::string folder;
+  std::string target;
+  std::string onnxruntime;  ///< The version of the one in the bundle; empty if it does not say.
+  std::string glibc;        ///< The oldest that the bundle runs on.
+  std::vector<std::string> system_libraries;  ///< What the target must have besides glibc.
+
+  std::uint64_t model_bytes = 0;    ///< With its weights, its .ort form and its stored answers.
+  std::uint64_t runtime_bytes = 0;  ///< Everything else.
+  std::uint64_t ferry_bytes = 0;    ///< The part of that which is ferry's own code.
+
+  int samples = 0;      ///< Those whose answers the self-test holds.
+  bool tested = false;  ///< Whether this machine could run the self-test, which then passed.
+  std::vector<std::string> warnings;
+};
+
+/// Writes a folder that runs the model on a machine with nothing installed but glibc. It replaces
+/// an earlier bundle there, and refuses a folder that holds anything else. Needs ferry::tools.
+BundleReport bundle(const std::filesystem::path& model, const std::filesystem::path& folder,
+                    const BundleOptions& options);
+
+}  // namespace ferry

@@ -1,0 +1,69 @@
+# Builds and tests the runtimes that bundles are made of. Sourced by ./dev.
+
+export FERRY_TOOLCHAIN=$environment/targets/aarch64-toolchain
+aarch64_libraries=$environment/targets/aarch64-libraries
+
+# The same ONNX Runtime as this machine's, so that both read one .ort file.
+ensure_aarch64_onnxruntime() {
+  local version
+  version=$(python -c 'from importlib.metadata import version; print(version("onnxruntime"))')
+  [[ -d $aarch64_libraries/wheels/onnxruntime-$version.dist-info ]] && return
+  rm -rf "$aarch64_libraries/wheels"
+  python -m pip install --quiet --root-user-action ignore --target "$aarch64_libraries/wheels" \
+    --platform manylinux_2_28_aarch64 --only-binary :all: --no-deps --no-compile \
+    "onnxruntime==$version"
+}
+
+ensure_aarch64_toolchain() {
+  ensure_environment "$FERRY_TOOLCHAIN" targets/aarch64-toolchain.yml
+  CONDA_SUBDIR=linux-aarch64 CONDA_OVERRIDE_GLIBC=2.28 \
+    ensure_environment "$aarch64_libraries" targets/aarch64-libraries.yml
+  ensure_aarch64_onnxruntime
+  # Headers alone are the same for every CPU, but must not bring this machine's others with them.
+  mkdir -p "$aarch64_libraries/share/cmake"
+  ln -sf -t "$aarch64_libraries/include" "$environment"/include/{CLI,hwy,nlohmann,onnxruntime}
+  cp -pR -t "$aarch64_libraries/share/cmake" "$environment"/share/cmake/{CLI11,nlohmann_json}
+}
+
+# compile_for TARGET [CMAKE_TARGET...]
+compile_for() {
+  case ${1:-} in
+    aarch64) ensure_aarch64_toolchain ;;
+    x86_64) ;;
+    *) echo "dev: --target takes aarch64 or x86_64" >&2 && exit 2 ;;
+  esac
+  build_preset "$1" "build/$1" "${@:2}"
+}
+
+# build_runtime TARGET: leaves it where `ferry bundle` looks, and as an archive.
+build_runtime() {
+  compile_for "${1:-}"
+  local runtime=$PWD/build/share/ferry/runtimes/$1 archive=$PWD/dist/ferry-runtime-$1.zip
+  rm -rf "$runtime.partial"
+  cmake --install "build/$1" --strip --prefix "$runtime.partial" >/dev/null
+  rm -rf "$runtime"
+  mv "$runtime.partial" "$runtime"
+  mkdir -p dist
+  cmake -E chdir "$runtime" cmake -E tar cf "$archive.partial" --format=zip bin include lib share
+  mv "$archive.partial" "$archive"
+  echo "dev: wrote ${runtime#"$PWD"/} and ${archive#"$PWD"/}"
+}
+
+# test_runtime TARGET [--quick | --full]
+test_runtime() {
+  local target=${1:-} depth=${2:-} cpu
+  if [[ $# -gt 2 || ! $depth =~ ^(|--quick|--full)$ ]]; then usage >&2 && exit 2; fi
+  compile_for "$target" tests
+  if [[ $target == aarch64 ]]; then
+    for cpu in cortex-a72 cortex-a76 max; do
+      echo "dev: as $cpu"
+      QEMU_CPU=$cpu ctest --preset aarch64 --parallel "$(nproc)"
+    done
+  else
+    ctest --preset "$target" --parallel "$(nproc)"
+  fi
+  [[ $depth == --quick ]] && return
+  build_runtime "$target"
+  task_build
+  pytest tests/python/targets --target "$target" $depth
+}

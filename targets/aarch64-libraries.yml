@@ -1,0 +1,12 @@
+# What ferry::runtime links on the board. `./dev` solves this for linux-aarch64 with glibc 2.28.
+# Libraries that are only headers come from environment.yml.
+name: ferry-aarch64-libraries
+channels:
+  - conda-forge
+dependencies:
+  - libjpeg-turbo>=3.0
+  - libpng>=1.6
+  - libwebp-base>=1.3
+  - libtiff>=4.5
+  - zlib
+  - fmt>=10
