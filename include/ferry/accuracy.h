@@ -13,7 +13,7 @@ namespace ferry {
 /// What a step that trades accuracy for speed may lose, and the data that it is judged on.
 /// docs/accuracy.md has the rules.
 struct AccuracyOptions {
-  /// Pictures, .npy and .npz files, label tables, and folders of those or of test_data_set_N.
+  /// Pictures, .npy and .npz files, and folders of those or of test_data_set_N folders.
   std::vector<std::string> data;
   std::vector<Tensors> samples;        ///< More of the same, in memory.
   std::vector<std::string> test_data;  ///< To judge on, in place of a part of `data`.

@@ -1,6 +1,7 @@
 // All of ferry's C++ interface.
 #pragma once
 
+#include "ferry/accuracy.h"
 #include "ferry/error.h"
 #include "ferry/image.h"
 #include "ferry/inspect.h"

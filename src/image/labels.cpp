@@ -11,21 +11,6 @@
 namespace ferry {
 namespace {
 
-std::string_view trimmed(std::string_view text) {
-  // With the no-break and ideographic spaces, the byte order mark that joining two files leaves,
-  // and the end-of-file mark of DOS.
-  constexpr auto spaces = std::to_array<std::string_view>(
-      {" ", "\t", "\n", "\xc2\xa0", "\xe3\x80\x80", "\xef\xbb\xbf", "\x1a"});
-  for (std::size_t before = 0; before != text.size();) {
-    before = text.size();
-    for (const std::string_view space : spaces) {
-      if (text.starts_with(space)) text.remove_prefix(space.size());
-      if (text.ends_with(space)) text.remove_suffix(space.size());
-    }
-  }
-  return text;
-}
-
 /// Tells JSON, sound or not, from a first name such as "[PAD]".
 bool is_meant_as_json(std::string_view text) {
   if (text.starts_with('{')) return true;
@@ -58,6 +43,21 @@ std::vector<std::string> parse_labels(std::string_view text) {
 }
 
 }  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  // With the no-break and ideographic spaces, the byte order mark that joining two files leaves,
+  // and the end-of-file mark of DOS.
+  constexpr auto spaces = std::to_array<std::string_view>(
+      {" ", "\t", "\n", "\xc2\xa0", "\xe3\x80\x80", "\xef\xbb\xbf", "\x1a"});
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : spaces) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
 
 std::vector<std::string> read_labels(const std::filesystem::path& path) {
   const std::string text = read_text_file(path);

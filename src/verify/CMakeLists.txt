@@ -1,17 +1,26 @@
 target_sources(ferry_tools PRIVATE
+  accuracy.cpp
+  accuracy_report.cpp
+  class_names.cpp
   convert.cpp
+  csv.cpp
   data.cpp
+  evidence.cpp
   first_difference.cpp
   generate.cpp
   interface.cpp
+  label_table.cpp
+  labelling.cpp
   pairing.cpp
   recording.cpp
   reference.cpp
   report.cpp
   runner.cpp
+  signal_meter.cpp
   sizes.cpp
   sketch.cpp
   tolerance.cpp
+  top1.cpp
   values.cpp
   verify.cpp
 )

@@ -105,6 +105,19 @@ Tensors adapted(Tensors arrays, const ModelHeader& header) {
   return arrays;
 }
 
+/// The classes in an array of integers that is named as labels, and is no input.
+std::vector<int> classes_in(const Tensors& arrays, const ModelHeader& header) {
+  for (const char* name : {"labels", "label", "targets", "target", "y"}) {
+    if (!arrays.contains(name) || std::ranges::count(header.inputs, name, &TensorInfo::name) > 0) {
+      continue;
+    }
+    if (const auto numbers = graph::to_integers(arrays.at(name))) {
+      return {numbers->begin(), numbers->end()};
+    }
+  }
+  return {};
+}
+
 class DataReader {
  public:
   DataReader(const ModelHeader& header, const SampleSettings& settings)
@@ -121,6 +134,13 @@ class DataReader {
     return std::move(samples_);
   }
 
+  std::vector<Sample> read_with_given() {
+    for (std::size_t i = 0; i < settings_.given.size(); ++i) {
+      add_arrays(fmt::format("given sample {}", i), settings_.given[i]);
+    }
+    return read();
+  }
+
  private:
   void add_file(const InputFile& file) {
     const fs::path path = file.path;
@@ -133,7 +153,31 @@ class DataReader {
       }
       by_stem_[path.stem()] = read_npy(path);
     } else {
-      add_stack(file.path, pick_inputs(read_arrays(path, header_), header_));
+      const std::size_t before = samples_.size();
+      add_arrays(file.path, read_arrays(path, header_));
+      if (samples_.size() != before + 1 || samples_.back().title != file.path ||
+          !fs::is_regular_file(path))
+        return;
+      // A folder may hold thousands of such files.
+      if (!shared_header_) shared_header_ = std::make_shared<ModelHeader>(header_);
+      samples_.back().inputs = [path, header = shared_header_] {
+        return adapted(pick_inputs(read_arrays(path, *header), *header), *header);
+      };
+    }
+  }
+
+  void add_arrays(const std::string& title, const Tensors& arrays) {
+    const std::size_t before = samples_.size();
+    add_stack(title, pick_inputs(arrays, header_));
+    const std::span added = std::span(samples_).subspan(before);
+    const std::vector<int> classes = classes_in(arrays, header_);
+    std::size_t rows = 0;
+    for (const Sample& sample : added) rows += sample.rows;
+    if (classes.size() != rows) return;
+    auto next = classes.begin();
+    for (Sample& sample : added) {
+      sample.classes.assign(next, next + sample.rows);
+      next += sample.rows;
     }
   }
 
@@ -142,10 +186,12 @@ class DataReader {
       feeder_ = std::make_shared<PictureFeeder>(
           header_, require_recipe(header_, {.recipe = settings_.recipe}));
     }
-    samples_.push_back({path, [feeder = feeder_, path] {
+    samples_.push_back({path,
+                        [feeder = feeder_, path] {
                           const Tensor picture = feeder->prepare(path);
                           return feeder->make_batch({&picture, 1});
-                        }});
+                        },
+                        /*is_picture=*/true});
   }
 
   /// Cuts arrays that hold many samples into batches that the model takes.
@@ -171,17 +217,26 @@ class DataReader {
 
   void add(const std::string& title, Tensors inputs) {
     about(title, [&] { check_inputs(header_, inputs); });
-    samples_.push_back({title, [inputs = std::move(inputs)] { return inputs; }});
+    const Shape lead = header_.inputs.empty() ? Shape() : inputs.at(header_.inputs[0].name).shape();
+    samples_.push_back(
+        {.title = title,
+         .inputs = [inputs = std::move(inputs)] { return inputs; },
+         .rows = static_cast<std::size_t>(lead.size() > 1 && lead[0] > 0 ? lead[0] : 1)});
   }
 
   const ModelHeader& header_;
   const SampleSettings& settings_;
   std::shared_ptr<const PictureFeeder> feeder_;
+  std::shared_ptr<const ModelHeader> shared_header_;
   Tensors by_stem_;
   std::vector<Sample> samples_;
 };
 
 }  // namespace
+
+std::vector<Sample> list_samples(const ModelHeader& header, const SampleSettings& settings) {
+  return DataReader(header, settings).read_with_given();
+}
 
 std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& settings,
                               std::vector<std::string>& notes) {

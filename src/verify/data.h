@@ -11,6 +11,10 @@ namespace ferry::verification {
 
 /// The samples in pictures, NumPy files, test_data_set_N folders, and folders of any of those.
 /// Arrays that do not suit the model are refused; a picture is not opened until it is needed.
+/// Those of `settings.given` come first, and must be whole.
+std::vector<Sample> list_samples(const ModelHeader& header, const SampleSettings& settings);
+
+/// Those of `settings.data` alone, and no more than `settings.most_data`.
 std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& settings,
                               std::vector<std::string>& notes);
 

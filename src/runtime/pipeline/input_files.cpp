@@ -32,14 +32,6 @@ bool is_named_as_arrays(const fs::path& path) {
   return extension == ".npy" || extension == ".npz";
 }
 
-/// Formats that ferry does not read are here too, so that they are reported and not passed over.
-bool is_named_as_picture(const fs::path& path) {
-  static constexpr auto extensions = std::to_array<std::string_view>(
-      {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic",
-       ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm"});
-  return std::ranges::count(extensions, lower_case(path.extension())) > 0;
-}
-
 bool starts_as_picture(const fs::path& path) {
   std::array<char, 32> start{};
   std::ifstream file(path, std::ios::binary);
@@ -110,6 +102,13 @@ class FolderWalk {
 };
 
 }  // namespace
+
+bool is_named_as_picture(const fs::path& path) {
+  static constexpr auto extensions = std::to_array<std::string_view>(
+      {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic",
+       ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm"});
+  return std::ranges::count(extensions, lower_case(path.extension())) > 0;
+}
 
 std::vector<InputFile> list_inputs(const std::vector<std::string>& paths) {
   std::vector<InputFile> inputs;

@@ -19,6 +19,9 @@ struct InputFile {
   std::string problem;         ///< Why it is unusable.
 };
 
+/// Formats that ferry does not read count too, so that they are reported and not passed over.
+bool is_named_as_picture(const std::filesystem::path& path);
+
 /// The files in the order given, with each folder walked in sorted order. Of a folder, the pictures
 /// are taken, or if it has none, the .npy and .npz files. Hidden files and folders are passed over.
 std::vector<InputFile> list_inputs(const std::vector<std::string>& paths);

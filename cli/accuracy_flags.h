@@ -1,0 +1,34 @@
+// The flags of every command that trades accuracy for speed.
+#pragma once
+
+#include <string>
+
+#include "ferry/accuracy.h"
+#include "flags.h"
+
+namespace ferry::cli {
+
+struct AccuracyArguments {
+  AccuracyOptions options;
+  std::string recipe;
+
+  /// The options, with the recipe read.
+  AccuracyOptions chosen() const {
+    AccuracyOptions result = options;
+    if (!recipe.empty()) result.recipe = Recipe::load(recipe);
+    return result;
+  }
+};
+
+inline void add_accuracy_flags(Command& command, AccuracyArguments& arguments) {
+  AccuracyOptions& options = arguments.options;
+  flags::data(command, options.data);
+  command.add("--test-data", options.test_data, "PATH",
+              "Samples to judge accuracy on (a part of --data, held out)");
+  command.add("--labels", options.labels, "FILE",
+              "The class names in class order, or a CSV of each picture's class, or each in turn");
+  flags::recipe(command, arguments.recipe);
+  flags::max_drop(command, options.max_drop);
+}
+
+}  // namespace ferry::cli

@@ -1,0 +1,230 @@
+#include "verify/accuracy.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "base/progress.h"
+#include "verify/evidence.h"
+#include "verify/signal_meter.h"
+#include "verify/top1.h"
+
+namespace ferry::verification {
+namespace {
+
+/// With fewer, too few contests are close for a prediction to stand alone.
+constexpr std::size_t fewest_to_predict = 32;
+
+/// Collects the floors, and finds the one that is nearest to being broken.
+class Budget {
+ public:
+  Budget(double max_drop, Accuracy& accuracy) : max_drop_(max_drop), accuracy_(accuracy) {}
+
+  void hold_drop(double points) {
+    hold(points, max_drop_, fmt::format("top-1 drops {:g} {} at most", max_drop_, unit()),
+         fmt::format("top-1 is expected to drop {:.2f} points, and {:g} is allowed", points,
+                     max_drop_));
+  }
+
+  /// The drop grows as the square of the share of answers that change.
+  void hold_agreement(std::string_view what, double agreement) {
+    const double least = std::max(0.0, 1 - 0.1 * std::sqrt(max_drop_));
+    hold(std::pow(1 - agreement, 2), std::pow(1 - least, 2),
+         fmt::format("{:.3g}% of answers stay the same", 100 * least),
+         fmt::format("{:.1f}% of {} stay the same, and {:.3g}% must", 100 * agreement, what,
+                     100 * least));
+  }
+
+  void hold_cosine(const Accuracy::Output& output) {
+    const double least = 1 - max_drop_ / 100;
+    hold(std::max(0.0, 1 - output.cosine - 1e-8), 1 - least,
+         fmt::format("the mean cosine is {:g} or more", least),
+         fmt::format("output \"{}\" has a mean cosine of {:.4f}, and must have {:g}", output.name,
+                     output.cosine, least));
+  }
+
+  /// `decibels` is the floor for a drop of one point. Float32's own rounding always passes.
+  void hold_signal(const Accuracy::Output& output, double decibels) {
+    const double least = std::min(80.0, decibels - 10 * std::log10(max_drop_));
+    hold(std::pow(10, -output.snr_db / 10), std::pow(10, -least / 10),
+         fmt::format("signal to error is {:.0f} dB or more", least),
+         fmt::format("output \"{}\" has a signal to error of {:.1f} dB, and must have {:.1f}",
+                     output.name, output.snr_db, least));
+  }
+
+  void close() {
+    accuracy_.budget = fmt::to_string(fmt::join(floors_, ", and "));
+    accuracy_.is_within_budget = accuracy_.budget_used <= 1;
+    if (accuracy_.is_within_budget) accuracy_.reason.clear();
+  }
+
+ private:
+  std::string_view unit() const { return max_drop_ == 1 ? "point" : "points"; }
+
+  void hold(double loss, double allowed, std::string floor, std::string breach) {
+    if (std::ranges::count(floors_, floor) == 0) floors_.push_back(std::move(floor));
+    const double used = loss <= 0 ? 0 : loss / allowed;
+    if (used <= accuracy_.budget_used) return;
+    accuracy_.budget_used = used;
+    accuracy_.reason = std::move(breach);
+  }
+
+  double max_drop_;
+  Accuracy& accuracy_;
+  std::vector<std::string> floors_;
+};
+
+Accuracy::Change change_of(const Sample& sample, std::size_t row, const Contest& before,
+                           const Logits& after, const ClassNames& classes) {
+  const int was = best_class(before.logits);
+  const int is = best_class(after);
+  return {.sample = sample.rows > 1 ? fmt::format("{} + {}", sample.title, row) : sample.title,
+          .is_picture = sample.is_picture,
+          .before = classes.name(was),
+          .after = classes.name(is),
+          .label = before.label ? classes.name(*before.label) : "",
+          .probability_before = static_cast<float>(probability_of(before.logits, was)),
+          .probability_after = static_cast<float>(probability_of(after, is))};
+}
+
+}  // namespace
+
+struct Judge::State {
+  State(Evidence gathered, double drop)
+      : evidence(std::move(gathered)), max_drop(drop), predictor(evidence.contests()) {
+    constexpr std::size_t most_looked_at = 16;
+    for (const auto& [name, unused] : judged().outputs.front()) {
+      std::vector<Tensor> some;
+      for (const Tensors& outputs : judged().outputs) {
+        if (some.size() < most_looked_at) some.push_back(outputs.at(name));
+      }
+      meters.emplace(name, is_scores(name) ? std::nullopt : find_quiet_channels(some));
+    }
+  }
+
+  const Answers& judged() const {
+    return evidence.held_out.samples.empty() ? evidence.calibration : evidence.held_out;
+  }
+
+  bool is_scores(const std::string& output) const {
+    return evidence.scores && evidence.scores->is_certain && evidence.scores->name == output;
+  }
+
+  /// Fills in the figures, on `most` of the samples spread evenly.
+  void measure(const Runner& candidate, const Answers& part, std::size_t most,
+               Accuracy& accuracy) const {
+    std::map<std::string, SignalMeter> filled = meters;
+    std::vector<Contest> before;
+    std::vector<Logits> after;
+    std::vector<Accuracy::Change> changes;
+    const std::size_t count = std::clamp<std::size_t>(most, 1, part.samples.size());
+    Progress progress("samples");
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t place = i * part.samples.size() / count;
+      const Sample& sample = part.samples[place];
+      const Tensors outputs =
+          about("on " + sample.title, [&] { return candidate(sample.inputs()); });
+      for (auto& [name, meter] : filled) {
+        if (!outputs.contains(name)) fail("it has no output \"{}\"", name);
+        about(fmt::format("output \"{}\" on {}", name, sample.title),
+              [&] { meter.add(part.outputs[place].at(name), outputs.at(name)); });
+      }
+      accuracy.samples += sample.rows;
+      progress.update(i + 1, count);
+      if (!evidence.scores) continue;
+      std::vector<Contest> were = evidence.scores->contests(sample, part.outputs[place]);
+      std::vector<Contest> are = evidence.scores->contests(sample, outputs);
+      for (std::size_t row = 0; row < were.size(); ++row) {
+        const Contest& was = before.emplace_back(std::move(were[row]));
+        const Logits& is = after.emplace_back(std::move(are[row].logits));
+        if (best_class(was.logits) == best_class(is)) continue;
+        changes.push_back(change_of(sample, row, was, is, evidence.scores->classes));
+      }
+    }
+    for (const auto& [name, meter] : filled) {
+      accuracy.snr_db =
+          std::min(accuracy.snr_db, accuracy.outputs.emplace_back(meter.result(name)).snr_db);
+    }
+    if (before.empty()) return;
+    accuracy.samples = before.size();
+    accuracy.top1 = predictor.predict(before, after);
+    accuracy.top1->changes = std::move(changes);
+  }
+
+  void hold_to_budget(Accuracy& accuracy) const {
+    // Beside a measure that suits the task, the signal need only show that the scale is kept.
+    constexpr double loose_db = 10;
+    constexpr double strict_db = 20;
+    Budget budget(max_drop, accuracy);
+    if (const auto& top1 = accuracy.top1) {
+      budget.hold_drop(top1->expected_drop);
+      if (top1->labelled < fewest_to_predict) {
+        budget.hold_agreement("answers are expected to", top1->expected_agreement);
+      }
+    }
+    const bool can_predict =
+        evidence.calibration.rows() + evidence.held_out.rows() >= fewest_to_predict;
+    for (const Accuracy::Output& output : accuracy.outputs) {
+      if (output.agreement) {
+        budget.hold_agreement(fmt::format("the elements of \"{}\"", output.name),
+                              *output.agreement);
+      } else if (is_scores(output.name)) {
+        budget.hold_signal(output, can_predict && accuracy.top1 ? loose_db : strict_db);
+      } else if (evidence.task == Recipe::Task::embed || is_named_as_embedding(output.name)) {
+        budget.hold_cosine(output);
+        budget.hold_signal(output, loose_db);
+      } else {
+        budget.hold_signal(output, strict_db);
+      }
+    }
+    budget.close();
+  }
+
+  Accuracy judge(const Runner& candidate, const Answers& part, std::size_t most) const {
+    Accuracy accuracy{.is_held_out = &part == &evidence.held_out,
+                      .is_generated = evidence.is_generated};
+    try {
+      measure(candidate, part, most, accuracy);
+      hold_to_budget(accuracy);
+    } catch (const Error& error) {
+      accuracy.budget_used = INFINITY;
+      accuracy.snr_db = -300;
+      accuracy.reason = error.what();
+    }
+    return accuracy;
+  }
+
+  Evidence evidence;
+  double max_drop;
+  DropPredictor predictor;
+  std::map<std::string, SignalMeter> meters;  ///< Empty ones, by output.
+};
+
+Judge::Judge(const graph::Module& original, const AccuracyOptions& options, int threads,
+             const std::string& name) {
+  if (!(options.max_drop >= 0 && options.max_drop <= 100)) {
+    refuse("the largest drop is {} points, expected 0 to 100", options.max_drop);
+  }
+  state_ =
+      std::make_unique<State>(gather_evidence(original, options, threads, name), options.max_drop);
+}
+
+Judge::~Judge() = default;
+
+std::span<const Sample> Judge::calibration() const { return state_->evidence.calibration.samples; }
+std::span<const Sample> Judge::judged() const { return state_->judged().samples; }
+bool Judge::is_generated() const { return state_->evidence.is_generated; }
+const std::vector<std::string>& Judge::warnings() const { return state_->evidence.warnings; }
+
+Accuracy Judge::judge(const Runner& candidate) const {
+  return state_->judge(candidate, state_->judged(), SIZE_MAX);
+}
+
+Accuracy Judge::probe(const Runner& candidate, std::size_t most) const {
+  return state_->judge(candidate, state_->evidence.calibration, most);
+}
+
+}  // namespace ferry::verification

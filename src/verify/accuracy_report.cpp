@@ -1,0 +1,87 @@
+#include "verify/accuracy_report.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "runtime/bench/difference.h"
+
+namespace ferry::verification {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string samples_text(const Accuracy& accuracy) {
+  const std::string_view kind = accuracy.is_generated  ? "generated"
+                                : accuracy.is_held_out ? "held-out"
+                                                       : "calibration";
+  return fmt::format("{} {} sample{}", accuracy.samples, kind, accuracy.samples == 1 ? "" : "s");
+}
+
+Json top1_json(const Accuracy::Top1& top1) {
+  Json changes = Json::array();
+  for (const Accuracy::Change& change : top1.changes) {
+    changes.push_back({{"sample", change.sample},
+                       {"before", change.before},
+                       {"after", change.after},
+                       {"label", change.label.empty() ? Json() : Json(change.label)},
+                       {"probability_before", change.probability_before},
+                       {"probability_after", change.probability_after}});
+  }
+  const auto if_labelled = [&](double share) { return top1.labelled > 0 ? Json(share) : Json(); };
+  return {{"agreement", top1.agreement},
+          {"expected_agreement", top1.expected_agreement},
+          {"expected_drop", top1.expected_drop},
+          {"drop_low", top1.drop_low},
+          {"drop_high", top1.drop_high},
+          {"labelled", top1.labelled},
+          {"before", if_labelled(top1.before)},
+          {"after", if_labelled(top1.after)},
+          {"changes", changes}};
+}
+
+}  // namespace
+
+std::string describe(const Accuracy& accuracy) {
+  if (accuracy.outputs.empty()) return "fails: " + accuracy.reason;
+  const std::string signal = accuracy.snr_db >= most_decibels
+                                 ? "no error"
+                                 : fmt::format("signal to error {:.1f} dB", accuracy.snr_db);
+  if (!accuracy.top1) {
+    const double cosine = std::ranges::min(accuracy.outputs, {}, &Accuracy::Output::cosine).cosine;
+    return fmt::format("{}, mean cosine {:.4f}, on {}", signal, cosine, samples_text(accuracy));
+  }
+  const Accuracy::Top1& top1 = *accuracy.top1;
+  const std::string counted = top1.labelled == 0 ? ""
+                                                 : fmt::format(" (top-1 {:.1f}% to {:.1f}%)",
+                                                               100 * top1.before, 100 * top1.after);
+  return fmt::format(
+      "top-1 is expected to drop {:.2f} points (90% sure: {:.2f} to {:.2f}); same answer on {} of "
+      "{}{}; {}",
+      top1.expected_drop, top1.drop_low, top1.drop_high, accuracy.samples - top1.changes.size(),
+      samples_text(accuracy), counted, signal);
+}
+
+Json to_json(const Accuracy& accuracy) {
+  Json outputs = Json::array();
+  for (const Accuracy::Output& output : accuracy.outputs) {
+    outputs.push_back({{"name", output.name},
+                       {"snr_db", output.snr_db},
+                       {"cosine", output.cosine},
+                       {"agreement", output.agreement ? Json(*output.agreement) : Json()}});
+  }
+  return {{"within_budget", accuracy.is_within_budget},
+          {"budget_used", accuracy.budget_used},
+          {"budget", accuracy.budget},
+          {"reason", accuracy.reason},
+          {"samples", accuracy.samples},
+          {"held_out", accuracy.is_held_out},
+          {"generated", accuracy.is_generated},
+          {"snr_db", accuracy.snr_db},
+          {"outputs", outputs},
+          {"top1", accuracy.top1 ? top1_json(*accuracy.top1) : Json()}};
+}
+
+}  // namespace ferry::verification

@@ -1,0 +1,281 @@
+#include "verify/evidence.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <map>
+
+#include "base/elements.h"
+#include "base/error.h"
+#include "base/progress.h"
+#include "runtime/model_recipe.h"
+#include "verify/data.h"
+#include "verify/interface.h"
+#include "verify/labelling.h"
+#include "verify/recording.h"
+
+namespace ferry::verification {
+namespace {
+
+// In rows. They keep time and memory flat, however much data there is.
+constexpr std::size_t most_for_calibration = 128;
+constexpr std::size_t most_held_out = 512;
+constexpr std::size_t fewest_held_out = 32;
+constexpr std::size_t most_output_bytes = std::size_t{256} << 20;
+
+bool has_word(const std::string& name, std::initializer_list<std::string_view> words) {
+  const std::string folded = folded_case(name);
+  return std::ranges::any_of(words, [&](auto word) { return folded.find(word) != folded.npos; });
+}
+
+/// A session's output would keep its whole arena alive.
+Tensor copy_of(const Tensor& tensor) {
+  Tensor copy(tensor.type(), tensor.shape());
+  if (copy.size() > 0) std::memcpy(copy.data(), tensor.data(), tensor.byte_size());
+  return copy;
+}
+
+/// Runs the original on samples, and leaves out those that it cannot answer.
+class Examiner {
+ public:
+  Examiner(Runner run, std::string name) : run_(std::move(run)), name_(std::move(name)) {}
+
+  /// By their places in `samples`, of which about `most_rows` rows are spread evenly.
+  std::map<std::size_t, Tensors> examine(std::span<const Sample> samples, std::size_t most_rows) {
+    std::size_t next = 0;
+    std::optional<Tensors> first;
+    while (!first && next < samples.size()) first = answer(samples[next++]);
+    if (!first) {
+      refuse("nothing in the data can be run on {}; {}", name_,
+             problems_.empty() ? "it is empty" : problems_.back());
+    }
+    std::size_t bytes = 1;
+    for (const auto& [name, output] : *first) bytes += output.byte_size();
+    const std::size_t left = samples.size() - --next;
+    const std::size_t most = std::min(most_rows / samples[next].rows, most_output_bytes / bytes);
+    const std::size_t count = std::min(left, std::max(most, 2 * fewest_held_out));
+
+    std::map<std::size_t, Tensors> answers = {{next, *first}};
+    Progress progress("samples");
+    for (std::size_t i = 1; i < count; ++i) {
+      const std::size_t place = next + i * left / count;
+      if (auto outputs = answer(samples[place])) answers[place] = std::move(*outputs);
+      progress.update(i + 1, count);
+    }
+    if (count < left) {
+      notes_.push_back(fmt::format("{} of the {} samples were used", count, samples.size()));
+    }
+    return answers;
+  }
+
+  std::vector<std::string> warnings() const {
+    constexpr std::size_t most_named = 20;
+    std::vector<std::string> warnings = notes_;
+    for (std::size_t i = 0; i < std::min(problems_.size(), most_named); ++i) {
+      warnings.push_back("left out " + problems_[i]);
+    }
+    if (problems_.size() > most_named) {
+      warnings.push_back(fmt::format("left out {} more", problems_.size() - most_named));
+    }
+    return warnings;
+  }
+
+ private:
+  std::optional<Tensors> answer(const Sample& sample) {
+    try {
+      const Tensors inputs = sample.inputs();
+      Tensors outputs = about(sample.title, [&] { return run_(inputs); });
+      for (auto& [name, output] : outputs) {
+        if (std::ranges::any_of(to_doubles(output), [](double x) { return std::isnan(x); })) {
+          fail("{}: output \"{}\" holds NaN; check the weights and the input's range", sample.title,
+               name);
+        }
+        output = copy_of(output);
+      }
+      return outputs;
+    } catch (const Error& error) {
+      problems_.emplace_back(error.what());
+      return std::nullopt;
+    }
+  }
+
+  Runner run_;
+  std::string name_;
+  std::vector<std::string> problems_, notes_;
+};
+
+std::optional<ScoresOutput> find_scores(const Tensors& outputs, std::optional<Recipe::Task> task,
+                                        const std::vector<std::string>& names, bool has_labels) {
+  if (task && task != Recipe::Task::classify) return std::nullopt;
+  std::optional<ScoresOutput> best;
+  int best_promise = 0;
+  for (const auto& [name, output] : outputs) {
+    const std::size_t count = count_classes(output);
+    if (count == 0 || (!task && is_named_as_embedding(name))) continue;
+    const Scores kind = kind_of_scores(output);
+    const bool fits_names = names.size() == std::max<std::size_t>(count, 2);
+    const bool is_evident =
+        kind == Scores::softmax || (has_word(name, {"logit", "prob"}) && !has_word(name, {"aux"}));
+    const bool is_certain = task || has_labels || fits_names || is_evident;
+    const int promise = 1 + 2 * fits_names + is_evident;
+    if (promise <= best_promise || (!is_certain && (count == 1 || output.shape().size() == 1))) {
+      continue;
+    }
+    best_promise = promise;
+    best = {name, kind,
+            ClassNames(fits_names ? names : std::vector<std::string>(),
+                       std::max<std::size_t>(count, 2)),
+            is_certain};
+  }
+  return best;
+}
+
+/// Labels on which the original does no better than chance would let any candidate pass.
+void drop_senseless_labels(Evidence& evidence) {
+  const auto classes = static_cast<double>(evidence.scores->classes.count());
+  double labelled = 0;
+  double right = 0;
+  for (const Contest& contest : evidence.contests()) {
+    labelled += contest.label.has_value();
+    right += contest.label == best_class(contest.logits);
+  }
+  if (labelled == 0 || right / labelled > 0.1 + 0.9 / classes) return;
+  evidence.warnings.push_back(fmt::format(
+      "the labels are not used, because the original agrees with only {} of {}; check that the "
+      "classes are numbered from 0 and in the model's order",
+      right, labelled));
+  for (Answers* part : {&evidence.calibration, &evidence.held_out}) {
+    for (Sample& sample : part->samples) sample.classes.clear();
+  }
+}
+
+/// Evenly, so that each class of a sorted folder is in both parts.
+void hold_out_a_part(Evidence& evidence) {
+  const std::size_t rows = evidence.calibration.rows();
+  const std::size_t count = evidence.calibration.samples.size();
+  if (rows < 2 * fewest_held_out || count < 2) return;
+  const std::size_t held_rows =
+      std::max({fewest_held_out, rows / 3, rows - std::min(rows, most_for_calibration)});
+  const std::size_t held = std::min(count - 1, (count * held_rows + rows - 1) / rows);
+  Answers all = std::exchange(evidence.calibration, {});
+  for (std::size_t i = 0; i < count; ++i) {
+    const bool is_held = (i + 1) * held / count > i * held / count;
+    Answers& part = is_held ? evidence.held_out : evidence.calibration;
+    part.samples.push_back(std::move(all.samples[i]));
+    part.outputs.push_back(std::move(all.outputs[i]));
+  }
+}
+
+Answers generated_answers(const graph::Module& original, int threads, const std::string& name) {
+  Recording recording = record(original, name, {.count = 8}, {.threads = threads});
+  if (recording.answers.empty()) refuse("{}: {}", name, recording.failure);
+  Answers answers;
+  for (auto& [sample, outputs] : recording.answers) {
+    for (auto& [output_name, output] : outputs) output = copy_of(output);
+    answers.samples.push_back(std::move(sample));
+    answers.outputs.push_back(std::move(outputs));
+  }
+  return answers;
+}
+
+}  // namespace
+
+std::size_t Answers::rows() const {
+  std::size_t count = 0;
+  for (const Sample& sample : samples) count += sample.rows;
+  return count;
+}
+
+std::vector<Contest> ScoresOutput::contests(const Sample& sample, const Tensors& outputs) const {
+  const Tensor& output = outputs.at(name);
+  if (count_classes(output) == 0 ||
+      std::max<std::size_t>(count_classes(output), 2) != classes.count()) {
+    return {};
+  }
+  // A fixed batch is filled with copies of one picture.
+  std::vector<Logits> rows = logits_in(output, kind, sample.is_picture ? 1 : SIZE_MAX);
+  std::vector<Contest> result(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    result[i].logits = std::move(rows[i]);
+    const int label = sample.classes.size() == rows.size() ? sample.classes[i] : -1;
+    if (label >= 0 && static_cast<std::size_t>(label) < classes.count()) result[i].label = label;
+  }
+  return result;
+}
+
+std::vector<Contest> Evidence::contests() const {
+  std::vector<Contest> all;
+  for (const Answers* part : {&calibration, &held_out}) {
+    for (std::size_t i = 0; scores && i < part->samples.size(); ++i) {
+      std::ranges::move(scores->contests(part->samples[i], part->outputs[i]),
+                        std::back_inserter(all));
+    }
+  }
+  return all;
+}
+
+bool is_named_as_embedding(const std::string& name) {
+  return has_word(name, {"embed", "hidden", "pool", "feature"});
+}
+
+Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& options, int threads,
+                         const std::string& name) {
+  const ModelHeader header = interface_of(original, name);
+  const LabelFiles files = sort_label_files(options.labels);
+  Options chosen = recipe_options("", files.names);
+  chosen.recipe = options.recipe;
+  Evidence evidence;
+  if (const auto recipe = find_recipe(header, chosen)) evidence.task = recipe->task;
+
+  const auto read = [&](const std::vector<std::string>& paths, const std::vector<Tensors>& given) {
+    return list_samples(header, {.data = paths, .given = given, .recipe = options.recipe});
+  };
+  std::vector<Sample> samples = read(options.data, options.samples);
+  const std::size_t test_start = samples.size();
+  std::ranges::move(read(options.test_data, {}), std::back_inserter(samples));
+  if (test_start == 0) {
+    evidence.calibration = generated_answers(original, threads, name);
+    evidence.is_generated = samples.empty();
+    if (evidence.is_generated) return evidence;
+  }
+
+  Examiner examiner(about(name, [&] { return open_runner(original, {.threads = threads}); }), name);
+  const std::span data = std::span(samples).first(test_start);
+  const std::span test = std::span(samples).subspan(test_start);
+  std::map<std::size_t, Tensors> on_data, on_test;
+  if (!data.empty()) {
+    on_data = examiner.examine(data, most_for_calibration + (test.empty() ? most_held_out : 0));
+  }
+  if (!test.empty()) on_test = examiner.examine(test, most_held_out);
+  evidence.warnings = examiner.warnings();
+
+  const bool has_labels = !files.tables.empty() || !samples.front().classes.empty();
+  evidence.scores = find_scores((data.empty() ? on_test : on_data).begin()->second, evidence.task,
+                                find_labels(header, chosen), has_labels);
+  if (evidence.scores) {
+    const std::size_t count = evidence.scores->classes.count();
+    if (!chosen.labels.empty() && !evidence.scores->classes.has_names()) {
+      refuse("{}: has {} class names, but {} has {} classes; give one for each, in class order",
+             files.names, chosen.labels.size(), name, count);
+    }
+    std::vector<std::string> folders = options.data;
+    folders.insert(folders.end(), options.test_data.begin(), options.test_data.end());
+    label_pictures(samples, folders, files.tables, evidence.scores->classes, evidence.warnings);
+  } else if (!files.tables.empty()) {
+    evidence.warnings.emplace_back("the labels are not used, because the model is no classifier");
+  }
+
+  const auto keep = [](std::span<Sample> from, std::map<std::size_t, Tensors>& found, Answers& to) {
+    for (auto& [place, outputs] : found) {
+      to.samples.push_back(std::move(from[place]));
+      to.outputs.push_back(std::move(outputs));
+    }
+  };
+  keep(data, on_data, evidence.calibration);
+  keep(test, on_test, evidence.held_out);
+  if (test.empty()) hold_out_a_part(evidence);
+  if (evidence.scores) drop_senseless_labels(evidence);
+  return evidence;
+}
+
+}  // namespace ferry::verification

@@ -1,0 +1,52 @@
+// The original model's answers on the user's data, divided into calibration and judging.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ferry/accuracy.h"
+#include "graph/graph.h"
+#include "verify/class_names.h"
+#include "verify/samples.h"
+#include "verify/top1.h"
+
+namespace ferry::verification {
+
+struct Answers {
+  std::vector<Sample> samples;
+  std::vector<Tensors> outputs;  ///< One for each sample.
+
+  std::size_t rows() const;
+};
+
+/// The output that holds class scores.
+struct ScoresOutput {
+  std::string name;
+  Scores kind = Scores::logits;
+  ClassNames classes;
+  bool is_certain = false;  ///< If not, it is only shaped like one.
+
+  std::vector<Contest> contests(const Sample& sample, const Tensors& outputs) const;
+};
+
+struct Evidence {
+  Answers calibration;
+  Answers held_out;  ///< Empty, if there are too few samples to spare any.
+  bool is_generated = false;
+  std::optional<Recipe::Task> task;
+  std::optional<ScoresOutput> scores;
+  std::vector<std::string> warnings;
+
+  /// Those of all samples, if there are scores.
+  std::vector<Contest> contests() const;
+};
+
+Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& options, int threads,
+                         const std::string& name);
+
+/// Whether the name says that an output holds embeddings.
+bool is_named_as_embedding(const std::string& name);
+
+}  // namespace ferry::verification

@@ -1,0 +1,209 @@
+#include "verify/labelling.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "base/unicode.h"
+#include "runtime/pipeline/input_files.h"
+#include "verify/csv.h"
+#include "verify/label_table.h"
+
+namespace ferry::verification {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_named_as_table(const fs::path& path) {
+  const std::string extension = folded_case(path.extension().native());
+  return extension == ".csv" || extension == ".tsv";
+}
+
+/// A list of class names has no picture's name in it, and in a .csv file just one column.
+bool is_table(const fs::path& path) {
+  const std::string text = read_text_file(path);
+  for (const char separator : {',', ';', '\t', '|', ' '}) {
+    const std::vector<CsvRow> rows = parse_csv(text, separator);
+    std::size_t with_columns = 0;
+    for (const CsvRow& row : rows) {
+      if (row.cells.size() < 2) continue;
+      ++with_columns;
+      if (std::ranges::any_of(row.cells, is_named_as_picture)) return true;
+    }
+    if (separator != ' ' && is_named_as_table(path) && with_columns > 0.9 * rows.size())
+      return true;
+  }
+  return false;
+}
+
+/// Where some have "label" in their names, the others are taken to be something else.
+std::vector<std::string> tables_in(const std::vector<std::string>& folders) {
+  std::vector<std::string> tables;
+  for (const std::string& folder : folders) {
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error); !error && entry != end(entry);
+         entry.increment(error)) {
+      const bool is_hidden = entry->path().filename().native().starts_with('.');
+      if (!is_hidden && is_named_as_table(*entry) && entry->is_regular_file(error)) {
+        tables.push_back(entry->path());
+      }
+    }
+  }
+  const auto is_other = [](const fs::path& table) {
+    return folded_case(table.stem().native()).find("label") == std::string::npos;
+  };
+  if (!std::ranges::all_of(tables, is_other)) std::erase_if(tables, is_other);
+  std::ranges::sort(tables);
+  return tables;
+}
+
+class Labeller {
+ public:
+  Labeller(std::vector<Sample>& samples, const ClassNames& classes,
+           std::vector<std::string>& warnings)
+      : classes_(classes), warnings_(warnings) {
+    for (Sample& sample : samples) {
+      if (!sample.is_picture) continue;
+      pictures_.push_back(&sample);
+      paths_.push_back(sample.title);
+    }
+  }
+
+  /// False if no table names any of the pictures.
+  bool use_tables(const std::vector<std::string>& tables, bool are_asked_for) {
+    if (tables.empty()) return false;
+    const PictureIndex index(paths_);
+    bool is_used = false;
+    for (const std::string& table : tables) {
+      const std::vector<LabelRow> rows = read_label_table(table, index, classes_);
+      about(table, [&] { use_rows(rows, table); });
+      is_used = is_used || !rows.empty();
+      if (!rows.empty() || (pictures_.empty() && !are_asked_for)) continue;
+      const std::string problem = fmt::format(
+          "{}: gives none of the pictures a class; expected rows such as \"cat.jpg,tabby\"", table);
+      if (are_asked_for) throw Error(problem);
+      warnings_.push_back(problem);
+    }
+    return is_used;
+  }
+
+  /// By the folder that holds each picture, or else by the one above that, and so on.
+  void use_folders() {
+    constexpr int most_levels = 3;
+    std::vector<fs::path> folders;
+    folders.reserve(paths_.size());
+    for (const std::string& path : paths_) folders.push_back(fs::absolute(path).lexically_normal());
+    std::string first_name;
+    for (int level = 0; level < most_levels; ++level) {
+      std::vector<std::string> names;
+      names.reserve(folders.size());
+      for (fs::path& folder : folders) names.push_back((folder = folder.parent_path()).filename());
+      const std::set<std::string> distinct(names.begin(), names.end());
+      if (distinct.size() < 2) continue;
+      if (first_name.empty()) first_name = *distinct.begin();
+      const std::map<std::string, int> known = classes_of(distinct, "the pictures' folders");
+      if (2 * known.size() <= distinct.size()) continue;
+      for (std::size_t i = 0; i < names.size(); ++i) {
+        if (known.contains(names[i])) give(i, known.at(names[i]));
+      }
+      return report_unlabelled();
+    }
+    if (first_name.empty()) return;
+    warnings_.push_back(fmt::format(
+        "the pictures are taken as unlabelled: their folders, such as \"{}\", are not named for "
+        "the model's classes; if they are classes, give the names in class order with --labels",
+        first_name));
+  }
+
+  void report_unlabelled() {
+    const auto lacks = [](const Sample* picture) { return picture->classes.empty(); };
+    if (const auto count = std::ranges::count_if(pictures_, lacks); count > 0) {
+      warnings_.push_back(fmt::format("{} of {} pictures have no clear label, such as {}", count,
+                                      pictures_.size(),
+                                      (*std::ranges::find_if(pictures_, lacks))->title));
+    }
+  }
+
+ private:
+  /// Unknown names that are as many as the classes are numbered as torchvision's ImageFolder does.
+  std::map<std::string, int> classes_of(const std::set<std::string>& names,
+                                        std::string_view source) {
+    std::map<std::string, int> known;
+    for (const std::string& name : names) {
+      if (const auto found = classes_.find(name)) known[name] = *found;
+    }
+    if (!known.empty() || names.size() != classes_.count()) return known;
+    for (const std::string& name : names) known.emplace(name, static_cast<int>(known.size()));
+    warnings_.push_back(
+        fmt::format("the names in {} are not the model's, so they are numbered in sorted order, "
+                    "from \"{}\"; to state the order, give them with --labels",
+                    source, *names.begin()));
+    return known;
+  }
+
+  void use_rows(const std::vector<LabelRow>& rows, const std::string& table) {
+    std::set<std::string> names;
+    for (const LabelRow& row : rows) names.insert(row.label);
+    const std::map<std::string, int> known = classes_of(names, table);
+    for (const LabelRow& row : rows) {
+      const auto found = known.find(row.label);
+      if (found == known.end()) refuse_class(row);
+      const std::vector<int>& earlier = pictures_[row.picture]->classes;
+      if (!earlier.empty() && earlier[0] != found->second) {
+        refuse("line {}: another table gives {} another class; name the right table with --labels",
+               row.line, paths_[row.picture]);
+      }
+      give(row.picture, found->second);
+    }
+  }
+
+  [[noreturn]] void refuse_class(const LabelRow& row) const {
+    if (whole_number(row.label)) {
+      refuse("line {}: the class is {}, but the model's are numbered from 0 to {}", row.line,
+             row.label, classes_.count() - 1);
+    }
+    refuse("line {}: the model has no class \"{}\"; {}", row.line, row.label,
+           classes_.has_names()
+               ? fmt::format("expected a name such as \"{}\", or a number", classes_.name(0))
+               : "it has no names for them, so give those in class order with --labels");
+  }
+
+  void give(std::size_t picture, int index) {
+    if (index != ClassNames::ambiguous) pictures_[picture]->classes.assign(1, index);
+  }
+
+  const ClassNames& classes_;
+  std::vector<std::string>& warnings_;
+  std::vector<Sample*> pictures_;
+  std::vector<std::string> paths_;
+};
+
+}  // namespace
+
+LabelFiles sort_label_files(const std::vector<std::string>& paths) {
+  LabelFiles files;
+  for (const std::string& path : paths) {
+    if (is_table(path)) {
+      files.tables.push_back(path);
+    } else if (files.names.empty()) {
+      files.names = path;
+    } else {
+      refuse("{} and {} are both lists of class names; give one", files.names, path);
+    }
+  }
+  return files;
+}
+
+void label_pictures(std::vector<Sample>& samples, const std::vector<std::string>& data,
+                    const std::vector<std::string>& tables, const ClassNames& classes,
+                    std::vector<std::string>& warnings) {
+  Labeller labeller(samples, classes, warnings);
+  if (labeller.use_tables(tables.empty() ? tables_in(data) : tables, !tables.empty())) {
+    labeller.report_unlabelled();
+  } else {
+    labeller.use_folders();
+  }
+}
+
+}  // namespace ferry::verification

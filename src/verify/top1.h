@@ -1,0 +1,57 @@
+// Predicts what a change to a classifier does to its answers, from few samples.
+//
+// Counting is too coarse: of a hundred photos, one changed answer is a whole point. But every
+// sample shows an error, whether or not its answer changes, and every sample shows how close its
+// contest was. So each error is tried on each contest that was about as close as its own. Where
+// the winner changes, the loss is the difference between the two classes' probabilities.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ferry/accuracy.h"
+#include "ferry/tensor.h"
+
+namespace ferry::verification {
+
+using Logits = std::vector<double>;
+
+/// What a classifier's output holds.
+enum class Scores { logits, softmax, sigmoid };
+
+/// The classes in floats shaped [rows,classes] or [classes], with any axes of 1 after those; or 0.
+std::size_t count_classes(const Tensor& output);
+
+Scores kind_of_scores(const Tensor& output);
+
+/// The first `rows` rows at most. A lone score is the second of two classes.
+std::vector<Logits> logits_in(const Tensor& output, Scores kind, std::size_t rows);
+
+int best_class(const Logits& logits);
+double probability_of(const Logits& logits, int index, double temperature = 1);
+
+struct Contest {
+  Logits logits;
+  std::optional<int> label;
+};
+
+class DropPredictor {
+ public:
+  /// The original's answers on all the data. Labels tell how far to believe its probabilities.
+  explicit DropPredictor(std::span<const Contest> contests);
+
+  /// From the two models' answers on some samples. `changes` is left empty.
+  Accuracy::Top1 predict(std::span<const Contest> before, std::span<const Logits> after) const;
+
+ private:
+  struct Field {
+    std::vector<double> logits;  ///< Of the leading classes, best first.
+    std::vector<double> probabilities;
+  };
+
+  std::vector<Field> fields_;
+};
+
+}  // namespace ferry::verification
