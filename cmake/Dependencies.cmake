@@ -7,7 +7,8 @@ if(FERRY_RUNTIME_ONLY)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 else()
   find_package(ONNX 1.22 REQUIRED)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+               OPTIONAL_COMPONENTS Development.SABIModule)
 endif()
 
 # Highway as headers alone, so that the plugin needs no library beside it. See base/simd.h.

@@ -1,14 +1,17 @@
 # ferry::runtime is what a user's program links. Each folder adds its own sources.
 add_library(ferry_runtime SHARED)
 add_library(ferry::runtime ALIAS ferry_runtime)
-target_include_directories(ferry_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(ferry_runtime PROPERTIES EXPORT_NAME runtime)
+target_include_directories(ferry_runtime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ferry_runtime PUBLIC cxx_std_20)
 target_link_options(ferry_runtime PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
 # conda's linker does not follow a library's run path to find the libraries that it needs.
 foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
-  target_link_options(ferry_runtime INTERFACE LINKER:-rpath-link,${prefix}/lib)
+  target_link_options(ferry_runtime INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${prefix}/lib>)
 endforeach()
+target_link_options(ferry_runtime INTERFACE
+  $<INSTALL_INTERFACE:LINKER:-rpath-link,$<INSTALL_PREFIX>/lib/ferry>)
 
 # What our own code sees beyond the public headers.
 add_library(ferry_internal INTERFACE)
@@ -30,8 +33,10 @@ endif()
 # ferry::tools makes and changes models. It may use Python, which a deployed program never needs.
 add_library(ferry_tools SHARED)
 add_library(ferry::tools ALIAS ferry_tools)
+set_target_properties(ferry_tools PROPERTIES EXPORT_NAME tools)
 target_link_libraries(ferry_tools PUBLIC ferry::runtime PRIVATE ferry_internal)
-target_link_options(ferry_tools PRIVATE
+# Protobuf asks for all of Abseil, of which a third is never used.
+target_link_options(ferry_tools PRIVATE LINKER:--as-needed
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
 
 add_subdirectory(bridge)

@@ -1,0 +1,62 @@
+# What `cmake --install` writes, and the package that find_package(ferry) reads. See docs/install.md.
+include(CMakePackageConfigHelpers)
+
+set(libraries ferry_runtime)
+if(TARGET ferry_tools)
+  list(APPEND libraries ferry_tools)
+endif()
+
+# The last step changes the installed binaries, so none of them is ever up to date.
+install(CODE "set(ENV{CMAKE_INSTALL_ALWAYS} 1)")
+
+# Left to itself, CMake makes room for another run path with an empty entry, which the loader takes
+# for the working folder.
+set_target_properties(ferry ${libraries} PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS ferry DESTINATION bin)
+install(TARGETS ${libraries} EXPORT ferry LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(PROGRAMS $<TARGET_FILE:ferry_cpu> DESTINATION lib)
+install(PROGRAMS ${PROJECT_BINARY_DIR}/lib/ferry/libonnxruntime.so DESTINATION lib/ferry)
+install(DIRECTORY include/ferry DESTINATION include)
+install(DIRECTORY examples DESTINATION share/ferry FILES_MATCHING
+        PATTERN *.cpp PATTERN CMakeLists.txt PATTERN __pycache__ EXCLUDE)
+if(TARGET ferry_python)
+  install(DIRECTORY python/ferry DESTINATION lib/ferry/python PATTERN __pycache__ EXCLUDE)
+  install(PROGRAMS $<TARGET_FILE:ferry_python> DESTINATION lib/ferry/python/ferry)
+endif()
+
+install(FILES ${FERRY_ORT_PACKAGE}/LICENSE ${FERRY_ORT_PACKAGE}/ThirdPartyNotices.txt
+        DESTINATION share/ferry/licenses/onnxruntime)
+
+# The build folder is a package too.
+set(package ${PROJECT_BINARY_DIR}/lib/cmake/ferry)
+configure_file(cmake/ferry-config.cmake ${package}/ferry-config.cmake COPYONLY)
+write_basic_package_version_file(${package}/ferry-config-version.cmake COMPATIBILITY SameMinorVersion)
+export(EXPORT ferry NAMESPACE ferry:: FILE ${package}/ferry-targets.cmake)
+install(EXPORT ferry NAMESPACE ferry:: FILE ferry-targets.cmake DESTINATION lib/cmake/ferry)
+install(FILES ${package}/ferry-config.cmake ${package}/ferry-config-version.cmake
+        DESTINATION lib/cmake/ferry)
+
+configure_file(cmake/ferry.pc.in ferry.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/ferry.pc DESTINATION lib/pkgconfig)
+if(TARGET ferry_tools)
+  configure_file(cmake/ferry-tools.pc.in ferry-tools.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/ferry-tools.pc DESTINATION lib/pkgconfig)
+endif()
+
+set(environments ${CMAKE_PREFIX_PATH} ${CMAKE_FIND_ROOT_PATH})
+string(CONFIGURE [[
+  set(environments "@environments@")
+  set(ours ${CMAKE_INSTALL_MANIFEST_FILES})
+  list(TRANSFORM ours PREPEND "$ENV{DESTDIR}")
+  execute_process(
+    COMMAND "@Python_EXECUTABLE@" -B "@PROJECT_SOURCE_DIR@/scripts/finish_install.py"
+            --prefix "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}" --nm "@CMAKE_NM@" --strip "@CMAKE_STRIP@"
+            --environments ${environments} --files ${ours}
+    OUTPUT_VARIABLE added COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[^\n]+" added "${added}")
+  list(TRANSFORM added PREPEND "${CMAKE_INSTALL_PREFIX}/")
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES ${added})
+]] finish @ONLY)
+install(CODE "${finish}")

@@ -1,0 +1,20 @@
+# A project of its own, as yours would be:
+#   cmake -S examples -B out -DCMAKE_PREFIX_PATH=<where ferry is installed> && cmake --build out
+cmake_minimum_required(VERSION 3.16)
+project(ferry_examples LANGUAGES CXX)
+
+find_package(ferry 0.1 REQUIRED)
+
+add_executable(classify classify.cpp)
+target_link_libraries(classify PRIVATE ferry::runtime)
+
+if(TARGET ferry::tools)
+  add_executable(simplify simplify.cpp)
+  target_link_libraries(simplify PRIVATE ferry::tools)
+endif()
+
+find_package(OpenCV QUIET COMPONENTS core imgcodecs)
+if(OpenCV_FOUND)
+  add_executable(opencv opencv.cpp)
+  target_link_libraries(opencv PRIVATE ferry::runtime opencv_core opencv_imgcodecs)
+endif()

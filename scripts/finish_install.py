@@ -1,0 +1,72 @@
+"""The last step of `cmake --install`: frees the prefix from the environment that built it.
+
+It copies the libraries that ferry needs from there into lib/ferry, with their licences, and points
+every run path at them. It prints each file that it adds, relative to the prefix.
+"""
+
+import argparse
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+import elf
+from licences import copy_licences
+
+# A C++ program shares these with ferry, so they keep their names: its own copies load first and
+# serve both. Ours let the command run on a system whose own are too old.
+CXX_RUNTIME = {"libstdc++.so.6", "libgcc_s.so.1"}
+
+
+def libraries_needed(binaries: Sequence[Path], environments: Sequence[Path]) -> list[Path]:
+    """Those in the environments, direct or not. Any other is taken to be the system's."""
+    found: list[Path] = []
+    pending = list(binaries)
+    while pending:
+        for soname in elf.needs(pending.pop()):
+            places = (environment / "lib" / soname for environment in environments)
+            library = next((place for place in places if place.exists()), None)
+            if library and library not in found and not soname.startswith("libferry_"):
+                found.append(library)
+                pending.append(library)
+    return found
+
+
+def finish_install(
+    prefix: Path, files: Sequence[Path], environments: Sequence[Path], nm: str, strip: str
+) -> list[Path]:
+    lib, private = prefix / "lib", prefix / "lib" / "ferry"
+    plugin = lib / "libferry_cpu.so"
+    ours = [path for path in files if path.parent != private and elf.is_elf(path)]
+    sources = libraries_needed(ours, environments)
+    copies = [private / source.name for source in sources]
+    # Stripping comes first, since it can damage a file that patchelf has laid out anew.
+    for source, copy in zip(sources, copies, strict=True):
+        subprocess.run([strip, "--strip-unneeded", source, "-o", copy], check=True)
+        elf.set_run_path(copy, [private])
+    subprocess.run([strip, "--strip-debug", *ours], check=True)
+    for binary in ours:
+        elf.set_run_path(binary, [] if binary == plugin else [lib, private])
+
+    shared = [copy for copy in copies if copy.name in CXX_RUNTIME]
+    hidden = elf.make_private([copy for copy in copies if copy not in shared], ours, nm)
+    licences = copy_licences(environments, sources, prefix / "share" / "ferry" / "licenses")
+    return [*shared, *hidden, *licences]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--prefix", type=Path, required=True)
+    parser.add_argument("--files", type=Path, nargs="+", required=True, help="what CMake installed")
+    parser.add_argument("--environments", type=Path, nargs="*", required=True)
+    parser.add_argument("--nm", required=True)
+    parser.add_argument("--strip", required=True)
+    arguments = parser.parse_args()
+    prefix = arguments.prefix.resolve()
+    files = [path.resolve() for path in arguments.files]
+    environments = [each for each in arguments.environments if (each / "conda-meta").is_dir()]
+    for path in finish_install(prefix, files, environments, arguments.nm, arguments.strip):
+        print(path.relative_to(prefix))
+
+
+if __name__ == "__main__":
+    main()
