@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import folder, inference, memory, simplify
+from bench import folder, inference, memory, neon, simplify
 from bench.support import ROOT, machine
 
 PAGE = ROOT / "docs" / "performance.md"
@@ -29,6 +29,7 @@ def main() -> None:
         "inference": inference.measure,
         "folder": lambda cache: folder.measure(cache, arguments.photos),
         "memory": memory.measure,
+        "neon": neon.measure,
         "simplify": simplify.measure,
     }
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(benchmarks)}")

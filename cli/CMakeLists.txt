@@ -7,6 +7,7 @@ add_executable(ferry
   main.cpp
   preprocess.cpp
   run.cpp
+  self_test.cpp
 )
 target_link_libraries(ferry PRIVATE ferry::runtime ferry_internal CLI11::CLI11)
 # Nothing here is hot, and CLI11 takes three times as long to compile at -O2.
@@ -18,6 +19,7 @@ if(FERRY_RUNTIME_ONLY)
 endif()
 
 target_sources(ferry PRIVATE
+  bundle.cpp
   export.cpp
   inspect.cpp
   simplify.cpp

@@ -47,6 +47,8 @@ Json to_json(const Candidate& candidate) {
                {"speedup", candidate.speedup ? Json(figure(*candidate.speedup)) : Json()},
                {"snr_db", figure(candidate.error.snr_db)},
                {"largest_error", figure(candidate.error.largest)}};
+  const std::optional<double> ipc = candidate.footprint.instructions_per_cycle;
+  json["instructions_per_cycle"] = ipc ? Json(figure(*ipc)) : Json();
   for (const LayerTime& layer : candidate.layers) {
     json["layers"].push_back({{"name", layer.name},
                               {"op", layer.op},
@@ -100,12 +102,14 @@ void print_row(const Candidate& candidate) {
   const int digits = latency.p50 < 1 ? 4 : 2;
   const auto time = [&](double ms) { return fmt::format("{:.{}f}", ms, digits); };
   const double snr = candidate.error.snr_db;
-  fmt::print("{:<8} {:7} {:5} {:>8} {:>8} {:>8} {:10.1f} {:>7} {:7.0f} {:8.0f} {:>6}\n",
+  const std::optional<double> ipc = candidate.footprint.instructions_per_cycle;
+  fmt::print("{:<8} {:7} {:5} {:>8} {:>8} {:>8} {:10.1f} {:>7} {:7.0f} {:8.0f} {:>6}{}\n",
              candidate.provider, candidate.threads, candidate.batch, time(latency.p50),
              time(latency.p90), time(latency.p99), candidate.throughput,
              candidate.speedup ? fmt::format("{:.2f}x", *candidate.speedup) : "",
              candidate.footprint.load_ms, mebibytes(candidate.footprint.peak_memory_bytes),
-             snr == most_decibels ? "exact" : fmt::format("{:.1f}", snr));
+             snr == most_decibels ? "exact" : fmt::format("{:.1f}", snr),
+             ipc ? fmt::format(" {:5.2f}", *ipc) : "");
 }
 
 void print_text(const BenchReport& report) {
@@ -116,7 +120,8 @@ void print_text(const BenchReport& report) {
   }
   fmt::print(
       "\nprovider threads batch   p50 ms   p90 ms   p99 ms per second speedup load ms peak MiB SNR "
-      "dB\n");
+      "dB{}\n",
+      report.candidates.front().footprint.instructions_per_cycle ? "   IPC" : "");
   for (const Candidate& candidate : report.candidates) print_row(candidate);
   if (report.exact_int8_mode) {
     fmt::print(

@@ -8,10 +8,12 @@ namespace ferry::cli {
 
 // Each is defined in the file of its name.
 Command::Action declare_bench(Command& command);
+Command::Action declare_bundle(Command& command);
 Command::Action declare_export(Command& command);
 Command::Action declare_inspect(Command& command);
 Command::Action declare_preprocess(Command& command);
 Command::Action declare_run(Command& command);
+Command::Action declare_self_test(Command& command);
 Command::Action declare_simplify(Command& command);
 Command::Action declare_verify(Command& command);
 
@@ -23,11 +25,13 @@ Status run_command_line(int argc, char** argv) {
        declare_preprocess},
       {"run", "Run a model on pictures, folders or arrays", declare_run},
       {"bench", "Time a model on each provider", declare_bench},
+      {"self-test", "Check a bundle on this machine, and rank the providers", declare_self_test},
 #ifndef FERRY_RUNTIME_ONLY
       {"export", "Write a PyTorch model as ONNX, checked against PyTorch", declare_export},
       {"inspect", "Describe a model: its inputs, operators, cost and problems", declare_inspect},
       {"simplify", "Write a model with fewer nodes and the same answers", declare_simplify},
       {"verify", "Compare two models, or one model on two providers", declare_verify},
+      {"bundle", "Write a folder that runs a model on a board or a server", declare_bundle},
 #endif
   };
   try {

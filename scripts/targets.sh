@@ -41,12 +41,18 @@ build_runtime() {
   local runtime=$PWD/build/share/ferry/runtimes/$1 archive=$PWD/dist/ferry-runtime-$1.zip
   rm -rf "$runtime.partial"
   cmake --install "build/$1" --strip --prefix "$runtime.partial" >/dev/null
+  if [[ -f targets/$1-linux.cmake ]]; then cp "targets/$1-linux.cmake" "$runtime.partial/share/ferry"; fi
   rm -rf "$runtime"
   mv "$runtime.partial" "$runtime"
   mkdir -p dist
   cmake -E chdir "$runtime" cmake -E tar cf "$archive.partial" --format=zip bin include lib share
   mv "$archive.partial" "$archive"
   echo "dev: wrote ${runtime#"$PWD"/} and ${archive#"$PWD"/}"
+}
+
+prepare_neon_bench() {
+  ensure_environment "$environment/targets/llvm" targets/llvm.yml
+  compile_for aarch64 ferry_cpu
 }
 
 # test_runtime TARGET [--quick | --full]
@@ -65,5 +71,5 @@ test_runtime() {
   [[ $depth == --quick ]] && return
   build_runtime "$target"
   task_build
-  pytest tests/python/targets --target "$target" $depth
+  pytest tests/python/test_target.py --target "$target" $depth
 }

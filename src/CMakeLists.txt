@@ -44,6 +44,7 @@ add_subdirectory(graph)
 add_subdirectory(verify)
 add_subdirectory(inspect)
 add_subdirectory(passes)
+add_subdirectory(bundle)
 
 # Instrumented, the tools take far longer to compile with optimization, and gain little.
 if(FERRY_SANITIZE)

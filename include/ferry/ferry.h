@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ferry/accuracy.h"
+#include "ferry/bundle.h"
 #include "ferry/error.h"
 #include "ferry/image.h"
 #include "ferry/inspect.h"

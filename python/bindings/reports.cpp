@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "bundle/report.h"
 #include "ferry/inspect.h"
 #include "ferry/verify.h"
 #include "inspect/report.h"
@@ -52,6 +53,25 @@ nb::tuple inspect_file(const fs::path& model, const Words& shapes, const std::st
                        inspection::to_text(report, /*lists_layers=*/false));
 }
 
+nb::tuple bundle_file(const fs::path& model, const fs::path& folder, const std::string& target,
+                      const std::optional<fs::path>& runtime,
+                      const std::optional<fs::path>& ort_library, bool minimal,
+                      const std::vector<fs::path>& data, const Words& shapes,
+                      const std::optional<std::string>& recipe) {
+  BundleOptions options{.target = target,
+                        .runtime = runtime.value_or(""),
+                        .ort_library = ort_library.value_or(""),
+                        .minimal = minimal,
+                        .data = Words(data.begin(), data.end()),
+                        .shapes = shapes};
+  if (recipe) options.recipe = Recipe::from_json(*recipe);
+  const BundleReport report = [&] {
+    const nb::gil_scoped_release release;
+    return bundle(model, folder, options);
+  }();
+  return json_and_text(bundling::to_json_text(report), bundling::to_text(report));
+}
+
 }  // namespace
 
 void bind_reports(nb::module_& module) {
@@ -60,6 +80,9 @@ void bind_reports(nb::module_& module) {
              nb::arg("recipe").none(), nb::arg("min_snr_db").none(), nb::arg("threads"));
   module.def("inspect", &inspect_file, nb::arg("model"), nb::arg("shapes"), nb::arg("provider"),
              nb::arg("html").none());
+  module.def("bundle", &bundle_file, nb::arg("model"), nb::arg("folder"), nb::arg("target"),
+             nb::arg("runtime").none(), nb::arg("ort_library").none(), nb::arg("minimal"),
+             nb::arg("data"), nb::arg("shapes"), nb::arg("recipe").none());
 }
 
 }  // namespace ferry::python

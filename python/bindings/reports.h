@@ -1,4 +1,4 @@
-// verify and inspect, which write no model and give a report.
+// verify, inspect and bundle, which change no model and give a report.
 #pragma once
 
 #include <nanobind/nanobind.h>

@@ -1,5 +1,6 @@
 """Takes a PyTorch model to fast, checked C++ inference."""
 
+from ferry._bundle import BundleReport, bundle
 from ferry._core import Error, __version__
 from ferry._export import ExportReport, export
 from ferry._inspect import InspectReport, inspect
@@ -10,6 +11,7 @@ from ferry._simplify import SimplifyReport, simplify
 from ferry._verify import VerifyReport, verify
 
 __all__ = [
+    "BundleReport",
     "Error",
     "ExportReport",
     "InspectReport",
@@ -19,6 +21,7 @@ __all__ = [
     "TensorInfo",
     "VerifyReport",
     "__version__",
+    "bundle",
     "export",
     "inspect",
     "preprocess",

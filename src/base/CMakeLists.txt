@@ -1,4 +1,5 @@
 target_sources(ferry_runtime PRIVATE
+  counters.cpp
   cpus.cpp
   elements.cpp
   elf.cpp

@@ -18,6 +18,14 @@ TemporaryFolder::TemporaryFolder() {
   path_ = std::filesystem::absolute(name);
 }
 
+TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
+  std::string name = parent / ".ferry-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) {
+    refuse("{}: cannot be written: {}", parent.string(), std::generic_category().message(errno));
+  }
+  path_ = std::filesystem::absolute(name);
+}
+
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);

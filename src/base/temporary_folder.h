@@ -8,6 +8,8 @@ namespace ferry {
 class TemporaryFolder {
  public:
   TemporaryFolder();
+  /// A hidden one in `parent`, from which files can be renamed into place.
+  explicit TemporaryFolder(const std::filesystem::path& parent);
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();

@@ -14,10 +14,12 @@ target_sources(ferry_runtime PRIVATE
   model_file.cpp
   model_recipe.cpp
   ort.cpp
+  ort_format.cpp
   picture_feeder.cpp
   pipeline/input_files.cpp
   pipeline/run_files.cpp
   providers.cpp
   session.cpp
 )
+target_sources(ferry_runtime PRIVATE self_test/manifest.cpp self_test/self_test.cpp)
 target_link_libraries(ferry_runtime PRIVATE ort_headers)

@@ -8,6 +8,7 @@
 #include "base/lookalike.h"
 #include "base/mapped_file.h"
 #include "base/tensor.h"
+#include "runtime/ort_format.h"
 #include "runtime/wire.h"
 
 namespace ferry {
@@ -214,8 +215,9 @@ void refuse_other_formats(Bytes bytes) {
         "looks like a PyTorch checkpoint or archive, expected an ONNX model; convert it with "
         "`ferry export`, as in `ferry export torchvision:resnet18 --checkpoint FILE -o net.onnx`");
   }
-  if (has_at(4, "ORTM"))
-    refuse("is in ONNX Runtime's .ort format; give the .onnx file it came from");
+  if (is_ort_format(bytes)) {
+    refuse("is in ONNX Runtime's .ort format, which only runs; give the .onnx file it came from");
+  }
   if (has_at(0, "\x1f\x8b")) refuse("is compressed with gzip, expected an ONNX model; unpack it");
 }
 
@@ -250,7 +252,8 @@ ModelHeader parse_header(Bytes bytes, const std::string& name) {
 }
 
 ModelHeader read_header(const std::filesystem::path& path) {
-  return parse_header(MappedFile(path).bytes(), path.string());
+  const MappedFile file(path);
+  return (is_ort_format(file.bytes()) ? parse_ort_header : parse_header)(file.bytes(), path);
 }
 
 std::string describe(const TensorInfo& info) {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/lookalike.h"
+#include "runtime/ort_format.h"
 
 namespace ferry {
 namespace {
@@ -13,6 +14,10 @@ namespace fs = std::filesystem;
 
 bool is_inside(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+ModelHeader header_of(Bytes bytes, const std::string& name) {
+  return is_ort_format(bytes) ? parse_ort_header(bytes, name) : parse_header(bytes, name);
 }
 
 /// Returns the file's size.
@@ -48,9 +53,10 @@ ModelFile::ModelFile(const fs::path& path) {
     refuse("{}: is a folder, expected an ONNX model; name the .onnx file", path.string());
   }
   auto file = std::make_unique<MappedFile>(path);
-  header_ = parse_header(file->bytes(), path.string());
+  header_ = header_of(file->bytes(), path.string());
   byte_size_ = file->bytes().size();
-  if (file->is_mapped()) {
+  // Given a path, ONNX Runtime tells the format by the name, and given bytes, by the contents.
+  if (file->is_mapped() && (!is_ort_format(file->bytes()) || path.extension() == ".ort")) {
     path_ = path;
   } else {
     bytes_ = file->bytes();
@@ -60,7 +66,7 @@ ModelFile::ModelFile(const fs::path& path) {
 }
 
 ModelFile::ModelFile(Bytes bytes)
-    : header_(parse_header(bytes, "the model in memory")), bytes_(bytes), byte_size_(bytes.size()) {
+    : header_(header_of(bytes, "the model in memory")), bytes_(bytes), byte_size_(bytes.size()) {
   about(header_.name, [&] { check_contents(); });
 }
 

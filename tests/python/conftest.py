@@ -11,6 +11,13 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")
+    parser.addoption("--target", help="test the runtime that `./dev build --target` left")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if collection_path.name == "test_target.py" and not config.getoption("--target"):
+        return True
+    return None
 
 
 def pytest_collection_modifyitems(config, items):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tiny_models as tiny
+from bundle_support import compile_library
 
 TOKENS = """(int64[b,t] input_ids, int64[b,t] attention_mask, int64[b,t] token_type_ids)
     => (float[b,t] y) {
@@ -114,3 +115,32 @@ def test_arrays_as_data(bench, model, tmp_path):
 )
 def test_wrong_usage(cli, model, arguments, message):
     assert message in cli("bench", model, *arguments.split(), status=2).stderr
+
+
+# Stands between ferry and the kernel's perf events, which many machines have none of.
+COUNTERS = """
+#include <dlfcn.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+extern "C" long counted(long number, long a, long b, long c, long d, long e, long f) asm("syscall");
+long counted(long number, long a, long b, long c, long d, long e, long f) {
+  auto real = (long (*)(long, ...))dlsym(RTLD_NEXT, "syscall");
+  if (number != SYS_perf_event_open) return real(number, a, b, c, d, e, f);
+  int ends[2];
+  if (getenv("NO_COUNTERS") || pipe(ends) != 0) return -1;
+  bool is_cycles = ((perf_event_attr*)a)->config == PERF_COUNT_HW_CPU_CYCLES;
+  long readings[] = {1000, is_cycles ? 1400 : 2000};
+  return write(ends[1], readings, sizeof readings) > 0 ? ends[0] : -1;
+}"""
+
+
+def test_shows_instructions_per_cycle_only_where_the_kernel_counts_them(cli, model, tmp_path):
+    env = {"LD_PRELOAD": str(compile_library(tmp_path / "counters.so", COUNTERS, "-ldl"))}
+    command = ["bench", model, "--runs", 1, "--threads", 1, "--provider", "cpu"]
+    for more, expected in [({}, 2.5), ({"NO_COUNTERS": "1"}, None)]:
+        result = json.loads(cli(*command, "--json", env=env | more).stdout)["results"][0]
+        assert result["instructions_per_cycle"] == expected
+        text = cli(*command, env=env | more).stdout
+        assert ("dB   IPC\n" in text and " 2.50\n" in text) == (expected is not None)

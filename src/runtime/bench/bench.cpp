@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "base/counters.h"
 #include "base/cpus.h"
 #include "base/error.h"
 #include "base/isolate.h"
@@ -116,12 +117,15 @@ class Bench {
 
   Footprint measure_footprint(const Options& options, int batch) const {
     const Tensors inputs = workload_.inputs(batch, integers_);
+    const CpuCounters counters;  // Before the threads start, so that they are counted.
     std::optional<Session> session;
     Footprint footprint;
     footprint.load_ms = milliseconds_of([&] { session.emplace(file_, options); });
     footprint.first_run_ms = milliseconds_of([&] { session->run(inputs); });
     session->run(inputs);  // ORT plans its memory in the first run, and takes it in the second.
     footprint.peak_memory_bytes = peak_memory_bytes();
+    footprint.instructions_per_cycle =
+        counters.instructions_per_cycle([&] { session->run(inputs); });
     return footprint;
   }
 

@@ -32,6 +32,7 @@ struct Footprint {
   double load_ms = 0;  ///< ONNX Runtime's own loading included.
   double first_run_ms = 0;
   std::size_t peak_memory_bytes = 0;
+  std::optional<double> instructions_per_cycle;  ///< Where the kernel allows perf events.
 };
 
 /// One provider at one thread count and batch size.

@@ -66,6 +66,25 @@ TEST(Text, CannotDriveTheTerminal) {
   EXPECT_EQ(printable("a\r\nb", /*keep_lines=*/true), "a\\x0d\nb");
 }
 
+TEST(Cores, AreBigFromTwoThirdsOfTheFastest) {
+  const TemporaryFolder folder;
+  const auto big = [&](const std::vector<int>& capacities, const std::vector<int>& cpus) {
+    for (std::size_t cpu = 0; cpu < capacities.size(); ++cpu) {
+      write_text(
+          folder.path() / ("sys/devices/system/cpu/cpu" + std::to_string(cpu)) / "cpu_capacity",
+          std::to_string(capacities[cpu]) + "\n");
+    }
+    return big_cores(cpus, folder.path());
+  };
+  const std::vector<int> all = {0, 1, 2, 3, 4, 5, 6, 7};
+  EXPECT_EQ(big({}, all), all);
+  const std::vector<int> two_kinds = {414, 414, 414, 414, 1024, 1024, 1002, 1002};
+  EXPECT_EQ(big(two_kinds, all), (std::vector{4, 5, 6, 7}));
+  EXPECT_EQ(big(two_kinds, {0, 1}), (std::vector{0, 1}));
+  EXPECT_EQ(big({280, 280, 280, 855, 855, 855, 855, 1024}, all), (std::vector{3, 4, 5, 6, 7}));
+  EXPECT_EQ(big(std::vector(8, 1024), all), all);
+}
+
 TEST(Cgroup, Version2TakesTheTightestAncestor) {
   const TemporaryFolder folder;
   const fs::path& root = folder.path();

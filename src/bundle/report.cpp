@@ -1,0 +1,48 @@
+#include "bundle/report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+
+namespace ferry::bundling {
+
+std::string to_text(const BundleReport& report) {
+  const auto megabytes = [](std::uint64_t bytes) { return static_cast<double>(bytes) / 1e6; };
+  std::string text = fmt::format(
+      "Wrote {} for {} with glibc {} or later.\n"
+      "  model    {:7.1f} MB, with {} stored answer{}\n"
+      "  runtime  {:7.1f} MB, with ONNX Runtime {}; ferry's own part is {:.1f} MB\n",
+      printable(report.folder), report.target, printable(report.glibc),
+      megabytes(report.model_bytes), report.samples, report.samples == 1 ? "" : "s",
+      megabytes(report.runtime_bytes),
+      report.onnxruntime.empty() ? "of an unknown version" : printable(report.onnxruntime),
+      megabytes(report.ferry_bytes));
+  if (!report.system_libraries.empty()) {
+    text += printable(
+        fmt::format("The target must also have {}.", fmt::join(report.system_libraries, ", ")));
+    text += '\n';
+  }
+  text += report.tested ? "Its self-test passed on this machine." : "It has not run yet.";
+  return text + " Copy the folder to the target, and run ./self-test in it.\n";
+}
+
+std::string to_json_text(const BundleReport& report) {
+  using Json = nlohmann::ordered_json;
+  const Json json = {{"folder", report.folder},
+                     {"target", report.target},
+                     {"onnxruntime", report.onnxruntime},
+                     {"glibc", report.glibc},
+                     {"system_libraries", report.system_libraries},
+                     {"model_bytes", report.model_bytes},
+                     {"runtime_bytes", report.runtime_bytes},
+                     {"ferry_bytes", report.ferry_bytes},
+                     {"samples", report.samples},
+                     {"tested", report.tested},
+                     {"warnings", report.warnings}};
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+}  // namespace ferry::bundling

@@ -1,0 +1,24 @@
+// ONNX Runtime's own format, .ort, which is all that its minimal builds load.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "base/file.h"
+#include "runtime/header.h"
+
+namespace ferry {
+
+bool is_ort_format(Bytes bytes);
+
+ModelHeader parse_ort_header(Bytes bytes, const std::string& name);
+
+/// Operators by their domain ("ai.onnx" for ONNX's own) and the opset that last changed them.
+using OperatorVersions = std::map<std::pair<std::string, int>, std::set<std::string>>;
+
+/// Those of every node, in subgraphs too.
+OperatorVersions operators_of_ort_model(Bytes bytes);
+
+}  // namespace ferry

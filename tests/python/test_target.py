@@ -1,0 +1,198 @@
+"""The runtime that `./dev build --target` left, on a machine that has glibc 2.28 and nothing else.
+
+`./dev test --target` runs this. aarch64 runs under qemu.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import skimage
+from onnxruntime.tools.convert_onnx_models_to_ort import (
+    OptimizationStyle,
+    convert_onnx_models_to_ort,
+)
+from onnxruntime.tools.reduced_build_config_parser import parse_config
+
+import ferry
+import tiny_models as tiny
+from bundle_support import reference, run, save_network
+
+ROOT = Path(__file__).parents[2]
+PHOTO = Path(skimage.data_dir) / "rocket.jpg"
+PICTURES = [PHOTO, *sorted((ROOT / "tests/data/pictures").glob("*.*"))]
+CORES = {"aarch64": ["cortex-a72", "cortex-a76", "max"], "x86_64": ["native"]}
+
+
+def pytest_generate_tests(metafunc):
+    target = metafunc.config.getoption("--target")
+    if "core" in metafunc.fixturenames:
+        metafunc.parametrize("core", CORES[target])
+
+
+class Board:
+    """Runs a program with the toolchain's glibc, and none of this machine's libraries."""
+
+    def __init__(self, target):
+        self.target = target
+        home = Path(os.environ["FERRY_TOOLCHAIN"] if target == "aarch64" else sys.prefix)
+        self.tools = home / "bin"
+        self.sysroot = home / f"{target}-conda-linux-gnu" / "sysroot"
+
+    def tool(self, name):
+        return self.tools / f"{self.target}-conda-linux-gnu-{name}"
+
+    def run(self, *command, core="cortex-a72", sysroot=None, **options):
+        libraries = self.sysroot / "lib64"
+        launcher = [libraries / "ld-2.28.so", "--inhibit-cache", "--library-path", libraries]
+        if self.target == "aarch64":
+            qemu = self.tools / "qemu-execve-aarch64"
+            launcher = [qemu, "-cpu", core, "-L", sysroot or self.sysroot]
+        return run(*launcher, *command, **options)
+
+
+@pytest.fixture(scope="module")
+def board(request):
+    return Board(request.config.getoption("--target"))
+
+
+@pytest.fixture(scope="module")
+def squeezenet(request, tmp_path_factory):
+    """The model, and PyTorch's probabilities for the photo."""
+    import torch
+    import torchvision
+    from PIL import Image
+    from torchvision import transforms
+
+    size = 224 if request.config.getoption("--full") else 64
+    torch.manual_seed(0)
+    net = torchvision.models.squeezenet1_1(num_classes=20).eval()
+    steps = [transforms.Resize(size + 8), transforms.CenterCrop(size), transforms.ToTensor()]
+    transform = transforms.Compose([*steps, transforms.Normalize([0.5] * 3, [0.05] * 3)])
+    path = tmp_path_factory.mktemp("export") / "squeezenet.onnx"
+    ferry.export(net, torch.rand(1, 3, size, size), path, transform=transform)
+    with torch.no_grad():
+        return path, net(transform(Image.open(PHOTO))[None]).softmax(1)[0].numpy()
+
+
+@pytest.fixture(scope="module")
+def bundle(board, squeezenet, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bundle") / "squeezenet"
+    report = ferry.bundle(squeezenet[0], folder, target=board.target, minimal=True)
+    assert report.warnings == [] and report.system_libraries == []
+    assert report.glibc == "2.28"
+    return folder
+
+
+def test_is_small_stripped_and_has_only_the_runtimes_commands(board, bundle):
+    files = [path for path in bundle.rglob("*") if path.is_file()]
+    ours = [bundle / "bin/ferry", *bundle.glob("lib/libferry_*")]
+    assert sum(path.stat().st_size for path in files if path.stem != "model") < 45e6
+    assert sum(path.stat().st_size for path in ours) < 5e6
+    for binary in [*ours, *bundle.glob("lib/ferry/*")]:
+        headers = run(board.tool("readelf"), "--sections", "--dynamic", binary).stdout
+        assert ".symtab" not in headers or binary.name == "libonnxruntime.so"
+        assert not re.search(r"path: \[(.*:)?/", headers)
+    commands = set(re.findall(r"^  ([a-z][\w-]+) ", board.run(ours[0], "--help").stdout, re.M))
+    assert {"run", "preprocess", "bench", "doctor", "self-test"} <= commands
+    assert not {"export", "simplify", "bundle"} & commands
+
+
+def test_the_archive_holds_the_same_runtime(board, bundle, squeezenet, tmp_path):
+    archive = ROOT / "dist" / f"ferry-runtime-{board.target}.zip"
+    ferry.bundle(squeezenet[0], tmp_path / "b", target=board.target, runtime=archive)
+    unpacked, placed = (json.loads((f / "bundle.json").read_text()) for f in (tmp_path / "b", bundle))
+    assert unpacked["files"].items() <= placed["files"].items()
+
+
+def test_self_test_passes_on_onnx_and_ort_with_both_providers(board, bundle, core):
+    command = [bundle / "bin/ferry", "self-test", "--no-timing", "--json"]
+    report = json.loads(board.run(*command, core=core).stdout)
+    assert len(report["results"]) == 4
+    assert all(each["snr_db"] > 100 for each in report["results"])
+
+
+def test_int8_passes_its_self_test(board, squeezenet, core, tmp_path):
+    quantized = squeezenet[0].with_name("int8.onnx")
+    if not quantized.exists():
+        photos = [PHOTO.with_name(name) for name in ("chelsea.png", "coffee.png", "astronaut.png")]
+        ferry.quantize(squeezenet[0], quantized, data=[PHOTO, *photos], force=True)
+    ferry.bundle(quantized, tmp_path / "b", target=board.target, minimal=True)
+    board.run(tmp_path / "b/bin/ferry", "self-test", "--no-timing", core=core)
+
+
+def test_classifies_as_pytorch_does_with_only_its_own_libraries(board, bundle, squeezenet):
+    command = [bundle / "bin/ferry", "run", bundle / "model.onnx", PHOTO, "--provider", "ferry"]
+    result = board.run(*command, "--json", env={"LD_DEBUG": "libs"})
+    top, expected = json.loads(result.stdout)["top"], squeezenet[1]
+    assert [each["class"] for each in top] == list(np.argsort(-expected)[:5])
+    assert top[0]["probability"] == pytest.approx(expected.max(), rel=1e-3)
+    loaded = re.findall(r"calling init: (\S+)", result.stderr.split("transferring control")[-2])
+    loaded += re.findall(r"calling init: (\S+)", result.stderr.split("transferring control")[-1])
+    foreign = {Path(path).name for path in loaded if not path.startswith(str(bundle))}
+    assert any("libstdc++" in path for path in loaded)
+    assert all(re.match(r"ld-|lib(c|m|dl|rt|pthread)\.so", name) for name in foreign), foreign
+
+
+def test_config_is_that_of_onnx_runtimes_converter(board, bundle, squeezenet, tmp_path):
+    platform = "arm" if board.target == "aarch64" else None
+    convert_onnx_models_to_ort(squeezenet[0], tmp_path, [OptimizationStyle.Fixed], platform)
+    theirs = parse_config(str(next(tmp_path.glob("*.config"))))[0]
+    assert parse_config(str(bundle / "required_operators.config"))[0] == theirs
+
+
+RESIZES = [
+    {"filter": "bilinear"},
+    {"filter": "bicubic"},
+    {"filter": "lanczos"},
+    {"filter": "nearest"},
+    {"arithmetic": "opencv", "antialias": False},
+    {"arithmetic": "torch", "filter": "bicubic"},
+    {"arithmetic": "torch_float", "filter": "bicubic"},
+    {"arithmetic": "torch_float", "antialias": False},
+]
+VALUES = [
+    {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]},
+    {"element_type": "float16", "layout": "nhwc", "color": "bgr"},
+    {"element_type": "int8", "scale": 0.5, "mean": 60},
+    {"element_type": "float64", "color": "grey"},
+]
+
+
+def test_pictures_become_the_very_bits_that_they_do_here(board, bundle, tmp_path):
+    cases = [(PHOTO, resize) for resize in RESIZES] + list(zip(PICTURES, RESIZES, strict=True))
+    for i, (picture, resize) in enumerate(cases):
+        recipe = {"version": 1, "resize": {"size": 101, **resize}, **VALUES[i % len(VALUES)]}
+        expected = ferry.preprocess(picture, recipe)
+        kind = {"float32": "float", "float64": "double"}.get(expected.dtype.name, expected.dtype.name)
+        graph = f"({kind}[1,?,?,?] x) => ({kind}[1,?,?,?] y) {{ y = Identity(x) }}"
+        model = tiny.save(tmp_path / "m.onnx", graph, recipe)
+        board.run(bundle / "bin/ferry", "preprocess", model, picture, "-o", tmp_path / "x.npy")
+        assert np.load(tmp_path / "x.npy").tobytes() == expected.tobytes(), (picture, recipe)
+
+
+def test_the_example_builds_with_cmake_and_as_the_readme_says(board, tmp_path):
+    bundle = tmp_path / "b"
+    model = save_network(tmp_path / "m.onnx")
+    ferry.bundle(model, bundle, target=board.target)
+    command = re.findall(r"  g\+\+( -std.*\n.*)", (bundle / "README.txt").read_text())[0]
+    run("sh", "-c", f'"$0"{command}', board.tool("g++"), cwd=bundle)
+
+    toolchain = f"-DCMAKE_CXX_COMPILER={board.tool('g++')}"
+    if board.target == "aarch64":
+        toolchain = f"--toolchain={bundle}/share/ferry/aarch64-linux.cmake"
+    examples, out = bundle / "share/ferry/examples", tmp_path / "out"
+    options = ["-GNinja", toolchain, f"-DCMAKE_PREFIX_PATH={bundle}"]
+    subprocess.run(["cmake", "-S", examples, "-B", out, *options], check=True)
+    subprocess.run(["cmake", "--build", out, "--target", "classify"], check=True)
+
+    scores = reference(model, {"x": ferry.preprocess(PHOTO, ferry.Model(model).recipe)})[0]
+    for program in (bundle / "classify", out / "classify"):
+        label, probability = board.run(program, model, PHOTO).stdout.splitlines()[1].split()
+        assert label == "abcde"[scores.argmax()]
+        assert float(probability) == pytest.approx(scores.max(), rel=1e-3)
