@@ -6,6 +6,21 @@
 #include "ferry/error.h"
 
 namespace ferry::cpu {
+namespace {
+
+Dims input_dims(Layout layout, const Network::Port& port, std::span<const std::int64_t> shape) {
+  if (layout == Layout::rows && !shape.empty()) {
+    return {.n = std::reduce(shape.begin(), shape.end() - 1, Index{1}, std::multiplies()),
+            .c = shape.back()};
+  }
+  if (std::ssize(shape) != port.rank) {
+    throw Error("\"" + port.name + "\" has " + std::to_string(shape.size()) +
+                " axes, but the node that reads it takes " + std::to_string(port.rank));
+  }
+  return dims_of(shape);
+}
+
+}  // namespace
 
 Engine::Engine(const EngineOptions& options)
     : options_(options),
@@ -40,12 +55,7 @@ void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
   std::vector<Dims>& dims = workspace.input_dims();
   dims.clear();
   for (const Network::Port& port : network.inputs) {
-    const std::span<const std::int64_t> shape = host.input(dims.size()).shape;
-    if (std::ssize(shape) != port.rank) {
-      throw Error("\"" + port.name + "\" has " + std::to_string(shape.size()) +
-                  " axes, but the node that reads it takes " + std::to_string(port.rank));
-    }
-    dims.push_back(dims_of(shape));
+    dims.push_back(input_dims(network.layout, port, host.input(dims.size()).shape));
   }
 
   // ONNX Runtime does not tell a provider the size of its pool, so plans are made for the most
@@ -56,7 +66,14 @@ void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
   Plan& plan = workspace.plan_for(network, dims, machine_, threads);
   for (std::size_t i = 0; i < plan.inputs.size(); ++i) plan.inputs[i] = host.input(i).data;
   for (std::size_t i = 0; i < plan.outputs.size(); ++i) {
-    plan.outputs[i] = host.output(i, plan.output_shapes[i]);
+    std::vector<std::int64_t>& shape = plan.output_shapes[i];
+    if (network.layout == Layout::rows) {  // The rows come in the input's axes.
+      const std::span<const std::int64_t> axes = host.input(0).shape;
+      const std::int64_t columns = shape.back();
+      shape.assign(axes.begin(), axes.end());
+      shape.back() = columns;
+    }
+    plan.outputs[i] = host.output(i, shape);
   }
 
   std::vector<Team::Clock::duration> times(options_.profile ? plan.jobs.size() : 0);

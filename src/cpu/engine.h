@@ -14,18 +14,18 @@
 
 namespace ferry::cpu {
 
-/// What one run needs from its caller. Tensors are float32, in ONNX's layout.
+/// What one run needs from its caller. Tensors have the graph's types, and ONNX's layout.
 class Host {
  public:
   struct Input {
-    const float* data = nullptr;
+    const void* data = nullptr;
     std::span<const std::int64_t> shape;  ///< Good until the next call of input().
   };
 
   virtual ~Host() = default;
 
   virtual Input input(std::size_t index) = 0;
-  virtual float* output(std::size_t index, std::span<const std::int64_t> shape) = 0;
+  virtual void* output(std::size_t index, std::span<const std::int64_t> shape) = 0;
 
   /// Calls `work(argument, i)` for each i below `count`, on as many threads as it has to spare.
   virtual void parallel_for(std::size_t count, void (*work)(void*, std::size_t),

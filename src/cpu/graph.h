@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <numeric>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -14,7 +17,7 @@ using ValueId = int;
 constexpr ValueId no_value = -1;  ///< An optional input or output that is left out.
 
 struct Value {
-  enum class Type { float32, int64, other };
+  enum class Type { float32, uint8, int8, int32, int64, other };
 
   std::string name;
   Type type = Type::other;
@@ -22,6 +25,20 @@ struct Value {
   std::optional<std::vector<std::int64_t>> shape;
   /// A weight's elements. They need last only until the region that uses them is built.
   const void* constant = nullptr;
+
+  bool holds_bytes() const { return type == Type::uint8 || type == Type::int8; }
+
+  /// How many elements a weight has. 0 for any other value.
+  std::size_t constant_size() const {
+    if (constant == nullptr || !shape) return 0;
+    return std::reduce(shape->begin(), shape->end(), std::int64_t{1}, std::multiplies());
+  }
+
+  /// Empty unless it is a weight of that type.
+  template <typename T>
+  std::span<const T> elements(Type wanted) const {
+    return {static_cast<const T*>(constant), type == wanted ? constant_size() : 0};
+  }
 };
 
 using Attribute = std::variant<std::int64_t, float, std::string, std::vector<std::int64_t>>;
@@ -50,6 +67,18 @@ struct Graph {
   std::vector<Node> nodes;  ///< Each after those that it reads from.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+
+  /// For each value, how many inputs of nodes and outputs of the graph it is.
+  std::vector<int> count_uses() const {
+    std::vector<int> uses(values.size());
+    for (const ValueId output : outputs) ++uses[output];
+    for (const Node& node : nodes) {
+      for (const ValueId input : node.inputs) {
+        if (input != no_value) ++uses[input];
+      }
+    }
+    return uses;
+  }
 };
 
 }  // namespace ferry::cpu

@@ -17,6 +17,9 @@ class Reader {
     if (fused_node != nullptr) {
       result_.graph.inputs = inputs_of(fused_node);
       result_.graph.outputs = outputs_of(fused_node);
+    } else {
+      result_.graph.outputs =
+          ids_of(ort_.list(ort_->Graph_GetNumOutputs, ort_->Graph_GetOutputs, graph));
     }
     return std::move(result_);
   }
@@ -120,6 +123,9 @@ class Reader {
   void describe(const OrtTensorTypeAndShapeInfo* tensor, cpu::Value& value) const {
     switch (ort_.get(ort_->GetTensorElementType, tensor)) {
       case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT: value.type = cpu::Value::Type::float32; break;
+      case ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8: value.type = cpu::Value::Type::uint8; break;
+      case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8: value.type = cpu::Value::Type::int8; break;
+      case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32: value.type = cpu::Value::Type::int32; break;
       case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64: value.type = cpu::Value::Type::int64; break;
       default: value.type = cpu::Value::Type::other;
     }

@@ -11,7 +11,7 @@ struct ReadGraph {
   std::vector<const OrtNode*> nodes;  ///< The originals of graph.nodes.
 };
 
-/// With `fused_node`, the graph's inputs and outputs are filled in, in that node's order.
+/// With `fused_node`, the graph's inputs and outputs are that node's. Without, it has only outputs.
 ReadGraph read_graph(Ort ort, const OrtGraph* graph, const OrtNode* fused_node = nullptr);
 
 }  // namespace ferry::provider

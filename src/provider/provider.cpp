@@ -22,15 +22,15 @@ class KernelHost : public cpu::Host {
     const std::size_t rank =
         std::min(ort_.get(ort_->GetDimensionsCount, info.get()), shape_.size());
     ort_.check(ort_->GetDimensions(info.get(), shape_.data(), rank));
-    return {static_cast<const float*>(ort_.get(ort_->GetTensorData, value)), {shape_.data(), rank}};
+    return {ort_.get(ort_->GetTensorData, value), {shape_.data(), rank}};
   }
 
-  float* output(std::size_t index, std::span<const std::int64_t> shape) override {
+  void* output(std::size_t index, std::span<const std::int64_t> shape) override {
     OrtValue* value = nullptr;
     void* data = nullptr;
     ort_.check(ort_->KernelContext_GetOutput(context_, index, shape.data(), shape.size(), &value));
     ort_.check(ort_->GetTensorMutableData(value, &data));
-    return static_cast<float*>(data);
+    return data;
   }
 
   void parallel_for(std::size_t count, void (*work)(void*, std::size_t), void* argument) override {
@@ -40,7 +40,7 @@ class KernelHost : public cpu::Host {
  private:
   Ort ort_;
   OrtKernelContext* context_;
-  std::array<std::int64_t, 16> shape_{};  ///< The engine refuses any rank above 4.
+  std::array<std::int64_t, 16> shape_{};  ///< More axes than the engine takes.
 };
 
 void append_profile(const std::string& path, const std::vector<cpu::LayerProfile>& layers) {
@@ -91,7 +91,8 @@ void Provider::claim_regions(const OrtGraph* graph, OrtEpGraphSupportInfo* suppo
   const ReadGraph read = read_graph(ort_, graph);
   const OrtNodeFusionOptions fusion{.ort_version_supported = api_version,
                                     .drop_constant_initializers = true};
-  for (const std::vector<int>& region : cpu::find_regions(read.graph, options_.claim)) {
+  for (const std::vector<int>& region :
+       cpu::find_regions(read.graph, options_.claim, options_.engine.isa)) {
     std::vector<const OrtNode*> nodes;
     nodes.reserve(region.size());
     for (const int index : region) nodes.push_back(read.nodes[index]);

@@ -4,28 +4,33 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/elementwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/kernels/vectors-inl.h"
+#include "cpu/kernels/int8/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
 /// Walks an operand along a run of the output.
+template <typename T>
 class Broadcast {
  public:
-  Broadcast(const View& view, const Run& run)
+  Broadcast(const ViewOf<T>& view, const Run& run)
       : pixel_(view.at(view.dims.n > 1 ? run.n : 0, view.dims.h > 1 ? run.y : 0,
                        view.dims.w > 1 ? run.x : 0)),
         stride_(view.dims.w > 1 ? view.stride : 0),
         one_channel_(view.dims.c == 1) {}
 
-  HWY_INLINE Vector operator[](Index c) const {
-    return one_channel_ ? splat(*pixel_) : load(pixel_ + c);
+  HWY_INLINE auto operator[](Index c) const {
+    if constexpr (std::is_same_v<T, float>) {
+      return one_channel_ ? splat(*pixel_) : load(pixel_ + c);
+    } else {
+      return one_channel_ ? hn::Set(Integers(), *pixel_) : load_widened(pixel_ + c);
+    }
   }
   void advance() { pixel_ += stride_; }
 
  private:
-  const float* pixel_;
+  const T* pixel_;
   Index stride_;
   bool one_channel_;
 };
@@ -47,8 +52,8 @@ void combine_as(const View& a, const View& b, const View& output, const Activati
   const Index channels = output.dims.c;
   while (pixels.size() > 0) {
     const Run run = take_run(pixels, output.dims);
-    Broadcast left(a, run);
-    Broadcast right(b, run);
+    Broadcast<float> left(a, run);
+    Broadcast<float> right(b, run);
     for (Index x = run.x; x < run.x + run.count; ++x, left.advance(), right.advance()) {
       float* to = output.at(run.n, run.y, x);
       for (Index c = 0; c < channels; c += lanes) {
@@ -59,9 +64,30 @@ void combine_as(const View& a, const View& b, const View& output, const Activati
   }
 }
 
+template <Arithmetic Kind>
+void combine_as(const ByteView& a, const ByteView& b, const ByteView& output,
+                const Activation& activation, Range pixels) {
+  const Dequantizer real_a(a.quantization);
+  const Dequantizer real_b(b.quantization);
+  const Quantizer quantizer(output.quantization, activation);
+  const Index channels = output.dims.c;
+  while (pixels.size() > 0) {
+    const Run run = take_run(pixels, output.dims);
+    Broadcast<std::uint8_t> left(a, run);
+    Broadcast<std::uint8_t> right(b, run);
+    for (Index x = run.x; x < run.x + run.count; ++x, left.advance(), right.advance()) {
+      std::uint8_t* to = output.at(run.n, run.y, x);
+      for (Index c = 0; c < channels; c += lanes) {
+        quantizer.write(calculate<Kind>(real_a(left[c]), real_b(right[c])), to + c);
+      }
+    }
+  }
+}
+
 }  // namespace
 
-void combine(Arithmetic arithmetic, const View& a, const View& b, const View& output,
+template <typename Tensor>
+void combine(Arithmetic arithmetic, const Tensor& a, const Tensor& b, const Tensor& output,
              const Activation& activation, Range pixels) {
   using enum Arithmetic;
   switch (arithmetic) {
@@ -96,7 +122,12 @@ namespace ferry::cpu {
 
 void combine(Isa isa, Arithmetic arithmetic, const View& a, const View& b, const View& output,
              const Activation& activation, Range pixels) {
-  FERRY_FOR_ISA(isa, combine)(arithmetic, a, b, output, activation, pixels);
+  FERRY_FOR_ISA(isa, combine<View>)(arithmetic, a, b, output, activation, pixels);
+}
+
+void combine(Isa isa, Arithmetic arithmetic, const ByteView& a, const ByteView& b,
+             const ByteView& output, const Activation& activation, Range pixels) {
+  FERRY_FOR_ISA(isa, combine<ByteView>)(arithmetic, a, b, output, activation, pixels);
 }
 
 void scale_channels(Isa isa, const View& input, const float* scale, const float* shift,

@@ -16,6 +16,10 @@ enum class Arithmetic {
 void combine(Isa isa, Arithmetic arithmetic, const View& a, const View& b, const View& output,
              const Activation& activation, Range pixels);
 
+/// The same on what the bytes stand for. The activation has no curve.
+void combine(Isa isa, Arithmetic arithmetic, const ByteView& a, const ByteView& b,
+             const ByteView& output, const Activation& activation, Range pixels);
+
 /// output = activation(input * scale + shift), with a scale and a shift for each channel.
 void scale_channels(Isa isa, const View& input, const float* scale, const float* shift,
                     const View& output, const Activation& activation, Range pixels);

@@ -14,30 +14,34 @@ struct RegisterTile {
 
 RegisterTile register_tile(Isa isa);
 
-/// C = activation(A B + bias + residual), for one panel of B.
-struct Gemm {
+/// C = activation(A B + bias + residual), for one panel of B. An element has 32 bits: a float, or
+/// a group of narrower integers (see int8/gemm.h).
+template <typename T>
+struct GemmOf {
   Index rows = 0;
   Index vectors = 0;  ///< The width of B and C; at most that of the register tile.
 
-  /// A row of A is `taps` pieces of `depth` floats, which is how a convolution reads its window
+  /// A row of A is `taps` pieces of `depth` elements, which is how a convolution reads its window
   /// without copying it. Piece t of row r starts at a[t * rows + r] + a_offset.
   Index taps = 1;
   Index depth = 0;
-  const float* const* a = nullptr;
+  const T* const* a = nullptr;
   Index a_offset = 0;
 
   /// [taps * depth][vectors * lanes]. The memory after it is prefetched, so panels should lie in
   /// the order of their use.
-  const float* b = nullptr;
+  const T* b = nullptr;
 
-  float* c = nullptr;
+  T* c = nullptr;
   Index c_stride = 0;
 
-  const float* bias = nullptr;
-  const float* residual = nullptr;  ///< May be `c`.
+  const T* bias = nullptr;
+  const T* residual = nullptr;  ///< May be `c`.
   Index residual_stride = 0;
-  Activation activation;
+  Activation activation;  ///< For floats only.
 };
+
+using Gemm = GemmOf<float>;
 
 void multiply(Isa isa, const Gemm& gemm);
 

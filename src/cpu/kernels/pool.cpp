@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/pool.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/kernels/vectors-inl.h"
+#include "cpu/kernels/int8/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
@@ -14,8 +14,9 @@ namespace {
 constexpr int abreast = 4;
 
 /// The part of a window that is inside the picture.
+template <typename T>
 struct Patch {
-  const float* data;
+  const T* data;
   Index rows;
   Index row_stride;
   Index columns;
@@ -23,7 +24,7 @@ struct Patch {
 };
 
 template <bool Max, int Vectors>
-HWY_INLINE void reduce(const Patch& patch, Index c, float scale, float* result) {
+HWY_INLINE void reduce(const Patch<float>& patch, Index c, float scale, float* result) {
   Vector totals[Vectors];
   FERRY_UNROLL
   for (Vector& total : totals) total = splat(Max ? std::numeric_limits<float>::lowest() : 0);
@@ -44,7 +45,8 @@ HWY_INLINE void reduce(const Patch& patch, Index c, float scale, float* result) 
 }
 
 template <bool Max>
-HWY_INLINE void reduce_channels(const Patch& patch, Index channels, float scale, float* result) {
+HWY_INLINE void reduce_channels(const Patch<float>& patch, Index channels, float scale,
+                                float* result) {
   Index c = 0;
   for (; c + (abreast - 1) * lanes < channels; c += abreast * lanes) {
     reduce<Max, abreast>(patch, c, scale, result + c);
@@ -52,30 +54,80 @@ HWY_INLINE void reduce_channels(const Patch& patch, Index channels, float scale,
   for (; c < channels; c += lanes) reduce<Max, 1>(patch, c, scale, result + c);
 }
 
-}  // namespace
-
-void pool(Pooling pooling, const Window& window, const View& input, const View& output,
-          Range pixels) {
+/// Calls `reduce(patch, divisor, result)` for each output pixel.
+template <typename T>
+HWY_INLINE void for_each_patch(Pooling pooling, const Window& window, const ViewOf<T>& input,
+                               const ViewOf<T>& output, Range pixels, const auto& reduce) {
   while (pixels.size() > 0) {
     const Run run = take_run(pixels, output.dims);
     const Range rows = window.y.taps_inside(run.y, input.dims.h);
     for (Index x = run.x; x < run.x + run.count; ++x) {
       const Range columns = window.x.taps_inside(x, input.dims.w);
       const Index taps = rows.size() * columns.size();
-      const float* corner = taps > 0 ? input.at(run.n, window.y.source(run.y, rows.begin),
-                                                window.x.source(x, columns.begin))
-                                     : input.data;
-      const Patch patch{corner, rows.size(), window.y.dilation * input.dims.w * input.stride,
-                        columns.size(), window.x.dilation * input.stride};
-      float* result = output.at(run.n, run.y, x);
-      if (pooling == Pooling::max) {
-        reduce_channels<true>(patch, output.dims.c, 1, result);
-      } else {
-        const Index count = pooling == Pooling::average ? std::max<Index>(taps, 1) : window.taps();
-        reduce_channels<false>(patch, output.dims.c, 1.0F / count, result);
-      }
+      const T* corner = taps > 0 ? input.at(run.n, window.y.source(run.y, rows.begin),
+                                            window.x.source(x, columns.begin))
+                                 : input.data;
+      const Patch<T> patch{corner, rows.size(), window.y.dilation * input.dims.w * input.stride,
+                           columns.size(), window.x.dilation * input.stride};
+      const Index divisor =
+          pooling == Pooling::average_padded ? window.taps() : std::max<Index>(taps, 1);
+      reduce(patch, divisor, output.at(run.n, run.y, x));
     }
   }
+}
+
+/// Folds `step(total, bytes)` over the patch, from channel `c`.
+HWY_INLINE auto fold(const Patch<std::uint8_t>& patch, Index c, auto total, const auto& step) {
+  for (Index y = 0; y < patch.rows; ++y) {
+    const std::uint8_t* from = patch.data + y * patch.row_stride + c;
+    for (Index x = 0; x < patch.columns; ++x) total = step(total, from + x * patch.column_stride);
+  }
+  return total;
+}
+
+template <typename Bytes>
+HWY_INLINE void write_largest(const Patch<std::uint8_t>& patch, Index c, std::uint8_t* result) {
+  const auto step = [](hn::Vec<Bytes> largest, const std::uint8_t* from)
+                        HWY_ATTR { return hn::Max(largest, hn::LoadU(Bytes(), from)); };
+  hn::StoreU(fold(patch, c, hn::Zero(Bytes()), step), Bytes(), result + c);
+}
+
+}  // namespace
+
+void pool(Pooling pooling, const Window& window, const View& input, const View& output,
+          Range pixels) {
+  const auto reduce = [&](const Patch<float>& patch, Index divisor, float* result) HWY_ATTR {
+    if (pooling == Pooling::max) return reduce_channels<true>(patch, output.dims.c, 1, result);
+    reduce_channels<false>(patch, output.dims.c, 1.0F / divisor, result);
+  };
+  for_each_patch(pooling, window, input, output, pixels, reduce);
+}
+
+void pool_bytes(Pooling pooling, const Window& window, const ByteView& input,
+                const ByteView& output, Range pixels) {
+  const Index channels = output.dims.c;
+  const auto largest = [=](const Patch<std::uint8_t>& patch, Index, std::uint8_t* result) HWY_ATTR {
+    Index c = 0;
+    for (; c + 3 * lanes < channels; c += 4 * lanes) {
+      write_largest<hn::ScalableTag<std::uint8_t>>(patch, c, result);
+    }
+    for (; c < channels; c += lanes) write_largest<NarrowBytes>(patch, c, result);
+  };
+  if (pooling == Pooling::max)
+    return for_each_patch(pooling, window, input, output, pixels, largest);
+
+  const Quantizer quantizer(output.quantization);
+  const auto mean = [&](const Patch<std::uint8_t>& patch, Index divisor,
+                        std::uint8_t* result) HWY_ATTR {
+    const auto zeros = hn::Set(Integers(), -input.quantization.zero * patch.rows * patch.columns);
+    const auto add = [](hn::Vec<Integers> sum, const std::uint8_t* from)
+                         HWY_ATTR { return sum + load_widened(from); };
+    for (Index c = 0; c < channels; c += lanes) {
+      const Vector sum = hn::ConvertTo(Floats(), fold(patch, c, zeros, add));
+      quantizer.write(sum * splat(input.quantization.scale) / splat(divisor), result + c);
+    }
+  };
+  for_each_patch(pooling, window, input, output, pixels, mean);
 }
 
 void average_picture(const View& input, const View& output, Index n, Range channels) {
@@ -93,8 +145,8 @@ void average_picture(const View& input, const View& output, Index n, Range chann
       store(splat(0), lost + c);
     }
     for (Index pixel = 0; pixel < pixels; pixel += stretch) {
-      const Patch patch{input.pixel(n * pixels + pixel) + first, 1, 0,
-                        std::min(stretch, pixels - pixel), input.stride};
+      const Patch<float> patch{input.pixel(n * pixels + pixel) + first, 1, 0,
+                               std::min(stretch, pixels - pixel), input.stride};
       reduce_channels<false>(patch, count, 1.0F / pixels, part);
       for (Index c = 0; c < count; c += lanes) {
         const Vector addend = load(part + c) + load(lost + c);
@@ -115,6 +167,11 @@ namespace ferry::cpu {
 void pool(Isa isa, Pooling pooling, const Window& window, const View& input, const View& output,
           Range pixels) {
   FERRY_FOR_ISA(isa, pool)(pooling, window, input, output, pixels);
+}
+
+void pool(Isa isa, Pooling pooling, const Window& window, const ByteView& input,
+          const ByteView& output, Range pixels) {
+  FERRY_FOR_ISA(isa, pool_bytes)(pooling, window, input, output, pixels);
 }
 
 void average_picture(Isa isa, const View& input, const View& output, Index n, Range channels) {

@@ -14,6 +14,13 @@ enum class Pooling {
 void pool(Isa isa, Pooling pooling, const Window& window, const View& input, const View& output,
           Range pixels);
 
+/// The most bytes whose sum fits in 32 bits.
+constexpr Index largest_byte_window = 1 << 23;
+
+/// A maximum keeps the input's quantization.
+void pool(Isa isa, Pooling pooling, const Window& window, const ByteView& input,
+          const ByteView& output, Range pixels);
+
 /// The mean of picture `n`. `channels` starts on a whole vector.
 void average_picture(Isa isa, const View& input, const View& output, Index n, Range channels);
 

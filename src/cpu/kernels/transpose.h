@@ -10,4 +10,8 @@ namespace ferry::cpu {
 void transpose(Isa isa, Index rows, Index columns, const float* from, Index from_stride, float* to,
                Index to_stride);
 
+/// Adds `offset` to each byte on the way: 128 turns int8 into the engine's bytes, and back.
+void transpose(Isa isa, Index rows, Index columns, const std::uint8_t* from, Index from_stride,
+               std::uint8_t* to, Index to_stride, std::uint8_t offset = 0);
+
 }  // namespace ferry::cpu

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 
 namespace ferry::cpu {
 
@@ -19,6 +20,7 @@ struct Range {
   Index end = 0;
 
   Index size() const { return end - begin; }
+  bool operator==(const Range&) const = default;
 };
 
 /// Batch, height, width and channels. A signal has a height of 1; a matrix, a width of 1 too.
@@ -34,14 +36,33 @@ struct Dims {
 
 /// A tensor with its channels last. Each pixel has room for a whole number of vectors, so no
 /// kernel has a tail: the lanes past the last channel are computed too, and hold anything.
-struct View {
-  float* data = nullptr;
+template <typename T>
+struct ViewOf {
+  T* data = nullptr;
   Dims dims;
-  Index stride = 0;  ///< Floats from one pixel to the next.
+  Index stride = 0;  ///< Elements from one pixel to the next.
 
-  float* pixel(Index index) const { return data + index * stride; }
-  float* at(Index n, Index y, Index x) const { return pixel((n * dims.h + y) * dims.w + x); }
+  T* pixel(Index index) const { return data + index * stride; }
+  T* at(Index n, Index y, Index x) const { return pixel((n * dims.h + y) * dims.w + x); }
 };
+
+using View = ViewOf<float>;
+
+/// A byte stands for (byte - zero) * scale. ONNX's int8 is held with 128 added, and so is its zero.
+struct Quantization {
+  float scale = 1;
+  int zero = 0;
+
+  bool operator==(const Quantization&) const = default;
+};
+
+/// Its pixels have room for as many channels as a View's do. A kernel may read up to
+/// `overrun_bytes` past any of them, and makes nothing of what it finds there.
+struct ByteView : ViewOf<std::uint8_t> {
+  Quantization quantization;
+};
+
+constexpr Index overrun_bytes = 64;
 
 /// Neighbouring pixels of one row.
 struct Run {

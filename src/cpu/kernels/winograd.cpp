@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/winograd.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/kernels/vectors-inl.h"
+#include "cpu/kernels/winograd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
@@ -84,53 +84,21 @@ HWY_INLINE void output_1d(const Vector (&p)[6], Vector (&r)[4]) {
   r[3] = scale_add(aa * a, odd_at_a, scale_add(bb * b, odd_at_b, p[5]));
 }
 
-/// Applies a transform down the columns and then along the rows. `read(y, x)` gives an element,
-/// and `write(y, x, value)` takes one.
-template <int From, int To, void (&Transform)(const Vector (&)[From], Vector (&)[To])>
-HWY_INLINE void transform_2d(const auto& read, const auto& write) {
-  Vector halfway[To][From];
-  FERRY_UNROLL
-  for (int x = 0; x < From; ++x) {
-    Vector column[From];
-    Vector result[To];
-    FERRY_UNROLL
-    for (int y = 0; y < From; ++y) column[y] = read(y, x);
-    Transform(column, result);
-    FERRY_UNROLL
-    for (int y = 0; y < To; ++y) halfway[y][x] = result[y];
-  }
-  FERRY_UNROLL
-  for (int y = 0; y < To; ++y) {
-    Vector result[To];
-    Transform(halfway[y], result);
-    FERRY_UNROLL
-    for (int x = 0; x < To; ++x) write(y, x, result[x]);
-  }
-}
-
 template <int Size>
 void transform_input_tile(const Run& corner, const View& input, const float* zeros, float* result,
                           Index point_stride) {
   constexpr int span = Size + 2;
   const float* sources[span][span];
-  for (int y = 0; y < span; ++y) {
-    const bool row_inside = corner.y + y >= 0 && corner.y + y < input.dims.h;
-    const Index row = (corner.n * input.dims.h + corner.y + y) * input.dims.w + corner.x;
-    FERRY_UNROLL
-    for (int x = 0; x < span; ++x) {
-      const bool inside = row_inside && corner.x + x >= 0 && corner.x + x < input.dims.w;
-      sources[y][x] = inside ? input.pixel(row + x) : zeros;
-    }
-  }
+  point_at_patch(corner, input, zeros, sources);
   const Index channels = input.dims.c;
   for (Index c = 0; c < channels; c += lanes) {
     float* to = result + c;
-    transform_2d<span, span, input_1d>([&](int y, int x)
-                                           HWY_ATTR { return load(sources[y][x] + c); },
-                                       [&](int, int, Vector value) HWY_ATTR {
-                                         store(value, to);
-                                         to += point_stride;
-                                       });
+    transform_2d<Vector, span, span, input_1d>([&](int y, int x)
+                                                   HWY_ATTR { return load(sources[y][x] + c); },
+                                               [&](int, int, Vector value) HWY_ATTR {
+                                                 store(value, to);
+                                                 to += point_stride;
+                                               });
   }
 }
 
@@ -151,7 +119,7 @@ void transform_output_tile(const Run& corner, const float* products, Index point
   const Vector high = splat(epilogue.activation.high);
   for (Index c = channels.begin; c < channels.end; c += lanes, products += lanes) {
     const Vector bias = load(epilogue.bias + c);
-    transform_2d<span, Size, output_1d>(
+    transform_2d<Vector, span, Size, output_1d>(
         [&](int y, int x) HWY_ATTR { return load(products + (y * span + x) * point_stride); },
         [&](int y, int x, Vector value) HWY_ATTR {
           if (y >= rows || x >= columns) return;
@@ -170,7 +138,7 @@ template <int Size>
 void transform_filters_for(const float* filters, Index count, float* result) {
   constexpr int span = Size + 2;
   for (Index i = 0; i < count; i += lanes) {
-    transform_2d<3, span, filter_1d>(
+    transform_2d<Vector, 3, span, filter_1d>(
         [&](int y, int x) HWY_ATTR { return load(filters + (y * 3 + x) * count + i); },
         [&](int y, int x, Vector value)
             HWY_ATTR { store(value, result + (y * span + x) * count + i); });
@@ -184,21 +152,15 @@ void transform_filters(Index tile_size, const float* filters, Index count, float
 }
 
 void transform_inputs(const Tiling& tiling, Range tiles, const View& input, const Window& window,
-                      const float* zeros, const Spectrum& result) {
+                      const float* zeros, const Spectrum<float>& result) {
   const auto transform = tiling.size == 4 ? transform_input_tile<4> : transform_input_tile<2>;
-  float* to = result.data;
-  while (tiles.size() > 0) {
-    const Run run = take_run(tiles, tiling.grid);
-    for (Index x = run.x; x < run.x + run.count; ++x, to += result.tile_stride) {
-      const Run corner{run.n, window.y.source(run.y * tiling.size, 0),
-                       window.x.source(x * tiling.size, 0)};
-      transform(corner, input, zeros, to, result.point_stride);
-    }
-  }
+  transform_each_input(tiling, tiles, window, result, [&](const Run& corner, float* to) {
+    transform(corner, input, zeros, to, result.point_stride);
+  });
 }
 
-void transform_outputs(const Tiling& tiling, Range tiles, const Spectrum& products, Range channels,
-                       const Epilogue& epilogue, const View& output) {
+void transform_outputs(const Tiling& tiling, Range tiles, const Spectrum<float>& products,
+                       Range channels, const Epilogue& epilogue, const View& output) {
   const auto transform = tiling.size == 4 ? transform_output_tile<4> : transform_output_tile<2>;
   const float* from = products.data;
   while (tiles.size() > 0) {
@@ -221,11 +183,11 @@ void transform_filters(Isa isa, Index tile_size, const float* filters, Index cou
 }
 
 void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const View& input,
-                      const Window& window, const float* zeros, const Spectrum& result) {
+                      const Window& window, const float* zeros, const Spectrum<float>& result) {
   FERRY_FOR_ISA(isa, transform_inputs)(tiling, tiles, input, window, zeros, result);
 }
 
-void transform_outputs(Isa isa, const Tiling& tiling, Range tiles, const Spectrum& products,
+void transform_outputs(Isa isa, const Tiling& tiling, Range tiles, const Spectrum<float>& products,
                        Range channels, const Epilogue& epilogue, const View& output) {
   FERRY_FOR_ISA(isa, transform_outputs)(tiling, tiles, products, channels, epilogue, output);
 }

@@ -21,8 +21,9 @@ struct Tiling {
 };
 
 /// Transformed tiles, as [point][tile][channel].
+template <typename T>
 struct Spectrum {
-  float* data = nullptr;
+  T* data = nullptr;
   Index point_stride = 0;
   Index tile_stride = 0;
 };
@@ -32,10 +33,10 @@ void transform_filters(Isa isa, Index tile_size, const float* filters, Index cou
 
 /// `zeros` is one pixel of them, which stands in for the padding.
 void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const View& input,
-                      const Window& window, const float* zeros, const Spectrum& result);
+                      const Window& window, const float* zeros, const Spectrum<float>& result);
 
 /// Writes `channels` of the output. The products hold those channels alone.
-void transform_outputs(Isa isa, const Tiling& tiling, Range tiles, const Spectrum& products,
+void transform_outputs(Isa isa, const Tiling& tiling, Range tiles, const Spectrum<float>& products,
                        Range channels, const Epilogue& epilogue, const View& output);
 
 }  // namespace ferry::cpu

@@ -1,5 +1,7 @@
 #include "cpu/layers/activation.h"
 
+#include <cmath>
+
 #include "cpu/layers/lowering.h"
 #include "cpu/layers/split.h"
 
@@ -35,6 +37,20 @@ std::optional<Activation> read_activation(const Node& node, const Lowering& lowe
 }
 
 }  // namespace
+
+float apply(const Activation& activation, float x) {
+  const float gate = std::clamp(activation.alpha * x + activation.beta, 0.0F, 1.0F);
+  switch (activation.curve) {
+    case Curve::none: break;
+    case Curve::leaky: return x < 0 ? activation.alpha * x : x;
+    case Curve::sigmoid: return 1 / (1 + std::exp(-double{x}));
+    case Curve::silu: return x / (1 + std::exp(-double{x}));
+    case Curve::hard_sigmoid: return gate;
+    case Curve::hard_swish: return x * gate;
+    case Curve::tanh: return std::tanh(double{x});
+  }
+  return std::clamp(x, activation.low, activation.high);
+}
 
 Job ActivationLayer::schedule(const Operands& operands, const Machine& machine, int threads) const {
   const Dims dims = operands.output.dims;

@@ -4,6 +4,9 @@
 
 namespace ferry::cpu {
 
+/// The activation of one number. Unlike a kernel's, it does not depend on the instruction set.
+float apply(const Activation& activation, float x);
+
 /// An activation that could not be fused into the layer before it.
 class ActivationLayer : public Layer {
  public:

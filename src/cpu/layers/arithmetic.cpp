@@ -43,16 +43,33 @@ Dims ArithmeticLayer::output_dims(std::span<const Dims> inputs) const {
   return {broadcast(a.n, b.n), broadcast(a.h, b.h), broadcast(a.w, b.w), broadcast(a.c, b.c)};
 }
 
+float ArithmeticLayer::apply(float first, float last) const {
+  if (weight_) (weight_->comes_first ? first : last) = *packed_weight_.data;
+  switch (arithmetic_) {
+    case Arithmetic::add: return first + last;
+    case Arithmetic::subtract: return first - last;
+    case Arithmetic::multiply: return first * last;
+    case Arithmetic::divide: return first / last;
+    case Arithmetic::prelu: break;
+  }
+  return first < 0 ? first * last : first;
+}
+
 Job ArithmeticLayer::schedule(const Operands& operands, const Machine& machine, int threads) const {
+  const auto job = [&](const char* name, const auto& a, const auto& b, const auto& output) {
+    return job_over_pixels(
+        name, 1.0 * output.dims.pixels() * output.dims.c, output.dims, threads,
+        [=, isa = machine.isa, arithmetic = arithmetic_, activation = operands.activation](
+            Range pixels) { combine(isa, arithmetic, a, b, output, activation, pixels); });
+  };
+  if (operands.writes_bytes()) {
+    return job("int8 elementwise", operands.byte_inputs[0], operands.byte_inputs[1],
+               operands.byte_output);
+  }
   View a = operands.inputs[0];
   View b = weight_ ? packed_weight_ : operands.inputs[1];
   if (weight_ && weight_->comes_first) std::swap(a, b);
-  const Dims dims = operands.output.dims;
-  return job_over_pixels("elementwise", 1.0 * dims.pixels() * dims.c, dims, threads,
-                         [=, isa = machine.isa, arithmetic = arithmetic_](Range pixels) {
-                           combine(isa, arithmetic, a, b, operands.output, operands.activation,
-                                   pixels);
-                         });
+  return job("elementwise", a, b, operands.output);
 }
 
 std::optional<Lowered> lower_arithmetic(const Node& node, const Lowering& lowering) {

@@ -21,7 +21,15 @@ class ArithmeticLayer : public Layer {
     return arithmetic_ == arithmetic && !weight_;
   }
 
-  Abilities abilities() const override { return {.activation = true, .in_place = true}; }
+  /// Whether the result depends on the elements of the inputs alone, and not on where they are.
+  bool is_uniform() const { return !weight_ || weight_->dims == Dims{}; }
+
+  /// One element of a uniform result, from those of the first and the last input.
+  float apply(float first, float last) const;
+
+  Abilities abilities() const override {
+    return {.activation = true, .in_place = true, .bytes = !weight_};
+  }
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;

@@ -1,7 +1,7 @@
 #include "cpu/layers/concat.h"
 
+#include "cpu/layers/copy.h"
 #include "cpu/layers/lowering.h"
-#include "cpu/layers/split.h"
 #include "ferry/error.h"
 
 namespace ferry::cpu {
@@ -23,20 +23,15 @@ Dims Concat::output_dims(std::span<const Dims> inputs) const {
 }
 
 Job Concat::schedule(const Operands& operands, const Machine& /*machine*/, int threads) const {
-  const View output = operands.output;
-  std::vector<std::pair<View, Index>> copies;
-  Index first = 0;
-  for (const View& input : operands.inputs) {
-    if (input.data != output.data + first) copies.emplace_back(input, first);
-    first += input.dims.c;
-  }
-  if (copies.empty()) return {};
-  return job_over_pixels("copy", 0, output.dims, threads, [=](Range pixels) {
-    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
-      for (const auto& [input, channel] : copies) {
-        std::copy_n(input.pixel(pixel), input.dims.c, output.pixel(pixel) + channel);
-      }
+  return operands.visit([&]<typename T>(const auto& inputs, const ViewOf<T>& output) {
+    std::vector<ChannelCopy<T>> copies;
+    Index first = 0;
+    for (const ViewOf<T>& input : inputs) {
+      const ViewOf<T> place = channels_of(output, {first, first + input.dims.c});
+      if (input.data != place.data) copies.push_back({input, place});
+      first += input.dims.c;
     }
+    return copy_channels(copies, output.dims, threads);
   });
 }
 

@@ -3,17 +3,30 @@
 #include "cpu/kernels/depthwise.h"
 #include "cpu/kernels/transpose.h"
 #include "cpu/layers/direct.h"
-#include "cpu/layers/lowering.h"
 #include "cpu/layers/split.h"
 #include "cpu/layers/winograd.h"
 #include "ferry/error.h"
 
 namespace ferry::cpu {
 
-bool Convolution::is_depthwise() const {
-  const SourceFilters& filters = description_.filters;
-  return filters.groups > 1 && filters.groups == filters.inputs &&
-         filters.groups == filters.outputs;
+Dims ConvolutionDescription::output_dims(const Dims& input) const {
+  if (input.c != filters.inputs) {
+    throw Error("the weights take " + std::to_string(filters.inputs) +
+                " channels, but the input has " + std::to_string(input.c));
+  }
+  return rule.output_dims(input, filters.outputs);
+}
+
+const float* ConvolutionDescription::pack_bias(const Machine& machine, WeightStore& store) const {
+  float* packed = store.allocate(machine.padded(filters.outputs));
+  for (Index c = 0; c < filters.outputs && !bias.empty(); ++c)
+    packed[c] = bias[c % bias.size()] * bias_scale;
+  return packed;
+}
+
+bool ConvolutionDescription::wants_dense_pixels() const {
+  constexpr Index few_channels = 8;
+  return filters.inputs < few_channels && filters.groups == 1 && rule.stated().x.dilation == 1;
 }
 
 bool Convolution::windows_overlap() const {
@@ -25,12 +38,7 @@ void Convolution::prepare(const Machine& machine, WeightStore& store) {
   SourceFilters filters = description_.filters;
   store_ = &store;
   zeros_ = store.allocate(machine.padded(filters.inputs));
-
-  float* bias = store.allocate(machine.padded(filters.outputs));
-  for (Index c = 0; c < filters.outputs && !description_.bias.empty(); ++c) {
-    bias[c] = description_.bias[c % description_.bias.size()] * description_.bias_scale;
-  }
-  bias_ = bias;
+  bias_ = description_.pack_bias(machine, store);
 
   std::vector<float> converted;
   if (description_.transposed || description_.weight_scale != 1) {
@@ -50,20 +58,12 @@ void Convolution::prepare(const Machine& machine, WeightStore& store) {
 }
 
 Dims Convolution::output_dims(std::span<const Dims> inputs) const {
-  if (inputs[0].c != description_.filters.inputs) {
-    throw Error("the weights take " + std::to_string(description_.filters.inputs) +
-                " channels, but the input has " + std::to_string(inputs[0].c));
-  }
-  return description_.rule.output_dims(inputs[0], description_.filters.outputs);
+  return description_.output_dims(inputs[0]);
 }
 
 std::optional<Window> Convolution::frame(const Dims& input) const {
-  constexpr Index few_channels = 8;
-  const Window window = description_.rule.window_for(input);
-  if (input.c >= few_channels || description_.filters.groups > 1 || window.x.dilation > 1) {
-    return std::nullopt;
-  }
-  return window;
+  if (!description_.wants_dense_pixels()) return std::nullopt;
+  return description_.rule.window_for(input);
 }
 
 Job Convolution::schedule(const Operands& operands, const Machine& machine, int threads) const {
@@ -73,9 +73,7 @@ Job Convolution::schedule(const Operands& operands, const Machine& machine, int 
   Job job =
       choose_algorithm({panels_, operands.inputs[0], operands.output, window, epilogue, zeros_},
                        operands.framed, machine, threads);
-  const SourceFilters& filters = description_.filters;
-  const Index products = filters.outputs * (filters.inputs / filters.groups) * filters.taps;
-  job.flops = 2.0 * products * operands.output.dims.pixels();
+  job.flops = description_.flops(operands.output.dims);
   return job;
 }
 
@@ -96,56 +94,6 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool framed,
   if (transformed.empty()) transformed = transform_panels(panels_, tile_size, machine, *store_);
   convolution.panels = transformed;
   return schedule_winograd(convolution, tile_size, machine, threads);
-}
-
-std::optional<Lowered> lower_conv(const Node& node, const Lowering& lowering) {
-  const std::span<const float> weights = lowering.floats(node.input(1));
-  if (weights.empty()) return std::nullopt;
-  const std::vector<std::int64_t>& shape = *lowering.value(node.input(1)).shape;
-  const std::optional<int> rank = lowering.rank(node.input(0), shape.size());
-  if (!rank) return std::nullopt;
-
-  const std::vector kernel(shape.begin() + 2, shape.end());
-  const std::optional<WindowRule> rule = WindowRule::read(node, kernel);
-  const auto groups = node.attribute<std::int64_t>("group", 1);
-  const std::span<const float> bias = lowering.floats(node.input(2));
-  if (!rule || node.attribute("kernel_shape", kernel) != kernel || groups < 1 ||
-      shape[0] % groups != 0 || (node.input(2) != no_value && std::ssize(bias) != shape[0])) {
-    return std::nullopt;
-  }
-  const SourceFilters filters{weights.data(), shape[0], shape[1] * groups, groups,
-                              rule->stated().taps()};
-  return Lowered{std::make_unique<Convolution>(Convolution::Description{filters, *rule, bias}),
-                 {node.input(0)},
-                 *rank,
-                 *rank};
-}
-
-std::optional<Lowered> lower_gemm(const Node& node, const Lowering& lowering) {
-  const std::span<const float> weights = lowering.floats(node.input(1));
-  const auto implied_rank = node.op == "Gemm" ? std::optional(2) : std::nullopt;
-  if (weights.empty() || lowering.value(node.input(1)).shape->size() != 2 ||
-      lowering.rank(node.input(0), implied_rank) != 2 ||
-      node.attribute<std::int64_t>("transA", 0) != 0) {
-    return std::nullopt;
-  }
-  const std::vector<std::int64_t>& shape = *lowering.value(node.input(1)).shape;
-  const bool transposed = node.attribute<std::int64_t>("transB", 0) == 0;
-  const Index outputs = shape[transposed ? 1 : 0];
-
-  const std::span<const float> bias = lowering.floats(node.input(2));
-  if (node.input(2) != no_value && bias.size() != 1) {
-    const bool one_row =
-        std::ssize(bias) == outputs && lowering.value(node.input(2)).shape->back() == outputs;
-    if (!one_row) return std::nullopt;
-  }
-  const Convolution::Description description{
-      .filters = {weights.data(), outputs, shape[transposed ? 0 : 1]},
-      .bias = bias,
-      .transposed = transposed,
-      .weight_scale = node.attribute("alpha", 1.0F),
-      .bias_scale = node.attribute("beta", 1.0F)};
-  return Lowered{std::make_unique<Convolution>(description), {node.input(0)}, 2, 2};
 }
 
 }  // namespace ferry::cpu

@@ -8,24 +8,34 @@
 
 namespace ferry::cpu {
 
-/// Conv, and Gemm as a convolution of one pixel. The algorithm is chosen for each size of input.
+/// Conv, or Gemm as a convolution of one pixel.
+struct ConvolutionDescription {
+  SourceFilters filters;
+  WindowRule rule;
+  std::span<const float> bias;  ///< Empty, one for all channels, or one for each.
+
+  // Gemm's own.
+  bool transposed = false;  ///< The weights are [inputs][outputs].
+  float weight_scale = 1;
+  float bias_scale = 1;
+
+  Dims output_dims(const Dims& input) const;
+  double flops(const Dims& output) const {
+    return 2.0 * filters.filter_size() * output.c * output.pixels();
+  }
+  const float* pack_bias(const Machine& machine, WeightStore& store) const;
+
+  /// Whether the input is a picture, whose few channels would leave most of each vector idle.
+  bool wants_dense_pixels() const;
+};
+
+/// The algorithm is chosen for each size of input.
 class Convolution : public Layer {
  public:
-  struct Description {
-    SourceFilters filters;
-    WindowRule rule;
-    std::span<const float> bias;  ///< Empty, one for all channels, or one for each.
-
-    // Gemm's own.
-    bool transposed = false;  ///< The weights are [inputs][outputs].
-    float weight_scale = 1;
-    float bias_scale = 1;
-  };
-
-  explicit Convolution(const Description& description) : description_(description) {}
+  explicit Convolution(const ConvolutionDescription& description) : description_(description) {}
 
   Index outputs() const { return description_.filters.outputs; }
-  bool is_depthwise() const;
+  bool is_depthwise() const { return description_.filters.is_depthwise(); }
 
   /// Whether an input pixel enters more than one output pixel. If not, this is a plain product.
   bool windows_overlap() const;
@@ -40,7 +50,7 @@ class Convolution : public Layer {
   Job choose_algorithm(PackedConvolution convolution, bool framed, const Machine& machine,
                        int threads) const;
 
-  Description description_;  ///< Its pointers are dead once the layer is prepared.
+  ConvolutionDescription description_;  ///< Its pointers are dead once the layer is prepared.
   WeightStore* store_ = nullptr;
   const float* bias_ = nullptr;
   const float* zeros_ = nullptr;

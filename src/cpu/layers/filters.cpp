@@ -3,9 +3,7 @@
 #include "cpu/kernels/transpose.h"
 
 namespace ferry::cpu {
-namespace {
 
-/// Cuts the outputs into panels of even width that, where possible, do not straddle groups.
 std::vector<Panel> lay_out_panels(const SourceFilters& filters, const RegisterTile& tile) {
   const Index group_outputs = filters.outputs / filters.groups;
   const Index group_inputs = filters.inputs / filters.groups;
@@ -27,13 +25,11 @@ std::vector<Panel> lay_out_panels(const SourceFilters& filters, const RegisterTi
   return panels;
 }
 
-}  // namespace
-
 std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& machine,
                                WeightStore& store) {
   const Index group_outputs = filters.outputs / filters.groups;
   const Index group_inputs = filters.inputs / filters.groups;
-  const Index filter_size = group_inputs * filters.taps;
+  const Index filter_size = filters.filter_size();
   std::vector<Panel> panels = lay_out_panels(filters, machine.tile);
   for (Panel& panel : panels) {
     const Index width = panel.vectors * machine.tile.lanes;

@@ -14,16 +14,26 @@ struct SourceFilters {
   Index inputs = 0;
   Index groups = 1;
   Index taps = 1;
+
+  Index filter_size() const { return inputs / groups * taps; }
+  bool is_depthwise() const { return groups > 1 && groups == inputs && groups == outputs; }
 };
 
 /// The weights for as many output channels as fit in the register tile. Where those belong to
 /// several groups, the panel reads the inputs of them all, and is zero off the diagonal.
-struct Panel {
+template <typename T>
+struct PanelOf {
   Range outputs;
   Range inputs;
   Index vectors = 0;
-  const float* weights = nullptr;  ///< [taps][inputs][vectors * lanes]
+  const T* weights = nullptr;  ///< [taps][inputs][vectors * lanes]
 };
+
+using Panel = PanelOf<float>;
+
+/// Cuts the outputs into panels of even width that, where possible, do not straddle groups. They
+/// have no weights yet.
+std::vector<Panel> lay_out_panels(const SourceFilters& filters, const RegisterTile& tile);
 
 std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& machine,
                                WeightStore& store);

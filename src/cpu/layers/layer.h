@@ -20,7 +20,7 @@ struct Machine {
   explicit Machine(Isa instruction_set)
       : isa(instruction_set), tile(register_tile(isa)), l2_bytes(l2_cache_bytes()) {}
 
-  /// The floats that a pixel needs for this many channels.
+  /// The elements that a pixel needs for this many channels.
   Index padded(Index channels) const { return round_up(channels, tile.lanes); }
 };
 
@@ -34,12 +34,27 @@ struct Job {
 };
 
 /// Where a layer's tensors lie, and what has been fused into it.
+/// Each tensor has both views, and data in the one that suits its elements.
 struct Operands {
   std::vector<View> inputs;
   View output;
   View residual;
+
+  std::vector<ByteView> byte_inputs;
+  ByteView byte_output;
+  ByteView byte_residual;
+  std::optional<Quantization> addend;  ///< See Requantization.
+
   Activation activation;
   bool framed = false;  ///< Whether the input was laid out as Layer::frame() asked.
+
+  bool writes_bytes() const { return byte_output.data != nullptr; }
+
+  /// `schedule(inputs, output)`, for a layer that treats floats and bytes alike.
+  template <typename Schedule>
+  Job visit(const Schedule& schedule) const {
+    return writes_bytes() ? schedule(byte_inputs, byte_output) : schedule(inputs, output);
+  }
 };
 
 /// One operator. It is made from a node, prepared once, and scheduled for each size of input.
@@ -49,6 +64,10 @@ class Layer {
     bool activation = false;  ///< It can apply one to its result.
     bool residual = false;    ///< It can add a tensor to its result first.
     bool in_place = false;    ///< It can write over an input that is shaped like its result.
+    /// It computes in bytes too, given that all its inputs and its output are bytes.
+    bool bytes = false;
+    /// Its result is some of its inputs' values, so it is the same to quantize those instead.
+    bool selects = false;
   };
 
   Layer() = default;

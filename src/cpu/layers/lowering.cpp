@@ -1,8 +1,8 @@
 #include "cpu/layers/lowering.h"
 
-#include <functional>
-#include <numeric>
 #include <string_view>
+
+#include "cpu/layers/int8/convert.h"
 
 namespace ferry::cpu {
 namespace {
@@ -15,6 +15,7 @@ const std::map<std::string_view, Lowerer*>& lowerers() {
       {"Clip", lower_activation},
       {"Concat", lower_concat},
       {"Conv", lower_conv},
+      {"DequantizeLinear", lower_dequantize},
       {"Div", lower_arithmetic},
       {"Flatten", lower_flatten},
       {"Gemm", lower_gemm},
@@ -26,6 +27,7 @@ const std::map<std::string_view, Lowerer*>& lowerers() {
       {"MaxPool", lower_pool},
       {"Mul", lower_arithmetic},
       {"PRelu", lower_arithmetic},
+      {"QuantizeLinear", lower_quantize},
       {"ReduceMean", lower_global_average},
       {"Relu", lower_activation},
       {"Reshape", lower_flatten},
@@ -37,12 +39,10 @@ const std::map<std::string_view, Lowerer*>& lowerers() {
   return table;
 }
 
-template <typename T>
-std::span<const T> elements(const Value& value, Value::Type type) {
-  if (value.constant == nullptr || value.type != type || !value.shape) return {};
-  const std::size_t count =
-      std::reduce(value.shape->begin(), value.shape->end(), std::int64_t{1}, std::multiplies());
-  return {static_cast<const T*>(value.constant), count};
+template <typename Map>
+const typename Map::mapped_type* find_in(const Map& map, ValueId id) {
+  const auto found = map.find(id);
+  return found == map.end() ? nullptr : &found->second;
 }
 
 }  // namespace
@@ -54,32 +54,83 @@ std::optional<Lowered> Lowering::lower(const Node& node) {
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if ((node.outputs[i] != no_value) != (i == 0)) return std::nullopt;
   }
+  if (node.inputs[0] == no_value) return std::nullopt;
+  if (node.op == "DequantizeLinear" && value(node.inputs[0]).constant != nullptr) {
+    return remember_constant(node);
+  }
   std::optional<Lowered> lowered = found->second(node, *this);
-  if (lowered) derived_ranks_[node.outputs[0]] = lowered->output_rank;
+  if (!lowered) return std::nullopt;
+  derived_ranks_[node.outputs[0]] = lowered->output_rank;
+  if (const auto* layer = dynamic_cast<const Dequantize*>(lowered->layer.get())) {
+    dequantized_[node.outputs[0]] = {node.inputs[0], layer->quantization()};
+  }
   return lowered;
 }
 
+std::optional<Lowered> Lowering::remember_constant(const Node& dequantize) {
+  // It must go with its reader, into one region. ONNX Runtime makes a copy for each reader.
+  std::optional<QuantizedConstant> constant = QuantizedConstant::read(graph_, dequantize);
+  if (!constant || uses_[dequantize.outputs[0]] != 1) return std::nullopt;
+  quantized_constants_.emplace(dequantize.outputs[0], *std::move(constant));
+  return Lowered{};
+}
+
+void Lowering::forget_nodes() {
+  derived_ranks_.clear();
+  quantized_constants_.clear();
+  dequantized_.clear();
+}
+
+const Value& Lowering::value(ValueId id) const {
+  const QuantizedConstant* constant = quantized_constant(id);
+  return constant != nullptr ? constant->integers() : graph_.values[id];
+}
+
 std::optional<int> Lowering::rank(ValueId id, std::optional<int> implied) const {
-  if (id == no_value) return std::nullopt;
+  if (id == no_value || value(id).type != Value::Type::float32) return std::nullopt;
+  return known_rank(id, implied);
+}
+
+std::optional<int> Lowering::byte_rank(ValueId id) const {
+  if (id == no_value || !value(id).holds_bytes()) return std::nullopt;
+  return known_rank(id, std::nullopt);
+}
+
+std::optional<int> Lowering::known_rank(ValueId id, std::optional<int> implied) const {
   const Value& tensor = value(id);
-  if (tensor.type != Value::Type::float32 || tensor.constant != nullptr) return std::nullopt;
+  if (tensor.constant != nullptr) return std::nullopt;
+  if (layout_ == Layout::rows) return 2;
   std::optional<int> known = implied;
   if (tensor.shape) known = tensor.shape->size();
-  if (const auto found = derived_ranks_.find(id); found != derived_ranks_.end()) {
-    known = found->second;
-  }
+  if (const int* derived = find_in(derived_ranks_, id)) known = *derived;
   if (!known || *known < 2 || *known > 4 || (implied && known != implied)) return std::nullopt;
   return known;
 }
 
+const QuantizedConstant* Lowering::quantized_constant(ValueId id) const {
+  return find_in(quantized_constants_, id);
+}
+
+const Lowering::Dequantized* Lowering::dequantized(ValueId id) const {
+  return find_in(dequantized_, id);
+}
+
 std::span<const float> Lowering::floats(ValueId id) const {
   if (id == no_value) return {};
-  return elements<float>(value(id), Value::Type::float32);
+  if (const QuantizedConstant* constant = quantized_constant(id)) return constant->floats();
+  return value(id).elements<float>(Value::Type::float32);
 }
 
 std::span<const std::int64_t> Lowering::integers(ValueId id) const {
   if (id == no_value) return {};
-  return elements<std::int64_t>(value(id), Value::Type::int64);
+  return value(id).elements<std::int64_t>(Value::Type::int64);
+}
+
+bool multiplies_rows(const Graph& graph, const Node& node) {
+  if (node.op != "MatMul" || node.input(0) == no_value) return false;
+  const auto& shape = graph.values[node.input(0)].shape;
+  constexpr std::size_t most_axes = 8;
+  return shape && shape->size() > 2 && shape->size() <= most_axes;
 }
 
 Dims dims_of(std::span<const std::int64_t> shape) {

@@ -24,13 +24,24 @@ Job job_over_planes(const Dims& dims, int threads, Convert convert) {
   });
 }
 
+/// transpose(), which on the way turns int8 into the engine's bytes, or back.
+template <typename T>
+void convert(Isa isa, bool is_signed, Index rows, Index columns, const T* from, Index from_stride,
+             T* to, Index to_stride) {
+  if constexpr (std::is_same_v<T, float>) {
+    transpose(isa, rows, columns, from, from_stride, to, to_stride);
+  } else {
+    transpose(isa, rows, columns, from, from_stride, to, to_stride, is_signed ? 128 : 0);
+  }
+}
+
 /// `picture(n)` gives the address of a picture's first plane.
-template <typename Picture>
-Job to_planes(const View& input, Isa isa, int threads, Picture picture) {
+template <typename T, typename Picture>
+Job to_planes(const ViewOf<T>& input, bool is_signed, Isa isa, int threads, Picture picture) {
   const Index plane = input.dims.h * input.dims.w;
   return job_over_planes(input.dims, threads, [=](Index n, Range pixels) {
-    transpose(isa, pixels.size(), input.dims.c, input.pixel(n * plane + pixels.begin), input.stride,
-              picture(n) + pixels.begin, plane);
+    convert<T>(isa, is_signed, pixels.size(), input.dims.c, input.pixel(n * plane + pixels.begin),
+               input.stride, picture(n) + pixels.begin, plane);
   });
 }
 
@@ -39,6 +50,8 @@ class Flatten : public Layer {
  public:
   /// The sizes that a Reshape states; -1 for any.
   Flatten(Index rows, Index columns) : rows_(rows), columns_(columns) {}
+
+  Abilities abilities() const override { return {.selects = true}; }
 
   Dims output_dims(std::span<const Dims> inputs) const override {
     const Dims flat{.n = inputs[0].n, .c = inputs[0].c * inputs[0].h * inputs[0].w};
@@ -51,8 +64,10 @@ class Flatten : public Layer {
   }
 
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
-    return to_planes(operands.inputs[0], machine.isa, threads,
-                     [output = operands.output](Index n) { return output.pixel(n); });
+    return operands.visit([&](const auto& inputs, const auto& output) {
+      return to_planes(inputs[0], false, machine.isa, threads,
+                       [=](Index n) { return output.pixel(n); });
+    });
   }
 
  private:
@@ -76,17 +91,17 @@ Dims Load::output_dims(std::span<const Dims> /*inputs*/) const {
           frame_->x.pad_begin + dims_.w + frame_->x.pad_end, dims_.c};
 }
 
-Job Load::schedule(const Operands& operands, const Machine& machine, int threads) const {
-  const View output = operands.output;
+template <typename T>
+Job Load::schedule_for(const ViewOf<T>& output, Isa isa, int threads) const {
   const Dims dims = dims_;
   const Index plane = dims.h * dims.w;
-  const auto convert = [=, isa = machine.isa, source = source_](Index n, Range pixels, float* to) {
-    transpose(isa, dims.c, pixels.size(), *source + n * dims.c * plane + pixels.begin, plane, to,
-              output.stride);
+  const auto load = [=, source = source_, is_signed = is_signed_](Index n, Range pixels, T* to) {
+    const T* from = static_cast<const T*>(*source) + n * dims.c * plane + pixels.begin;
+    convert(isa, is_signed, dims.c, pixels.size(), from, plane, to, output.stride);
   };
   if (!frame_) {
     return job_over_planes(dims, threads, [=](Index n, Range pixels) {
-      convert(n, pixels, output.pixel(n * plane + pixels.begin));
+      load(n, pixels, output.pixel(n * plane + pixels.begin));
     });
   }
 
@@ -95,20 +110,28 @@ Job Load::schedule(const Operands& operands, const Machine& machine, int threads
   return job_over_pixels("transpose", 0, output.dims, threads, [=](Range pixels) {
     while (pixels.size() > 0) {
       const Run run = take_run(pixels, output.dims);
-      std::fill_n(output.at(run.n, run.y, run.x), run.count * output.stride, 0.0F);
+      std::fill_n(output.at(run.n, run.y, run.x), run.count * output.stride, T{});
       const Range columns{std::max(run.x, left), std::min(run.x + run.count, left + dims.w)};
       if (run.y < top || run.y >= top + dims.h || columns.size() <= 0) continue;
       const Index first = (run.y - top) * dims.w + columns.begin - left;
-      convert(run.n, {first, first + columns.size()}, output.at(run.n, run.y, columns.begin));
+      load(run.n, {first, first + columns.size()}, output.at(run.n, run.y, columns.begin));
     }
   });
 }
 
+Job Load::schedule(const Operands& operands, const Machine& machine, int threads) const {
+  return operands.visit([&](const auto& /*inputs*/, const auto& output) {
+    return schedule_for(output, machine.isa, threads);
+  });
+}
+
 Job Store::schedule(const Operands& operands, const Machine& machine, int threads) const {
-  const View input = operands.inputs[0];
-  const Index size = input.dims.h * input.dims.w * input.dims.c;
-  return to_planes(input, machine.isa, threads,
-                   [size, target = target_](Index n) { return *target + n * size; });
+  return operands.visit([&]<typename T>(const auto& inputs, const ViewOf<T>& /*output*/) {
+    const Index size = inputs[0].dims.h * inputs[0].dims.w * inputs[0].dims.c;
+    return to_planes(
+        inputs[0], is_signed_, machine.isa, threads,
+        [size, target = target_](Index n) { return static_cast<T*>(*target) + n * size; });
+  });
 }
 
 std::optional<Lowered> lower_flatten(const Node& node, const Lowering& lowering) {

@@ -8,15 +8,20 @@ namespace ferry::cpu {
 /// Brings one of a region's inputs in, framed if a window is given (see Layer::frame()).
 class Load : public Layer {
  public:
-  /// `*source` is read at each run.
-  Load(const float* const* source, const Dims& dims, const std::optional<Window>& frame)
-      : source_(source), dims_(dims), frame_(frame) {}
+  /// `*source` is read at each run. With `is_signed`, it holds int8.
+  Load(const void* const* source, bool is_signed, const Dims& dims,
+       const std::optional<Window>& frame)
+      : source_(source), is_signed_(is_signed), dims_(dims), frame_(frame) {}
 
   Dims output_dims(std::span<const Dims> inputs) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:
-  const float* const* source_;
+  template <typename T>
+  Job schedule_for(const ViewOf<T>& output, Isa isa, int threads) const;
+
+  const void* const* source_;
+  bool is_signed_;
   Dims dims_;
   std::optional<Window> frame_;
 };
@@ -24,14 +29,15 @@ class Load : public Layer {
 /// Writes one of a region's outputs.
 class Store : public Layer {
  public:
-  /// `*target` is read at each run.
-  explicit Store(float* const* target) : target_(target) {}
+  /// `*target` is read at each run. With `is_signed`, it holds int8.
+  Store(void* const* target, bool is_signed) : target_(target), is_signed_(is_signed) {}
 
   Dims output_dims(std::span<const Dims> /*inputs*/) const override { return {.n = 0}; }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:
-  float* const* target_;
+  void* const* target_;
+  bool is_signed_;
 };
 
 }  // namespace ferry::cpu

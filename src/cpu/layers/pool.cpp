@@ -10,23 +10,32 @@
 namespace ferry::cpu {
 namespace {
 
+template <typename Tensor>
+Job pool_job(Pooling pooling, const Window& window, const Tensor& input, const Tensor& output,
+             Isa isa, int threads) {
+  return job_over_pixels(std::is_same_v<Tensor, View> ? "pool" : "int8 pool",
+                         1.0 * output.dims.pixels() * output.dims.c * window.taps(), output.dims,
+                         threads,
+                         [=](Range pixels) { pool(isa, pooling, window, input, output, pixels); });
+}
+
 class Pool : public Layer {
  public:
   Pool(Pooling pooling, const WindowRule& rule) : pooling_(pooling), rule_(rule) {}
+
+  Abilities abilities() const override {
+    return {.bytes = pooling_ != Pooling::max, .selects = pooling_ == Pooling::max};
+  }
 
   Dims output_dims(std::span<const Dims> inputs) const override {
     return rule_.output_dims(inputs[0], inputs[0].c);
   }
 
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
-    const View input = operands.inputs[0];
-    const View output = operands.output;
-    const Window window = rule_.window_for(input.dims);
-    return job_over_pixels("pool", 1.0 * output.dims.pixels() * output.dims.c * window.taps(),
-                           output.dims, threads,
-                           [=, isa = machine.isa, pooling = pooling_](Range pixels) {
-                             pool(isa, pooling, window, input, output, pixels);
-                           });
+    return operands.visit([&](const auto& inputs, const auto& output) {
+      return pool_job(pooling_, rule_.window_for(inputs[0].dims), inputs[0], output, machine.isa,
+                      threads);
+    });
   }
 
  private:
@@ -36,6 +45,8 @@ class Pool : public Layer {
 
 class GlobalAverage : public Layer {
  public:
+  Abilities abilities() const override { return {.bytes = true}; }
+
   Dims output_dims(std::span<const Dims> inputs) const override {
     if (inputs[0].h * inputs[0].w == 0) throw Error("the input has no pixels to average");
     return {.n = inputs[0].n, .c = inputs[0].c};
@@ -43,6 +54,11 @@ class GlobalAverage : public Layer {
 
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
     const View input = operands.inputs[0];
+    if (operands.writes_bytes()) {
+      const Window picture{{.kernel = input.dims.h}, {.kernel = input.dims.w}};
+      return pool_job(Pooling::average, picture, operands.byte_inputs[0], operands.byte_output,
+                      machine.isa, threads);
+    }
     const Index floats = input.dims.pixels() * input.dims.c;
     // Few parts, since a narrow strip of each pixel is slow to read.
     const Index tasks = std::min<Index>(threads, task_count(floats, threads));

@@ -1,5 +1,5 @@
+#include "cpu/layers/copy.h"
 #include "cpu/layers/lowering.h"
-#include "cpu/layers/split.h"
 
 namespace ferry::cpu {
 namespace {
@@ -9,25 +9,23 @@ class Slice : public Layer {
  public:
   explicit Slice(Range stated) : stated_(stated) {}
 
+  Abilities abilities() const override { return {.selects = true}; }
+
   Dims output_dims(std::span<const Dims> inputs) const override {
     Dims result = inputs[0];
-    result.c = channels_of(result).size();
+    result.c = range_in(result).size();
     return result;
   }
 
   Job schedule(const Operands& operands, const Machine& /*machine*/, int threads) const override {
-    const View input = operands.inputs[0];
-    const View output = operands.output;
-    const Index first = channels_of(input.dims).begin;
-    return job_over_pixels("copy", 0, output.dims, threads, [=](Range pixels) {
-      for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
-        std::copy_n(input.pixel(pixel) + first, output.dims.c, output.pixel(pixel));
-      }
+    return operands.visit([&]<typename T>(const auto& inputs, const ViewOf<T>& output) {
+      return copy_channels<T>({{channels_of(inputs[0], range_in(inputs[0].dims)), output}},
+                              output.dims, threads);
     });
   }
 
  private:
-  Range channels_of(const Dims& input) const {
+  Range range_in(const Dims& input) const {
     const auto resolve = [&](Index end) {
       return std::clamp<Index>(end < 0 ? end + input.c : end, 0, input.c);
     };

@@ -12,10 +12,11 @@ namespace ferry::cpu {
 class WeightStore {
  public:
   /// Zeros, aligned to a cache line, that last as long as the store. Safe from any thread.
-  float* allocate(Index count) {
+  template <typename T = float>
+  T* allocate(Index count) {
     constexpr std::size_t smallest_block = 256 << 10;
     constexpr std::size_t largest_block = 64 << 20;
-    const std::size_t size = round_up(count, cache_line_floats) * sizeof(float);
+    const std::size_t size = round_up(count * sizeof(T), cache_line_bytes);
     const std::lock_guard lock(mutex_);
     if (blocks_.empty() || used_ + size > blocks_.back().size()) {
       const std::size_t grown = blocks_.empty() ? smallest_block : 4 * blocks_.back().size();
@@ -23,7 +24,7 @@ class WeightStore {
       used_ = 0;
     }
     used_ += size;
-    return reinterpret_cast<float*>(blocks_.back().data() + used_ - size);
+    return reinterpret_cast<T*>(blocks_.back().data() + used_ - size);
   }
 
  private:

@@ -9,13 +9,8 @@
 namespace ferry::cpu {
 namespace {
 
-template <typename Kind>
-const Kind* layer_as(const Call& call) {
-  return dynamic_cast<const Kind*>(call.layer.get());
-}
-
 bool combines_two_inputs(const Call& call, Arithmetic arithmetic) {
-  const auto* layer = layer_as<ArithmeticLayer>(call);
+  const auto* layer = call.layer_as<ArithmeticLayer>();
   return layer != nullptr && layer->combines_two_inputs(arithmetic);
 }
 
@@ -35,7 +30,7 @@ class Fuser {
     if (!combines_two_inputs(call, Arithmetic::multiply)) return;
     for (const int side : {0, 1}) {
       Call* gate = sole_feeder(call.inputs[side]);
-      const auto* layer = gate != nullptr ? layer_as<ActivationLayer>(*gate) : nullptr;
+      const auto* layer = gate != nullptr ? gate->layer_as<ActivationLayer>() : nullptr;
       if (layer == nullptr || gate->inputs[0] != call.inputs[1 - side]) continue;
       Activation activation = layer->activation();
       if (activation.curve != sigmoid && activation.curve != hard_sigmoid) continue;
@@ -62,7 +57,7 @@ class Fuser {
   }
 
   void fuse_activation(Call& call) {
-    const auto* layer = layer_as<ActivationLayer>(call);
+    const auto* layer = call.layer_as<ActivationLayer>();
     Call* producer = layer != nullptr ? sole_feeder(call.inputs[0]) : nullptr;
     if (producer != nullptr && producer->layer->abilities().activation &&
         producer->activation == Activation{}) {
@@ -94,7 +89,7 @@ class Fuser {
 void chain_concats(Program& program) {
   std::map<std::vector<ValueId>, ValueId> made;
   for (Call& call : program.calls) {
-    if (layer_as<Concat>(call) == nullptr) continue;
+    if (call.layer_as<Concat>() == nullptr) continue;
     std::vector<ValueId> prefix = call.inputs;
     made.emplace(prefix, call.output);
     prefix.pop_back();
@@ -114,7 +109,20 @@ void fuse(Program& program) {
     fuser.fuse_activation(call);
   }
   std::erase_if(program.calls, [](const Call& call) { return call.layer == nullptr; });
+  fuse_bytes(program);
   chain_concats(program);
+}
+
+void remove_unused(std::vector<Call>& calls, std::size_t value_count,
+                   std::span<const ValueId> kept) {
+  std::vector<bool> needed(value_count);
+  for (const ValueId value : kept) needed[value] = true;
+  for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+    if (call->layer == nullptr || !needed[call->output]) continue;
+    for (const ValueId value : call->reads()) needed[value] = true;
+  }
+  std::erase_if(calls,
+                [&](const Call& call) { return call.layer == nullptr || !needed[call.output]; });
 }
 
 }  // namespace ferry::cpu

@@ -43,7 +43,8 @@ class Nesting {
       operands.push_back(call.residual);
     for (const ValueId operand : operands) {
       if (last_readers[operand] == &call && !in_concat_[operand] &&
-          program.values[operand].dims == program.values[call.output].dims) {
+          program.values[operand].dims == program.values[call.output].dims &&
+          program.values[operand].bytes == program.values[call.output].bytes) {
         hosts_[operand] = {call.output, 0};
         return;
       }
@@ -72,7 +73,7 @@ std::vector<Nesting::Home> find_homes(const Program& program, Index lanes) {
   std::vector<const Call*> last_readers(program.values.size());
   for (const Call& call : program.calls) {
     for (const ValueId value : call.reads()) last_readers[value] = &call;
-    if (dynamic_cast<const Concat*>(call.layer.get()) != nullptr) {
+    if (call.layer_as<Concat>() != nullptr) {
       nesting.nest_concat(program, call, lanes);
     }
   }
@@ -84,7 +85,8 @@ Index pixel_stride(const Buffer& buffer, const Machine& machine) {
   if (buffer.framed) return buffer.dims.c;
   // Pixels a multiple of 1 KiB apart would crowd into a few sets of the cache.
   const Index stride = machine.padded(buffer.dims.c);
-  return stride % 256 == 0 ? stride + cache_line_floats : stride;
+  const Index size = buffer.element_size();
+  return stride * size % 1024 == 0 ? stride + cache_line_bytes / size : stride;
 }
 
 /// First fit, which keeps the work in the few megabytes that were touched last.
@@ -129,17 +131,18 @@ MemoryLayout lay_out_memory(const Program& program, const Machine& machine) {
   for (const Call& call : program.calls) {
     const auto [home, channel] = homes[call.output];
     const Index stride = pixel_stride(program.values[home], machine);
+    const Index element = program.values[home].element_size();
     if (!offsets[home]) {
-      const Index size = std::max<Index>(program.values[home].dims.pixels() * stride, 1);
-      offsets[home] = allocator.allocate(round_up(size, cache_line_floats));
+      const Index size = std::max<Index>(program.values[home].dims.pixels() * stride * element, 1);
+      offsets[home] = allocator.allocate(round_up(size, cache_line_bytes));
     }
-    layout.places[call.output] = {*offsets[home] + channel, stride};
+    layout.places[call.output] = {*offsets[home] + channel * element, stride};
     for (const ValueId value : touched_by(call)) {
       const ValueId owner = homes[value].value;
       if (last_users[owner] == &call) allocator.release(*offsets[owner]);
     }
   }
-  layout.size = allocator.peak();
+  layout.size = allocator.peak() + overrun_bytes;
   return layout;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/layers/lowering.h"
 #include "cpu/plan/program.h"
 
 namespace ferry::cpu {
@@ -11,12 +12,14 @@ struct Network {
     ValueId value = no_value;
     std::string name;
     int rank = 0;
+    bool is_signed = false;  ///< It holds int8.
   };
 
   std::vector<Call> calls;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::size_t value_count = 0;
+  std::vector<Buffer> values;  ///< With no sizes yet.
+  Layout layout = Layout::planes;
 
   /// Throws if the engine cannot run one of the nodes.
   Network(const Graph& graph, const Machine& machine, WeightStore& store);

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "cpu/layers/convolution.h"
+#include "cpu/layers/int8/convolution.h"
 #include "cpu/layers/lowering.h"
 
 namespace ferry::cpu {
@@ -19,14 +19,27 @@ double gain_of(const Convolution& convolution) {
   return convolution.is_depthwise() && convolution.outputs() % 4 == 0 ? 0.5 : 1;
 }
 
+/// Such a layer is always taken: its sums are exact here, on any CPU.
+bool is_quantized(const std::optional<Lowered>& lowered) {
+  return lowered && dynamic_cast<const QuantizedConvolution*>(lowered->layer.get()) != nullptr;
+}
+
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, Claim claim)
-      : graph_(graph), nodes_(graph.nodes.size()), readers_(graph.values.size()) {
+  Partitioner(const Graph& graph, Claim claim, Isa isa)
+      : graph_(graph),
+        uses_(graph.count_uses()),
+        nodes_(graph.nodes.size()),
+        readers_(graph.values.size()) {
     link_nodes();
+    // These are no faster here. They are taken where ONNX Runtime's own sums could saturate.
+    if (claim == Claim::all || !has_dot_product(isa)) find_row_products();
     grow(claim);
     if (claim == Claim::faster) trim();
   }
+
+  /// Quantized products of more than two axes, each with its conversions.
+  const std::vector<std::vector<int>>& row_products() const { return row_products_; }
 
   /// The connected sets of taken nodes that are worth taking.
   std::vector<std::vector<int>> regions() const {
@@ -43,7 +56,8 @@ class Partitioner {
     }
     std::vector<std::vector<int>> regions(nodes_.size());
     for (int node = 0; node < std::ssize(nodes_); ++node) {
-      if (nodes_[node].taken) regions[leader_of(node)].push_back(node);
+      const int owner = nodes_[node].owner != no_node ? nodes_[node].owner : node;
+      if (nodes_[owner].taken) regions[leader_of(owner)].push_back(node);
     }
     std::erase_if(regions, [&](const std::vector<int>& region) {
       double gain = 0;
@@ -57,6 +71,11 @@ class Partitioner {
   struct Candidate {
     std::vector<int> sources;     ///< The nodes that it reads from.
     std::vector<ValueId> inputs;  ///< Those that are not weights, if the engine can run it.
+    /// For a DequantizeLinear, its only reader. The two count as one node, since neither this
+    /// engine nor ONNX Runtime can compute in integers without both.
+    int owner = no_node;
+    bool lowers = false;
+    bool reserved = false;  ///< For a product of rows.
     bool taken = false;
     double gain = 0;
     /// The most times that a path to it goes from a taken node to another provider's. Only nodes
@@ -72,14 +91,62 @@ class Partitioner {
   void link_nodes() {
     producers_.assign(graph_.values.size(), no_node);
     for (int node = 0; node < std::ssize(nodes_); ++node) {
-      for (const ValueId input : graph_.nodes[node].inputs) {
+      for (ValueId input : graph_.nodes[node].inputs) {
         if (input == no_value) continue;
+        if (const int source = producers_[input];
+            source != no_node && uses_[input] == 1 && is_plain_dequantize(source)) {
+          nodes_[source].owner = node;
+          input = graph_.nodes[source].inputs[0];
+          std::erase(readers_[input], source);
+        }
         readers_[input].push_back(node);
         if (producers_[input] != no_node) nodes_[node].sources.push_back(producers_[input]);
       }
       for (const ValueId output : graph_.nodes[node].outputs) {
         if (output != no_value) producers_[output] = node;
       }
+    }
+  }
+
+  bool is_plain_dequantize(int index) const {
+    const Node& node = graph_.nodes[index];
+    const auto is_constant = [&](ValueId input) {
+      return input == no_value || graph_.values[input].constant != nullptr;
+    };
+    return node.op == "DequantizeLinear" && node.input(0) != no_value &&
+           std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_constant);
+  }
+
+  /// The DequantizeLinear nodes that count as part of a node.
+  std::vector<int> owned_by(int index) const {
+    std::vector<int> owned;
+    for (const ValueId input : graph_.nodes[index].inputs) {
+      const int source = input != no_value ? producers_[input] : no_node;
+      if (source != no_node && nodes_[source].owner == index) owned.push_back(source);
+    }
+    return owned;
+  }
+
+  void find_row_products() {
+    Lowering lowering(graph_, Layout::rows);
+    for (int index = 0; index < std::ssize(nodes_); ++index) {
+      std::vector<int> region = owned_by(index);
+      const auto lowers = [&](int member) {
+        return lowering.lower(graph_.nodes[member]).has_value();
+      };
+      if (!multiplies_rows(graph_, graph_.nodes[index]) || region.size() != 2 ||
+          !std::ranges::all_of(region, lowers) ||
+          !is_quantized(lowering.lower(graph_.nodes[index]))) {
+        continue;
+      }
+      region.push_back(index);
+      const ValueId result = graph_.nodes[index].outputs[0];
+      const int next =
+          uses_[result] == 1 && !readers_[result].empty() ? readers_[result][0] : no_node;
+      if (next != no_node && graph_.nodes[next].op == "QuantizeLinear" && lowers(next))
+        region.push_back(next);
+      for (const int member : region) nodes_[member].reserved = true;
+      row_products_.push_back(std::move(region));
     }
   }
 
@@ -90,6 +157,13 @@ class Partitioner {
     for (int index = 0; index < std::ssize(nodes_); ++index) {
       const Node& node = graph_.nodes[index];
       Candidate& candidate = nodes_[index];
+      const std::optional<Lowered> lowered =
+          candidate.reserved ? std::nullopt : lowering.lower(node);
+      candidate.lowers = lowered && std::ranges::all_of(owned_by(index), [&](int owned) {
+                           return nodes_[owned].lowers;
+                         });
+      if (candidate.owner != no_node) continue;
+
       for (const int source : candidate.sources) {
         candidate.exits = std::max(candidate.exits, nodes_[source].exits);
       }
@@ -97,16 +171,20 @@ class Partitioner {
         return nodes_[source].taken && nodes_[source].exits == candidate.exits;
       });
 
-      const std::optional<Lowered> lowered = lowering.lower(node);
-      candidate.taken = lowered && (claim == Claim::all || node.op == "Conv" || follows);
+      candidate.taken =
+          candidate.lowers && lowered->layer != nullptr &&
+          (claim == Claim::all || node.op == "Conv" || is_quantized(lowered) || follows);
       if (!candidate.taken) {
         candidate.exits += follows ? 1 : 0;
         continue;
       }
       const auto* convolution = dynamic_cast<const Convolution*>(lowered->layer.get());
-      candidate.inputs = lowered->inputs;
+      for (const ValueId input : lowered->inputs) {
+        const bool owned = producers_[input] != no_node && nodes_[producers_[input]].owner == index;
+        candidate.inputs.push_back(owned ? graph_.nodes[producers_[input]].inputs[0] : input);
+      }
       if (convolution != nullptr) candidate.gain = gain_of(*convolution);
-      if (claim == Claim::all) candidate.gain = 1;
+      if (claim == Claim::all || is_quantized(lowered)) candidate.gain = 1;
     }
   }
 
@@ -133,23 +211,30 @@ class Partitioner {
   }
 
   const Graph& graph_;
+  std::vector<int> uses_;
   std::vector<Candidate> nodes_;
+  std::vector<std::vector<int>> row_products_;
   std::vector<int> producers_;
   std::vector<std::vector<int>> readers_;
 };
 
 /// A region is built by itself, without the ranks that were learned from the nodes before it.
-bool lowers_alone(const Graph& graph, const std::vector<int>& region) {
-  Lowering lowering(graph);
+bool lowers_alone(const Graph& graph, const std::vector<int>& region, Lowering& lowering) {
+  lowering.forget_nodes();
   return std::ranges::all_of(
       region, [&](int index) { return lowering.lower(graph.nodes[index]).has_value(); });
 }
 
 }  // namespace
 
-std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim) {
-  std::vector<std::vector<int>> regions = Partitioner(graph, claim).regions();
-  std::erase_if(regions, [&](const auto& region) { return !lowers_alone(graph, region); });
+std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim, Isa isa) {
+  const Partitioner partitioner(graph, claim, isa);
+  std::vector<std::vector<int>> regions = partitioner.regions();
+  Lowering lowering(graph);
+  std::erase_if(regions,
+                [&](const auto& region) { return !lowers_alone(graph, region, lowering); });
+  regions.insert(regions.end(), partitioner.row_products().begin(),
+                 partitioner.row_products().end());
   return regions;
 }
 

@@ -13,7 +13,7 @@ namespace {
 class ProgramBuilder {
  public:
   ProgramBuilder(const Network& network, Plan& plan) : network_(network), plan_(plan) {
-    program_.values.resize(network.value_count);
+    program_.values = network.values;
     for (std::size_t i = 0; i < network.inputs.size(); ++i) {
       program_.values[network.inputs[i].value].dims = plan.input_dims[i];
       unloaded_[network.inputs[i].value] = i;
@@ -28,9 +28,13 @@ class ProgramBuilder {
       program_.calls.push_back(std::move(call));
     }
     for (std::size_t i = 0; i < network_.outputs.size(); ++i) {
-      const auto& [value, name, rank] = network_.outputs[i];
+      const auto& [value, name, rank, is_signed] = network_.outputs[i];
       plan_.output_shapes.push_back(shape_of(program_.values[value].dims, rank));
-      add({name, "output", std::make_shared<Store>(&plan_.outputs[i]), {value}, new_value(false)});
+      add({name,
+           "output",
+           std::make_shared<Store>(&plan_.outputs[i], is_signed),
+           {value},
+           new_value(value, false)});
     }
     return std::move(program_);
   }
@@ -58,15 +62,16 @@ class ProgramBuilder {
     if (found == unloaded_.end()) return value;
     const std::size_t port = found->second;
     const std::optional<Window> frame = reader.frame(plan_.input_dims[port]);
-    const ValueId loaded = frame ? new_value(true) : value;
+    const ValueId loaded = frame ? new_value(value, true) : value;
     if (!frame) unloaded_.erase(found);
-    const auto layer = std::make_shared<Load>(&plan_.inputs[port], plan_.input_dims[port], frame);
+    const auto layer = std::make_shared<Load>(&plan_.inputs[port], network_.inputs[port].is_signed,
+                                              plan_.input_dims[port], frame);
     add({network_.inputs[port].name, "input", layer, {}, loaded});
     return loaded;
   }
 
-  ValueId new_value(bool framed) {
-    program_.values.push_back({.framed = framed});
+  ValueId new_value(ValueId like, bool framed) {
+    program_.values.push_back({.bytes = program_.values[like].bytes, .framed = framed});
     return std::ssize(program_.values) - 1;
   }
 
@@ -81,6 +86,36 @@ class ProgramBuilder {
   std::map<ValueId, std::size_t> unloaded_;
 };
 
+Operands place_operands(const Call& call, const Program& program, const MemoryLayout& layout,
+                        std::byte* memory) {
+  const auto view = [&]<typename T>(ValueId value, T /*element*/) {
+    if (value == no_value) return ViewOf<T>{};
+    const Buffer& buffer = program.values[value];
+    const auto [offset, stride] = layout.places[value];
+    T* data = buffer.element_size() == sizeof(T) ? reinterpret_cast<T*>(memory + offset) : nullptr;
+    return ViewOf<T>{data, buffer.dims, stride};
+  };
+  const auto floats = [&](ValueId value) { return view(value, float{}); };
+  const auto bytes = [&](ValueId value, const Quantization& quantization) {
+    return ByteView{view(value, std::uint8_t{}), quantization};
+  };
+
+  Call::Quantizations quantizations = call.quantizations;
+  quantizations.inputs.resize(call.inputs.size());
+  Operands operands{.output = floats(call.output),
+                    .residual = floats(call.residual),
+                    .byte_output = bytes(call.output, quantizations.output),
+                    .byte_residual = bytes(call.residual, quantizations.residual),
+                    .addend = quantizations.addend,
+                    .activation = call.activation};
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    operands.inputs.push_back(floats(call.inputs[i]));
+    operands.byte_inputs.push_back(bytes(call.inputs[i], quantizations.inputs[i]));
+    operands.framed = program.values[call.inputs[i]].framed;
+  }
+  return operands;
+}
+
 }  // namespace
 
 Plan::Plan(const Network& network, std::vector<Dims> dims, const Machine& machine, int thread_count,
@@ -93,22 +128,9 @@ Plan::Plan(const Network& network, std::vector<Dims> dims, const Machine& machin
   Program program = ProgramBuilder(network, *this).build();
   fuse(program);
   const MemoryLayout layout = lay_out_memory(program, machine);
-  auto* memory = reinterpret_cast<float*>(reserve(layout.size * sizeof(float)));
-  const auto view = [&](ValueId value) {
-    if (value == no_value) return View{};
-    const auto [offset, stride] = layout.places[value];
-    return View{memory + offset, program.values[value].dims, stride};
-  };
-
+  std::byte* memory = reserve(layout.size);
   for (const Call& call : program.calls) {
-    Operands operands{.output = view(call.output),
-                      .residual = view(call.residual),
-                      .activation = call.activation};
-    for (const ValueId input : call.inputs) {
-      operands.inputs.push_back(view(input));
-      operands.framed = program.values[input].framed;
-    }
-    Job job = call.layer->schedule(operands, machine, threads);
+    Job job = call.layer->schedule(place_operands(call, program, layout, memory), machine, threads);
     if (job.tasks == 0) continue;
     scratch_bytes = std::max(scratch_bytes, round_up(job.scratch_bytes, cache_line_bytes));
     jobs.push_back(std::move(job));

@@ -23,8 +23,8 @@ struct Plan {
   Index scratch_bytes = 0;  ///< For each thread.
 
   /// The caller's tensors, to be set before each run. The jobs hold the addresses of these entries.
-  std::vector<const float*> inputs;
-  std::vector<float*> outputs;
+  std::vector<const void*> inputs;
+  std::vector<void*> outputs;
 
   /// `reserve(bytes)` gives the memory for the tensors between the layers. Throws if the network
   /// cannot take inputs of this size.

@@ -20,6 +20,19 @@ struct Call {
   ValueId residual = no_value;
   Activation activation;
 
+  /// What its bytes stand for, where conversions have been fused into it.
+  struct Quantizations {
+    std::vector<Quantization> inputs;
+    Quantization output;
+    Quantization residual;
+    std::optional<Quantization> addend;  ///< See Requantization.
+  } quantizations;
+
+  template <typename Kind>
+  const Kind* layer_as() const {
+    return dynamic_cast<const Kind*>(layer.get());
+  }
+
   std::vector<ValueId> reads() const {
     std::vector<ValueId> values = inputs;
     if (residual != no_value) values.push_back(residual);
@@ -29,7 +42,10 @@ struct Call {
 
 struct Buffer {
   Dims dims;
+  bool bytes = false;   ///< Or else floats.
   bool framed = false;  ///< See Layer::frame().
+
+  Index element_size() const { return bytes ? 1 : sizeof(float); }
 };
 
 struct Program {
@@ -37,15 +53,23 @@ struct Program {
   std::vector<Buffer> values;
 };
 
+/// Drops each call whose result neither another call nor `kept` needs.
+void remove_unused(std::vector<Call>& calls, std::size_t value_count,
+                   std::span<const ValueId> kept);
+
 /// Merges activations and residual additions into the layers before them, and makes each Concat
 /// extend an earlier one where it can.
 void fuse(Program& program);
 
-/// Where every value lies within one block of memory, in floats.
+/// Takes the floats out from between DequantizeLinear and QuantizeLinear wherever a layer can do
+/// without them. Part of fuse().
+void fuse_bytes(Program& program);
+
+/// Where every value lies within one block of memory.
 struct MemoryLayout {
   struct Place {
-    Index offset = 0;
-    Index stride = 0;
+    Index offset = 0;  ///< In bytes, like the size.
+    Index stride = 0;  ///< In elements.
   };
   std::vector<Place> places;
   Index size = 0;

@@ -1,4 +1,6 @@
 ferry_add_test(cpu_test
-  SOURCES convolution_test.cpp engine_test.cpp kernel_test.cpp
+  SOURCES convolution_test.cpp engine_test.cpp int8_test.cpp kernel_test.cpp vnni_emulator.cpp
   LIBRARIES ferry_engine
 )
+# The scalar loops must round as the kernels do.
+target_compile_options(cpu_test PRIVATE -ffp-contract=off)

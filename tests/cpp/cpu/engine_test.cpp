@@ -68,7 +68,7 @@ class ThreadHost : public Host {
 
   Input input(std::size_t /*index*/) override { return {input_.data(), shape_}; }
 
-  float* output(std::size_t /*index*/, std::span<const std::int64_t> shape) override {
+  void* output(std::size_t /*index*/, std::span<const std::int64_t> shape) override {
     result.assign(std::reduce(shape.begin(), shape.end(), 1L, std::multiplies()), NAN);
     return result.data();
   }
@@ -142,7 +142,7 @@ TEST(Partition, NoPathLeavesARegionAndReturns) {
   const ValueId first = builder.conv(builder.input, 8, 8, 3);
   const ValueId foreign = builder.node("Softmax", {first});
   builder.conv(builder.node("Add", {first, foreign}), 8, 8, 3);
-  EXPECT_EQ(find_regions(builder.graph, Claim::all), (Regions{{0}, {2, 3}}));
+  EXPECT_EQ(find_regions(builder.graph, Claim::all, Isa::baseline), (Regions{{0}, {2, 3}}));
 }
 
 TEST(Partition, LeavesTheWholeOfAPatternThatItCannotFinish) {
@@ -150,15 +150,15 @@ TEST(Partition, LeavesTheWholeOfAPatternThatItCannotFinish) {
   const ValueId x = builder.conv(builder.input, 8, 8, 3);
   const ValueId gate = builder.node("Erf", {builder.node("Tanh", {x})});
   builder.conv(builder.node("Relu", {builder.node("Mul", {x, gate})}), 8, 8, 3);
-  EXPECT_EQ(find_regions(builder.graph, Claim::faster), (Regions{{0}, {5}}));
+  EXPECT_EQ(find_regions(builder.graph, Claim::faster, Isa::baseline), (Regions{{0}, {5}}));
 }
 
 TEST(Partition, LeavesWhatWouldNotRepayConvertingItsLayout) {
   Builder builder;
   const ValueId scaled = builder.node("Relu", {builder.input});
   builder.node("Relu", {builder.conv(scaled, 8, 8, 1)});
-  EXPECT_EQ(find_regions(builder.graph, Claim::faster), Regions{});
-  EXPECT_EQ(find_regions(builder.graph, Claim::all), (Regions{{0, 1, 2}}));
+  EXPECT_EQ(find_regions(builder.graph, Claim::faster, Isa::baseline), Regions{});
+  EXPECT_EQ(find_regions(builder.graph, Claim::all, Isa::baseline), (Regions{{0, 1, 2}}));
 }
 
 }  // namespace

@@ -91,15 +91,17 @@ class KernelTest : public testing::TestWithParam<Isa> {
   Activation random_activation() { return all_activations()[pick(0, 8)]; }
 
   /// An input that the window fits on, and the output that it then gives.
-  std::pair<Dims, Dims> random_sizes(const Window& window, Index inputs, Index outputs) {
+  std::pair<Dims, Dims> random_sizes(const Window& window, Index inputs, Index outputs,
+                                     Index largest_batch = 2, Index spare_rows = 9,
+                                     Index spare_columns = 18) {
     const auto sizes = [&](const Axis& axis, Index spare) {
       const Index padding = axis.pad_begin + axis.pad_end;
       const Index size = std::max<Index>(1, axis.extent() - padding) + pick(0, spare);
       return std::pair(size, (size + padding - axis.extent()) / axis.stride + 1);
     };
-    const auto [height, rows] = sizes(window.y, 9);
-    const auto [width, columns] = sizes(window.x, 18);
-    const Index batch = pick(1, 2);
+    const auto [height, rows] = sizes(window.y, spare_rows);
+    const auto [width, columns] = sizes(window.x, spare_columns);
+    const Index batch = pick(1, largest_batch);
     return {{batch, height, width, inputs}, {batch, rows, columns, outputs}};
   }
 

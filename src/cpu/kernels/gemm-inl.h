@@ -1,0 +1,279 @@
+// The register tile and the cache blocks of the matrix product, for any kind of multiplication.
+#if defined(FERRY_CPU_GEMM_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FERRY_CPU_GEMM_INL_H
+#undef FERRY_CPU_GEMM_INL_H
+#else
+#define FERRY_CPU_GEMM_INL_H
+#endif
+
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "cpu/kernels/gemm.h"
+#include "cpu/kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ferry::cpu::HWY_NAMESPACE {
+
+// The sums must fit in the registers, of which there are 32 or 16, beside the operands: on x86 a
+// row of B and one element of A, and on NEON one vector of B and four elements of each row of A.
+inline constexpr int tile_rows = 6;
+inline constexpr int tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+
+/// NEON multiplies by any lane of a register. x86 broadcasts from memory, which costs it nothing.
+inline constexpr bool multiplies_by_lane = HWY_ARCH_ARM_A64;
+
+/// One prefetch for every three or four cache lines of B: three tiles then cover nearly all of
+/// them.
+constexpr int rows_per_prefetch(Index vectors, int unroll) {
+  const Index floats = vectors * lanes;
+  return std::min(unroll, floats > 2 * cache_line_floats   ? 1
+                          : floats > cache_line_floats / 2 ? 2
+                                                           : 4);
+}
+
+/// Hides a pointer's origin. Left to itself, g++ works out every address of a tile in advance and
+/// spills them all, which costs a short product a tenth of its time.
+template <typename T>
+HWY_INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
+/// Fetches the next block of B into L2, evenly over the work on this one. Weights come from main
+/// memory, and with few rows the product would otherwise spend half of its time waiting for them.
+struct Prefetcher {
+  std::uintptr_t next = 0;
+  Index step = 0;
+
+  HWY_INLINE void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(next), 0, 2);  // NOLINT(*-int-to-ptr)
+    next += step;
+  }
+};
+
+/// `Products` gives the `Element` type, how far to `unroll` (4 on NEON), and `add<Lane>(sum, a,
+/// b)`, which adds the products of one lane of `a` with each of `b`. On x86 all lanes of `a` are
+/// equal.
+template <typename Products, int Rows, int Vectors>
+class Tile {
+  using T = typename Products::Element;
+  using Gemm = GemmOf<T>;
+  using Tag = hn::ScalableTag<T>;
+  using Sum = hn::Vec<Tag>;
+  static constexpr int unroll = Products::unroll;
+
+ public:
+  HWY_INLINE void start(const Gemm& gemm, Index row) {
+    FERRY_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const Sum bias = gemm.bias != nullptr ? read(gemm.bias + v * lanes) : hn::Zero(Tag());
+      FERRY_UNROLL
+      for (int r = 0; r < Rows; ++r) sums_[r][v] = bias;
+    }
+    if (gemm.residual == nullptr) return;
+    const Index stride = gemm.residual_stride;
+    const T* from = gemm.residual + row * stride;
+    FERRY_UNROLL
+    for (int r = 0; r < Rows; ++r, from = opaque(from + stride)) {
+      FERRY_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums_[r][v] += read(from + v * lanes);
+    }
+  }
+
+  HWY_INLINE void accumulate(const Gemm& gemm, Index row, Prefetcher& prefetcher) {
+    const T* b = gemm.b;
+    const T* const* pieces = gemm.a + row;
+    for (Index tap = gemm.taps; tap > 0; --tap, pieces += gemm.rows) {
+      const T* a[Rows];
+      FERRY_UNROLL
+      for (int r = 0; r < Rows; ++r) a[r] = pieces[r];
+      const Index end = gemm.a_offset + gemm.depth;
+      Index k = gemm.a_offset;
+      for (const Index last = end - unroll; k <= last; k += unroll) {
+        add_unrolled(a, k, b, prefetcher, std::make_integer_sequence<int, unroll>());
+        b += unroll * Vectors * lanes;
+      }
+      if constexpr (unroll > 1) {
+        for (; k < end; ++k, b += Vectors * lanes) add_outer_product(a, k, b);
+      }
+    }
+  }
+
+  HWY_INLINE void write(const Gemm& gemm, Index row) {
+    if constexpr (std::is_same_v<T, float>) clamp_sums(gemm.activation);
+    const Index stride = gemm.c_stride;
+    T* to = opaque(gemm.c + row * stride);
+    FERRY_UNROLL
+    for (int r = 0; r < Rows; ++r, to = opaque(to + stride)) {
+      FERRY_UNROLL
+      for (int v = 0; v < Vectors; ++v) hn::StoreU(sums_[r][v], Tag(), to + v * lanes);
+    }
+  }
+
+  /// Asks for the tile's place in C or in the residual, ahead of its use.
+  static HWY_INLINE void prefetch(const T* corner, Index stride) {
+    FERRY_UNROLL
+    for (int r = 0; r < Rows; ++r, corner = opaque(corner + stride)) {
+      FERRY_UNROLL
+      for (int i = 0; i < Vectors * lanes; i += cache_line_floats) __builtin_prefetch(corner + i);
+    }
+  }
+
+ private:
+  static HWY_INLINE Sum read(const T* from) { return hn::LoadU(Tag(), from); }
+
+  /// The element may have been written as bytes or as 16-bit words.
+  static HWY_INLINE Sum broadcast(const T* from) {
+    T element;
+    hwy::CopyBytes<sizeof(T)>(from, &element);
+    return hn::Set(Tag(), element);
+  }
+
+  template <int... Steps>
+  HWY_INLINE void add_unrolled(const T* (&a)[Rows], Index k, const T* b, Prefetcher& prefetcher,
+                               std::integer_sequence<int, Steps...>) {
+    const auto prefetch_at = [&](int step) HWY_ATTR {
+      if (step % rows_per_prefetch(Vectors, unroll) == 0) prefetcher.advance();
+    };
+    if constexpr (multiplies_by_lane) {
+      Sum values[Rows];
+      FERRY_UNROLL
+      for (int r = 0; r < Rows; ++r) values[r] = read(a[r] + k);
+      ((prefetch_at(Steps), add_lane<Steps>(values, b + Steps * Vectors * lanes)), ...);
+    } else {
+      ((prefetch_at(Steps), add_outer_product(a, k + Steps, b + Steps * Vectors * lanes)), ...);
+    }
+  }
+
+  template <int Lane>
+  HWY_INLINE void add_lane(const Sum (&values)[Rows], const T* b) {
+    FERRY_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const Sum weights = read(b + v * lanes);
+      FERRY_UNROLL
+      for (int r = 0; r < Rows; ++r) Products::template add<Lane>(sums_[r][v], values[r], weights);
+    }
+  }
+
+  HWY_INLINE void add_outer_product(const T* (&a)[Rows], Index k, const T* b) {
+    Sum weights[Vectors];
+    FERRY_UNROLL
+    for (int v = 0; v < Vectors; ++v) weights[v] = read(b + v * lanes);
+    FERRY_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const Sum value = broadcast(a[r] + k);
+      FERRY_UNROLL
+      for (int v = 0; v < Vectors; ++v) Products::template add<0>(sums_[r][v], value, weights[v]);
+    }
+  }
+
+  HWY_INLINE void clamp_sums(const Activation& activation) {
+    if (activation.low != -INFINITY) {
+      const Vector low = splat(activation.low);
+      transform([&](Vector sum) HWY_ATTR { return at_least(sum, low); });
+    }
+    if (activation.high != INFINITY) {
+      const Vector high = splat(activation.high);
+      transform([&](Vector sum) HWY_ATTR { return at_most(sum, high); });
+    }
+  }
+
+  HWY_INLINE void transform(const auto& function) {
+    FERRY_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      FERRY_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums_[r][v] = function(sums_[r][v]);
+    }
+  }
+
+  Sum sums_[Rows][Vectors];
+};
+
+template <typename Products>
+using GemmFor = GemmOf<typename Products::Element>;
+
+template <typename Products, int Rows, int Vectors>
+HWY_NOINLINE void multiply_tile(const GemmFor<Products>& gemm, Index row,
+                                Prefetcher& shared_prefetcher) {
+  Tile<Products, Rows, Vectors> tile;
+  tile.start(gemm, row);
+  if (gemm.residual != nullptr) {
+    tile.prefetch(gemm.residual + (row + Rows) * gemm.residual_stride, gemm.residual_stride);
+  }
+  if (gemm.residual != gemm.c) tile.prefetch(gemm.c + row * gemm.c_stride, gemm.c_stride);
+  Prefetcher prefetcher = shared_prefetcher;
+  tile.accumulate(gemm, row, prefetcher);
+  shared_prefetcher.next = prefetcher.next;
+  tile.write(gemm, row);
+}
+
+template <typename Products, int... Indices>
+constexpr auto list_tile_kernels(std::integer_sequence<int, Indices...>) {
+  return std::array{multiply_tile<Products, Indices % tile_rows + 1, Indices / tile_rows + 1>...};
+}
+
+/// Multiplies every row by a block of B that is small enough to stay in cache meanwhile.
+template <typename Products>
+void multiply_block(const GemmFor<Products>& gemm) {
+  static constexpr auto tile_kernels =
+      list_tile_kernels<Products>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
+  const int tiles = divide_up(gemm.rows, tile_rows);
+  const Index row_bytes = gemm.vectors * lanes * sizeof(float);
+  const Index distance = gemm.taps * gemm.depth * row_bytes;
+  Prefetcher prefetcher{
+      reinterpret_cast<std::uintptr_t>(gemm.b) + distance,
+      static_cast<int>(row_bytes) * rows_per_prefetch(gemm.vectors, Products::unroll) / tiles};
+
+  // Tiles differ by one row at most: a last tile of one or two rows would be slow.
+  const int fewest_rows = static_cast<int>(gemm.rows) / tiles;
+  const int taller_tiles = static_cast<int>(gemm.rows) % tiles;
+  for (Index tile = 0, row = 0; tile < tiles; ++tile) {
+    const Index rows = fewest_rows + (tile < taller_tiles ? 1 : 0);
+    tile_kernels[(gemm.vectors - 1) * tile_rows + rows - 1](gemm, row, prefetcher);
+    if constexpr (std::is_same_v<typename Products::Element, float>) {
+      finish(gemm.activation, gemm.c + row * gemm.c_stride, gemm.c_stride, rows,
+             gemm.vectors * lanes);
+    }
+    row += rows;
+  }
+}
+
+template <typename Products>
+void multiply_in_blocks(const GemmFor<Products>& gemm) {
+  // With few rows, a block of B that stays in L1 leaves the path from L2 free for the prefetches.
+  // With many, it is better to pass over C less often.
+  const Index row_bytes = gemm.vectors * lanes * sizeof(float);
+  constexpr Index few_rows = 6 * tile_rows;
+  constexpr Index half_of_l1 = 16 << 10;
+  constexpr Index long_block = 512;
+  const Index block_depth = gemm.rows <= few_rows ? half_of_l1 / row_bytes : long_block;
+  if (gemm.taps * gemm.depth <= block_depth) return multiply_block<Products>(gemm);
+
+  // A block is several short taps, or a part of a long one. C carries the sums between blocks.
+  const Index taps_per_block = std::max<Index>(1, block_depth / gemm.depth);
+  const Index depth_per_block =
+      round_up(divide_up(gemm.depth, divide_up(gemm.depth, block_depth)), cache_line_floats);
+  GemmFor<Products> block = gemm;
+  for (Index tap = 0; tap < gemm.taps; tap += taps_per_block) {
+    for (Index k = 0; k < gemm.depth; k += depth_per_block) {
+      block.taps = std::min(taps_per_block, gemm.taps - tap);
+      block.depth = std::min(depth_per_block, gemm.depth - k);
+      block.a = gemm.a + tap * gemm.rows;
+      block.a_offset = gemm.a_offset + k;
+      const bool last = tap + block.taps == gemm.taps && k + block.depth == gemm.depth;
+      block.activation = last ? gemm.activation : Activation{};
+      multiply_block<Products>(block);
+      block.b += block.taps * block.depth * gemm.vectors * lanes;
+      block.bias = nullptr;
+      block.residual = gemm.c;
+      block.residual_stride = gemm.c_stride;
+    }
+  }
+}
+
+}  // namespace ferry::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

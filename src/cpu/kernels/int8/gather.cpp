@@ -1,0 +1,111 @@
+#include "cpu/kernels/int8/gather.h"
+
+#include "base/simd.h"
+#define HWY_TARGET_INCLUDE "cpu/kernels/int8/gather.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ferry::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Whole vectors, so it writes past the end, where the next piece will go.
+HWY_INLINE std::int16_t* append(const std::uint8_t* from, Index count, std::int16_t* to) {
+  const hn::ScalableTag<std::int16_t> words;
+  const hn::Rebind<std::uint8_t, decltype(words)> bytes;
+  for (Index i = 0; i < count; i += 2 * lanes) {
+    hn::StoreU(hn::PromoteTo(words, hn::LoadU(bytes, from + i)), words, to + i);
+  }
+  return to + count;
+}
+
+HWY_INLINE std::uint8_t* append(const std::uint8_t* from, Index count, std::uint8_t* to) {
+  const hn::ScalableTag<std::uint8_t> bytes;
+  for (Index i = 0; i < count; i += 4 * lanes) {
+    hn::StoreU(hn::LoadU(bytes, from + i) - hn::Set(bytes, dot_product_offset), bytes, to + i);
+  }
+  return to + count;
+}
+
+/// One window, tap by tap, whether or not it lies inside the picture.
+template <typename T>
+void gather_taps(const Gather& gather, const Run& pixel, T* to) {
+  const auto& [input, output, window, channels, padding, packing] = gather;
+  for (Index tap_y = 0; tap_y < window.y.kernel; ++tap_y) {
+    const Index y = window.y.source(pixel.y, tap_y);
+    for (Index tap_x = 0; tap_x < window.x.kernel; ++tap_x) {
+      const Index x = window.x.source(pixel.x, tap_x);
+      const bool inside = y >= 0 && y < input.dims.h && x >= 0 && x < input.dims.w;
+      to = append(inside ? input.at(pixel.n, y, x) + channels.begin : padding, channels.size(), to);
+    }
+  }
+}
+
+/// Windows that lie wholly inside the picture.
+template <typename T>
+void gather_inside(const Gather& gather, const Run& run, std::int32_t* rows, Index row_stride) {
+  const auto [input, output, window, channels, padding, packing] = gather;
+  const Index tap_step = window.x.dilation * input.stride;
+  const Index row_step = window.y.dilation * input.dims.w * input.stride;
+  const Index pixel_step = window.x.stride * input.stride;
+  // Where the taps of a row lie side by side, they are one piece.
+  const Index merged = tap_step == channels.size() ? window.x.kernel : 1;
+  const Index count = merged * channels.size();
+  const std::uint8_t* corner =
+      input.at(run.n, window.y.source(run.y, 0), window.x.source(run.x, 0)) + channels.begin;
+  for (Index i = 0; i < run.count; ++i, corner += pixel_step, rows += row_stride) {
+    T* to = reinterpret_cast<T*>(rows);
+    for (Index y = 0; y < window.y.kernel; ++y) {
+      for (Index x = 0; x < window.x.kernel; x += merged)
+        to = append(corner + y * row_step + x * tap_step, count, to);
+    }
+  }
+}
+
+/// The outputs along an axis whose windows need no padding.
+Range outputs_inside(const Axis& axis, Index size) {
+  const Index room = size + axis.pad_begin - axis.extent();
+  return {divide_up(axis.pad_begin, axis.stride), room < 0 ? 0 : room / axis.stride + 1};
+}
+
+template <typename T>
+void gather_as(const Gather& gather, Range pixels, std::int32_t* rows, Index row_stride) {
+  const Range inner_rows = outputs_inside(gather.window.y, gather.input.dims.h);
+  const Range inner_columns = outputs_inside(gather.window.x, gather.input.dims.w);
+  while (pixels.size() > 0) {
+    const Run run = take_run(pixels, gather.output);
+    for (Run part = run; part.x < run.x + run.count;
+         part.x += part.count, rows += part.count * row_stride) {
+      if (part.y >= inner_rows.begin && part.y < inner_rows.end && part.x >= inner_columns.begin &&
+          part.x < inner_columns.end) {
+        part.count = std::min(inner_columns.end, run.x + run.count) - part.x;
+        gather_inside<T>(gather, part, rows, row_stride);
+      } else {
+        part.count = 1;
+        gather_taps(gather, part, reinterpret_cast<T*>(rows));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void gather_windows(const Gather& gather, Range pixels, std::int32_t* rows, Index row_stride) {
+  const bool widens = gather.packing == Packing::words;
+  (widens ? gather_as<std::int16_t> : gather_as<std::uint8_t>)(gather, pixels, rows, row_stride);
+}
+
+}  // namespace ferry::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ferry::cpu {
+
+void gather_windows(Isa isa, const Gather& gather, Range pixels, std::int32_t* rows,
+                    Index row_stride) {
+  FERRY_FOR_ISA(isa, gather_windows)(gather, pixels, rows, row_stride);
+}
+
+}  // namespace ferry::cpu
+#endif

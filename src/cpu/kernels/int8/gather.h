@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cpu/kernels/int8/gemm.h"
+
+namespace ferry::cpu {
+
+/// Copies the window of each output pixel into a row of the matrix product's A: [taps][channels].
+struct Gather {
+  ByteView input;
+  Dims output;
+  Window window;
+  Range channels;
+  const std::uint8_t* padding = nullptr;  ///< One input pixel that stands for zeros.
+  Packing packing = Packing::words;
+};
+
+/// Rows are `row_stride` elements apart. Up to `overrun_bytes` past the last are overwritten.
+void gather_windows(Isa isa, const Gather& gather, Range pixels, std::int32_t* rows,
+                    Index row_stride);
+
+}  // namespace ferry::cpu

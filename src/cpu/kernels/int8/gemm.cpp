@@ -1,0 +1,98 @@
+#include "cpu/kernels/int8/gemm.h"
+
+#include "base/simd.h"
+#define HWY_TARGET_INCLUDE "cpu/kernels/int8/gemm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/gemm-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ferry::cpu::HWY_NAMESPACE {
+namespace {
+
+// The dot products are written in assembly, which needs no build of this file for each extension.
+
+using Sums = hn::Vec<hn::ScalableTag<std::int32_t>>;
+
+struct IntegerProducts {
+  using Element = std::int32_t;
+  static constexpr int unroll = multiplies_by_lane ? 4 : 2;
+};
+
+struct WordProducts : IntegerProducts {
+  template <int Lane>
+  static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+    Sums pairs;
+    asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+                 : "+v"(sum.raw), "=&v"(pairs.raw)
+                 : "v"(a.raw), "v"(b.raw));
+#elif HWY_ARCH_ARM_A64
+    asm volatile("smlal %0.4s, %2.4h, %1.h[%3]\n\tsmlal2 %0.4s, %2.8h, %1.h[%4]"
+                 : "+w"(sum.raw)
+                 : "x"(a.raw), "w"(b.raw), "i"(2 * Lane), "i"(2 * Lane + 1));
+#else
+    const hn::ScalableTag<std::int16_t> words;
+    sum +=
+        hn::WidenMulPairwiseAdd(hn::DFromV<Sums>(), hn::BitCast(words, a), hn::BitCast(words, b));
+#endif
+  }
+};
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+#undef FERRY_VNNI
+#if HWY_TARGET == HWY_AVX3
+#define FERRY_VNNI(name) name " %2, %1, %0"
+#else
+#define FERRY_VNNI(name) "%{vex%} " name " %2, %1, %0"
+#endif
+
+struct DotWordProducts : IntegerProducts {
+  template <int Lane>
+  static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
+    asm volatile(FERRY_VNNI("vpdpwssd") : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  }
+};
+
+struct DotByteProducts : IntegerProducts {
+  template <int Lane>
+  static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
+    asm volatile(FERRY_VNNI("vpdpbusd") : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  }
+};
+#elif HWY_ARCH_ARM_A64
+using DotWordProducts = WordProducts;
+
+struct DotByteProducts : IntegerProducts {
+  template <int Lane>
+  static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
+    asm volatile(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %2.16b, %1.4b[%3]"
+                 : "+w"(sum.raw)
+                 : "w"(a.raw), "w"(b.raw), "i"(Lane));
+  }
+};
+#endif
+
+}  // namespace
+
+void multiply_integers([[maybe_unused]] bool dot_product, [[maybe_unused]] Packing packing,
+                       const GemmOf<std::int32_t>& gemm) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64
+  if (packing == Packing::bytes) return multiply_in_blocks<DotByteProducts>(gemm);
+  if (dot_product) return multiply_in_blocks<DotWordProducts>(gemm);
+#endif
+  multiply_in_blocks<WordProducts>(gemm);
+}
+
+}  // namespace ferry::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ferry::cpu {
+
+void multiply(Isa isa, Packing packing, const GemmOf<std::int32_t>& gemm) {
+  FERRY_FOR_ISA(isa, multiply_integers)(has_dot_product(isa), packing, gemm);
+}
+
+}  // namespace ferry::cpu
+#endif

@@ -1,0 +1,26 @@
+// The ways to run a quantized convolution. All give the same sums, to the bit.
+#pragma once
+
+#include "cpu/layers/int8/filters.h"
+
+namespace ferry::cpu {
+
+/// Any convolution, as a matrix product over copies of its windows.
+Job schedule_direct(const IntegerConvolution& convolution, const Machine& machine, int threads);
+
+/// The tile size that should be fastest, 2 or 4; or 0 for direct convolution.
+Index choose_winograd_tile(const IntegerFilters& filters, const Window& window, const Dims& output,
+                           const Machine& machine);
+
+Job schedule_winograd(const IntegerConvolution& convolution, Index tile_size,
+                      const Machine& machine, int threads);
+
+/// The most taps whose sum is exact in a float.
+constexpr Index most_depthwise_taps = (1 << 24) / (255 * 255);
+
+/// Runs the float kernel on whole numbers, a band at a time. That is exact, and faster than any
+/// instruction set's integers when there is no sum over channels. `weights` are pack_depthwise()'s.
+Job schedule_depthwise(const IntegerConvolution& convolution, const float* weights,
+                       const Machine& machine, int threads);
+
+}  // namespace ferry::cpu

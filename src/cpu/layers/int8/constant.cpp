@@ -1,0 +1,59 @@
+#include "cpu/layers/int8/constant.h"
+
+namespace ferry::cpu {
+
+int integer_at(const Value& constant, Index index) {
+  switch (constant.type) {
+    case Value::Type::uint8: return static_cast<const std::uint8_t*>(constant.constant)[index];
+    case Value::Type::int8: return static_cast<const std::int8_t*>(constant.constant)[index];
+    default: return static_cast<const std::int32_t*>(constant.constant)[index];
+  }
+}
+
+std::optional<QuantizedConstant> QuantizedConstant::read(const Graph& graph,
+                                                         const Node& dequantize) {
+  const Value& integers = graph.values[dequantize.input(0)];
+  if (integers.constant_size() == 0 || dequantize.input(1) == no_value ||
+      (!integers.holds_bytes() && integers.type != Value::Type::int32) ||
+      graph.values[dequantize.outputs[0]].type != Value::Type::float32 ||
+      dequantize.attribute<std::int64_t>("block_size", 0) != 0) {
+    return std::nullopt;
+  }
+  QuantizedConstant constant;
+  constant.integers_ = &integers;
+  constant.scales_ = graph.values[dequantize.input(1)].elements<float>(Value::Type::float32);
+  const Index slices = std::ssize(constant.scales_);
+  if (slices != 1) {
+    const Index rank = std::ssize(*integers.shape);
+    const Index stated = dequantize.attribute<std::int64_t>("axis", 1);
+    const Index axis = stated < 0 ? stated + rank : stated;
+    if (axis < 0 || axis >= rank || (*integers.shape)[axis] != slices) return std::nullopt;
+    constant.axis_ = axis;
+  }
+
+  constant.zeros_.resize(slices);
+  if (dequantize.input(2) == no_value) return constant;
+  const Value& zeros = graph.values[dequantize.input(2)];
+  if (zeros.type != integers.type || zeros.constant_size() != constant.zeros_.size())
+    return std::nullopt;
+  for (Index slice = 0; slice < slices; ++slice) constant.zeros_[slice] = integer_at(zeros, slice);
+  return constant;
+}
+
+std::span<const float> QuantizedConstant::floats() const {
+  if (!floats_.empty()) return floats_;
+  floats_.resize(integers_->constant_size());
+  Index stretch = std::ssize(floats_);
+  for (int axis = 0; scales_.size() > 1 && axis <= axis_; ++axis)
+    stretch /= (*integers_->shape)[axis];
+  for (Index first = 0; first < std::ssize(floats_); first += stretch) {
+    const float step = scale(first / stretch);
+    const std::int64_t origin = zero(first / stretch);
+    for (Index i = first; i < first + stretch; ++i) {
+      floats_[i] = static_cast<float>(integer_at(*integers_, i) - origin) * step;
+    }
+  }
+  return floats_;
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "cpu/graph.h"
+#include "cpu/kernels/view.h"
+
+namespace ferry::cpu {
+
+/// A weight behind a DequantizeLinear. It points into the graph.
+class QuantizedConstant {
+ public:
+  /// Nothing unless the integers have 8 or 32 bits, with one scale or one for each slice of an
+  /// axis.
+  static std::optional<QuantizedConstant> read(const Graph& graph, const Node& dequantize);
+
+  const Value& integers() const { return *integers_; }
+
+  /// Whether each slice of this axis has one scale and one zero point.
+  bool is_sliced_by(int axis) const { return scales_.size() == 1 || axis == axis_; }
+  float scale(Index slice) const { return scales_[slice % scales_.size()]; }
+  int zero(Index slice) const { return zeros_[slice % zeros_.size()]; }
+
+  /// Worked out at the first call.
+  std::span<const float> floats() const;
+
+ private:
+  const Value* integers_ = nullptr;
+  std::span<const float> scales_;
+  std::vector<int> zeros_;
+  int axis_ = 0;
+  mutable std::vector<float> floats_;
+};
+
+/// An element of a weight of 8 or 32 bits.
+int integer_at(const Value& constant, Index index);
+
+}  // namespace ferry::cpu

@@ -1,0 +1,90 @@
+#include "cpu/layers/int8/convert.h"
+
+#include <cmath>
+
+#include "cpu/kernels/int8/convert.h"
+#include "cpu/layers/lowering.h"
+#include "cpu/layers/split.h"
+
+namespace ferry::cpu {
+namespace {
+
+/// Nothing unless the whole tensor has one constant scale and zero point.
+std::optional<Quantization> read_quantization(const Node& node, const Lowering& lowering,
+                                              const Value& bytes) {
+  const std::span<const float> scale = lowering.floats(node.input(1));
+  if (!bytes.holds_bytes() || scale.size() != 1 || scale[0] <= 0 || !std::isnormal(scale[0]) ||
+      !std::isnormal(1 / scale[0]) || node.attribute<std::int64_t>("block_size", 0) != 0 ||
+      node.attribute<std::int64_t>("precision", 0) != 0) {
+    return std::nullopt;
+  }
+  Quantization quantization{scale[0], bytes.type == Value::Type::int8 ? 128 : 0};
+  if (node.input(2) == no_value) return quantization;
+  const Value& zero = lowering.value(node.input(2));
+  if (zero.type != bytes.type || zero.constant_size() != 1) return std::nullopt;
+  quantization.zero += integer_at(zero, 0);
+  return quantization;
+}
+
+template <typename Kernel>
+Job convert(const char* name, const Dims& dims, int threads, const Kernel& kernel) {
+  return job_over_pixels(name, 1.0 * dims.pixels() * dims.c, dims, threads, kernel);
+}
+
+}  // namespace
+
+std::uint8_t Quantize::operator()(float real) const {
+  const float byte = std::nearbyint(real / quantization().scale) + quantization().zero;
+  return byte > 0 ? static_cast<std::uint8_t>(std::min(byte, 255.0F)) : 0;
+}
+
+float Dequantize::operator()(std::uint8_t byte) const {
+  return static_cast<float>(byte - quantization().zero) * quantization().scale;
+}
+
+Job Quantize::schedule(const Operands& operands, const Machine& machine, int threads) const {
+  ByteView output = operands.byte_output;
+  output.quantization = quantization();
+  return convert("quantize", output.dims, threads,
+                 [=, isa = machine.isa, input = operands.inputs[0]](Range pixels) {
+                   quantize(isa, input, output, pixels);
+                 });
+}
+
+Job Dequantize::schedule(const Operands& operands, const Machine& machine, int threads) const {
+  ByteView input = operands.byte_inputs[0];
+  input.quantization = quantization();
+  return convert("dequantize", input.dims, threads,
+                 [=, isa = machine.isa, output = operands.output](Range pixels) {
+                   dequantize(isa, input, output, pixels);
+                 });
+}
+
+Job Lookup::schedule(const Operands& operands, const Machine& /*machine*/, int threads) const {
+  const ByteView input = operands.byte_inputs[0];
+  const ByteView output = operands.byte_output;
+  return convert("int8 lookup", output.dims, threads, [=, table = table_](Range pixels) {
+    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      std::transform(input.pixel(pixel), input.pixel(pixel) + output.dims.c, output.pixel(pixel),
+                     [&](std::uint8_t byte) { return table[byte]; });
+    }
+  });
+}
+
+std::optional<Lowered> lower_quantize(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.rank(node.input(0));
+  const auto quantization = read_quantization(node, lowering, lowering.value(node.outputs[0]));
+  if (!rank || !quantization) return std::nullopt;
+  return Lowered{std::make_unique<Quantize>(*quantization), {node.input(0)}, *rank, *rank};
+}
+
+std::optional<Lowered> lower_dequantize(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.byte_rank(node.input(0));
+  const auto quantization = read_quantization(node, lowering, lowering.value(node.input(0)));
+  if (!rank || !quantization || lowering.value(node.outputs[0]).type != Value::Type::float32) {
+    return std::nullopt;
+  }
+  return Lowered{std::make_unique<Dequantize>(*quantization), {node.input(0)}, *rank, *rank};
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,73 @@
+#include "cpu/layers/int8/convolution.h"
+
+#include "cpu/layers/int8/algorithms.h"
+
+namespace ferry::cpu {
+
+bool QuantizedConvolution::takes(const ConvolutionDescription& description,
+                                 const QuantizedConstant& weights) {
+  constexpr Index longest_sum = std::numeric_limits<std::int32_t>::max() / (255 * 255);
+  return weights.integers().holds_bytes() && weights.is_sliced_by(description.transposed ? 1 : 0) &&
+         description.filters.filter_size() <= longest_sum;
+}
+
+void QuantizedConvolution::prepare(const Machine& machine, WeightStore& store) {
+  SourceFilters shape = description_.filters;
+  store_ = &store;
+  filters_.emplace(shape, *weights_, description_.transposed, machine.isa);
+  bias_ = description_.pack_bias(machine, store);
+
+  float* scales = store.allocate(machine.padded(shape.outputs));
+  for (Index c = 0; c < shape.outputs; ++c)
+    scales[c] = input_.scale * weights_->scale(c) * description_.weight_scale;
+  scales_ = scales;
+
+  auto* padding = store.allocate<std::uint8_t>(shape.inputs + overrun_bytes);
+  std::fill_n(padding, shape.inputs, input_.zero);
+  padding_ = padding;
+
+  if (shape.is_depthwise() && shape.taps <= most_depthwise_taps) {
+    const std::vector<float> weights = filters_->centred();
+    shape.weights = weights.data();
+    depthwise_weights_ = pack_depthwise(shape, machine, store);
+  }
+}
+
+std::optional<Window> QuantizedConvolution::frame(const Dims& /*input*/) const {
+  // The windows are copied anyway, and get their padding then.
+  return description_.wants_dense_pixels() ? std::optional(Window{}) : std::nullopt;
+}
+
+Job QuantizedConvolution::schedule(const Operands& operands, const Machine& machine,
+                                   int threads) const {
+  ByteView input = operands.byte_inputs[0];
+  input.quantization = input_;
+  const Requantization output{scales_,
+                              bias_,
+                              operands.activation,
+                              operands.byte_output,
+                              operands.output,
+                              operands.byte_residual,
+                              operands.addend};
+  Job job =
+      choose_algorithm({nullptr, input, description_.rule.window_for(input.dims), output, padding_},
+                       machine, threads);
+  job.flops = description_.flops(output.dims());
+  return job;
+}
+
+Job QuantizedConvolution::choose_algorithm(IntegerConvolution convolution, const Machine& machine,
+                                           int threads) const {
+  if (depthwise_weights_ != nullptr)
+    return schedule_depthwise(convolution, depthwise_weights_, machine, threads);
+  const Index tile_size =
+      choose_winograd_tile(*filters_, convolution.window, convolution.output.dims(), machine);
+  const std::lock_guard lock(packed_mutex_);
+  PackedIntegers& packed = packed_[tile_size];
+  if (packed.panels.empty()) packed = filters_->pack(tile_size, input_.zero, machine, *store_);
+  convolution.weights = &packed;
+  return tile_size == 0 ? schedule_direct(convolution, machine, threads)
+                        : schedule_winograd(convolution, tile_size, machine, threads);
+}
+
+}  // namespace ferry::cpu

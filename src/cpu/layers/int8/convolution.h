@@ -1,0 +1,47 @@
+#pragma once
+
+#include "cpu/layers/convolution.h"
+#include "cpu/layers/int8/filters.h"
+
+namespace ferry::cpu {
+
+/// A Conv, Gemm or MatMul whose input and weights are both dequantized. It reads the bytes, sums in
+/// integers, and writes floats, or bytes if a QuantizeLinear has been fused into it.
+class QuantizedConvolution : public Layer {
+ public:
+  /// Whether the scales can be taken out of the sums, and the sums fit in 32 bits.
+  static bool takes(const ConvolutionDescription& description, const QuantizedConstant& weights);
+
+  QuantizedConvolution(const ConvolutionDescription& description, const QuantizedConstant& weights,
+                       const Quantization& input)
+      : description_(description), weights_(&weights), input_(input) {}
+
+  Abilities abilities() const override { return {.activation = true}; }
+  void prepare(const Machine& machine, WeightStore& store) override;
+  Dims output_dims(std::span<const Dims> inputs) const override {
+    return description_.output_dims(inputs[0]);
+  }
+  std::optional<Window> frame(const Dims& input) const override;
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
+
+ private:
+  Job choose_algorithm(IntegerConvolution convolution, const Machine& machine, int threads) const;
+
+  // The pointers of these two are dead once the layer is prepared.
+  ConvolutionDescription description_;
+  const QuantizedConstant* weights_;
+
+  Quantization input_;
+  WeightStore* store_ = nullptr;
+  std::optional<IntegerFilters> filters_;
+  const float* scales_ = nullptr;
+  const float* bias_ = nullptr;
+  const std::uint8_t* padding_ = nullptr;
+  const float* depthwise_weights_ = nullptr;
+
+  // By Winograd's tile size, or 0. Made when a size of input first calls for them.
+  mutable std::mutex packed_mutex_;
+  mutable std::map<Index, PackedIntegers> packed_;
+};
+
+}  // namespace ferry::cpu

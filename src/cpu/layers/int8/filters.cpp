@@ -1,0 +1,111 @@
+#include "cpu/layers/int8/filters.h"
+
+#include "cpu/kernels/int8/winograd.h"
+#include "cpu/kernels/transpose.h"
+
+namespace ferry::cpu {
+
+IntegerFilters::IntegerFilters(const SourceFilters& shape, const QuantizedConstant& weights,
+                               bool transposed, Isa isa)
+    : shape_(shape), bytes_(shape.outputs * shape.filter_size()) {
+  const Index size = shape.filter_size();
+  const int offset = weights.integers().type == Value::Type::int8 ? 128 : 0;
+  const auto* source = static_cast<const std::uint8_t*>(weights.integers().constant);
+  if (transposed) {
+    transpose(isa, size, shape.outputs, source, shape.outputs, bytes_.data(), size, offset);
+  } else {
+    transpose(isa, 1, std::ssize(bytes_), source, 0, bytes_.data(), 1, offset);
+  }
+
+  for (Index output = 0; output < shape.outputs; ++output) {
+    const int zero = weights.zero(output) + offset;
+    int sum = 0;
+    int positive = 0;
+    int least = least_;
+    int most = most_;
+    for (const int byte : std::span(bytes_).subspan(output * size, size)) {
+      sum += byte - zero;
+      positive += std::max(byte - zero, 0);
+      least = std::min(least, byte - zero);
+      most = std::max(most, byte - zero);
+    }
+    zeros_.push_back(zero);
+    sums_.push_back(sum);
+    least_ = least;
+    most_ = most;
+    heaviest_ = std::max({heaviest_, positive, positive - sum});
+  }
+}
+
+Packing IntegerFilters::direct_packing(Isa isa) const {
+  return has_dot_product(isa) && least_ >= -128 && most_ <= 127 ? Packing::bytes : Packing::words;
+}
+
+bool IntegerFilters::suits_winograd(Index tile_size) const {
+  return std::max(most_, -least_) <= largest_weight(tile_size) &&
+         std::int64_t{255} * heaviest_ <= largest_sum(tile_size);
+}
+
+/// Tap t of the panel's input i is at depth t * tap_size + i.
+template <typename T>
+void IntegerFilters::scatter(const Panel& panel, Index tap_size, Index width, T* packed) const {
+  constexpr std::size_t group = sizeof(std::int32_t) / sizeof(T);
+  const Index group_inputs = shape_.inputs / shape_.groups;
+  const Index taps = shape_.taps;
+  for (Index output = panel.outputs.begin; output < panel.outputs.end; ++output) {
+    const Index column = output - panel.outputs.begin;
+    const Index first =
+        output / (shape_.outputs / shape_.groups) * group_inputs - panel.inputs.begin;
+    const std::uint8_t* filter = &bytes_[output * shape_.filter_size()];
+    const int zero = zeros_[output];
+    for (Index tap = 0; tap < taps; ++tap) {
+      for (Index input = 0; input < group_inputs; ++input) {
+        const std::size_t depth = tap * tap_size + first + input;
+        const Index position =
+            group == 2 ? word_position(column, depth % group) : column * group + depth % group;
+        packed[depth / group * group * width + position] =
+            static_cast<T>(filter[input * taps + tap] - zero);
+      }
+    }
+  }
+}
+
+PackedIntegers IntegerFilters::pack(Index tile_size, int input_zero, const Machine& machine,
+                                    WeightStore& store) const {
+  PackedIntegers packed{.packing = tile_size == 0 ? direct_packing(machine.isa) : Packing::words};
+  std::vector<std::int16_t> untransformed;
+  for (const Panel& panel : lay_out_panels(shape_, machine.tile)) {
+    const Index width = panel.vectors * machine.tile.lanes;
+    const Index inputs = panel.inputs.size();
+    const Index depth = tile_size == 0 ? divide_up(shape_.taps * inputs, group_size(packed.packing))
+                                       : Tiling(tile_size, {}).points() * divide_up(inputs, 2);
+    auto* weights = store.allocate<std::int32_t>(depth * width);
+    if (tile_size != 0) {
+      const Index tap_size = round_up(inputs, 2);
+      untransformed.assign(shape_.taps * tap_size * width, 0);
+      scatter(panel, tap_size, width, untransformed.data());
+      transform_filters(machine.isa, tile_size, untransformed.data(), tap_size * width,
+                        reinterpret_cast<std::int16_t*>(weights));
+    } else if (packed.packing == Packing::words) {
+      scatter(panel, inputs, width, reinterpret_cast<std::int16_t*>(weights));
+    } else {
+      scatter(panel, inputs, width, reinterpret_cast<std::int8_t*>(weights));
+    }
+    packed.panels.push_back({panel.outputs, panel.inputs, panel.vectors, weights});
+  }
+
+  auto* offsets = store.allocate<std::int32_t>(machine.padded(shape_.outputs));
+  const int zero = input_zero - (packed.packing == Packing::bytes ? dot_product_offset : 0);
+  std::ranges::transform(sums_, offsets, [&](int sum) { return -zero * sum; });
+  packed.offsets = offsets;
+  return packed;
+}
+
+std::vector<float> IntegerFilters::centred() const {
+  std::vector<float> weights(bytes_.size());
+  for (Index i = 0; i < std::ssize(bytes_); ++i)
+    weights[i] = bytes_[i] - zeros_[i / shape_.filter_size()];
+  return weights;
+}
+
+}  // namespace ferry::cpu

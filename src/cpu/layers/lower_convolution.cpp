@@ -1,0 +1,73 @@
+// Reads Conv, Gemm and MatMul nodes, and picks floats or integers for them.
+#include "cpu/layers/int8/convolution.h"
+#include "cpu/layers/lowering.h"
+
+namespace ferry::cpu {
+namespace {
+
+bool has_weights(const Node& node, const Lowering& lowering) {
+  return lowering.quantized_constant(node.input(1)) != nullptr ||
+         !lowering.floats(node.input(1)).empty();
+}
+
+Lowered make_layer(const Node& node, const Lowering& lowering, ConvolutionDescription description,
+                   int rank) {
+  const Lowering::Dequantized* input = lowering.dequantized(node.input(0));
+  const QuantizedConstant* weights = lowering.quantized_constant(node.input(1));
+  if (input != nullptr && weights != nullptr &&
+      QuantizedConvolution::takes(description, *weights)) {
+    return {std::make_unique<QuantizedConvolution>(description, *weights, input->quantization),
+            {input->bytes},
+            rank,
+            rank};
+  }
+  description.filters.weights = lowering.floats(node.input(1)).data();
+  return {std::make_unique<Convolution>(description), {node.input(0)}, rank, rank};
+}
+
+}  // namespace
+
+std::optional<Lowered> lower_conv(const Node& node, const Lowering& lowering) {
+  if (!has_weights(node, lowering)) return std::nullopt;
+  const std::vector<std::int64_t>& shape = *lowering.value(node.input(1)).shape;
+  const std::optional<int> rank = lowering.rank(node.input(0), shape.size());
+  if (!rank) return std::nullopt;
+
+  const std::vector kernel(shape.begin() + 2, shape.end());
+  const std::optional<WindowRule> rule = WindowRule::read(node, kernel);
+  const auto groups = node.attribute<std::int64_t>("group", 1);
+  const std::span<const float> bias = lowering.floats(node.input(2));
+  if (!rule || node.attribute("kernel_shape", kernel) != kernel || groups < 1 ||
+      shape[0] % groups != 0 || (node.input(2) != no_value && std::ssize(bias) != shape[0])) {
+    return std::nullopt;
+  }
+  const SourceFilters filters{nullptr, shape[0], shape[1] * groups, groups, rule->stated().taps()};
+  return make_layer(node, lowering, {filters, *rule, bias}, *rank);
+}
+
+std::optional<Lowered> lower_gemm(const Node& node, const Lowering& lowering) {
+  const auto implied_rank = node.op == "Gemm" ? std::optional(2) : std::nullopt;
+  if (!has_weights(node, lowering) || lowering.value(node.input(1)).shape->size() != 2 ||
+      lowering.rank(node.input(0), implied_rank) != 2 ||
+      node.attribute<std::int64_t>("transA", 0) != 0) {
+    return std::nullopt;
+  }
+  const std::vector<std::int64_t>& shape = *lowering.value(node.input(1)).shape;
+  const bool transposed = node.attribute<std::int64_t>("transB", 0) == 0;
+  const Index outputs = shape[transposed ? 1 : 0];
+
+  const std::span<const float> bias = lowering.floats(node.input(2));
+  if (node.input(2) != no_value && bias.size() != 1) {
+    const bool one_row =
+        std::ssize(bias) == outputs && lowering.value(node.input(2)).shape->back() == outputs;
+    if (!one_row) return std::nullopt;
+  }
+  const ConvolutionDescription description{.filters = {nullptr, outputs, shape[transposed ? 0 : 1]},
+                                           .bias = bias,
+                                           .transposed = transposed,
+                                           .weight_scale = node.attribute("alpha", 1.0F),
+                                           .bias_scale = node.attribute("beta", 1.0F)};
+  return make_layer(node, lowering, description, 2);
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,251 @@
+// A quantized model says DequantizeLinear, a float operator, QuantizeLinear. Each pass here finds
+// some of those in which the floats need never be written.
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "cpu/kernels/pool.h"
+#include "cpu/layers/activation.h"
+#include "cpu/layers/arithmetic.h"
+#include "cpu/layers/int8/convert.h"
+#include "cpu/layers/int8/convolution.h"
+#include "cpu/layers/planar.h"
+#include "cpu/plan/program.h"
+
+namespace ferry::cpu {
+namespace {
+
+/// Builds the list of calls anew, from the first to the last.
+class Pass {
+ public:
+  explicit Pass(Program& program)
+      : program_(program),
+        old_calls_(std::exchange(program.calls, {})),
+        readers_(program.values.size()) {
+    for (const Call& call : old_calls_) {
+      for (const ValueId value : call.reads()) ++readers_[value];
+    }
+  }
+
+  /// `rewrite(call)` adds whatever takes the call's place.
+  void run(const auto& rewrite) {
+    std::vector<ValueId> results;
+    for (Call& call : old_calls_) {
+      if (call.layer_as<Store>() != nullptr) results.push_back(call.output);
+      rewrite(std::move(call));
+    }
+    remove_unused(program_.calls, program_.values.size(), results);
+  }
+
+  void add(Call call) {
+    producers_[call.output] = program_.calls.size();
+    program_.calls.push_back(std::move(call));
+  }
+
+  /// A value that one call will read.
+  ValueId new_bytes(const Dims& dims) {
+    program_.values.push_back({dims, true});
+    readers_.push_back(1);
+    return std::ssize(program_.values) - 1;
+  }
+
+  Dims dims(ValueId value) const { return program_.values[value].dims; }
+
+  /// Good until the next add().
+  const Call& producer(ValueId value) const { return program_.calls[producers_.at(value)]; }
+  bool has_one_reader(ValueId value) const { return readers_[value] == 1; }
+
+ private:
+  Program& program_;
+  std::vector<Call> old_calls_;
+  std::vector<int> readers_;
+  std::map<ValueId, std::size_t> producers_;
+};
+
+bool has_curve(const Call& call) { return call.activation.curve != Activation::Curve::none; }
+
+/// Quantize(select(a, b)) is select(Quantize(a), Quantize(b)), which the next passes can remove.
+void quantize_before_selecting(Pass& pass, Call call) {
+  const auto starts_as_bytes = [&](ValueId value) {
+    const Call* producer = &pass.producer(value);
+    while (producer->layer->abilities().selects) producer = &pass.producer(producer->inputs[0]);
+    return producer->layer_as<Dequantize>() != nullptr ||
+           producer->layer_as<QuantizedConvolution>() != nullptr;
+  };
+  if (call.layer_as<Quantize>() == nullptr || !pass.has_one_reader(call.inputs[0]))
+    return pass.add(std::move(call));
+  Call selector = pass.producer(call.inputs[0]);
+  if (!selector.layer->abilities().selects ||
+      std::ranges::none_of(selector.inputs, starts_as_bytes)) {
+    return pass.add(std::move(call));
+  }
+  for (ValueId& input : selector.inputs) {
+    Call quantize = call;
+    quantize.inputs[0] = input;
+    quantize.output = input = pass.new_bytes(pass.dims(input));
+    quantize_before_selecting(pass, std::move(quantize));
+  }
+  selector.output = call.output;
+  pass.add(std::move(selector));
+}
+
+/// Whatever is computed from one byte alone has 256 outcomes, however many steps it takes.
+class Tabulator {
+ public:
+  explicit Tabulator(Pass& pass) : pass_(pass) {}
+
+  void rewrite(Call call) {
+    for (ValueId& input : call.inputs) {
+      if (const auto same = aliases_.find(input); same != aliases_.end()) input = same->second;
+    }
+    const std::optional<Table> table = tabulate(call);
+    if (table) tables_[call.output] = *table;
+    if (table && call.layer_as<Quantize>() != nullptr) {
+      if (table->outcomes == every_byte()) {
+        aliases_[call.output] = table->source;
+        return;
+      }
+      Lookup::Table bytes;
+      std::ranges::copy(table->outcomes, bytes.begin());
+      call = {call.name, table->op, std::make_shared<Lookup>(bytes), {table->source}, call.output};
+    }
+    pass_.add(std::move(call));
+  }
+
+ private:
+  using Outcomes = std::array<float, 256>;
+
+  struct Table {
+    ValueId source = no_value;
+    Outcomes outcomes;
+    std::string op = "QuantizeLinear";  ///< The last that did more than convert.
+  };
+
+  static Outcomes every_byte() {
+    Outcomes bytes;
+    std::iota(bytes.begin(), bytes.end(), 0.0F);
+    return bytes;
+  }
+
+  std::optional<Table> tabulate(const Call& call) {
+    if (const auto* dequantize = call.layer_as<Dequantize>()) {
+      Table table = tables_.contains(call.inputs[0]) ? tables_[call.inputs[0]]
+                                                     : Table{call.inputs[0], every_byte()};
+      for (float& outcome : table.outcomes) outcome = (*dequantize)(outcome);
+      return table;
+    }
+    if (call.inputs.empty() || !tables_.contains(call.inputs[0]) ||
+        !tables_.contains(call.inputs.back()))
+      return std::nullopt;
+    Table table = tables_[call.inputs[0]];
+    const Table& last = tables_[call.inputs.back()];
+    if (const auto* quantize = call.layer_as<Quantize>()) {
+      for (float& outcome : table.outcomes) outcome = (*quantize)(outcome);
+      return table;
+    }
+    const auto* activation = call.layer_as<ActivationLayer>();
+    const auto* arithmetic = call.layer_as<ArithmeticLayer>();
+    if (activation == nullptr &&
+        (arithmetic == nullptr || !arithmetic->is_uniform() || last.source != table.source)) {
+      return std::nullopt;
+    }
+    std::ranges::transform(
+        table.outcomes, last.outcomes, table.outcomes.begin(), [&](float a, float b) {
+          return activation != nullptr ? apply(activation->activation(), a)
+                                       : apply(call.activation, arithmetic->apply(a, b));
+        });
+    table.op = call.op;
+    return table;
+  }
+
+  Pass& pass_;
+  std::map<ValueId, Table> tables_;
+  std::map<ValueId, ValueId> aliases_;
+};
+
+/// The convolution that makes a value and could go on to add a residual to it.
+const Call* open_convolution(const Pass& pass, ValueId value) {
+  const Call& call = pass.producer(value);
+  const bool open = call.layer_as<QuantizedConvolution>() != nullptr &&
+                    pass.has_one_reader(value) && call.residual == no_value &&
+                    call.activation == Activation{};
+  return open ? &call : nullptr;
+}
+
+/// Add(convolution, residual), where the model may have rounded the convolution to bytes first.
+std::optional<Call> add_in_convolution(const Pass& pass, const Call& sum) {
+  const auto* layer = sum.layer_as<ArithmeticLayer>();
+  if (layer == nullptr || !layer->combines_two_inputs(Arithmetic::add) ||
+      pass.dims(sum.inputs[0]) != pass.dims(sum.inputs[1])) {
+    return std::nullopt;
+  }
+  for (const int side : {0, 1}) {
+    const Call& addend = pass.producer(sum.inputs[side]);
+    const Call& other = pass.producer(sum.inputs[1 - side]);
+    const auto* rounded = addend.layer_as<Dequantize>();
+    const auto* residual = other.layer_as<Dequantize>();
+    const Call* convolution =
+        open_convolution(pass, rounded != nullptr ? addend.inputs[0] : addend.output);
+    if (residual == nullptr || convolution == nullptr || !pass.has_one_reader(addend.output) ||
+        (rounded != nullptr && rounded->quantization() != convolution->quantizations.output)) {
+      continue;
+    }
+    Call fused = *convolution;
+    fused.op += "+" + sum.op;
+    fused.activation = sum.activation;
+    fused.residual = other.inputs[0];
+    fused.quantizations.residual = residual->quantization();
+    if (rounded != nullptr) fused.quantizations.addend = rounded->quantization();
+    return fused;
+  }
+  return std::nullopt;
+}
+
+/// The same call on the bytes that its inputs were dequantized from.
+std::optional<Call> read_bytes(const Pass& pass, Call call) {
+  if (!call.layer->abilities().bytes) return std::nullopt;
+  for (ValueId& input : call.inputs) {
+    const Call& producer = pass.producer(input);
+    const auto* dequantize = producer.layer_as<Dequantize>();
+    if (dequantize == nullptr || pass.dims(input).h * pass.dims(input).w > largest_byte_window)
+      return std::nullopt;
+    call.quantizations.inputs.push_back(dequantize->quantization());
+    input = producer.inputs[0];
+  }
+  return call;
+}
+
+/// Has the layer before a Quantize write the bytes itself.
+void write_bytes(Pass& pass, Call call) {
+  const auto* quantize = call.layer_as<Quantize>();
+  if (quantize == nullptr || !pass.has_one_reader(call.inputs[0]) ||
+      has_curve(pass.producer(call.inputs[0]))) {
+    return pass.add(std::move(call));
+  }
+  const Call& producer = pass.producer(call.inputs[0]);
+  std::optional<Call> fused = producer.layer_as<QuantizedConvolution>() != nullptr
+                                  ? producer
+                                  : add_in_convolution(pass, producer);
+  if (!fused) fused = read_bytes(pass, producer);
+  if (!fused) return pass.add(std::move(call));
+  fused->output = call.output;
+  fused->quantizations.output = quantize->quantization();
+  pass.add(*std::move(fused));
+}
+
+}  // namespace
+
+void fuse_bytes(Program& program) {
+  if (std::ranges::none_of(program.values, &Buffer::bytes)) return;
+  Pass selecting(program);
+  selecting.run([&](Call call) { quantize_before_selecting(selecting, std::move(call)); });
+
+  Pass tabulating(program);
+  Tabulator tabulator(tabulating);
+  tabulating.run([&](Call call) { tabulator.rewrite(std::move(call)); });
+
+  Pass writing(program);
+  writing.run([&](Call call) { write_bytes(writing, std::move(call)); });
+}
+
+}  // namespace ferry::cpu
