@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import folder, inference, memory, neon, simplify
+from bench import folder, inference, memory, neon, quantize, simplify
 from bench.support import ROOT, machine
 
 PAGE = ROOT / "docs" / "performance.md"
@@ -31,6 +31,7 @@ def main() -> None:
         "memory": memory.measure,
         "neon": neon.measure,
         "simplify": simplify.measure,
+        "quantize": lambda cache: quantize.measure(cache, arguments.photos),
     }
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(benchmarks)}")
     parser.add_argument("--photos", type=Path, help="a folder of JPEG photos (generated ones)")

@@ -52,6 +52,8 @@ def against_timm(model: Path, photos: list[Path]) -> tuple[list[int], float]:
 def measure(cache: Path, folder: Path | None) -> dict[str, str]:
     model = exported(cache, RESNET18)
     folder = folder or generated_photos(cache)
+    if (folder / "test").is_dir():
+        folder /= "test"
     photos = sorted(folder.iterdir())
     expected, distance = against_timm(model, photos)
 

@@ -22,6 +22,7 @@ target_sources(ferry PRIVATE
   bundle.cpp
   export.cpp
   inspect.cpp
+  quantize.cpp
   simplify.cpp
   verify.cpp
 )

@@ -13,7 +13,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 2.4 CONFIG REQUIRED)
 nanobind_add_module(ferry_python NB_SUPPRESS_WARNINGS bindings/arrays.cpp bindings/module.cpp
-                    bindings/reports.cpp bindings/simplify.cpp)
+                    bindings/quantize.cpp bindings/reports.cpp bindings/simplify.cpp)
 target_link_libraries(ferry_python PRIVATE ferry::runtime ferry::tools ferry_internal)
 set_target_properties(ferry_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_options(nanobind-static PRIVATE -w)

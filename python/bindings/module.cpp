@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "ferry/ferry.h"
+#include "quantize.h"
 #include "reports.h"
 #include "runtime/providers.h"
 #include "simplify.h"
@@ -203,4 +204,5 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   bind_model(module);
   bind_reports(module);
   bind_simplify(module);
+  bind_quantize(module);
 }

@@ -6,17 +6,20 @@ from ferry._export import ExportReport, export
 from ferry._inspect import InspectReport, inspect
 from ferry._model import Model, Prediction, TensorInfo
 from ferry._pictures import preprocess, read_image
+from ferry._quantize import DeclinedError, QuantizeReport, quantize
 from ferry._register import register
 from ferry._simplify import SimplifyReport, simplify
 from ferry._verify import VerifyReport, verify
 
 __all__ = [
     "BundleReport",
+    "DeclinedError",
     "Error",
     "ExportReport",
     "InspectReport",
     "Model",
     "Prediction",
+    "QuantizeReport",
     "SimplifyReport",
     "TensorInfo",
     "VerifyReport",
@@ -25,6 +28,7 @@ __all__ = [
     "export",
     "inspect",
     "preprocess",
+    "quantize",
     "read_image",
     "register",
     "simplify",

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from ferry._pictures import FilePath
+from ferry import _core
+from ferry._pictures import FilePath, RecipeSource, recipe_json
 
 Shapes: TypeAlias = Mapping[Any, Sequence[int | str | None]]
 Data: TypeAlias = FilePath | Mapping[str, ArrayLike]
@@ -28,3 +29,25 @@ def split_data(data: Data | Sequence[Data]) -> tuple[list[FilePath], list[dict[s
         [each for each in sources if not isinstance(each, Mapping)],
         [dict(each) for each in sources if isinstance(each, Mapping)],
     )
+
+
+def accuracy_options(
+    data: Data | Sequence[Data],
+    test_data: FilePath | Sequence[FilePath],
+    labels: FilePath | Sequence[FilePath],
+    recipe: RecipeSource | None,
+    max_drop: float,
+) -> _core.AccuracyOptions:
+    options = _core.AccuracyOptions()
+    paths, samples = split_data(data)
+    options.set_files(paths, _listed(test_data), _listed(labels))
+    for sample in samples:
+        options.add_sample(sample)
+    if recipe is not None:
+        options.set_recipe(recipe_json(recipe))
+    options.max_drop = max_drop
+    return options
+
+
+def _listed(paths: FilePath | Sequence[FilePath]) -> list[FilePath]:
+    return [paths] if isinstance(paths, str | PathLike) else list(paths)

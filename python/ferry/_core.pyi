@@ -1,7 +1,7 @@
 """The compiled library. Recipes cross as JSON text."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -122,4 +122,30 @@ def simplify_file(
 ) -> tuple[str, bytes]: ...
 def simplify_bytes(
     model: bytes, output: _Path, options: SimplifyOptions, /
+) -> tuple[str, bytes]: ...
+
+class AccuracyOptions:
+    max_drop: float
+    def set_files(
+        self, data: Sequence[_Path], test_data: Sequence[_Path], labels: Sequence[_Path], /
+    ) -> None: ...
+    def add_sample(self, arrays: Mapping[str, ArrayLike], /) -> None: ...
+    def set_recipe(self, json: str, /) -> None: ...
+
+class QuantizeOptions:
+    mode: str
+    ranges: str
+    percentile: float
+    rounding: str
+    reduce_range: bool
+    keep_float: list[str]
+    target: str
+    accuracy: AccuracyOptions
+    shapes: list[str]
+    force: bool
+    provider: str
+    threads: int
+
+def quantize_file(
+    model: _Path, output: _Path, options: QuantizeOptions, /
 ) -> tuple[str, bytes]: ...

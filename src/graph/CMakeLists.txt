@@ -1,6 +1,7 @@
 target_sources(ferry_tools PRIVATE
   builder.cpp
   dim.cpp
+  exact_integers.cpp
   graph.cpp
   invariants.cpp
   onnx/convert.cpp

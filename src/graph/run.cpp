@@ -7,10 +7,12 @@
 #include "base/cpus.h"
 #include "base/error.h"
 #include "graph/builder.h"
+#include "graph/exact_integers.h"
 #include "graph/onnx/encode.h"
 #include "graph/onnx/io.h"
 #include "graph/ort_model.h"
 #include "graph/rewriter.h"
+#include "runtime/exact_int8.h"
 
 namespace ferry::graph {
 namespace {
@@ -68,6 +70,8 @@ Session::Session(const Module& module, const std::vector<const Value*>& outputs,
     for (const Value* output : outputs) wanted.push_back(&Builder::twin(copy, *output));
     rewriter.set_outputs(graph, wanted);
   }
+
+  if (ort_int8_saturates()) make_integer_products_exact(copy);
 
   Weights weights;
   for (Value* input : graph.inputs()) {

@@ -1,4 +1,24 @@
 target_sources(ferry_tools PRIVATE
+  quantize/calibration.cpp
+  quantize/covariance.cpp
+  quantize/float_values.cpp
+  quantize/histogram.cpp
+  quantize/layers.cpp
+  quantize/matrix.cpp
+  quantize/operators.cpp
+  quantize/patches.cpp
+  quantize/placement.cpp
+  quantize/quantize.cpp
+  quantize/ranges.cpp
+  quantize/report.cpp
+  quantize/rounding.cpp
+  quantize/saturation.cpp
+  quantize/search.cpp
+  quantize/settings.cpp
+  quantize/to_file.cpp
+  quantize/weight_writer.cpp
+  quantize/write_dynamic.cpp
+  quantize/write_static.cpp
   simplify/affine.cpp
   simplify/arithmetic.cpp
   simplify/branches.cpp
@@ -27,3 +47,6 @@ target_sources(ferry_tools PRIVATE
   simplify/spell_out.cpp
   simplify/transposes.cpp
 )
+# At -O2, g++ 12 does not vectorize a loop whose length it does not know.
+set_source_files_properties(quantize/matrix.cpp TARGET_DIRECTORY ferry_tools
+                            PROPERTIES COMPILE_OPTIONS -O3)

@@ -21,4 +21,12 @@ std::size_t parse_byte_size(const std::string& text) {
   refuse("\"{}\" is not a size; write it as in 500B, 1KB or 1.5GB", text);
 }
 
+std::string size_text(std::uint64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  if (size >= 1e9) return fmt::format("{:.2f} GB", size / 1e9);
+  if (size >= 1e6) return fmt::format("{:.1f} MB", size / 1e6);
+  if (size >= 1e3) return fmt::format("{:.1f} kB", size / 1e3);
+  return fmt::format("{} B", bytes);
+}
+
 }  // namespace ferry::passes

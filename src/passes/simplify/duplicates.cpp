@@ -79,6 +79,15 @@ std::string key_of(const Node& node) {
   return key;
 }
 
+/// ONNX Runtime's exact int8 mode cannot load a model whose kernels share such a weight or zero
+/// point.
+bool is_for_int8_kernel(const Node& node, const Value& weight) {
+  const bool is_quantized = node.is("DequantizeLinear") ? node.constant_input(0) != nullptr
+                                                        : node.op().starts_with("QLinear") ||
+                                                              node.op().ends_with("Integer");
+  return is_quantized && weight.constant()->type() == ElementType::int8;
+}
+
 class Duplicates {
  public:
   explicit Duplicates(const int& sweep) : sweep_(sweep) {}
@@ -88,6 +97,7 @@ class Duplicates {
     for (std::size_t i = 0; i < node.inputs().size(); ++i) {
       Value* weight = node.input(i);
       if (!weight || !weight->initializer() || !weight->constant() || weight->is_output()) continue;
+      if (is_for_int8_kernel(node, *weight)) continue;
       if (sweep_ == 0 && weight->constant()->byte_size() > small_weight_bytes) continue;
       if (Value* twin = earlier_twin(*weight)) {
         rewriter.replace(*weight, *twin);

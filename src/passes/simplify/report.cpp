@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "passes/simplify/byte_size.h"
 #include "verify/report.h"
 
 namespace ferry::passes {
@@ -15,14 +16,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using Row = std::array<std::string, 3>;
-
-std::string size_text(std::uint64_t bytes) {
-  const auto size = static_cast<double>(bytes);
-  if (size >= 1e9) return fmt::format("{:.2f} GB", size / 1e9);
-  if (size >= 1e6) return fmt::format("{:.1f} MB", size / 1e6);
-  if (size >= 1e3) return fmt::format("{:.1f} kB", size / 1e3);
-  return fmt::format("{} B", bytes);
-}
 
 std::string table_text(const SimplifyReport::Summary& before,
                        const SimplifyReport::Summary& after) {

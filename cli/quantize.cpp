@@ -1,0 +1,69 @@
+#include "ferry/quantize.h"
+
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "accuracy_flags.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "passes/quantize/report.h"
+
+namespace ferry::cli {
+namespace {
+
+struct Arguments {
+  std::string input;
+  std::string output;
+  bool is_static = false;
+  bool is_dynamic = false;
+  bool json = false;
+  AccuracyArguments accuracy;
+  QuantizeOptions options;
+};
+
+QuantizeOptions options_of(const Arguments& arguments) {
+  if (arguments.is_static && arguments.is_dynamic) refuse("give --static or --dynamic, not both");
+  QuantizeOptions options = arguments.options;
+  if (arguments.is_static) options.mode = "static";
+  if (arguments.is_dynamic) options.mode = "dynamic";
+  options.accuracy = arguments.accuracy.chosen();
+  return options;
+}
+
+}  // namespace
+
+Command::Action declare_quantize(Command& command) {
+  const auto arguments = std::make_shared<Arguments>();
+  QuantizeOptions& options = arguments->options;
+  command.add("in", arguments->input, "FILE", "The float ONNX model").required();
+  flags::output(command, arguments->output).required();
+  add_accuracy_flags(command, arguments->accuracy);
+  command.flag("--static", arguments->is_static, "Fix ranges from the data (for convolutions)");
+  command.flag("--dynamic", arguments->is_dynamic, "Find ranges in each run (for transformers)");
+  command.add("--target", options.target, "NAME",
+              "Another machine: x86_64, aarch64, openvino, tensorrt or ncnn");
+  command.add("--ranges", options.ranges, "RULE",
+              "least-error (the default), min-max, percentile or entropy");
+  command.add("--percentile", options.percentile, "P", "For --ranges percentile (99.999)");
+  command.add("--rounding", options.rounding, "RULE", "compensated (the default) or nearest");
+  command.flag("--reduce-range", options.reduce_range, "7-bit weights, on which no CPU saturates");
+  command.add("--keep-float", options.keep_float, "A,B", "Layers to leave in float")
+      .comma_separated();
+  flags::shape(command, options.shapes);
+  flags::force(command, options.force);
+  flags::provider(command, options.provider);
+  flags::threads(command, options.threads);
+  flags::json(command, arguments->json);
+
+  return [arguments] {
+    const QuantizeReport report =
+        quantize(arguments->input, arguments->output, options_of(*arguments));
+    for (const std::string& warning : report.warnings) log::warning(warning);
+    fmt::print("{}",
+               arguments->json ? passes::to_json_text(report) + "\n" : passes::to_text(report));
+    return report.is_written ? Status::done : Status::failed;
+  };
+}
+
+}  // namespace ferry::cli

@@ -1,0 +1,91 @@
+"""int8 that keeps its accuracy."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ferry import _core
+from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments
+from ferry._pictures import FilePath, RecipeSource
+
+
+@dataclass(frozen=True)
+class QuantizeReport:
+    """The fields are those of `ferry quantize --json`."""
+
+    written: bool
+    objections: list[str]
+    mode: str
+    target: str | None
+    ranges: str | None
+    rounding: str
+    weight_bits: int
+    calibration_samples: int
+    int8_layers: int
+    float_layers: list[dict[str, str]]
+    mixed_tensors: list[str]
+    bytes_before: int
+    bytes_after: int
+    accuracy: dict[str, Any]
+    saturation: dict[str, int]
+    timing: dict[str, Any]
+    warnings: list[str]
+    _text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self._text.rstrip("\n")
+
+
+class DeclinedError(_core.Error):
+    """The result was slower or past the budget, and was not written."""
+
+    def __init__(self, report: QuantizeReport) -> None:
+        super().__init__(report)
+        self.report = report
+
+
+def quantize(
+    model: FilePath,
+    output: FilePath,
+    *,
+    data: Data | Sequence[Data] = (),
+    test_data: FilePath | Sequence[FilePath] = (),
+    labels: FilePath | Sequence[FilePath] = (),
+    recipe: RecipeSource | None = None,
+    max_drop: float = 1,
+    mode: Literal["auto", "static", "dynamic"] = "auto",
+    target: Literal["x86_64", "aarch64", "openvino", "tensorrt", "ncnn"] | None = None,
+    ranges: Literal["least-error", "min-max", "percentile", "entropy"] = "least-error",
+    percentile: float = 99.999,
+    rounding: Literal["compensated", "nearest"] = "compensated",
+    reduce_range: bool = False,
+    keep_float: Sequence[str] = (),
+    shapes: Shapes | None = None,
+    force: bool = False,
+    provider: str = "auto",
+    threads: int = 0,
+) -> QuantizeReport:
+    """Writes an int8 model that is within the accuracy budget. `data` holds paths, or dicts of
+    arrays by input.
+
+    Raises DeclinedError if the result is slower here or past the budget, unless `force`.
+    """
+    options = _core.QuantizeOptions()
+    options.accuracy = accuracy_options(data, test_data, labels, recipe, max_drop)
+    options.mode = mode
+    options.target = target or ""
+    options.ranges = ranges
+    options.percentile = percentile
+    options.rounding = rounding
+    options.reduce_range = bool(reduce_range)
+    options.keep_float = [keep_float] if isinstance(keep_float, str) else list(keep_float)
+    options.shapes = shape_arguments(shapes)
+    options.force = bool(force)
+    options.provider = provider
+    options.threads = threads
+    encoded, text = _core.quantize_file(model, output, options)
+    report = QuantizeReport(**json.loads(encoded), _text=text.decode(errors="backslashreplace"))
+    if not report.written:
+        raise DeclinedError(report)
+    return report

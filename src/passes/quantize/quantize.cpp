@@ -1,0 +1,141 @@
+#include "passes/quantize/quantize.h"
+
+#include "base/error.h"
+#include "graph/onnx/encode.h"
+#include "graph/onnx/io.h"
+#include "graph/rewriter.h"
+#include "passes/quantize/operators.h"
+#include "passes/quantize/search.h"
+#include "passes/quantize/write.h"
+#include "passes/simplify/simplify.h"
+
+namespace ferry::passes {
+namespace {
+
+using namespace quantization;
+
+/// A copy at an opset that has the operators needed, with its shapes inferred and all values named.
+Module prepared(const Module& simplified, const verification::Judge& judge,
+                const Settings& settings) {
+  Module module = simplified.clone();
+  const int opset = settings.mode == Mode::static_ranges ? 13 : 11;
+  if (module.opset() < opset) {
+    const SimplifyOptions options = {.opset = opset,
+                                     .samples = {judge.calibration().front().inputs()},
+                                     .threads = settings.threads};
+    module = simplify(std::move(module), fmt::format("int8 needs opset {}", opset), options).module;
+  }
+  graph::infer_shapes(module);
+  const std::vector<std::string> names = graph::unique_names(module);
+  graph::Rewriter rewriter(module);
+  for (const Node* node : module.graph().all_nodes()) {
+    for (const auto* values : {&node->inputs(), &node->outputs()}) {
+      for (Value* value : *values) {
+        if (value && value->name().empty()) rewriter.rename(*value, names[value->id()]);
+      }
+    }
+  }
+  return module;
+}
+
+void require_layers(const std::vector<Layer>& layers, const QuantizeReport& report) {
+  if (!layers.empty()) return;
+  if (report.float_layers.empty()) {
+    fail("has nothing to quantize: no Conv, Gemm or MatMul with constant weights");
+  }
+  const QuantizeReport::FloatLayer& first = report.float_layers.front();
+  fail("none of its layers can be quantized; \"{}\" stays float: {}", first.layer, first.reason);
+}
+
+std::vector<const Value*> values_to_watch(const Module& module, const std::vector<Layer>& layers,
+                                          const Settings& settings) {
+  std::vector<const Value*> values = wholes_and_parts(module);
+  if (settings.mode == Mode::static_ranges) {
+    std::ranges::copy(quantizable_values(module, layers, settings.form),
+                      std::back_inserter(values));
+  }
+  return values;
+}
+
+QuantizeReport::Saturation count_saturation(const std::vector<Layer>& layers,
+                                            const Placement& placement,
+                                            const Calibration& calibration) {
+  QuantizeReport::Saturation count;
+  for (const Layer& layer : layers) {
+    // ONNX Runtime runs a convolution in float unless its result is quantized.
+    if (layer.node->is("Conv") && !placement.quantized.contains(&result_of(*layer.node))) continue;
+    const Saturates saturates = calibration.weights.at(layer.node).saturates;
+    if (layer.shares_weight || saturates == Saturates::never) continue;
+    ++count.possible;
+    if (saturates == Saturates::on_samples) ++count.seen;
+  }
+  return count;
+}
+
+Quantized quantize_with(const Module& module, const verification::Judge& judge,
+                        const QuantizeOptions& options, const Settings& settings) {
+  const bool is_static = settings.mode == Mode::static_ranges;
+  QuantizeReport report = {.mode = is_static ? "static" : "dynamic",
+                           .target = options.target,
+                           .ranges = is_static ? options.ranges : "",
+                           .rounding = settings.compensates ? "compensated" : "nearest",
+                           .weight_bits = options.reduce_range ? 7 : 8,
+                           .bytes_before = graph::serialized_size(module)};
+  std::vector<Layer> layers =
+      find_layers(module, settings.mode, options.keep_float, report.float_layers);
+  require_layers(layers, report);
+
+  const Calibration calibration = calibrate(
+      module, layers, values_to_watch(module, layers, settings), judge.calibration(), settings);
+  if (!judge.is_generated()) {
+    for (const auto& sample : judge.calibration()) report.calibration_samples += sample.rows;
+  }
+  const Mixed mixed = find_mixed(module, calibration);
+  report.mixed_tensors = mixed.names;
+  std::erase_if(layers, [&](const Layer& layer) {
+    if (!mixed.values.contains(layer.input)) return false;
+    report.float_layers.push_back({name_of(*layer.node), "no one scale suits its input"});
+    return true;
+  });
+  require_layers(layers, report);
+
+  const auto placement_of = [&](const std::vector<Layer>& chosen) {
+    return is_static ? place(module, chosen, mixed.values, settings.form) : Placement();
+  };
+  const Writer write = [&](const std::vector<Layer>& chosen) {
+    return is_static ? write_static(module, chosen, placement_of(chosen), calibration, settings)
+                     : write_dynamic(module, chosen, calibration);
+  };
+  Candidate best = fit_to_budget(layers, write, judge, {options.provider, options.threads});
+  for (const Layer& layer : best.float_layers) {
+    report.float_layers.push_back({name_of(*layer.node), "to keep within the budget"});
+  }
+  report.int8_layers = best.int8_layers.size();
+  report.bytes_after = graph::serialized_size(best.module);
+  report.accuracy = std::move(best.accuracy);
+  report.saturation =
+      count_saturation(best.int8_layers, placement_of(best.int8_layers), calibration);
+  return {std::move(best.module), std::move(report)};
+}
+
+}  // namespace
+
+Quantized quantize(const Module& simplified, const verification::Judge& judge,
+                   const QuantizeOptions& options, const std::string& name) {
+  Settings settings = settings_of(options);
+  return about(name, [&] {
+    refuse_if_quantized(simplified);
+    if (settings.mode == Mode::automatic) {
+      settings.mode = suitable_mode(simplified, judge.calibration().front().inputs());
+    }
+    if (judge.is_generated()) {
+      if (settings.mode == Mode::static_ranges) {
+        refuse("static quantization needs real inputs to find its ranges; give some with --data");
+      }
+      settings.compensates = false;  // Random inputs say nothing of real ones.
+    }
+    return quantize_with(prepared(simplified, judge, settings), judge, options, settings);
+  });
+}
+
+}  // namespace ferry::passes

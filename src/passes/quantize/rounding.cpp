@@ -1,0 +1,150 @@
+// With e a channel's rounding errors and H = transpose(R) * R the covariance of its inputs, the
+// error in its output is |R e|^2. R is triangular, so term i of R e holds only e[i] and the errors
+// after it. Rounding from the last weight to the first, each can cancel its own term to within half
+// a step. This is GPTQ, in the form that needs no inverse.
+#include "passes/quantize/rounding.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace ferry::passes::quantization {
+namespace {
+
+constexpr std::size_t terms_at_once = 128;
+/// A quarter of int32, which leaves room for the sum of products.
+constexpr double largest_bias = 1 << 29;
+
+float rounded(float steps, int largest) {
+  const auto bound = static_cast<float>(largest);
+  return std::rint(std::clamp(steps, -bound, bound));
+}
+
+/// The terms by rising energy, so that the strongest are rounded first, with most left to mend
+/// them.
+std::vector<std::size_t> order_of(const Matrix& products) {
+  std::vector<std::size_t> order(products.rows());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return products[i][i]; });
+  return order;
+}
+
+/// The covariance in that order. The fewer patches it rests on, the more its diagonal is raised,
+/// which draws the result towards plain rounding and away from fitting those patches.
+Matrix damped(const Matrix& products, const std::vector<std::size_t>& order, std::size_t patches) {
+  const std::size_t size = order.size();
+  std::vector<std::size_t> place(size);
+  for (std::size_t i = 0; i < size; ++i) place[order[i]] = i;
+  Matrix result(size, size);
+  float mean = 0;
+  for (std::size_t i = 0; i < size; ++i) {
+    mean += products[i][i] / static_cast<float>(size);
+    for (std::size_t j = i; j < size; ++j) {
+      result[std::min(place[i], place[j])][std::max(place[i], place[j])] = products[i][j];
+    }
+  }
+  const float doubt = 0.1F * static_cast<float>(size) / static_cast<float>(patches);
+  for (std::size_t i = 0; i < size; ++i) result[i][i] += doubt * result[i][i] + 0.01F * mean;
+  return result;
+}
+
+/// Rounds `steps`, which has a row for each term and a column for each channel. Returns the errors.
+Matrix round_against(const Matrix& factor, Matrix& steps, int largest,
+                     const Multiplier& multiplier) {
+  const std::size_t size = steps.rows(), channels = steps.columns();
+  Matrix errors(size, channels);  // Until a row is rounded, it holds its term of R e so far.
+  for (std::size_t end = size; end > 0;) {
+    const std::size_t first = end - std::min(end, terms_at_once);
+    if (end < size) {
+      multiplier.add_product(errors, first, 0, 1,
+                             factor.block(first, end - first, end, size - end).transposed(),
+                             errors.block(end, size - end, 0, channels));
+    }
+    for (std::size_t i = end; i-- > first;) {
+      for (std::size_t j = i + 1; j < end; ++j) {
+        add_scaled(errors[i], errors[j], factor[i][j], channels);
+      }
+      for (std::size_t c = 0; c < channels; ++c) {
+        const float exact = steps[i][c];
+        steps[i][c] = rounded(exact - errors[i][c] / factor[i][i], largest);
+        errors[i][c] = steps[i][c] - exact;
+      }
+    }
+    end = first;
+  }
+  return errors;
+}
+
+}  // namespace
+
+RoundedWeights round_to_nearest(const Layer& layer, int largest, std::optional<float> input_scale) {
+  const Tensor& tensor = *layer.weight->constant();
+  const std::span<const float> exact = tensor.values<float>();
+  RoundedWeights weights = {Tensor(ElementType::int8, tensor.shape()),
+                            std::vector<float>(layer.channels)};
+  if (layer.bias) {
+    weights.bias.assign(layer.bias->values<float>().begin(), layer.bias->values<float>().end());
+  }
+  const auto for_each_weight = [&](auto action) {
+    const std::size_t width = layer.axis == 0 ? layer.depth : layer.channels;
+    for (std::size_t row = 0, at = 0; at < exact.size(); ++row) {
+      for (std::size_t column = 0; column < width; ++column, ++at) {
+        action(at, weights.scales[layer.axis == 0 ? row : column]);
+      }
+    }
+  };
+
+  for_each_weight([&](std::size_t at, float& top) { top = std::max(top, std::abs(exact[at])); });
+  for (std::size_t c = 0; c < layer.channels; ++c) {
+    constexpr double finest = 1e-20;  // Its product with the input's scale must not vanish.
+    double scale = std::max<double>(weights.scales[c] / static_cast<float>(largest), finest);
+    if (input_scale && layer.bias) {
+      scale = std::max(scale, std::abs(weights.bias[c]) / (*input_scale * largest_bias));
+    }
+    weights.scales[c] = static_cast<float>(scale);
+  }
+  const std::span<std::int8_t> values = weights.values.values<std::int8_t>();
+  for_each_weight([&](std::size_t at, float scale) {
+    values[at] = static_cast<std::int8_t>(rounded(exact[at] / scale, largest));
+  });
+  return weights;
+}
+
+void compensate(RoundedWeights& weights, const Layer& layer, int largest,
+                const Covariance& covariance, const Multiplier& multiplier) {
+  const std::size_t patches = covariance.patch_count();
+  if (patches == 0) return;
+  const std::span<const float> exact = layer.weight->constant()->values<float>();
+  const std::span<std::int8_t> values = weights.values.values<std::int8_t>();
+  const std::size_t channels = layer.channels / layer.groups;
+  for (const Covariance::Block& block : covariance.blocks()) {
+    const std::vector<std::size_t> order = order_of(block.products);
+    Matrix factor = damped(block.products, order, patches);
+    if (!multiplier.factor(factor)) continue;  // Its inputs were all zero.
+
+    const auto for_each_weight = [&](auto action) {
+      for (std::size_t c = 0; c < channels; ++c) {
+        const std::size_t channel = block.group * channels + c;
+        for (std::size_t i = 0; i < order.size(); ++i) {
+          action(i, c, channel, layer.weight_index(channel, block.first + order[i]));
+        }
+      }
+    };
+    Matrix steps(order.size(), channels);
+    for_each_weight([&](std::size_t i, std::size_t c, std::size_t channel, std::size_t at) {
+      steps[i][c] = exact[at] / weights.scales[channel];
+    });
+    const Matrix errors = round_against(factor, steps, largest, multiplier);
+    const float* sums = covariance.sums().data() + block.group * layer.depth + block.first;
+    // The bias takes up the mean of what error is left. A mean of few patches is trusted less.
+    const float share = 1 / static_cast<float>(patches + 16);
+    std::vector<float> shifts(channels);
+    for_each_weight([&](std::size_t i, std::size_t c, std::size_t channel, std::size_t at) {
+      values[at] = static_cast<std::int8_t>(steps[i][c]);
+      shifts[c] += errors[i][c] * weights.scales[channel] * sums[order[i]] * share;
+    });
+    if (layer.bias) add_scaled(&weights.bias[block.group * channels], shifts.data(), -1, channels);
+  }
+}
+
+}  // namespace ferry::passes::quantization

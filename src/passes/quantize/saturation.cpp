@@ -1,0 +1,49 @@
+#include "passes/quantize/saturation.h"
+
+#include <cmath>
+#include <utility>
+
+namespace ferry::passes::quantization {
+namespace {
+
+int step_of(float value, const Grid& grid) {
+  const float step = std::rint(value / grid.scale) + static_cast<float>(grid.zero);
+  return static_cast<int>(std::clamp(step, 0.0F, 255.0F));
+}
+
+}  // namespace
+
+Saturates find_saturation(const Layer& layer, const Tensor& weights, const Matrix& patches,
+                          const std::vector<Grid>& grids) {
+  const bool is_convolution = layer.kind == Layer::Kind::convolution;
+  const std::size_t planes = is_convolution ? weights.shape()[1] : layer.depth;
+  const bool is_depthwise = is_convolution && planes == 1 && layer.groups == layer.channels;
+  // Depthwise kernels widen each product, and a table has none.
+  if (is_depthwise || layer.kind == Layer::Kind::table) return Saturates::never;
+
+  // The kernels take a window with its channels last.
+  std::vector<std::size_t> order(layer.depth);
+  for (std::size_t i = 0; i < layer.depth; ++i) {
+    order[i] = i % planes * (layer.depth / planes) + i / planes;
+  }
+  const std::span<const std::int8_t> values = weights.values<std::int8_t>();
+  Saturates result = Saturates::never;
+  for (std::size_t channel = 0; channel < layer.channels; ++channel) {
+    const std::size_t group_start = channel / (layer.channels / layer.groups) * layer.depth;
+    for (std::size_t i = 0; i + 1 < layer.depth; i += 2) {
+      const std::int8_t first = values[layer.weight_index(channel, order[i])];
+      const std::int8_t second = values[layer.weight_index(channel, order[i + 1])];
+      if (std::in_range<std::int16_t>(255 * (first + second))) continue;
+      result = Saturates::possibly;
+      for (std::size_t row = 0; row < grids.size(); ++row) {
+        const float* patch = patches[row] + group_start;
+        const int sum = first * step_of(patch[order[i]], grids[row]) +
+                        second * step_of(patch[order[i + 1]], grids[row]);
+        if (!std::in_range<std::int16_t>(sum)) return Saturates::on_samples;
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace ferry::passes::quantization

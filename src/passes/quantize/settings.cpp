@@ -1,0 +1,63 @@
+#include "passes/quantize/settings.h"
+
+#include <initializer_list>
+
+#include "base/cpus.h"
+#include "base/error.h"
+
+namespace ferry::passes::quantization {
+namespace {
+
+template <typename T>
+T meaning_of(std::string_view option, std::string_view word,
+             std::initializer_list<std::pair<std::string_view, T>> meanings) {
+  std::string known;
+  for (const auto& [name, meaning] : meanings) {
+    if (name == word) return meaning;
+    known.append(known.empty() ? "" : ", ").append(name);
+  }
+  refuse("{} is \"{}\"; expected one of {}", option, word, known);
+}
+
+Form form_for(const std::string& target) {
+  if (target.empty()) return Form::whole_regions;
+  return meaning_of<Form>("the target", target,
+                          {{"x86_64", Form::whole_regions},
+                           {"aarch64", Form::whole_regions},
+                           {"openvino", Form::whole_regions},
+                           {"tensorrt", Form::tensorrt},
+                           {"ncnn", Form::ncnn}});
+}
+
+}  // namespace
+
+Settings settings_of(const QuantizeOptions& options) {
+  Settings settings = {.mode = meaning_of<Mode>("the mode", options.mode,
+                                                {{"auto", Mode::automatic},
+                                                 {"static", Mode::static_ranges},
+                                                 {"dynamic", Mode::dynamic_ranges}}),
+                       .ranges = meaning_of<RangeRule>("the rule for ranges", options.ranges,
+                                                       {{"least-error", RangeRule::least_error},
+                                                        {"min-max", RangeRule::min_max},
+                                                        {"percentile", RangeRule::percentile},
+                                                        {"entropy", RangeRule::entropy}}),
+                       .percentile = options.percentile,
+                       .form = form_for(options.target),
+                       .compensates = meaning_of<bool>("the rounding", options.rounding,
+                                                       {{"compensated", true}, {"nearest", false}}),
+                       .largest_weight = options.reduce_range ? 63 : 127,
+                       .threads = options.threads > 0 ? options.threads : default_threads()};
+  if (!(options.percentile > 50 && options.percentile <= 100)) {
+    refuse("the percentile is {}; expected more than 50, up to 100", options.percentile);
+  }
+  if (settings.is_symmetric()) {
+    if (settings.mode == Mode::dynamic_ranges) {
+      refuse("{} cannot run dynamic quantization; leave out --dynamic, and give --data",
+             options.target);
+    }
+    settings.mode = Mode::static_ranges;
+  }
+  return settings;
+}
+
+}  // namespace ferry::passes::quantization

@@ -1,0 +1,33 @@
+// QuantizeOptions, checked and with its words resolved.
+#pragma once
+
+#include "ferry/quantize.h"
+
+namespace ferry::passes::quantization {
+
+enum class Mode { automatic, static_ranges, dynamic_ranges };
+enum class RangeRule { least_error, min_max, percentile, entropy };
+
+/// Where QuantizeLinear and DequantizeLinear go, and of which type.
+enum class Form {
+  whole_regions,  ///< uint8 around every operator that runtimes have a CPU kernel for.
+  tensorrt,       ///< Symmetric int8 before layers, average pools and the shortcut of an Add.
+  ncnn,           ///< Symmetric int8 before layers.
+};
+
+struct Settings {
+  Mode mode = Mode::automatic;
+  RangeRule ranges = RangeRule::least_error;
+  double percentile = 100;
+  Form form = Form::whole_regions;
+  bool compensates = true;
+  int largest_weight = 127;
+  int threads = 1;
+
+  bool is_symmetric() const { return form != Form::whole_regions; }
+};
+
+/// Refuses a word that is not known, and options that exclude each other.
+Settings settings_of(const QuantizeOptions& options);
+
+}  // namespace ferry::passes::quantization

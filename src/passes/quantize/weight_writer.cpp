@@ -1,0 +1,59 @@
+#include "passes/quantize/weight_writer.h"
+
+#include "graph/builder.h"
+#include "graph/exact_integers.h"
+#include "graph/tensors.h"
+
+namespace ferry::passes::quantization {
+
+Value& WeightWriter::twin(const Value& original) { return graph::Builder::twin(copy_, original); }
+
+Value* WeightWriter::constant(const Value& owner, std::string_view suffix, Tensor tensor) {
+  const std::string name = owner.name() + std::string(suffix);
+  return rewriter_.constant(*twin(owner).graph().first(), std::move(tensor), name);
+}
+
+WeightWriter::Stored WeightWriter::store(const Layer& layer, Tensor values, Tensor scales,
+                                         bool may_share) {
+  std::vector<Shared>& earlier = shared_[layer.weight];
+  for (const Shared& other : earlier) {
+    if (may_share && graph::identical(other.values, values) &&
+        graph::identical(other.scales, scales)) {
+      return other.stored;
+    }
+  }
+  const Stored stored = {constant(*layer.weight, "_quantized", values),
+                         constant(*layer.weight, "_scale", scales)};
+  if (may_share) earlier.push_back({std::move(values), std::move(scales), stored});
+  return stored;
+}
+
+WeightWriter::Stored WeightWriter::store_for_kernel(const Layer& layer, Tensor values,
+                                                    const std::vector<float>& scales,
+                                                    bool may_share) {
+  if (!may_share || !layer.shares_weight) {
+    return store(layer, std::move(values), tensor_of(scales), false);
+  }
+  return store(layer, graph::shifted_to_uint8(values), tensor_of(scales), true);
+}
+
+Value* WeightWriter::zero_points(const Layer& layer, const Stored& stored) {
+  const Tensor zeros = tensor_of(std::vector<std::int8_t>(layer.channels));
+  const bool is_shifted = stored.values->type() == ElementType::uint8;
+  return constant(*layer.weight, "_zero_point",
+                  is_shifted ? graph::shifted_to_uint8(zeros) : zeros);
+}
+
+void WeightWriter::set_float_bias(const Layer& layer, const RoundedWeights& rounded) {
+  if (!layer.bias) return;
+  rewriter_.set_input(twin(*layer.node), 2,
+                      constant(*layer.node->input(2), "_corrected", tensor_of(rounded.bias)));
+}
+
+Module WeightWriter::finish() && {
+  graph::infer_shapes(copy_);
+  graph::declare_shapes(copy_);
+  return std::move(copy_);
+}
+
+}  // namespace ferry::passes::quantization

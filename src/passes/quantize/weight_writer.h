@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/rewriter.h"
+#include "passes/quantize/layers.h"
+#include "passes/quantize/rounding.h"
+
+namespace ferry::passes::quantization {
+
+/// A copy of the float model that is being rewritten. Its arguments are parts of the original.
+class WeightWriter {
+ public:
+  struct Stored {
+    Value* values;
+    Value* scales;
+  };
+
+  explicit WeightWriter(const Module& original) : copy_(original.clone()), rewriter_(copy_) {}
+
+  graph::Rewriter& rewriter() { return rewriter_; }
+  Value& twin(const Value& original);
+  Node& twin(const Node& original) { return *twin(*original.output()).producer(); }
+
+  /// An initializer beside `owner`, named for it.
+  Value* constant(const Value& owner, std::string_view suffix, Tensor tensor);
+
+  /// If `may_share`, layers that shared a weight still do.
+  Stored store(const Layer& layer, Tensor values, Tensor scales, bool may_share);
+
+  /// For a kernel that multiplies with uint8. ONNX Runtime's exact mode cannot load an int8 weight
+  /// or zero point that has two users, so a shared weight is made uint8, which is exact as it is.
+  Stored store_for_kernel(const Layer& layer, Tensor values, const std::vector<float>& scales,
+                          bool may_share);
+  Value* zero_points(const Layer& layer, const Stored& stored);
+
+  /// Puts the bias that rounding corrected in place of the layer's own.
+  void set_float_bias(const Layer& layer, const RoundedWeights& rounded);
+
+  Module finish() &&;
+
+ private:
+  struct Shared {
+    Tensor values, scales;
+    Stored stored;
+  };
+
+  Module copy_;
+  graph::Rewriter rewriter_;
+  std::unordered_map<const Value*, std::vector<Shared>> shared_;
+};
+
+template <typename T>
+Tensor tensor_of(const std::vector<T>& numbers, Shape shape) {
+  Tensor tensor(element_type_of<T>(), std::move(shape));
+  std::ranges::copy(numbers, tensor.values<T>().begin());
+  return tensor;
+}
+
+template <typename T>
+Tensor tensor_of(const std::vector<T>& numbers) {
+  return tensor_of(numbers, {std::ssize(numbers)});
+}
+
+template <typename T>
+Tensor scalar_of(T number) {
+  return tensor_of(std::vector{number}, {});
+}
+
+}  // namespace ferry::passes::quantization

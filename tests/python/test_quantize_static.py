@@ -1,0 +1,299 @@
+"""Static quantization: the form that is written, and what it does to the answers."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from quantize_helpers import decibels, quantized, residual_net, samples_of, stock_session, weights
+from simplify_helpers import model_of, normal, run
+
+CASES = Path(__file__).resolve().parents[1] / "data" / "quantize"
+PICTURES = samples_of(2, 3, 16, 16)
+OTHER_PICTURES = samples_of(2, 3, 16, 16, seed=200)
+
+
+@pytest.mark.parametrize("opset", [9, 13, 17, 21])
+def test_stock_onnx_runtime_fuses_the_whole_network(tmp_path, opset):
+    result = quantized(tmp_path, residual_net(opset), PICTURES)
+    ops = result.fused_ops()
+    assert (ops["QLinearConv"], ops["QLinearAdd"], ops["QGemm"]) == (3, 1, 1)
+    assert not {"Conv", "Relu", "Add", "Gemm", "GlobalAveragePool"} & set(ops)
+    assert result.producer("y").op_type == "Gemm"
+    assert result.snr(OTHER_PICTURES) > 35
+
+
+def test_each_channel_has_its_own_scale(tmp_path):
+    sizes = np.logspace(-4, 2, 8, dtype=np.float32)
+    w = weights(8, 3, 3, 3) * sizes[:, None, None, None]
+    model = model_of("float[N,3,16,16] x", "y = Conv(x, w)", w=w)
+    expected, actual = quantized(tmp_path, model, PICTURES).answers(OTHER_PICTURES)
+    assert min(decibels(expected[:, :, c], actual[:, :, c]) for c in range(8)) > 30
+
+
+BETWEEN = {
+    "relu6": ("t = Clip(c, zero, six)", {}),
+    "signed clip": ("t = Clip(c, minus, six)", {}),
+    "leaky": ("t = LeakyRelu<alpha=0.1>(c)", {"QLinearLeakyRelu"}),
+    "silu": ("g = Sigmoid(c); t = Mul(c, g)", {"QLinearSigmoid", "QLinearMul"}),
+    "hard swish": ("t = HardSwish(c)", {}),
+    "pool first": ("p = MaxPool<kernel_shape=[2,2]>(c); t = Relu(p)", {}),
+    "average": ("t = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>(c)", {"QLinearAveragePool"}),
+    "split": ("a, b = Split<axis=1>(c); t = Concat<axis=1>(b, a)", {"QLinearConcat"}),
+    "resize": ('t = Resize<mode="nearest">(c, , twice)', {}),
+    "squeeze and excite": ("g = GlobalAveragePool(c); s = Sigmoid(g); t = Mul(c, s)", {}),
+    "constant": ("t = Mul(c, plane)", {}),
+}
+
+
+@pytest.mark.parametrize("name", BETWEEN)
+def test_operators_between_layers(tmp_path, name):
+    body, kernels = BETWEEN[name]
+    model = model_of(
+        "float[N,3,16,16] x",
+        f"c = Conv(x, w0); {body}; y = Conv(t, w1)",
+        w0=weights(8, 3, 3, 3) * 3,
+        w1=weights(4, 8, 1, 1),
+        zero=0.0,
+        six=6.0,
+        minus=-1.0,
+        twice=[1.0, 1.0, 2.0, 2.0],
+        plane=1 + normal(14, 14) / 10,
+    )
+    result = quantized(tmp_path, model, PICTURES)
+    assert {"QLinearConv", *kernels} <= set(result.fused_ops())
+    assert result.snr(OTHER_PICTURES) > 29
+
+
+def smooth(*shape, seed):
+    """Neighbours along every axis are alike, as in pictures and their features."""
+    values = normal(*shape, seed=seed)
+    for axis in range(1, len(shape)):
+        values = np.cumsum(values, axis) / np.float32(np.sqrt(shape[axis]))
+    return values
+
+
+LAYERS = [
+    ("Conv<pads=[1,1,1,1]>", (2, 8, 12, 12), (8, 8, 3, 3)),
+    ("Conv<strides=[2,1], dilations=[1,2], pads=[0,2,1,0]>", (2, 8, 12, 14), (8, 8, 3, 2)),
+    ('Conv<auto_pad="SAME_LOWER", strides=[2,2]>', (2, 8, 12, 12), (8, 8, 3, 3)),
+    ("Conv<group=2>", (2, 16, 12, 12), (6, 8, 3, 3)),
+    ("Conv<group=8>", (2, 8, 24, 24), (16, 1, 5, 5)),
+    ("Conv", (2, 16, 100), (8, 16, 3)),
+    ("Conv", (2, 4, 6, 7, 8), (8, 4, 2, 3, 2)),
+    ("Gemm<transB=1>", (200, 300), (24, 300)),
+    ("Gemm", (200, 64), (64, 24)),
+    ("MatMul", (2, 100, 64), (64, 24)),
+]
+
+
+@pytest.mark.parametrize(("op", "input_shape", "weight_shape"), LAYERS)
+def test_compensation_lowers_the_error_on_other_inputs(tmp_path, op, input_shape, weight_shape):
+    header = f"float[{','.join(map(str, input_shape))}] x"
+    layer = lambda w: model_of(header, f"y = {op}(x, w)", w=w)  # noqa: E731
+    data = [{"x": smooth(*input_shape, seed=seed)} for seed in range(8)]
+    other = {"x": smooth(*input_shape, seed=99)}
+    w = normal(*weight_shape)
+
+    def snr_of_weights(rounding):
+        result = quantized(tmp_path, layer(w), data, rounding=rounding)
+        stored = result.producer(result.producer("y").input[1])
+        steps, scales = map(result.constant, stored.input[:2])
+        scales = np.expand_dims(scales, [i for i in range(w.ndim) if i != stored.attribute[0].i])
+        if rounding == "nearest":
+            np.testing.assert_array_equal(steps, np.rint(w / scales))
+        return decibels(run(layer(w), other)[0], run(layer(steps * scales), other)[0])
+
+    assert snr_of_weights("compensated") > snr_of_weights("nearest") + 3
+
+
+def input_grid(tmp_path, values, **options):
+    model = model_of("float[1,1,T] x", "y = Conv(x, w)", w=weights(2, 1, 3))
+    data = [{"x": part.astype(np.float32)[None, None]} for part in np.split(values, 4)]
+    result = quantized(tmp_path, model, data, **options)
+    scale, zero = map(result.constant, result.nodes("QuantizeLinear")[0].input[1:])
+    return float(scale), int(zero)
+
+
+def error_on(values, scale, zero):
+    return np.mean(((np.clip(np.rint(values / scale) + zero, 0, 255) - zero) * scale - values) ** 2)
+
+
+@pytest.mark.parametrize("is_signed", [False, True])
+def test_rules_for_ranges(tmp_path, is_signed):
+    values = np.random.default_rng(0).laplace(0.5, 1, 400_000)
+    values = values if is_signed else np.maximum(values, 0)
+    low, high = min(values.min(), 0), values.max()
+
+    scale, zero = input_grid(tmp_path, values, ranges="min-max")
+    assert (scale, zero) == (pytest.approx((high - low) / 255), round(-low / scale))
+
+    scale, zero = input_grid(tmp_path, values, ranges="percentile", percentile=99.9)
+    ends = np.percentile(values, [0.1, 99.9])
+    np.testing.assert_allclose([-zero * scale, (255 - zero) * scale], ends, rtol=0.02)
+
+    shares = np.linspace(0.5, 1, 11)
+    steps = [
+        ((high * b - low * a) / 255, a) for a in shares[:: 1 if is_signed else 11] for b in shares
+    ]
+    least = min(error_on(values, step, round(-low * a / step)) for step, a in steps)
+    assert error_on(values, *input_grid(tmp_path, values)) < least * 1.03
+
+    values[0] = 100
+    scale, zero = input_grid(tmp_path, values, ranges="entropy")
+    assert np.percentile(values, 99.9) < (255 - zero) * scale < 30
+
+
+def test_the_boxes_and_scores_case(cli, tmp_path):
+    case = CASES / "boxes-and-scores"
+    cli(
+        "quantize",
+        case / "model.onnx",
+        "-o",
+        tmp_path / "q.onnx",
+        "--data",
+        case,
+        "--target=x86_64",
+    )
+    x, y = (
+        numpy_helper.to_array(onnx.load_tensor(case / "test_data_set_0" / name))
+        for name in ("input_0.pb", "output_0.pb")
+    )
+    model = onnx.load(tmp_path / "q.onnx")
+    assert "QuantizeLinear" in [node.op_type for node in model.graph.node]
+    actual = stock_session(model).run(None, {"x": x})[0]
+    np.testing.assert_allclose(actual[:, 4:], y[:, 4:], atol=0.05)
+    assert decibels(y[:, :4], actual[:, :4]) > 30
+
+
+HEADS = """c = Conv(x, w0); f = Relu(c); b = Conv(f, w1); u = Sigmoid(b); boxes = Mul(u, big)
+    s = Conv(f, w2); scores = Sigmoid(s); """
+# Each ends in a tensor whose channels from 4 on are scores.
+MIXTURES = {
+    "output": "y = Concat<axis=1>(boxes, scores)",
+    "moved": "j = Concat<axis=1>(boxes, scores); y = Transpose<perm=[0,1,3,2]>(j)",
+    "last axis": """tb = Transpose<perm=[0,2,3,1]>(boxes); ts = Transpose<perm=[0,2,3,1]>(scores)
+        j = Concat<axis=-1>(tb, ts); y = Transpose<perm=[0,3,1,2]>(j)""",
+    "read by a layer": "j = Concat<axis=1>(boxes, scores); y = Conv(j, eye)",
+    "pooled and read": """j = Concat<axis=1>(boxes, scores); p = MaxPool<kernel_shape=[2,2]>(j)
+        y = Conv(p, eye)""",
+    "scaled": "j = Concat<axis=1>(u, scores); y = Mul(j, sizes)",
+    "one layer, then split": """j = Conv(f, w3); left, right = Split<axis=1>(j, parts)
+        l = Conv(left, eye4); t = Conv(right, eye3); r = Sigmoid(t); y = Concat<axis=1>(l, r)""",
+}
+
+
+@pytest.mark.parametrize("target", ["x86_64", "tensorrt"])
+@pytest.mark.parametrize("name", MIXTURES)
+def test_scores_survive_beside_boxes(tmp_path, name, target):
+    sizes = np.float32([640] * 4 + [1] * 3)[:, None, None]
+    mixing = lambda n: np.triu(np.ones((n, n), np.float32))[..., None, None]  # noqa: E731
+    model = model_of(
+        "float[N,3,16,16] x",
+        HEADS + MIXTURES[name],
+        w0=weights(8, 3, 3, 3),
+        w1=weights(4, 8, 1, 1),
+        w2=weights(3, 8, 1, 1),
+        w3=weights(7, 8, 1, 1) * sizes[..., None],
+        big=640.0,
+        sizes=sizes,
+        parts=[4, 3],
+        eye=mixing(7),
+        eye4=mixing(4),
+        eye3=mixing(3),
+    )
+    expected, actual = quantized(tmp_path, model, PICTURES, target=target).answers(PICTURES)
+    np.testing.assert_allclose(actual[:, :, 4:], expected[:, :, 4:], atol=0.05)
+
+
+def test_an_output_that_a_layer_reads_stays_float(tmp_path):
+    model = model_of(
+        "float[N,3,16,16] x",
+        "c = Conv(x, w0); r = Relu(c); features = Flatten(r); y = Gemm<transB=1>(features, w1)",
+        "features,y",
+        w0=weights(4, 3, 3, 3),
+        w1=weights(5, 4 * 14 * 14),
+    )
+    result = quantized(tmp_path, model, PICTURES)
+    assert result.report.int8_layers == 2
+    assert len(np.unique(result.answers(PICTURES[:1])[1])) > 256
+
+
+def test_dead_channels_keep_their_bias(tmp_path):
+    w = weights(4, 3, 3, 3) * np.float32([1, 1e-9, 0, 1e-30])[:, None, None, None]
+    model = model_of(
+        "float[N,3,16,16] x",
+        "c = Conv(x, w, b); t = Relu(c); y = Conv(t, v)",
+        w=w,
+        b=np.float32([0, 2, 3, 1]),
+        v=weights(4, 4, 1, 1),
+    )
+    for target in ("x86_64", "tensorrt"):
+        assert quantized(tmp_path, model, PICTURES, target=target).snr(PICTURES) > 35
+
+
+def test_a_tensor_that_is_always_zero(tmp_path):
+    model = model_of(
+        "float[N,3,16,16] x",
+        "c = Conv(x, w, low); t = Relu(c); y = Conv(t, v, b)",
+        w=weights(4, 3, 3, 3),
+        low=np.full(4, -100, np.float32),
+        v=weights(4, 4, 1, 1),
+        b=normal(4),
+    )
+    assert quantized(tmp_path, model, PICTURES).snr(PICTURES) > 60
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+def test_a_shared_weight_is_stored_once(tmp_path, mode):
+    body = "a = MatMul(x, w); b = Tanh(a); c = MatMul(b, w); d = Tanh(c); y = MatMul(d, w)"
+    model = model_of("float[2,9,128] x", body, w=weights(128, 128))
+    result = quantized(tmp_path, model, samples_of(2, 9, 128), mode=mode)
+    assert result.report.bytes_after < result.report.bytes_before / 3
+    assert result.snr(samples_of(2, 9, 128)) > 30
+
+
+def test_onnx_runtime_leaves_a_float_layer_in_float(tmp_path):
+    result = quantized(tmp_path, residual_net(), PICTURES, keep_float=["c1"])
+    assert result.float_layers() == {"c1": "as asked"}
+    ops = result.fused_ops()
+    assert (ops["QLinearConv"], ops["Conv"] + ops["FusedConv"]) == (2, 1)
+    assert result.snr(OTHER_PICTURES) > 35
+
+
+@pytest.mark.parametrize("target", ["tensorrt", "ncnn"])
+def test_symmetric_targets(tmp_path, target):
+    result = quantized(tmp_path, residual_net(), PICTURES, target=target, mode="auto")
+    for node in result.nodes("QuantizeLinear") + result.nodes("DequantizeLinear"):
+        zero = result.constant(node.input[2])
+        assert zero.dtype == np.int8
+        assert not zero.any()
+    for layer in result.nodes("Conv") + result.nodes("Gemm"):
+        assert [result.producer(name).op_type for name in layer.input[:2]] == [
+            "DequantizeLinear"
+        ] * 2
+        assert result.constant(layer.input[2]).dtype == np.float32
+    shortcut = "DequantizeLinear" if target == "tensorrt" else "MaxPool"
+    assert [result.producer(x).op_type for x in result.nodes("Add")[0].input] == ["Conv", shortcut]
+    assert len(result.nodes("Relu")) == 3
+    assert result.snr(OTHER_PICTURES) > 30
+
+
+def test_saturation_is_foretold_and_reduce_range_prevents_it(tmp_path):
+    model = model_of("float[4,64] x", "y = MatMul(x, w)", w=1 + normal(64, 16) / 20)
+    bright = [{"x": 1 + sample["x"] / 20} for sample in samples_of(4, 64)]
+    result = quantized(tmp_path, model, bright)
+    assert result.report.saturation == {"possible": 1, "seen": 1}
+    assert "would saturate in 1 layer; use --reduce-range" in str(result.report)
+    assert result.report.accuracy["snr_db"] > 40
+
+    sparse = [{"x": sample["x"] * (np.arange(64) % 2).astype(np.float32)} for sample in bright]
+    result = quantized(tmp_path, model, sparse)
+    assert result.report.saturation == {"possible": 1, "seen": 0}
+    assert result.snr(sparse, config={}) > 40
+
+    result = quantized(tmp_path, model, bright, reduce_range=True)
+    assert result.report.saturation == {"possible": 0, "seen": 0}
+    assert result.snr(bright, config={}) > 40
