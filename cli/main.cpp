@@ -1,5 +1,6 @@
 #include <exception>
 
+#include "base/crash.h"
 #include "base/log.h"
 #include "command.h"
 #include "ferry/error.h"
@@ -51,5 +52,6 @@ Status run_command_line(int argc, char** argv) {
 }  // namespace ferry::cli
 
 int main(int argc, char** argv) {
+  ferry::explain_model_crashes();
   return static_cast<int>(ferry::cli::run_command_line(argc, argv));
 }

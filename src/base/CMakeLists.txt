@@ -1,6 +1,7 @@
 target_sources(ferry_runtime PRIVATE
   counters.cpp
   cpus.cpp
+  crash.cpp
   elements.cpp
   elf.cpp
   file.cpp

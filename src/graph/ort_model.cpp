@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/crash.h"
 #include "base/error.h"
 #include "base/tensor.h"
 #include "runtime/ort_types.h"
@@ -110,6 +111,7 @@ OrtModel::OrtModel(const std::string& encoded, int threads)
   expect_success(ort().AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
   expect_success(ort().AddSessionConfigEntry(options, "session.disable_prepacking", "1"));
   OrtSession* session = nullptr;
+  const ModelCall call;
   expect_success(ort().CreateSessionFromArray(ort_library().environment, encoded.data(),
                                               encoded.size(), options, &session));
   session_.reset(session);
@@ -127,6 +129,7 @@ std::vector<Tensor> OrtModel::run(const Tensors& inputs, const std::vector<std::
   output_names.reserve(outputs.size());
   for (const std::string& name : outputs) output_names.push_back(name.c_str());
   std::vector<OrtValue*> results(outputs.size());
+  const ModelCall call;
   OrtStatus* status = ort().Run(session_.get(), nullptr, input_names.data(), feeds.data(),
                                 feeds.size(), output_names.data(), outputs.size(), results.data());
   for (OrtValue* result : results) owners.emplace_back(result, ort().ReleaseValue);
