@@ -295,4 +295,18 @@ std::optional<std::vector<std::string>> labels_from_json(std::string_view text) 
   return json.is_array() ? names_in_list(json) : names_in_object(json);
 }
 
+std::vector<std::string> stored_labels_from_json(std::string_view text) {
+  constexpr int labels_version = 1;
+  Json json = parse(text, /*throw_on_syntax=*/false);
+  if (!json.is_object()) json = Json::object();
+  if (json["version"].is_number() && json["version"] > labels_version) {
+    refuse("has version {}, and this ferry reads version {}; upgrade ferry",
+           excerpt(json["version"]), labels_version);
+  }
+  if (json["version"] != labels_version || !json["labels"].is_array()) {
+    refuse(R"(is not JSON of the form {{"version": 1, "labels": ["cat", "dog"]}}; give --labels)");
+  }
+  return names_in_list(json["labels"]);
+}
+
 }  // namespace ferry

@@ -15,14 +15,22 @@ std::optional<Recipe> own_recipe(const ModelHeader& header) {
                [&] { return Recipe::from_json(found->second); });
 }
 
-/// A model with no recipe may carry labels alone. A recipe that the user replaces may be damaged:
-/// that is one reason to replace it.
+std::vector<std::string> labels_without_recipe(const ModelHeader& header) {
+  const auto found = header.metadata.find("ferry.labels");
+  if (found == header.metadata.end()) return {};
+  try {
+    return stored_labels_from_json(found->second);
+  } catch (const Error& error) {
+    log::warning(fmt::format("{}: its ferry.labels is left out: {}", header.name, error.what()));
+    return {};
+  }
+}
+
+/// A recipe that the user replaces may be damaged: that is one reason to replace it.
 std::vector<std::string> own_labels(const ModelHeader& header) {
   try {
-    if (const std::optional<Recipe> recipe = own_recipe(header)) return recipe->labels;
-    const auto found = header.metadata.find("ferry.labels");
-    if (found == header.metadata.end()) return {};
-    return labels_from_json(found->second).value_or(std::vector<std::string>());
+    const std::optional<Recipe> recipe = own_recipe(header);
+    return recipe ? recipe->labels : labels_without_recipe(header);
   } catch (const Error& error) {
     log::detail(error.what());
     return {};

@@ -50,13 +50,33 @@ def test_logits_that_happen_to_sum_to_one_are_still_logits(path):
 
 def test_labels_that_came_without_a_recipe_are_used(path, cli, tmp_path):
     model = onnx.load(tiny.save_classifier(path, recipe=None))
-    onnx.helper.set_model_props(model, {"ferry.labels": '["rot", "grün", "blau"]'})
+    onnx.helper.set_model_props(
+        model, {"ferry.labels": '{"version": 1, "labels": ["rot", "grün", "blau"]}'}
+    )
     onnx.save(model, path)
     recipe = {**tiny.RECIPE, "labels": None}
     assert ferry.Model(path, recipe=recipe).classify(ORANGE)[1].label == "grün"
     np.save(tmp_path / "x.npy", ferry.preprocess(ORANGE, recipe))
     [line] = tiny.json_lines(cli("run", path, tmp_path / "x.npy", "--top", 1, "--json"))
     assert line["top"][0]["label"] == "rot"
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        ('{"version": 2, "labels": ["rot", "grün", "blau"]}', "has version 2"),
+        ('["rot", "grün", "blau"]', "is not JSON of the form"),
+        ('{"version": "1", "labels": ["rot", "grün", "blau"]}', "is not JSON of the form"),
+        ('{"version": 1, "labels": ["rot", ', "is not JSON of the form"),
+    ],
+)
+def test_labels_that_cannot_be_read_are_left_out(path, cli, tmp_path, stored, message):
+    model = onnx.load(tiny.save_classifier(path, recipe=None))
+    onnx.helper.set_model_props(model, {"ferry.labels": stored})
+    onnx.save(model, path)
+    np.save(tmp_path / "x.npy", np.zeros((1, 3, 8, 8), np.float32))
+    result = cli("run", path, tmp_path / "x.npy", "--top", 1)
+    assert "rot" not in result.stdout and result.stderr.count(message) == 1
 
 
 def test_a_lone_logit_gets_a_sigmoid(path):

@@ -94,7 +94,7 @@ def run_pipeline(request: Request) -> ExportReport:
 def _metadata(recipe: Recipe | None, task: str, labels: list[str]) -> dict[str, str]:
     if recipe:
         return {"ferry.recipe": json.dumps(canonical(recipe | {"task": task, "labels": labels}))}
-    return {"ferry.labels": json.dumps(labels)} if labels else {}
+    return {"ferry.labels": json.dumps({"version": 1, "labels": labels})} if labels else {}
 
 
 def _warn_of_nothing_inherited(
