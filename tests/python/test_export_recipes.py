@@ -143,7 +143,7 @@ def test_labels_are_kept_and_counted(out):
     with pytest.raises(ferry.Error, match=r"classes\.txt: 2 names, but Sequential has 5 classes"):
         export(small_cnn(5), output=out, transform=PLAIN, labels=file)
     export(small_cnn(2), torch.zeros(1, 3, 8, 8), out, labels=["a", "b"])
-    assert metadata(out) == {"ferry.labels": ["a", "b"]}
+    assert metadata(out) == {"ferry.labels": {"version": 1, "labels": ["a", "b"]}}
 
 
 def test_checks_on_pictures(out):
@@ -154,5 +154,12 @@ def test_checks_on_pictures(out):
     (folder / "3.jpg").write_text("<html>")
     report = export(small_cnn(), output=out, transform=PLAIN, data=folder)
     assert report.check.data_samples == 2 and "3.jpg" in report.warnings[0]
+    # As `ferry run` walks a folder: through links, by content, and past what is hidden.
+    linked = out.parent / "linked"
+    (linked / ".ipynb_checkpoints").mkdir(parents=True)
+    Image.fromarray(PHOTO).save(linked / ".ipynb_checkpoints" / "1.png")
+    Image.fromarray(PHOTO).save(linked / "download", "JPEG")
+    (linked / "cat").symlink_to(folder / "cat")
+    assert export(small_cnn(), output=out, transform=PLAIN, data=linked).check.data_samples == 2
     with pytest.raises(ferry.Error, match=r"pictures need .* a recipe"):
         export(small_cnn(), torch.zeros(1, 3, 8, 8), out, data=folder)

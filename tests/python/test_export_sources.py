@@ -59,6 +59,16 @@ def test_timm_at_another_size(out):
     assert prepared_cat(out).shape == (1, 3, 96, 96)
 
 
+def test_timm_labels_that_are_a_dict(out, tmp_path):
+    names = {2: "owl", 0: "cat", 1: "dog"}
+    net = timm.create_model("test_resnet", num_classes=3)
+    timm.models.save_for_hf(
+        net, tmp_path / "saved", {"label_names": names}, safe_serialization=True
+    )
+    export(f"timm:local-dir:{tmp_path / 'saved'}", output=out)
+    assert metadata(out)["ferry.recipe"]["labels"] == ["cat", "dog", "owl"]
+
+
 def test_torchvision_weights(out, resnet18, monkeypatch):
     def offline(*arguments, **options):
         raise urllib.error.URLError("no network")

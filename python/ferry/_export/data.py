@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from ferry._core import Error, preprocess
+from ferry._core import Error, list_folder, preprocess
 
 from .errors import refuse, summary
 from .journal import Journal
@@ -20,7 +20,6 @@ from .report import format_shape
 from .signature import Input
 
 MOST_SAMPLES = 32
-_PICTURES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp"}
 _ARRAYS = {".npy", ".npz"}
 _TEST_SET = "test_data_set_"
 
@@ -69,14 +68,7 @@ def _spread(items: Sequence[T], most: int) -> list[T]:
 def _items(path: Path) -> list[Path]:
     if not path.is_dir() or any(path.glob("input_0.pb")):
         return [path]
-    found = sorted(path.glob(f"{_TEST_SET}*")) or sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in _PICTURES | _ARRAYS and not file.name.startswith(".")
-    )
-    if not found:
-        refuse(f"{path}: holds no pictures, .npy or .npz files, or {_TEST_SET}N folders")
-    return found
+    return sorted(path.glob(f"{_TEST_SET}*")) or list_folder(path)
 
 
 def _read_arrays(path: Path) -> dict[str, Array]:

@@ -47,7 +47,11 @@ def from_timm(name: str, checkpoint: Checkpoint | None) -> Source:
 
 def _labels(timm: Any, module: Any) -> list[str]:
     if names := module.pretrained_cfg.get("label_names"):
-        return list(names)
+        if not isinstance(names, dict):
+            return list(names)
+        # It maps class numbers, which JSON has made text, to names. Some may be missing.
+        by_number = {int(number): str(name) for number, name in names.items()}
+        return [by_number.get(index, str(index)) for index in range(module.num_classes)]
     subset = timm.data.infer_imagenet_subset(module)
     if not subset:
         return []
