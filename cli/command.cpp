@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/log.h"
+#include "runtime/version.h"
 
 namespace ferry::cli {
 namespace {
@@ -112,7 +113,8 @@ Argument Command::flag(const std::string& name, bool& value, const std::string& 
 
 Status dispatch(const std::vector<CommandEntry>& commands, int argc, char** argv) {
   CLI::App app("Takes a PyTorch model to fast, checked C++ inference.", "ferry");
-  app.set_version_flag("--version", "ferry " FERRY_VERSION);
+  app.set_version_flag("--version", describe_versions,
+                       "Print the versions of ferry and ONNX Runtime, and the instruction set");
   app.require_subcommand(0, 1);
 
   bool verbose = false;

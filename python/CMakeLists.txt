@@ -12,8 +12,14 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
                 COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 2.4 CONFIG REQUIRED)
-nanobind_add_module(ferry_python NB_SUPPRESS_WARNINGS bindings/arrays.cpp bindings/module.cpp
+# With a domain of its own, it shares no state with other nanobind modules, such as onnx's, whose
+# libstdc++ may not be ours. The stable ABI applies from Python 3.12 on.
+nanobind_add_module(ferry_python NB_SUPPRESS_WARNINGS NB_DOMAIN ferry STABLE_ABI
+                    bindings/arrays.cpp bindings/module.cpp
                     bindings/quantize.cpp bindings/reports.cpp bindings/simplify.cpp)
 target_link_libraries(ferry_python PRIVATE ferry::runtime ferry::tools ferry_internal)
 set_target_properties(ferry_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
-target_compile_options(nanobind-static PRIVATE -w)
+target_link_options(ferry_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+get_directory_property(nanobind_library BUILDSYSTEM_TARGETS)
+list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
+target_compile_options(${nanobind_library} PRIVATE -w)

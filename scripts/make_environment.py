@@ -9,13 +9,12 @@ import yaml
 from rattler import Platform, VirtualPackage, VirtualPackageOverrides, install, solve
 
 
-async def make_environment(spec_file: Path, prefix: Path) -> None:
-    spec = yaml.safe_load(spec_file.read_text())
+async def make_environment(channels: list[str], specs: list[str], prefix: Path) -> None:
     # As in conda, CONDA_SUBDIR and CONDA_OVERRIDE_GLIBC ask for another machine's packages.
     platform = Platform(os.environ.get("CONDA_SUBDIR") or str(Platform.current()))
     records = await solve(
-        spec["channels"],
-        spec["dependencies"],
+        channels,
+        specs,
         platforms=[platform, Platform("noarch")],
         virtual_packages=VirtualPackage.detect(VirtualPackageOverrides.from_env()),
     )
@@ -23,4 +22,5 @@ async def make_environment(spec_file: Path, prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(make_environment(Path(sys.argv[1]), Path(sys.argv[2])))
+    spec = yaml.safe_load(Path(sys.argv[1]).read_text())
+    asyncio.run(make_environment(spec["channels"], spec["dependencies"], Path(sys.argv[2])))

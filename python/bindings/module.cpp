@@ -13,9 +13,11 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "bridge/interpreter.h"
 #include "ferry/ferry.h"
 #include "quantize.h"
 #include "reports.h"
+#include "runtime/pipeline/input_files.h"
 #include "runtime/providers.h"
 #include "simplify.h"
 
@@ -121,6 +123,14 @@ void bind_pictures(nb::module_& module) {
       return preprocess(picture.view(recipe.decode, decoded), recipe);
     }));
   });
+  module.def("list_folder", [](const fs::path& folder) {
+    std::vector<fs::path> paths;
+    for (const InputFile& file : list_inputs({folder.string()})) {
+      if (file.kind == InputFile::Kind::unusable) refuse("{}", file.problem);
+      paths.emplace_back(file.path);
+    }
+    return paths;
+  });
   module.def("read_labels", &read_labels);
   module.def("load_recipe", [](const fs::path& name) { return Recipe::load(name).to_json(); });
   module.def("check_recipe",
@@ -190,6 +200,8 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   using namespace ferry::python;
   // A program may keep a model in a global until it exits; that is no leak to warn of.
   nb::set_leak_warnings(false);
+  const nb::object python = nb::module_::import_("sys").attr("executable");
+  if (!python.is_none()) ferry::set_host_python(nb::cast<std::filesystem::path>(python));
   module.attr("__version__") = FERRY_VERSION;
   module.attr("PLUGIN_NAME") = ferry::plugin_name;
   module.def("plugin_path", &ferry::plugin_path);

@@ -1,23 +1,27 @@
 #include "bridge/python.h"
 
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "bridge/interpreter.h"
 
 namespace ferry {
 namespace {
 
 using nlohmann::json;
 
-// Puts our package on the path in place of the working folder, whose files could hide libraries.
+// Takes the working folder off the path, since its files could hide libraries. Our package is
+// imported by its place: its neighbours may be those of another Python.
 constexpr const char* bootstrap = R"(
 import sys
-sys.path[:] = [sys.argv[1]] + [folder for folder in sys.path if folder]
+sys.path[:] = [folder for folder in sys.path if folder]
 try:
+    from importlib.util import module_from_spec, spec_from_file_location
+    spec = spec_from_file_location("ferry", sys.argv[1] + "/__init__.py")
+    sys.modules["ferry"] = module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["ferry"])
     from ferry._bridge import main
 except (ImportError, SyntaxError) as error:
     sys.stderr.write("Python %d.%d: %s\n" % (sys.version_info[:2] + (error,)))
@@ -27,12 +31,6 @@ main()
 constexpr int cannot_import_status = 78;
 constexpr const char* advice =
     "set FERRY_PYTHON to a Python " FERRY_PYTHON_VERSION " that has NumPy and PyTorch";
-
-std::string interpreter() {
-  const char* chosen = std::getenv("FERRY_PYTHON");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
-  return is_executable(FERRY_BUILD_PYTHON) ? FERRY_BUILD_PYTHON : "python3";
-}
 
 // JSON holds only Unicode, so each byte of a string travels as the Latin-1 character of its value.
 std::string widen(std::string_view bytes) {
@@ -66,9 +64,9 @@ json convert_strings(json value, std::string (*convert)(std::string_view)) {
 }
 
 ChildProcess start(const std::string& python) {
-  const auto packages = library_folder().parent_path() / "python";
+  const std::string package = python_package().string();
   try {
-    return ChildProcess({python, "-c", bootstrap, packages.string()});
+    return ChildProcess({python, "-c", bootstrap, package});
   } catch (const Error& error) {
     refuse("{}; {}", error.what(), advice);
   }
@@ -77,7 +75,7 @@ ChildProcess start(const std::string& python) {
 }  // namespace
 
 json call_python(const std::string& task, const json& arguments) {
-  const std::string python = interpreter();
+  const std::string python = python_interpreter();
   log::detail("starting " + python);
   ChildProcess child = start(python);
   const json request = {{"task", task}, {"arguments", arguments}, {"verbose", log::is_verbose()}};

@@ -7,7 +7,6 @@
 namespace ferry {
 
 /// Runs one of the bridge's tasks in a child Python, and returns its result or throws its Error.
-/// The interpreter is FERRY_PYTHON, else the one that ferry was built with, else python3 on PATH.
 /// Strings may hold any bytes, as file names do.
 nlohmann::json call_python(const std::string& task, const nlohmann::json& arguments);
 

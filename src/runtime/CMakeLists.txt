@@ -20,6 +20,7 @@ target_sources(ferry_runtime PRIVATE
   pipeline/run_files.cpp
   providers.cpp
   session.cpp
+  version.cpp
 )
 target_sources(ferry_runtime PRIVATE self_test/manifest.cpp self_test/self_test.cpp)
 target_link_libraries(ferry_runtime PRIVATE ort_headers)

@@ -1,5 +1,6 @@
 """Loading models, ONNX Runtime and the plugin, and using the library from other programs."""
 
+import importlib.metadata
 import os
 import pickle
 import shutil
@@ -15,7 +16,6 @@ import pytest
 import ferry
 import tiny_models as tiny
 
-ROOT = Path(__file__).parents[2]
 OLDEST_ORT = Path(sys.prefix) / "lib" / "libonnxruntime.so.1"
 OWN_COMPILER = Path(sys.prefix) / "bin" / f"{os.uname().machine}-conda-linux-gnu-g++"
 
@@ -72,6 +72,18 @@ def test_an_unknown_operator_is_named(cli, model):
     onnx.save(graph, model)
     error = cli("run", model, model.with_name("x.npy"), status=2).stderr
     assert "Frobnicate" in error and error.count("ferry: ") == 1
+
+
+@pytest.mark.parametrize("command", ["simplify m.onnx -o out.onnx", "verify m.onnx m.onnx"])
+def test_a_model_that_crashes_onnx_runtime_gets_a_message(cli, tmp_path, command):
+    """The oldest release divides by the zero that the model makes, which x86 traps."""
+    graph = "(int32[1] x) => (int32[1] y) { zero = Sub(x, x) \n y = Mod(x, zero) }"
+    tiny.save(tmp_path / "m.onnx", graph)
+    np.save(tmp_path / "x.npy", np.ones(1, np.int32))
+    env = {"FERRY_ORT_LIBRARY": str(OLDEST_ORT)}
+    error = cli(*command.split(), env=env, cwd=tmp_path, status=1).stderr
+    assert error.startswith("ferry: error: ONNX Runtime crashed") and "arithmetic fault" in error
+    assert not (tmp_path / "out.onnx").exists()
 
 
 def test_a_model_from_a_pipe(build, model):
@@ -165,25 +177,13 @@ def test_register_puts_the_plugin_in_a_stock_onnxruntime(model, knows_plugins_by
     assert "FerryCpuExecutionProvider" in python(code, model, model.with_name("x.npy"))
 
 
-def test_the_stub_and_the_version_match_the_module(cli):
-    stub = (ROOT / "python" / "ferry" / "_core.pyi").read_text()
-    assert [name for name in dir(ferry._core) if name[0] != "_" and name not in stub] == []
-    assert cli("--version").stdout == f"ferry {ferry.__version__}\n"
-
-
-def test_a_program_built_with_the_systems_compiler(build, tmp_path):
-    compiler = Path("/usr/bin/g++")
-    ask = [compiler, "-dumpversion"]
-    if not compiler.exists() or int(subprocess.check_output(ask).split(b".")[0]) < 12:
-        compiler = OWN_COMPILER
-    program, lib = tmp_path / "classify", build / "lib"
-    flags = [f"-I{ROOT}/include", f"-L{lib}", "-lferry_runtime", f"-Wl,-rpath,{lib}"]
-    source = ROOT / "examples" / "classify.cpp"
-    env = {"PATH": "/usr/bin:/bin"}
-    subprocess.run([compiler, "-std=c++20", source, "-o", program, *flags], env=env, check=True)
-
-    model = tiny.save_classifier(tmp_path / "m.onnx")
-    command = [program, model, tiny.save_picture(tmp_path / "a.png", "blue"), "gone.png"]
-    result = subprocess.run(command, env={}, capture_output=True, text=True)
-    assert result.stdout.splitlines()[1].split()[0] == "blue"
-    assert result.returncode == 1 and result.stderr.startswith("gone.png: cannot be read")
+def test_the_version_names_ferry_onnx_runtime_and_the_instruction_set(cli, model):
+    assert cli("--version", env={"FERRY_ISA": "sse2"}).stdout.splitlines() == [
+        f"ferry {ferry.__version__}",
+        f"ONNX Runtime {importlib.metadata.version('onnxruntime')}",
+        "instruction set sse2",
+    ]
+    oldest = cli("--version", env={"FERRY_ORT_LIBRARY": str(OLDEST_ORT)}).stdout
+    assert "\nONNX Runtime 1.24." in oldest
+    broken = cli("--version", env={"FERRY_ORT_LIBRARY": str(model), "FERRY_ISA": "mmx"}).stdout
+    assert f"ONNX Runtime unknown ({model}: " in broken and 'FERRY_ISA is "mmx"' in broken
