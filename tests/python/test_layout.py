@@ -16,8 +16,8 @@ SOURCES = {
     if path.suffix in (".h", ".cpp")
 }
 
-SYSTEM_HEADERS = """sys/.* linux/.* asm/.* netinet/.* arpa/.* unistd fcntl dlfcn link elf dirent glob
-    sched pthread spawn signal poll termios malloc netdb pwd windows"""
+SYSTEM_HEADERS = """sys/.* linux/.* asm/.* netinet/.* arpa/.* unistd fcntl dlfcn link elf dirent
+    glob sched pthread spawn signal poll termios malloc netdb pwd windows"""
 # The C++ library's own headers declare these, so no #include gives them away.
 SYSTEM_FUNCTIONS = """setenv unsetenv putenv popen system realpath mkdtemp mkstemp posix_\\w+ fileno
     isatty getpid fork sysconf usleep nanosleep clock_gettime sigaction pthread_\\w+ sched_\\w+"""

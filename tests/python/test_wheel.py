@@ -56,7 +56,8 @@ NEIGHBOURS = """if True:
 def make_venv(folder, *packages):
     """Of the system's Python if that is of our version, since conda's finds conda's libraries."""
     name = "python{}.{}".format(*sys.version_info)
-    run(shutil.which(name, path=BARE["PATH"]) or sys.executable, "-m", "venv", "--without-pip", folder)
+    python = shutil.which(name, path=BARE["PATH"]) or sys.executable
+    run(python, "-m", "venv", "--without-pip", folder)
     pip = [sys.executable, "-m", "pip", "--python", folder / "bin" / "python"]
     run(*pip, "install", "--no-compile", *packages, env=FOR_PIP)
     return folder
@@ -141,7 +142,7 @@ def test_beside_other_wheels(crowded, order, tmp_path):
 
 @pytest.mark.parametrize("order", ["ferry torch onnx", "onnx torch ferry"])
 def test_beside_pytorch_and_the_originals_of_its_libraries(venv, order, tmp_path):
-    """conda's packages load the very libjpeg, protobuf and libstdc++ that the wheel has copies of."""
+    """conda's packages load the very libjpeg, protobuf and libstdc++ that the wheel copied."""
     [package] = venv.glob("lib/*/site-packages/ferry")
     (tmp_path / "site-packages").mkdir()
     (tmp_path / "site-packages" / "ferry").symlink_to(package)
