@@ -16,7 +16,7 @@ def check_wheel(wheel: Path) -> None:
     found, claimed = report["overall_tag"], wheel.stem.split("-")[-1]
     if not found.startswith("manylinux_") or glibc_of(found) > glibc_of(claimed):
         sys.exit(f"{wheel}: auditwheel finds it to be {found}, expected {claimed}: {report}")
-    print(f"{wheel}: {wheel.stat().st_size / 1e6:.0f} MB, {found}")
+    print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.0f} MB, {found}")
 
 
 if __name__ == "__main__":
