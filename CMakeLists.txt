@@ -3,6 +3,7 @@ project(ferry VERSION 0.1.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Configure the tests, which need GoogleTest" ON)
 option(FERRY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FERRY_TIFF "Decode TIFF, which takes 3 MB of libraries" ON)
 option(FERRY_RUNTIME_ONLY "Build only what a board runs: no ferry::tools and no Python module" OFF)
 
 include(cmake/Settings.cmake)

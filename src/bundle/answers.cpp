@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/mapped_file.h"
 #include "base/npy.h"
 #include "bundle/folder.h"
 #include "runtime/model_recipe.h"
@@ -50,9 +51,15 @@ void write_test_picture(const fs::path& path) {
   write_file(path, {file});
 }
 
+/// Not every runtime decodes those.
+bool is_tiff(const fs::path& picture) {
+  const MappedFile file(picture);
+  return as_text(file.bytes()).starts_with("II") || as_text(file.bytes()).starts_with("MM");
+}
+
 std::string store_input(const verification::Sample& sample, const std::string& stem,
                         const fs::path& bundle) {
-  if (!sample.is_picture) {
+  if (!sample.is_picture || is_tiff(sample.title)) {
     write_npz(bundle / (stem + ".npz"), sample.inputs());
     return stem + ".npz";
   }

@@ -1,9 +1,8 @@
 find_package(JPEG REQUIRED)
 find_package(PNG 1.6.31 REQUIRED)
-find_package(TIFF 4.5 REQUIRED)
 find_package(WebP CONFIG REQUIRED)
 target_link_libraries(ferry_runtime PRIVATE
-  highway_headers JPEG::JPEG PNG::PNG TIFF::TIFF WebP::webp WebP::webpdemux)
+  highway_headers JPEG::JPEG PNG::PNG WebP::webp WebP::webpdemux)
 
 target_sources(ferry_runtime PRIVATE
   compare/compare.cpp
@@ -16,7 +15,6 @@ target_sources(ferry_runtime PRIVATE
   decode/jpeg.cpp
   decode/png.cpp
   decode/stored_picture.cpp
-  decode/tiff.cpp
   decode/webp.cpp
   geometry.cpp
   labels.cpp
@@ -28,6 +26,14 @@ target_sources(ferry_runtime PRIVATE
   resize/resize.cpp
   resize/weights.cpp
 )
+if(FERRY_TIFF)
+  find_package(TIFF 4.5 REQUIRED)
+  target_link_libraries(ferry_runtime PRIVATE TIFF::TIFF)
+  target_sources(ferry_runtime PRIVATE decode/tiff.cpp)
+else()
+  target_sources(ferry_runtime PRIVATE decode/no_tiff.cpp)
+endif()
+
 # Nothing there is hot, and the JSON library is slow to optimize.
 set_source_files_properties(recipe_json.cpp TARGET_DIRECTORY ferry_runtime
                             PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,0 +1,12 @@
+// In place of tiff.cpp, when FERRY_TIFF is off.
+#include "base/error.h"
+#include "image/decode/decoders.h"
+
+namespace ferry {
+
+StoredPicture decode_tiff(Bytes) {
+  refuse("is a TIFF, which this build leaves out for its size; convert it to PNG, or build ferry "
+         "with FERRY_TIFF on");
+}
+
+}  // namespace ferry
