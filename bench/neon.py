@@ -35,10 +35,12 @@ def share_of_peak(loop: Loop, core: str) -> str:
 def measure(cache: Path) -> dict[str, str]:
     """`./dev bench` has built the library, and installed llvm-mca."""
     loops = hot_loops(ROOT / "build" / "aarch64" / "lib" / "libferry_cpu.so")
+    if spills := {loop.function: loop.spills for loop in loops if loop.spills}:
+        print(f"These inner loops touch the stack: {spills}")
     families: dict[tuple[str, str], list[Loop]] = {}
     for loop in loops:
         instruction = loop.multiplies[0].split()[0].removesuffix("2")
-        families.setdefault((loop.function.partition("<")[0], instruction), []).append(loop)
+        families.setdefault((loop.function.partition(",")[0], instruction), []).append(loop)
 
     rows = []
     for (_, instruction), family in sorted(families.items()):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-KERNELS = re.compile(r"ferry::cpu::.*?(\w*(?:multiply|convolve)_\w*tile(?:<.*?>)?)\(")
+KERNELS = re.compile(r"ferry::cpu::.*?(multiply_tile<.*?>)\(")
 MULTIPLY = re.compile(r"fmla|[su]dot|[su]m(?:lal|ull)2?")
 BRANCH = re.compile(r"(?:b|b\.\w+|[ct]bn?z)\s(?:.*, )?([0-9a-f]+)")
 
@@ -39,7 +39,10 @@ def functions(library: Path) -> Iterator[tuple[str, list[tuple[int, str]]]]:
         title, _, body = block.partition("\n")
         if name := KERNELS.search(title):
             lines = re.findall(r"^ *([0-9a-f]+):\t([^</\n]*)", body, re.MULTILINE)
-            yield name[1], [(int(place, 16), " ".join(text.split())) for place, text in lines]
+            yield (
+                re.sub(r"(\w+|\(anonymous namespace\))::", "", name[1]),
+                [(int(place, 16), " ".join(text.split())) for place, text in lines],
+            )
 
 
 def innermost_loops(name: str, code: list[tuple[int, str]]) -> list[Loop]:

@@ -14,9 +14,19 @@ install(CODE "set(ENV{CMAKE_INSTALL_ALWAYS} 1)")
 set_target_properties(ferry ${libraries} PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
 
+# A board's own libstdc++ is older than the cross compiler's, or absent, so a program takes ours.
+if(FERRY_RUNTIME_ONLY)
+  set(libstdcxx lib/ferry/libstdc++.so.6)
+  target_link_libraries(ferry_runtime INTERFACE $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${libstdcxx}>)
+  set(pkg_config_libstdcxx " -Wl,-rpath,\${libdir}/ferry \${prefix}/${libstdcxx}")
+endif()
+if(CMAKE_CROSSCOMPILING)
+  install(FILES ${CMAKE_TOOLCHAIN_FILE} DESTINATION share/ferry)
+endif()
+
 install(TARGETS ferry DESTINATION bin)
 install(TARGETS ${libraries} EXPORT ferry LIBRARY DESTINATION lib INCLUDES DESTINATION include)
-install(PROGRAMS $<TARGET_FILE:ferry_cpu> DESTINATION lib)
+install(TARGETS ferry_cpu LIBRARY DESTINATION lib)
 install(PROGRAMS ${PROJECT_BINARY_DIR}/lib/ferry/libonnxruntime.so DESTINATION lib/ferry)
 install(DIRECTORY include/ferry DESTINATION include)
 install(DIRECTORY examples DESTINATION share/ferry FILES_MATCHING

@@ -41,7 +41,6 @@ build_runtime() {
   local runtime=$PWD/build/share/ferry/runtimes/$1 archive=$PWD/dist/ferry-runtime-$1.zip
   rm -rf "$runtime.partial"
   cmake --install "build/$1" --strip --prefix "$runtime.partial" >/dev/null
-  if [[ -f targets/$1-linux.cmake ]]; then cp "targets/$1-linux.cmake" "$runtime.partial/share/ferry"; fi
   rm -rf "$runtime"
   mv "$runtime.partial" "$runtime"
   mkdir -p dist

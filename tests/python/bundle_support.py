@@ -18,7 +18,9 @@ def save_network(path, recipe=RECIPE | {"labels": list("abcde")}):
     """A classifier that the optimizer changes, and whose first layers ferry's kernels take."""
     random = np.random.default_rng(0)
     shapes = {"w": (16, 3, 3, 3), "v": (16, 16, 3, 3), "scale": 16, "shift": 16, "dense": (16, 5)}
-    weights = {name: random.standard_normal(shape, np.float32) / 4 for name, shape in shapes.items()}
+    weights = {
+        name: random.standard_normal(shape, np.float32) / 4 for name, shape in shapes.items()
+    }
     graph = """(float[n,3,16,16] x) => (float[n,5] y) {
         a = Conv<pads = [1,1,1,1]>(x, w)
         b = BatchNormalization(a, scale, shift, shift, variance)

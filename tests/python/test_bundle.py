@@ -234,14 +234,19 @@ def test_another_onnx_runtime_brings_its_providers_and_what_they_need(bundle, ru
     theirs = tmp_path / "theirs"
     needed = [
         compile_library(folder / name, "", f"-Wl,-soname,{name}")
-        for folder, name in [(theirs, "libnpu.so.2"), (theirs, "libcuda.so.1"), (tmp_path, "libx.so")]
+        for folder, name in [
+            (theirs, "libnpu.so.2"),
+            (theirs, "libcuda.so.1"),
+            (tmp_path, "libx.so"),
+        ]
     ]
     compile_library(theirs / "libonnxruntime_providers_npu.so", "", "-Wl,--no-as-needed", *needed)
     (theirs / "libunrelated.so").touch()
     (theirs / "libonnxruntime.so").symlink_to(runtime / ORT)
     report = json.loads(bundle("--ort-library", theirs / "libonnxruntime.so", "--json").stdout)
     assert report["system_libraries"] == ["libcuda.so.1", "libx.so"]
-    added = {*os.listdir(tmp_path / "out/lib/ferry")} - {*os.listdir(runtime / "lib/ferry")}
+    bundled = (tmp_path / "out/lib/ferry").iterdir()
+    added = {path.name for path in bundled if not (runtime / "lib/ferry" / path.name).exists()}
     assert added == {"libonnxruntime_providers_npu.so", "libnpu.so.2"}
 
 
@@ -281,7 +286,9 @@ def test_config_is_that_of_onnx_runtimes_converter(made, bundle, model, tmp_path
 
 def test_ort_file_keeps_the_interface_the_recipe_and_the_answers(made, model, tmp_path):
     x = np.random.default_rng(0).random((3, 3, 16, 16), np.float32)
-    np.testing.assert_allclose(reference(made / "model.ort", {"x": x}), reference(model, {"x": x}), rtol=1e-4)
+    np.testing.assert_allclose(
+        reference(made / "model.ort", {"x": x}), reference(model, {"x": x}), rtol=1e-4
+    )
     original = ferry.Model(model, threads=1)
     picture = tiny.save_picture(tmp_path / "red.png", "red")
     for path in (made / "model.ort", shutil.copy(made / "model.ort", tmp_path / "renamed.onnx")):
@@ -300,7 +307,9 @@ def test_a_damaged_ort_file_is_refused_or_read(made, build, tmp_path):
     generator = random.Random(0)
     statuses = set()
     for _ in range(40):
-        damaged = bytearray(whole[: generator.choice([len(whole), generator.randrange(8, len(whole))])])
+        damaged = bytearray(
+            whole[: generator.choice([len(whole), generator.randrange(8, len(whole))])]
+        )
         for _ in range(30):
             damaged[generator.randrange(len(damaged))] = generator.choice([0, 1, 127, 255])
         (tmp_path / "m.ort").write_bytes(damaged)
@@ -309,7 +318,9 @@ def test_a_damaged_ort_file_is_refused_or_read(made, build, tmp_path):
     assert {2} <= statuses <= {0, 2}
 
 
-def test_script_builds_with_the_config_and_its_result_is_held_to_it(made, bundle, runtime, tmp_path):
+def test_script_builds_with_the_config_and_its_result_is_held_to_it(
+    made, bundle, runtime, tmp_path
+):
     source = tmp_path / "onnx runtime"
     output = source / "build" / f"ferry-{TARGET}" / "MinSizeRel"
     output.mkdir(parents=True)
@@ -321,14 +332,21 @@ def test_script_builds_with_the_config_and_its_result_is_held_to_it(made, bundle
     (source / "VERSION_NUMBER").write_text(f"{ort.__version__}\n")
     flags = run(script, source, "--use_xnnpack").stdout.splitlines()
     assert {"--minimal_build", "--build_shared_lib", "--use_xnnpack"} <= set(flags)
-    assert flags[flags.index("--include_ops_by_config") + 1] == str(made / "required_operators.config")
+    assert flags[flags.index("--include_ops_by_config") + 1] == str(
+        made / "required_operators.config"
+    )
 
     # A full build stands in for the result, with the message that only a minimal one holds.
     library = output / "libonnxruntime.so"
     mark = b"ONNX format model is not supported in this build."
     library.write_bytes((runtime / ORT).read_bytes() + mark)
     bundle("--ort-library", library)
-    assert {each["model"] for each in self_test(tmp_path / "out", "--no-timing")["results"]} == {"model.ort"}
+    assert {each["model"] for each in self_test(tmp_path / "out", "--no-timing")["results"]} == {
+        "model.ort"
+    }
     other = tiny.save_convolution(tmp_path / "other.onnx")
-    assert "needs Sin (ai.onnx 7), which" in bundle("--ort-library", library, source=other, status=2).stderr
+    assert (
+        "needs Sin (ai.onnx 7), which"
+        in bundle("--ort-library", library, source=other, status=2).stderr
+    )
     library.unlink()

@@ -47,12 +47,13 @@ class Board:
     def tool(self, name):
         return self.tools / f"{self.target}-conda-linux-gnu-{name}"
 
-    def run(self, *command, core="cortex-a72", sysroot=None, **options):
+    def run(self, *command, core="cortex-a72", sysroot=None, variable="LC_ALL=C", **options):
         libraries = self.sysroot / "lib64"
-        launcher = [libraries / "ld-2.28.so", "--inhibit-cache", "--library-path", libraries]
+        loader = [libraries / "ld-2.28.so", "--inhibit-cache", "--library-path", libraries]
+        launcher = ["env", variable, *loader]
         if self.target == "aarch64":
             qemu = self.tools / "qemu-execve-aarch64"
-            launcher = [qemu, "-cpu", core, "-L", sysroot or self.sysroot]
+            launcher = [qemu, "-cpu", core, "-L", sysroot or self.sysroot, "-E", variable]
         return run(*launcher, *command, **options)
 
 
@@ -106,7 +107,9 @@ def test_is_small_stripped_and_has_only_the_runtimes_commands(board, bundle):
 def test_the_archive_holds_the_same_runtime(board, bundle, squeezenet, tmp_path):
     archive = ROOT / "dist" / f"ferry-runtime-{board.target}.zip"
     ferry.bundle(squeezenet[0], tmp_path / "b", target=board.target, runtime=archive)
-    unpacked, placed = (json.loads((f / "bundle.json").read_text()) for f in (tmp_path / "b", bundle))
+    unpacked, placed = (
+        json.loads((f / "bundle.json").read_text()) for f in (tmp_path / "b", bundle)
+    )
     assert unpacked["files"].items() <= placed["files"].items()
 
 
@@ -128,12 +131,11 @@ def test_int8_passes_its_self_test(board, squeezenet, core, tmp_path):
 
 def test_classifies_as_pytorch_does_with_only_its_own_libraries(board, bundle, squeezenet):
     command = [bundle / "bin/ferry", "run", bundle / "model.onnx", PHOTO, "--provider", "ferry"]
-    result = board.run(*command, "--json", env={"LD_DEBUG": "libs"})
+    result = board.run(*command, "--json", variable="LD_DEBUG=libs")
     top, expected = json.loads(result.stdout)["top"], squeezenet[1]
     assert [each["class"] for each in top] == list(np.argsort(-expected)[:5])
     assert top[0]["probability"] == pytest.approx(expected.max(), rel=1e-3)
-    loaded = re.findall(r"calling init: (\S+)", result.stderr.split("transferring control")[-2])
-    loaded += re.findall(r"calling init: (\S+)", result.stderr.split("transferring control")[-1])
+    loaded = re.findall(r"calling init: (\S+)", result.stderr)
     foreign = {Path(path).name for path in loaded if not path.startswith(str(bundle))}
     assert any("libstdc++" in path for path in loaded)
     assert all(re.match(r"ld-|lib(c|m|dl|rt|pthread)\.so", name) for name in foreign), foreign
@@ -141,7 +143,9 @@ def test_classifies_as_pytorch_does_with_only_its_own_libraries(board, bundle, s
 
 def test_config_is_that_of_onnx_runtimes_converter(board, bundle, squeezenet, tmp_path):
     platform = "arm" if board.target == "aarch64" else None
-    convert_onnx_models_to_ort(squeezenet[0], tmp_path, [OptimizationStyle.Fixed], platform)
+    convert_onnx_models_to_ort(
+        squeezenet[0], tmp_path, [OptimizationStyle.Fixed], target_platform=platform
+    )
     theirs = parse_config(str(next(tmp_path.glob("*.config"))))[0]
     assert parse_config(str(bundle / "required_operators.config"))[0] == theirs
 
@@ -169,7 +173,9 @@ def test_pictures_become_the_very_bits_that_they_do_here(board, bundle, tmp_path
     for i, (picture, resize) in enumerate(cases):
         recipe = {"version": 1, "resize": {"size": 101, **resize}, **VALUES[i % len(VALUES)]}
         expected = ferry.preprocess(picture, recipe)
-        kind = {"float32": "float", "float64": "double"}.get(expected.dtype.name, expected.dtype.name)
+        kind = {"float32": "float", "float64": "double"}.get(
+            expected.dtype.name, expected.dtype.name
+        )
         graph = f"({kind}[1,?,?,?] x) => ({kind}[1,?,?,?] y) {{ y = Identity(x) }}"
         model = tiny.save(tmp_path / "m.onnx", graph, recipe)
         board.run(bundle / "bin/ferry", "preprocess", model, picture, "-o", tmp_path / "x.npy")
@@ -196,3 +202,29 @@ def test_the_example_builds_with_cmake_and_as_the_readme_says(board, tmp_path):
         label, probability = board.run(program, model, PHOTO).stdout.splitlines()[1].split()
         assert label == "abcde"[scores.argmax()]
         assert float(probability) == pytest.approx(scores.max(), rel=1e-3)
+
+
+def test_on_big_little_the_threads_are_the_big_cores(board, bundle, tmp_path):
+    """qemu shows a program the files under its sysroot in place of this machine's."""
+    for entry in board.sysroot.iterdir():
+        (tmp_path / entry.name).symlink_to(entry)
+    cpus = sorted(os.sched_getaffinity(0))
+    for cpu in cpus:
+        folder = tmp_path / f"sys/devices/system/cpu/cpu{cpu}"
+        folder.mkdir(parents=True)
+        (folder / "cpu_capacity").write_text("1024\n" if cpu == cpus[-1] else "414\n")
+    model = tiny.save_classifier(tmp_path / "m.onnx")
+    command = [bundle / "bin/ferry", "bench", model, "--provider", "cpu", "--runs", 1, "--json"]
+    report = json.loads(board.run(*command, sysroot=tmp_path).stdout)
+    assert report["results"][0]["threads"] == (1 if board.target == "aarch64" else report["cpus"])
+
+
+def test_doctor_names_the_cores_features_and_kernels(board, bundle, core):
+    report = json.loads(board.run(bundle / "bin/ferry", "doctor", "--json", core=core).stdout)
+    assert report["system"]["architecture"] == board.target and report["healthy"]
+    if board.target == "aarch64":
+        has_dot_product = core != "cortex-a72"
+        assert ("asimddp" in report["cpu"]["features"]) == has_dot_product
+        assert ("sve" in report["cpu"]["features"]) == (core == "max")
+        assert report["cpu"]["isa"] == ("neon_dot" if has_dot_product else "neon")
+        assert core == "max" or report["board"]["cores"][0]["name"].lower() == core

@@ -5,8 +5,9 @@
 namespace ferry {
 
 StoredPicture decode_tiff(Bytes) {
-  refuse("is a TIFF, which this build leaves out for its size; convert it to PNG, or build ferry "
-         "with FERRY_TIFF on");
+  refuse(
+      "is a TIFF, which this build leaves out for its size; convert it to PNG, or build ferry "
+      "with FERRY_TIFF on");
 }
 
 }  // namespace ferry
