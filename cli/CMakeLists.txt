@@ -20,6 +20,7 @@ endif()
 
 target_sources(ferry PRIVATE
   bundle.cpp
+  deploy.cpp
   export.cpp
   inspect.cpp
   quantize.cpp

@@ -10,6 +10,7 @@ namespace ferry::cli {
 // Each is defined in the file of its name.
 Command::Action declare_bench(Command& command);
 Command::Action declare_bundle(Command& command);
+Command::Action declare_deploy(Command& command);
 Command::Action declare_export(Command& command);
 Command::Action declare_inspect(Command& command);
 Command::Action declare_preprocess(Command& command);
@@ -29,6 +30,7 @@ Status run_command_line(int argc, char** argv) {
       {"bench", "Time a model on each provider", declare_bench},
       {"self-test", "Check a bundle on this machine, and rank the providers", declare_self_test},
 #ifndef FERRY_RUNTIME_ONLY
+      {"deploy", "Export, simplify, quantize and time a model, and keep the best", declare_deploy},
       {"export", "Write a PyTorch model as ONNX, checked against PyTorch", declare_export},
       {"inspect", "Describe a model: its inputs, operators, cost and problems", declare_inspect},
       {"simplify", "Write a model with fewer nodes and the same answers", declare_simplify},

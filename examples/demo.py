@@ -1,31 +1,60 @@
-"""What `./dev demo` runs: export a model, classify some photos, and time it."""
+"""What `./dev demo` runs: deploy a model, build the C++ example that comes with it, and run that."""
 
+import random
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 import skimage.data
+from PIL import Image
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 FOLDER = BUILD / "demo"
-PHOTOS = {"chelsea.png": "cat.png", "coffee.png": "coffee.png", "motorcycle_left.png": "bike.png"}
+SAMPLES = Path(skimage.data.data_dir)
+SCENES = ["astronaut.png", "chelsea.png", "coffee.png", "motorcycle_left.png", "rocket.jpg"]
 
 
-def ferry(title: str, command: str) -> None:
-    print(f"\n== {title}\n$ ferry {command}", flush=True)
-    subprocess.run([BUILD / "bin" / "ferry", *shlex.split(command)], cwd=FOLDER, check=True)
+def make_photos(folder: Path, count: int = 80) -> None:
+    """Views cut from scikit-image's few photos stand in for a folder of your own."""
+    folder.mkdir(parents=True, exist_ok=True)
+    chance = random.Random(0)
+    for number in range(count):
+        scene = SAMPLES / SCENES[number % len(SCENES)]
+        photo = Image.open(scene).convert("RGB")
+        width, height = (int(side * chance.uniform(0.7, 1)) for side in photo.size)
+        x, y = chance.randint(0, photo.width - width), chance.randint(0, photo.height - height)
+        photo.crop((x, y, x + width, y + height)).save(folder / f"{scene.stem}-{number:02}.jpg")
+
+
+def show(title: str, *commands: str) -> None:
+    print(f"\n== {title}")
+    for command in commands:
+        print(f"$ {command}", flush=True)
+        words = shlex.split(command)
+        if words[0] == "ferry":
+            words[0] = str(BUILD / "bin" / "ferry")
+        output = subprocess.DEVNULL if words[0] == "cmake" else None
+        subprocess.run(words, cwd=FOLDER, stdout=output, check=True)
 
 
 def main() -> None:
-    (FOLDER / "photos").mkdir(parents=True, exist_ok=True)
-    for source, name in PHOTOS.items():
-        shutil.copyfile(Path(skimage.data.data_dir) / source, FOLDER / "photos" / name)
+    shutil.rmtree(FOLDER / "resnet18", ignore_errors=True)
+    make_photos(FOLDER / "photos")
+    shutil.copyfile(SAMPLES / "chelsea.png", FOLDER / "cat.png")
 
-    ferry("Export, with the recipe and labels", "export timm:resnet18.a1_in1k -o resnet18.onnx")
-    ferry("Classify photos from C++", "run resnet18.onnx photos --top 2")
-    ferry("Time ferry's kernels against ONNX Runtime alone (cpu)", "bench resnet18.onnx")
-    print(f"\nThe model and the photos are in {FOLDER}; the command is {BUILD / 'bin' / 'ferry'}.")
+    show(
+        "Export, simplify, quantize, check, time, and keep the best",
+        "ferry deploy timm:resnet18.a1_in1k -o resnet18 --data photos",
+    )
+    show(
+        "Build the C++ example, and run it",
+        "cmake -S resnet18 -B resnet18/build",
+        "cmake --build resnet18/build",
+        "resnet18/build/example cat.png",
+    )
+    print(f"\nThe report is {(FOLDER / 'resnet18' / 'report.html').as_uri()}")
+    print(f"The command is {BUILD / 'bin' / 'ferry'}")
 
 
 if __name__ == "__main__":

@@ -14,10 +14,11 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "bridge/interpreter.h"
+#include "data.h"
+#include "deploy.h"
 #include "ferry/ferry.h"
 #include "quantize.h"
 #include "reports.h"
-#include "runtime/pipeline/input_files.h"
 #include "runtime/providers.h"
 #include "simplify.h"
 
@@ -123,14 +124,6 @@ void bind_pictures(nb::module_& module) {
       return preprocess(picture.view(recipe.decode, decoded), recipe);
     }));
   });
-  module.def("list_folder", [](const fs::path& folder) {
-    std::vector<fs::path> paths;
-    for (const InputFile& file : list_inputs({folder.string()})) {
-      if (file.kind == InputFile::Kind::unusable) refuse("{}", file.problem);
-      paths.emplace_back(file.path);
-    }
-    return paths;
-  });
   module.def("read_labels", &read_labels);
   module.def("load_recipe", [](const fs::path& name) { return Recipe::load(name).to_json(); });
   module.def("check_recipe",
@@ -217,4 +210,6 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   bind_reports(module);
   bind_simplify(module);
   bind_quantize(module);
+  bind_data(module);
+  bind_deploy(module);
 }

@@ -2,6 +2,7 @@
 
 from ferry._bundle import BundleReport, bundle
 from ferry._core import Error, __version__
+from ferry._deploy import DeployReport, deploy
 from ferry._export import ExportReport, export
 from ferry._inspect import InspectReport, inspect
 from ferry._model import Model, Prediction, TensorInfo
@@ -14,6 +15,7 @@ from ferry._verify import VerifyReport, verify
 __all__ = [
     "BundleReport",
     "DeclinedError",
+    "DeployReport",
     "Error",
     "ExportReport",
     "InspectReport",
@@ -25,6 +27,7 @@ __all__ = [
     "VerifyReport",
     "__version__",
     "bundle",
+    "deploy",
     "export",
     "inspect",
     "preprocess",

@@ -14,6 +14,7 @@ target_sources(ferry_runtime PRIVATE
   process.cpp
   progress.cpp
   shared_library.cpp
+  swap.cpp
   temporary_folder.cpp
   tensor.cpp
   text.cpp

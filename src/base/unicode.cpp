@@ -78,4 +78,15 @@ std::string read_text_file(const std::filesystem::path& path) {
   return text;
 }
 
+std::string as_valid_utf8(std::string_view text) {
+  std::string result;
+  while (true) {
+    const auto [valid, is_whole] = from_utf8(as_bytes(text));
+    result += valid;
+    if (is_whole) return result;
+    result += "\xef\xbf\xbd";
+    text.remove_prefix(valid.size() + 1);
+  }
+}
+
 }  // namespace ferry

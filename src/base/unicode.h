@@ -2,11 +2,15 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 namespace ferry {
 
 /// A text file of up to 64 MiB, as UTF-8 with no byte order mark and with line feeds alone. The
 /// file is UTF-8, or UTF-16 with a byte order mark. Anything else is refused.
 std::string read_text_file(const std::filesystem::path& path);
+
+/// With U+FFFD for each byte that is not UTF-8, as in some file names.
+std::string as_valid_utf8(std::string_view text);
 
 }  // namespace ferry

@@ -19,8 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::int64_t largest_batch = 16;
-
 bool is_there(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
@@ -79,7 +77,8 @@ Tensor rows_of(const Tensor& stack, std::int64_t start, std::int64_t count, bool
 }
 
 /// How many rows of an array make one sample, or 0 if it is not a stack of samples.
-std::int64_t rows_per_sample(const TensorInfo& input, const Tensor& array) {
+std::int64_t rows_per_sample(const TensorInfo& input, const Tensor& array,
+                             std::int64_t largest_batch) {
   if (!input.shape || array.size() == 0 || bits_per_element(array.type()) < 8) return 0;
   if (array.shape().size() == input.shape->size() + 1) return 1;
   if (array.shape().size() != input.shape->size() || input.shape->empty()) return 0;
@@ -120,8 +119,8 @@ std::vector<int> classes_in(const Tensors& arrays, const ModelHeader& header) {
 
 class DataReader {
  public:
-  DataReader(const ModelHeader& header, const SampleSettings& settings)
-      : header_(header), settings_(settings) {}
+  DataReader(const ModelHeader& header, const SampleSettings& settings, std::int64_t largest_batch)
+      : header_(header), settings_(settings), largest_batch_(largest_batch) {}
 
   std::vector<Sample> read() {
     for (const std::string& path : settings_.data) {
@@ -199,7 +198,7 @@ class DataReader {
     const Tensors arrays = adapted(given, header_);
     const auto lead = header_.inputs.empty() ? arrays.end() : arrays.find(header_.inputs[0].name);
     const std::int64_t step =
-        lead == arrays.end() ? 0 : rows_per_sample(header_.inputs[0], lead->second);
+        lead == arrays.end() ? 0 : rows_per_sample(header_.inputs[0], lead->second, largest_batch_);
     if (step == 0) return add(title, arrays);
     const std::int64_t rows = lead->second.shape()[0];
     for (std::int64_t start = 0; start < rows; start += step) {
@@ -208,7 +207,8 @@ class DataReader {
         const auto found = part.find(input.name);
         if (found == part.end()) continue;
         Tensor& array = found->second;
-        if (rows_per_sample(input, array) != step || array.shape()[0] != rows) continue;
+        if (rows_per_sample(input, array, largest_batch_) != step || array.shape()[0] != rows)
+          continue;
         array = rows_of(array, start, step, array.shape().size() > input.shape->size());
       }
       add(fmt::format("{}, row {}", title, start), std::move(part));
@@ -226,6 +226,7 @@ class DataReader {
 
   const ModelHeader& header_;
   const SampleSettings& settings_;
+  std::int64_t largest_batch_;
   std::shared_ptr<const PictureFeeder> feeder_;
   std::shared_ptr<const ModelHeader> shared_header_;
   Tensors by_stem_;
@@ -235,12 +236,12 @@ class DataReader {
 }  // namespace
 
 std::vector<Sample> list_samples(const ModelHeader& header, const SampleSettings& settings) {
-  return DataReader(header, settings).read_with_given();
+  return DataReader(header, settings, usual_batch).read_with_given();
 }
 
 std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& settings,
-                              std::vector<std::string>& notes) {
-  std::vector<Sample> all = DataReader(header, settings).read();
+                              std::vector<std::string>& notes, std::int64_t largest_batch) {
+  std::vector<Sample> all = DataReader(header, settings, largest_batch).read();
   const std::size_t most = settings.most_data;
   if (all.size() <= most) return all;
   notes.push_back(fmt::format("{} of the {} samples in the data were used", most, all.size()));

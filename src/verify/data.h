@@ -9,6 +9,9 @@
 
 namespace ferry::verification {
 
+/// A stack of arrays is cut into batches of this many, if the model's batch axis is free.
+constexpr std::int64_t usual_batch = 16;
+
 /// The samples in pictures, NumPy files, test_data_set_N folders, and folders of any of those.
 /// Arrays that do not suit the model are refused; a picture is not opened until it is needed.
 /// Those of `settings.given` come first, and must be whole.
@@ -16,6 +19,7 @@ std::vector<Sample> list_samples(const ModelHeader& header, const SampleSettings
 
 /// Those of `settings.data` alone, and no more than `settings.most_data`.
 std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& settings,
-                              std::vector<std::string>& notes);
+                              std::vector<std::string>& notes,
+                              std::int64_t largest_batch = usual_batch);
 
 }  // namespace ferry::verification

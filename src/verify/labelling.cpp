@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/unicode.h"
+#include "image/labels.h"
 #include "runtime/pipeline/input_files.h"
 #include "verify/csv.h"
 #include "verify/label_table.h"
@@ -23,6 +24,7 @@ bool is_named_as_table(const fs::path& path) {
 /// A list of class names has no picture's name in it, and in a .csv file just one column.
 bool is_table(const fs::path& path) {
   const std::string text = read_text_file(path);
+  if (labels_from_json(trimmed(text))) return false;
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     const std::vector<CsvRow> rows = parse_csv(text, separator);
     std::size_t with_columns = 0;

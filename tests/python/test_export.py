@@ -272,8 +272,9 @@ def test_checks_on_the_users_data(out, form):
 
     net = as_exported(lambda x: x + 1, lambda x: x.clamp(max=50) + 1)
     rows = np.ones((4, 6))
-    assert export(net, ROWS, out, data=save(rows)).check.data_samples == 4
-    with pytest.raises(ferry.Error, match=r"gives float64 \[4,5\], but input .*\[batch,6\]"):
+    samples = 1 if form == "test_data_set" else 4  # A test set is one run, whatever its batch.
+    assert export(net, ROWS, out, data=save(rows)).check.data_samples == samples
+    with pytest.raises(ferry.Error, match=r"takes float32 \[batch,6\], got float32 \[\d,5\]"):
         export(net, ROWS, out, data=save(rows[:, :5]))
     if form == "npy":
         rows[2] = 99

@@ -161,5 +161,5 @@ def test_checks_on_pictures(out):
     Image.fromarray(PHOTO).save(linked / "download", "JPEG")
     (linked / "cat").symlink_to(folder / "cat")
     assert export(small_cnn(), output=out, transform=PLAIN, data=linked).check.data_samples == 2
-    with pytest.raises(ferry.Error, match=r"pictures need .* a recipe"):
+    with pytest.raises(ferry.Error, match=r"has no recipe.*--recipe"):
         export(small_cnn(), torch.zeros(1, 3, 8, 8), out, data=folder)

@@ -1,0 +1,64 @@
+#include "ferry/deploy.h"
+
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "accuracy_flags.h"
+#include "base/log.h"
+#include "deploy/report.h"
+#include "flags.h"
+
+namespace ferry::cli {
+
+Command::Action declare_deploy(Command& command) {
+  struct Arguments {
+    std::string source;
+    std::string folder;
+    std::string runtime;
+    DeployOptions options;
+    AccuracyArguments accuracy;
+    bool json = false;
+  };
+  const auto arguments = std::make_shared<Arguments>();
+  DeployOptions& options = arguments->options;
+  command
+      .add("source", arguments->source, "SOURCE",
+           "An ONNX file, timm:NAME, torchvision:NAME, hf:REPO, FILE.py:NAME, or a TorchScript or "
+           ".pt2 file")
+      .required();
+  command.add("-o,--output", arguments->folder, "DIR", "The folder to write").required();
+  add_accuracy_flags(command, arguments->accuracy);
+  command.add("--checkpoint", options.checkpoint, "FILE",
+              "Your weights: .pth, .pt, .ckpt, .safetensors");
+  command.add("--transform", options.transform, "FILE.py:NAME",
+              "The validation transform, from which the recipe is read");
+  command.add("--opset", options.opset, "N", "The ONNX opset; int8 may raise it").between(11, 99);
+  flags::shape(command, options.shapes);
+  command.add("--target", options.target, "NAME",
+              "Another machine: aarch64, x86_64, ncnn, tensorrt or openvino (this one)");
+  command.add("--runtime", arguments->runtime, "PATH",
+              "For aarch64 and x86_64: the runtime's folder or .zip, as for `ferry bundle`");
+  command.add("--precision", options.precisions, "NAME,...", "Those that may be kept (fp32,int8)")
+      .comma_separated();
+  flags::force(command, options.force).help("Keep a model even if all are past the budget");
+  flags::provider(command, options.providers)
+      .help("The providers to time, beside cpu (ferry, and the one that auto picks)");
+  flags::threads(command, options.threads);
+  command.add("--seconds", options.seconds, "S", "How long each candidate is timed (2)");
+  flags::json(command, arguments->json);
+
+  return [arguments] {
+    DeployOptions chosen = arguments->options;
+    chosen.accuracy = arguments->accuracy.chosen();
+    chosen.runtime = arguments->runtime;
+    chosen.on_step = [](const std::string& doing) { log::note(doing); };
+    const DeployReport report = deploy(arguments->source, arguments->folder, chosen);
+    for (const std::string& warning : report.warnings) log::warning(warning);
+    fmt::print("{}", arguments->json ? deployment::to_json_text(report) + "\n"
+                                     : deployment::to_text(report));
+    return Status::done;
+  };
+}
+
+}  // namespace ferry::cli

@@ -1,0 +1,55 @@
+// `--data` for export, whose model is not yet an ONNX file.
+#include "verify/data.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "data.h"
+#include "ferry/error.h"
+
+namespace ferry::python {
+namespace {
+
+/// Its name, an array of its type, its sizes, and its axes' names.
+using Input = std::tuple<std::string, nb::object, Shape, std::vector<std::string>>;
+
+nb::bytes bytes_of(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+/// Each sample's title with its arrays in order, and the problems of those that cannot be read.
+nb::tuple read_data(const std::vector<std::filesystem::path>& paths,
+                    const std::vector<Input>& inputs, const std::optional<std::string>& recipe,
+                    std::size_t most) {
+  ModelHeader header{.name = "the model"};
+  for (const auto& [name, example, shape, axes] : inputs) {
+    header.inputs.push_back({name, to_tensor(example).type(), shape, axes});
+  }
+  verification::SampleSettings settings{.data = {paths.begin(), paths.end()}, .most_data = most};
+  if (recipe) settings.recipe = Recipe::from_json(*recipe);
+  std::vector<std::string> notes;
+  nb::list samples;
+  nb::list problems;
+  for (const auto& sample : verification::read_data(header, settings, notes, /*largest_batch=*/1)) {
+    try {
+      const Tensors tensors = sample.inputs();
+      nb::list arrays;
+      for (const TensorInfo& input : header.inputs) arrays.append(to_array(tensors.at(input.name)));
+      samples.append(nb::make_tuple(bytes_of(sample.title), arrays));
+    } catch (const Error& error) {
+      problems.append(bytes_of(error.what()));
+    }
+  }
+  return nb::make_tuple(samples, problems);
+}
+
+}  // namespace
+
+void bind_data(nb::module_& module) {
+  module.def("read_data", &read_data, nb::arg("paths"), nb::arg("inputs"), nb::arg("recipe").none(),
+             nb::arg("most"));
+}
+
+}  // namespace ferry::python

@@ -1,0 +1,258 @@
+#include "deploy/deploy.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/cpus.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/isa.h"
+#include "base/temporary_folder.h"
+#include "deploy/choice.h"
+#include "deploy/destination.h"
+#include "deploy/example.h"
+#include "deploy/page.h"
+#include "deploy/race.h"
+#include "deploy/report.h"
+#include "deploy/targets.h"
+#include "graph/onnx/io.h"
+#include "runtime/bench/timing.h"
+#include "runtime/model_file.h"
+#include "runtime/ort.h"
+#include "verify/tolerance.h"
+
+namespace ferry::deployment {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string precision_of(const graph::Module& module) {
+  using verification::Precision;
+  if (verification::is_quantized(module)) return "int8";
+  const Precision precision = verification::float_precision(module);
+  return precision == Precision::float16    ? "fp16"
+         : precision == Precision::bfloat16 ? "bf16"
+                                            : "fp32";
+}
+
+/// Everything is made in a temporary folder, and published at the end.
+class Deployment {
+ public:
+  Deployment(const std::string& source, const fs::path& folder, DeployOptions options)
+      : options_(std::move(options)), target_(target_named(options_.target)) {
+    report_ = {.source = source, .folder = folder, .target = options_.target};
+    report_.max_drop = options_.accuracy.max_drop;
+    report_.threads = options_.threads > 0 ? options_.threads : default_threads();
+    report_.instruction_set = to_string(best_isa());
+    report_.onnxruntime = ort_library().version;
+  }
+
+  DeployReport export_and_run() {
+    const fs::path file = work_.path() / "exported.onnx";
+    take("exporting", [&] { return export_step(report_.source, file, options_); });
+    return run_exported(file);
+  }
+
+  DeployReport run_exported(const fs::path& file) {
+    // The export has seen to these.
+    options_.shapes.clear();
+    options_.opset = 0;
+    options_.accuracy.recipe.reset();
+    return run(file);
+  }
+
+  DeployReport run(const fs::path& file) {
+    graph::Module original = graph::read_onnx(file);
+    report_.source_bytes = ModelFile(file).byte_size();
+    const graph::Module simplified = *take("simplifying", [&] {
+      return simplify_step(std::move(original), report_.source, options_);
+    });
+    options_.accuracy.recipe.reset();  // The model has it now, with its labels.
+    add_form(simplified);
+    if (report_.steps.back().outcome == Step::Outcome::unchecked) {
+      report_.reason = "the model cannot be run here, so it was neither timed nor quantized";
+      if (!allows(options_, forms_.front().precision)) {
+        fail("{}: {}; {}", report_.source, report_.reason, report_.steps.back().check);
+      }
+      report_.warnings.push_back("the model is not checked: " + report_.steps.back().check);
+      keep(forms_.front(), "auto");
+      return publish();
+    }
+    compete(simplified);
+    return publish();
+  }
+
+  void record(Made& made) {
+    report_.steps.push_back(made.step);
+    std::ranges::move(made.warnings, std::back_inserter(report_.warnings));
+  }
+
+ private:
+  void announce(const std::string& doing) const {
+    if (options_.on_step) options_.on_step(doing);
+  }
+
+  std::optional<graph::Module> take(const std::string& doing, const std::function<Made()>& step) {
+    announce(doing);
+    Made made;
+    const double milliseconds = milliseconds_of([&] { made = step(); });
+    made.step.seconds = milliseconds / 1000;
+    record(made);
+    return std::move(made.module);
+  }
+
+  void add_form(const graph::Module& module) {
+    const fs::path file = work_.path() / std::to_string(forms_.size()) / "model.onnx";
+    fs::create_directory(file.parent_path());
+    const std::uint64_t bytes =
+        graph::write_onnx(module, file, graph::ExternalData::only_if_too_large);
+    forms_.push_back({precision_of(module), file, bytes});
+  }
+
+  void compete(const graph::Module& simplified) {
+    announce("running the model on the data");
+    const verification::Judge judge(simplified, options_.accuracy, options_.threads,
+                                    report_.source);
+    std::ranges::copy(judge.warnings(), std::back_inserter(report_.warnings));
+    std::string why_no_int8 = "int8 was not asked for";
+    if (allows(options_, "int8")) {
+      const std::optional<graph::Module> quantized = take(
+          "quantizing", [&] { return quantize_step(simplified, judge, report_.source, options_); });
+      if (quantized) add_form(*quantized);
+      why_no_int8 = quantized ? "int8 runs on none of the providers" : report_.steps.back().result;
+    }
+
+    announce("timing the candidates");
+    const Race race(forms_, judge, options_);
+    race.run(!verification::has_random_operators(simplified), report_);
+    const DeployReport::Candidate* kept = &choose_and_keep(why_no_int8);
+    report_.slowest_layers = race.slowest_layers(form_of(*kept), kept->provider);
+  }
+
+  /// A target may refuse int8 and still take the float model.
+  const DeployReport::Candidate& choose_and_keep(const std::string& why_no_int8) {
+    const Choice choice = choose(report_.candidates, options_, why_no_int8);
+    DeployReport::Candidate& candidate = report_.candidates[choice.candidate];
+    try {
+      keep(form_of(candidate), options_.target.empty() ? candidate.provider : "auto");
+    } catch (const Error& error) {
+      const std::string& given = forms_.front().precision;
+      if (candidate.precision == given || !allows(options_, given)) throw;
+      std::erase_if(report_.candidates, [&](const auto& each) { return each.precision != given; });
+      return choose_and_keep(fmt::format("int8 fails for {}: {}", options_.target, error.what()));
+    }
+    candidate.is_kept = true;
+    report_.reason = choice.reason;
+    return candidate;
+  }
+
+  const Form& form_of(const DeployReport::Candidate& candidate) const {
+    return *std::ranges::find(forms_, candidate.precision, &Form::precision);
+  }
+
+  void keep(const Form& form, const std::string& provider) {
+    fs::remove_all(made_);
+    fs::create_directory(made_);
+    if (target_.finish != nullptr) {
+      take("preparing for " + options_.target, [&] {
+        Made made;
+        made.step = target_.finish(form.file, made_, options_, made.warnings);
+        return made;
+      });
+    }
+    fs::copy(form.file.parent_path(), made_,
+             fs::copy_options::recursive | fs::copy_options::skip_existing);
+    report_.precision = form.precision;
+    report_.provider = provider;
+    report_.bytes = form.bytes;
+  }
+
+  DeployReport publish() {
+    const Destination destination(report_.folder);
+    std::vector<std::string> spared;
+    for (const auto& [name, text] : example_files(read_header(made_ / "model.onnx"), report_)) {
+      if (!fs::exists(made_ / name)) write_file(made_ / name, {as_bytes(text)});
+      if (!destination.is_edited(name)) continue;
+      spared.push_back(name);
+      report_.warnings.push_back(
+          fmt::format("{} has been edited, so it was left as it is; remove it to get a new one",
+                      (fs::path(report_.folder) / name).string()));
+    }
+    std::set<std::string> names = {"report.html", "report.json"};
+    for (const fs::path& entry : fs::directory_iterator(made_)) {
+      const std::string name = entry.filename();
+      if (!name.starts_with('.')) names.insert(is_directory(entry) ? name + "/" : name);
+    }
+    report_.files.assign(names.begin(), names.end());
+    write_file(made_ / "report.json",
+               {as_bytes(to_json_text(report_, /*is_indented=*/true) + "\n")});
+    write_file(made_ / "report.html", {as_bytes(to_html(report_))});
+    destination.publish(made_, spared);
+    return std::move(report_);
+  }
+
+  DeployOptions options_;
+  const Target& target_;
+  const TemporaryFolder work_;
+  const fs::path made_ = work_.path() / "made";
+  std::vector<Form> forms_;
+  DeployReport report_;
+};
+
+}  // namespace
+
+void check_request(const fs::path& folder, const DeployOptions& options) {
+  if (options.threads < 0) refuse("threads is {}, expected 0 or more", options.threads);
+  if (!(options.seconds > 0 && options.seconds <= 3600)) {
+    refuse("the time for each candidate is {} seconds, expected up to 3600", options.seconds);
+  }
+  for (const std::string& precision : options.precisions) {
+    if (precision != "fp32" && precision != "int8") {
+      refuse("there is no precision \"{}\"; expected fp32 or int8", precision);
+    }
+  }
+  const Target& target = target_named(options.target);
+  if (target.prepare != nullptr) {
+    target.prepare(options);
+  } else if (!options.runtime.empty()) {
+    refuse("--runtime is for --target aarch64 and x86_64");
+  }
+  providers_to_try(options);
+  const Destination destination(folder);
+  for (const char* name :
+       {"model.onnx", "report.html", "report.json", "example.cpp", "CMakeLists.txt"}) {
+    destination.check_room_for(name);
+  }
+}
+
+DeployReport deploy_exported(const std::string& source, const fs::path& file, Made exported,
+                             const fs::path& folder, const DeployOptions& options) {
+  Deployment deployment(source, folder, options);
+  deployment.record(exported);
+  return deployment.run_exported(file);
+}
+
+}  // namespace ferry::deployment
+
+namespace ferry {
+
+DeployReport deploy(const std::string& source, const std::filesystem::path& folder,
+                    const DeployOptions& options) {
+  using namespace deployment;
+  std::error_code ignored;
+  if (equivalent(folder / "model.onnx", source, ignored)) {
+    refuse("{}: would be replaced by its own result; name another folder", source);
+  }
+  check_request(folder, options);
+  Deployment deployment(source, folder, options);
+  if (!is_onnx_file(source)) return deployment.export_and_run();
+  if (!options.checkpoint.empty() || !options.transform.empty()) {
+    refuse(
+        "{}: is an ONNX file, and --checkpoint and --transform are for PyTorch models; give its "
+        "preprocessing with --recipe",
+        source);
+  }
+  return deployment.run(source);
+}
+
+}  // namespace ferry

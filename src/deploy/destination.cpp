@@ -1,0 +1,181 @@
+#include "deploy/destination.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/mapped_file.h"
+#include "base/swap.h"
+
+namespace ferry::deployment {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view list_name = ".ferry-deploy";
+constexpr std::string_view list_heading = "ferry deploy file list, version 1";
+
+/// FNV-1a. It tells an edit, and is no defence against a forgery.
+std::string hash_of(Bytes bytes) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const std::uint8_t byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
+  return fmt::format("{:016x}", hash);
+}
+
+fs::file_status status_of(const fs::path& path) {
+  std::error_code ignored;
+  return fs::symlink_status(path, ignored);
+}
+
+/// Whether a link could lead it out of the folder on the way.
+bool is_plainly_inside(const fs::path& folder, const fs::path& file) {
+  fs::path place = folder;
+  for (const fs::path& part : file) {
+    if (part == ".." || part == "/" || !is_directory(status_of(place))) return false;
+    place /= part;
+  }
+  return true;
+}
+
+/// Removes its folder, with all that is in it.
+struct Staging {
+  explicit Staging(const fs::path& parent) : path(make_hidden_folder(parent)) {}
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+
+  fs::path path;
+};
+
+}  // namespace
+
+Destination::Destination(const fs::path& folder) : name_(folder) {
+  if (folder.empty()) refuse("the folder to write has no name");
+  std::error_code error;
+  path_ = fs::weakly_canonical(fs::absolute(folder), error);
+  if (error) refuse("{}: cannot be written: {}", name_, error.message());
+  if (!path_.has_filename()) path_ = path_.parent_path();
+  fs::path nearest = path_;
+  while (!exists(status_of(nearest))) nearest = nearest.parent_path();
+  if (!is_directory(status_of(nearest))) {
+    refuse("{}: is not a folder; name a folder for deploy to make",
+           nearest == path_ ? name_ : nearest.string());
+  }
+  if (!is_writable(nearest)) refuse("{}: no permission to write in {}", name_, nearest.string());
+  if (!exists(status_of(path_ / list_name))) return;
+
+  std::istringstream list{std::string(as_text(read_file(path_ / list_name)))};
+  std::string line;
+  if (!std::getline(list, line) || line != list_heading) {
+    refuse("{}: its {} is damaged, or is from a later ferry; name a new folder", name_, list_name);
+  }
+  for (std::string hash; std::getline(list, hash, ' ') && std::getline(list, line);) {
+    if (is_plainly_inside(path_, line) && is_regular_file(status_of(path_ / line))) {
+      earlier_[line] = hash;
+    }
+  }
+}
+
+void Destination::check_room_for(const fs::path& file) const {
+  fs::path place;
+  for (const fs::path& part : file) {
+    const fs::file_status status = status_of(path_ / (place /= part));
+    if (exists(status) && !(place == file ? earlier_.contains(file) : is_directory(status))) {
+      refuse(
+          "{}: was not written by ferry deploy, which would replace it; move it, or name "
+          "another folder",
+          (name_ / place).string());
+    }
+  }
+}
+
+bool Destination::is_edited(const std::string& file) const {
+  const auto found = earlier_.find(file);
+  return found != earlier_.end() && is_regular_file(status_of(path_ / file)) &&
+         hash_of(read_file(path_ / file)) != found->second;
+}
+
+bool Destination::holds_only_our_files() const {
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path_)) {
+    const std::string name = entry.path().lexically_relative(path_);
+    const auto next = earlier_.lower_bound(name + "/");
+    const bool holds_ours = next != earlier_.end() && next->first.starts_with(name + "/");
+    if (!holds_ours && !earlier_.contains(name) && name != list_name) return false;
+  }
+  return true;
+}
+
+/// A shell that stands in the folder would be left in the one that is removed.
+bool Destination::can_be_exchanged() const {
+  std::error_code ignored;
+  const std::string here = fs::current_path(ignored) / "";
+  return !earlier_.empty() && !here.starts_with((path_ / "").native()) &&
+         is_writable(path_.parent_path()) && holds_only_our_files();
+}
+
+void Destination::move_each(const fs::path& staged, const Hashes& files,
+                            const std::vector<std::string>& spared) const {
+  // The list goes first, so that no file of ours is ever there without being in it.
+  fs::rename(staged / list_name, path_ / list_name);
+  for (const auto& [file, hash] : files) {
+    if (std::ranges::count(spared, file) > 0) continue;
+    fs::create_directories((path_ / file).parent_path());
+    fs::rename(staged / file, path_ / file);
+  }
+  for (const auto& [file, hash] : earlier_) {
+    if (files.contains(file)) continue;
+    std::error_code not_empty;
+    for (fs::path place = file; !place.empty() && fs::remove(path_ / place, not_empty);) {
+      place = place.parent_path();
+    }
+  }
+}
+
+void Destination::publish(const fs::path& made, const std::vector<std::string>& spared) const {
+  const auto stage = [&](const fs::path& staged) {
+    Hashes files;
+    std::string list = fmt::format("{}\n", list_heading);
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(made)) {
+      if (entry.is_directory()) continue;
+      const std::string file = entry.path().lexically_relative(made);
+      check_room_for(file);
+      const MappedFile content(entry.path());
+      fs::create_directories((staged / file).parent_path());
+      write_file(staged / file, {content.bytes()});
+      std::error_code ignored;  // Some file systems have no permissions.
+      fs::permissions(staged / file, entry.status().permissions(), ignored);
+      const bool is_spared = std::ranges::count(spared, file) > 0;
+      files[file] = is_spared ? earlier_.at(file) : hash_of(content.bytes());
+      list += fmt::format("{} {}\n", files[file], file);
+    }
+    write_file(staged / list_name, {as_bytes(list)});
+    return files;
+  };
+
+  try {
+    without_interruption([&] {
+      if (!exists(status_of(path_))) {
+        fs::create_directories(path_.parent_path());
+        const Staging staging(path_.parent_path());
+        stage(staging.path);
+        return fs::rename(staging.path, path_);
+      }
+      if (spared.empty() && can_be_exchanged()) {
+        const Staging staging(path_.parent_path());
+        stage(staging.path);
+        fs::permissions(staging.path, status_of(path_).permissions());
+        if (holds_only_our_files() && exchange_folders(staging.path, path_)) return;
+      }
+      const Staging staging(path_);
+      move_each(staging.path, stage(staging.path), spared);
+    });
+  } catch (const fs::filesystem_error& error) {
+    refuse("{}: cannot be written: {}", name_, error.code().message());
+  }
+}
+
+}  // namespace ferry::deployment

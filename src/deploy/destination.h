@@ -1,0 +1,40 @@
+// The folder that deploy writes, and what in it is the user's.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace ferry::deployment {
+
+/// A hidden list in the folder names the files that deploy wrote. No other is replaced or removed.
+class Destination {
+ public:
+  /// Refuses a place that cannot be written.
+  explicit Destination(const std::filesystem::path& folder);
+
+  /// Refuses if something of the user's is in the way of that file.
+  void check_room_for(const std::filesystem::path& file) const;
+
+  /// Whether deploy wrote the file, and it has been changed since.
+  bool is_edited(const std::string& file) const;
+
+  /// Puts the files of `made` in place of the earlier ones, except those in `spared`. The folder is
+  /// exchanged in one step; if it holds other things too, each file is.
+  void publish(const std::filesystem::path& made, const std::vector<std::string>& spared) const;
+
+ private:
+  using Hashes = std::map<std::string, std::string>;
+
+  bool holds_only_our_files() const;
+  bool can_be_exchanged() const;
+  void move_each(const std::filesystem::path& staged, const Hashes& files,
+                 const std::vector<std::string>& spared) const;
+
+  std::string name_;            // As the user wrote it.
+  std::filesystem::path path_;  // With links followed.
+  Hashes earlier_;
+};
+
+}  // namespace ferry::deployment

@@ -1,0 +1,79 @@
+#include "deploy/example.h"
+
+#include <fmt/ranges.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "deploy/fill.h"
+#include "deploy/texts.h"
+#include "runtime/class_scores.h"
+#include "runtime/model_recipe.h"
+
+namespace ferry::deployment {
+namespace {
+
+std::string cpp_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const unsigned char byte : text) {
+    const bool is_plain = byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\' && byte != '?';
+    literal += is_plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:03o}", byte);
+  }
+  return literal + '"';
+}
+
+std::string cmake_literal(std::string_view text) {
+  std::string literal = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\' || letter == '$' || letter == ';') literal += '\\';
+    literal += letter;
+  }
+  return literal + '"';
+}
+
+bool classifies(const ModelHeader& header, const Recipe& recipe) {
+  try {
+    const ClassScores scores(header, recipe.labels);
+    return recipe.task == Recipe::Task::classify;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// Whether `preprocess` makes just what the model takes: a batch of one.
+bool takes_one_picture(const ModelHeader& header) {
+  if (header.inputs.size() != 1) return false;
+  const std::optional<Shape>& shape = header.inputs[0].shape;
+  return !shape || (shape->size() == 4 && shape->front() <= 1);
+}
+
+std::string shapes_text(const ModelHeader& header, const DeployReport& report) {
+  std::string text;
+  for (const TensorInfo& input : header.inputs) {
+    Shape shape = input.shape.value_or(Shape());
+    for (std::int64_t& size : shape) size = size < 0 ? 1 : size;
+    if (report.timed_shapes.contains(input.name)) shape = report.timed_shapes.at(input.name);
+    text += fmt::format("      {{{}, {{{}}}}},\n", cpp_literal(input.name), fmt::join(shape, ", "));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> example_files(const ModelHeader& header,
+                                                 const DeployReport& report) {
+  const std::optional<Recipe> recipe = find_recipe(header, {});
+  const bool is_classifier = recipe && header.inputs.size() == 1 && classifies(header, *recipe);
+  const bool takes_pictures = is_classifier || (recipe && takes_one_picture(header));
+  const std::string_view body = is_classifier    ? texts::classify
+                                : takes_pictures ? texts::pictures
+                                                 : texts::tensors;
+  const std::map<std::string, std::string> values = {
+      {"provider", cpp_literal(report.provider)},
+      {"shapes", shapes_text(header, report)},
+      {"arguments", takes_pictures ? " PICTURE..." : ""},
+      {"prefix", cmake_literal(library_folder().parent_path().native())}};
+  return {{"example.cpp", filled(body, values)},
+          {"CMakeLists.txt", filled(texts::project, values)}};
+}
+
+}  // namespace ferry::deployment

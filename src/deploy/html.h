@@ -1,0 +1,16 @@
+// Users' text and pictures, made fit for a page.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace ferry::deployment {
+
+/// For an element's text or a quoted attribute. A byte that is not UTF-8 becomes U+FFFD.
+std::string escaped(std::string_view text);
+
+/// The middle of the picture, small, as a data: URL. Throws if it cannot be read.
+std::string thumbnail_url(const std::filesystem::path& picture);
+
+}  // namespace ferry::deployment

@@ -1,0 +1,207 @@
+#include "deploy/page.h"
+
+#include <algorithm>
+#include <span>
+
+#include "base/error.h"
+#include "deploy/chart.h"
+#include "deploy/fill.h"
+#include "deploy/html.h"
+#include "deploy/report.h"
+#include "deploy/steps.h"
+#include "deploy/texts.h"
+#include "verify/accuracy_report.h"
+
+namespace ferry::deployment {
+namespace {
+
+using Candidate = DeployReport::Candidate;
+
+/// `remark` is text, and `body` is HTML.
+std::string section(const std::string& title, const std::string& remark, const std::string& body) {
+  return fmt::format("<section>\n<h2>{}</h2>\n<p class=\"remark\">{}</p>\n{}\n</section>\n",
+                     escaped(title), escaped(remark), body);
+}
+
+std::string table(std::string_view head, const std::string& rows) {
+  return fmt::format("<div class=\"scroll\"><table>\n<tr>{}</tr>\n{}</table></div>", head, rows);
+}
+
+std::string bar(double share) {
+  return fmt::format(R"(<td class="bar"><i style="width:{:.1f}%"></i></td>)", 100 * share);
+}
+
+std::string tile(std::string_view title, const std::string& figure, const std::string& remark) {
+  return fmt::format("<div class=\"tile\">{}<b>{}</b>{}</div>\n", title, escaped(figure),
+                     escaped(remark));
+}
+
+std::string tiles(const DeployReport& report) {
+  std::string html;
+  const Candidate* kept = kept_candidate(report);
+  if (kept != nullptr) {
+    html +=
+        tile(report.target.empty() ? "Speed" : "Speed here", fmt::format("{:.2f}×", kept->speedup),
+             fmt::format("{:.3g} ms, from {:.3g} ms", kept->median_ms,
+                         report.candidates.front().median_ms));
+  }
+  const double shrink =
+      static_cast<double>(report.source_bytes) / static_cast<double>(report.bytes);
+  html += tile("Size", size_text(report.bytes),
+               shrink < 1.05 ? "from " + size_text(report.source_bytes)
+                             : fmt::format("{:.1f}× smaller", shrink));
+  if (kept == nullptr || !kept->accuracy) return html;
+  const Accuracy& accuracy = *kept->accuracy;
+  const std::string samples =
+      fmt::format("on {} {}samples", accuracy.samples, accuracy.is_generated ? "generated " : "");
+  if (const auto& top1 = accuracy.top1) {
+    html += tile("Expected top-1 drop", fmt::format("{:.2f}", top1->expected_drop),
+                 fmt::format("points, of {:g} allowed", report.max_drop));
+    return html + tile("Same answer", fmt::format("{:.1f}%", 100 * top1->agreement), samples);
+  }
+  return html + tile("Signal to error", fmt::format("{:.1f} dB", accuracy.snr_db), samples);
+}
+
+std::string warnings(const DeployReport& report) {
+  std::string html;
+  for (const std::string& warning : report.warnings) {
+    html += fmt::format("<p class=\"warning\">{}</p>\n", escaped(warning));
+  }
+  return html;
+}
+
+std::string steps(const DeployReport& report) {
+  std::string rows;
+  for (const Step& step : report.steps) {
+    rows += fmt::format(
+        R"(<tr><th>{0}</th><td><span class="badge {1}">{1}</span></td>)"
+        R"(<td class="wide">{2}<div class="faint">{3}</div></td><td class="n">{4:.1f} s</td></tr>)"
+        "\n",
+        escaped(step.name), to_string(step.outcome), escaped(step.result), escaped(step.check),
+        step.seconds);
+  }
+  return section("Steps", "Each result was run against what went in.",
+                 table(R"(<th>Step<th>Check<th>Result<th class="n">Time)", rows));
+}
+
+std::string candidates(const DeployReport& report) {
+  if (report.candidates.empty()) return "";
+  const std::uint64_t most_bytes = std::ranges::max(report.candidates, {}, &Candidate::bytes).bytes;
+  std::string rows;
+  for (const Candidate& each : report.candidates) {
+    const std::optional<Accuracy>& accuracy = each.accuracy;
+    const bool has_top1 = accuracy && accuracy->top1;
+    const std::string_view badge = each.is_kept ? R"(<span class="badge passed">kept</span>)"
+                                   : each.is_within_budget
+                                       ? ""
+                                       : R"(<span class="badge declined">past the budget</span>)";
+    rows += fmt::format(
+        R"(<tr><th>{}</th><td>{}</td><td class="n">{:.3g}</td><td class="n">{:.3g}</td>)"
+        R"(<td class="n">{:.2f}×</td><td class="n">{}</td><td class="n">{}</td>)"
+        R"(<td class="n">{}</td>{}</tr>)"
+        "\n",
+        escaped(name_of(each)), badge, each.median_ms, each.p90_ms, each.speedup,
+        accuracy ? fmt::format("{:.1f}", accuracy->snr_db) : "–",
+        has_top1 ? fmt::format("{:.2f}", accuracy->top1->expected_drop) : "–",
+        size_text(each.bytes),
+        bar(static_cast<double>(each.bytes) / static_cast<double>(most_bytes)));
+  }
+  const std::optional<Accuracy>& first = report.candidates.front().accuracy;
+  std::string remark = "Up and to the right is better. “cpu” is ONNX Runtime’s own kernels.";
+  if (first && first->top1) remark += " Whiskers are 90% intervals.";
+  if (first && !first->budget.empty()) remark += " The budget: " + first->budget + ".";
+  return section("Speed against accuracy", remark,
+                 fmt::format("<div class=\"scroll\">{}</div>\n", chart_of(report)) +
+                     table(R"(<th>Candidate<th><th class="n">Median, ms<th class="n">p90, ms)"
+                           R"(<th class="n">Speed<th class="n">SNR, dB<th class="n">Top-1 drop)"
+                           R"(<th class="n">Size<th>)",
+                           rows));
+}
+
+std::string layers(const DeployReport& report) {
+  if (report.slowest_layers.empty()) return "";
+  const double most = std::max(report.slowest_layers.front().share, 1e-9);
+  std::string rows;
+  for (const DeployReport::Layer& layer : report.slowest_layers) {
+    rows += fmt::format(R"(<tr><td class="wide">{}</td><td>{}</td><td class="faint">{}</td>)"
+                        R"(<td class="n">{:.2f}</td><td class="n">{:.1f}%</td>{}</tr>)"
+                        "\n",
+                        escaped(layer.name), escaped(layer.op), escaped(layer.kernel),
+                        layer.milliseconds, 100 * layer.share, bar(layer.share / most));
+  }
+  return section(
+      "The slowest layers", "Of " + name_of(*kept_candidate(report)) + ".",
+      table(R"(<th>Layer<th>Operator<th>Kernel<th class="n">ms<th class="n">Share<th>)", rows));
+}
+
+std::string card(const Accuracy::Change& change) {
+  std::string picture;
+  try {
+    if (change.is_picture) {
+      picture = fmt::format(R"(<img src="{}" alt="">)", thumbnail_url(change.sample));
+    }
+  } catch (const Error& error) {
+    picture = fmt::format(R"(<p class="faint">{}</p>)", escaped(error.what()));
+  }
+  const auto answer = [&](std::string_view when, const std::string& name, float probability) {
+    return fmt::format(R"(<div class="answer{0}"><span>{1}</span><b title="{2}">{2}</b>)"
+                       "<span>{3:.0f}%</span></div>",
+                       name == change.label ? " right" : "", when, escaped(name),
+                       100 * probability);
+  };
+  return fmt::format(
+      "<figure>{0}<figcaption>{1}{2}<div class=\"file\" title=\"{3}\">{3}</div></figcaption>"
+      "</figure>\n",
+      picture, answer("was", change.before, change.probability_before),
+      answer("now", change.after, change.probability_after),
+      escaped(std::filesystem::path(change.sample).filename().native()));
+}
+
+/// Those of the model that was kept, or if that is exact, of the fastest that was passed over.
+std::string changes(const DeployReport& report) {
+  constexpr std::size_t most_shown = 30;
+  const Candidate* shown = kept_candidate(report);
+  const auto has_top1 = [](const Candidate& each) { return each.accuracy && each.accuracy->top1; };
+  if (shown == nullptr || !has_top1(*shown)) return "";
+  const std::string& given = report.candidates.front().precision;
+  if (shown->precision == given && shown->accuracy->top1->changes.empty()) {
+    for (const Candidate& each : report.candidates) {
+      if (each.precision == given || !has_top1(each)) continue;
+      if (shown->is_kept || each.median_ms < shown->median_ms) shown = &each;
+    }
+  }
+  const Accuracy::Top1& top1 = *shown->accuracy->top1;
+  const std::span all = top1.changes;
+  std::string cards;
+  for (const auto& change : all.first(std::min(all.size(), most_shown))) cards += card(change);
+  std::string remark =
+      fmt::format("With {}{}, {}.", name_of(*shown), shown->is_kept ? "" : ", which was not kept",
+                  verification::describe(*shown->accuracy));
+  if (top1.labelled > 0 && !all.empty()) remark += " Green is the right answer.";
+  if (all.size() > most_shown) remark += fmt::format(" report.json lists all {}.", all.size());
+  const std::string title = all.empty()      ? "No answer changed"
+                            : shown->is_kept ? "Answers that changed"
+                                             : "Answers that " + shown->precision + " would change";
+  return section(title, remark, "<div class=\"cards\">\n" + cards + "</div>");
+}
+
+}  // namespace
+
+std::string to_html(const DeployReport& report) {
+  const Candidate* kept = kept_candidate(report);
+  const std::string choice = !report.target.empty() ? report.precision + " for " + report.target
+                             : kept != nullptr      ? name_of(*kept)
+                                                    : report.precision;
+  return filled(texts::page, {{"style", std::string(texts::style)},
+                              {"source", escaped(report.source)},
+                              {"choice", escaped(choice)},
+                              {"reason", escaped(report.reason)},
+                              {"tiles", tiles(report)},
+                              {"warnings", warnings(report)},
+                              {"sections", candidates(report) + steps(report) + changes(report) +
+                                               layers(report)},
+                              {"version", FERRY_VERSION},
+                              {"conditions", escaped(conditions_of(report))}});
+}
+
+}  // namespace ferry::deployment

@@ -1,0 +1,120 @@
+#include "deploy/race.h"
+
+#include <algorithm>
+#include <list>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "runtime/bench/layer_times.h"
+#include "runtime/bench/timing.h"
+#include "runtime/bench/workload.h"
+#include "runtime/providers.h"
+#include "runtime/session.h"
+#include "verify/tolerance.h"
+
+namespace ferry::deployment {
+namespace {
+
+/// The judge's generated samples are of the smallest sizes that the model takes, so the usual ones
+/// are tried first.
+Tensors inputs_to_time(const Form& form, const verification::Judge& judge, int threads) {
+  if (judge.is_generated()) {
+    try {
+      const ModelFile file(form.file);
+      const Workload workload(file.header(), {});
+      Tensors inputs = workload.inputs(workload.natural_batch(), Integers::by_name);
+      Session(file, {.provider = "cpu", .threads = threads}).run(inputs);
+      return inputs;
+    } catch (const Error& error) {
+      log::detail(error.what());
+    }
+  }
+  return judge.judged().front().inputs();
+}
+
+}  // namespace
+
+std::vector<std::string> providers_to_try(const DeployOptions& options) {
+  std::vector<std::string> names = {"cpu"};
+  const auto add = [&](const std::string& name) {
+    const std::string loaded(loaded_provider(name).name);
+    if (std::ranges::count(names, loaded) == 0) names.push_back(loaded);
+  };
+  for (const std::string& name : options.providers) add(name);
+  if (!options.providers.empty()) return names;
+  for (const char* name : {"ferry", "auto"}) {
+    try {
+      add(name);
+    } catch (const Error& error) {
+      log::detail(error.what());
+    }
+  }
+  return names;
+}
+
+Race::Race(std::span<const Form> forms, const verification::Judge& judge,
+           const DeployOptions& options)
+    : forms_(forms),
+      judge_(judge),
+      options_(options),
+      inputs_(inputs_to_time(forms.front(), judge, options.threads)) {}
+
+void Race::run(bool can_be_judged, DeployReport& report) const {
+  std::list<Session> sessions;
+  std::vector<std::function<void()>> runs;
+  const auto enter = [&](const Form& form, const std::string& provider) {
+    const Session& session = sessions.emplace_back(
+        ModelFile(form.file), Options{.provider = provider, .threads = options_.threads});
+    session.run(inputs_);
+    DeployReport::Candidate candidate{form.precision, provider, form.bytes};
+    if (can_be_judged) {
+      candidate.accuracy = judge_.judge([&](const Tensors& inputs) { return session.run(inputs); });
+    }
+    // Even a budget of nothing allows for float32's rounding, which can tip a tie.
+    const double rounding_db = verification::min_snr_db(verification::Precision::float32);
+    candidate.is_within_budget =
+        !candidate.accuracy || candidate.accuracy->is_within_budget ||
+        (&form == &forms_.front() && candidate.accuracy->snr_db >= rounding_db &&
+         candidate.accuracy->top1);
+    report.candidates.push_back(std::move(candidate));
+    runs.emplace_back([&] { session.run(inputs_); });
+  };
+  for (const Form& form : forms_) {
+    for (const std::string& provider : providers_to_try(options_)) {
+      try {
+        enter(form, provider);
+      } catch (const Error& error) {
+        if (runs.empty()) throw;
+        report.warnings.push_back(
+            fmt::format("{} on {} is left out: {}", form.precision, provider, error.what()));
+      }
+    }
+  }
+
+  const std::vector<Latency> latencies = time_in_alternation(runs, {.seconds = options_.seconds});
+  for (std::size_t i = 0; i < latencies.size(); ++i) {
+    report.candidates[i].median_ms = latencies[i].p50;
+    report.candidates[i].p90_ms = latencies[i].p90;
+    report.candidates[i].speedup = latencies[0].p50 / latencies[i].p50;
+  }
+  for (const auto& [name, tensor] : inputs_) report.timed_shapes[name] = tensor.shape();
+}
+
+std::vector<DeployReport::Layer> Race::slowest_layers(const Form& form,
+                                                      const std::string& provider) const {
+  constexpr std::size_t most_listed = 10;
+  constexpr int runs = 8;
+  std::vector<LayerTime> times = time_layers(
+      ModelFile(form.file), {.provider = provider, .threads = options_.threads}, inputs_, runs);
+  std::ranges::stable_sort(times, std::greater(), &LayerTime::microseconds);
+  double total = 0;
+  for (const LayerTime& time : times) total += time.microseconds;
+  std::vector<DeployReport::Layer> layers;
+  for (const LayerTime& time : std::span(times).first(std::min(times.size(), most_listed))) {
+    layers.push_back({time.name, time.op, time.kernel.empty() ? time.provider : time.kernel,
+                      time.microseconds / 1000, total > 0 ? time.microseconds / total : 0});
+  }
+  return layers;
+}
+
+}  // namespace ferry::deployment

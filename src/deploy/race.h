@@ -1,0 +1,45 @@
+// Judges and times each form of a model on each provider.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ferry/deploy.h"
+#include "verify/accuracy.h"
+
+namespace ferry::deployment {
+
+/// A model as it would be deployed.
+struct Form {
+  std::string precision;
+  std::filesystem::path file;
+  std::uint64_t bytes = 0;
+};
+
+/// "cpu", and then those that were asked for or else those that suit this machine. Refuses one that
+/// was asked for and is not available.
+std::vector<std::string> providers_to_try(const DeployOptions& options);
+
+class Race {
+ public:
+  /// The first form is the one that the judge ran, and the others were made from it.
+  Race(std::span<const Form> forms, const verification::Judge& judge, const DeployOptions& options);
+
+  /// Fills in the candidates and what they were timed on. One that fails is left out with a
+  /// warning.
+  void run(bool can_be_judged, DeployReport& report) const;
+
+  std::vector<DeployReport::Layer> slowest_layers(const Form& form,
+                                                  const std::string& provider) const;
+
+ private:
+  std::span<const Form> forms_;
+  const verification::Judge& judge_;
+  const DeployOptions& options_;
+  Tensors inputs_;
+};
+
+}  // namespace ferry::deployment

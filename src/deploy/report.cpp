@@ -1,0 +1,146 @@
+#include "deploy/report.h"
+
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "base/tensor.h"
+#include "base/text.h"
+#include "deploy/steps.h"
+#include "verify/accuracy_report.h"
+
+namespace ferry::deployment {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Candidate = DeployReport::Candidate;
+
+constexpr int report_version = 1;
+
+std::string row(std::string_view title, const std::string& text) {
+  return fmt::format("{:<10}{}\n", title, printable(text));
+}
+
+std::string candidates_text(const DeployReport& report) {
+  std::size_t width = 0;
+  for (const Candidate& each : report.candidates) {
+    width = std::max(width, printable(name_of(each)).size());
+  }
+  constexpr std::string_view format = "{:<{}}  {:>9}  {:>6}  {:>9}  {:>6}  {:>10}{}\n";
+  std::string text =
+      fmt::format(format, "", width, "median ms", "speed", "size", "SNR dB", "top-1 drop", "");
+  for (const Candidate& each : report.candidates) {
+    const std::optional<Accuracy>& accuracy = each.accuracy;
+    const bool has_top1 = accuracy && accuracy->top1;
+    text +=
+        fmt::format(format, printable(name_of(each)), width, fmt::format("{:.2f}", each.median_ms),
+                    fmt::format("{:.2f}x", each.speedup), size_text(each.bytes),
+                    accuracy ? fmt::format("{:.1f}", accuracy->snr_db) : "-",
+                    has_top1 ? fmt::format("{:.2f}", accuracy->top1->expected_drop) : "-",
+                    each.is_kept            ? "  kept"
+                    : each.is_within_budget ? ""
+                                            : "  past the budget");
+  }
+  return text + "\n" + row("timed", conditions_of(report));
+}
+
+}  // namespace
+
+std::string_view to_string(DeployReport::Step::Outcome outcome) {
+  constexpr std::array words = {"passed", "unchecked", "declined", "skipped"};
+  return words.at(static_cast<std::size_t>(outcome));
+}
+
+std::string name_of(const Candidate& candidate) {
+  return candidate.precision + " on " + candidate.provider;
+}
+
+std::string conditions_of(const DeployReport& report) {
+  std::string text;
+  for (const auto& [name, shape] : report.timed_shapes) {
+    text += fmt::format("{} {}, ", name, describe(shape));
+  }
+  return text + fmt::format("{} thread{}, {}, ONNX Runtime {}", report.threads,
+                            report.threads == 1 ? "" : "s", report.instruction_set,
+                            report.onnxruntime);
+}
+
+const Candidate* kept_candidate(const DeployReport& report) {
+  const auto found = std::ranges::find(report.candidates, true, &Candidate::is_kept);
+  return found == report.candidates.end() ? nullptr : &*found;
+}
+
+std::string to_text(const DeployReport& report) {
+  std::string text;
+  for (const DeployReport::Step& step : report.steps) {
+    const bool is_skipped = step.outcome == Step::Outcome::skipped;
+    text += row(step.name, (is_skipped ? "skipped: " : "") + step.result);
+    if (!step.check.empty()) text += row("", step.check);
+  }
+  const Candidate* kept = kept_candidate(report);
+  if (kept != nullptr) {
+    text += "\n" + candidates_text(report);
+    if (kept->accuracy) text += row("budget", kept->accuracy->budget);
+  }
+  const bool is_here = kept != nullptr && report.target.empty();
+  text += row("kept", is_here ? name_of(*kept) : report.precision) + row("because", report.reason);
+  return text + row("wrote", fmt::format("{}: {}", report.folder, fmt::join(report.files, " ")));
+}
+
+std::string to_json_text(const DeployReport& report, bool is_indented) {
+  Json steps = Json::array();
+  for (const DeployReport::Step& step : report.steps) {
+    steps.push_back({{"name", step.name},
+                     {"outcome", to_string(step.outcome)},
+                     {"result", step.result},
+                     {"check", step.check},
+                     {"seconds", step.seconds}});
+  }
+  Json candidates = Json::array();
+  for (const Candidate& each : report.candidates) {
+    candidates.push_back(
+        {{"precision", each.precision},
+         {"provider", each.provider},
+         {"bytes", each.bytes},
+         {"median_ms", each.median_ms},
+         {"p90_ms", each.p90_ms},
+         {"speedup", each.speedup},
+         {"within_budget", each.is_within_budget},
+         {"kept", each.is_kept},
+         {"accuracy", each.accuracy ? verification::to_json(*each.accuracy) : Json()}});
+  }
+  Json layers = Json::array();
+  for (const DeployReport::Layer& layer : report.slowest_layers) {
+    layers.push_back({{"name", layer.name},
+                      {"op", layer.op},
+                      {"kernel", layer.kernel},
+                      {"milliseconds", layer.milliseconds},
+                      {"share", layer.share}});
+  }
+  const Json json = {{"version", report_version},
+                     {"source", report.source},
+                     {"folder", report.folder},
+                     {"target", report.target.empty() ? Json() : Json(report.target)},
+                     {"precision", report.precision},
+                     {"provider", report.provider},
+                     {"reason", report.reason},
+                     {"source_bytes", report.source_bytes},
+                     {"bytes", report.bytes},
+                     {"max_drop", report.max_drop},
+                     {"steps", steps},
+                     {"candidates", candidates},
+                     {"slowest_layers", layers},
+                     {"timed_shapes", report.timed_shapes},
+                     {"threads", report.threads},
+                     {"instruction_set", report.instruction_set},
+                     {"onnxruntime", report.onnxruntime},
+                     {"files", report.files},
+                     {"warnings", report.warnings}};
+  return json.dump(is_indented ? 2 : -1, ' ', /*ensure_ascii=*/true,
+                   Json::error_handler_t::replace);
+}
+
+}  // namespace ferry::deployment

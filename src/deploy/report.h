@@ -1,0 +1,24 @@
+// A deployment as text and as JSON.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ferry/deploy.h"
+
+namespace ferry::deployment {
+
+/// Several lines, each with its end, and without the warnings. Names are made safe for a terminal.
+std::string to_text(const DeployReport& report);
+std::string to_json_text(const DeployReport& report, bool is_indented = false);
+
+std::string_view to_string(DeployReport::Step::Outcome outcome);
+
+/// "int8 on ferry"
+std::string name_of(const DeployReport::Candidate& candidate);
+/// "input [1,3,224,224], 2 threads, avx512, ONNX Runtime 1.32.0"
+std::string conditions_of(const DeployReport& report);
+/// Null if nothing was timed.
+const DeployReport::Candidate* kept_candidate(const DeployReport& report);
+
+}  // namespace ferry::deployment

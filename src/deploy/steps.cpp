@@ -1,0 +1,159 @@
+#include "deploy/steps.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "bridge/export.h"
+#include "passes/quantize/quantize.h"
+#include "passes/quantize/report.h"
+#include "passes/simplify/simplify.h"
+#include "runtime/model_recipe.h"
+#include "verify/accuracy_report.h"
+#include "verify/data.h"
+#include "verify/interface.h"
+#include "verify/labelling.h"
+#include "verify/report.h"
+#include "verify/tolerance.h"
+
+namespace ferry::deployment {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+using enum Step::Outcome;
+
+/// Fewer show too little of the activations' ranges, and of the damage.
+constexpr std::size_t fewest_for_int8 = 8;
+
+void set_metadata(graph::Module& module, const std::string& key, const std::string& value) {
+  std::erase_if(module.info.metadata, [&](const auto& entry) { return entry.first == key; });
+  module.info.metadata.emplace_back(key, value);
+}
+
+void adopt_recipe(graph::Module& module, const std::string& name, const AccuracyOptions& options) {
+  Options chosen = recipe_options("", verification::sort_label_files(options.labels).names);
+  chosen.recipe = options.recipe;
+  if (!chosen.recipe && chosen.labels.empty()) return;
+  if (const auto recipe = find_recipe(verification::interface_of(module, name), chosen)) {
+    set_metadata(module, "ferry.recipe", recipe->to_json());
+  } else {
+    set_metadata(module, "ferry.labels", Json{{"version", 1}, {"labels", chosen.labels}}.dump());
+  }
+}
+
+std::string why_not_int8(const graph::Module& module, const verification::Judge& judge) {
+  if (verification::is_quantized(module)) return "the model is already quantized";
+  if (verification::has_random_operators(module)) {
+    return "the model's answers are random, so int8 cannot be judged";
+  }
+  if (judge.is_generated()) return "int8 needs samples of your inputs; give some with --data";
+  std::size_t rows = 0;
+  for (const verification::Sample& sample : judge.calibration()) rows += sample.rows;
+  if (rows >= fewest_for_int8) return "";
+  return fmt::format("int8 needs {} samples or more, and the data has {}; a hundred is better",
+                     fewest_for_int8, rows);
+}
+
+}  // namespace
+
+bool is_onnx_file(const std::string& source) {
+  if (verification::folded_case(source).ends_with(".onnx")) return true;
+  try {
+    std::error_code ignored;
+    return fs::is_regular_file(source, ignored) && read_header(source).ir_version > 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Made exported(const std::string& json) {
+  const Json report = Json::parse(json);
+  const Json& check = report.at("check");
+  const Json& recipe = report.at("recipe");
+  Made made{.step = {"export", check.at("checked") ? passed : unchecked}};
+  made.step.result = fmt::format(
+      "opset {}, {}, {}, {} labels", report.at("opset").get<int>(), size_text(report.at("bytes")),
+      recipe.is_null() ? "no recipe" : "the recipe of " + recipe.at("origin").get<std::string>(),
+      report.at("labels").get<int>());
+  const int samples = check.at("data_samples");
+  made.step.check =
+      check.at("checked")
+          ? fmt::format("matches PyTorch{}: largest error {:.2g}",
+                        samples > 0 ? fmt::format(" on {} of your samples", samples) : "",
+                        check.at("largest_error").get<double>())
+          : "not fully checked against PyTorch";
+  made.warnings = report.at("warnings");
+  // The judge names those pictures again.
+  std::erase_if(made.warnings,
+                [](auto& text) { return text.starts_with("left out of the check"); });
+  return made;
+}
+
+Made export_step(const std::string& source, const fs::path& file, const DeployOptions& options) {
+  ExportRequest request{.source = source,
+                        .output = file,
+                        .checkpoint = options.checkpoint,
+                        .transform = options.transform,
+                        .labels = verification::sort_label_files(options.accuracy.labels).names,
+                        .opset = options.opset,
+                        .shapes = options.shapes,
+                        .data = options.accuracy.data};
+  if (options.accuracy.recipe) {
+    request.recipe = file.parent_path() / "recipe.json";
+    write_file(request.recipe, {as_bytes(options.accuracy.recipe->to_json())});
+  }
+  return exported(export_model(request).json);
+}
+
+Made simplify_step(graph::Module module, const std::string& name, const DeployOptions& options) {
+  constexpr std::size_t most_samples = 16;
+  const std::vector<Tensors>& given = options.accuracy.samples;
+  const ModelHeader header = verification::interface_of(module, name);
+  SimplifyOptions chosen{.shapes = options.shapes,
+                         .opset = options.opset,
+                         .data = options.accuracy.data,
+                         .threads = options.threads};
+  for (const verification::Sample& sample : verification::list_samples(header, {.given = given})) {
+    if (chosen.samples.size() < most_samples) chosen.samples.push_back(sample.inputs());
+  }
+  adopt_recipe(module, name, options.accuracy);
+  auto [simplified, report] = passes::simplify(std::move(module), name, chosen);
+  return {{"simplify", outcome_of(report.check),
+           fmt::format("{} nodes to {}", report.before.nodes, report.after.nodes),
+           verification::describe(report.check)},
+          std::move(simplified),
+          report.warnings};
+}
+
+Made quantize_step(const graph::Module& simplified, const verification::Judge& judge,
+                   const std::string& name, const DeployOptions& options) {
+  if (std::string why = why_not_int8(simplified, judge); !why.empty()) {
+    return {{"quantize", skipped, std::move(why)}};
+  }
+  try {
+    QuantizeOptions chosen{.target = options.target, .threads = options.threads};
+    if (!options.providers.empty()) chosen.provider = options.providers.front();
+    auto [module, report] = passes::quantize(simplified, judge, chosen, name);
+    std::string result = fmt::format("{} int8 in {} of {} layers", report.mode, report.int8_layers,
+                                     report.int8_layers + report.float_layers.size());
+    if (report.calibration_samples > 0) {
+      result += fmt::format(", calibrated on {} samples", report.calibration_samples);
+    }
+    if (report.saturation.seen > 0) report.warnings.push_back(passes::describe(report.saturation));
+    return {{"quantize", report.accuracy.is_within_budget ? passed : declined, result,
+             verification::describe(report.accuracy)},
+            std::move(module),
+            report.warnings};
+  } catch (const Error& error) {
+    return {{"quantize", skipped, error.what()}};
+  }
+}
+
+Step::Outcome outcome_of(const Comparison& comparison) {
+  return comparison.verdict == Comparison::Verdict::agrees ? passed : unchecked;
+}
+
+}  // namespace ferry::deployment

@@ -1,0 +1,54 @@
+#include "deploy/targets.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "bundle/runtime.h"
+#include "deploy/steps.h"
+#include "ferry/bundle.h"
+
+namespace ferry::deployment {
+namespace {
+
+namespace fs = std::filesystem;
+
+Step make_bundle(const fs::path& model, const fs::path& folder, const DeployOptions& options,
+                 std::vector<std::string>& warnings) {
+  const BundleReport report =
+      bundle(model, folder,
+             {.target = options.target, .runtime = options.runtime, .data = options.accuracy.data});
+  std::ranges::copy(report.warnings, std::back_inserter(warnings));
+  return {"bundle", report.tested ? Step::Outcome::passed : Step::Outcome::unchecked,
+          fmt::format("a runtime of {} for {}, which needs glibc {}",
+                      size_text(report.runtime_bytes), report.target, report.glibc),
+          report.tested ? fmt::format("its self-test passes on {} samples", report.samples)
+                        : "this machine cannot run its self-test; run that on the target"};
+}
+
+void find_runtime(const DeployOptions& options) {
+  bundling::check_runtime({.target = options.target, .runtime = options.runtime});
+}
+
+constexpr auto targets = std::to_array<Target>({
+    {""},
+    {"aarch64", find_runtime, make_bundle},
+    {"x86_64", find_runtime, make_bundle},
+    {"tensorrt"},
+    {"openvino"},
+});
+
+}  // namespace
+
+const Target& target_named(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Target& target : targets) {
+    if (target.name == name) return target;
+    if (!target.name.empty()) names.push_back(target.name);
+  }
+  refuse("there is no target \"{}\"; expected one of {}", name, fmt::join(names, ", "));
+}
+
+}  // namespace ferry::deployment

@@ -1,0 +1,217 @@
+#include "verify/accuracy.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+#include <set>
+
+#include "deploy/choice.h"
+#include "ferry/error.h"
+#include "graph/builder.h"
+#include "verify/top1.h"
+
+namespace ferry::verification {
+namespace {
+
+using Change = std::function<float(float value, std::size_t place)>;
+
+/// It gives what it takes, so the data are its answers.
+graph::Module identity(const std::string& output, const Shape& shape) {
+  using graph::Builder;
+  graph::Module module;
+  module.info.ir_version = 8;
+  module.info.opsets = {{"", 17}};
+  graph::Declaration declaration{.onnx_type = 1};
+  declaration.shape.emplace();
+  for (const std::int64_t size : shape) declaration.shape->push_back({.size = size});
+  graph::Value& x = Builder::add_value(module.graph(), "x");
+  graph::Value& y = Builder::add_value(module.graph(), output);
+  graph::Node& node = Builder::add_node(module.graph(), {.op = "Identity"});
+  Builder::link(node, module.graph(), nullptr);
+  Builder::set_input(node, 0, &x);
+  Builder::add_output(node, &y);
+  Builder::declare(x, declaration);
+  Builder::declare(y, declaration);
+  Builder::add_input(x);
+  Builder::add_output(y);
+  return module;
+}
+
+Tensor changed(const Tensor& tensor, const Change& change) {
+  Tensor result(tensor.type(), tensor.shape());
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    result.values<float>()[i] = change(tensor.values<float>()[i], i);
+  }
+  return result;
+}
+
+class Budget : public ::testing::Test {
+ protected:
+  Judge judge_of(const std::string& output, const Shape& shape, int count, const Change& shaping,
+                 double max_drop = 1) {
+    output_ = output;
+    AccuracyOptions options{.max_drop = max_drop};
+    for (int i = 0; i < count; ++i) {
+      Tensor x(ElementType::float32, shape);
+      for (float& value : x.values<float>()) value = noise();
+      options.samples.push_back({{"x", changed(x, shaping)}});
+    }
+    return {identity(output, shape), options, 1};
+  }
+
+  Runner candidate(const Change& change) const {
+    return [=, this](const Tensors& in) { return Tensors{{output_, changed(in.at("x"), change)}}; };
+  }
+
+  Runner noisy(float size) {
+    return candidate([=, this](float value, std::size_t) { return value + size * noise(); });
+  }
+
+  float noise() { return normal_(random_); }
+
+ private:
+  std::string output_;
+  std::mt19937 random_{1};
+  std::normal_distribution<float> normal_;
+};
+
+float as_it_is(float value, std::size_t) { return value; }
+float tripled(float value, std::size_t) { return 3 * value; }
+
+TEST_F(Budget, HoldsOutSamplesWhereThereAreEnough) {
+  for (const auto& [count, calibration, judged] :
+       {std::tuple(63, 63U, 63U), {83, 51, 32}, {150, 100, 50}, {2000, 128, 512}}) {
+    const Judge judge = judge_of("logits", {1, 10}, count, as_it_is);
+    EXPECT_EQ(judge.calibration().size(), calibration);
+    EXPECT_EQ(judge.judged().size(), judged);
+    std::set<std::string> titles;
+    for (const auto part : {judge.calibration(), judge.judged()}) {
+      for (const Sample& sample : part) titles.insert(sample.title);
+    }
+    EXPECT_EQ(titles.size(), count < 64 ? judged : calibration + judged);
+    EXPECT_EQ(judge.judge(noisy(0)).is_held_out, count >= 64);
+  }
+}
+
+TEST_F(Budget, PassesSmallErrorsInScoresAndNoLargeOnes) {
+  const Judge judge = judge_of("logits", {1, 100}, 100, tripled);
+  EXPECT_EQ(judge.judge(noisy(0)).top1->expected_drop, 0);
+  EXPECT_TRUE(judge.judge(noisy(0.05)).is_within_budget);
+  EXPECT_FALSE(judge.judge(noisy(0.8)).is_within_budget);
+  const Accuracy scaled = judge.judge(candidate([](float x, std::size_t) { return 0.8F * x; }));
+  EXPECT_NEAR(scaled.top1->expected_agreement, 1, 1e-9);
+  EXPECT_FALSE(judge.judge(candidate([](float, std::size_t) { return 0.0F; })).is_within_budget);
+  EXPECT_TRUE(judge_of("logits", {1, 100}, 100, tripled, 20).judge(noisy(0.8)).is_within_budget);
+}
+
+TEST_F(Budget, SeesScoresBesideBoxes) {
+  const auto is_score = [](std::size_t place) { return place / 50 >= 4; };
+  const Judge judge = judge_of("output", {1, 7, 50}, 2, [&](float value, std::size_t place) {
+    return (is_score(place) ? 1.0F : 640.0F) / (1 + std::exp(-value));
+  });
+  const auto in_steps_of = [&](float box_step, float score_step) {
+    return candidate([=](float value, std::size_t place) {
+      const float step = is_score(place) ? score_step : box_step;
+      return std::round(value / step) * step;
+    });
+  };
+  EXPECT_TRUE(judge.judge(in_steps_of(2.5, 1.0 / 255)).is_within_budget);
+  EXPECT_FALSE(judge.judge(in_steps_of(2.5, 2.5)).is_within_budget);
+}
+
+TEST_F(Budget, HoldsEmbeddingsToTheirCosine) {
+  const Judge judge = judge_of("embedding", {1, 384}, 20, as_it_is);
+  const Accuracy near = judge.judge(noisy(0.12));
+  EXPECT_NEAR(near.outputs[0].cosine, 1 / std::hypot(1, 0.12), 1e-3);
+  EXPECT_NEAR(near.snr_db, -20 * std::log10(0.12), 0.3);
+  EXPECT_TRUE(near.is_within_budget && !near.top1);
+  EXPECT_NE(judge.judge(noisy(0.17)).reason.find("cosine"), std::string::npos);
+}
+
+TEST_F(Budget, FailsWhatIsBroken) {
+  const Judge judge = judge_of("logits", {1, 10}, 4, as_it_is, 100);
+  const std::vector<Runner> broken = {
+      candidate([](float value, std::size_t place) { return place == 3 ? NAN : value; }),
+      [](const Tensors&) -> Tensors { throw Error("no kernel"); },
+      [](const Tensors&) { return Tensors(); },
+      [](const Tensors&) { return Tensors{{"logits", Tensor()}}; }};
+  for (const Runner& runner : broken) {
+    const Accuracy accuracy = judge.judge(runner);
+    EXPECT_TRUE(!accuracy.is_within_budget && !accuracy.reason.empty());
+  }
+  EXPECT_THROW(judge_of("logits", {1, 10}, 4, [](float, std::size_t) { return NAN; }), Error);
+}
+
+// Labels are drawn from the logits' own probabilities, and the truth is counted on 40,000 of them.
+TEST(DropPredictor, ComesNearTheCountedDropFromAHundredSamples) {
+  constexpr std::size_t size = 100;
+  constexpr std::size_t trials = 400;
+  std::mt19937 random(1);
+  std::normal_distribution<double> normal;
+  for (const double noise : {0.3, 0.8}) {
+    std::vector<Contest> before(size * trials);
+    std::vector<Logits> after;
+    double drop = 0;
+    for (Contest& contest : before) {
+      Logits weights;
+      Logits& disturbed = after.emplace_back();
+      for (int i = 0; i < 10; ++i) {
+        weights.push_back(std::exp(contest.logits.emplace_back(4 * normal(random))));
+        disturbed.push_back(contest.logits.back() + noise * normal(random));
+      }
+      contest.label = std::discrete_distribution(weights.begin(), weights.end())(random);
+      drop +=
+          (best_class(contest.logits) == contest.label) - (best_class(disturbed) == contest.label);
+    }
+    drop *= 100.0 / before.size();
+
+    double predicted_error = 0, counted_error = 0, covered = 0;
+    for (std::size_t start = 0; start < before.size(); start += size) {
+      const auto some = std::span(before).subspan(start, size);
+      const auto top1 = DropPredictor(some).predict(some, std::span(after).subspan(start, size));
+      predicted_error += std::abs(top1.expected_drop - drop);
+      counted_error += std::abs(100 * (top1.before - top1.after) - drop);
+      covered += top1.drop_low <= drop && drop <= top1.drop_high;
+    }
+    EXPECT_LT(predicted_error, counted_error / 2) << noise;
+    EXPECT_GT(covered / trials, 0.85) << noise;
+  }
+}
+
+TEST(DropPredictor, BelievesManyLabelsOverItsPrediction) {
+  // Every close contest is won rightly, which no probability near a half would say.
+  std::vector<Contest> before;
+  std::vector<Logits> after;
+  for (int i = 0; i < 2000; ++i) {
+    const bool is_close = i % 10 == 0;
+    before.push_back({{is_close ? 0.01 : 2, 0}, !is_close && i % 8 == 1 ? 1 : 0});
+    after.push_back({before.back().logits[0] - 0.02, 0});
+  }
+  EXPECT_NEAR(DropPredictor(before).predict(before, after).expected_drop, 10, 1.5);
+}
+
+TEST(Choice, KeepsTheFastestWithinTheBudgetAndSaysWhy) {
+  const auto choose = [](double int8_ms, bool is_within, const DeployOptions& options) {
+    const Accuracy past{.reason = "too coarse", .outputs = {{"y"}}};
+    const std::vector<DeployReport::Candidate> candidates = {
+        {"fp32", "cpu", 0, 20, 0, 1, {}, true},
+        {"fp32", "ferry", 0, 10, 0, 1, {}, true},
+        {"int8", "cpu", 0, 15, 0, 1, past, is_within},
+        {"int8", "ferry", 0, int8_ms, 0, 1, past, is_within}};
+    return deployment::choose(candidates, options, "");
+  };
+  EXPECT_EQ(choose(5, true, {}).candidate, 3U);
+  EXPECT_EQ(choose(9.9, true, {}).candidate, 1U);
+  EXPECT_NE(choose(12, true, {}).reason.find("12 ms on ferry"), std::string::npos);
+  EXPECT_EQ(choose(5, false, {}).candidate, 1U);
+  EXPECT_EQ(choose(5, false, {}).reason, "int8 is past the budget: too coarse");
+  EXPECT_EQ(choose(12, true, {.target = "aarch64"}).candidate, 3U);
+  EXPECT_EQ(choose(5, false, {.target = "aarch64"}).candidate, 1U);
+  EXPECT_EQ(choose(30, true, {.precisions = {"int8"}}).candidate, 2U);
+  EXPECT_THROW(choose(5, false, {.precisions = {"int8"}}), Error);
+  EXPECT_EQ(choose(5, false, {.precisions = {"int8"}, .force = true}).candidate, 3U);
+}
+
+}  // namespace
+}  // namespace ferry::verification
