@@ -87,12 +87,20 @@ def compare_speeds(original: Path, quantized: Path, threads: int) -> list[str]:
 
 def sentences() -> list[dict[str, NDArray[np.int64]]]:
     """400 sentences of Python's language reference, as MiniLM takes them."""
-    from transformers import AutoTokenizer
+    from tokenizers import Tokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    tokenizer = Tokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+    tokenizer.no_padding()
     text = " ".join(" ".join(topics.values()).split())
     found = list(dict.fromkeys(re.findall(r"(?<=\. )[A-Z][a-z, -]{30,200}\.", text)))
-    return [dict(tokenizer([sentence], return_tensors="np")) for sentence in found[:400]]
+    return [
+        {
+            "input_ids": np.array([tokens.ids]),
+            "attention_mask": np.array([tokens.attention_mask]),
+            "token_type_ids": np.array([tokens.type_ids]),
+        }
+        for tokens in tokenizer.encode_batch(found[:400])
+    ]
 
 
 def measure_embeddings(cache: Path) -> str:

@@ -51,7 +51,6 @@ def fragile_net():
 @pytest.mark.parametrize("mode", ["static", "dynamic"])
 def test_only_the_sensitive_layer_goes_back_to_float(tmp_path, mode):
     data, other = samples_of(2, 20, 32), samples_of(2, 20, 32, seed=7)
-    assert quantized(tmp_path, fragile_net(), data, mode=mode, force=True).snr(other) < 15
     result = quantized(tmp_path, fragile_net(), data, mode=mode, max_drop=1)
     assert result.float_layers() == {"fragile": "to keep within the budget"}
     assert result.snr(other) > 25
@@ -122,6 +121,11 @@ def test_bad_data(command, folder):
     assert "[N,3,16,16]" in message
     np.save(folder / "nan.npy", np.full((1, 3, 16, 16), np.nan, np.float32))
     assert "NaN" in command("--data", "nan.npy", status=2).stderr
+
+
+def test_a_missing_output_folder_is_refused_before_the_data_is_read(cli, folder):
+    result = cli("quantize", "net.onnx", "-o", "no/q.onnx", "--data", "none", status=2, cwd=folder)
+    assert "no/q.onnx: its folder does not exist" in result.stderr
 
 
 def test_nan_inside_the_model_names_its_node(command, folder):

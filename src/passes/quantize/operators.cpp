@@ -25,9 +25,7 @@ bool moves_elements(const Node& node) {
 }
 
 bool computes_in_int8(const Node& node) {
-  if (node.is("AveragePool")) {  // ONNX Runtime's int8 kernel has neither.
-    return !node.attribute("dilations") && node.get_int("ceil_mode", 0) == 0;
-  }
+  if (node.is("AveragePool")) return !node.attribute("dilations");
   return is_rectifier(node) ||
          is_one_of(node, {"Add", "Mul", "Concat", "GlobalAveragePool", "Sigmoid", "LeakyRelu"});
 }

@@ -66,6 +66,9 @@ QuantizeReport quantize(const std::filesystem::path& input, const std::filesyste
   // What is wrong with the options is said before any long work.
   passes::quantization::settings_of(options);
   loaded_provider(options.provider);
+  if (std::error_code ignored; !is_directory(absolute(output).parent_path(), ignored)) {
+    refuse("{}: its folder does not exist", output.string());
+  }
   const std::string name = input.string();
   Module original = graph::read_onnx(input);
   about(name, [&] { passes::quantization::refuse_if_quantized(original); });

@@ -8,6 +8,15 @@
 namespace ferry::passes::quantization {
 namespace {
 
+/// Between a DequantizeLinear and a QuantizeLinear, ONNX Runtime gives a layer's float weights one
+/// int8 scale for them all, and turns an average pool with dilations into a node that is not valid.
+bool suffers_from_fusing(const Node& node) {
+  if (node.is("AveragePool")) return node.attribute("dilations") != nullptr;
+  const bool is_layer = node.is("Conv") || node.is("ConvTranspose") || node.is("Gemm") ||
+                        (node.is("MatMul") && node.input(0)->rank() == 2);
+  return is_layer && node.constant_input(1);
+}
+
 class StaticWriter {
  public:
   StaticWriter(const Module& module, const Placement& placement, const Calibration& calibration,
@@ -23,7 +32,7 @@ class StaticWriter {
     for (const Layer& layer : layers) quantize_weights(layer);
     for (const Value* input : module_.graph().inputs()) quantize_activation(input);
     for (const Node* node : module_.graph().nodes()) {
-      protect_float_weights(*node);
+      keep_from_fusing(*node);
       for (const Value* output : node->outputs()) quantize_activation(output);
     }
     return std::move(writer_).finish();
@@ -96,15 +105,9 @@ class StaticWriter {
     }
   }
 
-  /// ONNX Runtime quantizes the weights of a float layer that stands between a DequantizeLinear and
-  /// a QuantizeLinear, with one scale for them all. A Clip that changes nothing keeps it from that.
-  void protect_float_weights(const Node& original) {
-    const bool is_at_risk = original.is("Conv") || original.is("ConvTranspose") ||
-                            original.is("Gemm") ||
-                            (original.is("MatMul") && original.input(0)->rank() == 2);
-    if (!is_at_risk || !original.constant_input(1) || placement_.int8_nodes.contains(&original)) {
-      return;
-    }
+  /// A Clip that changes nothing hides the DequantizeLinear before a node that must stay float.
+  void keep_from_fusing(const Node& original) {
+    if (!suffers_from_fusing(original) || placement_.int8_nodes.contains(&original)) return;
     const Value* source = original.input(0);
     while (!placement_.made_in_int8.contains(source)) {
       if (!source->producer() || !moves_elements(*source->producer())) return;
