@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import deploy, folder, inference, memory, neon, quantize, simplify
+from bench import deploy, doctor, folder, inference, memory, neon, quantize, simplify
 from bench.support import ROOT, machine
 
 PAGE = ROOT / "docs" / "performance.md"
@@ -33,6 +33,7 @@ def main() -> None:
         "simplify": simplify.measure,
         "quantize": lambda cache: quantize.measure(cache, arguments.photos),
         "deploy": lambda cache: deploy.measure(cache, arguments.photos),
+        "doctor": doctor.measure,
     }
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(benchmarks)}")
     parser.add_argument("--photos", type=Path, help="a folder of JPEG photos (generated ones)")

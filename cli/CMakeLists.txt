@@ -3,6 +3,7 @@ find_package(CLI11 2.4 REQUIRED)
 add_executable(ferry
   bench.cpp
   command.cpp
+  doctor.cpp
   flags.cpp
   main.cpp
   preprocess.cpp

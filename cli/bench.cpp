@@ -31,6 +31,8 @@ double figure(double value) { return rounded(value, 5); }
 Json to_json(const Candidate& candidate) {
   const Latency& latency = candidate.latency;
   Json json = {{"provider", candidate.provider},
+               {"onnxruntime", candidate.onnxruntime},
+               {"cpu_nodes", candidate.cpu_nodes},
                {"threads", candidate.threads},
                {"batch", candidate.batch},
                {"rank", candidate.rank},
@@ -97,15 +99,15 @@ void print_layers(const Candidate& candidate) {
   }
 }
 
-void print_row(const Candidate& candidate) {
+void print_row(const Candidate& candidate, std::size_t name_width) {
   const Latency& latency = candidate.latency;
   const int digits = latency.p50 < 1 ? 4 : 2;
   const auto time = [&](double ms) { return fmt::format("{:.{}f}", ms, digits); };
   const double snr = candidate.error.snr_db;
   const std::optional<double> ipc = candidate.footprint.instructions_per_cycle;
-  fmt::print("{:<8} {:7} {:5} {:>8} {:>8} {:>8} {:10.1f} {:>7} {:7.0f} {:8.0f} {:>6}{}\n",
-             candidate.provider, candidate.threads, candidate.batch, time(latency.p50),
-             time(latency.p90), time(latency.p99), candidate.throughput,
+  fmt::print("{:<{}} {:7} {:5} {:>8} {:>8} {:>8} {:10.1f} {:>7} {:7.0f} {:8.0f} {:>6}{}\n",
+             printable(candidate.provider), name_width, candidate.threads, candidate.batch,
+             time(latency.p50), time(latency.p90), time(latency.p99), candidate.throughput,
              candidate.speedup ? fmt::format("{:.2f}x", *candidate.speedup) : "",
              candidate.footprint.load_ms, mebibytes(candidate.footprint.peak_memory_bytes),
              snr == most_decibels ? "exact" : fmt::format("{:.1f}", snr),
@@ -118,11 +120,15 @@ void print_text(const BenchReport& report) {
   for (const auto& [name, shape] : report.candidates.front().inputs) {
     fmt::print("  {} {}\n", printable(name), describe(shape));
   }
+  std::size_t name_width = 8;
+  for (const Candidate& each : report.candidates)
+    name_width = std::max(name_width, each.provider.size());
   fmt::print(
-      "\nprovider threads batch   p50 ms   p90 ms   p99 ms per second speedup load ms peak MiB SNR "
+      "\n{:<{}} threads batch   p50 ms   p90 ms   p99 ms per second speedup load ms peak MiB SNR "
       "dB{}\n",
+      "provider", name_width,
       report.candidates.front().footprint.instructions_per_cycle ? "   IPC" : "");
-  for (const Candidate& candidate : report.candidates) print_row(candidate);
+  for (const Candidate& candidate : report.candidates) print_row(candidate, name_width);
   if (report.exact_int8_mode) {
     fmt::print(
         "\nThis CPU has no VNNI, so ONNX Runtime is in its exact int8 mode. Its default mode is "

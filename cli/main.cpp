@@ -4,6 +4,11 @@
 #include "base/log.h"
 #include "command.h"
 #include "ferry/error.h"
+#include "runtime/providers/discovery.h"
+
+#ifndef FERRY_RUNTIME_ONLY
+#include "bridge/interpreter.h"
+#endif
 
 namespace ferry::cli {
 
@@ -11,6 +16,7 @@ namespace ferry::cli {
 Command::Action declare_bench(Command& command);
 Command::Action declare_bundle(Command& command);
 Command::Action declare_deploy(Command& command);
+Command::Action declare_doctor(Command& command);
 Command::Action declare_export(Command& command);
 Command::Action declare_inspect(Command& command);
 Command::Action declare_preprocess(Command& command);
@@ -28,6 +34,8 @@ Status run_command_line(int argc, char** argv) {
        declare_preprocess},
       {"run", "Run a model on pictures, folders or arrays", declare_run},
       {"bench", "Time a model on each provider", declare_bench},
+      {"doctor", "Say what is installed, whether it fits together, and how to mend it",
+       declare_doctor},
       {"self-test", "Check a bundle on this machine, and rank the providers", declare_self_test},
 #ifndef FERRY_RUNTIME_ONLY
       {"deploy", "Export, simplify, quantize and time a model, and keep the best", declare_deploy},
@@ -39,6 +47,9 @@ Status run_command_line(int argc, char** argv) {
       {"bundle", "Write a folder that runs a model on a board or a server", declare_bundle},
 #endif
   };
+#ifndef FERRY_RUNTIME_ONLY
+  use_python(python_interpreter());
+#endif
   try {
     return dispatch(commands, argc, argv);
   } catch (const Error& error) {

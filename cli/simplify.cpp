@@ -4,11 +4,11 @@
 
 #include <memory>
 
+#include "base/byte_size.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/npy.h"
 #include "flags.h"
-#include "passes/simplify/byte_size.h"
 #include "passes/simplify/report.h"
 
 namespace ferry::cli {
@@ -100,7 +100,7 @@ SimplifyOptions options_of(const Arguments& arguments) {
   if (onnxsim.skip_fuse_bn) options.skip.emplace_back("fuse_batch_norm");
   options.fold_constants = !onnxsim.skip_constant_folding;
   for (const std::string& size : onnxsim.largest_tensor) {
-    options.largest_folded_bytes = passes::parse_byte_size(size.empty() ? "1KB" : size);
+    options.largest_folded_bytes = parse_byte_size(size.empty() ? "1KB" : size);
   }
   options.infer_shapes = !onnxsim.skip_shape_inference;
   if (!onnxsim.arrays.empty()) options.samples.push_back(read_arrays(onnxsim.arrays));

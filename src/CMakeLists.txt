@@ -25,6 +25,7 @@ add_subdirectory(image)
 add_subdirectory(cpu)
 add_subdirectory(provider)
 add_subdirectory(runtime)
+add_subdirectory(doctor)
 
 if(FERRY_RUNTIME_ONLY)
   return()

@@ -7,7 +7,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <cstring>
 #include <variant>
 
 #include "arrays.h"
@@ -20,6 +19,7 @@
 #include "quantize.h"
 #include "reports.h"
 #include "runtime/providers.h"
+#include "runtime/providers/discovery.h"
 #include "simplify.h"
 
 namespace ferry::python {
@@ -93,14 +93,16 @@ std::vector<std::vector<Prediction>> classify(const Model& model, const nb::list
   });
 }
 
+/// A message may hold a name that is not UTF-8.
+nb::object text_of(std::string_view message) {
+  return nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
+}
+
 void translate_error(const std::exception_ptr& exception, void* type) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    // A message may hold a file name that is not UTF-8.
-    const nb::object message = nb::steal(PyUnicode_DecodeUTF8(
-        error.what(), static_cast<Py_ssize_t>(std::strlen(error.what())), "backslashreplace"));
-    PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
+    PyErr_SetObject(static_cast<PyObject*>(type), text_of(error.what()).ptr());
   }
 }
 
@@ -146,6 +148,10 @@ void bind_options(nb::module_& module) {
       .def(nb::init<>())
       .def_rw("provider", &Options::provider)
       .def_rw("provider_options", &Options::provider_options)
+      .def_rw("device", &Options::device)
+      .def_rw("strict", &Options::strict)
+      .def_rw("largest_batch", &Options::largest_batch)
+      .def_rw("largest_shapes", &Options::largest_shapes)
       .def_rw("threads", &Options::threads)
       .def_rw("inter_op_threads", &Options::inter_op_threads)
       .def_rw("optimization", &Options::optimization)
@@ -177,6 +183,14 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("inputs", &Model::inputs, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Model::outputs, nb::rv_policy::copy)
       .def_prop_ro("provider", &Model::provider)
+      .def_prop_ro("reason", [](const Model& model) { return text_of(model.placement().reason); })
+      .def_prop_ro("cpu_nodes",
+                   [](const Model& model) {
+                     nb::list nodes;
+                     for (const std::string& node : model.placement().cpu_nodes)
+                       nodes.append(text_of(node));
+                     return nodes;
+                   })
       .def_prop_ro("recipe",
                    [](const Model& model) {
                      return model.recipe() ? std::optional(model.recipe()->to_json())
@@ -195,6 +209,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   nb::set_leak_warnings(false);
   const nb::object python = nb::module_::import_("sys").attr("executable");
   if (!python.is_none()) ferry::set_host_python(nb::cast<std::filesystem::path>(python));
+  ferry::use_python(ferry::python_interpreter());
   module.attr("__version__") = FERRY_VERSION;
   module.attr("PLUGIN_NAME") = ferry::plugin_name;
   module.def("plugin_path", &ferry::plugin_path);

@@ -25,11 +25,15 @@ nb::tuple json_and_text(const std::string& json, const std::string& text) {
 }
 
 nb::tuple verify_files(const fs::path& first, const std::optional<fs::path>& second,
-                       const Words& providers, const std::vector<fs::path>& data,
+                       const Words& providers,
+                       const std::map<std::string, std::string>& provider_options,
+                       const std::string& device, const std::vector<fs::path>& data,
                        const std::vector<std::map<std::string, nb::object>>& samples,
                        const Words& shapes, const std::optional<std::string>& recipe,
                        std::optional<double> min_snr_db, int threads) {
   VerifyOptions options{.providers = providers,
+                        .provider_options = provider_options,
+                        .device = device,
                         .threads = threads,
                         .data = Words(data.begin(), data.end()),
                         .shapes = shapes,
@@ -76,8 +80,9 @@ nb::tuple bundle_file(const fs::path& model, const fs::path& folder, const std::
 
 void bind_reports(nb::module_& module) {
   module.def("verify", &verify_files, nb::arg("first"), nb::arg("second").none(),
-             nb::arg("providers"), nb::arg("data"), nb::arg("samples"), nb::arg("shapes"),
-             nb::arg("recipe").none(), nb::arg("min_snr_db").none(), nb::arg("threads"));
+             nb::arg("providers"), nb::arg("provider_options"), nb::arg("device"), nb::arg("data"),
+             nb::arg("samples"), nb::arg("shapes"), nb::arg("recipe").none(),
+             nb::arg("min_snr_db").none(), nb::arg("threads"));
   module.def("inspect", &inspect_file, nb::arg("model"), nb::arg("shapes"), nb::arg("provider"),
              nb::arg("html").none());
   module.def("bundle", &bundle_file, nb::arg("model"), nb::arg("folder"), nb::arg("target"),

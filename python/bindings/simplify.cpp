@@ -8,9 +8,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "base/byte_size.h"
 #include "base/error.h"
 #include "graph/onnx/io.h"
-#include "passes/simplify/byte_size.h"
 #include "passes/simplify/report.h"
 #include "simplify.h"
 
@@ -77,7 +77,7 @@ void bind_simplify(nb::module_& module) {
       .def("set_recipe", [](SimplifyOptions& options, std::string_view json) {
         options.recipe = Recipe::from_json(json);
       });
-  module.def("parse_byte_size", &passes::parse_byte_size);
+  module.def("parse_byte_size", &parse_byte_size);
   module.def("simplify_file", &simplify_file);
   module.def("simplify_bytes", &simplify_bytes);
 }

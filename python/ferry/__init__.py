@@ -5,7 +5,7 @@ from ferry._core import Error, __version__
 from ferry._deploy import DeployReport, deploy
 from ferry._export import ExportReport, export
 from ferry._inspect import InspectReport, inspect
-from ferry._model import Model, Prediction, TensorInfo
+from ferry._model import Model, Placement, Prediction, TensorInfo
 from ferry._pictures import preprocess, read_image
 from ferry._quantize import DeclinedError, QuantizeReport, quantize
 from ferry._register import register
@@ -20,6 +20,7 @@ __all__ = [
     "ExportReport",
     "InspectReport",
     "Model",
+    "Placement",
     "Prediction",
     "QuantizeReport",
     "SimplifyReport",

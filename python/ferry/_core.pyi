@@ -41,6 +41,8 @@ def verify(
     first: _Path,
     second: _Path | None,
     providers: list[str],
+    provider_options: dict[str, str],
+    device: str,
     data: list[_Path],
     samples: list[dict[str, ArrayLike]],
     shapes: list[str],
@@ -65,6 +67,10 @@ class LogLevel(enum.Enum):
 class Options:
     provider: str
     provider_options: dict[str, str]
+    device: str
+    strict: bool
+    largest_batch: int
+    largest_shapes: dict[str, list[int]]
     threads: int
     inter_op_threads: int
     optimization: Optimization
@@ -88,6 +94,8 @@ class Model:
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
     provider: str
+    reason: str
+    cpu_nodes: list[str]
     recipe: str | None
     def __init__(self, path: _Path, options: Options, /) -> None: ...
     @staticmethod

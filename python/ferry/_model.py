@@ -6,7 +6,7 @@ import enum
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
 
@@ -39,13 +39,26 @@ class Prediction:
     probability: float
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Why the provider was chosen, and the nodes that it leaves to the CPU, but for shapes'."""
+
+    reason: str
+    cpu_nodes: list[str]
+
+
 class Model:
     """A loaded ONNX model. Any number of threads may use it at once, and it releases the GIL.
 
     Args:
         source: The model's path, or its file's bytes.
-        provider: "ferry" for ferry's CPU kernels, "cpu" for ONNX Runtime's, or "auto".
+        provider: "ferry" for ferry's CPU kernels, "cpu" for ONNX Runtime's, "cuda", "tensorrt" or
+            another of docs/providers.md, a plugin library's path, or "auto" for the best.
         provider_options: Passed on to the provider.
+        device: Of the provider's: a number, or "cpu", "gpu" or "npu". Else its first.
+        strict: Refuse to leave nodes to the cpu provider, shape arithmetic aside.
+        largest_batch: For TensorRT, which compiles a model for a range of sizes. 0 is 8.
+        largest_shapes: Likewise, of inputs with other free axes, by name.
         threads: Within a layer. 0 is one for each CPU that the process may use.
         inter_op_threads: More than 1 runs independent branches side by side.
         optimization: How far ONNX Runtime rewrites the graph.
@@ -59,8 +72,12 @@ class Model:
         self,
         source: FilePath | FileBytes,
         *,
-        provider: str = "auto",
+        provider: str | PathLike[str] = "auto",
         provider_options: Mapping[str, object] | None = None,
+        device: int | str | None = None,
+        strict: bool = False,
+        largest_batch: int = 0,
+        largest_shapes: Mapping[str, Sequence[int]] | None = None,
         threads: int = 0,
         inter_op_threads: int = 1,
         optimization: Literal["none", "basic", "extended", "all"] = "all",
@@ -70,8 +87,12 @@ class Model:
         labels: Sequence[str] | FilePath | None = None,
     ) -> None:
         options = _core.Options()
-        options.provider = provider
+        options.provider = fspath(provider)
         options.provider_options = {k: str(v) for k, v in (provider_options or {}).items()}
+        options.device = "" if device is None else str(device)
+        options.strict = strict
+        options.largest_batch = largest_batch
+        options.largest_shapes = {k: list(v) for k, v in (largest_shapes or {}).items()}
         options.threads = threads
         options.inter_op_threads = inter_op_threads
         options.optimization = _choose(_core.Optimization, optimization, "optimization")
@@ -108,6 +129,10 @@ class Model:
     def provider(self) -> str:
         """The provider in use; never "auto"."""
         return self._model.provider
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(self._model.reason, self._model.cpu_nodes)
 
     @property
     def recipe(self) -> dict[str, Any] | None:

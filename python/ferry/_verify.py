@@ -1,7 +1,7 @@
 """Whether two models, or two providers, give the same answers."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -57,6 +57,8 @@ def verify(
     second: FilePath | None = None,
     *,
     providers: str | Sequence[str] = (),
+    provider_options: Mapping[str, object] | None = None,
+    device: int | str | None = None,
     data: Data | Sequence[Data] = (),
     shapes: Shapes | None = None,
     recipe: RecipeSource | None = None,
@@ -70,6 +72,8 @@ def verify(
         second: The model to check. Without it, `first` is checked on another provider.
         providers: For both sides, or for the second alone. "reference" is ONNX Runtime with its
             optimizer off.
+        provider_options: Of the second side's provider.
+        device: Likewise.
         data: Paths as `--data` takes them, or dicts of arrays by input. Else inputs are generated.
         shapes: Sizes for generated inputs, as in `{"image": ["batch", 3, 224, 224]}`.
         recipe: For pictures, in place of the first model's own.
@@ -81,6 +85,8 @@ def verify(
         first,
         second,
         [providers] if isinstance(providers, str) else list(providers),
+        {key: str(value) for key, value in (provider_options or {}).items()},
+        "" if device is None else str(device),
         paths,
         samples,
         shape_arguments(shapes),

@@ -1,4 +1,5 @@
 target_sources(ferry_runtime PRIVATE
+  byte_size.cpp
   counters.cpp
   cpus.cpp
   crash.cpp
@@ -15,6 +16,7 @@ target_sources(ferry_runtime PRIVATE
   progress.cpp
   shared_library.cpp
   swap.cpp
+  system.cpp
   temporary_folder.cpp
   tensor.cpp
   text.cpp

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <cstring>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/mapped_file.h"
@@ -40,6 +41,10 @@ class Reader {
     if (const auto table = value_of(DT_STRTAB)) strings_ = offset_of(*table);
     for (const Elf64_Dyn& entry : dynamic_) {
       if (entry.d_tag == DT_NEEDED) result.libraries.push_back(string_at(entry.d_un.d_val));
+      if (entry.d_tag != DT_RUNPATH && entry.d_tag != DT_RPATH) continue;
+      std::istringstream folders(string_at(entry.d_un.d_val));
+      for (std::string folder; std::getline(folders, folder, ':');)
+        result.run_path.push_back(folder);
     }
     if (const auto list = value_of(DT_VERNEED)) result.needed_versions = needs(offset_of(*list));
     if (const auto list = value_of(DT_VERDEF)) result.defined_versions = defined(offset_of(*list));

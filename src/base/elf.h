@@ -10,9 +10,10 @@
 namespace ferry {
 
 struct ElfFile {
-  std::string architecture;                   ///< "x86_64", "aarch64", "32-bit ARM", ...
-  std::vector<std::string> libraries;         ///< Those that it needs, as "libm.so.6".
-  std::vector<std::string> needed_versions;   ///< Of their symbols, as "GLIBC_2.28".
+  std::string architecture;                  ///< "x86_64", "aarch64", "32-bit ARM", ...
+  std::vector<std::string> libraries;        ///< Those that it needs, as "libm.so.6".
+  std::vector<std::string> run_path;         ///< Where it has them looked for, as "$ORIGIN/../lib".
+  std::vector<std::string> needed_versions;  ///< Of their symbols, as "GLIBC_2.28".
   std::vector<std::string> defined_versions;  ///< Of its own symbols.
 };
 

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstring>
 #include <functional>
+#include <string>
 #include <type_traits>
+#include <vector>
 
 namespace ferry {
 
@@ -25,5 +27,12 @@ auto run_isolated(Action action) {
   run_in_fork(fill, &result, sizeof result);
   return result;
 }
+
+/// The same for a result of up to 64 KiB of text.
+std::vector<std::string> run_isolated_for_words(
+    const std::function<std::vector<std::string>()>& action);
+
+/// For the action: it ends the child after this long, and discards what libraries print there.
+void confine_child(unsigned seconds);
 
 }  // namespace ferry

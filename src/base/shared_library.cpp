@@ -23,7 +23,7 @@ void check_file(const std::filesystem::path& library) {
 
 }  // namespace
 
-void* load_symbol(const std::filesystem::path& library, const char* name) {
+void* load_library(const std::filesystem::path& library) {
   check_file(library);
   void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
@@ -32,7 +32,11 @@ void* load_symbol(const std::filesystem::path& library, const char* name) {
     if (reason.starts_with(prefix)) reason.remove_prefix(prefix.size());
     refuse("{}: cannot be loaded: {}", library.string(), reason);
   }
-  return ::dlsym(handle, name);
+  return handle;
+}
+
+void* load_symbol(const std::filesystem::path& library, const char* name) {
+  return ::dlsym(load_library(library), name);
 }
 
 void set_default_variable(const char* name, const char* value) {

@@ -66,7 +66,8 @@ void write_ort_model(const std::filesystem::path& onnx, const std::string& targe
   set("optimization.disable_specified_optimizers", "NchwcTransformer");
   // ARM's kernels take signed activations as they are; x86's want them unsigned.
   set("session.qdqisint8allowed", target == "aarch64" ? "1" : "0");
-  if (target == "x86_64") keep_int8_exact(settings);
+  if (target == "x86_64")
+    ExactInt8(read_header(onnx), Options::Optimization::all).add_to(ort_library(), settings);
   OrtSession* session = nullptr;
   about("the model cannot be written in .ort format", [&] {
     check(ort().CreateSession(ort_library().environment, onnx.c_str(), settings, &session));

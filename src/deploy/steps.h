@@ -6,15 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "base/byte_size.h"
 #include "ferry/deploy.h"
 #include "ferry/verify.h"
 #include "graph/graph.h"
-#include "passes/simplify/byte_size.h"
 #include "verify/accuracy.h"
 
 namespace ferry::deployment {
 
-using passes::size_text;
 using Step = DeployReport::Step;
 
 struct Made {

@@ -75,17 +75,20 @@ InputShapes shapes_to_count_at(ModelHeader header, const InspectOptions& options
   return choose_shapes(header, given, 1);
 }
 
-void add_providers(const std::vector<PlacedNode>& placed, InspectReport& report) {
+void add_providers(const std::vector<PlacedNode>& placed, const Provider& chosen,
+                   InspectReport& report) {
   std::unordered_map<std::string_view, std::string_view> by_name;
   std::map<std::string_view, std::set<std::string_view>> by_op;
   for (const PlacedNode& node : placed) {
-    ++report.providers[node.provider][node.op];
-    by_op[node.op].insert(node.provider);
+    if (node.op.empty()) continue;
+    const std::string_view provider = node.is_on_cpu ? "cpu" : chosen.name.c_str();
+    ++report.providers[std::string(provider)][node.op];
+    by_op[node.op].insert(provider);
     // ONNX Runtime names a fused node after one of its parts, a slash and the fusion.
-    by_name[node.name] = node.provider;
+    by_name[node.name] = provider;
     if (node.name.ends_with("Fusion") || node.name.ends_with("Fusion/")) {
       const std::string_view name = node.name;
-      by_name.emplace(name.substr(0, name.rfind('/', name.size() - 2)), node.provider);
+      by_name.emplace(name.substr(0, name.rfind('/', name.size() - 2)), provider);
     }
   }
   for (InspectReport::Layer& layer : report.layers) {
@@ -113,7 +116,7 @@ InspectReport inspect(const fs::path& model, const InspectOptions& options) {
   graph::infer_shapes(module);
 
   InspectReport report{.model = model, .bytes = size_on_disk(model)};
-  report.onnxruntime = ort_library().version;
+  report.onnxruntime = load_provider(provider).ort.version;
   describe_file(module, report);
   report.shapes =
       shapes_to_count_at(verification::interface_of(module, model), options, report.recipe);
@@ -126,7 +129,7 @@ InspectReport inspect(const fs::path& model, const InspectOptions& options) {
     load_error = error.what();
   }
   count_costs(module, load_error.empty(), report);
-  add_providers(placed, report);
+  add_providers(placed, provider, report);
   std::ranges::move(find_warnings(module, report, load_error), std::back_inserter(report.warnings));
   if (!options.html.empty()) write_file(options.html, {as_bytes(to_html(report))});
   return report;

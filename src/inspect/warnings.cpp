@@ -8,7 +8,7 @@
 
 #include "graph/onnx/standard.h"
 #include "inspect/costs.h"
-#include "inspect/placement.h"
+#include "runtime/small_models.h"
 #include "verify/interface.h"
 
 namespace ferry::inspection {
@@ -24,21 +24,12 @@ std::string counted(std::size_t count, std::string_view one, std::string_view ma
   return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
-/// The newest version of ONNX's operators that this ONNX Runtime loads, up to the model's own.
-std::int64_t newest_opset(const Module& module) {
-  constexpr std::int64_t oldest = 7;
-  constexpr std::int64_t beyond_any = 64;
-  for (std::int64_t version = std::min(module.opset(), beyond_any); version > oldest; --version) {
-    if (loads_empty_model(8, version)) return version;
-  }
-  return oldest;
-}
-
 Found cannot_load(const Module& module, const InspectReport& report, const std::string& error) {
   if (error.empty()) return std::nullopt;
   const std::string runtime = "ONNX Runtime " + report.onnxruntime;
   const std::string newer = "set FERRY_ORT_LIBRARY to a newer ONNX Runtime";
-  if (const std::int64_t newest = newest_opset(module); newest < module.opset()) {
+  if (const std::int64_t newest = newest_opset(ort_library(), module.opset());
+      newest < module.opset()) {
     return Warning{"opset",
                    fmt::format("the model has opset {}, and {} runs up to {}", module.opset(),
                                runtime, newest),
@@ -46,7 +37,7 @@ Found cannot_load(const Module& module, const InspectReport& report, const std::
                                "--opset {0}`, or {1}",
                                newest, newer)};
   }
-  if (!loads_empty_model(report.ir_version, 13)) {
+  if (!loads_empty_model(ort_library(), report.ir_version, 13)) {
     return Warning{"ir_version",
                    fmt::format("the model has IR version {}, which {} cannot read",
                                report.ir_version, runtime),

@@ -22,7 +22,6 @@ target_sources(ferry_tools PRIVATE
   simplify/affine.cpp
   simplify/arithmetic.cpp
   simplify/branches.cpp
-  simplify/byte_size.cpp
   simplify/casts.cpp
   simplify/concats.cpp
   simplify/driver.cpp

@@ -15,11 +15,23 @@ target_sources(ferry_runtime PRIVATE
   model_recipe.cpp
   ort.cpp
   ort_format.cpp
+  ort_values.cpp
   picture_feeder.cpp
   pipeline/input_files.cpp
   pipeline/run_files.cpp
-  providers.cpp
+  providers/bound_runner.cpp
+  providers/discovery.cpp
+  providers/engine_cache.cpp
+  providers/libraries.cpp
+  providers/load.cpp
+  providers/nvidia.cpp
+  providers/placement.cpp
+  providers/setup.cpp
+  providers/table.cpp
+  providers/tensorrt.cpp
+  providers/tuning.cpp
   session.cpp
+  small_models.cpp
   version.cpp
 )
 target_sources(ferry_runtime PRIVATE self_test/manifest.cpp self_test/self_test.cpp)

@@ -108,6 +108,8 @@ const std::optional<Recipe>& Model::recipe() const noexcept { return state_->rec
 
 const std::string& Model::provider() const noexcept { return state_->session.provider(); }
 
+const Placement& Model::placement() const noexcept { return state_->session.placement(); }
+
 Tensors Model::run(const Tensors& inputs) const { return state_->session.run(inputs); }
 
 Predictions Model::classify(const ImageView& image, int top) const {

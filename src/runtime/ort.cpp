@@ -1,24 +1,31 @@
 #include "runtime/ort.h"
 
+#include <algorithm>
 #include <cstdlib>
-#include <filesystem>
+#include <map>
+#include <mutex>
 #include <string_view>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/shared_library.h"
+#include "base/system.h"
 
 namespace ferry {
 namespace {
 
 namespace fs = std::filesystem;
 
-fs::path library_path() {
-  const char* chosen = std::getenv("FERRY_ORT_LIBRARY");
-  if (chosen == nullptr || *chosen == 0) return library_folder() / "ferry" / "libonnxruntime.so";
-  std::error_code ignored;
-  return fs::exists(chosen, ignored) ? fs::absolute(chosen) : fs::path(chosen);
+constexpr const char* environment_log_id = "ferry";
+
+thread_local OrtLog* listener = nullptr;
+
+/// Asked for a version that it lacks, ORT writes to stderr, so the release's number is read first.
+int newest_api(const OrtApiBase& base) {
+  const char* version = base.GetVersionString();
+  if (!std::string_view(version).starts_with("1.")) return ORT_API_VERSION;
+  return static_cast<int>(std::min<long>(std::strtol(version + 2, nullptr, 10), ORT_API_VERSION));
 }
 
 const OrtApiBase& open_library(const fs::path& path) {
@@ -26,55 +33,95 @@ const OrtApiBase& open_library(const fs::path& path) {
     void* entry = load_symbol(path, "OrtGetApiBase");
     if (entry == nullptr) refuse("{}: is not ONNX Runtime: it has no OrtGetApiBase", path.string());
     const OrtApiBase& base = *reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
-    // Release 1.N has API version N. Asked for a later one, it writes to stderr, so look first.
-    const char* version = base.GetVersionString();
-    const bool is_old = std::string_view(version).starts_with("1.") &&
-                        std::strtol(version + 2, nullptr, 10) < ORT_API_VERSION;
-    if (is_old || base.GetApi(ORT_API_VERSION) == nullptr) {
-      refuse("{}: is ONNX Runtime {}, which is too old", path.string(), version);
+    const int api = newest_api(base);
+    if (api < oldest_ort_api || base.GetApi(api) == nullptr) {
+      refuse("{}: is ONNX Runtime {}, which is too old", path.string(), base.GetVersionString());
     }
     return base;
   } catch (const Error& error) {
-    refuse("{}; set FERRY_ORT_LIBRARY to the libonnxruntime.so of ONNX Runtime 1.{} or later",
-           error.what(), ORT_API_VERSION);
+    refuse(
+        "{}; set FERRY_ORT_LIBRARY to the libonnxruntime.so of ONNX Runtime 1.{} or later (1.{} or "
+        "later for ferry's own kernels)",
+        error.what(), oldest_ort_api, ORT_API_VERSION);
   }
 }
 
-void forward_log(void*, OrtLoggingLevel, const char*, const char*, const char*,
+void forward_log(void*, OrtLoggingLevel level, const char*, const char* id, const char*,
                  const char* message) {
-  log::note(std::string("onnxruntime: ") + message);
+  if (listener != nullptr) {
+    listener->lines.emplace_back(message);
+    if (level >= ORT_LOGGING_LEVEL_ERROR) listener->errors.emplace_back(message);
+  }
+  const std::string_view source = id;
+  const bool is_asked_for = source != environment_log_id && source != OrtLog::unprinted;
+  const auto least = log::is_verbose() ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_FATAL;
+  if (is_asked_for || level >= least) log::note(std::string("onnxruntime: ") + message);
 }
 
-const OrtLibrary* load() {
+const OrtLibrary* load(const fs::path& path) {
   set_default_variable("ORT_DISABLE_TELEMETRY", "1");
-  const fs::path path = library_path();
   const OrtApiBase& base = open_library(path);
-  const OrtApi& api = *base.GetApi(ORT_API_VERSION);
+  const int api_version = newest_api(base);
+  const OrtApi& api = *base.GetApi(api_version);
   OrtEnv* environment = nullptr;
-  const auto level = log::is_verbose() ? ORT_LOGGING_LEVEL_WARNING : ORT_LOGGING_LEVEL_FATAL;
   const OrtPointer<OrtStatus> status(
-      api.CreateEnvWithCustomLogger(forward_log, nullptr, level, "ferry", &environment),
+      api.CreateEnvWithCustomLogger(forward_log, nullptr, ORT_LOGGING_LEVEL_WARNING,
+                                    environment_log_id, &environment),
       api.ReleaseStatus);
   if (status) fail("{}: cannot start: {}", path.string(), api.GetErrorMessage(status.get()));
   log::detail(fmt::format("ONNX Runtime {} from {}", base.GetVersionString(), path.string()));
-  return new OrtLibrary{api, environment, base.GetVersionString()};
+  return new OrtLibrary{api, environment, base.GetVersionString(), api_version, path};
 }
 
 }  // namespace
 
-const OrtLibrary& ort_library() {
+fs::path default_ort_path() {
+  const fs::path chosen = variable("FERRY_ORT_LIBRARY");
+  if (chosen.empty()) return library_folder() / "ferry" / "libonnxruntime.so";
+  return is_there(chosen) ? fs::absolute(chosen) : chosen;
+}
+
+const OrtLibrary& ort_library(const fs::path& path) {
   // Never released: a model or an output of the caller's may live until the process ends.
-  static const OrtLibrary* const library = load();
+  static auto& libraries = *new std::map<fs::path, const OrtLibrary*>;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  const OrtLibrary*& library = libraries[real_path(path)];
+  if (library == nullptr) library = load(path);
   return *library;
 }
 
-void check(OrtStatus* status) {
+const OrtLibrary& ort_library() {
+  static const OrtLibrary& library = ort_library(default_ort_path());
+  return library;
+}
+
+std::vector<std::string> OrtLibrary::provider_names() const {
+  char** names = nullptr;
+  int count = 0;
+  check(api.GetAvailableProviders(&names, &count));
+  std::vector<std::string> copies(names, names + count);
+  check(api.ReleaseAvailableProviders(names, count));
+  return copies;
+}
+
+void OrtLibrary::check(OrtStatus* status) const {
   if (status == nullptr) return;
-  const OrtPointer<OrtStatus> owner(status, ort().ReleaseStatus);
-  std::string message = ort().GetErrorMessage(status);
+  const OrtPointer<OrtStatus> owner(status, api.ReleaseStatus);
+  std::string message = api.GetErrorMessage(status);
+  // NVIDIA's errors come between lines of C++ signatures and the build machine's paths.
+  if (const std::size_t end = message.find(" ; GPU="); end != std::string::npos) {
+    const std::size_t failure = message.rfind(" failure ", end);
+    const std::size_t start =
+        failure == std::string::npos ? 0 : message.rfind(' ', failure - 1) + 1;
+    message = message.substr(start, end - start);
+  }
   message.erase(message.find_last_not_of(" \n.") + 1);
-  const bool is_callers_fault = ort().GetErrorCode(status) == ORT_INVALID_ARGUMENT;
+  const bool is_callers_fault = api.GetErrorCode(status) == ORT_INVALID_ARGUMENT;
   throw Error(message, is_callers_fault ? Error::Kind::bad_input : Error::Kind::failed);
 }
+
+OrtLog::OrtLog() : outer_(std::exchange(listener, this)) {}
+OrtLog::~OrtLog() { listener = outer_; }
 
 }  // namespace ferry

@@ -4,27 +4,61 @@
 
 #include <onnxruntime_c_api.h>
 
+#include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace ferry {
 
+constexpr int oldest_ort_api = 16;
+
 struct OrtLibrary {
-  const OrtApi& api;
+  const OrtApi& api;  ///< It ends with the functions of `api_version`.
   OrtEnv* environment;
   std::string version;
+  int api_version;  ///< The newest that both it and ferry have. Release 1.N has version N.
+  std::filesystem::path path;
+
+  const OrtApi* operator->() const { return &api; }
+
+  /// Those that it was built with, whether or not they can start.
+  std::vector<std::string> provider_names() const;
+
+  /// Throws what a call has reported, if anything.
+  void check(OrtStatus* status) const;
 };
 
-/// Loads $FERRY_ORT_LIBRARY, or else ferry's own copy, on the first call that succeeds.
+/// $FERRY_ORT_LIBRARY, or else ferry's own copy.
+std::filesystem::path default_ort_path();
+
+/// Loads a library on the first call that succeeds, and keeps it for good.
+const OrtLibrary& ort_library(const std::filesystem::path& path);
 const OrtLibrary& ort_library();
 
 inline const OrtApi& ort() { return ort_library().api; }
-
-/// Throws what a call to ONNX Runtime has reported, if anything.
-void check(OrtStatus* status);
+inline void check(OrtStatus* status) { ort_library().check(status); }
 
 /// An object of ONNX Runtime's, with the function that releases it.
 template <typename T>
 using OrtPointer = std::unique_ptr<T, void (*)(T*)>;
+
+/// While it lives, it keeps what ONNX Runtime logs on this thread. Some things are said only there.
+class OrtLog {
+ public:
+  /// A session with this log id is heard here alone, and never printed.
+  static constexpr const char* unprinted = "ferry-unprinted";
+
+  OrtLog();
+  OrtLog(const OrtLog&) = delete;
+  OrtLog& operator=(const OrtLog&) = delete;
+  ~OrtLog();
+
+  std::vector<std::string> lines;
+  std::vector<std::string> errors;
+
+ private:
+  OrtLog* outer_;
+};
 
 }  // namespace ferry

@@ -2,17 +2,21 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 
 #include "base/cpus.h"
+#include "base/crash.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/tensor.h"
 #include "runtime/exact_int8.h"
 #include "runtime/input_check.h"
-#include "runtime/ort.h"
-#include "runtime/ort_types.h"
-#include "runtime/providers.h"
+#include "runtime/ort_values.h"
+#include "runtime/providers/bound_runner.h"
+#include "runtime/providers/engine_cache.h"
+#include "runtime/providers/nvidia.h"
+#include "runtime/providers/placement.h"
+#include "runtime/providers/setup.h"
 
 namespace ferry {
 namespace {
@@ -23,21 +27,29 @@ bool has_free_axis(const TensorInfo& input) {
   return !input.shape || std::ranges::count(*input.shape, -1) > 0;
 }
 
-OrtPointer<OrtSessionOptions> session_options(const ModelHeader& header, const Options& options) {
+OrtPointer<OrtSessionOptions> session_options(const ProviderSetup& setup) {
   constexpr std::array levels = {ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED,
                                  ORT_ENABLE_ALL};
+  const OrtLibrary& ort = setup.loaded.ort;
+  const Options& options = setup.options;
   OrtSessionOptions* settings = nullptr;
-  check(ort().CreateSessionOptions(&settings));
-  OrtPointer<OrtSessionOptions> owner(settings, ort().ReleaseSessionOptions);
-  check(ort().SetIntraOpNumThreads(settings, options.threads));
-  check(ort().SetInterOpNumThreads(settings, options.inter_op_threads));
-  if (options.inter_op_threads > 1) check(ort().SetSessionExecutionMode(settings, ORT_PARALLEL));
-  check(ort().SetSessionGraphOptimizationLevel(
-      settings, levels.at(static_cast<std::size_t>(options.optimization))));
-  check(ort().SetSessionLogSeverityLevel(settings, static_cast<int>(options.log_level)));
-  keep_int8_exact(settings);
+  ort.check(ort->CreateSessionOptions(&settings));
+  OrtPointer<OrtSessionOptions> owner(settings, ort->ReleaseSessionOptions);
+  ort.check(ort->SetIntraOpNumThreads(settings, options.threads));
+  ort.check(ort->SetInterOpNumThreads(settings, options.inter_op_threads));
+  if (options.inter_op_threads > 1) ort.check(ort->SetSessionExecutionMode(settings, ORT_PARALLEL));
+  if (setup.has_own_threads) {
+    ort.check(ort->AddSessionConfigEntry(settings, "session.intra_op.allow_spinning", "0"));
+  }
+  const auto level =
+      setup.wants_graph_unoptimized ? Options::Optimization::none : options.optimization;
+  ort.check(
+      ort->SetSessionGraphOptimizationLevel(settings, levels.at(static_cast<std::size_t>(level))));
+  ort.check(ort->SetSessionLogSeverityLevel(settings, static_cast<int>(options.log_level)));
   // ORT keeps a memory plan for every input shape that it meets, and never drops one.
-  if (std::ranges::any_of(header.inputs, has_free_axis)) check(ort().DisableMemPattern(settings));
+  if (std::ranges::any_of(setup.header.inputs, has_free_axis)) {
+    ort.check(ort->DisableMemPattern(settings));
+  }
   return owner;
 }
 
@@ -48,29 +60,7 @@ int thread_count(int wanted, std::string_view option) {
   return wanted == 0 ? default_threads() : wanted;
 }
 
-OrtPointer<OrtValue> wrap(const Tensor& tensor, const OrtMemoryInfo* memory) {
-  OrtValue* value = nullptr;
-  check(ort().CreateTensorWithDataAsOrtValue(
-      memory, const_cast<void*>(tensor.data()), tensor.byte_size(), tensor.shape().data(),
-      tensor.shape().size(), to_ort_type(tensor.type()), &value));
-  return {value, ort().ReleaseValue};
-}
-
-Tensor adopt(OrtPointer<OrtValue> value) {
-  OrtTensorTypeAndShapeInfo* info = nullptr;
-  check(ort().GetTensorTypeAndShape(value.get(), &info));
-  const OrtPointer<OrtTensorTypeAndShapeInfo> owner(info, ort().ReleaseTensorTypeAndShapeInfo);
-  ONNXTensorElementDataType type{};
-  check(ort().GetTensorElementType(info, &type));
-  std::size_t rank = 0;
-  check(ort().GetDimensionsCount(info, &rank));
-  Shape shape(rank);
-  check(ort().GetDimensions(info, shape.data(), rank));
-  void* data = nullptr;
-  check(ort().GetTensorMutableData(value.get(), &data));
-  return Tensor::view(static_cast<ElementType>(from_ort_type(type)), std::move(shape), data,
-                      std::move(value));
-}
+bool is_last_resort(const Provider& provider) { return &provider == &all_providers().back(); }
 
 /// An output that is also an input comes back as the caller's memory, which may not last.
 Tensor detach_from(const Tensors& inputs, Tensor output) {
@@ -83,9 +73,15 @@ Tensor detach_from(const Tensors& inputs, Tensor output) {
 
 }  // namespace
 
-Session::Session(const ModelFile& file, Options options) : header_(file.header()) {
+Session::Session(const ModelFile& file, Options options, Voice voice)
+    : header_(file.header()), voice_(voice) {
   options.threads = thread_count(options.threads, "threads");
   options.inter_op_threads = thread_count(options.inter_op_threads, "inter_op_threads");
+  if (options.largest_batch < 0)
+    refuse("largest_batch is {}, expected 0 or more", options.largest_batch);
+  for (const auto& [name, shape] : options.largest_shapes) {
+    about(header_.name, [&, &input = name] { input_named(header_, input); });
+  }
   for (const TensorInfo& output : header_.outputs) output_names_.push_back(output.name.c_str());
   if (!options.profile.empty()) {
     profile_path_ = std::filesystem::absolute(options.profile);
@@ -95,64 +91,134 @@ Session::Session(const ModelFile& file, Options options) : header_(file.header()
     profile_folder_ = std::make_unique<TemporaryFolder>();
   }
 
-  const Provider* named = options.provider == "auto" ? nullptr : &provider_named(options.provider);
-  OrtMemoryInfo* memory = nullptr;
-  check(ort().CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory));
-  cpu_memory_.reset(memory, ort().ReleaseMemoryInfo);
-  if (named == nullptr) {
+  if (options.provider == "auto") {
     open_on_best_provider(file, options);
   } else {
-    about(fmt::format("the {} provider is not available", named->name), named->load);
-    open(file, options, *named);
+    const Provider& named = provider_named(options.provider);
+    check_request(named, options);
+    open(file, options, load_provider(named));
+    placement_.reason = "it was asked for";
   }
-  log::detail(fmt::format("{}: on the {} provider, with {} intra-op thread{}", header_.name,
-                          provider_, options.threads, options.threads == 1 ? "" : "s"));
+  if (options.strict) check_strictly();
+  if (voice == Voice::usual) report(options);
 }
 
 void Session::open_on_best_provider(const ModelFile& file, const Options& options) {
+  ort_library();  // If it does not load, that is the one thing to say.
+  placement_.reason = "it is the best that works here";
   std::string failure;
   for (const Provider& provider : all_providers()) {
+    if (!provider.is_automatic) continue;
+    const LoadedProvider* loaded = nullptr;
     try {
-      provider.load();
-    } catch (const Error& error) {
-      log::detail(fmt::format("the {} provider is not available: {}", provider.name, error.what()));
-      continue;
-    }
-    try {
-      open(file, options, provider);
-      if (!failure.empty()) log::warning(fmt::format("{}; using {} instead", failure, provider_));
-      return;
+      check_request(provider, options);
+      loaded = &load_if_suitable(provider);
+      open(file, options, *loaded);
+      break;
     } catch (const Error& error) {
       // A provider's options were meant for it, and not for the next one.
-      if (&provider == &all_providers().back() || !options.provider_options.empty()) throw;
-      failure = error.what();
+      if (loaded != nullptr && (is_last_resort(provider) || !options.provider_options.empty()))
+        throw;
+      placement_.reason += fmt::format("; {}", error.what());
+      if (is_last_resort(provider)) {
+        refuse("no provider will do{}", placement_.reason.substr(placement_.reason.find(';')));
+      }
+      static std::atomic_flag has_told_of_gpu;
+      const bool leaves_gpu_idle = provider.needs_nvidia && has_nvidia_device() &&
+                                   options.device != "cpu" && voice_ == Voice::usual;
+      if (loaded != nullptr || (leaves_gpu_idle && !has_told_of_gpu.test_and_set())) {
+        failure = error.what();
+      }
     }
+  }
+  if (!failure.empty()) log::warning(fmt::format("{}; using {} instead", failure, provider()));
+}
+
+void Session::open(const ModelFile& file, const Options& options, const LoadedProvider& provider) {
+  provider_ = &provider;
+  const OrtLibrary& ort = provider.ort;
+  ProviderSetup setup(provider, header_, options, file.path(), file.bytes());
+  ExactInt8 exact_int8(header_, options.optimization);
+  std::vector<PlacedNode> nodes;
+  for (session_ = nullptr; !session_;) {
+    const auto settings = session_options(setup);
+    if (profile_folder_) {
+      ort.check(ort->EnableProfiling(settings.get(), (profile_folder_->path() / "trace").c_str()));
+    }
+    exact_int8.add_to(ort, settings.get());
+    setup.add_to(settings.get());
+    std::optional<PlacementRecorder> recorder;
+    if (!is_last_resort(provider.provider)) {
+      recorder.emplace(ort, settings.get(), options.log_level == Options::LogLevel::verbose);
+    }
+    try {
+      create(file, settings.get());
+    } catch (const Error& error) {
+      if ((setup.recover && setup.recover(error.what())) || exact_int8.recover()) continue;
+      refuse("{}: ONNX Runtime {} cannot load it on the {} provider: {}", header_.name, ort.version,
+             provider.provider.name, error.what());
+    }
+    if (recorder) nodes = recorder->nodes(session_.get());
+  }
+  if (voice_ == Voice::usual) exact_int8.warn();
+  cache_ = setup.cache;
+  if (cache_) cache_->seal();
+  is_placement_known_ =
+      !nodes.empty() || is_last_resort(provider.provider) || header_.operators.empty();
+  if (std::ranges::any_of(nodes, &PlacedNode::is_on_cpu)) {
+    placement_.cpu_nodes =
+        left_to_cpu(nodes, file.path().empty() ? file.bytes() : MappedFile(file.path()).bytes());
+  }
+
+  OrtMemoryInfo* memory = nullptr;
+  ort.check(ort->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory));
+  cpu_memory_.reset(memory, ort->ReleaseMemoryInfo);
+  if (setup.memory) {
+    bound_runner_ =
+        std::make_shared<BoundRunner>(ort, session_.get(), *setup.memory, output_names_);
   }
 }
 
-void Session::open(const ModelFile& file, const Options& options, const Provider& provider) {
-  const auto settings = session_options(header_, options);
-  if (profile_folder_) {
-    check(ort().EnableProfiling(settings.get(), (profile_folder_->path() / "trace").c_str()));
-  }
-  provider.add_to(settings.get(), options);
-  OrtEnv* environment = ort_library().environment;
+void Session::create(const ModelFile& file, const OrtSessionOptions* settings) {
+  const OrtLibrary& ort = library();
+  const ModelCall call;
   OrtSession* session = nullptr;
-  try {
-    check(file.path().empty()
-              ? ort().CreateSessionFromArray(environment, file.bytes().data(), file.bytes().size(),
-                                             settings.get(), &session)
-              : ort().CreateSession(environment, file.path().c_str(), settings.get(), &session));
-  } catch (const Error& error) {
-    refuse("{}: ONNX Runtime {} cannot load it on the {} provider: {}", header_.name,
-           ort_library().version, provider.name, error.what());
-  }
-  session_.reset(session, ort().ReleaseSession);
-  provider_ = provider.name;
+  ort.check(file.path().empty()
+                ? ort->CreateSessionFromArray(ort.environment, file.bytes().data(),
+                                              file.bytes().size(), settings, &session)
+                : ort->CreateSession(ort.environment, file.path().c_str(), settings, &session));
+  session_.reset(session, ort->ReleaseSession);
 }
+
+void Session::check_strictly() const {
+  if (!is_placement_known_) {
+    fail("{}: ONNX Runtime {} does not say where its nodes run, so --strict cannot be met",
+         header_.name, library().version);
+  }
+  if (placement_.cpu_nodes.empty()) return;
+  fail("{}: --strict refuses it, since the {} provider leaves to the cpu provider {}", header_.name,
+       provider(), describe_nodes(placement_.cpu_nodes));
+}
+
+void Session::report(const Options& options) const {
+  const Provider& chosen = provider_->provider;
+  const bool is_usual = chosen.shares_cpu();
+  (is_usual || options.provider != "auto" ? log::detail : log::note)(fmt::format(
+      "{}: on the {} provider, with {} intra-op thread{}: {}", header_.name, chosen.name,
+      options.threads, options.threads == 1 ? "" : "s", placement_.reason));
+  if (placement_.cpu_nodes.empty()) return;
+  (is_usual ? log::detail : log::warning)(
+      fmt::format("{}: the {} provider leaves to the cpu provider {}", header_.name, chosen.name,
+                  describe_nodes(placement_.cpu_nodes)));
+}
+
+const std::string& Session::provider() const { return provider_->provider.name; }
+
+const OrtLibrary& Session::library() const { return provider_->ort; }
 
 Session::~Session() {
   try {
+    if (cache_) cache_->seal();  // An engine may have been built for a run's own sizes.
     if (profile_folder_) write_profile();
   } catch (const std::exception& error) {
     log::warning(error.what());
@@ -161,39 +227,42 @@ Session::~Session() {
 
 /// ORT chooses the name of its trace, so that is written elsewhere first.
 void Session::write_profile() const {
+  const OrtLibrary& ort = library();
   OrtAllocator* allocator = nullptr;
-  check(ort().GetAllocatorWithDefaultOptions(&allocator));
+  ort.check(ort->GetAllocatorWithDefaultOptions(&allocator));
   char* name = nullptr;
-  check(ort().SessionEndProfiling(session_.get(), allocator, &name));
+  ort.check(ort->SessionEndProfiling(session_.get(), allocator, &name));
   const std::filesystem::path trace = name;
-  check(ort().AllocatorFree(allocator, name));
+  ort.check(ort->AllocatorFree(allocator, name));
   write_file(profile_path_, {MappedFile(trace).bytes()});
 }
 
 Tensors Session::run(const Tensors& inputs) const {
   return about(header_.name, [&] {
     check_inputs(header_, inputs);
-    return run_checked(inputs);
+    const ModelCall call;
+    return bound_runner_ ? bound_runner_->run(inputs) : run_in_place(inputs);
   });
 }
 
-Tensors Session::run_checked(const Tensors& inputs) const {
+Tensors Session::run_in_place(const Tensors& inputs) const {
+  const OrtLibrary& ort = library();
   std::vector<OrtPointer<OrtValue>> owners;
   std::vector<const OrtValue*> values;
   std::vector<const char*> names;
   for (const auto& [name, tensor] : inputs) {
-    values.push_back(owners.emplace_back(wrap(tensor, cpu_memory_.get())).get());
+    values.push_back(owners.emplace_back(wrap(ort, tensor, cpu_memory_.get())).get());
     names.push_back(name.c_str());
   }
   std::vector<OrtValue*> results(output_names_.size());
-  check(ort().Run(session_.get(), nullptr, names.data(), values.data(), values.size(),
-                  output_names_.data(), output_names_.size(), results.data()));
+  ort.check(ort->Run(session_.get(), nullptr, names.data(), values.data(), values.size(),
+                     output_names_.data(), output_names_.size(), results.data()));
   owners.clear();
-  for (OrtValue* result : results) owners.emplace_back(result, ort().ReleaseValue);
+  for (OrtValue* result : results) owners.emplace_back(result, ort->ReleaseValue);
 
   Tensors outputs;
   for (std::size_t i = 0; i < owners.size(); ++i) {
-    outputs[header_.outputs[i].name] = detach_from(inputs, adopt(std::move(owners[i])));
+    outputs[header_.outputs[i].name] = detach_from(inputs, adopt(ort, std::move(owners[i])));
   }
   return outputs;
 }

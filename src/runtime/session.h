@@ -11,39 +11,56 @@
 #include "runtime/model_file.h"
 
 struct OrtSession;
+struct OrtSessionOptions;
 struct OrtMemoryInfo;
 
 namespace ferry {
 
-struct Provider;
+class BoundRunner;
+class EngineCache;
+struct LoadedProvider;
+struct OrtLibrary;
 
 /// A model that ONNX Runtime has opened on one provider: tensors in, tensors out.
 class Session {
  public:
-  Session(const ModelFile& file, Options options);
+  /// A quiet one leaves it to the caller to tell the user of its placement.
+  enum class Voice { usual, quiet };
+
+  Session(const ModelFile& file, Options options, Voice voice = Voice::usual);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
 
   const ModelHeader& header() const { return header_; }
-  const std::string& provider() const { return provider_; }
+  const std::string& provider() const;
+  const Placement& placement() const { return placement_; }
+  const OrtLibrary& library() const;
 
   /// Safe from many threads.
   Tensors run(const Tensors& inputs) const;
 
  private:
   void open_on_best_provider(const ModelFile& file, const Options& options);
-  void open(const ModelFile& file, const Options& options, const Provider& provider);
-  Tensors run_checked(const Tensors& inputs) const;
+  void open(const ModelFile& file, const Options& options, const LoadedProvider& provider);
+  void create(const ModelFile& file, const OrtSessionOptions* settings);
+  void check_strictly() const;
+  void report(const Options& options) const;
+  Tensors run_in_place(const Tensors& inputs) const;
   void write_profile() const;
 
   ModelHeader header_;
-  std::string provider_;
+  Voice voice_;
+  const LoadedProvider* provider_ = nullptr;
+  Placement placement_;
+  bool is_placement_known_ = true;
   std::vector<const char*> output_names_;
   std::filesystem::path profile_path_;
   std::unique_ptr<TemporaryFolder> profile_folder_;
+  std::shared_ptr<EngineCache> cache_;
   std::shared_ptr<OrtMemoryInfo> cpu_memory_;
   std::shared_ptr<OrtSession> session_;
+  std::shared_ptr<BoundRunner> bound_runner_;
 };
 
 }  // namespace ferry

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "graph/onnx/io.h"
-#include "runtime/providers.h"
+#include "runtime/providers/setup.h"
 #include "verify/first_difference.h"
 #include "verify/interface.h"
 #include "verify/pairing.h"
@@ -34,6 +34,10 @@ std::pair<Engine, Engine> engines_for(const VerifyOptions& options, bool is_one_
   if (second.provider == Engine::reference &&
       !(options.provider_options.empty() && options.device.empty())) {
     refuse("the reference has no options and no devices; say whose they are, with --provider");
+  }
+  if (second.provider != Engine::reference) {
+    check_request(provider_named(second.provider),
+                  {.provider_options = options.provider_options, .device = options.device});
   }
   return {engine_for(names[0], options.threads), second};
 }

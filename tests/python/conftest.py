@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")
+    parser.addoption("--provider", default="ferry", help="for test_conformance.py")
     parser.addoption("--target", help="test the runtime that `./dev build --target` left")
 
 

@@ -104,7 +104,7 @@ def test_the_oldest_onnx_runtime_gives_the_same(cli, model, tmp_path, provider):
 def test_an_onnx_runtime_that_is_missing_or_wrong_or_too_old(cli, model, tmp_path):
     source = """
         static const void* api(unsigned) { return nullptr; }
-        static const char* version() { return "1.16.3"; }
+        static const char* version() { return "1.15.1"; }
         static struct { const void* (*a)(unsigned); const char* (*v)(); } base = {api, version};
         extern "C" void* OrtGetApiBase() { return &base; }"""
     command = [OWN_COMPILER, "-shared", "-fPIC", "-xc++", "-", "-o", tmp_path / "old.so"]
@@ -113,12 +113,12 @@ def test_an_onnx_runtime_that_is_missing_or_wrong_or_too_old(cli, model, tmp_pat
         (tmp_path / "gone.so", "No such file"),
         (model, "cannot be loaded"),
         (OLDEST_ORT.with_name("libz.so.1"), "is not ONNX Runtime"),
-        ("old.so", "1.16.3, which is too old"),
+        ("old.so", "1.15.1, which is too old"),
     ]:
         env = {"FERRY_ORT_LIBRARY": str(library)}
         error = cli("run", model, "x.npy", env=env, cwd=tmp_path, status=2).stderr
         assert f"{library}: " in error and message in error
-        assert "FERRY_ORT_LIBRARY" in error and "1.24 or later" in error
+        assert "FERRY_ORT_LIBRARY" in error and "1.16 or later" in error
 
 
 def test_without_the_plugin_auto_falls_back_and_ferry_is_an_error(cli, build, model, tmp_path):

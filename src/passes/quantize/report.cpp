@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/byte_size.h"
 #include "base/text.h"
-#include "passes/simplify/byte_size.h"
 #include "verify/accuracy_report.h"
 
 namespace ferry::passes {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/byte_size.h"
 #include "base/text.h"
-#include "passes/simplify/byte_size.h"
 #include "verify/report.h"
 
 namespace ferry::passes {

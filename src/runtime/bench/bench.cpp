@@ -11,7 +11,7 @@
 #include "runtime/bench/workload.h"
 #include "runtime/exact_int8.h"
 #include "runtime/ort.h"
-#include "runtime/providers.h"
+#include "runtime/providers/setup.h"
 #include "runtime/session.h"
 
 namespace ferry {
@@ -26,12 +26,30 @@ std::vector<T> without_repeats(const std::vector<T>& values, const std::vector<T
   return result;
 }
 
-bool is_quantized(const ModelHeader& header) {
-  const auto is_int8 = [](const auto& entry) {
-    const auto has = [&](const char* word) { return entry.first.find(word) != std::string::npos; };
-    return has("uantize") || has("QLinear") || has("Integer") || has("::QGemm");
+/// Each provider gets the options that it knows, and the device unless it has only the CPU. What
+/// suits none of them goes to those that may know better, so that it is refused and not dropped.
+std::vector<Options> share_out(const Options& given, const std::vector<std::string>& names) {
+  const auto provider = [](const Options& options) -> auto& {
+    return provider_named(options.provider);
   };
-  return std::ranges::any_of(header.operators, is_int8);
+  std::vector<Options> entrants(names.size(), given);
+  for (std::size_t i = 0; i < names.size(); ++i) entrants[i].provider = names[i];
+  const auto withhold = [&](auto is_suited, auto take_away) {
+    if (std::ranges::none_of(entrants, is_suited, provider)) return false;
+    for (Options& entrant : entrants) {
+      if (!is_suited(provider(entrant))) take_away(entrant);
+    }
+    return true;
+  };
+  for (const auto& option : given.provider_options) {
+    const auto erase = [&](Options& entrant) { entrant.provider_options.erase(option.first); };
+    if (!withhold([&](auto& each) { return has_option(each, option.first); }, erase)) {
+      withhold([](auto& each) { return !each.options; }, erase);
+    }
+  }
+  withhold([](auto& each) { return each.hardware != "cpu"; },
+           [](auto& entrant) { entrant.device = ""; });
+  return entrants;
 }
 
 void rank(std::vector<Candidate>& rivals) {
@@ -59,6 +77,7 @@ class Bench {
     for (const std::string& name : without_repeats(settings.providers, {"auto"})) {
       if (name != "auto") named_.emplace_back(provider_named(name).name);
     }
+    choose_entrants();
   }
 
   BenchReport run(const std::function<void(std::size_t, std::size_t)>& on_progress) {
@@ -85,17 +104,27 @@ class Bench {
   }
 
  private:
-  Options options_for(const std::string& provider, int threads) const {
-    Options options = settings_.options;
-    options.provider = provider;
+  void choose_entrants() {
+    std::vector<std::string> names = named_;
+    if (named_.empty() || std::ranges::count(settings_.providers, "auto") > 0) {
+      std::ranges::copy(run_isolated_for_words(installed_providers), std::back_inserter(names));
+    }
+    entrants_ = share_out(settings_.options, without_repeats(names, {}));
+    for (const Options& entrant : entrants_)
+      check_request(provider_named(entrant.provider), entrant);
+  }
+
+  Options options_for(const std::string& provider, int threads, const Tensors& inputs) const {
+    Options options = *std::ranges::find(entrants_, provider, &Options::provider);
     options.threads = threads;
+    for (const auto& [name, tensor] : inputs) options.largest_shapes[name] = tensor.shape();
     return options;
   }
 
   Options reference_options() const {
-    Options options = options_for("cpu", std::ranges::max(threads_));
-    options.optimization = Options::Optimization::none;
-    return options;
+    return {.provider = "cpu",
+            .threads = std::ranges::max(threads_),
+            .optimization = Options::Optimization::none};
   }
 
   Integers find_valid_integers() const {
@@ -115,12 +144,14 @@ class Bench {
            first_failure);
   }
 
-  Footprint measure_footprint(const Options& options, int batch) const {
+  Footprint measure_footprint(const std::string& provider, int threads, int batch) const {
     const Tensors inputs = workload_.inputs(batch, integers_);
+    const Options options = options_for(provider, threads, inputs);
     const CpuCounters counters;  // Before the threads start, so that they are counted.
     std::optional<Session> session;
     Footprint footprint;
-    footprint.load_ms = milliseconds_of([&] { session.emplace(file_, options); });
+    footprint.load_ms =
+        milliseconds_of([&] { session.emplace(file_, options, Session::Voice::quiet); });
     footprint.first_run_ms = milliseconds_of([&] { session->run(inputs); });
     session->run(inputs);  // ORT plans its memory in the first run, and takes it in the second.
     footprint.peak_memory_bytes = peak_memory_bytes();
@@ -131,19 +162,16 @@ class Bench {
 
   /// A provider that fails is left out, unless it was asked for by name or is the last resort.
   std::vector<Candidate> enter_candidates(int threads, int batch) {
-    const bool takes_all = named_.empty() || std::ranges::count(settings_.providers, "auto") > 0;
     std::vector<Candidate> rivals;
-    for (const Provider& provider : all_providers()) {
-      const std::string name(provider.name);
-      const bool is_named = std::ranges::count(named_, name) > 0;
-      if (!is_named && !takes_all) continue;
+    for (const Options& entrant : entrants_) {
+      const std::string& name = entrant.provider;
       try {
-        const Options options = options_for(name, threads);
-        const Footprint footprint = run_isolated([&] { return measure_footprint(options, batch); });
+        const Footprint footprint =
+            run_isolated([&] { return measure_footprint(name, threads, batch); });
         rivals.push_back(
             {.provider = name, .threads = threads, .batch = batch, .footprint = footprint});
       } catch (const Error& error) {
-        if (is_named || &provider == &all_providers().back()) throw;
+        if (std::ranges::count(named_, name) > 0 || name == all_providers().back().name) throw;
         report_.unavailable.emplace(name, error.what());
       }
     }
@@ -157,7 +185,9 @@ class Bench {
     std::vector<std::function<void()>> runs;
     for (Candidate& rival : rivals) {
       const Session& session =
-          sessions.emplace_back(file_, options_for(rival.provider, rival.threads));
+          sessions.emplace_back(file_, options_for(rival.provider, rival.threads, inputs));
+      rival.onnxruntime = session.library().version;
+      rival.cpu_nodes = session.placement().cpu_nodes;
       rival.error = measure_error(reference, session.run(inputs));
       for (const auto& [name, tensor] : inputs) rival.inputs[name] = tensor.shape();
       runs.emplace_back([&] { session.run(inputs); });
@@ -172,7 +202,7 @@ class Bench {
       if (!settings_.profile) continue;
       constexpr std::size_t most_profiled_runs = 50;  // ORT's trace grows by a kilobyte a node.
       rival.layers =
-          time_layers(file_, options_for(rival.provider, rival.threads), inputs,
+          time_layers(file_, options_for(rival.provider, rival.threads, inputs), inputs,
                       static_cast<int>(std::min(rival.latency.runs, most_profiled_runs)));
     }
     rank(rivals);
@@ -184,6 +214,7 @@ class Bench {
   const std::vector<int> threads_;
   const std::vector<int> batches_;
   std::vector<std::string> named_;
+  std::vector<Options> entrants_;
   Integers integers_ = Integers::by_name;
   BenchReport report_;
 };

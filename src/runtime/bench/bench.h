@@ -38,6 +38,8 @@ struct Footprint {
 /// One provider at one thread count and batch size.
 struct Candidate {
   std::string provider;
+  std::string onnxruntime;  ///< The version of the one that has this provider.
+  std::vector<std::string> cpu_nodes;
   int threads = 0;
   int batch = 0;
   int rank = 0;  ///< By p50, among those of the same threads and batch, from 1.

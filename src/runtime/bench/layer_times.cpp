@@ -81,7 +81,8 @@ std::vector<LayerTime> time_layers(const ModelFile& file, Options options, const
   if (provider_named(options.provider).profiles_layers)
     options.provider_options["profile"] = regions;
   {
-    const Session session(file, options);  // Both files are written when it goes.
+    const Session session(file, options,
+                          Session::Voice::quiet);  // Both files are written when it goes.
     for (int run = 0; run <= runs; ++run) session.run(inputs);
   }
   try {

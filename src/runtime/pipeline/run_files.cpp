@@ -86,6 +86,7 @@ class FileRun {
     const Work::Plan plan = make_plan(threads);
     // Threads that have no picture of their own help with the others' layers.
     options_.threads = threads - static_cast<int>(plan.workers) + 1;
+    options_.largest_batch = feeder_ ? static_cast<int>(plan.chunk) : settings_.batch;
     {
       std::jthread early_decoder;
       if (threads > 1) {

@@ -42,15 +42,19 @@ std::vector<std::string> find_faults(const fs::path& bundle, const Manifest& man
 /// Refuses a provider that was asked for by name and is not available.
 std::vector<std::string> choose_providers(const std::vector<std::string>& wanted,
                                           std::map<std::string, std::string>& unavailable) {
-  for (const std::string& name : wanted) loaded_provider(name);
-  const bool takes_all = wanted.empty() || std::ranges::count(wanted, "auto") > 0;
   std::vector<std::string> names;
-  for (const Provider& provider : all_providers()) {
-    if (!takes_all && std::ranges::count(wanted, provider.name) == 0) continue;
+  const auto add = [&](const std::string& name) {
+    if (std::ranges::count(names, name) == 0) names.push_back(loaded_provider(name).name);
+  };
+  for (const std::string& name : wanted) {
+    if (name != "auto") add(name);
+  }
+  if (!wanted.empty() && std::ranges::count(wanted, "auto") == 0) return names;
+  for (const std::string& name : installed_providers()) {
     try {
-      names.emplace_back(loaded_provider(provider.name).name);
+      add(name);
     } catch (const Error& error) {
-      unavailable.emplace(provider.name, error.what());
+      unavailable.emplace(name, error.what());
     }
   }
   return names;

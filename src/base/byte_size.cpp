@@ -1,4 +1,4 @@
-#include "passes/simplify/byte_size.h"
+#include "base/byte_size.h"
 
 #include <algorithm>
 #include <cctype>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace ferry::passes {
+namespace ferry {
 
 std::size_t parse_byte_size(const std::string& text) {
   double size = -1;
@@ -29,4 +29,4 @@ std::string size_text(std::uint64_t bytes) {
   return fmt::format("{} B", bytes);
 }
 
-}  // namespace ferry::passes
+}  // namespace ferry

@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <string>
 
-namespace ferry::passes {
+namespace ferry {
 
-/// Reads a size as onnxsim writes it, such as "1KB" or "1.5GB". The units are powers of 1024.
+/// Reads a size such as "1KB" or "1.5GB". The units are powers of 1024.
 std::size_t parse_byte_size(const std::string& text);
 
 /// "46.8 MB", in powers of 1000.
 std::string size_text(std::uint64_t bytes);
 
-}  // namespace ferry::passes
+}  // namespace ferry

@@ -1,0 +1,164 @@
+// The system, the CPU, Python, and the builds of ONNX Runtime.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/cpus.h"
+#include "base/elf.h"
+#include "base/isa.h"
+#include "base/system.h"
+#include "doctor/cures.h"
+#include "doctor/examinations.h"
+#include "runtime/ort.h"
+#include "runtime/providers.h"
+#include "runtime/providers/discovery.h"
+
+namespace ferry::doctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// As /proc/cpuinfo names them, on x86 and then on ARM.
+constexpr auto notable_features = std::to_array<std::string_view>(
+    {"sse4_2", "avx2", "fma", "f16c", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16",
+     "amx_int8", "amx_bf16", "asimd", "asimdhp", "asimddp", "i8mm", "bf16", "sve", "sve2"});
+
+/// Of the first line such as `key : value` or `KEY="value"`.
+std::string value_of(const Words& lines, std::string_view key) {
+  for (const std::string& line : lines) {
+    if (!line.starts_with(key)) continue;
+    const std::size_t start = line.find_first_not_of(" \t:=\"", key.size());
+    if (start != std::string::npos)
+      return line.substr(start, line.find_last_not_of(" \"") + 1 - start);
+  }
+  return "";
+}
+
+/// The versions of the packages in a folder, by their names with underscores.
+std::map<std::string, std::string> packages_in(const fs::path& folder) {
+  std::map<std::string, std::string> versions;
+  for (const fs::path& entry : list_folder(folder)) {
+    if (entry.extension() != ".dist-info" && entry.extension() != ".egg-info") continue;
+    const std::string name = entry.stem();
+    const std::size_t dash = name.find('-');
+    if (dash == std::string::npos) continue;
+    versions[name.substr(0, dash)] = name.substr(dash + 1, name.find('-', dash + 1) - dash - 1);
+  }
+  return versions;
+}
+
+/// The version, and then the providers.
+Words ask_ort(const fs::path& path) {
+  const OrtLibrary& ort = ort_library(path);
+  Words words = {ort.version};
+  for (const std::string& name : ort.provider_names()) {
+    const auto known = std::ranges::find(all_providers(), name, &Provider::ort_name);
+    if (known != all_providers().end()) words.push_back(known->name);
+  }
+  return words;
+}
+
+}  // namespace
+
+Host examine_host() {
+  const Words cpu = read_lines(system_path("/proc/cpuinfo"));
+  Host host{.system = value_of(read_lines(system_path("/etc/os-release")), "PRETTY_NAME"),
+            .kernel = kernel_name(),
+            .architecture = std::string(own_architecture()),
+            .is_container = is_in_container(),
+            .available_memory_bytes = available_memory_bytes(),
+            .cpu = value_of(cpu, "model name"),
+            .isa = std::string(to_string(best_isa())),
+            .usable_cores = usable_cpus()};
+  const std::string flags =
+      fmt::format(" {} {} ", value_of(cpu, "flags"), value_of(cpu, "Features"));
+  for (const std::string_view feature : notable_features) {
+    if (flags.find(fmt::format(" {} ", feature)) != std::string::npos)
+      host.features.emplace_back(feature);
+  }
+  return host;
+}
+
+Python examine_python() {
+  // Importing PyTorch takes seconds, and its folder's name has the version.
+  constexpr const char* script =
+      "import sys; print(sys.version.split()[0], *filter(None, sys.path), sep='\\n')";
+  Python python;
+  const fs::path interpreter = python_in_use();
+  const Words lines = interpreter.empty() ? Words() : output_of({interpreter, "-c", script});
+  if (lines.empty()) return python;
+  python.version = lines.front();
+  python.path = interpreter;
+  for (const fs::path folder : std::span(lines).subspan(1)) {
+    const auto packages = packages_in(folder);
+    for (const auto& [name, found] : {std::pair("torch", &python.torch), {"onnx", &python.onnx}}) {
+      if (found->path.empty() && packages.contains(name))
+        *found = {packages.at(name), folder / name};
+    }
+  }
+  return python;
+}
+
+std::vector<OrtBuild> examine_onnxruntimes(Findings& findings) {
+  std::vector<fs::path> paths = find_ort_libraries();
+  if (!is_there(default_ort_path())) paths.insert(paths.begin(), default_ort_path());
+  std::vector<OrtBuild> builds;
+  for (const fs::path& path : paths) {
+    OrtBuild& build = builds.emplace_back();
+    build.path = path;
+    const Answer answer = probe([&] { return ask_ort(path); });
+    if (answer.is_given()) {
+      build.version = answer.words.front();
+      build.providers.assign(answer.words.begin() + 1, answer.words.end());
+      continue;
+    }
+    build.problem = answer.crash.empty()
+                        ? answer.error.substr(0, answer.error.find("; set FERRY_ORT_LIBRARY"))
+                        : fmt::format("{}: cannot be loaded: {}", path.string(), answer.crash);
+    if (path != paths.front()) continue;
+    findings.push_back(
+        {"broken_onnxruntime",
+         build.problem,
+         {variable("FERRY_ORT_LIBRARY").empty()
+              ? "export FERRY_ORT_LIBRARY=/path/to/libonnxruntime.so  # or install ferry again"
+              : "unset FERRY_ORT_LIBRARY  # to use ferry's own"}});
+  }
+  return builds;
+}
+
+void examine_wheels(Findings& findings) {
+  // Each of these writes the same folder, so the last one installed has replaced the others' files.
+  static const Words wheels = {"onnxruntime", "onnxruntime_cann", "onnxruntime_openvino",
+                               "onnxruntime_training", "onnxruntime_gpu"};
+  for (const fs::path& folder : package_folders()) {
+    const auto packages = packages_in(folder);
+    Words names;
+    for (std::string name : wheels) {
+      if (!packages.contains(name)) continue;
+      std::ranges::replace(name, '_', '-');
+      names.push_back(name);
+    }
+    const auto gpu = packages.find("onnxruntime_gpu");
+    if (names.size() > 1) {
+      std::string kept = names.back();
+      if (gpu != packages.end()) kept += "==" + gpu->second;
+      findings.push_back({"overlapping_packages",
+                          fmt::format("{} are installed over each other in {}",
+                                      fmt::join(names, " and "), folder.string()),
+                          {pip("uninstall -y", names, folder), pip("install", {kept}, folder)}});
+    } else if (gpu != packages.end() && Version::parse(gpu->second) < Version{1, 19} &&
+               variable("FERRY_ORT_LIBRARY").empty()) {
+      findings.push_back(
+          {"no_c_library",
+           fmt::format(
+               "onnxruntime-gpu {} in {} has no libonnxruntime.so, as wheels have from 1.19",
+               gpu->second, folder.string()),
+           {"ferry doctor --plan cuda"},
+           false});
+    }
+  }
+}
+
+}  // namespace ferry::doctor

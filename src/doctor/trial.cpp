@@ -1,0 +1,144 @@
+// A convolution and a matrix product, which between them need cuDNN and cuBLAS, against plain
+// loops.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/error.h"
+#include "doctor/examinations.h"
+#include "doctor/probe.h"
+#include "runtime/bench/difference.h"
+#include "runtime/providers.h"
+#include "runtime/session.h"
+#include "runtime/small_models.h"
+
+namespace ferry::doctor {
+namespace {
+
+constexpr int channels = 16;
+constexpr int side = 18;
+constexpr int window = 3;
+constexpr int out_side = side - window + 1;
+constexpr int columns = 8;
+
+/// Float16, which an NPU may use, gives about 60, and a wrong kernel under 20.
+constexpr double least_snr_db = 45;
+constexpr unsigned seconds_for_an_engine = 300;
+
+struct Problem {
+  Problem() {
+    std::minstd_rand random(1);
+    std::uniform_real_distribution<float> uniform(-1, 1);
+    for (Tensor* tensor : {&picture, &filters, &matrix}) {
+      std::ranges::generate(tensor->values<float>(), [&] { return uniform(random); });
+    }
+  }
+
+  Tensor picture{ElementType::float32, {1, channels, side, side}};
+  Tensor filters{ElementType::float32, {channels, channels, window, window}};
+  Tensor matrix{ElementType::float32, {out_side, columns}};
+};
+
+// The numbers are those of onnx.proto's fields.
+std::string node(const char* op, const Words& inputs, const char* output) {
+  std::string fields = field(2, output) + field(3, output) + field(4, op);
+  for (const std::string& input : inputs) fields += field(1, input);
+  return field(1, fields);
+}
+
+std::string initializer(const char* name, const Tensor& tensor) {
+  std::string fields = field(2, 1) + field(8, name) +
+                       field(9, {static_cast<const char*>(tensor.data()), tensor.byte_size()});
+  for (const std::int64_t size : tensor.shape()) fields += field(1, size);
+  return field(5, fields);
+}
+
+std::string model_of(const Problem& problem) {
+  const std::string graph =
+      node("Conv", {"picture", "filters"}, "sums") + node("Relu", {"sums"}, "features") +
+      node("MatMul", {"features", "matrix"}, "scores") + initializer("filters", problem.filters) +
+      initializer("matrix", problem.matrix) +
+      field(11, float_value("picture", problem.picture.shape())) +
+      field(12, float_value("scores", {1, channels, out_side, columns}));
+  return model_around(graph, /*ir_version=*/7, /*opset=*/13);
+}
+
+float convolve(const Problem& problem, int filter, int row, int column) {
+  const float* weight = &problem.filters.values<float>()[filter * channels * window * window];
+  const auto picture = problem.picture.values<float>();
+  float sum = 0;
+  for (int channel = 0; channel < channels; ++channel) {
+    for (int y = row; y < row + window; ++y) {
+      for (int x = column; x < column + window; ++x)
+        sum += *weight++ * picture[(channel * side + y) * side + x];
+    }
+  }
+  return sum;
+}
+
+Tensor answer_to(const Problem& problem) {
+  Tensor scores(ElementType::float32, {1, channels, out_side, columns});
+  std::ranges::fill(scores.values<float>(), 0.0F);
+  const auto matrix = problem.matrix.values<float>();
+  for (int line = 0; line < channels * out_side; ++line) {
+    for (int x = 0; x < out_side; ++x) {
+      const float feature = std::max(0.0F, convolve(problem, line / out_side, line % out_side, x));
+      for (int i = 0; i < columns; ++i)
+        scores.values<float>()[line * columns + i] += feature * matrix[x * columns + i];
+    }
+  }
+  return scores;
+}
+
+/// The signal to error, or else an empty word and why the provider does not load.
+Words run_trial(Options options) {
+  const Provider& provider = provider_named(options.provider);
+  try {
+    load_provider(provider);
+  } catch (const Error& error) {
+    return {"", error.what()};
+  }
+  options.threads = 1;
+  if (!provider.behind.empty()) options.provider_options.emplace("trt_engine_cache_enable", "0");
+  const Problem problem;
+  const std::string model = model_of(problem);
+  const Session session(ModelFile(as_bytes(model)), options);
+  const auto is_convolution = [](const std::string& each) {
+    return each.starts_with("Conv") || each == "unnamed";
+  };
+  if (std::ranges::any_of(session.placement().cpu_nodes, is_convolution)) {
+    fail("it starts, but leaves a plain convolution to the CPU");
+  }
+  const Tensors outputs = session.run({{"picture", problem.picture}});
+  return {std::to_string(measure_error({{"scores", answer_to(problem)}}, outputs).snr_db)};
+}
+
+}  // namespace
+
+Trial try_provider(const Options& options) {
+  using enum Trial::Result;
+  const Answer answer = probe([&] { return run_trial(options); }, seconds_for_an_engine);
+  if (!answer.is_given()) {
+    return {options.provider, answer.crash.empty() ? fails : crashes, 0, answer.failure()};
+  }
+  if (answer.words.front().empty()) return {options.provider, unavailable, 0, answer.words.back()};
+  const double snr_db = std::stod(answer.words.front());
+  if (snr_db >= least_snr_db) return {options.provider, works, snr_db};
+  return {
+      options.provider, wrong, snr_db,
+      fmt::format("its answers are wrong: {:.0f} dB of signal to error, expected {:.0f} or more",
+                  snr_db, least_snr_db)};
+}
+
+std::pair<std::string, std::string> try_automatic() {
+  const Answer answer = probe([] {
+    const std::string model = model_of(Problem());
+    const Session session(ModelFile(as_bytes(model)), {.threads = 1});
+    return Words{session.provider(), session.placement().reason};
+  });
+  if (!answer.is_given()) return {};
+  return {answer.words[0], answer.words[1]};
+}
+
+}  // namespace ferry::doctor

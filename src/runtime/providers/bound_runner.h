@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "ferry/tensor.h"
+#include "runtime/ort.h"
+#include "runtime/providers/device_memory.h"
+
+namespace ferry {
+
+/// Runs a session on inputs and outputs that stay in a device's memory, at the same addresses for
+/// as long as the shapes stay the same. Each run that is in progress has buffers of its own.
+class BoundRunner {
+ public:
+  /// The session must outlive it.
+  BoundRunner(const OrtLibrary& ort, OrtSession* session, DeviceMemory memory,
+              std::vector<const char*> outputs);
+
+  Tensors run(const Tensors& inputs);
+
+ private:
+  struct Buffers {
+    OrtPointer<OrtIoBinding> binding;
+    std::map<std::string, Tensor> inputs;  ///< Their elements are on the device.
+    bool has_outputs = false;              ///< From a run on inputs of these shapes.
+    bool outputs_vary = false;             ///< Their shapes depend on the inputs' values.
+  };
+
+  std::unique_ptr<Buffers> take_buffers();
+  void bind_inputs(Buffers& buffers, const Tensors& inputs) const;
+  void run_bound(Buffers& buffers) const;
+  Tensors fetch_outputs(const Buffers& buffers) const;
+
+  const OrtLibrary& ort_;
+  OrtSession* session_;
+  DeviceMemory memory_;
+  std::vector<const char*> outputs_;
+  OrtPointer<OrtMemoryInfo> place_;
+  OrtPointer<OrtAllocator> allocator_;
+  std::mutex turn_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Buffers>> idle_;
+};
+
+}  // namespace ferry
