@@ -299,6 +299,7 @@ def test_saturation_is_foretold_and_reduce_range_prevents_it(tmp_path):
     assert result.report.saturation == {"possible": 1, "seen": 1}
     assert "would saturate in 1 layer; use --reduce-range" in str(result.report)
     assert result.report.accuracy["snr_db"] > 40
+    assert "OpenVINO" in quantized(tmp_path, model, bright, target="openvino").report.warnings[0]
 
     sparse = [{"x": sample["x"] * (np.arange(64) % 2).astype(np.float32)} for sample in bright]
     result = quantized(tmp_path, model, sparse)

@@ -49,7 +49,8 @@ double total_count(const Bins& bins) {
 Range percentile_range(const Bins& bins, double percentile) {
   const double dropped = total_count(bins) * (1 - percentile / 100);
   const auto first_kept = [&](auto bin) {
-    for (double passed = bin->count; passed <= dropped; passed += bin->count) ++bin;
+    double passed = bin->count;
+    while (passed <= dropped) passed += (++bin)->count;
     return *bin;
   };
   return {std::min(0.0, first_kept(bins.begin()).low),

@@ -32,9 +32,13 @@ std::string method_text(const QuantizeReport& report) {
 }
 
 std::string speed_text(const QuantizeReport::Timing& timing) {
-  return fmt::format("{:.3g} ms to {:.3g} ms here ({:.2f}x), on the {} provider with {}",
-                     timing.float_ms, timing.int8_ms, timing.float_ms / timing.int8_ms,
-                     timing.provider, counted(timing.threads, "thread"));
+  const auto text_of = [](double ms) {
+    return ms < 100 ? fmt::format("{:.3g} ms", ms) : fmt::format("{:.0f} ms", ms);
+  };
+  return fmt::format("{} to {} here ({:.2f}x), on the {} provider with {}",
+                     text_of(timing.float_ms), text_of(timing.int8_ms),
+                     timing.float_ms / timing.int8_ms, timing.provider,
+                     counted(timing.threads, "thread"));
 }
 
 Json timing_json(const QuantizeReport::Timing& timing) {

@@ -53,8 +53,8 @@ std::vector<std::string> objections_to(const QuantizeReport& report) {
   }
   const QuantizeReport::Timing& timing = *report.timing;
   if (report.target.empty() && timing.int8_ms > timing.float_ms * timing_noise) {
-    objections.push_back(fmt::format("it is slower on this machine: {:.3g} ms against {:.3g}",
-                                     timing.int8_ms, timing.float_ms));
+    objections.push_back(fmt::format("it is slower on this machine, at {:.2f} times the speed",
+                                     timing.float_ms / timing.int8_ms));
   }
   return objections;
 }
@@ -80,6 +80,10 @@ QuantizeReport quantize(const std::filesystem::path& input, const std::filesyste
   report.bytes_before = simplified.report.before.bytes;
   for (const auto* more : {&simplified.report.warnings, &judge.warnings()}) {
     report.warnings.insert(report.warnings.end(), more->begin(), more->end());
+  }
+  if (options.target == "openvino" && report.saturation.seen > 0) {
+    report.warnings.emplace_back(
+        "OpenVINO saturates too on x86 without VNNI; for those CPUs, use --reduce-range");
   }
   report.timing = time_both(simplified.module, module, typical_inputs(judge),
                             {options.provider, options.threads});
