@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import deploy, doctor, folder, inference, memory, neon, quantize, simplify
+from bench import deploy, doctor, folder, inference, memory, ncnn_conversion, neon, quantize, simplify
 from bench.support import ROOT, machine
 
 PAGE = ROOT / "docs" / "performance.md"
@@ -32,6 +32,7 @@ def main() -> None:
         "neon": neon.measure,
         "simplify": simplify.measure,
         "quantize": lambda cache: quantize.measure(cache, arguments.photos),
+        "ncnn": lambda cache: ncnn_conversion.measure(cache, arguments.photos),
         "deploy": lambda cache: deploy.measure(cache, arguments.photos),
         "doctor": doctor.measure,
     }

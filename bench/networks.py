@@ -15,10 +15,15 @@ def untrained(architecture: str) -> Any:
     import torchvision
 
     torch.manual_seed(0)
-    net = torchvision.models.get_model(architecture)
-    # At their initial values, biases and norm weights would hide a wrong layer.
+    return randomized(torchvision.models.get_model(architecture))
+
+
+def randomized(net: Any) -> Any:
+    import torch
+
+    # At their initial values, biases, norm weights and layer scales would hide a wrong layer.
     for parameter in net.parameters():
-        if parameter.ndim == 1:
+        if parameter.squeeze().ndim == 1:
             parameter.data += 0.1 * torch.randn_like(parameter)
     for module in net.modules():
         if isinstance(module, torch.nn.BatchNorm2d):

@@ -21,6 +21,7 @@ endif()
 
 target_sources(ferry PRIVATE
   bundle.cpp
+  convert.cpp
   deploy.cpp
   export.cpp
   inspect.cpp

@@ -15,6 +15,8 @@ namespace ferry::cli {
 // Each is defined in the file of its name.
 Command::Action declare_bench(Command& command);
 Command::Action declare_bundle(Command& command);
+Command::Action declare_convert(Command& command);
+Command::Action declare_onnx2ncnn(Command& command);  // In convert.cpp.
 Command::Action declare_deploy(Command& command);
 Command::Action declare_doctor(Command& command);
 Command::Action declare_export(Command& command);
@@ -45,6 +47,8 @@ Status run_command_line(int argc, char** argv) {
       {"quantize", "Write an int8 model that keeps its accuracy", declare_quantize},
       {"verify", "Compare two models, or one model on two providers", declare_verify},
       {"bundle", "Write a folder that runs a model on a board or a server", declare_bundle},
+      {"convert", "Write a model for ncnn, checked by running it there", declare_convert},
+      {"onnx2ncnn", "The same, with the arguments of ncnn's old converter", declare_onnx2ncnn},
 #endif
   };
 #ifndef FERRY_RUNTIME_ONLY

@@ -20,7 +20,8 @@ Command::Action declare_verify(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   VerifyOptions& options = arguments->options;
   command.add("first", arguments->first, "A", "The model that is taken to be right").required();
-  command.add("second", arguments->second, "B", "The model to check (A, on another provider)");
+  command.add("second", arguments->second, "B",
+              "The model to check, as ONNX or ncnn's .param (A, on another provider)");
   flags::provider(command, options.providers)
       .placeholder("[NAME,]NAME")
       .help("For A and B, or for B alone; \"reference\" is ONNX Runtime with its optimizer off");

@@ -46,6 +46,7 @@ add_subdirectory(verify)
 add_subdirectory(inspect)
 add_subdirectory(passes)
 add_subdirectory(bundle)
+add_subdirectory(ncnn)
 add_subdirectory(deploy)
 
 # Instrumented, the tools take far longer to compile with optimization, and gain little.

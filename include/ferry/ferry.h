@@ -3,6 +3,7 @@
 
 #include "ferry/accuracy.h"
 #include "ferry/bundle.h"
+#include "ferry/convert.h"
 #include "ferry/deploy.h"
 #include "ferry/error.h"
 #include "ferry/image.h"

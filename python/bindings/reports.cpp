@@ -8,9 +8,11 @@
 
 #include "arrays.h"
 #include "bundle/report.h"
+#include "ferry/convert.h"
 #include "ferry/inspect.h"
 #include "ferry/verify.h"
 #include "inspect/report.h"
+#include "ncnn/report.h"
 #include "verify/report.h"
 
 namespace ferry::python {
@@ -76,6 +78,28 @@ nb::tuple bundle_file(const fs::path& model, const fs::path& folder, const std::
   return json_and_text(bundling::to_json_text(report), bundling::to_text(report));
 }
 
+nb::tuple convert_file(const fs::path& model, const fs::path& prefix, const std::string& to,
+                       const Words& shapes, const Words& outputs, bool fp16,
+                       const std::vector<fs::path>& data,
+                       const std::vector<std::map<std::string, nb::object>>& samples,
+                       const std::optional<std::string>& recipe, std::optional<double> min_snr_db,
+                       int threads) {
+  ConvertOptions options{.to = to,
+                         .shapes = shapes,
+                         .outputs = outputs,
+                         .fp16 = fp16,
+                         .data = Words(data.begin(), data.end()),
+                         .min_snr_db = min_snr_db,
+                         .threads = threads};
+  for (const auto& arrays : samples) options.samples.push_back(to_tensors(arrays));
+  if (recipe) options.recipe = Recipe::from_json(*recipe);
+  const ConvertReport report = [&] {
+    const nb::gil_scoped_release release;
+    return convert(model, prefix, options);
+  }();
+  return json_and_text(ncnn::to_json_text(report), ncnn::to_text(report));
+}
+
 }  // namespace
 
 void bind_reports(nb::module_& module) {
@@ -83,6 +107,10 @@ void bind_reports(nb::module_& module) {
              nb::arg("providers"), nb::arg("provider_options"), nb::arg("device"), nb::arg("data"),
              nb::arg("samples"), nb::arg("shapes"), nb::arg("recipe").none(),
              nb::arg("min_snr_db").none(), nb::arg("threads"));
+  module.def("convert", &convert_file, nb::arg("model"), nb::arg("prefix"), nb::arg("to"),
+             nb::arg("shapes"), nb::arg("outputs"), nb::arg("fp16"), nb::arg("data"),
+             nb::arg("samples"), nb::arg("recipe").none(), nb::arg("min_snr_db").none(),
+             nb::arg("threads"));
   module.def("inspect", &inspect_file, nb::arg("model"), nb::arg("shapes"), nb::arg("provider"),
              nb::arg("html").none());
   module.def("bundle", &bundle_file, nb::arg("model"), nb::arg("folder"), nb::arg("target"),

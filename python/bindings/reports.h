@@ -1,4 +1,4 @@
-// verify, inspect and bundle, which change no model and give a report.
+// verify, inspect, bundle and convert, which take files and give a report.
 #pragma once
 
 #include <nanobind/nanobind.h>

@@ -1,6 +1,7 @@
 """Takes a PyTorch model to fast, checked C++ inference."""
 
 from ferry._bundle import BundleReport, bundle
+from ferry._convert import ConvertReport, convert
 from ferry._core import Error, __version__
 from ferry._deploy import DeployReport, deploy
 from ferry._export import ExportReport, export
@@ -14,6 +15,7 @@ from ferry._verify import VerifyReport, verify
 
 __all__ = [
     "BundleReport",
+    "ConvertReport",
     "DeclinedError",
     "DeployReport",
     "Error",
@@ -28,6 +30,7 @@ __all__ = [
     "VerifyReport",
     "__version__",
     "bundle",
+    "convert",
     "deploy",
     "export",
     "inspect",

@@ -1,10 +1,11 @@
-"""The child's end of src/bridge/python.cpp: one request and one reply, each a line of JSON."""
+"""The child's end of src/bridge/python.cpp: requests and replies, each a line of JSON."""
 
 import contextlib
 import dataclasses
 import faulthandler
 import json
 import os
+import queue
 import signal
 import socket
 import sys
@@ -17,6 +18,7 @@ from ferry._core import Error
 from ferry._export import run
 from ferry._export.errors import FailedError
 from ferry._export.request import Request
+from ferry._ncnn_runner import Runner
 
 CHANNEL = 3
 
@@ -30,7 +32,15 @@ def _export(arguments: dict[str, Any], verbose: bool) -> dict[str, Any]:
     return {"text": str(report), "json": json.dumps(fields), "warnings": report.warnings}
 
 
-TASKS = {"export": _export}
+_ncnn = Runner()
+
+TASKS: dict[str, Callable[[dict[str, Any], bool], Any]] = {
+    "export": _export,
+    "ncnn import": lambda _, __: _ncnn.import_ncnn(),
+    "ncnn loading": lambda arguments, _: _ncnn.load(**arguments),
+    "ncnn input": lambda arguments, _: _ncnn.feed(**arguments),
+    "ncnn run": lambda arguments, _: _ncnn.extract(**arguments),
+}
 
 
 def main() -> NoReturn:
@@ -40,16 +50,18 @@ def main() -> NoReturn:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
-        line = channel.makefile("rb").readline()
-        request = _convert_strings(json.loads(line), lambda s: os.fsdecode(s.encode("latin-1")))
-        threading.Thread(target=_stop_with_parent, args=(channel,), daemon=True).start()
-        reply = _convert_strings(_answer(**request), lambda s: _bytes(s).decode("latin-1"))
-        channel.sendall(json.dumps(reply).encode() + b"\n")
+        requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=_listen, args=(channel, requests), daemon=True).start()
+        while True:
+            line = requests.get()
+            request = _convert_strings(json.loads(line), lambda s: os.fsdecode(s.encode("latin-1")))
+            reply = _convert_strings(_answer(**request), lambda s: _bytes(s).decode("latin-1"))
+            sys.stdout.flush()
+            sys.stderr.flush()
+            channel.sendall(json.dumps(reply).encode() + b"\n")
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
-    sys.stdout.flush()
-    sys.stderr.flush()
     # Taking PyTorch down in order costs a second, and threads that user code left could block it.
     os._exit(0)
 
@@ -71,13 +83,15 @@ def _answer(task: str, arguments: dict[str, Any], verbose: bool) -> dict[str, An
 
 def _stop(*_: object) -> NoReturn:
     """Unwinds the stack as Ctrl-C does, which removes temporary files."""
+    signal.signal(signal.SIGTERM, lambda *_: None)  # Both the parent and `_listen` send one.
     raise KeyboardInterrupt
 
 
-def _stop_with_parent(channel: socket.socket) -> None:
-    """A command that was killed must not have its output written later."""
+def _listen(channel: socket.socket, requests: queue.SimpleQueue[bytes]) -> None:
+    """Stops with the parent: a command that was killed must not have its output written later."""
     with contextlib.suppress(OSError):
-        channel.recv(1)
+        for line in channel.makefile("rb"):
+            requests.put(line)
     os.kill(os.getpid(), signal.SIGTERM)
 
 

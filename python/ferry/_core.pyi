@@ -37,6 +37,19 @@ def bundle(
 def inspect(
     model: _Path, shapes: list[str], provider: str, html: _Path | None
 ) -> tuple[str, bytes]: ...
+def convert(
+    model: _Path,
+    prefix: _Path,
+    to: str,
+    shapes: list[str],
+    outputs: list[str],
+    fp16: bool,
+    data: list[_Path],
+    samples: list[dict[str, ArrayLike]],
+    recipe: str | None,
+    min_snr_db: float | None,
+    threads: int,
+) -> tuple[str, bytes]: ...
 def verify(
     first: _Path,
     second: _Path | None,

@@ -75,19 +75,23 @@ ChildProcess start(const std::string& python) {
 }  // namespace
 
 json call_python(const std::string& task, const json& arguments) {
-  const std::string python = python_interpreter();
-  log::detail("starting " + python);
-  ChildProcess child = start(python);
-  const json request = {{"task", task}, {"arguments", arguments}, {"verbose", log::is_verbose()}};
-  child.write_line(convert_strings(request, widen).dump());
-  const std::optional<std::string> line = child.read_line();
-  const ChildProcess::Ending ending = child.wait();
+  return PythonChild().call(task, arguments);
+}
 
+PythonChild::PythonChild() : python_(python_interpreter()), process_(start(python_)) {
+  log::detail("started " + python_);
+}
+
+json PythonChild::call(const std::string& task, const json& arguments) {
+  const json request = {{"task", task}, {"arguments", arguments}, {"verbose", log::is_verbose()}};
+  process_.write_line(convert_strings(request, widen).dump());
+  const std::optional<std::string> line = process_.read_line();
   if (!line) {
+    const ChildProcess::Ending ending = process_.wait();
     if (ending.exit_status == cannot_import_status) {
-      refuse("{}: cannot load ferry's Python package; {}", python, advice);
+      refuse("{}: cannot load ferry's Python package; {}", python_, advice);
     }
-    fail("{} {} before the {} was done{}", python, describe(ending), task,
+    fail("{} {} before the {} was done{}", python_, describe(ending), task,
          log::is_verbose() ? "" : "; -v shows how far it gets");
   }
   const json reply = convert_strings(json::parse(*line), narrow);

@@ -11,6 +11,11 @@ target_sources(ferry_tools PRIVATE
   interface.cpp
   label_table.cpp
   labelling.cpp
+  ncnn/check.cpp
+  ncnn/conventions.cpp
+  ncnn/first_layer.cpp
+  ncnn/param.cpp
+  ncnn/process.cpp
   pairing.cpp
   recording.cpp
   reference.cpp

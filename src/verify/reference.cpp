@@ -55,7 +55,7 @@ Comparison Reference::compare(const graph::Module& candidate) const {
 }
 
 Comparison Reference::compare(const Opener& open, Precision precision, std::optional<double> snr_db,
-                              std::optional<Mismatch>* mismatch) const {
+                              std::optional<Mismatch>* mismatch, Conform conform) const {
   const std::vector<Answer>& answers = recording_.answers;
   Comparison result{.reason = recording_.failure,
                     .precision = std::string(to_string(precision)),
@@ -81,11 +81,13 @@ Comparison Reference::compare(const Opener& open, Precision precision, std::opti
         OutputComparison& row = rows[r];
         if (!outputs.contains(row.name)) fail("it has no output \"{}\"", row.name);
         const Tensor& expected = answers[a].outputs.at(row.name);
-        Difference difference = compare_tensors(expected, outputs.at(row.name), result.min_snr_db);
+        const Tensor& given = outputs.at(row.name);
+        const Tensor actual = conform ? conform(given, expected) : given;
+        Difference difference = compare_tensors(expected, actual, result.min_snr_db);
         row.largest_error = std::max(row.largest_error, difference.largest);
         row.snr_db = std::min(row.snr_db, difference.snr_db);
         if (!difference.excess.empty()) excesses.push_back({a, r, std::move(difference)});
-        const Top1 more = compare_top1(expected, outputs.at(row.name));
+        const Top1 more = compare_top1(expected, actual);
         top1[r] = {top1[r].rows + more.rows, top1[r].equal + more.equal};
       }
     }

@@ -34,9 +34,12 @@ class Reference {
   /// One that fails to load or to run differs.
   Comparison compare(const graph::Module& candidate) const;
 
+  /// Brings a result into the form of the expected one, for an engine that has fewer forms.
+  using Conform = Tensor (*)(const Tensor& actual, const Tensor& expected);
+
   /// The same for any runner and tolerance.
   Comparison compare(const Opener& open, Precision precision, std::optional<double> snr_db = {},
-                     std::optional<Mismatch>* mismatch = nullptr) const;
+                     std::optional<Mismatch>* mismatch = nullptr, Conform conform = nullptr) const;
 
  private:
   bool is_within_own_noise(std::size_t answer, const std::string& output,

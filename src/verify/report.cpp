@@ -72,8 +72,9 @@ std::string to_text(const VerifyReport& report) {
   text += printable(describe(comparison)) + "\n";
   if (const auto& first = report.first_difference) {
     const std::string name = first->node.empty() ? "" : fmt::format(" \"{}\"", first->node);
-    text += printable(fmt::format("first node that differs: {}{}, which makes \"{}\": {}",
-                                  first->op, name, first->value, first->reason)) +
+    text += printable(fmt::format("first {} that differs: {}{}, which makes \"{}\": {}",
+                                  report.second.provider == "ncnn" ? "layer" : "node", first->op,
+                                  name, first->value, first->reason)) +
             "\n";
   }
   return text;

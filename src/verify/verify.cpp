@@ -7,6 +7,7 @@
 #include "runtime/providers/setup.h"
 #include "verify/first_difference.h"
 #include "verify/interface.h"
+#include "verify/ncnn/check.h"
 #include "verify/pairing.h"
 #include "verify/reference.h"
 
@@ -50,6 +51,31 @@ Precision precision_of(const Module& first, const Module& second, bool is_same_a
   return std::max(floats, are_alike ? Precision::float16 : Precision::int8);
 }
 
+SampleSettings settings_of(const VerifyOptions& options) {
+  return {.data = options.data,
+          .given = options.samples,
+          .shapes = options.shapes,
+          .recipe = options.recipe,
+          .most_data = most_data,
+          .adds_other_sizes = false};
+}
+
+VerifyReport verify_ncnn(const std::filesystem::path& model, const std::filesystem::path& param,
+                         const VerifyOptions& options) {
+  if (!options.providers.empty() || !options.provider_options.empty() || !options.device.empty()) {
+    refuse("{} is run by ncnn, on the CPU; leave out the provider and device", param.string());
+  }
+  VerifyReport report{{model, Engine::reference}, {param, "ncnn"}};
+  check_ncnn(graph::read_onnx(model),
+             {.param = param,
+              .bin = std::filesystem::path(param).replace_extension(".bin"),
+              .samples = settings_of(options),
+              .engine = {.threads = options.threads},
+              .min_snr_db = options.min_snr_db},
+             report);
+  return report;
+}
+
 }  // namespace
 
 VerifyReport verify(const std::filesystem::path& first_path,
@@ -61,6 +87,10 @@ VerifyReport verify(const std::filesystem::path& first_path,
   if (!options.shapes.empty() && !options.data.empty()) {
     refuse("--data sets the inputs' shapes; leave out --shape");
   }
+  if (first_path.extension() == ".param") {
+    refuse("{}: name the ONNX model first, and the .param after it", first_path.string());
+  }
+  if (second_path.extension() == ".param") return verify_ncnn(first_path, second_path, options);
   std::error_code ignored;
   const bool is_one_model = second_path.empty() || equivalent(first_path, second_path, ignored);
   const auto [first_engine, second_engine] = engines_for(options, second_path.empty());
@@ -72,13 +102,7 @@ VerifyReport verify(const std::filesystem::path& first_path,
   const Pairing pairing = about(report.second.model, [&] { return Pairing(first, second); });
   if (!pairing.fixed_sizes().empty()) first = with_shapes(first, pairing.fixed_sizes());
 
-  const SampleSettings settings{.data = options.data,
-                                .given = options.samples,
-                                .shapes = options.shapes,
-                                .recipe = options.recipe,
-                                .most_data = most_data,
-                                .adds_other_sizes = false};
-  const Reference reference(first, settings, first_engine, report.first.model);
+  const Reference reference(first, settings_of(options), first_engine, report.first.model);
   const bool is_same_engine = first_engine.provider == second_engine.provider;
   std::optional<Mismatch> mismatch;
   Comparison& comparison = report.comparison = reference.compare(

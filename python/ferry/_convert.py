@@ -1,0 +1,89 @@
+"""From ONNX to ncnn, checked by running the result."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ferry import _core
+from ferry._arguments import Data, Shapes, shape_arguments, split_data
+from ferry._pictures import FilePath, RecipeSource, recipe_json
+
+
+@dataclass(frozen=True)
+class Blob:
+    onnx_name: str
+    name: str
+    shape: list[int]
+    is_integer: bool
+
+
+@dataclass(frozen=True)
+class ConvertReport:
+    """The fields are those of `ferry convert --json`."""
+
+    files: list[str]
+    bytes: int
+    inputs: list[Blob]
+    outputs: list[Blob]
+    layers: dict[str, int]
+    int8_layers: int
+    changed_scales: int
+    check: dict[str, Any]
+    warnings: list[str]
+    _text: str = field(repr=False)
+
+    @property
+    def checked(self) -> bool:
+        """False if ncnn is not installed. A result that differs is never written."""
+        return bool(self.check["verdict"] == "agrees")
+
+    def __str__(self) -> str:
+        return self._text.rstrip("\n")
+
+
+def convert(
+    model: FilePath,
+    prefix: FilePath,
+    *,
+    to: Literal["ncnn"] = "ncnn",
+    shapes: Shapes | None = None,
+    outputs: Sequence[str] = (),
+    fp16: bool = False,
+    data: Data | Sequence[Data] = (),
+    recipe: RecipeSource | None = None,
+    min_snr_db: float | None = None,
+    threads: int = 0,
+) -> ConvertReport:
+    """Writes PREFIX.param, PREFIX.bin and PREFIX.h, once ncnn has given the model's answers.
+
+    Args:
+        model: The ONNX file.
+        prefix: The path of the three files, without an extension.
+        to: The format.
+        shapes: New shapes for inputs, as in `{"image": [1, 3, "height", "width"]}`.
+        outputs: The values to cut the graph at, in place of its outputs.
+        fp16: Whether to store the weights as 16-bit floats.
+        data: What to check on besides generated inputs: paths, or dicts of arrays by input.
+        recipe: For the header and for pictures, in place of the model's own.
+        min_snr_db: The least signal to error that passes, in place of the precision's.
+        threads: For the check. 0 is one for each CPU that the process may use.
+    """
+    paths, samples = split_data(data)
+    encoded, text = _core.convert(
+        model,
+        prefix,
+        to,
+        shape_arguments(shapes),
+        [outputs] if isinstance(outputs, str) else list(outputs),
+        bool(fp16),
+        paths,
+        samples,
+        None if recipe is None else recipe_json(recipe),
+        min_snr_db,
+        threads,
+    )
+    fields = json.loads(encoded)
+    for side in ("inputs", "outputs"):
+        fields[side] = [Blob(**blob) for blob in fields[side]]
+    return ConvertReport(**fields, _text=text.decode(errors="backslashreplace"))

@@ -1,0 +1,120 @@
+"""Runs a model in real ncnn, for src/verify/ncnn/process.cpp. It is used in a child process."""
+
+import contextlib
+import ctypes
+import importlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ferry._core import Error
+from ferry._export.errors import FailedError
+
+_FLOAT16_TAG = (0x01306B47).to_bytes(4, "little")
+
+_address_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+@contextlib.contextmanager
+def _complaints() -> Iterator[Callable[[], str]]:
+    """Takes what ncnn prints, which is all that it says of a failure."""
+    with tempfile.TemporaryFile() as log:
+
+        def first_line() -> str:
+            log.seek(0)
+            return log.readline().decode(errors="replace").strip() or "it gives no reason"
+
+        stderr = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield first_line
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+class Runner:
+    def __init__(self) -> None:
+        self._ncnn: Any = None
+        self._net: Any = None
+        self._extractor: Any = None
+
+    def import_ncnn(self) -> str:
+        """Why it cannot be done, or ""."""
+        try:
+            self._ncnn = importlib.import_module("ncnn")
+        except ImportError as error:
+            return f"{sys.executable} cannot import ncnn ({error}); `pip install ncnn` adds it"
+        return ""
+
+    def load(self, param: str, weights: str, threads: int) -> bool:
+        """Returns whether any weights are stored as float16."""
+        self._net = net = self._ncnn.Net()
+        # The same arithmetic on every CPU: on ARM, ncnn would compute in 16 bits.
+        net.opt.use_fp16_storage = net.opt.use_fp16_packed = net.opt.use_fp16_arithmetic = False
+        net.opt.use_bf16_storage = net.opt.use_vulkan_compute = False
+        net.opt.num_threads = threads or net.opt.num_threads
+        with _complaints() as complaint:
+            if net.load_param(os.fsencode(param)) != 0:
+                raise Error(f"{param}: ncnn cannot load it: {complaint()}")
+            return self._load_weights(param, weights, complaint)
+
+    def _load_weights(self, param: str, weights: str, complaint: Callable[[], str]) -> bool:
+        # ncnn ignores bytes that are left over, and some that are missing, so we count its reads.
+        size = os.path.getsize(weights)
+        wanted = 0
+        has_float16 = False
+
+        def read(_: object, capsule: object, count: int) -> int:
+            nonlocal wanted, has_float16
+            wanted += count
+            chunk = file.read(count) if wanted <= size else b""
+            has_float16 |= chunk == _FLOAT16_TAG
+            if chunk:
+                ctypes.memmove(_address_in(capsule, None), chunk, len(chunk))
+            return len(chunk)
+
+        with open(weights, "rb") as file:
+            status = self._net.load_model(
+                type("Reader", (self._ncnn.DataReader,), {"read": read})()
+            )
+        if wanted > size:
+            raise Error(
+                f"{weights} has {size} bytes, but {param} needs more; "
+                "it is cut off, or belongs to another model"
+            )
+        if status != 0:
+            raise Error(f"{weights}: ncnn cannot load it for {param}: {complaint()}")
+        if wanted < size:
+            raise Error(
+                f"{weights} has {size} bytes, but {param} uses only {wanted}; "
+                "they belong to different models, or the .param is cut off"
+            )
+        return has_float16
+
+    def feed(self, blobs: list[str], file: str, keeps_blobs: bool) -> None:
+        self._extractor = self._net.create_extractor()
+        self._extractor.set_light_mode(not keeps_blobs)
+        with np.load(file) as arrays:
+            for number, blob in enumerate(blobs):
+                array = arrays[str(number)]
+                # A layer that works in place needs a Mat that owns its elements.
+                self._extractor.input(os.fsencode(blob), self._ncnn.Mat(array).clone())
+
+    def extract(self, blobs: list[str], file: str) -> None:
+        arrays = []
+        with _complaints() as complaint:
+            for blob in blobs:
+                status, mat = self._extractor.extract(os.fsencode(blob))
+                if status != 0 or mat.empty():
+                    raise FailedError(
+                        f'ncnn cannot compute "{blob}" (status {status}): {complaint()}'
+                    )
+                arrays.append(np.array(mat))
+        np.savez(file, *arrays)

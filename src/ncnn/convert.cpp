@@ -1,0 +1,208 @@
+#include "ncnn/convert.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/mapped_file.h"
+#include "base/temporary_folder.h"
+#include "graph/onnx/io.h"
+#include "graph/rewriter.h"
+#include "ncnn/header.h"
+#include "ncnn/lowering.h"
+#include "passes/simplify/interface.h"
+#include "passes/simplify/simplify.h"
+#include "runtime/model_recipe.h"
+#include "verify/interface.h"
+#include "verify/ncnn/check.h"
+#include "verify/ncnn/conventions.h"
+
+namespace ferry::ncnn {
+namespace {
+
+namespace fs = std::filesystem;
+using graph::Module;
+
+constexpr std::size_t most_data = 1000;
+constexpr int oldest_opset_with_shapes = 7, opset_to_upgrade_to = 11;
+
+/// Finds out before the work, and before any of the files is written, what would stop one.
+void check_destination(const fs::path& input, const Destination& to) {
+  std::error_code ignored;
+  if (fs::weakly_canonical(to.param, ignored) == fs::weakly_canonical(to.bin, ignored)) {
+    refuse("{} is named for both the .param and the .bin", to.param.string());
+  }
+  for (const fs::path& path : {to.param, to.bin, to.header}) {
+    if (path.empty()) continue;
+    if (path.has_parent_path() && !fs::is_directory(path.parent_path(), ignored)) {
+      refuse("{}: cannot be written: there is no folder {}", path.string(),
+             path.parent_path().string());
+    }
+    if (fs::is_directory(path, ignored))
+      refuse("{}: cannot be written: it is a folder", path.string());
+    if (fs::equivalent(path, input, ignored)) refuse("{} is the model itself", path.string());
+  }
+  if (fs::is_regular_file(to.header, ignored) &&
+      !as_text(MappedFile(to.header).bytes()).starts_with(header_mark)) {
+    refuse("{} exists, and ferry did not write it; move it, or choose another prefix",
+           to.header.string());
+  }
+}
+
+/// Gives the model the interface that was asked for, with a batch of 1. Returns the `--shape`
+/// arguments that do so.
+std::vector<std::string> set_interface(Module& module, const ConvertOptions& options) {
+  passes::cut_at(module, options.outputs);
+  passes::freeze_initializers(module);
+  passes::set_input_shapes(module, options.shapes);
+  std::vector<std::string> batches;
+  for (const auto& [name, shape] : verification::single_batch(module)) {
+    batches.push_back(fmt::format("{}:{}", name, fmt::join(shape, ",")));
+  }
+  passes::set_input_shapes(module, batches);
+  batches.insert(batches.begin(), options.shapes.begin(), options.shapes.end());
+  return batches;
+}
+
+/// A blob is traced to its value by name, and simplifying leaves some values without one.
+void name_values(Module& module) {
+  graph::Rewriter rewriter(module);
+  for (const Node* node : module.graph().nodes()) {
+    for (Value* output : node->outputs()) {
+      if (output && output->name().empty()) {
+        rewriter.rename(*output, fmt::format("ferry/{}_{}", node->op(), output->id()));
+      }
+    }
+  }
+}
+
+std::vector<ConvertReport::Blob> describe_ends(const Network& network,
+                                               const std::vector<Network::End>& ends) {
+  std::vector<ConvertReport::Blob> described;
+  for (const Network::End& end : ends) {
+    const Blob& blob = network.blobs[end.blob];
+    Shape shape;
+    for (const Dim& size : blob.dims) shape.push_back(size.number().value_or(-1));
+    described.push_back({end.onnx_name, blob.name, shape, blob.index_limit != 0});
+  }
+  return described;
+}
+
+ConvertReport describe_network(const Network& network) {
+  ConvertReport report{.inputs = describe_ends(network, network.inputs),
+                       .outputs = describe_ends(network, network.outputs)};
+  for (const Layer& layer : network.layers) {
+    ++report.layers[layer.type];
+    report.int8_layers += layer.input_scale != 0 ? 1 : 0;
+    report.changed_scales += layer.changes_scales ? 1 : 0;
+  }
+  return report;
+}
+
+/// Throws if ncnn's answers differ.
+Comparison check(const Module& original, const Module& simplified, const std::string& name,
+                 const Destination& files, const ConvertOptions& options) {
+  VerifyReport report{.first = {name}};
+  verification::check_ncnn(original,
+                           {.param = files.param,
+                            .bin = files.bin,
+                            .samples = {.data = options.data,
+                                        .given = options.samples,
+                                        .recipe = options.recipe,
+                                        .most_data = most_data},
+                            .engine = {.threads = options.threads},
+                            .min_snr_db = options.min_snr_db,
+                            .namesake = &simplified},
+                           report);
+  if (report.comparison.verdict != Comparison::Verdict::differs) return report.comparison;
+  std::string message = report.comparison.reason;
+  if (const auto& first = report.first_difference) {
+    message += fmt::format("\n  the first wrong layer is {} \"{}\", which makes \"{}\": {}",
+                           first->op, first->node, first->value, first->reason);
+  }
+  for (const std::string& note : report.comparison.notes) message += "\n  note: " + note;
+  fail("{}: in ncnn it gives other answers, so nothing was written:\n  {}", name, message);
+}
+
+}  // namespace
+
+ConvertReport convert(const fs::path& input, const Destination& destination,
+                      const ConvertOptions& options) {
+  if (options.to != "ncnn") refuse("cannot convert to \"{}\"; the only format is ncnn", options.to);
+  if (options.threads < 0) refuse("threads is {}, expected 0 or more", options.threads);
+  if (options.min_snr_db && !(*options.min_snr_db >= 0)) {
+    refuse("the least signal to error is {} dB, expected 0 or more", *options.min_snr_db);
+  }
+  check_destination(input, destination);
+  const std::string name = input.string();
+  Module source = graph::read_onnx(input);
+  const ModelHeader header = verification::interface_of(source, name);
+  const std::optional<Recipe> recipe = find_recipe(header, {.recipe = options.recipe});
+  const std::vector<std::string> labels = find_labels(header, {.recipe = options.recipe});
+
+  Module original = source.clone();
+  const SimplifyOptions simplifying = {
+      .shapes = about(name, [&] { return set_interface(original, options); }),
+      .opset = source.opset() < oldest_opset_with_shapes ? opset_to_upgrade_to : 0,
+      .outputs = options.outputs,
+      .data = options.data,
+      .samples = options.samples,
+      .recipe = options.recipe,
+      .threads = options.threads};
+  Module simplified = passes::simplify(std::move(source), name, simplifying).module;
+  name_values(simplified);
+
+  Network network = about(name, [&] { return lower(simplified); });
+  fuse_layers(network);
+  prepare_for_writing(network);
+  ConvertReport report = describe_network(network);
+  const std::string param = param_text(network);
+  const std::string bin = bin_bytes(network, options.fp16);
+  network = {};
+
+  log::detail("running it in ncnn");
+  const TemporaryFolder folder;
+  const Destination trial = {folder.path() / "model.param", folder.path() / "model.bin"};
+  write_file(trial.param, {as_bytes(param)});
+  write_file(trial.bin, {as_bytes(bin)});
+  report.check = check(original, simplified, name, trial, options);
+  if (report.check.verdict == Comparison::Verdict::unchecked) {
+    report.warnings.push_back(
+        fmt::format("the result is unchecked: {}. To check it, run `ferry verify {} {}` where ncnn "
+                    "is installed",
+                    report.check.reason, name, destination.param.string()));
+  }
+
+  write_file(destination.bin, {as_bytes(bin)});
+  write_file(destination.param, {as_bytes(param)});
+  report.files = {destination.param.string(), destination.bin.string()};
+  report.bytes = param.size() + bin.size();
+  if (!destination.header.empty()) {
+    const std::string stem = destination.header.stem().string();
+    write_file(destination.header, {as_bytes(header_text(stem, report, recipe, labels))});
+    report.files.push_back(destination.header.string());
+  }
+  return report;
+}
+
+}  // namespace ferry::ncnn
+
+namespace ferry {
+
+ConvertReport convert(const std::filesystem::path& input, const std::filesystem::path& prefix,
+                      const ConvertOptions& options) {
+  if (!prefix.has_filename()) {
+    refuse("the prefix \"{}\" has no name; give one as in {}", prefix.string(),
+           (prefix / "net").string());
+  }
+  // Someone who names one of the files means the others beside it.
+  std::filesystem::path stem = prefix;
+  if (prefix.extension() == ".param" || prefix.extension() == ".bin") stem.replace_extension();
+  const std::string start = stem.string();
+  return ncnn::convert(input, {start + ".param", start + ".bin", start + ".h"}, options);
+}
+
+}  // namespace ferry

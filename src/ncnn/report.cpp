@@ -1,0 +1,90 @@
+#include "ncnn/report.h"
+
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/tensor.h"
+#include "base/text.h"
+#include "verify/report.h"
+
+namespace ferry::ncnn {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Blobs = std::vector<ConvertReport::Blob>;
+
+std::string line(std::string_view title, std::string_view text) {
+  return fmt::format("{:<8}{}\n", title, printable(text));
+}
+
+std::string blobs_text(std::string_view title, const Blobs& blobs) {
+  std::string text;
+  for (const ConvertReport::Blob& blob : blobs) {
+    std::string about = fmt::format("{} {}", blob.name, describe(blob.shape));
+    if (blob.is_integer) about += ", of 32-bit integers";
+    if (blob.name != blob.onnx_name) about += fmt::format(", renamed from \"{}\"", blob.onnx_name);
+    text += line(title, about);
+  }
+  return text;
+}
+
+std::string int8_text(const ConvertReport& report) {
+  if (report.int8_layers == 0) return "";
+  std::string text = line(
+      "int8", report.changed_scales == 0
+                  ? fmt::format("{} layers, all with the model's own scales", report.int8_layers)
+                  : fmt::format("{} layers; {} have new scales, since ncnn's are symmetric",
+                                report.int8_layers, report.changed_scales));
+  for (const OutputComparison& output : report.check.outputs) {
+    const auto& top1 = output.top1_agreement;
+    text += line(
+        "cost",
+        fmt::format("{} is {:.0f} dB from the quantized ONNX model{}", output.name, output.snr_db,
+                    top1 ? fmt::format(", with the same top-1 on {:.1f}%", 100 * *top1) : ""));
+  }
+  return text;
+}
+
+Json to_json(const Blobs& blobs) {
+  Json list = Json::array();
+  for (const ConvertReport::Blob& blob : blobs) {
+    list.push_back({{"onnx_name", blob.onnx_name},
+                    {"name", blob.name},
+                    {"shape", blob.shape},
+                    {"is_integer", blob.is_integer}});
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string to_text(const ConvertReport& report) {
+  std::vector<std::string> counts;
+  counts.reserve(report.layers.size());
+  for (const auto& [type, count] : report.layers)
+    counts.push_back(fmt::format("{} {}", count, type));
+  std::string text = blobs_text("input", report.inputs) + blobs_text("output", report.outputs) +
+                     line("layers", fmt::to_string(fmt::join(counts, ", "))) + int8_text(report) +
+                     line("wrote", fmt::format("{} ({:.1f} MB)", fmt::join(report.files, ", "),
+                                               static_cast<double>(report.bytes) / 1e6));
+  text += "\n";
+  for (const std::string& note : report.check.notes) text += "note: " + printable(note) + "\n";
+  const bool ran = report.check.verdict != Comparison::Verdict::unchecked;
+  return text + (ran ? "in ncnn it " : "") + printable(verification::describe(report.check)) + "\n";
+}
+
+std::string to_json_text(const ConvertReport& report) {
+  const Json json = {{"files", report.files},
+                     {"bytes", report.bytes},
+                     {"inputs", to_json(report.inputs)},
+                     {"outputs", to_json(report.outputs)},
+                     {"layers", report.layers},
+                     {"int8_layers", report.int8_layers},
+                     {"changed_scales", report.changed_scales},
+                     {"check", verification::to_json(report.check)},
+                     {"warnings", report.warnings}};
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+}  // namespace ferry::ncnn

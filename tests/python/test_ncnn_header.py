@@ -1,0 +1,123 @@
+"""The generated header is compiled, and its tensor is compared with ferry's own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ferry
+from ncnn_helpers import Graph
+from pictures import MEAN, STD, noise
+
+COMPILER = Path(sys.prefix) / "bin" / f"{os.uname().machine}-conda-linux-gnu-g++"
+LABELS = ['a "quoted" \\ one', "crème brûlée 1", "??/", "*/ #error\nline", ")code"]
+
+
+def resize(arithmetic, filter, **more):
+    return {"resize": {"size": 20, "arithmetic": arithmetic, "filter": filter, **more}}
+
+
+CROP = {"crop": {"width": 16, "height": 17}}
+FRAME = {"width": 24, "height": 18}
+RECIPES = [
+    resize("pillow", "bicubic") | CROP | {"mean": MEAN, "std": STD, "labels": LABELS},
+    resize("pillow", "bilinear", max_size=31) | {"color": "bgr", "mean": MEAN, "layout": "nhwc"},
+    resize("pillow", "lanczos") | {"crop": FRAME | {"rounding": "down"}, "transparency": "black"},
+    resize("pillow", "area") | CROP | {"color": "grey", "transparency": "drop"},
+    resize("pillow", "nearest") | CROP | {"scale": 1, "element_type": "uint8"},
+    resize("opencv", "nearest") | CROP,
+    resize("torch", "nearest") | CROP,
+    resize("torch", "bicubic") | CROP,
+    resize("torch", "bilinear", antialias=False) | CROP,
+    resize("torch_float", "bicubic", antialias=False) | CROP,
+    {"resize": {"rule": "fit", "arithmetic": "opencv", **FRAME}, "letterbox": FRAME},
+    {"resize": {"rule": "stretch", **FRAME}},
+    CROP,
+]
+SIZES = [(67, 41), (33, 90), (9, 14), (20, 20), (2, 300), (1, 1)]
+
+PROGRAM = r"""
+#include <cstdio>
+#include <cstdlib>
+
+// As much of ncnn::Mat as the header uses, with its padding between channels.
+struct Mat {
+  struct Channel { void* data; };
+  Mat(int w_, int h_, int c_) : w(w_), h(h_), c(c_), all((w * h + 3) * c) {}
+  Channel channel(int i) { return Channel{&all[(w * h + 3) * i]}; }
+  int w, h, c;
+  std::vector<float> all;
+};
+
+void print(Mat mat) {
+  for (int i = 0; i < mat.c; ++i) std::fwrite(mat.channel(i).data, 4, mat.w * mat.h, stdout);
+}
+
+int main(int argc, char** argv) {
+  if (argc == 1) {
+    std::printf("%s|%s", net_0_ncnn::input_names[0], net_0_ncnn::output_names[0]);
+    for (int i = 0; i < net_0_ncnn::label_count; ++i) std::printf("|%s", net_0_ncnn::labels[i]);
+    return 0;
+  }
+  const int width = std::atoi(argv[1]), height = std::atoi(argv[2]), stride = std::atoi(argv[3]);
+  const int format = std::atoi(argv[4]);
+  std::vector<std::uint8_t> pixels(stride * height);
+  if (std::fread(pixels.data(), 1, pixels.size(), stdin) != pixels.size()) return 1;
+#define PRINT(net) \
+  print(net::preprocess(pixels.data(), width, height, stride, net::PixelFormat(format)).to<Mat>());
+  EACH
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("headers")
+    g = Graph()
+    model = g.save(folder / "model.onnx", g.Relu(g.input([1, 3], 'in"put'), outputs=["out put"]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FERRY_PYTHON", "/no/python")  # The header is the same with no check.
+        for i, recipe in enumerate(RECIPES):
+            ferry.convert(model, folder / str(i), recipe={"version": 1, **recipe}, threads=1)
+        ferry.convert(model, folder / "no-recipe", threads=1)
+    includes = "".join(f'#include "{path.name}"\n' for path in folder.glob("*.h"))
+    calls = " ".join(f"PRINT(net_{i}_ncnn)" for i in range(len(RECIPES)))
+    (folder / "main.cpp").write_text(includes + PROGRAM.replace("EACH", calls))
+    flags = [
+        "-std=c++11",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-fno-exceptions",
+        "-D_GLIBCXX_ASSERTIONS",
+    ]
+    subprocess.run([COMPILER, *flags, "main.cpp", "-o", "main"], cwd=folder, check=True)
+    return folder / "main"
+
+
+def test_names_and_labels_stay_text(program):
+    assert subprocess.check_output([program]).decode().split("|") == ['in"put', "out_put", *LABELS]
+
+
+@pytest.mark.parametrize("layout", ["rgb", "bgr", "rgba", "bgra", "grey"])
+def test_its_tensor_is_ours(program, layout):
+    for width, height in SIZES:
+        picture = noise(width, height, 1 if layout == "grey" else len(layout))
+        given = picture[..., [2, 1, 0, 3][: len(layout)]] if layout.startswith("b") else picture
+        rows = np.pad(given.reshape(height, -1), [(0, 0), (0, 5)])
+        number = ["rgb", "bgr", "rgba", "bgra", "grey"].index(layout)
+        command = [program, *map(str, [width, height, rows.shape[1], number])]
+        rest = np.frombuffer(subprocess.check_output(command, input=rows.tobytes()), np.float32)
+        for recipe in RECIPES:
+            expected = ferry.preprocess(picture, {"version": 1, **recipe}).ravel()
+            actual, rest = rest[: expected.size], rest[expected.size :]
+            if recipe.get("resize", {}).get("arithmetic") == "torch_float":
+                # Sums of floats round by the CPU's instructions, here as in PyTorch.
+                assert np.abs(actual - expected).max() < 1.01 / 255
+                assert np.mean(actual != expected) < 0.02
+            else:
+                np.testing.assert_array_equal(actual, expected, str(recipe))
+        assert rest.size == 0
