@@ -25,6 +25,19 @@ Json to_json(const Component& found) {
   return {{"version", or_null(found.version)}, {"path", found.path.string()}};
 }
 
+Json to_json(const Board& board) {
+  Json cores = Json::array();
+  for (const auto& [name, count] : board.cores) cores.push_back({{"name", name}, {"count", count}});
+  Json npus = Json::array();
+  for (const auto& [name, provider, needs] : board.npus) {
+    npus.push_back({{"name", name}, {"provider", or_null(provider)}, {"needs", needs}});
+  }
+  return {{"name", or_null(board.name)},
+          {"cores", cores},
+          {"default_threads", board.default_threads},
+          {"npus", npus}};
+}
+
 void add_host(const Report& report, Json& json) {
   const Host& host = report.host;
   json["system"] = {{"name", host.system},
@@ -36,6 +49,7 @@ void add_host(const Report& report, Json& json) {
                  {"features", host.features},
                  {"isa", host.isa},
                  {"usable_cores", host.usable_cores}};
+  json["board"] = to_json(report.board);
   for (const OrtBuild& build : report.onnxruntimes) {
     Json entry = to_json(build);
     entry.update({{"providers", build.providers},

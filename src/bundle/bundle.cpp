@@ -37,6 +37,7 @@ class Bundler {
   BundleReport run() {
     place_runtime(options_, draft_.path(), report_);
     ort_ = examine_ort(at(bundled_ort), options_.target);
+    check_reads(ort_, file_.header());
     report_.onnxruntime = ort_.version;
     add_model();
     if (options_.minimal || ort_.is_minimal) add_minimal();

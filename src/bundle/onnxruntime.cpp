@@ -1,9 +1,6 @@
 #include "bundle/onnxruntime.h"
 
-#include <onnxruntime_c_api.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <initializer_list>
 #include <vector>
 
@@ -11,6 +8,8 @@
 #include "base/lookalike.h"
 #include "base/mapped_file.h"
 #include "bundle/folder.h"
+#include "doctor/compatibility.h"
+#include "runtime/ort.h"
 
 namespace ferry::bundling {
 namespace {
@@ -74,12 +73,24 @@ OrtBuild examine_ort(const fs::path& library, const std::string& target) {
   for (const std::string& version : elf.defined_versions) {
     if (version.starts_with("VERS_1.")) build.version = version.substr(version.find('_') + 1);
   }
-  // Release 1.N has API version N.
-  if (!build.version.empty() && std::strtol(&build.version[2], nullptr, 10) < ORT_API_VERSION) {
+  if (!build.version.empty() && Version::parse(build.version) < Version{1, oldest_ort_api}) {
     refuse("{}: is ONNX Runtime {}, which is too old; give 1.{} or later", library.string(),
-           build.version, ORT_API_VERSION);
+           build.version, oldest_ort_api);
   }
   return build;
+}
+
+void check_reads(const OrtBuild& build, const ModelHeader& model) {
+  const std::int64_t opset = model.opsets.contains("") ? model.opsets.at("") : 0;
+  const std::string first = doctor::first_ort_for(model.ir_version, opset);
+  if (build.version.empty() || first.empty()) return;
+  if (Version::parse(build.version) < Version::parse(first)) {
+    refuse(
+        "{}: has opset {} and IR version {}, which need ONNX Runtime {}, and the bundle would have "
+        "{}; "
+        "give a later one, or lower the opset with `ferry simplify --opset`",
+        model.name, opset, model.ir_version, first, build.version);
+  }
 }
 
 void swap_ort(const fs::path& library, const std::string& target, const fs::path& bundle) {

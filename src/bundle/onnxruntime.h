@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/elf.h"
+#include "runtime/header.h"
 
 namespace ferry::bundling {
 
@@ -20,6 +21,9 @@ ElfFile read_binary(const std::filesystem::path& path, const std::string& target
 
 /// Also refuses a library that is not ONNX Runtime, or is too old.
 OrtBuild examine_ort(const std::filesystem::path& library, const std::string& target);
+
+/// Refuses a model that is too new for that release.
+void check_reads(const OrtBuild& build, const ModelHeader& model);
 
 /// Puts the library in place of the bundle's, with its providers and what they need from its
 /// folder.

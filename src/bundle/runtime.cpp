@@ -8,6 +8,7 @@
 #include "base/zip.h"
 #include "bundle/folder.h"
 #include "bundle/onnxruntime.h"
+#include "runtime/providers/nvidia.h"
 
 namespace ferry::bundling {
 namespace {
@@ -61,14 +62,6 @@ void unpack(const fs::path& runtime, const fs::path& folder) {
   });
 }
 
-/// Orders "2.9" before "2.28".
-bool is_older(const std::string& a, const std::string& b) {
-  const auto minor = [](const std::string& version) {
-    return std::strtol(version.c_str() + version.find('.') + 1, nullptr, 10);
-  };
-  return minor(a) < minor(b);
-}
-
 /// What the target must provide to the programs and libraries in a folder.
 struct Needs {
   std::string glibc = "2.17";
@@ -89,7 +82,8 @@ Needs needs_of(const fs::path& folder, const std::string& target) {
     }
     for (const std::string& version : elf->needed_versions) {
       if (!version.starts_with("GLIBC_2.")) continue;
-      needs.glibc = std::max(needs.glibc, version.substr(version.find('_') + 1), is_older);
+      needs.glibc = std::ranges::max(needs.glibc, version.substr(version.find('_') + 1), {},
+                                     [](const std::string& text) { return Version::parse(text); });
     }
   }
   return needs;

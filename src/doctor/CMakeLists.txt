@@ -7,6 +7,7 @@ set_source_files_properties(compatibility.cpp TARGET_DIRECTORY ferry_runtime PRO
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 target_sources(ferry_runtime PRIVATE
+  board.cpp
   compatibility.cpp
   cures.cpp
   doctor.cpp

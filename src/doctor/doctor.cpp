@@ -109,7 +109,7 @@ Report examine(const Options& options, const std::filesystem::path& model) {
   std::optional<ModelFile> file;
   if (!model.empty()) file.emplace(model);
 
-  Report report{.host = examine_host(), .python = examine_python()};
+  Report report{.host = examine_host(), .board = examine_board(), .python = examine_python()};
   report.onnxruntimes = examine_onnxruntimes(report.findings);
   examine_gpu(asked, report);
   if (report.onnxruntimes.front().problem.empty()) try_providers(options, asked, report);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "doctor/board.h"
 #include "ferry/model.h"
 #include "runtime/providers/nvidia.h"
 
@@ -101,6 +102,7 @@ struct ModelFit {
 
 struct Report {
   Host host;
+  Board board;
   std::vector<OrtBuild> onnxruntimes;
   Python python;
   NvidiaStack nvidia;

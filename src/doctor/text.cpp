@@ -31,6 +31,24 @@ class Screen {
   std::string text_;
 };
 
+void show_board(const Board& board, Screen& screen) {
+  std::vector<std::string> kinds;
+  kinds.reserve(board.cores.size());
+  for (const auto& [name, count] : board.cores)
+    kinds.push_back(fmt::format("{} x {}", count, name));
+  if (!kinds.empty()) {
+    screen.row("", "{}; the default is {} thread{}", fmt::join(kinds, " and "),
+               board.default_threads, board.default_threads == 1 ? "" : "s");
+  }
+  if (!board.name.empty()) screen.row("Board", "{}", board.name);
+  for (const Board::Npu& npu : board.npus) {
+    const std::string way = npu.provider.empty() ? "ONNX Runtime has no provider for it"
+                                                 : "use --provider " + npu.provider;
+    screen.row("NPU", "{}: {}", npu.name, way);
+    screen.row("", "it needs {}", npu.needs);
+  }
+}
+
 void show_host(const Report& report, Screen& screen) {
   const Host& host = report.host;
   screen.row("System", "{}{}{} on {}{}, {} of memory free", host.system,
@@ -40,6 +58,7 @@ void show_host(const Report& report, Screen& screen) {
              host.usable_cores, host.usable_cores == 1 ? "" : "s");
   screen.row("", "{}{}ferry's kernels use {}", fmt::join(host.features, " "),
              host.features.empty() ? "" : "; ", host.isa);
+  show_board(report.board, screen);
   for (const OrtBuild& build : report.onnxruntimes) {
     const char* label = &build == &report.onnxruntimes.front() ? "ONNX Runtime" : "";
     if (!build.problem.empty()) {

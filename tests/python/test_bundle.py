@@ -210,14 +210,14 @@ def test_a_runtime_that_is_absent_wrong_or_incomplete(bundle, runtime, model, tm
 
 
 def test_an_onnx_runtime_that_cannot_serve(bundle, cli, model, tmp_path):
-    (tmp_path / "versions").write_text("VERS_1.16.3 { global: OrtGetApiBase; };")
+    (tmp_path / "versions").write_text("VERS_1.14.1 { global: OrtGetApiBase; };")
     flag = f"-Wl,--version-script={tmp_path / 'versions'}"
     old = compile_library(tmp_path / "old.so", 'extern "C" void OrtGetApiBase() {}', flag)
     contents = old.read_bytes()
     (tmp_path / "arm.so").write_bytes(contents[:18] + bytes([183, 0]) + contents[20:])
     (tmp_path / "cut.so").write_bytes(contents[:5000])
     for library, message in [
-        (old, "1.16.3, which is too old"),
+        (old, "1.14.1, which is too old"),
         (tmp_path / "arm.so", "is built for aarch64"),
         (tmp_path / "cut.so", "is cut off"),
         (OLDEST_ORT.with_name("libz.so.1"), "is not ONNX Runtime"),

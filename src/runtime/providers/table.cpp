@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shared_library.h"
 #include "base/system.h"
 #include "runtime/ort.h"
 #include "runtime/providers.h"
@@ -46,6 +47,13 @@ void append_openvino(const OrtLibrary& ort, OrtSessionOptions* session,
   const KeysAndValues pairs(settings);
   ort.check(ort->SessionOptionsAppendExecutionProvider_OpenVINO_V2(
       session, pairs.keys.data(), pairs.values.data(), settings.size()));
+}
+
+/// For a provider that is no part of ORT's API, and that a build with it exports a function for.
+void append_by_export(const char* function, const OrtLibrary& ort, OrtSessionOptions* session) {
+  void* append = load_symbol(ort.path, function);
+  if (append == nullptr) refuse("{} has no {}", ort.path.string(), function);
+  ort.check(reinterpret_cast<OrtStatus* (*)(OrtSessionOptions*)>(append)(session));
 }
 
 const std::string cuda_options =
@@ -129,6 +137,24 @@ std::vector<Provider> make_table() {
                                     &OrtApi::UpdateCANNProviderOptions,
                                     &OrtApi::SessionOptionsAppendExecutionProvider_CANN,
                                     &OrtApi::ReleaseCANNProviderOptions>},
+      {.name = "rknpu",
+       .ort_name = "RknpuExecutionProvider",
+       .hardware = "npu",
+       .how_to_get = "set FERRY_ORT_LIBRARY to an ONNX Runtime built with --use_rknpu",
+       .options = words(""),
+       .append =
+           [](auto& ort, auto* session, auto&) {
+             append_by_export("OrtSessionOptionsAppendExecutionProvider_Rknpu", ort, session);
+           }},
+      {.name = "vsinpu",
+       .ort_name = "VSINPUExecutionProvider",
+       .hardware = "npu",
+       .how_to_get = "set FERRY_ORT_LIBRARY to an ONNX Runtime built with --use_vsinpu",
+       .options = words(""),
+       .append =
+           [](auto& ort, auto* session, auto&) {
+             append_by_export("OrtSessionOptionsAppendExecutionProvider_VSINPU", ort, session);
+           }},
       {.name = "dnnl",
        .ort_name = "DnnlExecutionProvider",
        .hardware = "cpu",
