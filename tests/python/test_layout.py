@@ -24,7 +24,7 @@ SYSTEM_FUNCTIONS = """setenv unsetenv putenv popen system realpath mkdtemp mkste
 SYSTEM_USE = re.compile(
     rf"""\#include\ <(?:{"|".join(SYSTEM_HEADERS.split())})\.h>
     | (?<![\w.>"])(?:{"|".join(SYSTEM_FUNCTIONS.split())})\(
-    | "/(?:proc|sys|dev)[/"]
+    | (?<!system_path\()"/(?:proc|sys|dev)[/"]
     | \b(?:__linux__|__APPLE__|_WIN32)\b""",
     re.VERBOSE,
 )
