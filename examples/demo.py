@@ -1,4 +1,4 @@
-"""What `./dev demo` runs: deploy a model, build the C++ example that comes with it, and run that."""
+"""What `./dev demo` runs: deploy a model, then build and run its C++ example."""
 
 import random
 import shlex

@@ -115,9 +115,13 @@ class Deployment {
                                     report_.source);
     std::ranges::copy(judge.warnings(), std::back_inserter(report_.warnings));
     std::string why_no_int8 = "int8 was not asked for";
+    std::vector<std::string> int8_warnings;
     if (allows(options_, "int8")) {
-      const std::optional<graph::Module> quantized = take(
-          "quantizing", [&] { return quantize_step(simplified, judge, report_.source, options_); });
+      const std::optional<graph::Module> quantized = take("quantizing", [&] {
+        Made made = quantize_step(simplified, judge, report_.source, options_);
+        int8_warnings.swap(made.warnings);
+        return made;
+      });
       if (quantized) add_form(*quantized);
       why_no_int8 = quantized ? "int8 runs on none of the providers" : report_.steps.back().result;
     }
@@ -125,8 +129,11 @@ class Deployment {
     announce("timing the candidates");
     const Race race(forms_, judge, options_);
     race.run(!verification::has_random_operators(simplified), report_);
-    const DeployReport::Candidate* kept = &choose_and_keep(why_no_int8);
-    report_.slowest_layers = race.slowest_layers(form_of(*kept), kept->provider);
+    const DeployReport::Candidate& kept = choose_and_keep(why_no_int8);
+    report_.slowest_layers = race.slowest_layers(form_of(kept), kept.provider);
+    if (kept.precision == "int8") {
+      std::ranges::move(int8_warnings, std::back_inserter(report_.warnings));
+    }
   }
 
   /// A target may refuse int8 and still take the float model.

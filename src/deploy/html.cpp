@@ -33,7 +33,8 @@ std::string escaped(std::string_view text) {
   std::string result;
   for (const char letter : as_valid_utf8(printable(text))) {
     const bool is_special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-    result += is_special ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
+    result += is_special ? fmt::format("&#{};", static_cast<std::uint8_t>(letter))
+                         : std::string(1, letter);
   }
   return result;
 }

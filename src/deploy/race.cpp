@@ -111,7 +111,8 @@ std::vector<DeployReport::Layer> Race::slowest_layers(const Form& form,
   for (const LayerTime& time : times) total += time.microseconds;
   std::vector<DeployReport::Layer> layers;
   for (const LayerTime& time : std::span(times).first(std::min(times.size(), most_listed))) {
-    layers.push_back({time.name, time.op, time.kernel.empty() ? time.provider : time.kernel,
+    const std::string name = time.op == "(overhead)" ? "(between a region's layers)" : time.name;
+    layers.push_back({name, time.op, time.kernel.empty() ? time.provider : time.kernel,
                       time.microseconds / 1000, total > 0 ? time.microseconds / total : 0});
   }
   return layers;

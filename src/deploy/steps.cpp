@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "bridge/export.h"
 #include "passes/quantize/quantize.h"
-#include "passes/quantize/report.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/model_recipe.h"
 #include "verify/accuracy_report.h"
@@ -142,7 +141,11 @@ Made quantize_step(const graph::Module& simplified, const verification::Judge& j
     if (report.calibration_samples > 0) {
       result += fmt::format(", calibrated on {} samples", report.calibration_samples);
     }
-    if (report.saturation.seen > 0) report.warnings.push_back(passes::describe(report.saturation));
+    if (report.saturation.seen > 0) {
+      report.warnings.emplace_back(
+          "outside ferry, on x86 without VNNI, ONNX Runtime would saturate on this int8 model; set "
+          "session.x64quantprecision=1 there, or deploy one from `ferry quantize --reduce-range`");
+    }
     return {{"quantize", report.accuracy.is_within_budget ? passed : declined, result,
              verification::describe(report.accuracy)},
             std::move(module),

@@ -25,7 +25,7 @@ class Budget {
 
   void hold_drop(double points) {
     hold(points, max_drop_, fmt::format("top-1 drops {:g} {} at most", max_drop_, unit()),
-         fmt::format("top-1 is expected to drop {:.2f} points, and {:g} is allowed", points,
+         fmt::format("top-1 is expected to drop {:.3g} points, and {:g} is allowed", points,
                      max_drop_));
   }
 
@@ -184,7 +184,7 @@ struct Judge::State {
   }
 
   Accuracy judge(const Runner& candidate, const Answers& part, std::size_t most) const {
-    Accuracy accuracy{.is_held_out = &part == &evidence.held_out,
+    Accuracy accuracy{.is_held_out = &part == &evidence.held_out && !evidence.parts_overlap,
                       .is_generated = evidence.is_generated};
     try {
       measure(candidate, part, most, accuracy);

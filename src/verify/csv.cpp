@@ -16,8 +16,10 @@ std::optional<std::string> take_quoted(std::string_view& text, char separator) {
   std::string cell;
   for (std::size_t i = start + 1; i < text.size(); ++i) {
     if (text[i] == '\n' && quote == '\'') return {};
-    if (text[i] != quote || (i + 1 < text.size() && text[i + 1] == quote && ++i > 0)) {
+    const bool is_doubled = text[i] == quote && text.substr(i + 1).starts_with(quote);
+    if (text[i] != quote || is_doubled) {
       cell += text[i];
+      i += is_doubled ? 1 : 0;
       continue;
     }
     std::string_view rest = text.substr(i + 1);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "base/elements.h"
 #include "base/error.h"
@@ -51,7 +52,8 @@ class Examiner {
     }
     std::size_t bytes = 1;
     for (const auto& [name, output] : *first) bytes += output.byte_size();
-    const std::size_t left = samples.size() - --next;
+    --next;
+    const std::size_t left = samples.size() - next;
     const std::size_t most = std::min(most_rows / samples[next].rows, most_output_bytes / bytes);
     const std::size_t count = std::min(left, std::max(most, 2 * fewest_held_out));
 
@@ -166,6 +168,24 @@ void hold_out_a_part(Evidence& evidence) {
   }
 }
 
+void look_for_overlap(Evidence& evidence) {
+  const auto file_of = [](const Sample& sample) {
+    std::error_code error;
+    const std::string file = std::filesystem::weakly_canonical(sample.title, error);
+    return error ? sample.title : file;
+  };
+  std::set<std::string> files;
+  for (const Sample& sample : evidence.calibration.samples) files.insert(file_of(sample));
+  for (const Sample& sample : evidence.held_out.samples) {
+    if (!files.contains(file_of(sample))) continue;
+    evidence.parts_overlap = true;
+    evidence.warnings.push_back(
+        fmt::format("the test data is not held out, which flatters the result: {} is in --data too",
+                    sample.title));
+    return;
+  }
+}
+
 Answers generated_answers(const graph::Module& original, int threads, const std::string& name) {
   Recording recording = record(original, name, {.count = 8}, {.threads = threads});
   if (recording.answers.empty()) refuse("{}: {}", name, recording.failure);
@@ -274,6 +294,7 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
   keep(data, on_data, evidence.calibration);
   keep(test, on_test, evidence.held_out);
   if (test.empty()) hold_out_a_part(evidence);
+  if (!test.empty()) look_for_overlap(evidence);
   if (evidence.scores) drop_senseless_labels(evidence);
   return evidence;
 }

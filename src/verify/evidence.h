@@ -35,6 +35,7 @@ struct Evidence {
   Answers calibration;
   Answers held_out;  ///< Empty, if there are too few samples to spare any.
   bool is_generated = false;
+  bool parts_overlap = false;  ///< The user's test data has files of the calibration data.
   std::optional<Recipe::Task> task;
   std::optional<ScoresOutput> scores;
   std::vector<std::string> warnings;

@@ -27,9 +27,11 @@ fs::path with_slashes(std::string_view cell) {
 std::vector<std::string> endings_of(const fs::path& path) {
   std::vector<std::string> endings;
   for (auto part = path.end(); part != path.begin();) {
-    if (*--part == "/" || *part == "..") break;
-    const std::string name = folded_case(part->native());
-    endings.push_back(endings.empty() ? name : name + "/" + endings.back());
+    --part;
+    if (*part == "/" || *part == "..") break;
+    std::string ending = folded_case(part->native());
+    if (!endings.empty()) ending.append("/").append(endings.back());
+    endings.push_back(std::move(ending));
   }
   return endings;
 }

@@ -132,6 +132,7 @@ def test_the_figures_and_the_page_are_those_of_the_written_model(deploy, photos,
     pictures = sorted(photos.iterdir())
     before, after = (logits_of(m, pictures) for m in (model, tmp_path / "out" / "model.onnx"))
     accuracy = kept(report)["accuracy"]
+    assert not accuracy["held_out"] and "not held out" in report["warnings"][0]
     snr = 10 * np.log10((before**2).sum() / ((before - after) ** 2).sum())
     assert accuracy["snr_db"] == pytest.approx(snr, abs=0.5)
     changes = accuracy["top1"]["changes"]
@@ -258,6 +259,17 @@ def test_targets(deploy, model, photos, tmp_path):
     assert arrays and all(array.dtype == np.int8 and not array.any() for array in arrays)
     error = deploy(model, "--target", "aarch64", "--runtime", tmp_path / "nothing", status=2)
     assert "nothing" in error
+
+
+@pytest.mark.full
+def test_the_folder_can_be_a_bundle(build, deploy, model, photos, tmp_path):
+    runtime, out = tmp_path / "runtime", tmp_path / "out"
+    subprocess.run(["cmake", "--install", build, "--strip", "--prefix", runtime], check=True)
+    report = deploy(model, "--data", photos, "--target", "x86_64", "--runtime", runtime)
+    assert report["precision"] == "int8" and report["steps"][-1]["outcome"] == "passed"
+    subprocess.run([out / "self-test", "--no-timing"], check=True)
+    deploy(model)
+    assert {file.name for file in out.glob("[!.]*")} == FILES
 
 
 def test_python_takes_a_module(tmp_path):

@@ -1,4 +1,4 @@
-"""`--data` with labels. The model answers with a picture's colour, and one label in six is wrong."""
+"""`--data` with labels. The model names a picture's colour, and one label in six is wrong."""
 
 import json
 
