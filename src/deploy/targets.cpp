@@ -9,11 +9,25 @@
 #include "bundle/runtime.h"
 #include "deploy/steps.h"
 #include "ferry/bundle.h"
+#include "ferry/convert.h"
+#include "verify/report.h"
 
 namespace ferry::deployment {
 namespace {
 
 namespace fs = std::filesystem;
+
+Step convert_to_ncnn(const fs::path& model, const fs::path& folder, const DeployOptions& options,
+                     std::vector<std::string>& warnings) {
+  const ConvertReport report = convert(model, folder / "model",
+                                       {.data = options.accuracy.data,
+                                        .samples = options.accuracy.samples,
+                                        .threads = options.threads});
+  std::ranges::copy(report.warnings, std::back_inserter(warnings));
+  return {"ncnn", outcome_of(report.check),
+          fmt::format("model.param and model.bin, {}", size_text(report.bytes)),
+          "in ncnn, it " + verification::describe(report.check)};
+}
 
 Step make_bundle(const fs::path& model, const fs::path& folder, const DeployOptions& options,
                  std::vector<std::string>& warnings) {
@@ -36,6 +50,7 @@ constexpr auto targets = std::to_array<Target>({
     {""},
     {"aarch64", find_runtime, make_bundle},
     {"x86_64", find_runtime, make_bundle},
+    {"ncnn", nullptr, convert_to_ncnn},
     {"tensorrt"},
     {"openvino"},
 });

@@ -243,7 +243,7 @@ def test_an_interrupted_deploy_leaves_the_earlier_folder(build, deploy, model, t
 
 
 def test_wrong_usage(deploy, model):
-    assert "aarch64, x86_64" in deploy(model, "--target", "mips", status=2)
+    assert "aarch64, x86_64, ncnn" in deploy(model, "--target", "mips", status=2)
     assert "fp32 or int8" in deploy(model, "--precision", "int4", status=2)
     assert "for PyTorch models" in deploy(model, "--checkpoint", model, status=2)
     assert "missing.onnx" in deploy("missing.onnx", status=2)
@@ -251,6 +251,10 @@ def test_wrong_usage(deploy, model):
 
 def test_targets(deploy, model, photos, tmp_path):
     out = tmp_path / "out"
+    report = deploy(model, "--data", photos, "--target", "ncnn")
+    assert report["steps"][-1]["name"] == "ncnn" and report["steps"][-1]["outcome"] == "passed"
+    assert {"model.param", "model.bin"} <= set(contents(out))
+
     report = deploy(model, "--data", photos, "--target", "tensorrt")
     assert report["precision"] == "int8" and "model.param" not in contents(out)
     graph = onnx.load(out / "model.onnx").graph
