@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import os
 import platform
-import re
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,6 @@ from make_environment import make_environment
 from wheel_layout import install, variables_for
 
 ONLY_FOR_CHECKS = ("clang", "gtest")
-FROM_PYPI = ("onnxruntime", "patchelf")
 
 
 def build_packages(root: Path) -> list[str]:
@@ -31,9 +29,9 @@ def make_build_environment(root: Path, specs: list[str], python: str, prefix: Pa
     print("ferry: fetching the packages that the build needs", file=sys.stderr)
     asyncio.run(make_environment(["conda-forge"], [*specs, f"python={python}", "pip"], prefix))
     lines = (root / "requirements.txt").read_text().splitlines()
-    wheels = [line for line in lines if re.split("[<>=]", line)[0] in FROM_PYPI]
+    ort = next(line for line in lines if line.startswith("onnxruntime"))
     pip = [str(prefix / "bin" / "python"), "-m", "pip", "install", "--quiet", "--no-deps"]
-    subprocess.run([*pip, *wheels], env=variables_for(prefix), check=True)
+    subprocess.run([*pip, ort], env=variables_for(prefix), check=True)
 
 
 def prepare(root: Path, scratch: Path) -> tuple[Path, list[str]]:

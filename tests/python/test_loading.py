@@ -74,7 +74,7 @@ def test_an_unknown_operator_is_named(cli, model):
     assert "Frobnicate" in error and error.count("ferry: ") == 1
 
 
-@pytest.mark.parametrize("command", ["simplify m.onnx -o out.onnx", "verify m.onnx m.onnx"])
+@pytest.mark.parametrize("command", ["simplify m.onnx -o out.onnx", "run m.onnx x.npy"])
 def test_a_model_that_crashes_onnx_runtime_gets_a_message(cli, tmp_path, command):
     """The oldest release divides by the zero that the model makes, which x86 traps."""
     graph = "(int32[1] x) => (int32[1] y) { zero = Sub(x, x) \n y = Mod(x, zero) }"
