@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,12 +63,14 @@ class Runner:
         net.opt.num_threads = threads or net.opt.num_threads
         with _complaints() as complaint:
             if net.load_param(os.fsencode(param)) != 0:
-                raise Error(f"{param}: ncnn cannot load it: {complaint()}")
+                is_whole = Path(param).read_bytes().endswith(b"\n")
+                hint = "" if is_whole else "; it ends within a line, so it may be cut off"
+                raise Error(f"{param}: ncnn cannot load it: {complaint()}{hint}")
             return self._load_weights(param, weights, complaint)
 
     def _load_weights(self, param: str, weights: str, complaint: Callable[[], str]) -> bool:
         # ncnn ignores bytes that are left over, and some that are missing, so we count its reads.
-        size = os.path.getsize(weights)
+        size = Path(weights).stat().st_size
         wanted = 0
         has_float16 = False
 
@@ -80,7 +83,7 @@ class Runner:
                 ctypes.memmove(_address_in(capsule, None), chunk, len(chunk))
             return len(chunk)
 
-        with open(weights, "rb") as file:
+        with Path(weights).open("rb") as file:
             status = self._net.load_model(
                 type("Reader", (self._ncnn.DataReader,), {"read": read})()
             )

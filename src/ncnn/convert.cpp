@@ -32,7 +32,10 @@ constexpr int oldest_opset_with_shapes = 7, opset_to_upgrade_to = 11;
 /// Finds out before the work, and before any of the files is written, what would stop one.
 void check_destination(const fs::path& input, const Destination& to) {
   std::error_code ignored;
-  if (fs::weakly_canonical(to.param, ignored) == fs::weakly_canonical(to.bin, ignored)) {
+  const auto resolved = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  if (resolved(to.param) == resolved(to.bin)) {
     refuse("{} is named for both the .param and the .bin", to.param.string());
   }
   for (const fs::path& path : {to.param, to.bin, to.header}) {

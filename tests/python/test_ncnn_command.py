@@ -55,7 +55,7 @@ def test_reported_fault(case, tmp_path):
     feeds = {blob.name: array for blob, array in zip(report.inputs, arrays("input"), strict=True)}
     for actual, expected in zip(run_ncnn(report, feeds).values(), arrays("output"), strict=True):
         assert actual.shape == expected.shape[1:]
-        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
+        np.testing.assert_allclose(actual, expected[0], rtol=1e-4, atol=1e-4)
 
 
 def test_a_raw_export_converts_in_one_step(cli, tmp_path):
@@ -216,9 +216,9 @@ def test_verify_finds_the_wrong_layer_of_any_converter(cli, pair, rename):
     assert 'first layer that differs: Pooling "MaxPool3"' in cli("verify", *pair, status=1).stdout
 
 
-def test_verify_names_a_layer_that_crashes_ncnn(pair):
+def test_verify_names_a_layer_that_ncnn_cannot_run(pair):
     model, param = pair
-    param.write_text(re.sub(r"(?m)^(Pooling +MaxPool.*) 2=2", r"\1 2=0", param.read_text()))
+    param.write_text(re.sub(r"(?m)^(Pooling +MaxPool.*) 1=2", r"\1 1=200", param.read_text()))
     report = ferry.verify(model, param)
     assert report.verdict == "differs"
     assert report.first_difference.node == "MaxPool3"
@@ -238,7 +238,7 @@ def test_verify_names_a_layer_that_crashes_ncnn(pair):
         (".param", lambda data: re.sub(rb"\n(\d+) \d+", rb"\n\1 2", data, count=1), "blobs"),
         (".param", lambda data: data.replace(b"TanH", b"aten::tanh"), "aten::tanh"),
         (".param", lambda data: data.replace(b"1 1 image", b"1 1 other"), 'reads "other"'),
-        (".param", lambda data: data.replace(b"6=216", b"6=2000000000"), "needs more"),
+        (".param", lambda data: data.replace(b"6=216", b"6=216000000"), "needs more"),
     ],
 )
 def test_verify_refuses_a_damaged_pair(cli, pair, suffix, damage, message):
