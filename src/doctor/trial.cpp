@@ -104,9 +104,7 @@ Words run_trial(Options options) {
   const Problem problem;
   const std::string model = model_of(problem);
   const Session session(ModelFile(as_bytes(model)), options);
-  const auto is_convolution = [](const std::string& each) {
-    return each.starts_with("Conv") || each == "unnamed";
-  };
+  const auto is_convolution = [](const std::string& each) { return each.starts_with("Conv"); };
   if (std::ranges::any_of(session.placement().cpu_nodes, is_convolution)) {
     fail("it starts, but leaves a plain convolution to the CPU");
   }

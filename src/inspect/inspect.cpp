@@ -80,7 +80,6 @@ void add_providers(const std::vector<PlacedNode>& placed, const Provider& chosen
   std::unordered_map<std::string_view, std::string_view> by_name;
   std::map<std::string_view, std::set<std::string_view>> by_op;
   for (const PlacedNode& node : placed) {
-    if (node.op.empty()) continue;
     const std::string_view provider = node.is_on_cpu ? "cpu" : chosen.name.c_str();
     ++report.providers[std::string(provider)][node.op];
     by_op[node.op].insert(provider);

@@ -26,7 +26,7 @@ std::vector<PlacedNode> place_nodes(const std::filesystem::path& model, const Pr
   OrtSession* session = nullptr;
   ort.check(ort->CreateSession(ort.environment, model.c_str(), settings, &session));
   if (setup.cache) setup.cache->seal();
-  return recorder.nodes(OrtPointer<OrtSession>(session, ort->ReleaseSession).get());
+  return recorder.nodes(OrtPointer<OrtSession>(session, ort->ReleaseSession).get(), header);
 }
 
 }  // namespace ferry::inspection

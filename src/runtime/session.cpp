@@ -158,7 +158,7 @@ void Session::open(const ModelFile& file, const Options& options, const LoadedPr
       refuse("{}: ONNX Runtime {} cannot load it on the {} provider: {}", header_.name, ort.version,
              provider.provider.name, error.what());
     }
-    if (recorder) nodes = recorder->nodes(session_.get());
+    if (recorder) nodes = recorder->nodes(session_.get(), header_);
   }
   if (voice_ == Voice::usual) exact_int8.warn();
   cache_ = setup.cache;

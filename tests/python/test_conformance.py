@@ -28,6 +28,7 @@ def agrees(model, feeds, expected):
 @pytest.mark.full
 def test_every_case_that_the_cpu_provider_passes(pytestconfig):
     provider = pytestconfig.getoption("--provider")
+    options = {"claim": "all"} if provider == "ferry" else {}
     failures, taken = [], 0
     for path in sorted(DATA.glob("node/*/model.onnx")):
         original = onnx.load(path)
@@ -45,7 +46,7 @@ def test_every_case_that_the_cpu_provider_passes(pytestconfig):
         except ferry.Error:  # It lacks some types and opsets.
             continue
         try:
-            loaded = ferry.Model(source, provider=provider, threads=1)
+            loaded = ferry.Model(source, provider=provider, provider_options=options, threads=1)
             taken += not loaded.placement.cpu_nodes
             if not agrees(loaded, feeds, expected):
                 failures.append(f"{path.parent.name}: wrong answers")

@@ -71,10 +71,14 @@ def run(machine, *options, status=0):
 
 
 def stub(path, provider_library, pattern):
-    """Has the functions that the provider needs, and each says what the toolkit's stub says."""
+    """Has the functions that the provider needs. The driver's fail as the toolkit's stub's do, and
+    the first that would make one of TensorRT's objects ends the process with status 3."""
     needed = subprocess.check_output([TOOLS + "nm", "-Du", provider_library], text=True)
     names = {*re.findall(rf"\b({pattern})$", needed, re.MULTILINE), "cuInit"}
-    source = "".join(f"int {name}() {{ return 34; }}\n" for name in names)
+    source = "#include <unistd.h>\n"
+    for name in names:
+        gives_number = name.startswith("cu") or name.endswith("Version")
+        source += f"int {name}() {{ {'return 34' if gives_number else '_exit(3)'}; }}\n"
     command = [TOOLS + "gcc", "-shared", "-xc", "-", f"-Wl,-soname,{path.name}", "-o", path]
     path.parent.mkdir(parents=True, exist_ok=True)
     subprocess.run(command, input=source, text=True, check=True)
@@ -139,7 +143,7 @@ def test_the_real_cuda_and_tensorrt_providers_know_our_options(machine, nvidia_s
     values |= {f"trt_profile_{part}_shapes": "x:1x8x12x12" for part in ["min", "opt", "max"]}
     values |= {"trt_engine_cache_enable": 0, "gpu_mem_limit": "1GB"}
     for provider in ["cuda", "tensorrt"]:
-        # The GPU's number is checked with the driver, and the other two name files.
+        # The GPU's number is checked with the driver, and the other two take names.
         left_out = {"device_id", "trt_extra_plugin_lib_paths", "trt_preview_features"}
         keys = sorted(set(known_options(machine, provider)) - left_out)
         given = [
@@ -147,9 +151,9 @@ def test_the_real_cuda_and_tensorrt_providers_know_our_options(machine, nvidia_s
             provider,
             *(f"--provider-option={k}={values.get(k, 1)}" for k in keys),
         ]
-        # With its options accepted, it gets as far as asking for the GPU.
-        last_line = run(machine, *given, status=2).splitlines()[-1]
-        assert re.search(r"provider: CUDA failure \d+: [\w ]+$", last_line), last_line
+        # With its options accepted, it gets as far as asking for the GPU, or for TensorRT.
+        log = run(machine, *given, status=2 if provider == "cuda" else 3)
+        assert provider != "cuda" or re.search(r"provider: CUDA failure \d+: [\w ]+$", log), log
         unknown = "ort.trt_nope" if provider == "tensorrt" else "ort.nope"
         error = run(machine, *given, f"--provider-option={unknown}=1", status=2)
         assert "Unknown provider option" in error
@@ -169,8 +173,10 @@ def test_openvino_as_a_plugin_and_built_in(machine, package):
     exact = '--provider-option=load_config={"CPU": {"INFERENCE_PRECISION_HINT": "f32"}}'
     log = run(machine, "--provider=openvino", "--device=cpu", "--strict", exact)
     assert "on the openvino provider" in log
-    tiny.save(machine.root / "m.onnx", "(float[1,8,12,12] x) => (float[1,8] y) { [a] y = Det(x) }")
-    assert "Det (a)" in run(machine, "--provider=openvino", "--device=cpu", "--strict", status=1)
+    graph = "(float[1,8,12,12] x) => (float[1,8] y) { r = Relu(x) [a] y = Det(r) }"
+    tiny.save(machine.root / "m.onnx", graph)
+    error = run(machine, "--provider=openvino", "--device=cpu", "--strict", status=1)
+    assert "--strict refuses it" in error and "Det" in error
 
 
 def test_the_dockerfile_passes_hadolint():

@@ -10,7 +10,6 @@
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
-#include <utility>
 
 #include "runtime/wire.h"
 
@@ -47,7 +46,7 @@ std::vector<PlacedNode> ask_session(const OrtLibrary& ort, OrtSession* session) 
 
 /// Either " All nodes placed on [X]. Number of nodes: 3", or for each provider
 /// " Node(s) placed on [X]. Number of nodes: 3" and as many lines of "  Op (name)".
-std::vector<PlacedNode> read_log(const std::vector<std::string>& lines) {
+std::vector<PlacedNode> read_log(const std::vector<std::string>& lines, const ModelHeader& header) {
   std::vector<PlacedNode> placed;
   bool is_cpu = false;
   std::size_t to_come = 0;
@@ -56,7 +55,11 @@ std::vector<PlacedNode> read_log(const std::vector<std::string>& lines) {
     if (line.find(" placed on [") != std::string::npos) {
       is_cpu = line.find(cpu_provider) != std::string::npos;
       to_come = std::strtoul(line.c_str() + line.rfind(' '), nullptr, 10);
-      if (line.starts_with(" All")) placed.resize(std::exchange(to_come, 0), {.is_on_cpu = is_cpu});
+      if (!line.starts_with(" All")) continue;
+      for (const auto& [op, count] : header.operators) {
+        if (op != "Constant") placed.insert(placed.end(), count, {"", op, is_cpu});
+      }
+      break;
     } else if (to_come > 0 && line.starts_with("  ") && bracket != std::string::npos) {
       placed.push_back({line.substr(bracket + 2, line.size() - bracket - 3),
                         line.substr(2, bracket - 2), is_cpu});
@@ -141,8 +144,9 @@ PlacementRecorder::PlacementRecorder(const OrtLibrary& ort, OrtSessionOptions* s
   if (!prints_log) ort.check(ort->SetSessionLogId(settings, OrtLog::unprinted));
 }
 
-std::vector<PlacedNode> PlacementRecorder::nodes(OrtSession* session) const {
-  if (ort_.api_version < first_api_with_assignments) return read_log(log_.lines);
+std::vector<PlacedNode> PlacementRecorder::nodes(OrtSession* session,
+                                                 const ModelHeader& header) const {
+  if (ort_.api_version < first_api_with_assignments) return read_log(log_.lines, header);
   try {
     return ask_session(ort_, session);
   } catch (const Error&) {
@@ -161,7 +165,7 @@ std::vector<std::string> left_to_cpu(const std::vector<PlacedNode>& nodes, Bytes
   }
   for (const PlacedNode& node : nodes) {
     if (!node.is_on_cpu || shapes->take(node)) continue;
-    left.push_back(node.op.empty() ? "unnamed" : node.op);
+    left.push_back(node.op);
     if (!node.name.empty()) left.back() += fmt::format(" ({})", node.name);
   }
   return left;

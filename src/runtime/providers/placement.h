@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "runtime/header.h"
 #include "runtime/ort.h"
 
 namespace ferry {
@@ -21,9 +22,9 @@ class PlacementRecorder {
   /// An ORT before 1.24 says it only in its verbose log, which is then printed if `prints_log`.
   PlacementRecorder(const OrtLibrary& ort, OrtSessionOptions* settings, bool prints_log = false);
 
-  /// Empty if ORT does not say, as for a .ort file. An older one may give only a count, and then
-  /// the nodes have no names and no operators.
-  std::vector<PlacedNode> nodes(OrtSession* session) const;
+  /// Empty if ORT does not say, as for a .ort file. Where an older one gives only a count, they are
+  /// the header's operators, without names.
+  std::vector<PlacedNode> nodes(OrtSession* session, const ModelHeader& header) const;
 
  private:
   const OrtLibrary& ort_;
