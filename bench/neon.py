@@ -16,7 +16,7 @@ LLVM_MCA = Path(os.environ["FERRY_ENVIRONMENT"]) / "targets" / "llvm" / "bin" / 
 
 def cycles(instructions: list[str], core: str) -> float:
     """Of one pass through the loop."""
-    command = [LLVM_MCA, "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}"]
+    command = [str(LLVM_MCA), "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}"]
     report = subprocess.check_output(command, input="\n".join(instructions), text=True)
     return int(re.findall(r"Total Cycles: *(\d+)", report)[0]) / ITERATIONS
 
