@@ -6,7 +6,17 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import deploy, doctor, folder, inference, memory, ncnn_conversion, neon, quantize, simplify
+from bench import (
+    deploy,
+    doctor,
+    folder,
+    inference,
+    memory,
+    ncnn_conversion,
+    neon,
+    quantize,
+    simplify,
+)
 from bench.support import ROOT, machine
 
 PAGE = ROOT / "docs" / "performance.md"

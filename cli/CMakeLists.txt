@@ -11,6 +11,7 @@ add_executable(ferry
   self_test.cpp
 )
 target_link_libraries(ferry PRIVATE ferry::runtime ferry_internal CLI11::CLI11)
+ferry_precompile(ferry <filesystem> <fmt/format.h> <fmt/ranges.h>)
 # Nothing here is hot, and CLI11 takes three times as long to compile at -O2.
 target_compile_options(ferry PRIVATE -O1)
 

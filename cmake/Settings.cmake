@@ -23,3 +23,10 @@ if(FERRY_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+
+# Parsing these is nearly half of the time that a typical file takes to compile.
+function(ferry_precompile target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <array> <chrono> <cmath> <functional> <map> <memory> <mutex> <numeric> <optional>
+    <set> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
+endfunction()

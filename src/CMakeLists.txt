@@ -19,6 +19,7 @@ target_include_directories(ferry_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(ferry_internal INTERFACE FERRY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferry_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
 target_link_libraries(ferry_runtime PRIVATE ferry_internal Threads::Threads ${CMAKE_DL_LIBS})
+ferry_precompile(ferry_runtime <filesystem> <fmt/format.h> <fmt/ranges.h>)
 
 add_subdirectory(base)
 add_subdirectory(image)
@@ -36,6 +37,7 @@ add_library(ferry_tools SHARED)
 add_library(ferry::tools ALIAS ferry_tools)
 set_target_properties(ferry_tools PROPERTIES EXPORT_NAME tools)
 target_link_libraries(ferry_tools PUBLIC ferry::runtime PRIVATE ferry_internal)
+ferry_precompile(ferry_tools <filesystem> <fmt/format.h> <fmt/ranges.h>)
 # Protobuf asks for all of Abseil, of which a third is never used.
 target_link_options(ferry_tools PRIVATE LINKER:--as-needed
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
