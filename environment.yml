@@ -23,7 +23,6 @@ dependencies:
   - cli11>=2.4
   - nlohmann_json>=3.11
   - fmt>=10
-  - eigen>=3.4
   - gtest
   - nanobind>=2.4
   # Python

@@ -24,7 +24,8 @@ if(FERRY_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-# Parsing these is nearly half of the time that a typical file takes to compile.
+# Parsing these is nearly half of the time that a typical file takes to compile. A file with
+# options of its own must set SKIP_PRECOMPILE_HEADERS.
 function(ferry_precompile target)
   target_precompile_headers(${target} PRIVATE
     <algorithm> <array> <chrono> <cmath> <functional> <map> <memory> <mutex> <numeric> <optional>

@@ -54,31 +54,35 @@ prepare_neon_bench() {
   compile_for aarch64 ferry_cpu
 }
 
-# test_as CPU FILTER. Not through CTest, which would list the tests once for all cores.
+# test_as CPU PROGRAM [FILTER]. Not through CTest, which would list the tests once for all cores.
 test_as() {
-  local program
-  for program in cpu_test image_test; do
-    "$FERRY_TOOLCHAIN/bin/qemu-execve-aarch64" -cpu "$1" \
-      -L "$FERRY_TOOLCHAIN/aarch64-conda-linux-gnu/sysroot" "build/aarch64/tests/$program" \
-      --gtest_brief=1 --gtest_filter="$2" 2>&1 | sed "s/^/$1 $program: /" || return
-  done
+  "$FERRY_TOOLCHAIN/bin/qemu-execve-aarch64" -cpu "$1" \
+    -L "$FERRY_TOOLCHAIN/aarch64-conda-linux-gnu/sysroot" "build/aarch64/tests/$2" \
+    --gtest_brief=1 --gtest_filter="${3:-*}" 2>&1 | sed "s/^/$1 $2: /"
+}
+
+# The engine alone, and on each core what the one before it cannot run.
+test_aarch64_quickly() {
+  compile_for aarch64 cpu_test
+  test_as cortex-a72 cpu_test
+  test_as cortex-a76 cpu_test '*Int8.*/neon_dot'
+  test_as max cpu_test '*Kernels.*/neon_dot:*Int8.TheLargest*'
 }
 
 # test_runtime TARGET [--quick | --full]
 test_runtime() {
-  local target=${1:-} depth=${2:-} status=0 cpu
+  local target=${1:-} depth=${2:-} cpu
   if [[ $# -gt 2 || ! $depth =~ ^(|--quick|--full)$ ]]; then usage >&2 && exit 2; fi
+  if [[ $target == aarch64 && $depth == --quick ]]; then
+    test_aarch64_quickly
+    return
+  fi
   compile_for "$target" tests
   if [[ $target == aarch64 ]]; then
-    if [[ $depth == --quick ]]; then
-      # Each core runs what the one before it cannot.
-      test_as cortex-a72 '*' &
-      test_as cortex-a76 '*Int8.*/neon_dot:*Preprocess.*/neon_dot' || status=1
-      test_as max '*Kernels.*/neon_dot:*Int8.TheLargest*:*Preprocess.*/neon_dot' || status=1
-      wait $! && [[ $status -eq 0 ]] || exit 1
-    else
-      for cpu in cortex-a72 cortex-a76 max; do test_as "$cpu" '*'; done
-    fi
+    for cpu in cortex-a72 cortex-a76 max; do
+      test_as "$cpu" cpu_test
+      test_as "$cpu" image_test
+    done
   else
     ctest --preset "$target" --parallel "$(nproc)"
   fi

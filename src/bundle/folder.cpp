@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "base/swap.h"
 #include "runtime/self_test/manifest.h"
 
 namespace ferry::bundling {
@@ -65,6 +66,7 @@ Draft::Draft(const fs::path& destination)
 
 void Draft::publish() {
   check_replaceable(destination_);
+  if (fs::exists(destination_) && exchange_folders(path_, destination_)) return;
   const fs::path earlier = workplace_.path() / "earlier";
   if (fs::exists(destination_)) fs::rename(destination_, earlier);
   try {

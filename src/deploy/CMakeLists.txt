@@ -26,7 +26,7 @@ target_sources(ferry_tools PRIVATE ${sources})
 # Nothing here is hot.
 set_source_files_properties(${sources} TARGET_DIRECTORY ferry_tools PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated
-  COMPILE_OPTIONS $<$<NOT:$<BOOL:${FERRY_SANITIZE}>>:-O1>)
+  COMPILE_OPTIONS $<$<NOT:$<BOOL:${FERRY_SANITIZE}>>:-O1> SKIP_PRECOMPILE_HEADERS ON)
 
 find_package(WebP CONFIG REQUIRED)
 target_link_libraries(ferry_tools PRIVATE WebP::webp)

@@ -36,13 +36,13 @@ endif()
 
 # Nothing there is hot, and the JSON library is slow to optimize.
 set_source_files_properties(recipe_json.cpp TARGET_DIRECTORY ferry_runtime
-                            PROPERTIES COMPILE_OPTIONS -O1)
+                            PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 # A fused multiply-add would round the weights differently from one CPU to the next.
 set_source_files_properties(resize/weights.cpp TARGET_DIRECTORY ferry_runtime
-                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off SKIP_PRECOMPILE_HEADERS ON)
 # ARM has it in every function, where x86 has it only in the kernels.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_compile_options(ferry_runtime PRIVATE -ffp-contract=off)
   set_source_files_properties(resize/kernels.cpp TARGET_DIRECTORY ferry_runtime
-                              PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+                              PROPERTIES COMPILE_OPTIONS -ffp-contract=fast SKIP_PRECOMPILE_HEADERS ON)
 endif()

@@ -48,4 +48,4 @@ target_sources(ferry_tools PRIVATE
 )
 # At -O2, g++ 12 does not vectorize a loop whose length it does not know.
 set_source_files_properties(quantize/matrix.cpp TARGET_DIRECTORY ferry_tools
-                            PROPERTIES COMPILE_OPTIONS -O3)
+                            PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/npy.h"
+#include "base/system.h"
 #include "base/tensor.h"
 #include "graph/onnx/io.h"
 #include "graph/tensors.h"
@@ -18,11 +19,6 @@ namespace ferry::verification {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
 
 /// The folder itself if it is a test_data_set_N, or else those within it.
 std::vector<fs::path> test_sets_in(const fs::path& folder) {
