@@ -95,7 +95,9 @@ std::vector<std::vector<Prediction>> classify(const Model& model, const nb::list
 
 /// A message may hold a name that is not UTF-8.
 nb::object text_of(std::string_view message) {
-  return nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
+  const auto size = static_cast<Py_ssize_t>(message.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is passed.
+  return nb::steal(PyUnicode_DecodeUTF8(message.data(), size, "backslashreplace"));
 }
 
 void translate_error(const std::exception_ptr& exception, void* type) {

@@ -41,10 +41,11 @@ def cli(build):
         result = subprocess.run(
             [build / "bin" / "ferry", *map(str, arguments)],
             capture_output=True,
-            text=True,
             env={**os.environ, **(env or {})},
             cwd=cwd,
         )
+        # A message gives a file's name as it is, and that need not be UTF-8.
+        result.stdout, result.stderr = result.stdout.decode(), os.fsdecode(result.stderr)
         assert result.returncode == status, result.stdout + result.stderr
         return result
 

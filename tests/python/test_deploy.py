@@ -1,4 +1,5 @@
 import base64
+import functools
 import io
 import json
 import os
@@ -236,7 +237,11 @@ def test_an_interrupted_deploy_leaves_the_earlier_folder(build, deploy, model, t
     before = contents(tmp_path / "out")
     command = [build / "bin" / "ferry", "deploy", model, "-o", tmp_path / "out", "--seconds", "600"]
     scratch = {**os.environ, "TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=scratch) as process:
+    # A shell starts background jobs with SIGINT ignored, and their children inherit that.
+    listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=scratch, preexec_fn=listen
+    ) as process:
         assert any("timing" in line for line in process.stderr)
         process.send_signal(stop)
     assert process.returncode == -stop and contents(tmp_path / "out") == before

@@ -153,7 +153,7 @@ def test_a_failed_run_names_the_node_and_is_silent(capfd):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"provider": "gpu"}, 'no provider "gpu"; choose one of auto, ferry, cpu'),
+        ({"provider": "gpu"}, 'no provider "gpu"; choose one of auto, cuda, .*, ferry, cpu'),
         ({"provider_options": {"precision": "f7"}}, "precision"),
         ({"provider": "cpu", "provider_options": {"a": 1}}, "has no options"),
         ({"threads": -1}, "threads is -1"),

@@ -132,7 +132,7 @@ def test_the_default_thread_count_follows_affinity(cli, model, tmp_path):
     cpus = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cpus)})
     try:
-        assert "with 1 intra-op thread\n" in cli("run", model, picture, "-v").stderr
+        assert "with 1 intra-op thread:" in cli("run", model, picture, "-v").stderr
     finally:
         os.sched_setaffinity(0, cpus)
 

@@ -15,14 +15,14 @@ namespace {
 namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
 
-fs::path own_python = "python3";
+fs::path own_python;
 
 void append(Paths& paths, const Paths& more) {
   paths.insert(paths.end(), more.begin(), more.end());
 }
 
 fs::path prefix_of(const fs::path& interpreter) {
-  const fs::path top = interpreter.parent_path().parent_path();
+  fs::path top = interpreter.parent_path().parent_path();
   if (interpreter.parent_path().filename() != "shims") return top;
   // pyenv's shim is a script that starts the version that is chosen.
   std::vector<std::string> versions = read_lines(top / "version");
@@ -67,7 +67,8 @@ void use_python(const fs::path& interpreter) { own_python = interpreter; }
 
 fs::path python_in_use() {
   const fs::path chosen = variable("FERRY_PYTHON");
-  return find_program(chosen.empty() ? own_python : chosen);
+  if (!chosen.empty()) return find_program(chosen);
+  return find_program(own_python.empty() ? "python3" : own_python);
 }
 
 Paths distinct(const Paths& paths) {

@@ -56,13 +56,13 @@ void append_by_export(const char* function, const OrtLibrary& ort, OrtSessionOpt
   ort.check(reinterpret_cast<OrtStatus* (*)(OrtSessionOptions*)>(append)(session));
 }
 
-const std::string cuda_options =
+constexpr const char* cuda_options =
     "gpu_mem_limit arena_extend_strategy cudnn_conv_algo_search cudnn_conv_use_max_workspace "
     "cudnn_conv1d_pad_to_nc1d use_tf32 prefer_nhwc enable_cuda_graph do_copy_in_default_stream "
     "use_ep_level_unified_stream fuse_conv_bias sdpa_kernel enable_skip_layer_norm_strict_mode "
     "tunable_op_enable tunable_op_tuning_enable tunable_op_max_tuning_duration_ms device_id";
 
-const std::string tensorrt_options =
+constexpr const char* tensorrt_options =
     "trt_fp16_enable trt_bf16_enable trt_int8_enable trt_int8_calibration_table_name "
     "trt_int8_use_native_calibration_table trt_max_workspace_size trt_profile_min_shapes "
     "trt_profile_opt_shapes trt_profile_max_shapes trt_engine_cache_enable trt_engine_cache_path "
@@ -96,7 +96,7 @@ std::vector<Provider> make_table() {
        .how_to_get = "install onnxruntime-gpu, as `ferry doctor --plan tensorrt` says",
        .needs_nvidia = true,
        .behind = "cuda",
-       .options = words(tensorrt_options + cuda_options),
+       .options = words(std::string(tensorrt_options) + cuda_options),
        .tune = tune_tensorrt,
        .append =
            append_with_struct<OrtTensorRTProviderOptionsV2, &OrtApi::CreateTensorRTProviderOptions,
