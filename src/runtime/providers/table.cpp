@@ -72,7 +72,7 @@ constexpr const char* tensorrt_options =
     "trt_layer_norm_fp32_fallback trt_context_memory_sharing_enable trt_engine_hw_compatible "
     "trt_extra_plugin_lib_paths trt_op_types_to_exclude trt_min_subgraph_size "
     "trt_max_partition_iterations trt_force_sequential_engine_build trt_preview_features "
-    "trt_detailed_build_log trt_dump_subgraphs ";
+    "trt_detailed_build_log trt_dump_subgraphs";
 
 std::vector<Provider> make_table() {
   return {
@@ -96,7 +96,7 @@ std::vector<Provider> make_table() {
        .how_to_get = "install onnxruntime-gpu, as `ferry doctor --plan tensorrt` says",
        .needs_nvidia = true,
        .behind = "cuda",
-       .options = words(std::string(tensorrt_options) + cuda_options),
+       .options = words(fmt::format("{} {}", tensorrt_options, cuda_options)),
        .tune = tune_tensorrt,
        .append =
            append_with_struct<OrtTensorRTProviderOptionsV2, &OrtApi::CreateTensorRTProviderOptions,
