@@ -92,8 +92,8 @@ const OrtLibrary& ort_library(const fs::path& path) {
 }
 
 const OrtLibrary& ort_library() {
-  static const OrtLibrary& library = ort_library(default_ort_path());
-  return library;
+  static const OrtLibrary* const library = &ort_library(default_ort_path());
+  return *library;
 }
 
 std::vector<std::string> OrtLibrary::provider_names() const {
