@@ -1,6 +1,5 @@
 """ferry's conversions beside pnnx's, both run in ncnn, and what int8 costs there."""
 
-import csv
 import statistics
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ferry
+from bench.labelled import held_out
 from bench.ncnn_networks import NETWORKS, SHAPE, write_network
 from bench.networks import RESNET18, exported
 from bench.support import table
@@ -79,13 +79,7 @@ def _compare(title: str, model: Path, pnnx: Path) -> list[str]:
 
 def _measure_int8(cache: Path, photos: Path) -> str:
     original, folder = exported(cache, RESNET18), cache / "ncnn"
-    with (photos / "labels.csv").open() as file:
-        classes = {Path(row[0]).name: row[1] for row in csv.reader(file)}
-    pictures = sorted((photos / "test").iterdir())
-    labels = np.array([int(classes[picture.name]) for picture in pictures])
-    recipe = ferry.Model(original).recipe
-    assert recipe is not None
-    batches = [ferry.preprocess(picture, recipe) for picture in pictures]
+    batches, labels = held_out(photos, original)
 
     models = {"float32": original}
     for title, target in {"int8, for ncnn": "ncnn", "int8, asymmetric": "x86_64"}.items():

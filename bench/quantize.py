@@ -1,6 +1,5 @@
 """What int8 costs in accuracy and gains in speed. Stock ONNX Runtime takes the accuracy figures."""
 
-import csv
 import re
 import statistics
 import sys
@@ -16,6 +15,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 import ferry
+from bench.labelled import held_out
 from bench.networks import RESNET18, exported
 from bench.simplify_models import raw_model
 from bench.support import table
@@ -39,13 +39,8 @@ def size_and_layers(report: ferry.QuantizeReport) -> list[str]:
 
 
 def compare_classifiers(original: Path, quantized: Path, photos: Path) -> list[str]:
-    with (photos / "labels.csv").open() as file:
-        classes = {Path(row[0]).name: row[1] for row in csv.reader(file)}
-    pictures = sorted((photos / "test").iterdir())
-    labels = np.array([int(classes[picture.name]) for picture in pictures])
-    recipe = ferry.Model(original).recipe
-    assert recipe is not None
-    inputs = [{"input": ferry.preprocess(picture, recipe)} for picture in pictures]
+    batches, labels = held_out(photos, original)
+    inputs = [{"input": batch} for batch in batches]
     before, after, unguarded = (
         np.concatenate([run(each)[0] for each in inputs])
         for run in (stock(original), stock(quantized, exact=True), stock(quantized))

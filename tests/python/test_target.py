@@ -178,7 +178,11 @@ def test_pictures_become_the_very_bits_that_they_do_here(board, bundle, tmp_path
         )
         graph = f"({kind}[1,?,?,?] x) => ({kind}[1,?,?,?] y) {{ y = Identity(x) }}"
         model = tiny.save(tmp_path / "m.onnx", graph, recipe)
-        board.run(bundle / "bin/ferry", "preprocess", model, picture, "-o", tmp_path / "x.npy")
+        command = [bundle / "bin/ferry", "preprocess", model, picture, "-o", tmp_path / "x.npy"]
+        if board.target == "x86_64" and picture.suffix == ".tiff":
+            assert "convert it to PNG" in board.run(*command, status=2).stderr
+            continue
+        board.run(*command)
         assert np.load(tmp_path / "x.npy").tobytes() == expected.tobytes(), (picture, recipe)
 
 
