@@ -21,10 +21,12 @@ dependencies:
   - zlib
   - libonnx>=1.22
   - cli11>=2.4
+  - cpp-httplib>=0.43
   - nlohmann_json>=3.11
   - fmt>=10
   - gtest
   - nanobind>=2.4
+  - font-ttf-dejavu-sans-mono # for the labels drawn on pictures
   # Python
   - python=3.11
   - pip
