@@ -56,6 +56,22 @@ struct Accuracy {
     std::vector<Change> changes;
   };
 
+  /// A detector's boxes, matched with the original's by class and overlap.
+  struct Boxes {
+    std::size_t before = 0;              ///< Those that the original finds.
+    std::size_t lost = 0;                ///< Of those, the ones without a match.
+    std::size_t added = 0;               ///< The changed model's without a match.
+    double agreement = 1;                ///< The share of both models' boxes that have a match.
+    double overlap = 1;                  ///< The mean intersection over union (IoU) of the matches.
+    std::optional<double> mask_overlap;  ///< The same for their masks.
+  };
+
+  /// A segmentation's classes, against the original's.
+  struct Masks {
+    double agreement = 1;  ///< The share of pixels that keep their class.
+    double overlap = 1;    ///< The mean IoU over the classes.
+  };
+
   bool is_within_budget = false;
   /// The part of the budget that is used, by the tightest measure: above 1 is past it. It grows
   /// smoothly with the error, and is infinite for a model that fails or gives NaN.
@@ -68,7 +84,9 @@ struct Accuracy {
   bool is_generated = false;  ///< There was no data, so they are random.
   double snr_db = 300;        ///< Of the worst output.
   std::vector<Output> outputs;
-  std::optional<Top1> top1;  ///< For a classifier.
+  std::optional<Top1> top1;    ///< For a classifier.
+  std::optional<Boxes> boxes;  ///< For a detector.
+  std::optional<Masks> masks;  ///< For a segmentation model.
 };
 
 }  // namespace ferry

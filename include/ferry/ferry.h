@@ -5,6 +5,7 @@
 #include "ferry/bundle.h"
 #include "ferry/convert.h"
 #include "ferry/deploy.h"
+#include "ferry/detection.h"
 #include "ferry/error.h"
 #include "ferry/image.h"
 #include "ferry/inspect.h"

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "ferry/detection.h"
 #include "ferry/image.h"
 #include "ferry/recipe.h"
 #include "ferry/tensor.h"
@@ -94,6 +95,24 @@ class Model {
       std::initializer_list<std::filesystem::path> pictures, int top = 5) const {
     return classify(std::span(pictures.begin(), pictures.size()), top);
   }
+
+  /// The objects in a picture, best first, with their masks if the model gives any.
+  std::vector<Detection> detect(const ImageView& image, const DetectOptions& options = {}) const;
+  std::vector<Detection> detect(const std::filesystem::path& picture,
+                                const DetectOptions& options = {}) const;
+  std::vector<std::vector<Detection>> detect(std::span<const ImageView> images,
+                                             const DetectOptions& options = {}) const;
+  std::vector<std::vector<Detection>> detect(std::span<const std::filesystem::path> pictures,
+                                             const DetectOptions& options = {}) const;
+
+  /// The class of each pixel. A detector that gives masks will do too; `options` are for that.
+  Segmentation segment(const ImageView& image, const DetectOptions& options = {}) const;
+  Segmentation segment(const std::filesystem::path& picture,
+                       const DetectOptions& options = {}) const;
+  std::vector<Segmentation> segment(std::span<const ImageView> images,
+                                    const DetectOptions& options = {}) const;
+  std::vector<Segmentation> segment(std::span<const std::filesystem::path> pictures,
+                                    const DetectOptions& options = {}) const;
 
  private:
   struct State;

@@ -28,6 +28,8 @@ struct Recipe {
       torch,        ///< On 8-bit tensors: torchvision.transforms.v2, and Hugging Face.
       torch_float,  ///< On float tensors, and on any tensor in torchvision.transforms (v1).
     };
+    /// How `short_side` rounds a picture that reaches `max_size`.
+    enum class Rounding { torchvision, detr };
 
     Rule rule = Rule::short_side;
     int size = 0;
@@ -37,6 +39,7 @@ struct Recipe {
     Filter filter = Filter::bilinear;
     bool antialias = true;  ///< Only torch has the choice: Pillow always does, OpenCV never.
     Arithmetic arithmetic = Arithmetic::pillow;
+    Rounding rounding = Rounding::torchvision;
 
     bool operator==(const Resize&) const = default;
   };
@@ -58,6 +61,8 @@ struct Recipe {
     int width = 0;
     int height = 0;
     int fill = 114;
+    int stride =
+        0;  ///< If set, the canvas shrinks by as many multiples of it as the picture allows.
 
     bool operator==(const Letterbox&) const = default;
   };
@@ -65,6 +70,9 @@ struct Recipe {
   enum class Color { rgb, bgr, grey };
   enum class Layout { nchw, nhwc };
   enum class Task { classify, detect, segment, embed };
+
+  /// The layout of a detector's outputs; docs/detection.md describes each.
+  enum class Head { automatic, detr, detr_sigmoid, rtdetr, yolov5, yolov8, rows, lists };
 
   DecodeOptions decode;
   Color color = Color::rgb;
@@ -80,6 +88,7 @@ struct Recipe {
   ElementType element_type = ElementType::float32;
 
   Task task = Task::classify;
+  Head head = Head::automatic;  ///< `automatic` tells it from the outputs' shapes.
   std::vector<std::string> labels;
 
   /// A preset's name ("imagenet", "imagenet-stretch", "yolo") or a JSON file's path.
