@@ -8,6 +8,7 @@ option(FERRY_RUNTIME_ONLY "Build only what a board runs: no ferry::tools and no 
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 add_subdirectory(src)
 add_subdirectory(cli)

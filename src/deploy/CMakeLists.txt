@@ -1,13 +1,12 @@
-# The page and the examples become strings in the generated header deploy/texts.h.
-set(texts "#include <string_view>\nnamespace ferry::deployment::texts {\n")
-foreach(file IN ITEMS page/page.html page/style.css example/project.txt example/classify.txt
-                      example/pictures.txt example/tensors.txt)
-  file(READ ${file} text)
-  cmake_path(GET file STEM name)
-  string(APPEND texts "constexpr std::string_view ${name} = R\"text(${text})text\";\n")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-endforeach()
-file(CONFIGURE OUTPUT generated/deploy/texts.h @ONLY CONTENT "@texts@}\n")
+ferry_embed_texts(ferry_tools deploy/texts.h NAMESPACE ferry::deployment::texts
+  FOR example.cpp page.cpp TEXTS
+  page=page/page.html
+  style=page/style.css
+  project=example/project.txt
+  classify=example/classify.txt
+  pictures=example/pictures.txt
+  tensors=example/tensors.txt
+)
 
 set(sources
   chart.cpp
@@ -25,7 +24,6 @@ set(sources
 target_sources(ferry_tools PRIVATE ${sources})
 # Nothing here is hot.
 set_source_files_properties(${sources} TARGET_DIRECTORY ferry_tools PROPERTIES
-  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated
   COMPILE_OPTIONS $<$<NOT:$<BOOL:${FERRY_SANITIZE}>>:-O1> SKIP_PRECOMPILE_HEADERS ON)
 
 find_package(WebP CONFIG REQUIRED)

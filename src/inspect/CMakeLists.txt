@@ -1,14 +1,6 @@
-# The page's parts become one string in the generated header inspect/page.h.
-foreach(part IN ITEMS page.html page.css layout.js page.js)
-  file(READ page/${part} ${part})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${part})
-endforeach()
-string(CONFIGURE "${page.html}" page @ONLY)
-file(CONFIGURE OUTPUT generated/inspect/page.h @ONLY CONTENT
-  "#include <string_view>\nconstexpr std::string_view page_template = R\"page(@page@)page\";\n")
+ferry_embed_texts(ferry_tools inspect/page.h TEXTS page_template=page/page.html
+  PARTS page/page.css page/layout.js page/page.js FOR json.cpp)
 
-set_source_files_properties(json.cpp TARGET_DIRECTORY ferry_tools PROPERTIES
-  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_sources(ferry_tools PRIVATE
   costs.cpp
   flops.cpp

@@ -1,10 +1,4 @@
-# The code that every model's header holds becomes a string in the generated ncnn/recipe_code.h.
-file(READ recipe_code.inc code)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS recipe_code.inc)
-file(CONFIGURE OUTPUT generated/ncnn/recipe_code.h @ONLY CONTENT
-  "#include <string_view>\nconstexpr std::string_view recipe_code = R\"code(@code@)code\";\n")
-set_source_files_properties(header.cpp TARGET_DIRECTORY ferry_tools PROPERTIES
-  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+ferry_embed_texts(ferry_tools ncnn/recipe_code.h TEXTS recipe_code=recipe_code.inc FOR header.cpp)
 
 target_sources(ferry_tools PRIVATE
   array.cpp
