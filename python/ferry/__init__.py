@@ -8,8 +8,9 @@ from ferry._export import ExportReport, export
 from ferry._inspect import InspectReport, inspect
 from ferry._model import Model, Placement, Prediction, TensorInfo
 from ferry._pictures import preprocess, read_image
-from ferry._quantize import DeclinedError, QuantizeReport, quantize
+from ferry._quantize import QuantizeReport, quantize
 from ferry._register import register
+from ferry._report import DeclinedError
 from ferry._simplify import SimplifyReport, simplify
 from ferry._verify import VerifyReport, verify
 

@@ -2,17 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 from typing import Literal
 
 from ferry import _core
 from ferry._arguments import Shapes, shape_arguments
 from ferry._pictures import FilePath, RecipeSource, recipe_json
+from ferry._report import Report
 
 
 @dataclass(frozen=True)
-class BundleReport:
+class BundleReport(Report):
     """The fields are those of `ferry bundle --json`."""
 
     folder: str
@@ -26,10 +27,6 @@ class BundleReport:
     samples: int
     tested: bool
     warnings: list[str]
-    _text: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self._text.rstrip("\n")
 
 
 def bundle(
@@ -68,4 +65,4 @@ def bundle(
         shape_arguments(shapes),
         None if recipe is None else recipe_json(recipe),
     )
-    return BundleReport(**json.loads(encoded), _text=text.decode(errors="backslashreplace"))
+    return BundleReport(**json.loads(encoded), _text=text)

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, shape_arguments, split_data
 from ferry._pictures import FilePath, RecipeSource, recipe_json
+from ferry._report import CheckedReport
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Blob:
 
 
 @dataclass(frozen=True)
-class ConvertReport:
+class ConvertReport(CheckedReport):
     """The fields are those of `ferry convert --json`."""
 
     files: list[str]
@@ -29,17 +30,7 @@ class ConvertReport:
     layers: dict[str, int]
     int8_layers: int
     changed_scales: int
-    check: dict[str, Any]
     warnings: list[str]
-    _text: str = field(repr=False)
-
-    @property
-    def checked(self) -> bool:
-        """False if ncnn is not installed. A result that differs is never written."""
-        return bool(self.check["verdict"] == "agrees")
-
-    def __str__(self) -> str:
-        return self._text.rstrip("\n")
 
 
 def convert(
@@ -86,4 +77,4 @@ def convert(
     fields = json.loads(encoded)
     for side in ("inputs", "outputs"):
         fields[side] = [Blob(**blob) for blob in fields[side]]
-    return ConvertReport(**fields, _text=text.decode(errors="backslashreplace"))
+    return ConvertReport(**fields, _text=text)

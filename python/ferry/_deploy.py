@@ -16,10 +16,11 @@ from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments, sp
 from ferry._export import run as run_export
 from ferry._export.request import Request
 from ferry._pictures import FilePath, RecipeSource
+from ferry._report import Report
 
 
 @dataclass(frozen=True)
-class DeployReport:
+class DeployReport(Report):
     """The fields are those of report.json."""
 
     version: int
@@ -43,10 +44,6 @@ class DeployReport:
     warnings: list[str]
     model: Path
     """The model.onnx that was written."""
-    _text: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self._text.rstrip("\n")
 
 
 def deploy(
@@ -128,7 +125,7 @@ def deploy(
     return DeployReport(
         **json.loads(encoded),
         model=Path(folder, "model.onnx"),
-        _text=text.decode(errors="backslashreplace"),
+        _text=text,
     )
 
 

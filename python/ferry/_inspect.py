@@ -7,10 +7,11 @@ from typing import Any
 from ferry import _core
 from ferry._arguments import Shapes, shape_arguments
 from ferry._pictures import FilePath
+from ferry._report import Report
 
 
 @dataclass(frozen=True)
-class InspectReport:
+class InspectReport(Report):
     """The fields are those of `ferry inspect --json`."""
 
     model: str
@@ -30,10 +31,6 @@ class InspectReport:
     providers: dict[str, dict[str, int]]
     warnings: list[dict[str, str]]
     layers: list[dict[str, Any]] = field(repr=False)
-    _text: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self._text.rstrip("\n")
 
 
 def inspect(
@@ -52,4 +49,4 @@ def inspect(
         html: Where to write a page with the graph and the cost of each layer.
     """
     encoded, text = _core.inspect(model, shape_arguments(shapes), provider, html)
-    return InspectReport(**json.loads(encoded), _text=text.decode(errors="backslashreplace"))
+    return InspectReport(**json.loads(encoded), _text=text)

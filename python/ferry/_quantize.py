@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments
 from ferry._pictures import FilePath, RecipeSource
+from ferry._report import DeclinedError, Report
 
 
 @dataclass(frozen=True)
-class QuantizeReport:
+class QuantizeReport(Report):
     """The fields are those of `ferry quantize --json`."""
 
     written: bool
@@ -31,18 +32,6 @@ class QuantizeReport:
     saturation: dict[str, int]
     timing: dict[str, Any]
     warnings: list[str]
-    _text: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return self._text.rstrip("\n")
-
-
-class DeclinedError(_core.Error):
-    """The result was slower or past the budget, and was not written."""
-
-    def __init__(self, report: QuantizeReport) -> None:
-        super().__init__(report)
-        self.report = report
 
 
 def quantize(
@@ -85,7 +74,7 @@ def quantize(
     options.provider = provider
     options.threads = threads
     encoded, text = _core.quantize_file(model, output, options)
-    report = QuantizeReport(**json.loads(encoded), _text=text.decode(errors="backslashreplace"))
+    report = QuantizeReport(**json.loads(encoded), _text=text)
     if not report.written:
         raise DeclinedError(report)
     return report

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from ferry import _core
 from ferry._arguments import Data, Shapes, shape_arguments, split_data
 from ferry._pictures import FilePath, RecipeSource, recipe_json
+from ferry._report import CheckedReport
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -31,26 +32,16 @@ class ModelSummary:
 
 
 @dataclass(frozen=True)
-class SimplifyReport:
+class SimplifyReport(CheckedReport):
     """The fields are those of `ferry simplify --json`."""
 
     before: ModelSummary
     after: ModelSummary
     rewrites: dict[str, int]
     left_out: list[dict[str, str]]
-    check: dict[str, Any]
     warnings: list[str]
     model: ModelProto | None = field(repr=False)
     """The result, if it was not written to a file."""
-    _text: str = field(repr=False)
-
-    @property
-    def checked(self) -> bool:
-        """False if ONNX Runtime cannot run the model. A result that differs is never returned."""
-        return bool(self.check["verdict"] == "agrees")
-
-    def __str__(self) -> str:
-        return self._text.rstrip("\n")
 
 
 def simplify(
@@ -109,7 +100,7 @@ def simplify(
     fields = json.loads(encoded)
     for side in ("before", "after"):
         fields[side] = ModelSummary(**fields[side])
-    return SimplifyReport(**fields, model=result, _text=text.decode(errors="backslashreplace"))
+    return SimplifyReport(**fields, model=result, _text=text)
 
 
 def _run(

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, shape_arguments, split_data
 from ferry._pictures import FilePath, RecipeSource, recipe_json
+from ferry._report import Report
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class NodeDifference:
 
 
 @dataclass(frozen=True)
-class VerifyReport:
+class VerifyReport(Report):
     """The fields are those of `ferry verify --json`. It is true only if the models agree."""
 
     first: dict[str, str]
@@ -43,13 +44,9 @@ class VerifyReport:
     samples: list[str]
     notes: list[str]
     first_difference: NodeDifference | None
-    _text: str = field(repr=False)
 
     def __bool__(self) -> bool:
         return self.verdict == "agrees"
-
-    def __str__(self) -> str:
-        return self._text.rstrip("\n")
 
 
 def verify(
@@ -98,4 +95,4 @@ def verify(
     fields["outputs"] = [OutputComparison(**output) for output in fields["outputs"]]
     if fields["first_difference"] is not None:
         fields["first_difference"] = NodeDifference(**fields["first_difference"])
-    return VerifyReport(**fields, _text=text.decode(errors="backslashreplace"))
+    return VerifyReport(**fields, _text=text)

@@ -1,0 +1,37 @@
+"""What the reports of the steps have in common."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ferry import _core
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """It prints as the step's command does."""
+
+    _text: bytes = field(repr=False)
+
+    def __str__(self) -> str:
+        # Names in a model, and of files, need not be UTF-8.
+        return self._text.decode(errors="backslashreplace").rstrip("\n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckedReport(Report):
+    """Of a step that must keep the answers. A result that differs is never written."""
+
+    check: dict[str, Any]
+
+    @property
+    def checked(self) -> bool:
+        """False if the check could not be run, for which `check` has the reason."""
+        return bool(self.check["verdict"] == "agrees")
+
+
+class DeclinedError(_core.Error):
+    """The result was too slow or past the budget, and was not written. `report` is the step's."""
+
+    def __init__(self, report: Any) -> None:
+        super().__init__(report)
+        self.report = report
