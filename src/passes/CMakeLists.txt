@@ -1,12 +1,15 @@
 target_sources(ferry_tools PRIVATE
+  common/covariance.cpp
+  common/layer.cpp
+  common/matrix.cpp
+  common/patches.cpp
+  common/report_text.cpp
+  common/trial.cpp
   quantize/calibration.cpp
-  quantize/covariance.cpp
   quantize/float_values.cpp
   quantize/histogram.cpp
   quantize/layers.cpp
-  quantize/matrix.cpp
   quantize/operators.cpp
-  quantize/patches.cpp
   quantize/placement.cpp
   quantize/quantize.cpp
   quantize/ranges.cpp
@@ -47,5 +50,5 @@ target_sources(ferry_tools PRIVATE
   simplify/transposes.cpp
 )
 # At -O2, g++ 12 does not vectorize a loop whose length it does not know.
-set_source_files_properties(quantize/matrix.cpp TARGET_DIRECTORY ferry_tools
+set_source_files_properties(common/matrix.cpp TARGET_DIRECTORY ferry_tools
                             PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)

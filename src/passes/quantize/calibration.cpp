@@ -1,14 +1,13 @@
 #include "passes/quantize/calibration.h"
 
 #include <cmath>
-#include <functional>
 #include <map>
 
 #include "base/error.h"
-#include "base/ordered_work.h"
 #include "base/progress.h"
 #include "graph/builder.h"
-#include "passes/quantize/patches.h"
+#include "passes/common/parallel.h"
+#include "passes/common/patches.h"
 #include "verify/interface.h"
 #include "verify/runner.h"
 
@@ -21,16 +20,6 @@ using verification::Sample;
 constexpr double most_bytes = 768 << 20;
 /// The patches that are tried for saturation.
 constexpr std::size_t kept_patches = 256;
-
-void in_parallel(std::size_t count, int threads, const std::function<void(std::size_t)>& action) {
-  OrderedWork<char>::run(
-      {.count = count, .workers = std::min<std::size_t>(threads, count)},
-      [&](std::size_t i, std::size_t) {
-        action(i);
-        return std::vector<char>(1);
-      },
-      [](char) {});
-}
 
 /// A value to watch, and the layers that read it.
 struct Tap {

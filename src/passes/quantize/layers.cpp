@@ -1,7 +1,6 @@
 #include "passes/quantize/layers.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <optional>
 #include <set>
@@ -33,48 +32,11 @@ std::string obstacle(const Node& node, Mode mode) {
   if (!node.is("Conv") && !node.is("Gemm") && !node.is("MatMul")) {
     return fmt::format("ferry does not quantize {}", node.op());
   }
-  const Tensor* weight = node.constant_input(1);
-  if (!weight) return "its weights are its first input";
-  if (weight->type() != ElementType::float32) {
-    return fmt::format("its weights are {}, not float32", to_string(weight->type()));
-  }
-  const std::size_t rank = weight->shape().size();
-  if (weight->size() == 0 || (node.is("Conv") ? rank < 3 : rank != 2)) {
-    return "its weights are not a matrix";
-  }
-  if (node.get_int("transA", 0) != 0) return "its input is transposed";
-  if (node.get_float("alpha", 1) != 1 || (node.input(2) && node.get_float("beta", 1) != 1)) {
-    return "its alpha or beta is not 1";
-  }
+  if (std::string reason = why_not_a_layer(node); !reason.empty()) return reason;
   if (mode == Mode::static_ranges && node.graph().owner()) {
     return fmt::format("calibration cannot see inside {}", node.graph().owner()->op());
   }
   return {};
-}
-
-bool is_finite(const Tensor* tensor) {
-  return !tensor ||
-         std::ranges::all_of(tensor->values<float>(), [](float x) { return std::isfinite(x); });
-}
-
-Layer layer_of(const Node& node) {
-  using enum Layer::Kind;
-  const Layer::Kind kind = node.is("Conv") ? convolution : node.is("Gather") ? table : product;
-  Layer layer = {.node = &node,
-                 .kind = kind,
-                 .input = node.input(kind == table ? 1 : 0),
-                 .weight = node.input(kind == table ? 0 : 1),
-                 .axis = kind == product && node.get_int("transB", 0) == 0 ? 1 : 0};
-  const Tensor& weight = *layer.weight->constant();
-  layer.channels = weight.shape()[layer.axis];
-  layer.depth = weight.size() / layer.channels;
-  layer.groups = node.get_int("group", 1);
-  const Tensor* bias = node.constant_input(2);
-  if (bias && bias->size() == layer.channels && !bias->shape().empty() &&
-      bias->shape().back() == static_cast<std::int64_t>(layer.channels)) {
-    layer.bias = bias;
-  }
-  return layer;
 }
 
 /// Axes of unknown size count as 1.
@@ -87,10 +49,6 @@ double known_size(const Value& value) {
 }
 
 }  // namespace
-
-const std::string& name_of(const Node& node) {
-  return node.name().empty() && node.output() ? node.output()->name() : node.name();
-}
 
 std::vector<Layer> find_layers(const Module& module, Mode mode,
                                const std::vector<std::string>& keep_float,
@@ -110,7 +68,7 @@ std::vector<Layer> find_layers(const Module& module, Mode mode,
     if (node->output() && is_asked_for(node->output()->name())) reason = "as asked";
     if (reason.empty()) {
       const Layer layer = layer_of(*node);
-      if (is_finite(layer.weight->constant()) && is_finite(layer.bias)) {
+      if (has_finite_weights(layer)) {
         layers.push_back(layer);
         continue;
       }
@@ -143,17 +101,9 @@ Mode suitable_mode(const Module& module, const Tensors& inputs) {
 }
 
 void refuse_if_quantized(const Module& module) {
-  for (const Node* node : module.graph().all_nodes()) {
-    const std::string& op = node->op();
-    const Tensor* stored = node->is("Cast") ? node->constant_input(0) : nullptr;
-    const bool unpacks_weights =
-        stored && stored->type() == ElementType::int8 && stored->shape().size() >= 3;
-    if (unpacks_weights || op.ends_with("uantizeLinear") || op.starts_with("QLinear") ||
-        op.starts_with("DynamicQuantize") || op.starts_with("MatMulInteger") ||
-        op == "ConvInteger" || op == "QGemm" || op == "QAttention" || op == "MatMulNBits") {
-      refuse("is already quantized: it has {}; give the float model that it was made from",
-             describe(*node));
-    }
+  if (const Node* node = find_quantized_node(module)) {
+    refuse("is already quantized: it has {}; give the float model that it was made from",
+           describe(*node));
   }
 }
 

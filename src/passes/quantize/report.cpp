@@ -4,21 +4,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/byte_size.h"
-#include "base/text.h"
+#include "passes/common/report_text.h"
 #include "verify/accuracy_report.h"
 
 namespace ferry::passes {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-/// Longer lists are in the JSON.
-constexpr std::size_t most_listed = 12;
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string method_text(const QuantizeReport& report) {
   std::string text = report.mode;
@@ -29,16 +21,6 @@ std::string method_text(const QuantizeReport& report) {
   if (report.calibration_samples > 0)
     text += ", from " + counted(report.calibration_samples, "sample");
   return text;
-}
-
-std::string speed_text(const QuantizeReport::Timing& timing) {
-  const auto text_of = [](double ms) {
-    return ms < 100 ? fmt::format("{:.3g} ms", ms) : fmt::format("{:.0f} ms", ms);
-  };
-  return fmt::format("{} to {} here ({:.2f}x), on the {} provider with {}",
-                     text_of(timing.float_ms), text_of(timing.int8_ms),
-                     timing.float_ms / timing.int8_ms, timing.provider,
-                     counted(timing.threads, "thread"));
 }
 
 Json timing_json(const QuantizeReport::Timing& timing) {
@@ -60,44 +42,26 @@ std::string describe(const QuantizeReport::Saturation& saturation) {
 }
 
 std::string to_text(const QuantizeReport& report) {
-  std::string text;
-  const auto add_line = [&](std::string_view title, const std::string& line) {
-    text += fmt::format("{:<12}{}\n", title, printable(line));
-  };
-  const auto add_list = [&](std::string_view title, const auto& items, const auto& line_of) {
-    for (std::size_t i = 0; i < items.size() && i < most_listed; ++i) {
-      add_line(i == 0 ? title : "", line_of(items[i]));
-    }
-    if (items.size() <= most_listed) return;
-    add_line("", fmt::format("and {} more, which --json lists", items.size() - most_listed));
-  };
-  add_line("method", method_text(report));
-  add_line("int8", fmt::format("{} of {}", report.int8_layers,
+  ReportText text;
+  text.add("method", method_text(report));
+  text.add("int8", fmt::format("{} of {}", report.int8_layers,
                                counted(report.int8_layers + report.float_layers.size(), "layer")));
-  add_list("float", report.float_layers, [](const QuantizeReport::FloatLayer& layer) {
+  text.add_list("float", report.float_layers, [](const QuantizeReport::FloatLayer& layer) {
     return layer.layer + ": " + layer.reason;
   });
-  add_list("mixed", report.mixed_tensors, [](const std::string& name) {
+  text.add_list("mixed", report.mixed_tensors, [](const std::string& name) {
     return name + " stays float: its parts differ in scale";
   });
-  add_line("size",
-           fmt::format(
-               "{} to {} ({:.2f}x)", size_text(report.bytes_before), size_text(report.bytes_after),
-               static_cast<double>(report.bytes_before) / static_cast<double>(report.bytes_after)));
-  add_line("accuracy", verification::describe(report.accuracy));
-  add_line("budget", fmt::format("{}: {}", report.accuracy.is_within_budget ? "holds" : "broken",
-                                 report.accuracy.budget));
-  if (report.timing) add_line("speed", speed_text(*report.timing));
-  add_line("saturation", describe(report.saturation));
-  for (const std::string& objection : report.objections) {
-    add_line(report.is_written ? "forced" : "declined", objection);
+  text.add_size(report.bytes_before, report.bytes_after);
+  text.add_accuracy(report.accuracy);
+  if (const auto& timing = report.timing) {
+    text.add_speed({timing->provider, timing->threads, timing->float_ms, timing->int8_ms});
   }
-  if (!report.is_written && !report.objections.empty()) {
-    add_line("", report.accuracy.is_within_budget
-                     ? "nothing was written; name another machine with --target, or use --force"
-                     : "nothing was written; allow more with --max-drop, or use --force");
-  }
-  return text;
+  text.add("saturation", describe(report.saturation));
+  text.add_objections(report.objections, report.is_written,
+                      report.accuracy.is_within_budget ? "name another machine with --target"
+                                                       : "allow more with --max-drop");
+  return text.text();
 }
 
 std::string to_json_text(const QuantizeReport& report) {

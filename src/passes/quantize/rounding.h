@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "passes/quantize/covariance.h"
+#include "passes/common/covariance.h"
 #include "passes/quantize/layers.h"
 
 namespace ferry::passes::quantization {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "passes/common/matrix.h"
 #include "passes/quantize/layers.h"
-#include "passes/quantize/matrix.h"
 #include "passes/quantize/ranges.h"
 
 namespace ferry::passes::quantization {

@@ -1,5 +1,5 @@
-// The little linear algebra that rounding needs. Large products run on ONNX Runtime, whose kernels
-// suit the CPU at hand.
+// The little linear algebra that rounding and refitting need. Large products run on ONNX Runtime,
+// whose kernels suit the CPU at hand.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 
 #include "graph/run.h"
 
-namespace ferry::passes::quantization {
+namespace ferry::passes {
 
 /// Row-major, and zero to begin with.
 class Matrix {
@@ -48,4 +48,4 @@ class Multiplier {
   graph::Session session_;
 };
 
-}  // namespace ferry::passes::quantization
+}  // namespace ferry::passes

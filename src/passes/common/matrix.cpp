@@ -1,11 +1,11 @@
-#include "passes/quantize/matrix.h"
+#include "passes/common/matrix.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "graph/builder.h"
 
-namespace ferry::passes::quantization {
+namespace ferry::passes {
 namespace {
 
 /// A product with fewer multiplications takes less time than a call into ONNX Runtime.
@@ -107,4 +107,4 @@ bool Multiplier::factor(Matrix& matrix) const {
   return true;
 }
 
-}  // namespace ferry::passes::quantization
+}  // namespace ferry::passes

@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <vector>
 
-#include "passes/quantize/layers.h"
-#include "passes/quantize/matrix.h"
+#include "passes/common/layer.h"
+#include "passes/common/matrix.h"
 
-namespace ferry::passes::quantization {
+namespace ferry::passes {
 
 /// How the terms that a layer's weights multiply vary together. Its size does not depend on the
 /// number of patches.
@@ -41,4 +41,4 @@ class Covariance {
   Matrix waiting_;  // Patches are gathered, since one deep product is faster than many shallow.
 };
 
-}  // namespace ferry::passes::quantization
+}  // namespace ferry::passes

@@ -1,9 +1,9 @@
-#include "passes/quantize/patches.h"
+#include "passes/common/patches.h"
 
 #include <algorithm>
 #include <random>
 
-namespace ferry::passes::quantization {
+namespace ferry::passes {
 namespace {
 
 /// One from each of `most` equal stretches. A fixed stride could keep to one column of a picture.
@@ -23,7 +23,7 @@ struct Slide {
 };
 
 std::vector<Slide> slides_of(const Layer& layer, const Shape& input) {
-  const Node& node = *layer.node;
+  const graph::Node& node = *layer.node;
   const std::size_t count = input.size() - 2;
   const graph::Ints strides = node.get_ints("strides", graph::Ints(count, 1));
   const graph::Ints dilations = node.get_ints("dilations", graph::Ints(count, 1));
@@ -101,4 +101,4 @@ Matrix sample_patches(const Layer& layer, const Tensor& input, std::size_t most,
   return patches;
 }
 
-}  // namespace ferry::passes::quantization
+}  // namespace ferry::passes

@@ -2,13 +2,13 @@
 
 #include <cstddef>
 
-#include "passes/quantize/layers.h"
-#include "passes/quantize/matrix.h"
+#include "passes/common/layer.h"
+#include "passes/common/matrix.h"
 
-namespace ferry::passes::quantization {
+namespace ferry::passes {
 
 /// What the layer's weights multiply, at up to `most` of its output positions, which `seed` spreads
 /// over them all. A row has the `depth` terms of each group in turn, in the weight's order.
 Matrix sample_patches(const Layer& layer, const Tensor& input, std::size_t most, unsigned seed);
 
-}  // namespace ferry::passes::quantization
+}  // namespace ferry::passes

@@ -1,8 +1,8 @@
-#include "passes/quantize/covariance.h"
+#include "passes/common/covariance.h"
 
 #include <algorithm>
 
-namespace ferry::passes::quantization {
+namespace ferry::passes {
 namespace {
 
 constexpr std::size_t largest_block = 4608;  // A 3x3 window of 512 channels: 85 MB.
@@ -55,4 +55,4 @@ void Covariance::finish(const Multiplier& multiplier) {
   waiting_ = Matrix(0, sums_.size());
 }
 
-}  // namespace ferry::passes::quantization
+}  // namespace ferry::passes

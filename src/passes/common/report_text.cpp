@@ -1,0 +1,46 @@
+#include "passes/common/report_text.h"
+
+#include "base/byte_size.h"
+#include "base/text.h"
+#include "verify/accuracy_report.h"
+
+namespace ferry::passes {
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void ReportText::add(std::string_view title, std::string_view line) {
+  text_ += fmt::format("{:<12}{}\n", title, printable(line));
+}
+
+void ReportText::add_size(std::uint64_t before, std::uint64_t after) {
+  add("size", fmt::format("{} to {} ({:.2f}x)", size_text(before), size_text(after),
+                          static_cast<double>(before) / static_cast<double>(after)));
+}
+
+void ReportText::add_accuracy(const Accuracy& accuracy) {
+  add("accuracy", verification::describe(accuracy));
+  add("budget",
+      fmt::format("{}: {}", accuracy.is_within_budget ? "holds" : "broken", accuracy.budget));
+}
+
+void ReportText::add_speed(const Timing& timing) {
+  const auto text_of = [](double ms) {
+    return ms < 100 ? fmt::format("{:.3g} ms", ms) : fmt::format("{:.0f} ms", ms);
+  };
+  add("speed",
+      fmt::format("{} to {} here ({:.2f}x), on the {} provider with {}", text_of(timing.before_ms),
+                  text_of(timing.after_ms), timing.before_ms / timing.after_ms, timing.provider,
+                  counted(timing.threads, "thread")));
+}
+
+void ReportText::add_objections(const std::vector<std::string>& objections, bool is_written,
+                                std::string_view advice) {
+  for (const std::string& objection : objections)
+    add(is_written ? "forced" : "declined", objection);
+  if (is_written || objections.empty()) return;
+  add("", fmt::format("nothing was written; {}, or use --force", advice));
+}
+
+}  // namespace ferry::passes

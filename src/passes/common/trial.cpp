@@ -1,0 +1,45 @@
+#include "passes/common/trial.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/cpus.h"
+#include "base/error.h"
+#include "runtime/bench/timing.h"
+#include "runtime/providers.h"
+
+namespace ferry::passes {
+
+Tensors typical_inputs(const verification::Judge& judge) {
+  std::multimap<std::size_t, Tensors> by_size;
+  for (const verification::Sample& sample : judge.judged()) {
+    const Tensors inputs = sample.inputs();
+    std::size_t size = 0;
+    for (const auto& [name, tensor] : inputs) size += tensor.size();
+    by_size.emplace(size, inputs);
+    if (by_size.size() == 5) break;
+  }
+  return std::next(by_size.begin(), std::ssize(by_size) / 2)->second;
+}
+
+Timing time_both(const graph::Module& before, const graph::Module& after, const Tensors& inputs,
+                 const verification::Engine& engine, double most_seconds) {
+  const verification::Runner run_before = open_runner(before, engine);
+  const verification::Runner run_after = open_runner(after, engine);
+  run_before(inputs);
+  const double seconds =
+      std::clamp(0.2 * milliseconds_of([&] { run_before(inputs); }), 0.02, most_seconds);
+  const std::vector<Latency> latencies =
+      time_in_alternation({[&] { run_before(inputs); }, [&] { run_after(inputs); }}, {seconds});
+  return {std::string(loaded_provider(engine.provider).name),
+          engine.threads > 0 ? engine.threads : default_threads(), latencies[0].p50,
+          latencies[1].p50};
+}
+
+void require_folder_of(const std::filesystem::path& output) {
+  if (std::error_code ignored; !is_directory(absolute(output).parent_path(), ignored)) {
+    refuse("{}: its folder does not exist", output.string());
+  }
+}
+
+}  // namespace ferry::passes

@@ -1,0 +1,34 @@
+// What the steps that must make a model faster do before they write it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "graph/graph.h"
+#include "verify/accuracy.h"
+#include "verify/runner.h"
+
+namespace ferry::passes {
+
+/// Two timings of one model differ by about this much.
+constexpr double timing_noise = 1.03;
+
+/// The median time of one run of two models on this machine.
+struct Timing {
+  std::string provider;  ///< Never "auto".
+  int threads = 0;
+  double before_ms = 0;
+  double after_ms = 0;
+};
+
+/// The sample of the middle size among the first few.
+Tensors typical_inputs(const verification::Judge& judge);
+
+/// In alternation, for about 200 runs each, but no longer than `most_seconds` each.
+Timing time_both(const graph::Module& before, const graph::Module& after, const Tensors& inputs,
+                 const verification::Engine& engine, double most_seconds = 1);
+
+/// Refuses an output that could not be written, so that this is said before any long work.
+void require_folder_of(const std::filesystem::path& output);
+
+}  // namespace ferry::passes
