@@ -47,13 +47,13 @@ std::size_t check_external_file(const fs::path& model, const fs::path& location)
 
 }  // namespace
 
-ModelFile::ModelFile(const fs::path& path) {
+ModelFile::ModelFile(const fs::path& path, const std::string& name) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {
     refuse("{}: is a folder, expected an ONNX model; name the .onnx file", path.string());
   }
   auto file = std::make_unique<MappedFile>(path);
-  header_ = header_of(file->bytes(), path.string());
+  header_ = header_of(file->bytes(), name.empty() ? path.string() : name);
   byte_size_ = file->bytes().size();
   // Given a path, ONNX Runtime tells the format by the name, and given bytes, by the contents.
   if (file->is_mapped() && (!is_ort_format(file->bytes()) || path.extension() == ".ort")) {
@@ -65,8 +65,8 @@ ModelFile::ModelFile(const fs::path& path) {
   about(header_.name, [&] { check_contents(); });
 }
 
-ModelFile::ModelFile(Bytes bytes)
-    : header_(header_of(bytes, "the model in memory")), bytes_(bytes), byte_size_(bytes.size()) {
+ModelFile::ModelFile(Bytes bytes, const std::string& name)
+    : header_(header_of(bytes, name)), bytes_(bytes), byte_size_(bytes.size()) {
   about(header_.name, [&] { check_contents(); });
 }
 

@@ -12,9 +12,10 @@ namespace ferry {
 /// A model that is ready for ONNX Runtime to open: whole, and with its weights where they belong.
 class ModelFile {
  public:
-  explicit ModelFile(const std::filesystem::path& path);
+  /// `name` stands for the model in messages. The path does if it is empty.
+  explicit ModelFile(const std::filesystem::path& path, const std::string& name = "");
   /// The bytes must outlive this object.
-  explicit ModelFile(Bytes bytes);
+  explicit ModelFile(Bytes bytes, const std::string& name = "the model in memory");
 
   const ModelHeader& header() const { return header_; }
 
