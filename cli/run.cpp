@@ -17,6 +17,7 @@
 #include "json.h"
 #include "runtime/model_recipe.h"
 #include "runtime/pipeline/run_files.h"
+#include "runtime/tasks/answer_json.h"
 
 namespace ferry::cli {
 namespace {
@@ -31,14 +32,6 @@ struct Arguments {
   std::string labels;
   bool json = false;
 };
-
-Json to_json(const std::vector<Prediction>& row) {
-  Json top = Json::array();
-  for (const auto& [index, label, probability] : row) {
-    top.push_back({{"class", index}, {"label", label}, {"probability", rounded(probability, 7)}});
-  }
-  return top;
-}
 
 Json to_json(const OutputSummary& output) {
   const bool is_float = to_string(output.type).find("float") != std::string_view::npos;
@@ -57,26 +50,52 @@ Json to_json(const OutputSummary& output) {
 void print_json(const RunResult& result) {
   Json json = {{"input", result.input}};
   if (!result.error.empty()) json["error"] = result.error;
-  if (result.rows.size() == 1) {
-    json["top"] = to_json(result.rows.front());
-  } else {
-    for (const auto& row : result.rows) json["rows"].push_back({{"top", to_json(row)}});
+  for (const Answer& answer : result.answers) {
+    add_answer(result.answers.size() == 1 ? json : json["rows"].emplace_back(), answer);
   }
   for (const OutputSummary& output : result.outputs) json["outputs"].push_back(to_json(output));
   if (!result.saved.empty()) json["saved"] = result.saved;
   print_line(json);
 }
 
+void print_found(double share, int index, const std::string& label, const std::string& more = "") {
+  const std::string name = label == std::to_string(index) ? "class " + label : printable(label);
+  fmt::print("  {:5.1f}%  {:{}}{}\n", 100 * share, name, more.empty() ? 1 : 16, more);
+}
+
+std::string box_text(const Box& box) {
+  return fmt::format("[{}, {}, {}, {}]", std::llround(box.x0), std::llround(box.y0),
+                     std::llround(box.x1), std::llround(box.y1));
+}
+
+void print_answer(const std::vector<Prediction>& top) {
+  if (top.empty()) fmt::print("  no class reaches the threshold\n");
+  for (const auto& [index, label, probability] : top) print_found(probability, index, label);
+}
+
+void print_answer(const std::vector<Detection>& objects) {
+  if (objects.empty()) fmt::print("  no object passes the threshold\n");
+  for (const auto& [index, label, score, box, mask] : objects) {
+    const std::string area =
+        mask ? fmt::format(", a mask of {} pixels", std::ranges::count(mask->pixels, 1)) : "";
+    print_found(score, index, label, "  " + box_text(box) + area);
+  }
+}
+
+void print_answer(const Segmentation& found) {
+  if (found.segments.empty()) fmt::print("  no pixel has a class\n");
+  for (const auto& [index, label, pixels, box] : found.segments) {
+    print_found(1.0 * pixels / found.classes.size(), index, label,
+                fmt::format("  {} pixels within {}", pixels, box_text(box)));
+  }
+}
+
 void print_text(const RunResult& result) {
   if (!result.error.empty()) return;
   fmt::print("{}\n", printable(result.input));
-  for (std::size_t i = 0; i < result.rows.size(); ++i) {
-    if (result.rows.size() > 1) fmt::print("  row {}\n", i);
-    if (result.rows[i].empty()) fmt::print("  no class reaches the threshold\n");
-    for (const auto& [index, label, probability] : result.rows[i]) {
-      const std::string name = label == std::to_string(index) ? "class " + label : printable(label);
-      fmt::print("  {:5.1f}%  {}\n", 100 * probability, name);
-    }
+  for (std::size_t i = 0; i < result.answers.size(); ++i) {
+    if (result.answers.size() > 1) fmt::print("  row {}\n", i);
+    std::visit([](const auto& found) { print_answer(found); }, result.answers[i].found);
   }
   for (const OutputSummary& output : result.outputs) {
     fmt::print("  {}: {} {}", printable(output.name), to_string(output.type),
@@ -131,18 +150,26 @@ Command::Action declare_run(Command& command) {
   command.add("inputs", arguments->inputs, "Pictures, folders, and .npy or .npz files")
       .placeholder("INPUT")
       .required();
-  command.add("--top", settings.top, "Give the K likeliest classes (5)")
+  command.add("--top", settings.answer.top, "Give the K likeliest classes (5) or objects (300)")
       .placeholder("K")
       .between(1, 1e9);
   command
-      .add("--threshold", settings.threshold,
-           "Leave out classes less likely than this, from 0 to 1")
+      .add("--threshold", settings.answer.threshold,
+           "Leave out what is less likely than this, from 0 to 1 (for objects 0.5, or YOLO's 0.25)")
       .placeholder("P")
       .between(0, 1);
+  command
+      .add("--iou", settings.answer.iou,
+           "Of YOLO's boxes that overlap more, keep one (0.7, or v5's 0.45)")
+      .placeholder("P")
+      .between(0, 1);
+  command.flag("--raw", settings.raw, "Give the model's outputs as they are, whatever its task");
   command.add("--batch", settings.batch, "Pictures in one run of the model")
       .placeholder("N")
       .between(1, 4096);
-  command.add("--save", arguments->save, "Write each input's raw outputs here, as .npy or .npz")
+  command
+      .add("--save", arguments->save,
+           "Write pictures with their boxes or masks here, or else the raw outputs")
       .placeholder("DIR");
   flags::running(command, arguments->options);
   flags::recipe(command, arguments->recipe);

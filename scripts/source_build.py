@@ -31,7 +31,8 @@ def make_build_environment(root: Path, specs: list[str], python: str, prefix: Pa
     lines = (root / "requirements.txt").read_text().splitlines()
     ort = next(line for line in lines if line.startswith("onnxruntime"))
     pip = [str(prefix / "bin" / "python"), "-m", "pip", "install", "--quiet", "--no-deps"]
-    subprocess.run([*pip, ort], env=variables_for(prefix), check=True)
+    # Pillow renders the letters that labels are drawn with.
+    subprocess.run([*pip, ort, "pillow"], env=variables_for(prefix), check=True)
 
 
 def prepare(root: Path, scratch: Path) -> tuple[Path, list[str]]:

@@ -1,6 +1,7 @@
 #include "base/unicode.h"
 
 #include <algorithm>
+#include <array>
 #include <locale>
 
 #include "base/error.h"
@@ -11,7 +12,9 @@ namespace ferry {
 namespace {
 
 using Converter = std::codecvt<char16_t, char8_t, std::mbstate_t>;
+using WideConverter = std::codecvt<char32_t, char8_t, std::mbstate_t>;
 
+const WideConverter& wide() { return std::use_facet<WideConverter>(std::locale::classic()); }
 const Converter& converter() { return std::use_facet<Converter>(std::locale::classic()); }
 
 /// A text up to its first fault.
@@ -87,6 +90,27 @@ std::string as_valid_utf8(std::string_view text) {
     result += "\xef\xbf\xbd";
     text.remove_prefix(valid.size() + 1);
   }
+}
+
+std::u32string code_points(std::string_view text) {
+  const std::string valid = as_valid_utf8(text);
+  const auto* begin = reinterpret_cast<const char8_t*>(valid.data());
+  std::u32string letters(valid.size(), 0);
+  std::mbstate_t state{};
+  const char8_t* read = nullptr;
+  char32_t* written = letters.data();
+  wide().in(state, begin, begin + valid.size(), read, letters.data(),
+            letters.data() + letters.size(), written);
+  return {letters.data(), written};
+}
+
+std::string utf8_of(char32_t letter) {
+  std::array<char8_t, 4> bytes{};
+  std::mbstate_t state{};
+  const char32_t* read = nullptr;
+  char8_t* written = bytes.data();
+  wide().out(state, &letter, &letter + 1, read, bytes.data(), bytes.data() + bytes.size(), written);
+  return {bytes.data(), written};
 }
 
 }  // namespace ferry

@@ -13,4 +13,8 @@ std::string read_text_file(const std::filesystem::path& path);
 /// With U+FFFD for each byte that is not UTF-8, as in some file names.
 std::string as_valid_utf8(std::string_view text);
 
+/// A text's letters, likewise, and one letter as UTF-8.
+std::u32string code_points(std::string_view text);
+std::string utf8_of(char32_t letter);
+
 }  // namespace ferry

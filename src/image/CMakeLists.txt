@@ -16,6 +16,8 @@ target_sources(ferry_runtime PRIVATE
   decode/png.cpp
   decode/stored_picture.cpp
   decode/webp.cpp
+  draw/draw.cpp
+  draw/font.cpp
   geometry.cpp
   labels.cpp
   pixel_kernels.cpp
@@ -33,6 +35,18 @@ if(FERRY_TIFF)
 else()
   target_sources(ferry_runtime PRIVATE decode/no_tiff.cpp)
 endif()
+
+cmake_path(GET Python_EXECUTABLE PARENT_PATH python_folder)
+find_file(FERRY_FONT DejaVuSans.ttf HINTS ${python_folder}/../fonts PATH_SUFFIXES fonts
+          PATHS /usr/share/fonts/truetype/dejavu NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+set(glyphs ${CMAKE_CURRENT_BINARY_DIR}/glyphs.inc)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS draw/make_glyphs.py)
+if(${CMAKE_CURRENT_SOURCE_DIR}/draw/make_glyphs.py IS_NEWER_THAN ${glyphs})
+  execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/draw/make_glyphs.py
+                          ${FERRY_FONT} ${glyphs} COMMAND_ERROR_IS_FATAL ANY)
+endif()
+set_source_files_properties(draw/font.cpp TARGET_DIRECTORY ferry_runtime PROPERTIES
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 # Nothing there is hot, and the JSON library is slow to optimize.
 set_source_files_properties(recipe_json.cpp TARGET_DIRECTORY ferry_runtime

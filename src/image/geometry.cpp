@@ -35,11 +35,24 @@ Size resized_size(Size picture, const Resize& resize) {
   const auto [old_short, old_long] = std::minmax(picture.width, picture.height);
   std::int64_t new_short = resize.size;
   std::int64_t new_long = new_short * old_long / old_short;
-  if (resize.max_size != 0 && new_long > resize.max_size) {
+  if (resize.rounding == Resize::Rounding::detr) {
+    // In floating point, as transformers has it: the long side can fall one short of `max_size`.
+    double exact = resize.size;
+    if (resize.max_size != 0 && 1.0 * old_long / old_short * resize.size > resize.max_size) {
+      exact = 1.0 * resize.max_size * old_short / old_long;
+    }
+    new_short = round_to_even(exact);
+    new_long =
+        new_short == old_short ? old_long : static_cast<std::int64_t>(exact * old_long / old_short);
+  } else if (resize.max_size != 0 && new_long > resize.max_size) {
     new_short = resize.max_size * new_short / new_long;
     new_long = resize.max_size;
   }
   return picture.width <= picture.height ? Size{new_short, new_long} : Size{new_long, new_short};
+}
+
+std::int64_t canvas_side(int most, std::int64_t picture, int stride) {
+  return stride > 0 && picture < most ? picture + (most - picture) % stride : most;
 }
 
 Axis centered(int source, std::int64_t resized, std::int64_t size, bool rounds_to_even) {
@@ -66,7 +79,10 @@ Geometry geometry_of(int width, int height, const Recipe& recipe) {
 
   Size tensor = resized;
   if (recipe.crop) tensor = {recipe.crop->width, recipe.crop->height};
-  if (recipe.letterbox) tensor = {recipe.letterbox->width, recipe.letterbox->height};
+  if (const auto& box = recipe.letterbox) {
+    tensor = {canvas_side(box->width, resized.width, box->stride),
+              canvas_side(box->height, resized.height, box->stride)};
+  }
   if (!tensor.is_allowed()) {
     refuse(
         "the recipe would turn a picture of {}x{} pixels into {}x{}, past the limit of {} in all "

@@ -17,6 +17,10 @@ struct Axis {
   int offset = 0;
   int size = 0;
 
+  /// Places are measured from the edge, so the first pixel's middle is at 0.5.
+  double to_tensor(double place) const { return place * resized / source - first + offset; }
+  double to_picture(double place) const { return (place - offset + first) * source / resized; }
+
   bool operator==(const Axis&) const = default;
 };
 

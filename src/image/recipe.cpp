@@ -128,6 +128,7 @@ void validate(const Recipe& recipe) {
   if (recipe.letterbox) {
     validate_sides("letterbox", recipe.letterbox->width, recipe.letterbox->height);
     validate_range("letterbox.fill", recipe.letterbox->fill, 0, 255);
+    validate_range("letterbox.stride", recipe.letterbox->stride, 0, longest_recipe_side);
     if (recipe.crop) refuse("the recipe has both \"crop\" and \"letterbox\"; keep one of them");
   }
   validate_values(recipe);

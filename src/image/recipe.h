@@ -35,6 +35,10 @@ constexpr auto words_for(Recipe::Resize::Filter) {
 constexpr auto words_for(Recipe::Resize::Arithmetic) {
   return word_list("pillow", "opencv", "torch", "torch_float");
 }
+constexpr auto words_for(Recipe::Resize::Rounding) { return word_list("torchvision", "detr"); }
+constexpr auto words_for(Recipe::Head) {
+  return word_list("auto", "detr", "detr_sigmoid", "rtdetr", "yolov5", "yolov8", "rows", "lists");
+}
 constexpr auto words_for(Recipe::Crop::Rounding) { return word_list("even", "down"); }
 constexpr auto words_for(Recipe::Layout) { return word_list("nchw", "nhwc"); }
 constexpr auto words_for(Recipe::Task) {

@@ -122,6 +122,7 @@ Resize read_resize(Fields& fields) {
   if (resize.rule == Resize::Rule::short_side) {
     fields.read("size", resize.size, /*required=*/true);
     fields.read("max_size", resize.max_size);
+    fields.read_word("rounding", resize.rounding);
   } else {
     fields.read("width", resize.width, /*required=*/true);
     fields.read("height", resize.height, /*required=*/true);
@@ -155,6 +156,7 @@ void read_geometry(Fields& fields, Recipe& recipe) {
     letterbox->read("width", recipe.letterbox->width, /*required=*/true);
     letterbox->read("height", recipe.letterbox->height, /*required=*/true);
     letterbox->read("fill", recipe.letterbox->fill);
+    letterbox->read("stride", recipe.letterbox->stride);
     letterbox->refuse_unknown_keys();
   }
 }
@@ -205,6 +207,9 @@ std::string resize_to_json(const Resize& resize) {
   if (resize.rule == Resize::Rule::short_side) {
     sizes = fmt::format(R"("size": {})", resize.size);
     if (resize.max_size != 0) sizes += fmt::format(R"(, "max_size": {})", resize.max_size);
+    if (resize.rounding != Resize::Rounding::torchvision) {
+      sizes += fmt::format(R"(, "rounding": "{}")", word_for(resize.rounding));
+    }
   }
   return fmt::format(R"({{"rule": "{}", {}, "filter": "{}", "antialias": {}, "arithmetic": "{}"}})",
                      word_for(resize.rule), sizes, word_for(resize.filter), antialiases(resize),
@@ -242,6 +247,7 @@ Recipe Recipe::from_json(std::string_view json) {
   read_geometry(fields, recipe);
   read_values(fields, recipe);
   fields.read_word("task", recipe.task);
+  fields.read_word("head", recipe.head);
   if (const Json* labels = fields.find("labels")) {
     if (!labels->is_array()) fields.expected("labels", "a list of names");
     recipe.labels = names_in_list(*labels);
@@ -274,8 +280,10 @@ std::string Recipe::to_json() const {
                             crop->height, word_for(crop->rounding)));
   }
   if (letterbox) {
-    add("letterbox", fmt::format(R"({{"width": {}, "height": {}, "fill": {}}})", letterbox->width,
-                                 letterbox->height, letterbox->fill));
+    const auto& [width, height, fill, stride] = *letterbox;
+    add("letterbox",
+        fmt::format(R"({{"width": {}, "height": {}, "fill": {}{}}})", width, height, fill,
+                    stride != 0 ? fmt::format(R"(, "stride": {})", stride) : ""));
   }
   add("scale", fmt::to_string(scale));
   add("mean", per_channel(mean));
@@ -283,6 +291,7 @@ std::string Recipe::to_json() const {
   add_word("layout", word_for(layout));
   add_word("element_type", to_string(element_type));
   add_word("task", word_for(task));
+  if (head != Head::automatic) add_word("head", word_for(head));
   add("labels", Json(labels).dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
   return json + "\n}";
 }

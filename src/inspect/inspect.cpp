@@ -15,6 +15,7 @@
 #include "inspect/warnings.h"
 #include "runtime/input_check.h"
 #include "runtime/ort.h"
+#include "runtime/tasks/ultralytics.h"
 #include "verify/interface.h"
 
 namespace ferry {
@@ -44,7 +45,8 @@ void describe_file(const graph::Module& module, InspectReport& report) {
   for (const auto* output : module.graph().outputs()) report.outputs.push_back(described(*output));
   const auto recipe = report.metadata.extract("ferry.recipe");
   try {
-    if (recipe) report.recipe = Recipe::from_json(recipe.mapped());
+    report.recipe = recipe ? Recipe::from_json(recipe.mapped())
+                           : ultralytics_recipe(verification::interface_of(module, "the model"));
   } catch (const Error& error) {
     report.warnings.push_back(
         {"bad_recipe", fmt::format("its recipe is damaged: {}", error.what()),

@@ -9,6 +9,7 @@
 #include "graph/onnx/standard.h"
 #include "inspect/costs.h"
 #include "runtime/small_models.h"
+#include "runtime/tasks/ultralytics.h"
 #include "verify/interface.h"
 
 namespace ferry::inspection {
@@ -86,6 +87,7 @@ Found fixed_batch(const ModelHeader& header) {
 
 Found missing_recipe(const ModelHeader& header) {
   if (header.metadata.contains("ferry.recipe") || header.inputs.size() != 1) return std::nullopt;
+  if (ultralytics_recipe(header)) return std::nullopt;
   const Shape shape = header.inputs[0].shape.value_or(Shape());
   if (shape.size() != 4 || (shape[1] != 3 && shape[3] != 3)) return std::nullopt;
   return Warning{

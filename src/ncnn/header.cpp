@@ -94,6 +94,8 @@ std::string constants_text(const Recipe& recipe) {
   add("int", "resize_height", resize.height);
   add("int", "frame_width", frame.width);
   add("int", "frame_height", frame.height);
+  add("int", "frame_stride", frame.stride);
+  add("bool", "rounds_as_detr", resize.rounding == Recipe::Resize::Rounding::detr);
   add("int", "fill", frame.fill);
   add("bool", "crop_rounds_to_even", recipe.crop && crop.rounding == Recipe::Crop::Rounding::even);
   add("float", "divisor", literal(1 / recipe.scale));

@@ -38,7 +38,8 @@ T clamp(T value, T least, T most) {
 
 inline Axis centred(long long source, long long resized, long long frame) {
   resized = std::max(resized, 1LL);
-  const long long size = frame > 0 ? frame : resized;
+  long long size = frame > 0 ? frame : resized;
+  if (frame_stride > 0 && resized < size) size = resized + (size - resized) % std::max(frame_stride, 1);
   const long long count = std::min(resized, size);
   const long long margin = resized - count;
   const long long first = crop_rounds_to_even ? std::llrint(margin / 2.0) : margin / 2;
@@ -269,7 +270,13 @@ inline Geometry geometry(int width, int height) {
   } else if (rule == Rule::short_side) {
     long long shorter = short_side;
     long long longer = shorter * std::max(w, h) / std::min(w, h);
-    if (longest_side != 0 && longer > longest_side) {
+    if (rounds_as_detr) {
+      const double least = std::min(width, height), most = std::max(width, height);
+      const bool is_capped = longest_side != 0 && most / least * short_side > longest_side;
+      const double exact = is_capped ? longest_side * least / most : short_side;
+      shorter = std::llrint(exact);
+      longer = shorter == std::min(w, h) ? std::max(w, h) : static_cast<long long>(exact * most / least);
+    } else if (longest_side != 0 && longer > longest_side) {
       shorter = longest_side * shorter / longer;
       longer = longest_side;
     }

@@ -32,6 +32,13 @@ target_sources(ferry_runtime PRIVATE
   providers/tuning.cpp
   session.cpp
   small_models.cpp
+  tasks/answer.cpp
+  tasks/answer_json.cpp
+  tasks/boxes.cpp
+  tasks/layout.cpp
+  tasks/masks.cpp
+  tasks/matching.cpp
+  tasks/ultralytics.cpp
   version.cpp
 )
 target_sources(ferry_runtime PRIVATE self_test/manifest.cpp self_test/self_test.cpp)

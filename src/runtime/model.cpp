@@ -5,85 +5,129 @@
 
 #include "base/error.h"
 #include "image/recipe.h"
-#include "runtime/class_scores.h"
 #include "runtime/model_recipe.h"
 #include "runtime/picture_feeder.h"
 #include "runtime/session.h"
+#include "runtime/tasks/answer.h"
 
 namespace ferry {
 namespace {
 
+namespace fs = std::filesystem;
+using Task = Recipe::Task;
 using Predictions = std::vector<Prediction>;
+using Detections = std::vector<Detection>;
 
-struct Classifier {
-  Classifier(const ModelHeader& header, const Recipe& recipe)
-      : feeder(header, recipe), scores(header, recipe.labels) {}
+struct PictureSteps {
+  PictureSteps(const ModelHeader& header, const Recipe& recipe)
+      : feeder(header, recipe), reader(header, recipe) {}
 
   PictureFeeder feeder;
-  ClassScores scores;
+  OutputReader reader;
 };
 
-/// A model that cannot classify can still run, so the reason waits until it is asked to. But a
-/// recipe or labels that the caller gave, and that do not suit the model, are refused at once.
-class Classification {
+/// A model that cannot answer for pictures can still run, so the reason waits until it is asked to.
+/// But a classifier's recipe or labels that the caller gave, and that do not suit the model, are
+/// refused at once.
+class PictureTask {
  public:
-  Classification(const ModelHeader& header, const Options& options) {
+  PictureTask(const ModelHeader& header, const Options& options) : name_(header.name) {
     try {
       const Recipe recipe = require_recipe(header, options);
-      if (recipe.task != Recipe::Task::classify) {
-        refuse("{}: its recipe's task is {}, not classify; use run for its outputs", header.name,
-               word_for(recipe.task));
-      }
-      classifier_.emplace(header, recipe);
+      task_ = recipe.task;
+      steps_.emplace(header, recipe);
     } catch (const Error& error) {
-      const auto recipe = find_recipe(header, options);
       const bool was_given = options.recipe || !options.labels.empty();
-      if (was_given && recipe && recipe->task == Recipe::Task::classify) throw;
+      if (was_given && task_ == Task::classify) throw;
       obstacle_ = error.what();
     }
   }
 
-  const Classifier& get() const {
-    if (!classifier_) throw Error(obstacle_);
-    return *classifier_;
+  /// Detectors may give masks, and segmentation models objects, so each is let try the other.
+  const PictureSteps& steps_to(Task wanted) const {
+    if (task_ &&
+        (task_ == Task::embed || (task_ == Task::classify) != (wanted == Task::classify))) {
+      refuse("{}: its recipe's task is {}, not {}; use {}", name_, word_for(*task_),
+             word_for(wanted), task_ == Task::embed ? "run for its outputs" : word_for(*task_));
+    }
+    if (!steps_) throw Error(obstacle_);
+    return *steps_;
   }
 
  private:
-  std::optional<Classifier> classifier_;
+  std::string name_;
+  std::optional<Task> task_;
+  std::optional<PictureSteps> steps_;
   std::string obstacle_;
 };
+
+Tensor prepare(const PictureFeeder& feeder, const ImageView& image, Geometry& geometry) {
+  geometry = geometry_of(image.width, image.height, feeder.recipe());
+  return feeder.prepare(image);
+}
+
+Tensor prepare(const PictureFeeder& feeder, const fs::path& file, Geometry& geometry) {
+  const Image image = read_image(file, feeder.recipe().decode);
+  return about(file.string(), [&] { return prepare(feeder, ImageView(image), geometry); });
+}
 
 }  // namespace
 
 struct Model::State {
   State(const ModelFile& file, const Options& options)
       : recipe(find_recipe(file.header(), options)),
-        classification(file.header(), options),
+        picture_task(file.header(), options),
         session(file, options) {}
 
-  /// `prepare` makes one picture's tensor. Only a batch of them exists at a time.
-  std::vector<Predictions> classify(
-      std::size_t count, int top,
-      const std::function<Tensor(const PictureFeeder&, std::size_t)>& prepare) const {
-    constexpr std::size_t usual_batch = 8;
-    const auto& [feeder, scores] = classification.get();
+  using Take = std::function<void(const OutputReader&, const Tensors&, const Geometry&)>;
+
+  /// Hands `take` each picture's outputs in turn. Only a batch of tensors exists at a time.
+  template <typename Picture>
+  void run_each(Task task, std::span<const Picture> pictures, const Take& take) const {
+    const auto& [feeder, reader] = picture_task.steps_to(task);
+    const std::size_t usual_batch = task == Task::classify ? 8 : 4;
     const std::size_t batch = feeder.fixed_batch() > 0 ? feeder.fixed_batch() : usual_batch;
-    std::vector<Predictions> results;
-    for (std::size_t first = 0; first < count; first += batch) {
-      std::vector<Tensor> pictures;
-      for (std::size_t i = first; i < std::min(first + batch, count); ++i) {
-        pictures.push_back(prepare(feeder, i));
+    for (std::size_t first = 0; first < pictures.size(); first += batch) {
+      std::vector<Tensor> tensors;
+      std::vector<Geometry> geometries;
+      for (const Picture& each :
+           pictures.subspan(first, std::min(batch, pictures.size() - first))) {
+        tensors.push_back(prepare(feeder, each, geometries.emplace_back()));
       }
-      for (const Outcome& outcome : feeder.run(session, pictures)) {
-        if (outcome.error) throw Error(*outcome.error);
-        results.push_back(scores.rank_one(outcome.outputs, top));
+      const std::vector<Outcome> outcomes = feeder.run(session, tensors);
+      for (std::size_t i = 0; i < outcomes.size(); ++i) {
+        if (outcomes[i].error) throw Error(*outcomes[i].error);
+        take(reader, outcomes[i].outputs, geometries[i]);
       }
     }
+  }
+
+  std::vector<Predictions> classify(auto pictures, int top) const {
+    std::vector<Predictions> results;
+    run_each(Task::classify, pictures, [&](auto& reader, auto& outputs, auto& /*geometry*/) {
+      results.push_back(reader.classify(outputs, top));
+    });
+    return results;
+  }
+
+  std::vector<Detections> detect(auto pictures, const DetectOptions& options) const {
+    std::vector<Detections> results;
+    run_each(Task::detect, pictures, [&](auto& reader, auto& outputs, auto& geometry) {
+      results.push_back(reader.detect(outputs, geometry, options));
+    });
+    return results;
+  }
+
+  std::vector<Segmentation> segment(auto pictures, const DetectOptions& options) const {
+    std::vector<Segmentation> results;
+    run_each(Task::segment, pictures, [&](auto& reader, auto& outputs, auto& geometry) {
+      results.push_back(reader.segment(outputs, geometry, options));
+    });
     return results;
   }
 
   std::optional<Recipe> recipe;
-  Classification classification;
+  PictureTask picture_task;
   Session session;
 };
 
@@ -121,16 +165,47 @@ Predictions Model::classify(const std::filesystem::path& picture, int top) const
 }
 
 std::vector<Predictions> Model::classify(std::span<const ImageView> images, int top) const {
-  return state_->classify(images.size(), top, [&](const PictureFeeder& feeder, std::size_t i) {
-    return feeder.prepare(images[i]);
-  });
+  return state_->classify(images, top);
 }
 
-std::vector<Predictions> Model::classify(std::span<const std::filesystem::path> pictures,
-                                         int top) const {
-  return state_->classify(pictures.size(), top, [&](const PictureFeeder& feeder, std::size_t i) {
-    return feeder.prepare(pictures[i]);
-  });
+std::vector<Predictions> Model::classify(std::span<const fs::path> pictures, int top) const {
+  return state_->classify(pictures, top);
+}
+
+Detections Model::detect(const ImageView& image, const DetectOptions& options) const {
+  return std::move(detect(std::span(&image, 1), options).front());
+}
+
+Detections Model::detect(const fs::path& picture, const DetectOptions& options) const {
+  return std::move(detect(std::span(&picture, 1), options).front());
+}
+
+std::vector<Detections> Model::detect(std::span<const ImageView> images,
+                                      const DetectOptions& options) const {
+  return state_->detect(images, options);
+}
+
+std::vector<Detections> Model::detect(std::span<const fs::path> pictures,
+                                      const DetectOptions& options) const {
+  return state_->detect(pictures, options);
+}
+
+Segmentation Model::segment(const ImageView& image, const DetectOptions& options) const {
+  return std::move(segment(std::span(&image, 1), options).front());
+}
+
+Segmentation Model::segment(const fs::path& picture, const DetectOptions& options) const {
+  return std::move(segment(std::span(&picture, 1), options).front());
+}
+
+std::vector<Segmentation> Model::segment(std::span<const ImageView> images,
+                                         const DetectOptions& options) const {
+  return state_->segment(images, options);
+}
+
+std::vector<Segmentation> Model::segment(std::span<const fs::path> pictures,
+                                         const DetectOptions& options) const {
+  return state_->segment(pictures, options);
 }
 
 }  // namespace ferry

@@ -4,13 +4,14 @@
 #include "base/log.h"
 #include "image/labels.h"
 #include "image/recipe.h"
+#include "runtime/tasks/ultralytics.h"
 
 namespace ferry {
 namespace {
 
 std::optional<Recipe> own_recipe(const ModelHeader& header) {
   const auto found = header.metadata.find("ferry.recipe");
-  if (found == header.metadata.end()) return std::nullopt;
+  if (found == header.metadata.end()) return ultralytics_recipe(header);
   return about(header.name + ": its ferry.recipe",
                [&] { return Recipe::from_json(found->second); });
 }

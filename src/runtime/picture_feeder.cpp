@@ -10,9 +10,7 @@
 #include "runtime/input_check.h"
 
 namespace ferry {
-namespace {
 
-/// One row of a batch, sharing the batch's memory.
 Tensor row_of(const Tensor& batch, std::size_t row) {
   Shape shape = batch.shape();
   shape[0] = 1;
@@ -25,8 +23,6 @@ bool has_rows(const Tensor& tensor, std::size_t rows) {
   return !tensor.shape().empty() && static_cast<std::size_t>(tensor.shape()[0]) == rows &&
          tensor.size() / rows * bits_per_element(tensor.type()) % 8 == 0;
 }
-
-}  // namespace
 
 PictureFeeder::PictureFeeder(const ModelHeader& header, Recipe recipe)
     : model_name_(header.name), recipe_(std::move(recipe)) {
@@ -41,6 +37,14 @@ PictureFeeder::PictureFeeder(const ModelHeader& header, Recipe recipe)
   has_batch_axis_ = declared.size() != 3;
   if (!has_batch_axis_) fixed_batch_ = 1;
   if (declared.size() == 4 && declared[0] > 0) fixed_batch_ = declared[0];
+  // A plain list of scores does not say which picture each is of.
+  const auto is_list = [](const TensorInfo& output) {
+    return output.shape && output.shape->size() == 1;
+  };
+  if (fixed_batch_ == 0 && recipe_.task == Recipe::Task::detect &&
+      std::ranges::any_of(header.outputs, is_list)) {
+    fixed_batch_ = 1;
+  }
 
   // If the picture's own size makes no difference, a misfit can be told before any is read.
   const Shape wide = preprocessed_shape(640, 480, recipe_);

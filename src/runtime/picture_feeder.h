@@ -18,6 +18,10 @@ struct Outcome {
   std::optional<Error> error;
 };
 
+/// One row of a batch, as a batch of one that shares its memory.
+Tensor row_of(const Tensor& batch, std::size_t row);
+bool has_rows(const Tensor& tensor, std::size_t rows);
+
 /// Feeds pictures to a model by its recipe, whatever its batch axis is: free, fixed or absent.
 class PictureFeeder {
  public:

@@ -35,6 +35,10 @@ ModelHeader interface_of(const graph::Module& module, const std::string& name) {
       header.non_numeric_inputs.push_back(input->name());
     }
   }
+  for (const graph::Value* output : module.graph().outputs()) {
+    if (auto info = declared_info(*output)) header.outputs.push_back(std::move(*info));
+  }
+  header.activations.resize(header.outputs.size(), Activation::unknown);
   return header;
 }
 

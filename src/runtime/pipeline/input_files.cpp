@@ -160,7 +160,7 @@ std::vector<std::string> output_paths(const std::vector<InputFile>& inputs, cons
   };
   std::unordered_set<std::string> taken;
   for (const InputFile& input : inputs) {
-    if (input.kind == arrays) taken.insert(key_of(input.path));
+    if (input.kind == (extension == ".png" ? picture : arrays)) taken.insert(key_of(input.path));
   }
   std::unordered_map<std::string, int> repeats;
   std::vector<std::string> paths(inputs.size());

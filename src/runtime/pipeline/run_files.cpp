@@ -15,6 +15,7 @@
 #include "base/npy.h"
 #include "base/ordered_work.h"
 #include "base/tensor.h"
+#include "image/draw/draw.h"
 #include "image/preprocess.h"
 #include "image/recipe.h"
 #include "runtime/class_scores.h"
@@ -29,7 +30,6 @@ namespace fs = std::filesystem;
 using Work = OrderedWork<RunResult>;
 using Kind = InputFile::Kind;
 
-constexpr int usual_top = 5;
 constexpr std::size_t most_values_shown = 1024;
 constexpr std::size_t most_bytes_prepared_early = 32 << 20;
 
@@ -66,6 +66,14 @@ void attempt(RunResult& result, Action action) {
   }
 }
 
+void with_raw_as_cure(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}; --raw gives the outputs as they are", error.what()), error.kind());
+  }
+}
+
 class FileRun {
  public:
   FileRun(const fs::path& model, const Options& options, const std::vector<InputFile>& inputs,
@@ -74,10 +82,11 @@ class FileRun {
     if (std::ranges::count(inputs, Kind::picture, &InputFile::kind) > 0) {
       feeder_.emplace(header(), require_recipe(header(), options));
     }
-    choose_scores();
+    if (!settings.raw) choose_reading();
     if (!settings.save_folder.empty()) {
       make_folder(settings.save_folder);
       save_paths_ = output_paths(inputs, settings.save_folder, has_one_output() ? ".npy" : ".npz");
+      if (reader_) drawing_paths_ = output_paths(inputs, settings.save_folder, ".png");
     }
   }
 
@@ -101,21 +110,27 @@ class FileRun {
  private:
   struct Prepared {
     Tensor picture;
+    Geometry geometry;
+    Image image;  ///< Kept only to be drawn on.
     std::string error;
   };
 
   const ModelHeader& header() const { return file_.header(); }
   bool has_one_output() const { return header().outputs.size() == 1; }
 
-  void choose_scores() {
+  void choose_reading() {
     const std::optional<Recipe> recipe =
         feeder_ ? feeder_->recipe() : find_recipe(header(), options_);
     const std::vector<std::string> labels = find_labels(header(), options_);
-    const bool is_asked = settings_.top > 0 || settings_.threshold > 0 || !options_.labels.empty();
+    const AnswerOptions& asked = settings_.answer;
+    const bool is_asked = asked.top > 0 || asked.threshold || !options_.labels.empty();
     if (recipe && recipe->task != Recipe::Task::classify) {
-      if (is_asked) {
-        log::warning(fmt::format("{}: the recipe's task is {}, so its outputs are given raw",
-                                 header().name, word_for(recipe->task)));
+      if (feeder_ && recipe->task != Recipe::Task::embed) {
+        with_raw_as_cure([&] { reader_.emplace(header(), *recipe); });
+      } else if (is_asked) {
+        log::warning(fmt::format("{}: the recipe's task is {}, so its outputs{} are given raw",
+                                 header().name, word_for(recipe->task),
+                                 feeder_ ? "" : " for arrays"));
       }
       return;
     }
@@ -160,22 +175,31 @@ class FileRun {
       if (stop.stop_requested() || bytes >= most_bytes_prepared_early) return;
       Prepared& prepared = early_.emplace_back();
       RunResult result{input.path};
-      if (input.kind == Kind::picture) {
-        attempt(result, [&] { prepared.picture = feeder_->prepare(fs::path(input.path)); });
-      }
+      if (input.kind == Kind::picture)
+        attempt(result, [&] { prepared = read_picture(input.path); });
       prepared.error = result.error;
-      bytes += prepared.picture.byte_size();
+      bytes += prepared.picture.byte_size() + prepared.image.pixels.size();
     }
   }
 
-  Tensor prepare(std::size_t index) {
-    if (index >= early_.size()) return feeder_->prepare(fs::path(inputs_[index].path));
+  Prepared read_picture(const std::string& path) const {
+    const Recipe& recipe = feeder_->recipe();
+    Image image = read_image(path, recipe.decode);
+    Prepared prepared{about(path, [&] { return feeder_->prepare(image); }),
+                      geometry_of(image.width, image.height, recipe)};
+    if (!drawing_paths_.empty()) prepared.image = std::move(image);
+    return prepared;
+  }
+
+  Prepared prepare(std::size_t index) {
+    if (index >= early_.size()) return read_picture(inputs_[index].path);
     if (!early_[index].error.empty()) throw Error(early_[index].error);
-    return std::move(early_[index].picture);
+    return std::move(early_[index]);
   }
 
   std::vector<RunResult> process(std::size_t first, std::size_t count) {
     std::vector<RunResult> results(count);
+    std::vector<Prepared> prepared;
     std::vector<Tensor> pictures;
     std::vector<std::size_t> picture_indices;
     for (std::size_t index = first; index < first + count; ++index) {
@@ -187,7 +211,7 @@ class FileRun {
         if (input.kind == Kind::arrays) {
           return finish(index, session_->run(read_arrays(input.path, header())), result);
         }
-        pictures.push_back(prepare(index));
+        pictures.push_back(prepared.emplace_back(prepare(index)).picture);
         picture_indices.push_back(index);
       });
     }
@@ -197,22 +221,41 @@ class FileRun {
       RunResult& result = results[picture_indices[i] - first];
       attempt(result, [&] {
         if (outcomes[i].error) throw Error(*outcomes[i].error);
+        if (reader_) return locate(picture_indices[i], prepared[i], outcomes[i].outputs, result);
         finish(picture_indices[i], outcomes[i].outputs, result);
       });
     }
     return results;
   }
 
+  /// For a picture's objects or segments.
+  void locate(std::size_t index, Prepared& picture, const Tensors& outputs,
+              RunResult& result) const {
+    with_raw_as_cure([&] {
+      result.answers.push_back(reader_->read(outputs, picture.geometry, settings_.answer));
+    });
+    if (drawing_paths_.empty()) return;
+    const auto& found = result.answers.back().found;
+    if (const auto* objects = std::get_if<std::vector<Detection>>(&found))
+      draw(picture.image, *objects);
+    if (const auto* classes = std::get_if<Segmentation>(&found)) draw(picture.image, *classes);
+    result.saved = drawing_paths_[index];
+    make_folder(fs::path(result.saved).parent_path());
+    write_png(result.saved, picture.image);
+  }
+
   void finish(std::size_t index, const Tensors& outputs, RunResult& result) const {
     if (!save_paths_.empty()) result.saved = save(save_paths_[index], outputs);
     const bool is_picture = inputs_[index].kind == Kind::picture;
     if (scores_) {
-      const int top = settings_.top > 0 ? settings_.top : usual_top;
-      result.rows = is_picture ? std::vector(1, scores_->rank_one(outputs, top))
-                               : scores_->rank(outputs, top);
-      for (std::vector<Prediction>& row : result.rows) {
+      const AnswerOptions& asked = settings_.answer;
+      const int top = asked.top > 0 ? asked.top : usual_classes;
+      for (std::vector<Prediction>& row : is_picture
+                                              ? std::vector(1, scores_->rank_one(outputs, top))
+                                              : scores_->rank(outputs, top)) {
         std::erase_if(row,
-                      [&](const Prediction& p) { return p.probability < settings_.threshold; });
+                      [&](auto& each) { return each.probability < asked.threshold.value_or(0); });
+        result.answers.push_back({std::move(row)});
       }
     }
     if (scores_ && is_picture) return;
@@ -233,8 +276,10 @@ class FileRun {
   const RunSettings& settings_;
   std::optional<PictureFeeder> feeder_;
   std::optional<ClassScores> scores_;
+  std::optional<OutputReader> reader_;  ///< For the tasks detect and segment.
   std::optional<Session> session_;
   std::vector<std::string> save_paths_;
+  std::vector<std::string> drawing_paths_;
   std::vector<Prepared> early_;  ///< The first inputs.
 };
 

@@ -8,14 +8,15 @@
 
 #include "ferry/model.h"
 #include "runtime/pipeline/input_files.h"
+#include "runtime/tasks/answer.h"
 
 namespace ferry {
 
 struct RunSettings {
-  int top = 0;           ///< Classes to give. 0 is 5 for a known classifier, and none otherwise.
-  double threshold = 0;  ///< Less likely classes are left out.
+  AnswerOptions answer;  ///< With no recipe, a `top` or a `threshold` asks for classes.
   int batch = 0;         ///< Pictures in one run of the model. 0 leaves it to ferry.
-  std::filesystem::path save_folder;  ///< For the raw outputs.
+  bool raw = false;      ///< Give the outputs as they are, whatever the recipe's task.
+  std::filesystem::path save_folder;  ///< For pictures with what was found, or else the outputs.
 };
 
 struct OutputSummary {
@@ -28,10 +29,9 @@ struct OutputSummary {
 
 struct RunResult {
   std::string input;
-  std::string error;  ///< If it is not empty, the rest is.
-  /// From a classifier: one row for a picture, and one for each row of an array.
-  std::vector<std::vector<Prediction>> rows;
-  std::vector<OutputSummary> outputs;  ///< For arrays, and from a model that is not a classifier.
+  std::string error;            ///< If it is not empty, the rest is.
+  std::vector<Answer> answers;  ///< One for a picture, and a classifier's for each row of an array.
+  std::vector<OutputSummary> outputs;  ///< For arrays, and for a picture that has no answer.
   std::string saved;
 };
 

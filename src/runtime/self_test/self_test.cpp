@@ -14,6 +14,7 @@
 #include "runtime/providers.h"
 #include "runtime/self_test/manifest.h"
 #include "runtime/session.h"
+#include "runtime/tasks/matching.h"
 
 namespace ferry {
 namespace {
@@ -66,6 +67,21 @@ Tensors read_inputs(const fs::path& path, const ModelHeader& header) {
   const PictureFeeder feeder(header, require_recipe(header, {}));
   const Tensor picture = feeder.prepare(path);
   return feeder.make_batch({&picture, 1});
+}
+
+/// A detector that sorts its own rows may give them in another order on another CPU, or give more.
+double snr_of_sorted(const ModelHeader& header, const Tensors& inputs, const Tensors& expected,
+                     const Tensors& outputs) {
+  try {
+    const Recipe recipe = require_recipe(header, {});
+    const OutputReader reader(header, recipe);
+    const auto layout = reader.detector_layout(expected);
+    if (!layout || !layout->is_sorted()) return -most_decibels;
+    return snr_of_objects(reader, expected, outputs,
+                          geometry_of_input(inputs.begin()->second, recipe));
+  } catch (const Error&) {
+    return -most_decibels;
+  }
 }
 
 class SelfTest {
@@ -125,10 +141,14 @@ class SelfTest {
       const Tensors outputs = session.run(inputs[i]);
       if (!manifest_.min_snr_db) continue;
       const Manifest::Sample& sample = manifest_.samples[i];
-      const double snr_db = measure_error(read_npz(bundle_ / sample.outputs), outputs).snr_db;
-      result.snr_db = std::min(snr_db, result.snr_db.value_or(snr_db));
       const double least =
           std::min(*manifest_.min_snr_db, is_on_cpu ? most_decibels : accelerator_snr_db);
+      const Tensors expected = read_npz(bundle_ / sample.outputs);
+      double snr_db = measure_error(expected, outputs).snr_db;
+      if (snr_db < least) {
+        snr_db = std::max(snr_db, snr_of_sorted(session.header(), inputs[i], expected, outputs));
+      }
+      result.snr_db = std::min(snr_db, result.snr_db.value_or(snr_db));
       if (snr_db < least) {
         fail("its answer for {} is wrong: signal to error is {:.1f} dB, expected {:g} or more",
              sample.input, snr_db, least);

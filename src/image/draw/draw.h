@@ -1,0 +1,20 @@
+// What a model found, drawn on the picture that it was found in.
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "ferry/detection.h"
+#include "ferry/image.h"
+
+namespace ferry {
+
+/// Boxes with labels and scores, over their masks. A class has the same colour in every picture.
+void draw(Image& image, std::span<const Detection> objects);
+
+/// Each class but the background in its colour, with its name on it.
+void draw(Image& image, const Segmentation& segmentation);
+
+void write_png(const std::filesystem::path& path, const Image& image);
+
+}  // namespace ferry

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+
+#include "base/elements.h"
+#include "base/error.h"
+#include "ferry/tensor.h"
+
+namespace ferry {
+
+inline bool holds_floats(ElementType type) {
+  using enum ElementType;
+  return type == float32 || type == float16 || type == float64 || type == bfloat16;
+}
+
+/// An output as float32, copied only if it is of another type. Fails if it holds a NaN.
+inline Tensor floats_of(const Tensors& outputs, const std::string& name) {
+  Tensor floats = outputs.at(name);
+  if (floats.type() != ElementType::float32) {
+    const std::vector<double> values = to_doubles(floats);
+    floats = Tensor(ElementType::float32, floats.shape());
+    std::copy_n(values.begin(), floats.size(), floats.values<float>().begin());
+  }
+  if (std::ranges::any_of(floats.values<float>(), [](float x) { return std::isnan(x); })) {
+    fail("output \"{}\" holds NaN; check the weights and the input's range", name);
+  }
+  return floats;
+}
+
+}  // namespace ferry
