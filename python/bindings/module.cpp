@@ -79,7 +79,9 @@ nb::dict run(const Model& model, const std::map<std::string, nb::object>& arrays
   return results;
 }
 
-std::vector<std::vector<Prediction>> classify(const Model& model, const nb::list& values, int top) {
+/// Calls `action` with views of the pictures, without the GIL.
+template <typename Action>
+auto on_pictures(const Model& model, const nb::list& values, Action action) {
   std::vector<Picture> pictures;
   for (const nb::handle value : values) pictures.emplace_back(value);
   return without_gil([&] {
@@ -89,8 +91,62 @@ std::vector<std::vector<Prediction>> classify(const Model& model, const nb::list
     for (const Picture& picture : pictures) {
       views.push_back(picture.view(decode_options(model.recipe()), decoded[views.size()]));
     }
-    return model.classify(views, top);
+    return action(std::span<const ImageView>(views));
   });
+}
+
+std::vector<std::vector<Prediction>> classify(const Model& model, const nb::list& values, int top) {
+  return on_pictures(model, values, [&](auto views) { return model.classify(views, top); });
+}
+
+nb::tuple tuple_of(const Box& box) { return nb::make_tuple(box.x0, box.y0, box.x1, box.y1); }
+
+template <typename T>
+nb::object plane_of(std::vector<T> values, int width, int height) {
+  const auto kept = std::make_shared<std::vector<T>>(std::move(values));
+  return to_array(Tensor::view(element_type_of<T>(), {height, width}, kept->data(), kept));
+}
+
+/// For each picture, a list with the fields of each ferry.Detection.
+nb::list detect(const Model& model, const nb::list& values, std::optional<double> threshold,
+                std::optional<double> iou, int top) {
+  std::vector<ImageView> sizes;
+  auto found = on_pictures(model, values, [&](auto views) {
+    sizes.assign(views.begin(), views.end());
+    return model.detect(views, {threshold, iou, top});
+  });
+  nb::list results;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    nb::list objects;
+    for (auto& [index, label, score, box, mask] : found[i]) {
+      nb::object part = nb::none();
+      if (mask) {
+        part = nb::make_tuple(mask->x, mask->y,
+                              plane_of(std::move(mask->pixels), mask->width, mask->height));
+      }
+      objects.append(nb::make_tuple(index, label, score, tuple_of(box), part,
+                                    nb::make_tuple(sizes[i].height, sizes[i].width)));
+    }
+    results.append(objects);
+  }
+  return results;
+}
+
+/// For each picture, its classes and a list with the fields of each ferry.Segment.
+nb::list segment(const Model& model, const nb::list& values, std::optional<double> threshold,
+                 std::optional<double> iou, int top) {
+  nb::list results;
+  for (Segmentation& found : on_pictures(model, values, [&](auto views) {
+         return model.segment(views, {threshold, iou, top});
+       })) {
+    nb::list segments;
+    for (const auto& [index, label, pixels, box] : found.segments) {
+      segments.append(nb::make_tuple(index, label, pixels, tuple_of(box)));
+    }
+    results.append(
+        nb::make_tuple(plane_of(std::move(found.classes), found.width, found.height), segments));
+  }
+  return results;
 }
 
 /// A message may hold a name that is not UTF-8.
@@ -199,7 +255,11 @@ void bind_model(nb::module_& module) {
                                            : std::nullopt;
                    })
       .def("run", &run)
-      .def("classify", &classify);
+      .def("classify", &classify)
+      .def("detect", &detect, nb::arg("pictures"), nb::arg("threshold").none(),
+           nb::arg("iou").none(), nb::arg("top"))
+      .def("segment", &segment, nb::arg("pictures"), nb::arg("threshold").none(),
+           nb::arg("iou").none(), nb::arg("top"));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@ from ferry._convert import ConvertReport, convert
 from ferry._core import Error, __version__
 from ferry._deploy import DeployReport, deploy
 from ferry._export import ExportReport, export
+from ferry._found import Detection, Segment, Segmentation
 from ferry._inspect import InspectReport, inspect
 from ferry._model import Model, Placement, Prediction, TensorInfo
 from ferry._pictures import preprocess, read_image
@@ -19,6 +20,7 @@ __all__ = [
     "ConvertReport",
     "DeclinedError",
     "DeployReport",
+    "Detection",
     "Error",
     "ExportReport",
     "InspectReport",
@@ -26,6 +28,8 @@ __all__ = [
     "Placement",
     "Prediction",
     "QuantizeReport",
+    "Segment",
+    "Segmentation",
     "SimplifyReport",
     "TensorInfo",
     "VerifyReport",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
@@ -13,11 +13,13 @@ from typing import Any, Literal, TypeVar, overload
 from numpy.typing import ArrayLike, NDArray
 
 from ferry import _core
+from ferry._found import Detection, Segment, Segmentation
 from ferry._pictures import FileBytes, FilePath, Picture, RecipeSource, plain_picture, recipe_json
 
 # Of a long list, this many are held decoded at once, unless the model has a fixed batch.
 _PICTURES_AT_ONCE = 8
 
+_Answer = TypeVar("_Answer")
 _Choice = TypeVar("_Choice", bound=enum.Enum)
 
 
@@ -157,19 +159,109 @@ class Model:
 
         A picture is a path, a file's bytes, a PIL image, or a uint8 array of RGB, RGBA or grey.
         """
+
+        def classify_group(group: list[Any]) -> list[list[Prediction]]:
+            rows = self._model.classify(group, top)
+            return [[Prediction(p.index, p.label, p.probability) for p in row] for row in rows]
+
+        return self._for_each(pictures, classify_group)
+
+    @overload
+    def detect(
+        self,
+        pictures: Picture,
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[Detection]: ...
+    @overload
+    def detect(
+        self,
+        pictures: list[Any] | tuple[Picture, ...],
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[list[Detection]]: ...
+    def detect(
+        self,
+        pictures: Any,
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[Detection] | list[list[Detection]]:
+        """The objects in a picture, best first; for a list of pictures, a list of those.
+
+        Args:
+            pictures: As `classify` takes them.
+            threshold: Only higher scores are given: by default 0.5, or 0.25 for YOLO.
+            iou: Of two of YOLO's boxes that overlap more, one is kept: 0.7, or 0.45 for YOLOv5.
+            top: The most objects for one picture.
+        """
+
+        def detect_group(group: list[Any]) -> list[list[Detection]]:
+            rows = self._model.detect(group, threshold, iou, top)
+            return [[Detection(*fields) for fields in row] for row in rows]
+
+        return self._for_each(pictures, detect_group)
+
+    @overload
+    def segment(
+        self,
+        pictures: Picture,
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> Segmentation: ...
+    @overload
+    def segment(
+        self,
+        pictures: list[Any] | tuple[Picture, ...],
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[Segmentation]: ...
+    def segment(
+        self,
+        pictures: Any,
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> Segmentation | list[Segmentation]:
+        """The class of each pixel of a picture; for a list of pictures, a list of those.
+
+        With a `threshold`, a pixel whose class is no more likely than that has none. A detector
+        that gives masks will do too, and then the options are as for `detect`.
+        """
+
+        def segment_group(group: list[Any]) -> list[Segmentation]:
+            return [
+                Segmentation(classes, [Segment(*fields) for fields in segments])
+                for classes, segments in self._model.segment(group, threshold, iou, top)
+            ]
+
+        return self._for_each(pictures, segment_group)
+
+    def _for_each(
+        self, pictures: Any, answer: Callable[[list[Any]], list[_Answer]]
+    ) -> _Answer | list[_Answer]:
         if not isinstance(pictures, list | tuple):
-            return self._classify([pictures], top)[0]
+            return answer([plain_picture(pictures, self._recipe)])[0]
         size = self._group_size()
-        groups = (pictures[start : start + size] for start in range(0, len(pictures), size))
-        return [row for group in groups for row in self._classify(group, top)]
+        answers = []
+        for start in range(0, len(pictures), size):
+            group = pictures[start : start + size]
+            answers += answer([plain_picture(each, self._recipe) for each in group])
+        return answers
 
     def _group_size(self) -> int:
         shapes = [info.shape for info in self._model.inputs if len(info.shape or ()) == 4]
         return shapes[0][0] if shapes and shapes[0] and shapes[0][0] > 0 else _PICTURES_AT_ONCE
-
-    def _classify(self, pictures: Sequence[Picture], top: int) -> list[list[Prediction]]:
-        rows = self._model.classify([plain_picture(each, self._recipe) for each in pictures], top)
-        return [[Prediction(p.index, p.label, p.probability) for p in row] for row in rows]
 
 
 def _choose(choices: type[_Choice], word: str, option: str) -> _Choice:

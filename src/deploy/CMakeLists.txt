@@ -3,7 +3,10 @@ ferry_embed_texts(ferry_tools deploy/texts.h NAMESPACE ferry::deployment::texts
   page=page/page.html
   style=page/style.css
   project=example/project.txt
+  task=example/task.txt
   classify=example/classify.txt
+  detect=example/detect.txt
+  segment=example/segment.txt
   pictures=example/pictures.txt
   tensors=example/tensors.txt
 )

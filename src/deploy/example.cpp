@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "deploy/fill.h"
 #include "deploy/texts.h"
-#include "runtime/class_scores.h"
 #include "runtime/model_recipe.h"
+#include "runtime/tasks/answer.h"
 
 namespace ferry::deployment {
 namespace {
@@ -30,13 +30,16 @@ std::string cmake_literal(std::string_view text) {
   return literal + '"';
 }
 
-bool classifies(const ModelHeader& header, const Recipe& recipe) {
+/// The lines that call classify, detect or segment. Empty if the model suits none of them.
+std::string_view answer_text(const ModelHeader& header, const std::optional<Recipe>& recipe) {
+  if (!recipe || header.inputs.size() != 1) return {};
   try {
-    const ClassScores scores(header, recipe.labels);
-    return recipe.task == Recipe::Task::classify;
+    const OutputReader suits_the_task(header, *recipe);
   } catch (const Error&) {
-    return false;
+    return {};
   }
+  if (recipe->task == Recipe::Task::classify) return texts::classify;
+  return recipe->task == Recipe::Task::detect ? texts::detect : texts::segment;
 }
 
 /// Whether `preprocess` makes just what the model takes: a batch of one.
@@ -62,13 +65,14 @@ std::string shapes_text(const ModelHeader& header, const DeployReport& report) {
 std::map<std::string, std::string> example_files(const ModelHeader& header,
                                                  const DeployReport& report) {
   const std::optional<Recipe> recipe = find_recipe(header, {});
-  const bool is_classifier = recipe && header.inputs.size() == 1 && classifies(header, *recipe);
-  const bool takes_pictures = is_classifier || (recipe && takes_one_picture(header));
-  const std::string_view body = is_classifier    ? texts::classify
+  const std::string_view answer = answer_text(header, recipe);
+  const bool takes_pictures = !answer.empty() || (recipe && takes_one_picture(header));
+  const std::string_view body = !answer.empty()  ? texts::task
                                 : takes_pictures ? texts::pictures
                                                  : texts::tensors;
   const std::map<std::string, std::string> values = {
       {"provider", cpp_literal(report.provider)},
+      {"answer", std::string(answer)},
       {"shapes", shapes_text(header, report)},
       {"arguments", takes_pictures ? " PICTURE..." : ""},
       {"prefix", cmake_literal(library_folder().parent_path().native())}};

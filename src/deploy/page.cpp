@@ -59,6 +59,15 @@ std::string tiles(const DeployReport& report) {
                  fmt::format("points, of {:g} allowed", report.max_drop));
     return html + tile("Same answer", fmt::format("{:.1f}%", 100 * top1->agreement), samples);
   }
+  if (const auto& boxes = accuracy.boxes; boxes && boxes->before > 0) {
+    html += tile("Boxes that match", fmt::format("{:.1f}%", 100 * boxes->agreement), samples);
+    return html + tile("Box overlap", fmt::format("{:.3f}", boxes->overlap), "mean IoU");
+  }
+  if (const auto& masks = accuracy.masks) {
+    html +=
+        tile("Same class", fmt::format("{:.1f}%", 100 * masks->agreement), "of pixels, " + samples);
+    return html + tile("Mask overlap", fmt::format("{:.3f}", masks->overlap), "mean IoU");
+  }
   return html + tile("Signal to error", fmt::format("{:.1f} dB", accuracy.snr_db), samples);
 }
 

@@ -31,11 +31,21 @@ class Budget {
 
   /// The drop grows as the square of the share of answers that change.
   void hold_agreement(std::string_view what, double agreement) {
-    const double least = std::max(0.0, 1 - 0.1 * std::sqrt(max_drop_));
+    const double least = least_share();
     hold(std::pow(1 - agreement, 2), std::pow(1 - least, 2),
          fmt::format("{:.3g}% of answers stay the same", 100 * least),
          fmt::format("{:.1f}% of {} stay the same, and {:.3g}% must", 100 * agreement, what,
                      100 * least));
+  }
+
+  void hold_boxes(const Accuracy::Boxes& boxes) {
+    hold_share(boxes.agreement, "the share of boxes that match");
+    hold_share(boxes.overlap, "the mean IoU of matched boxes");
+    if (boxes.mask_overlap) hold_share(*boxes.mask_overlap, "the mean IoU of matched masks");
+  }
+
+  void hold_masks(const Accuracy::Masks& masks) {
+    hold_share(masks.overlap, "the classes' mean IoU");
   }
 
   void hold_cosine(const Accuracy::Output& output) {
@@ -63,6 +73,16 @@ class Budget {
 
  private:
   std::string_view unit() const { return max_drop_ == 1 ? "point" : "points"; }
+
+  double least_share() const { return std::max(0.0, 1 - 0.1 * std::sqrt(max_drop_)); }
+
+  /// Float32's own rounding moves a box's edge, or a pixel between two classes, and always passes.
+  void hold_share(double share, std::string_view what) {
+    const double least = least_share();
+    hold(std::pow(std::max(0.0, 1 - share - 1e-4), 2), std::pow(1 - least, 2),
+         fmt::format("{} is {:.3g} or more", what, least),
+         fmt::format("{} is {:.3f}, and must be {:.3g}", what, share, least));
+  }
 
   void hold(double loss, double allowed, std::string floor, std::string breach) {
     if (std::ranges::count(floors_, floor) == 0) floors_.push_back(std::move(floor));
@@ -96,6 +116,7 @@ struct Judge::State {
   State(Evidence gathered, double drop)
       : evidence(std::move(gathered)), max_drop(drop), predictor(evidence.contests()) {
     constexpr std::size_t most_looked_at = 16;
+    if (evidence.task_meter && evidence.task_meter->has_sorted_rows()) return;
     for (const auto& [name, unused] : judged().outputs.front()) {
       std::vector<Tensor> some;
       for (const Tensors& outputs : judged().outputs) {
@@ -115,7 +136,7 @@ struct Judge::State {
 
   /// Fills in the figures, on `most` of the samples spread evenly.
   void measure(const Runner& candidate, const Answers& part, std::size_t most,
-               Accuracy& accuracy) const {
+               std::optional<TaskMeter>& task_meter, Accuracy& accuracy) const {
     std::map<std::string, SignalMeter> filled = meters;
     std::vector<Contest> before;
     std::vector<Logits> after;
@@ -125,12 +146,16 @@ struct Judge::State {
     for (std::size_t i = 0; i < count; ++i) {
       const std::size_t place = i * part.samples.size() / count;
       const Sample& sample = part.samples[place];
-      const Tensors outputs =
-          about("on " + sample.title, [&] { return candidate(sample.inputs()); });
+      const Tensors inputs = about("on " + sample.title, sample.inputs);
+      const Tensors outputs = about("on " + sample.title, [&] { return candidate(inputs); });
       for (auto& [name, meter] : filled) {
         if (!outputs.contains(name)) fail("it has no output \"{}\"", name);
         about(fmt::format("output \"{}\" on {}", name, sample.title),
               [&] { meter.add(part.outputs[place].at(name), outputs.at(name)); });
+      }
+      if (task_meter) {
+        about("on " + sample.title,
+              [&] { task_meter->add(sample, inputs, part.outputs[place], outputs); });
       }
       accuracy.samples += sample.rows;
       progress.update(i + 1, count);
@@ -144,9 +169,10 @@ struct Judge::State {
         changes.push_back(change_of(sample, row, was, is, evidence.scores->classes));
       }
     }
-    for (const auto& [name, meter] : filled) {
-      accuracy.snr_db =
-          std::min(accuracy.snr_db, accuracy.outputs.emplace_back(meter.result(name)).snr_db);
+    for (const auto& [name, meter] : filled) accuracy.outputs.push_back(meter.result(name));
+    if (task_meter) task_meter->report(accuracy);
+    for (const Accuracy::Output& output : accuracy.outputs) {
+      accuracy.snr_db = std::min(accuracy.snr_db, output.snr_db);
     }
     if (before.empty()) return;
     accuracy.samples = before.size();
@@ -154,7 +180,7 @@ struct Judge::State {
     accuracy.top1->changes = std::move(changes);
   }
 
-  void hold_to_budget(Accuracy& accuracy) const {
+  void hold_to_budget(const std::optional<TaskMeter>& task_meter, Accuracy& accuracy) const {
     // Beside a measure that suits the task, the signal need only show that the scale is kept.
     constexpr double loose_db = 10;
     constexpr double strict_db = 20;
@@ -165,12 +191,16 @@ struct Judge::State {
         budget.hold_agreement("answers are expected to", top1->expected_agreement);
       }
     }
+    if (accuracy.boxes) budget.hold_boxes(*accuracy.boxes);
+    if (accuracy.masks) budget.hold_masks(*accuracy.masks);
     const bool can_predict =
         evidence.calibration.rows() + evidence.held_out.rows() >= fewest_to_predict;
     for (const Accuracy::Output& output : accuracy.outputs) {
       if (output.agreement) {
         budget.hold_agreement(fmt::format("the elements of \"{}\"", output.name),
                               *output.agreement);
+      } else if (task_meter) {
+        budget.hold_signal(output, task_meter->has_seen_enough() ? loose_db : strict_db);
       } else if (is_scores(output.name)) {
         budget.hold_signal(output, can_predict && accuracy.top1 ? loose_db : strict_db);
       } else if (evidence.task == Recipe::Task::embed || is_named_as_embedding(output.name)) {
@@ -187,8 +217,9 @@ struct Judge::State {
     Accuracy accuracy{.is_held_out = &part == &evidence.held_out && !evidence.parts_overlap,
                       .is_generated = evidence.is_generated};
     try {
-      measure(candidate, part, most, accuracy);
-      hold_to_budget(accuracy);
+      std::optional<TaskMeter> task_meter = evidence.task_meter;
+      measure(candidate, part, most, task_meter, accuracy);
+      hold_to_budget(task_meter, accuracy);
     } catch (const Error& error) {
       accuracy.budget_used = INFINITY;
       accuracy.snr_db = -300;

@@ -42,6 +42,36 @@ Json top1_json(const Accuracy::Top1& top1) {
           {"changes", changes}};
 }
 
+std::string boxes_text(const Accuracy::Boxes& boxes) {
+  if (boxes.before == 0) {
+    return fmt::format("the original finds no object to match, and this finds {}", boxes.added);
+  }
+  const std::string masks =
+      boxes.mask_overlap ? fmt::format(" (masks {:.3f})", *boxes.mask_overlap) : "";
+  const std::size_t kept = boxes.before - boxes.lost;
+  return fmt::format(
+      "keeps {} of {} boxes{}, and adds {}", kept, boxes.before,
+      kept > 0 ? fmt::format(" at a mean IoU of {:.3f}{}", boxes.overlap, masks) : "", boxes.added);
+}
+
+std::string masks_text(const Accuracy::Masks& masks) {
+  return fmt::format("same class on {:.2f}% of pixels, mean IoU {:.3f}", 100 * masks.agreement,
+                     masks.overlap);
+}
+
+Json boxes_json(const Accuracy::Boxes& boxes) {
+  return {{"before", boxes.before},
+          {"lost", boxes.lost},
+          {"added", boxes.added},
+          {"agreement", boxes.agreement},
+          {"overlap", boxes.overlap},
+          {"mask_overlap", boxes.mask_overlap ? Json(*boxes.mask_overlap) : Json()}};
+}
+
+Json masks_json(const Accuracy::Masks& masks) {
+  return {{"agreement", masks.agreement}, {"overlap", masks.overlap}};
+}
+
 }  // namespace
 
 std::string describe(const Accuracy& accuracy) {
@@ -49,6 +79,11 @@ std::string describe(const Accuracy& accuracy) {
   const std::string signal = accuracy.snr_db >= most_decibels
                                  ? "no error"
                                  : fmt::format("signal to error {:.1f} dB", accuracy.snr_db);
+  if (accuracy.boxes || accuracy.masks) {
+    return fmt::format("{}, on {}; {}",
+                       accuracy.boxes ? boxes_text(*accuracy.boxes) : masks_text(*accuracy.masks),
+                       samples_text(accuracy), signal);
+  }
   if (!accuracy.top1) {
     const double cosine = std::ranges::min(accuracy.outputs, {}, &Accuracy::Output::cosine).cosine;
     return fmt::format("{}, mean cosine {:.4f}, on {}", signal, cosine, samples_text(accuracy));
@@ -81,7 +116,9 @@ Json to_json(const Accuracy& accuracy) {
           {"generated", accuracy.is_generated},
           {"snr_db", accuracy.snr_db},
           {"outputs", outputs},
-          {"top1", accuracy.top1 ? top1_json(*accuracy.top1) : Json()}};
+          {"top1", accuracy.top1 ? top1_json(*accuracy.top1) : Json()},
+          {"boxes", accuracy.boxes ? boxes_json(*accuracy.boxes) : Json()},
+          {"masks", accuracy.masks ? masks_json(*accuracy.masks) : Json()}};
 }
 
 }  // namespace ferry::verification

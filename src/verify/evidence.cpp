@@ -186,6 +186,19 @@ void look_for_overlap(Evidence& evidence) {
   }
 }
 
+void choose_task_meter(const ModelHeader& header, const std::optional<Recipe>& recipe,
+                       Evidence& evidence) {
+  if (evidence.task != Recipe::Task::detect && evidence.task != Recipe::Task::segment) return;
+  const Answers& part =
+      evidence.held_out.samples.empty() ? evidence.calibration : evidence.held_out;
+  try {
+    evidence.task_meter.emplace(header, *recipe, part.samples.front(), part.outputs.front());
+  } catch (const Error& error) {
+    evidence.warnings.push_back(fmt::format(
+        "its outputs are compared as plain numbers, not as boxes or masks: {}", error.what()));
+  }
+}
+
 Answers generated_answers(const graph::Module& original, int threads, const std::string& name) {
   Recording recording = record(original, name, {.count = 8}, {.threads = threads});
   if (recording.answers.empty()) refuse("{}: {}", name, recording.failure);
@@ -245,7 +258,8 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
   Options chosen = recipe_options("", files.names);
   chosen.recipe = options.recipe;
   Evidence evidence;
-  if (const auto recipe = find_recipe(header, chosen)) evidence.task = recipe->task;
+  const std::optional<Recipe> recipe = find_recipe(header, chosen);
+  if (recipe) evidence.task = recipe->task;
 
   const auto read = [&](const std::vector<std::string>& paths, const std::vector<Tensors>& given) {
     return list_samples(header, {.data = paths, .given = given, .recipe = options.recipe});
@@ -256,7 +270,10 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
   if (test_start == 0) {
     evidence.calibration = generated_answers(original, threads, name);
     evidence.is_generated = samples.empty();
-    if (evidence.is_generated) return evidence;
+    if (evidence.is_generated) {
+      choose_task_meter(header, recipe, evidence);
+      return evidence;
+    }
   }
 
   Examiner examiner(about(name, [&] { return open_runner(original, {.threads = threads}); }), name);
@@ -296,6 +313,7 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
   if (test.empty()) hold_out_a_part(evidence);
   if (!test.empty()) look_for_overlap(evidence);
   if (evidence.scores) drop_senseless_labels(evidence);
+  choose_task_meter(header, recipe, evidence);
   return evidence;
 }
 

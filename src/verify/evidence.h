@@ -10,6 +10,7 @@
 #include "graph/graph.h"
 #include "verify/class_names.h"
 #include "verify/samples.h"
+#include "verify/task_meter.h"
 #include "verify/top1.h"
 
 namespace ferry::verification {
@@ -38,6 +39,7 @@ struct Evidence {
   bool parts_overlap = false;  ///< The user's test data has files of the calibration data.
   std::optional<Recipe::Task> task;
   std::optional<ScoresOutput> scores;
+  std::optional<TaskMeter> task_meter;  ///< An empty one, for boxes or masks.
   std::vector<std::string> warnings;
 
   /// Those of all samples, if there are scores.

@@ -31,7 +31,7 @@ def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
         )
     config.use_cache, config.return_dict = False, True
 
-    module = _fitted(kind, config, checkpoint) if checkpoint else _fetched(kind, config, repo)
+    module: Any = _fitted(kind, config, checkpoint) if checkpoint else _fetched(kind, config, repo)
     source = Source(module, title, wanted_outputs=_HEAD_OUTPUTS)
     if not checkpoint and "For" in kind.__name__:
         names = [str(name) for _, name in sorted(config.id2label.items())]
@@ -46,6 +46,8 @@ def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
     source.picture_shape = (getattr(config, "num_channels", 3), height, width)
     source.input_names = ["pixel_values"]
     source.task = next((task for word, task in _TASKS.items() if word in kind.__name__), "embed")
+    if source.task == "detect":
+        source.class_count = module.config.num_labels
     if not checkpoint and transformers.utils.has_file(repo, "preprocessor_config.json"):
         with _loading(title):
             source.transform = transformers.AutoImageProcessor.from_pretrained(

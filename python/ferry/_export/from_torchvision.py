@@ -42,8 +42,10 @@ def from_torchvision(name: str, checkpoint: Checkpoint | None) -> Source:
         wanted_outputs=["out"],
         task=task,
     )
-    if not checkpoint:
+    # A detector resizes and normalizes within itself, however it was trained.
+    if not checkpoint or task == "detect":
         source.transform, source.transform_name = transform, f"the transform of {weights}"
+    if not checkpoint:
         source.labels = labels
     return source
 

@@ -20,7 +20,7 @@ from .errors import fail, refuse, summary
 from .exporters import Candidate, Exporters
 from .journal import Journal
 from .network import Network, evaluating
-from .preprocessing import choose_labels, choose_recipe, choose_task, fit_recipe
+from .preprocessing import choose_head, choose_labels, choose_recipe, choose_task, fit_recipe
 from .recipe import Recipe, canonical, shape_of
 from .report import CheckReport, ExportReport
 from .request import Request
@@ -58,11 +58,12 @@ def run_pipeline(request: Request) -> ExportReport:
         journal.detail("running the model in PyTorch")
         plan = make_plan(network, inputs, source.name, journal)
         input_names = [each.name for each in plan.inputs]
+        answer = plan.traced.expected[0]
+        task = choose_task(request, source, recipe, answer, plan.output_names)
+        recipe = recipe and choose_head(source, answer) | recipe
         plan.output_names = distinct_names(
             "output", request.output_names, plan.output_names, input_names
         )
-        answer = plan.traced.expected[0]
-        task = choose_task(request, source, recipe, answer)
         labels = choose_labels(request, source, recipe, task, answer)
         if checkpoint and len(inputs[0].shape) == 4:
             _warn_of_nothing_inherited(checkpoint, recipe, labels)

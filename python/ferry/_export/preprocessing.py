@@ -105,25 +105,43 @@ def choose_labels(
         if not labels:
             return source.labels
 
-    # A detector's outputs have no common layout in which to count.
-    if task != "detect" or source.task == "detect":
-        classes = output.shape[1 if output.ndim == 4 else -1] if output.ndim > 1 else 1
-        allowed = (classes, classes - 1) if task == "detect" else (classes,)
-        if output.dtype.kind == "f" and len(labels) not in allowed:
-            refuse(
-                f"{origin}: {len(labels)} names, but {source.name} has {classes} classes; "
-                "give one name for each class, in class order"
-            )
+    allowed = _label_counts(source, task, output)
+    if allowed and len(labels) not in allowed:
+        refuse(
+            f"{origin}: {len(labels)} names, but {source.name} has {allowed[0]} classes; "
+            "give one name for each class, in class order"
+        )
     return list(labels)
 
 
-def choose_task(request: Request, source: Source, recipe: Recipe | None, output: Array) -> str:
+def _label_counts(source: Source, task: str, output: Array) -> list[int]:
+    """Empty where the first output does not tell. Running a picture checks those."""
+    if task == "detect":
+        return [source.class_count, output.shape[-1]] if source.class_count else []
+    if output.dtype.kind != "f" or (task == "segment" and output.ndim != 4):
+        return []
+    classes = output.shape[1 if output.ndim == 4 else -1] if output.ndim > 1 else 1
+    return [1, 2] if task == "segment" and classes == 1 else [classes]
+
+
+def choose_head(source: Source, output: Array) -> Recipe:
+    """Without labels, nothing in a file says whether the last logit is a class."""
+    return {"head": "detr_sigmoid"} if output.shape[-1:] == (source.class_count,) else {}
+
+
+def choose_task(
+    request: Request, source: Source, recipe: Recipe | None, output: Array, names: Sequence[str]
+) -> str:
     stated: str | None = recipe["task"] if recipe and request.recipe is not None else None
     # "classify" is what a recipe says when nobody chose, so the source knows better.
     if source.task and stated in (None, "classify"):
         return source.task
     if stated:
         return stated
+    if any(name.endswith("boxes") for name in names):
+        return "detect"
+    if output.ndim == 3 and output.dtype.kind in "iub":
+        return "segment"
     if output.ndim == 4 and output.shape[2:] != (1, 1):
         return "segment"
     return "embed" if output.ndim == 3 else "classify"

@@ -58,10 +58,7 @@ def _read_resize(processor: Any, reading: Reading) -> None:
     elif short:
         resize = {"rule": "short_side", "size": short, "max_size": size.get("longest_edge")}
         if resize["max_size"]:
-            reading.caveats.append(
-                f"a picture whose long side reaches {resize['max_size']} may come out one pixel "
-                "smaller or larger than the processor makes it"
-            )
+            resize["rounding"] = "detr"
     elif "height" in size:
         resize = {"rule": "stretch", "height": size["height"], "width": size["width"]}
     else:

@@ -11,8 +11,8 @@ from .network import Array
 from .recipe import NoEquivalentError, Reading, Recipe
 from .report import format_shape
 
-# Wide, tall and small, with odd margins, so that a wrong rule or rounding shows.
-_SAMPLE_SIZES = ((375, 501), (467, 322), (97, 131))
+# Wide, tall, small and long, with odd margins, so that a wrong rule or rounding shows.
+_SAMPLE_SIZES = ((375, 501), (467, 322), (97, 131), (113, 301))
 # In grey levels. Pillow's pixels are reproduced exactly, and other libraries' nearly.
 _EXACT, _NEAR = 0.01, 2.01
 

@@ -32,4 +32,6 @@ class Source:
     transform_name: str = ""
     labels: list[str] = field(default_factory=list)
     task: str | None = None
+    class_count: int | None = None
+    """Of a detector with logits, which may have one more for "no object"."""
     warnings: list[str] = field(default_factory=list)

@@ -19,23 +19,8 @@ float likeness_of(const Box& a, const Box& b) {
   return is_same ? 1 : overlap_of(a, b);
 }
 
-std::vector<float> best_scores(const Tensors& outputs, const OutputReader& reader) {
-  constexpr int count = 8;
-  std::vector<float> scores;
-  const DetectorLayout layout = *reader.detector_layout(outputs);
-  for (const Candidate& each : find_boxes(outputs, layout, 1, 1, {.threshold = 0, .top = count})) {
-    scores.push_back(each.score);
-  }
-  scores.resize(count);
-  return scores;
-}
-
-double snr_between(const std::vector<float>& before, const std::vector<float>& after) {
-  const Shape shape = {std::ssize(before)};
-  if (before.empty()) return most_decibels;
-  return measure_error({{"", Tensor::view(before.data(), shape)}},
-                       {{"", Tensor::view(after.data(), shape)}})
-      .snr_db;
+Tensor view_of(const std::vector<float>& values) {
+  return values.empty() ? Tensor() : Tensor::view(values.data(), {std::ssize(values)});
 }
 
 }  // namespace
@@ -98,6 +83,16 @@ double overlap_of(const Mask& a, const Mask& b) {
   return either == 0 ? 1 : 1.0 * both / either;
 }
 
+Tensor best_scores(const OutputReader& reader, const Tensors& outputs) {
+  constexpr int count = 8;
+  const std::vector<Candidate> best =
+      find_boxes(outputs, *reader.detector_layout(outputs), 1, 1, {.threshold = 0, .top = count});
+  Tensor scores(ElementType::float32, {count});
+  for (std::size_t i = 0; i < count; ++i)
+    scores.values<float>()[i] = i < best.size() ? best[i].score : 0;
+  return scores;
+}
+
 double snr_of_objects(const OutputReader& reader, const Tensors& before, const Tensors& after,
                       const Geometry& geometry) {
   const Matching matching = match_objects(reader, before, after, geometry);
@@ -107,8 +102,9 @@ double snr_of_objects(const OutputReader& reader, const Tensors& before, const T
     were.insert(were.end(), {was.box.x0, was.box.y0, was.box.x1, was.box.y1});
     are.insert(are.end(), {is.box.x0, is.box.y0, is.box.x1, is.box.y1});
   }
-  return std::min(snr_between(were, are),
-                  snr_between(best_scores(before, reader), best_scores(after, reader)));
+  return measure_error({{"boxes", view_of(were)}, {"scores", best_scores(reader, before)}},
+                       {{"boxes", view_of(are)}, {"scores", best_scores(reader, after)}})
+      .snr_db;
 }
 
 }  // namespace ferry

@@ -30,6 +30,9 @@ Matching match_objects(const OutputReader& reader, const Tensors& before, const 
 /// Intersection over union. Two empty masks are the same.
 double overlap_of(const Mask& a, const Mask& b);
 
+/// The few highest, sorted and padded with zeros. They can be compared when no object is found.
+Tensor best_scores(const OutputReader& reader, const Tensors& outputs);
+
 /// The signal to error of the best scores, and of the boxes that count, whatever their order.
 double snr_of_objects(const OutputReader& reader, const Tensors& before, const Tensors& after,
                       const Geometry& geometry);
