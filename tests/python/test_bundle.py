@@ -23,6 +23,7 @@ from onnxruntime.tools.convert_onnx_models_to_ort import (
 )
 from onnxruntime.tools.reduced_build_config_parser import parse_config
 
+import detectors
 import ferry
 import tiny_models as tiny
 from bundle_support import RECIPE, compile_library, reference, run, save_network
@@ -153,6 +154,19 @@ def test_self_test_fails_on_a_wrong_answer(made, tmp_path):
     replace(copy / "bundle.json", json.dumps(manifest).encode())
     results = self_test(copy, status=1)["results"]
     assert len(results) == 4 and all("is wrong" in each["error"] for each in results)
+
+
+def test_self_test_lets_a_detector_reorder_its_rows_but_not_move_its_boxes(bundle, tmp_path):
+    rows = np.float32([[[8, 8, 40, 40, 0.9, 0], [50, 9, 90, 60, 0.9, 1], [1, 2, 3, 4, 0.01, 0]]])
+    bundle(source=detectors.save_constant(tmp_path / "m.onnx", detectors.STRETCH, {"y": rows}))
+    out, name = tmp_path / "out", "share/ferry/self-test/outputs-0.npz"
+    manifest = json.loads((out / "bundle.json").read_text())
+    del manifest["files"][name]
+    replace(out / "bundle.json", json.dumps(manifest).encode())
+    np.savez(out / name, y=rows[:, ::-1])
+    assert self_test(out, "--no-timing")["passed"]
+    np.savez(out / name, y=rows[:, ::-1] + np.float32([1, 0, 0, 0, 0, 0]))
+    assert not self_test(out, "--no-timing", status=1)["passed"]
 
 
 def test_takes_an_archive_data_external_weights_and_a_recipe(bundle, runtime, tmp_path):

@@ -34,6 +34,8 @@ RECIPES = [
     resize("torch", "bilinear", antialias=False) | CROP,
     resize("torch_float", "bicubic", antialias=False) | CROP,
     {"resize": {"rule": "fit", "arithmetic": "opencv", **FRAME}, "letterbox": FRAME},
+    {"resize": {"rule": "fit", **FRAME}, "letterbox": FRAME | {"stride": 6}},
+    resize("pillow", "bilinear", max_size=31, rounding="detr"),
     {"resize": {"rule": "stretch", **FRAME}},
     CROP,
 ]

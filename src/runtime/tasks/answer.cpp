@@ -163,7 +163,7 @@ std::vector<Detection> OutputReader::objects(const Tensors& outputs, const Detec
   // transformers and Ultralytics leave a DETR's boxes where they pass the picture's edge.
   const bool clips = !is_detr(layout) && layout.head != Head::rtdetr;
   std::vector<Detection> found;
-  for (const Candidate& each :
+  for (const ScoredBox& each :
        find_boxes(outputs, layout, geometry.x.size, geometry.y.size, options)) {
     Detection object{each.index, label_of(each.index), each.score,
                      in_picture(each.box, geometry, clips)};

@@ -28,7 +28,7 @@ class Decoder {
         height_(static_cast<float>(height)),
         threshold_(static_cast<float>(threshold)) {}
 
-  std::vector<Candidate> decode() {
+  std::vector<ScoredBox> decode() {
     switch (layout_.head) {
       case Head::detr: read_softmax(); break;
       case Head::detr_sigmoid: read_sigmoids(); break;
@@ -155,15 +155,15 @@ class Decoder {
   float width_;
   float height_;
   float threshold_;
-  std::vector<Candidate> found_;
+  std::vector<ScoredBox> found_;
 };
 
 /// Greedy NMS within each class. Stopping at `top` bounds its time, whatever the threshold.
-std::vector<Candidate> suppress(std::span<const Candidate> sorted, double iou, std::size_t top) {
-  std::vector<Candidate> kept;
-  for (const Candidate& candidate : sorted) {
+std::vector<ScoredBox> suppress(std::span<const ScoredBox> sorted, double iou, std::size_t top) {
+  std::vector<ScoredBox> kept;
+  for (const ScoredBox& candidate : sorted) {
     if (kept.size() == top) break;
-    const auto covers = [&](const Candidate& better) {
+    const auto covers = [&](const ScoredBox& better) {
       return better.index == candidate.index && overlap_of(better.box, candidate.box) > iou;
     };
     if (std::ranges::none_of(kept, covers)) kept.push_back(candidate);
@@ -187,11 +187,11 @@ float overlap_of(const Box& a, const Box& b) {
   return width * height / (area(a) + area(b) - width * height);
 }
 
-std::vector<Candidate> find_boxes(const Tensors& outputs, const DetectorLayout& layout, int width,
+std::vector<ScoredBox> find_boxes(const Tensors& outputs, const DetectorLayout& layout, int width,
                                   int height, const DetectOptions& options) {
   const double threshold = options.threshold.value_or(layout.usual_threshold());
-  std::vector<Candidate> found = Decoder(outputs, layout, width, height, threshold).decode();
-  std::ranges::stable_sort(found, std::greater(), &Candidate::score);
+  std::vector<ScoredBox> found = Decoder(outputs, layout, width, height, threshold).decode();
+  std::ranges::stable_sort(found, std::greater(), &ScoredBox::score);
   const auto top = static_cast<std::size_t>(options.top);
   if (layout.head == Head::yolov5 || layout.head == Head::yolov8) {
     return suppress(found, options.iou.value_or(layout.usual_iou()), top);

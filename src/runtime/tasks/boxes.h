@@ -11,7 +11,7 @@
 
 namespace ferry {
 
-struct Candidate {
+struct ScoredBox {
   int index = 0;
   float score = 0;
   Box box;
@@ -39,7 +39,7 @@ float overlap_of(const Box& a, const Box& b);
 
 /// The boxes that pass the threshold, and NMS if the layout needs it, best first. `width` and
 /// `height` are the input tensor's. Refuses values that the layout cannot hold.
-std::vector<Candidate> find_boxes(const Tensors& outputs, const DetectorLayout& layout, int width,
+std::vector<ScoredBox> find_boxes(const Tensors& outputs, const DetectorLayout& layout, int width,
                                   int height, const DetectOptions& options);
 
 }  // namespace ferry

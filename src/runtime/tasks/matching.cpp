@@ -85,7 +85,7 @@ double overlap_of(const Mask& a, const Mask& b) {
 
 Tensor best_scores(const OutputReader& reader, const Tensors& outputs) {
   constexpr int count = 8;
-  const std::vector<Candidate> best =
+  const std::vector<ScoredBox> best =
       find_boxes(outputs, *reader.detector_layout(outputs), 1, 1, {.threshold = 0, .top = count});
   Tensor scores(ElementType::float32, {count});
   for (std::size_t i = 0; i < count; ++i)

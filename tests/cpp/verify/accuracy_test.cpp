@@ -51,7 +51,7 @@ class Budget : public ::testing::Test {
   Judge judge_of(const std::string& output, const Shape& shape, int count, const Change& shaping,
                  double max_drop = 1) {
     output_ = output;
-    AccuracyOptions options{.max_drop = max_drop};
+    AccuracyOptions options{.recipe = recipe, .max_drop = max_drop};
     for (int i = 0; i < count; ++i) {
       Tensor x(ElementType::float32, shape);
       for (float& value : x.values<float>()) value = noise();
@@ -69,6 +69,8 @@ class Budget : public ::testing::Test {
   }
 
   float noise() { return normal_(random_); }
+
+  std::optional<Recipe> recipe;
 
  private:
   std::string output_;
@@ -141,6 +143,54 @@ TEST_F(Budget, FailsWhatIsBroken) {
     EXPECT_TRUE(!accuracy.is_within_budget && !accuracy.reason.empty());
   }
   EXPECT_THROW(judge_of("logits", {1, 10}, 4, [](float, std::size_t) { return NAN; }), Error);
+}
+
+/// Eight finished rows. The boxes lie one above another, and score 0.27, 0.37 and so on.
+float finished_rows(float /*value*/, std::size_t place) {
+  const auto row = static_cast<float>(place / 6 % 8);
+  return std::array{0.0F, row, 6.0F, row + 1, 0.27F + row / 10, 0.0F}[place % 6];
+}
+
+TEST_F(Budget, MatchesADetectorsBoxesInAnyOrder) {
+  recipe = Recipe{.task = Recipe::Task::detect};
+  const Judge judge = judge_of("y", {2, 8, 6}, 4, finished_rows);
+  const auto with_column = [&](std::size_t column, float added) {
+    return judge.judge(candidate(
+        [=](float value, std::size_t i) { return value + (i % 6 == column ? added : 0); }));
+  };
+  const Accuracy reordered =
+      judge.judge(candidate([](float, std::size_t i) { return finished_rows(0, i + 18); }));
+  EXPECT_EQ(reordered.budget_used, 0);
+  EXPECT_EQ(reordered.boxes->before, 64);
+
+  const Accuracy less_sure = with_column(4, -0.04F);  // The last box is now under the threshold.
+  EXPECT_TRUE(less_sure.is_within_budget);
+  EXPECT_EQ(less_sure.boxes->lost, 0);
+  EXPECT_EQ(with_column(4, -0.15F).boxes->lost, 8);
+
+  const Accuracy narrower = with_column(0, 1);
+  EXPECT_NEAR(narrower.boxes->overlap, 5.0 / 6, 1e-6);
+  EXPECT_FALSE(narrower.is_within_budget);
+
+  const Accuracy mistaken = with_column(5, 1);
+  EXPECT_EQ(mistaken.boxes->agreement, 0);
+  EXPECT_EQ(mistaken.boxes->added, 64);
+  EXPECT_FALSE(mistaken.is_within_budget);
+}
+
+TEST_F(Budget, SeesTheLossOfASmallClassThatPixelsAndSignalWouldHide) {
+  recipe = Recipe{.task = Recipe::Task::segment};
+  // The second class wins narrowly, on 2 pixels of 100.
+  const Judge judge = judge_of("y", {1, 2, 10, 10}, 4, [](float, std::size_t i) {
+    return i < 100 ? 5 : i < 102 ? 5.1F : -5;
+  });
+  EXPECT_TRUE(judge.judge(noisy(0.01F)).is_within_budget);
+  const Accuracy lost =
+      judge.judge(candidate([](float x, std::size_t) { return std::min(x, 5.0F); }));
+  EXPECT_GT(lost.snr_db, 40);
+  EXPECT_DOUBLE_EQ(lost.masks->agreement, 0.98);
+  EXPECT_DOUBLE_EQ(lost.masks->overlap, 0.49);
+  EXPECT_FALSE(lost.is_within_budget);
 }
 
 // Labels are drawn from the logits' own probabilities, and the truth is counted on 40,000 of them.

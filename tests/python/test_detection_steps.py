@@ -1,0 +1,157 @@
+"""Detectors and segmentation models through export, quantize and deploy."""
+
+import subprocess
+
+import numpy as np
+import pytest
+import skimage.data
+import torch
+import torchvision
+from PIL import Image
+from torch import nn
+from torchvision import ops
+from torchvision.transforms import v2
+
+import ferry
+from export_helpers import Function, export, metadata
+
+CAT = skimage.data.chelsea()[::2, ::2]
+PLAIN = v2.Compose([v2.Resize((48, 64)), v2.ToImage(), v2.ToDtype(torch.float32, scale=True)])
+
+
+class Tiny(nn.Module):
+    """Scores for three classes at each of 12 by 16 places, and perhaps a box at each."""
+
+    def __init__(self, detects):
+        super().__init__()
+        torch.manual_seed(0)
+        self.detects = detects
+        self.body = nn.Sequential(nn.Conv2d(3, 16, 4, 4), nn.ReLU(), nn.Conv2d(16, 7, 3, padding=1))
+        y, x = torch.meshgrid(torch.arange(12.0) * 4, torch.arange(16.0) * 4, indexing="ij")
+        self.anchors = torch.stack([x, y, x * 0 + 6, x * 0 + 6]) + 2
+
+    def forward(self, x):
+        planes = self.body(x - 0.5)
+        if not self.detects:
+            return planes[:, 4:]
+        return torch.cat(
+            [planes[:, :4] + self.anchors, (planes[:, 4:] * 9 - 2).sigmoid()], 1
+        ).flatten(2)
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
+    for n in range(8):
+        Image.fromarray(skimage.data.astronaut()[30 * n :: 4, 20 * n :: 4]).save(
+            folder / f"{n}.png"
+        )
+    return folder
+
+
+def save_tiny(path, task):
+    recipe = {"resize": {"rule": "stretch", "width": 64, "height": 48}, "task": task}
+    export(Tiny(task == "detect"), output=path, recipe=recipe, labels=["cat", "dog", "hen"])
+    return path
+
+
+def test_quantize_counts_a_detectors_boxes(tmp_path, photos):
+    model, output = save_tiny(tmp_path / "m.onnx", "detect"), tmp_path / "q.onnx"
+    report = ferry.quantize(model, output, data=photos, force=True, threads=1)
+    # At the tensor's own size, no box is clipped differently.
+    pictures = [np.asarray(Image.open(path).resize((64, 48), 2)) for path in photos.iterdir()]
+    boxes = report.accuracy["boxes"]
+    assert boxes["before"] == sum(map(len, ferry.Model(model).detect(pictures))) > 32
+    assert boxes["agreement"] > 0.9 and 0.9 < boxes["overlap"] <= 1
+    assert "boxes at a mean IoU of" in str(report) and report.accuracy["within_budget"]
+
+
+def test_quantize_measures_the_overlap_of_masks(tmp_path, photos):
+    model, output = save_tiny(tmp_path / "m.onnx", "segment"), tmp_path / "q.onnx"
+    report = ferry.quantize(model, output, data=photos, force=True, threads=1)
+    pictures = [np.asarray(Image.open(path).resize((64, 48), 2)) for path in photos.iterdir()]
+    before, after = (
+        np.stack([each.classes for each in ferry.Model(path).segment(pictures)])
+        for path in (model, output)
+    )
+    assert report.accuracy["masks"]["agreement"] == pytest.approx(
+        (before == after).mean(), abs=1e-3
+    )
+    assert 0.9 < report.accuracy["masks"]["overlap"] < report.accuracy["masks"]["agreement"]
+    assert "same class on" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("function", "task"),
+    [
+        (lambda x: {"logits": x.flatten(2), "pred_boxes": x[:, :, 0, :4]}, "detect"),
+        (lambda x: x.argmax(1), "segment"),
+        (lambda x: x * 2, "segment"),
+    ],
+)
+def test_export_tells_the_task_from_the_outputs(tmp_path, function, task):
+    export(Function(function), output=tmp_path / "m.onnx", transform=PLAIN)
+    assert metadata(tmp_path / "m.onnx")["ferry.recipe"]["task"] == task
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("task", "tile"), [("detect", "Box overlap"), ("segment", "Mask overlap")])
+def test_deploy_reports_and_its_example_follows_the_task(tmp_path, photos, task, tile):
+    out = tmp_path / "out"
+    ferry.deploy(save_tiny(tmp_path / "m.onnx", task), out, data=photos, threads=1, seconds=0.05)
+    assert tile in (out / "report.html").read_text()
+    for command in (["cmake", "-B", "build"], ["cmake", "--build", "build"]):
+        subprocess.run(command, cwd=out, check=True)
+    printed = subprocess.check_output([out / "build" / "example", photos / "0.png"], text=True)
+    found = getattr(ferry.Model(out / "model.onnx"), task)(photos / "0.png")
+    labels = [each.label for each in (found if task == "detect" else found.segments)]
+    assert [line.split()[0] for line in printed.splitlines()[1:]] == labels != []
+
+
+def random_network(name, picture, **options):
+    """With the statistics of this picture, so that its outputs neither vanish nor explode."""
+    torch.manual_seed(0)
+    net = torchvision.models.get_model(name, weights_backbone=None, **options)
+    for part in net.modules():
+        if isinstance(part, nn.BatchNorm2d):
+            part.momentum = 1
+    with torch.no_grad():
+        net.backbone.train()(picture)
+    return net.eval()
+
+
+@pytest.mark.full
+def test_torchvision_segmentation(tmp_path, monkeypatch):
+    name = "lraspp_mobilenet_v3_large"
+    weights = torchvision.models.get_model_weights(name).DEFAULT
+    picture = weights.transforms()(Image.fromarray(CAT))[None]
+    net = random_network(name, picture)
+    # Where torchvision keeps the weights that it has downloaded.
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    (tmp_path / "hub/checkpoints").mkdir(parents=True)
+    torch.save(net.state_dict(), tmp_path / "hub/checkpoints" / weights.url.rpartition("/")[2])
+    assert export(f"torchvision:{name}", output=tmp_path / "m.onnx").check.checked
+    found = ferry.Model(tmp_path / "m.onnx").segment(CAT)
+    with torch.no_grad():
+        theirs = nn.functional.interpolate(net(picture)["out"], CAT.shape[:2], mode="bilinear")
+    assert (found.classes == theirs[0].argmax(0).numpy()).mean() > 0.999
+    assert len(found.segments) > 1
+    assert all(each.label == weights.meta["categories"][each.index] for each in found.segments)
+
+
+@pytest.mark.full
+def test_torchvision_detector(tmp_path):
+    name, path = "fasterrcnn_mobilenet_v3_large_320_fpn", tmp_path / "m.onnx"
+    picture = torch.tensor(CAT).permute(2, 0, 1)[None] / 255
+    net = random_network(name, picture, num_classes=3)
+    with torch.no_grad():
+        theirs = net(picture)[0]
+    torch.save(net.state_dict(), tmp_path / "best.pth")
+    labels = ["background", "cat", "dog"]
+    export(f"torchvision:{name}", output=path, checkpoint=tmp_path / "best.pth", labels=labels)
+    found = ferry.Model(path).detect(CAT, threshold=0.05, top=10)
+    overlaps, places = ops.box_iou(torch.tensor([each.box for each in found]), theirs["boxes"]).max(
+        1
+    )
+    assert len(found) == 10 and overlaps.min() > 0.99
+    assert [each.label for each in found] == [labels[n] for n in theirs["labels"][places]]
