@@ -14,6 +14,7 @@ from bench import (
     memory,
     ncnn_conversion,
     neon,
+    optimize,
     quantize,
     simplify,
 )
@@ -41,6 +42,7 @@ def main() -> None:
         "memory": memory.measure,
         "neon": neon.measure,
         "simplify": simplify.measure,
+        "optimize": optimize.measure,
         "quantize": lambda cache: quantize.measure(cache, arguments.photos),
         "ncnn": lambda cache: ncnn_conversion.measure(cache, arguments.photos),
         "deploy": lambda cache: deploy.measure(cache, arguments.photos),

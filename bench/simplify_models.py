@@ -23,8 +23,13 @@ class RawModel:
     shapes: Shapes  # Of the inputs on which the peers check it, and on which it is timed.
 
 
-def _export(
-    net: Any, inputs: dict[str, Any], outputs: list[str], free: list[str], path: Path
+def export_raw(
+    net: Any,
+    inputs: dict[str, Any],
+    outputs: list[str],
+    free: list[str],
+    path: Path,
+    dynamo: bool = False,
 ) -> None:
     """`free` names the leading axes of every input."""
     import torch
@@ -39,6 +44,11 @@ def _export(
             return result if torch.is_tensor(result) else tuple(result[name] for name in outputs)
 
     axes = {name: dict(enumerate(free)) for name in inputs}
+    options: dict[str, Any] = (
+        {"dynamic_shapes": (tuple(axes.values()),), "external_data": False, "verbose": False}
+        if dynamo
+        else {"dynamic_axes": axes | {name: {0: "batch"} for name in outputs}, "opset_version": 17}
+    )
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
             Positional().eval(),
@@ -46,9 +56,8 @@ def _export(
             path,
             input_names=list(inputs),
             output_names=outputs,
-            dynamic_axes=axes | {name: {0: "batch"} for name in outputs},
-            opset_version=17,
-            dynamo=False,
+            dynamo=dynamo,
+            **options,
         )
 
 
@@ -56,7 +65,7 @@ def _torchvision(name: str) -> Callable[[Path], None]:
     def write(path: Path) -> None:
         import torch
 
-        _export(untrained(name), {"x": torch.randn(2, 3, 224, 224)}, ["logits"], ["batch"], path)
+        export_raw(untrained(name), {"x": torch.randn(2, 3, 224, 224)}, ["logits"], ["batch"], path)
 
     return write
 
@@ -70,7 +79,7 @@ def _bert(path: Path) -> None:
     mask = torch.ones_like(ids)
     mask[1, 12:] = 0
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": torch.zeros_like(ids)}
-    _export(net, inputs, ["last_hidden_state", "pooler_output"], ["batch", "sequence"], path)
+    export_raw(net, inputs, ["last_hidden_state", "pooler_output"], ["batch", "sequence"], path)
 
 
 def _vision(kind: str, repository: str, outputs: list[str]) -> Callable[[Path], None]:
@@ -79,7 +88,7 @@ def _vision(kind: str, repository: str, outputs: list[str]) -> Callable[[Path], 
         import transformers
 
         net = getattr(transformers, kind).from_pretrained(repository, attn_implementation="eager")
-        _export(net, {"pixel_values": torch.randn(2, 3, 224, 224)}, outputs, ["batch"], path)
+        export_raw(net, {"pixel_values": torch.randn(2, 3, 224, 224)}, outputs, ["batch"], path)
 
     return write
 

@@ -26,6 +26,7 @@ target_sources(ferry PRIVATE
   deploy.cpp
   export.cpp
   inspect.cpp
+  optimize.cpp
   quantize.cpp
   simplify.cpp
   verify.cpp

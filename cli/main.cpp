@@ -21,6 +21,7 @@ Command::Action declare_deploy(Command& command);
 Command::Action declare_doctor(Command& command);
 Command::Action declare_export(Command& command);
 Command::Action declare_inspect(Command& command);
+Command::Action declare_optimize(Command& command);
 Command::Action declare_preprocess(Command& command);
 Command::Action declare_quantize(Command& command);
 Command::Action declare_run(Command& command);
@@ -44,6 +45,8 @@ Status run_command_line(int argc, char** argv) {
       {"export", "Write a PyTorch model as ONNX, checked against PyTorch", declare_export},
       {"inspect", "Describe a model: its inputs, operators, cost and problems", declare_inspect},
       {"simplify", "Write a model with fewer nodes and the same answers", declare_simplify},
+      {"optimize", "Fuse a transformer's attention and norms, or convert to float16",
+       declare_optimize},
       {"quantize", "Write an int8 model that keeps its accuracy", declare_quantize},
       {"verify", "Compare two models, or one model on two providers", declare_verify},
       {"bundle", "Write a folder that runs a model on a board or a server", declare_bundle},

@@ -10,6 +10,7 @@
 #include "ferry/image.h"
 #include "ferry/inspect.h"
 #include "ferry/model.h"
+#include "ferry/optimize.h"
 #include "ferry/quantize.h"
 #include "ferry/recipe.h"
 #include "ferry/simplify.h"

@@ -16,6 +16,7 @@
 #include "data.h"
 #include "deploy.h"
 #include "ferry/ferry.h"
+#include "optimize.h"
 #include "quantize.h"
 #include "reports.h"
 #include "runtime/providers.h"
@@ -287,6 +288,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   bind_reports(module);
   bind_simplify(module);
   bind_quantize(module);
+  bind_optimize(module);
   bind_data(module);
   bind_deploy(module);
 }

@@ -8,6 +8,7 @@ from ferry._export import ExportReport, export
 from ferry._found import Detection, Segment, Segmentation
 from ferry._inspect import InspectReport, inspect
 from ferry._model import Model, Placement, Prediction, TensorInfo
+from ferry._optimize import OptimizeReport, optimize
 from ferry._pictures import preprocess, read_image
 from ferry._quantize import QuantizeReport, quantize
 from ferry._register import register
@@ -25,6 +26,7 @@ __all__ = [
     "ExportReport",
     "InspectReport",
     "Model",
+    "OptimizeReport",
     "Placement",
     "Prediction",
     "QuantizeReport",
@@ -39,6 +41,7 @@ __all__ = [
     "deploy",
     "export",
     "inspect",
+    "optimize",
     "preprocess",
     "quantize",
     "read_image",

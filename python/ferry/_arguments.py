@@ -22,6 +22,11 @@ def shape_arguments(shapes: Shapes | None) -> list[str]:
     return arguments
 
 
+def words(given: Sequence[str]) -> list[str]:
+    """A lone string is one word."""
+    return [given] if isinstance(given, str) else list(given)
+
+
 def split_data(data: Data | Sequence[Data]) -> tuple[list[FilePath], list[dict[str, ArrayLike]]]:
     """The paths, and the samples in memory."""
     sources = [data] if isinstance(data, str | PathLike | Mapping) else data

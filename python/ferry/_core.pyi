@@ -183,6 +183,22 @@ def read_data(
     most: int,
 ) -> tuple[list[tuple[bytes, list[NDArray[Any]]]], list[bytes]]: ...
 
+class OptimizeOptions:
+    target: str
+    skip: list[str]
+    level: str
+    fp16: bool
+    keep_float: list[str]
+    accuracy: AccuracyOptions
+    shapes: list[str]
+    force: bool
+    provider: str
+    threads: int
+
+def optimize_file(
+    model: _Path, output: _Path, options: OptimizeOptions, /
+) -> tuple[str, bytes]: ...
+
 class DeployOptions:
     opset: int
     shapes: list[str]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ferry import _core
-from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments, split_data
+from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments, split_data, words
 from ferry._export import run as run_export
 from ferry._export.request import Request
 from ferry._pictures import FilePath, RecipeSource
@@ -88,9 +88,9 @@ def deploy(
     options.target = target or ""
     if runtime is not None:
         options.runtime = Path(runtime)
-    options.precisions = _words(precisions)
+    options.precisions = words(precisions)
     options.force = bool(force)
-    options.providers = _words(providers)
+    options.providers = words(providers)
     options.threads = threads
     options.seconds = seconds
     is_named = isinstance(model, str | PathLike)
@@ -144,7 +144,3 @@ def _label_files(labels: FilePath | Sequence[FilePath], scratch: Path) -> list[F
     names = scratch / "labels.json"
     names.write_text(json.dumps([str(name) for name in labels]))
     return [names]
-
-
-def _words(words: Sequence[str]) -> list[str]:
-    return [words] if isinstance(words, str) else list(words)

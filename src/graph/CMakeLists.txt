@@ -2,6 +2,7 @@ target_sources(ferry_tools PRIVATE
   builder.cpp
   dim.cpp
   exact_integers.cpp
+  fused_operators.cpp
   graph.cpp
   invariants.cpp
   onnx/convert.cpp

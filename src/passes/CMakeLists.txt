@@ -5,6 +5,19 @@ target_sources(ferry_tools PRIVATE
   common/patches.cpp
   common/report_text.cpp
   common/trial.cpp
+  fuse/attention.cpp
+  fuse/context.cpp
+  fuse/fuse.cpp
+  fuse/gelu.cpp
+  fuse/heads.cpp
+  fuse/layer_norm.cpp
+  fuse/observed_shapes.cpp
+  fuse/scores.cpp
+  half/half.cpp
+  half/plan.cpp
+  optimize/level.cpp
+  optimize/optimize.cpp
+  optimize/report.cpp
   quantize/calibration.cpp
   quantize/float_values.cpp
   quantize/histogram.cpp

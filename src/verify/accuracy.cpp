@@ -250,8 +250,8 @@ std::span<const Sample> Judge::judged() const { return state_->judged().samples;
 bool Judge::is_generated() const { return state_->evidence.is_generated; }
 const std::vector<std::string>& Judge::warnings() const { return state_->evidence.warnings; }
 
-Accuracy Judge::judge(const Runner& candidate) const {
-  return state_->judge(candidate, state_->judged(), SIZE_MAX);
+Accuracy Judge::judge(const Runner& candidate, std::size_t most) const {
+  return state_->judge(candidate, state_->judged(), most);
 }
 
 Accuracy Judge::probe(const Runner& candidate, std::size_t most) const {

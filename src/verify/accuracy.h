@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -32,8 +33,9 @@ class Judge {
   /// What was left out or not understood, for the user to see.
   const std::vector<std::string>& warnings() const;
 
-  /// Runs a candidate on the judged samples. One that fails is past the budget; nothing is thrown.
-  Accuracy judge(const Runner& candidate) const;
+  /// Runs a candidate on the judged samples, or on `most` of them. One that fails is past the
+  /// budget; nothing is thrown.
+  Accuracy judge(const Runner& candidate, std::size_t most = SIZE_MAX) const;
 
   /// The same on at most `most` of the calibration samples. It is for searches, such as ranking
   /// layers, which must not fit themselves to the judged ones.

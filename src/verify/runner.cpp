@@ -114,14 +114,14 @@ bool has_random_operators(const Module& module) {
 
 void visit_values(const Module& module, const std::vector<const Value*>& values,
                   const Tensors& inputs,
-                  const std::function<void(const Value&, const Tensor&)>& visit) {
+                  const std::function<void(const Value&, const Tensor&)>& visit, int threads) {
   constexpr double most_bytes = 1 << 29;
   for (auto next = values.begin(); next != values.end();) {
     std::vector<const Value*> group;
     for (double bytes = 0; next != values.end() && bytes < most_bytes; ++next) {
       bytes += likely_bytes(*group.emplace_back(*next));
     }
-    const std::vector<Tensor> tensors = graph::Session(module, group).run(inputs);
+    const std::vector<Tensor> tensors = graph::Session(module, group, threads).run(inputs);
     for (std::size_t i = 0; i < group.size(); ++i) visit(*group[i], tensors[i]);
   }
 }

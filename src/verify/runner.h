@@ -40,6 +40,7 @@ bool has_random_operators(const graph::Module& module);
 /// keep the memory in bounds, for which `module` should have its shapes inferred.
 void visit_values(const graph::Module& module, const std::vector<const graph::Value*>& values,
                   const Tensors& inputs,
-                  const std::function<void(const graph::Value&, const Tensor&)>& visit);
+                  const std::function<void(const graph::Value&, const Tensor&)>& visit,
+                  int threads = 0);
 
 }  // namespace ferry::verification

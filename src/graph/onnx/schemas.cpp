@@ -202,6 +202,32 @@ void check_against_schema(const Node& node) {
   }
 }
 
+std::optional<std::vector<bool>> inputs_that_may_be_half(const Node& node) {
+  const OpSchema* schema = schema_of(node);
+  if (!schema) return std::nullopt;
+  const auto is_float32 = [](const Value* value) {
+    return value && value->type() == ElementType::float32;
+  };
+  const auto formal = [](const auto& formals, std::size_t i) -> const auto& {
+    return formals[std::min(i, formals.size() - 1)];
+  };
+  const auto is_half = [](onnx::DataType type) { return *type == "tensor(float16)"; };
+  std::vector<bool> flags;
+  std::vector<std::string> parameters;  // Such as "T": those that stand for float16 now.
+  for (const Value* input : node.inputs()) {
+    const auto& wanted = formal(schema->inputs(), flags.size());
+    flags.push_back(is_float32(input) && std::ranges::any_of(wanted.GetTypes(), is_half));
+    if (flags.back()) parameters.push_back(wanted.GetTypeStr());
+  }
+  for (std::size_t i = 0; i < node.outputs().size(); ++i) {
+    const std::string& parameter = formal(schema->outputs(), i).GetTypeStr();
+    if (is_float32(node.output(i)) && std::ranges::count(parameters, parameter) == 0) {
+      return std::nullopt;
+    }
+  }
+  return parameters.empty() ? std::nullopt : std::optional(flags);
+}
+
 std::vector<Facts> infer_by_schema(const Node& node) {
   std::vector<Facts> facts(node.outputs().size());
   const OpSchema* schema = schema_of(node);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "graph/graph.h"
@@ -21,6 +22,10 @@ void check_against_schema(const Node& node);
 
 /// The facts of the node's outputs by ONNX's own inference, which knows no arithmetic.
 std::vector<Facts> infer_by_schema(const Node& node);
+
+/// For each input, whether it is float32 and may be float16 instead. Empty unless the node's
+/// float32 outputs would then be float16 too.
+std::optional<std::vector<bool>> inputs_that_may_be_half(const Node& node);
 
 /// The model with calls of local functions replaced by their bodies. Weights are shared.
 Module inline_functions(const Module& module);

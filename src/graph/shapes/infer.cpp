@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/tensor.h"
+#include "graph/fused_operators.h"
 #include "graph/onnx/standard.h"
 #include "graph/rewriter.h"
 #include "graph/shapes/operators.h"
@@ -98,6 +99,7 @@ std::vector<Facts> infer_unchecked(const Node& node) {
   if (node.is("If")) return infer_if(node);
   if (node.is("Loop") || node.is("Scan")) return infer_loop(node);
   if (node.is("Split")) return infer_split(node);
+  if (is_fused(node)) return infer_fused(node);
   const Inference inference = inference_for(node);
   if (!inference) return infer_by_schema(node);
   std::vector<Facts> results = {inference(node)};

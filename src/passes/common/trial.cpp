@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "runtime/bench/timing.h"
 #include "runtime/providers.h"
+#include "verify/data.h"
+#include "verify/interface.h"
 
 namespace ferry::passes {
 
@@ -34,6 +36,17 @@ Timing time_both(const graph::Module& before, const graph::Module& after, const 
   return {std::string(loaded_provider(engine.provider).name),
           engine.threads > 0 ? engine.threads : default_threads(), latencies[0].p50,
           latencies[1].p50};
+}
+
+verification::SampleSettings samples_for_checks(const graph::Module& module,
+                                                const std::string& name,
+                                                const AccuracyOptions& options) {
+  verification::SampleSettings settings{.data = options.data, .recipe = options.recipe};
+  const ModelHeader header = verification::interface_of(module, name);
+  for (const auto& sample : verification::list_samples(header, {.given = options.samples})) {
+    if (settings.given.size() < settings.most_data) settings.given.push_back(sample.inputs());
+  }
+  return settings;
 }
 
 void require_folder_of(const std::filesystem::path& output) {

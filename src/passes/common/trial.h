@@ -28,6 +28,12 @@ Tensors typical_inputs(const verification::Judge& judge);
 Timing time_both(const graph::Module& before, const graph::Module& after, const Tensors& inputs,
                  const verification::Engine& engine, double most_seconds = 1);
 
+/// The data of the options, for a check that must agree. Of samples in memory it takes the first
+/// few.
+verification::SampleSettings samples_for_checks(const graph::Module& module,
+                                                const std::string& name,
+                                                const AccuracyOptions& options);
+
 /// Refuses an output that could not be written, so that this is said before any long work.
 void require_folder_of(const std::filesystem::path& output);
 

@@ -23,7 +23,8 @@ class Driver {
         infers_(!plan.skipped_rules.contains(inference_step)),
         logs_(plan.logs && log::is_verbose()),
         rewriter_(result.module),
-        rules_(ordered_rules(result.module, plan.largest_folded_bytes, sweep_)) {
+        rules_(plan.rules ? plan.rules()
+                          : ordered_rules(result.module, plan.largest_folded_bytes, sweep_)) {
     std::erase_if(rules_, [&](const Rule& rule) { return plan.skipped_rules.contains(rule.name); });
   }
 
@@ -33,12 +34,14 @@ class Driver {
     // Some rules wait for the second sweep.
     for (; (changed || sweep_ < 2) && sweep_ < most_sweeps && !must_stop(); ++sweep_) {
       const std::size_t steps_before = result_.steps.size();
-      declines_.clear();
+      result_.declines.clear();
       sweep();
       changed = result_.steps.size() > steps_before;
     }
     result_.ran_out_of_sweeps = changed && !must_stop();
-    for (const std::string& decline : declines_) log::detail(decline);
+    for (const auto& [rule, node, reason] : result_.declines) {
+      if (logs_) log::detail(fmt::format("{} declined {}: {}", rule, node, reason));
+    }
     if (infers_) graph::declare_shapes(result_.module);
   }
 
@@ -83,24 +86,19 @@ class Driver {
     for (const Rule* rule : rules_for(node)) {
       const Step step = {rule->name, node.id()};
       if (plan_.skipped_steps.contains(step)) continue;
-      const Outcome outcome = rule->apply(node, rewriter_);
-      if (logs_) record(*rule, title, outcome);
-      if (outcome.kind != Outcome::Kind::rewritten) continue;
+      const auto [kind, note] = rule->apply(node, rewriter_);
+      if (kind == Outcome::Kind::declined) {
+        result_.declines.push_back({rule->name, describe(node), note});
+      }
+      if (kind != Outcome::Kind::rewritten) continue;
+      if (logs_) {
+        log::detail(fmt::format("{} on {}{}{}", rule->name, title, note.empty() ? "" : ": ", note));
+      }
       result_.steps.push_back(step);
       if (would_be_last) result_.last_node = title;
       return true;
     }
     return false;
-  }
-
-  /// A rule declines again in every sweep, so only the last sweep's reasons are told.
-  void record(const Rule& rule, const std::string& node, const Outcome& outcome) {
-    const std::string note = outcome.note.empty() ? "" : ": " + outcome.note;
-    if (outcome.kind == Outcome::Kind::rewritten) {
-      log::detail(fmt::format("{} on {}{}", rule.name, node, note));
-    } else if (outcome.kind == Outcome::Kind::declined) {
-      declines_.push_back(fmt::format("{} declined {}{}", rule.name, node, note));
-    }
   }
 
   Rewritten& result_;
@@ -111,7 +109,6 @@ class Driver {
   Rewriter rewriter_;
   Rules rules_;
   std::unordered_map<std::string, std::vector<const Rule*>> rules_by_op_;
-  std::vector<std::string> declines_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <set>
 #include <string>
@@ -23,7 +24,15 @@ struct Step {
   friend auto operator<=>(const Step&, const Step&) = default;
 };
 
+/// A node that a rule is meant for, and that it left as it was.
+struct Decline {
+  std::string_view rule;
+  std::string node;
+  std::string reason;
+};
+
 struct Plan {
+  std::function<Rules()> rules;  ///< Makes the rules to apply, if they are not simplify's.
   RuleNames skipped_rules;
   std::set<Step> skipped_steps;
   std::size_t largest_folded_bytes = std::numeric_limits<std::size_t>::max();
@@ -34,6 +43,7 @@ struct Plan {
 struct Rewritten {
   graph::Module module;
   std::vector<Step> steps;
+  std::vector<Decline> declines;  ///< A rule declines in every sweep; these are of the last.
   std::string last_node;  ///< Describes the node of the last step, if the plan stopped there.
   bool ran_out_of_sweeps = false;
 };

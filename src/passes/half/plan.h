@@ -1,0 +1,34 @@
+// Which nodes become float16.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "ferry/optimize.h"
+#include "graph/graph.h"
+#include "verify/samples.h"
+
+namespace ferry::passes::half {
+
+constexpr float largest_half = 65504;
+
+/// The largest finite magnitude of each float32 value of the main graph, by id.
+using Ranges = std::unordered_map<std::uint32_t, float>;
+
+Ranges measure_ranges(const graph::Module& module, std::span<const verification::Sample> samples,
+                      int threads);
+
+struct Plan {
+  /// The nodes to convert, by id, with a flag for each input that says whether it is converted.
+  std::unordered_map<std::uint32_t, std::vector<bool>> half_nodes;
+  std::vector<OptimizeReport::FloatNode> float_nodes;
+};
+
+/// The module's shapes must be inferred. Refuses a name in `keep_float` that no node has.
+Plan make_plan(const graph::Module& module, const Ranges& ranges,
+               const std::vector<std::string>& keep_float);
+
+}  // namespace ferry::passes::half

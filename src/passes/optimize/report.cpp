@@ -1,0 +1,122 @@
+#include "passes/optimize/report.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "passes/common/report_text.h"
+#include "passes/fuse/fuse.h"
+#include "verify/accuracy_report.h"
+#include "verify/report.h"
+
+namespace ferry::passes {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// The layers of a model are alike, so one line stands for all that have one reason.
+class Reasons {
+ public:
+  void add(const std::string& kind, const std::string& node, const std::string& reason) {
+    const auto found = std::ranges::find_if(
+        groups_, [&](const Group& each) { return each.kind == kind && each.reason == reason; });
+    if (found == groups_.end()) return groups_.push_back({kind, node, reason});
+    ++found->more;
+  }
+
+  void print(std::string_view title, ReportText& text) const {
+    text.add_list(title, groups_, [](const Group& group) {
+      const bool has_both = !group.kind.empty() && !group.node.empty();
+      return fmt::format("{}{}{}{}: {}", group.kind, has_both ? " at " : "", group.node,
+                         group.more > 0 ? fmt::format(" and {} more", group.more) : "",
+                         group.reason);
+    });
+  }
+
+ private:
+  struct Group {
+    std::string kind, node, reason;
+    std::size_t more = 0;
+  };
+  std::vector<Group> groups_;
+};
+
+Json half_json(const OptimizeReport::Half& half) {
+  Json float_nodes = Json::array();
+  for (const auto& [node, reason] : half.float_nodes) {
+    float_nodes.push_back({{"node", node}, {"reason", reason}});
+  }
+  return {{"half_nodes", half.half_nodes},
+          {"float_nodes", float_nodes},
+          {"accuracy", verification::to_json(half.accuracy)}};
+}
+
+Json timing_json(const OptimizeReport::Timing& timing) {
+  return {{"provider", timing.provider},
+          {"threads", timing.threads},
+          {"before_ms", timing.before_ms},
+          {"after_ms", timing.after_ms}};
+}
+
+}  // namespace
+
+std::string to_text(const OptimizeReport& report) {
+  ReportText text;
+  text.add("fused", describe_fusions(report.fused, report.attention_blocks));
+  if (!report.nothing_to_fuse.empty()) text.add("", report.nothing_to_fuse);
+  Reasons left_alone;
+  for (const auto& [fusion, node, reason] : report.left_alone) left_alone.add(fusion, node, reason);
+  left_alone.print("left alone", text);
+  text.add("nodes",
+           fmt::format("{} to {}, for {}{}", report.nodes_before, report.nodes_after, report.target,
+                       report.level.empty() ? "" : " at level " + report.level));
+  for (const std::string& note : report.check.notes) text.add("note", note);
+  text.add(report.fp16 ? "in float32" : "check",
+           report.check.verdict == Comparison::Verdict::unchecked
+               ? "unchecked: the original could not be run here: " + report.check.reason
+               : verification::describe(report.check));
+  if (const auto& half = report.fp16) {
+    text.add("float16", fmt::format("{} of {}", half->half_nodes,
+                                    counted(half->half_nodes + half->float_nodes.size(), "node")));
+    Reasons float_nodes;
+    for (const auto& [node, reason] : half->float_nodes) float_nodes.add("", node, reason);
+    float_nodes.print("float32", text);
+    text.add_accuracy(half->accuracy);
+  }
+  text.add_size(report.bytes_before, report.bytes_after);
+  if (const auto& timing = report.timing) {
+    text.add_speed({timing->provider, timing->threads, timing->before_ms, timing->after_ms});
+  }
+  text.add_objections(report.objections, report.is_written,
+                      report.fp16 ? "name nodes with --keep-float, allow more with --max-drop"
+                      : report.level.empty() ? "name another machine with --target"
+                                             : "try a lower --level, or --provider cpu");
+  return text.text();
+}
+
+std::string to_json_text(const OptimizeReport& report) {
+  Json left_alone = Json::array();
+  for (const auto& [fusion, node, reason] : report.left_alone) {
+    left_alone.push_back({{"fusion", fusion}, {"node", node}, {"reason", reason}});
+  }
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const Json json = {{"written", report.is_written},
+                     {"objections", report.objections},
+                     {"target", report.target},
+                     {"level", or_null(report.level)},
+                     {"attention_blocks", report.attention_blocks},
+                     {"fused", report.fused},
+                     {"left_alone", left_alone},
+                     {"nothing_to_fuse", or_null(report.nothing_to_fuse)},
+                     {"nodes_before", report.nodes_before},
+                     {"nodes_after", report.nodes_after},
+                     {"bytes_before", report.bytes_before},
+                     {"bytes_after", report.bytes_after},
+                     {"check", verification::to_json(report.check)},
+                     {"fp16", report.fp16 ? half_json(*report.fp16) : Json()},
+                     {"timing", report.timing ? timing_json(*report.timing) : Json()},
+                     {"warnings", report.warnings}};
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+}  // namespace ferry::passes
