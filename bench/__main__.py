@@ -15,6 +15,7 @@ from bench import (
     ncnn_conversion,
     neon,
     optimize,
+    prune,
     quantize,
     simplify,
 )
@@ -44,6 +45,7 @@ def main() -> None:
         "simplify": simplify.measure,
         "optimize": optimize.measure,
         "quantize": lambda cache: quantize.measure(cache, arguments.photos),
+        "prune": lambda cache: prune.measure(cache, arguments.photos),
         "ncnn": lambda cache: ncnn_conversion.measure(cache, arguments.photos),
         "deploy": lambda cache: deploy.measure(cache, arguments.photos),
         "doctor": doctor.measure,

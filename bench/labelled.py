@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 import ferry
 
 
+def is_labelled(photos: Path) -> bool:
+    return all((photos / name).exists() for name in ("calibration", "test", "labels.csv"))
+
+
 def held_out(photos: Path, model: Path) -> tuple[list[NDArray[Any]], NDArray[Any]]:
     """The test photos as the model takes them, and their class numbers."""
     with (photos / "labels.csv").open() as file:

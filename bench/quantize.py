@@ -15,7 +15,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 import ferry
-from bench.labelled import held_out
+from bench.labelled import held_out, is_labelled
 from bench.networks import RESNET18, exported
 from bench.simplify_models import raw_model
 from bench.support import table
@@ -122,9 +122,7 @@ def measure_embeddings(cache: Path) -> str:
 
 def measure(cache: Path, photos: Path | None) -> dict[str, str]:
     """`photos` holds calibration/, test/ and labels.csv. Without those, only speed is measured."""
-    if photos and not all(
-        (photos / name).exists() for name in ("calibration", "test", "labels.csv")
-    ):
+    if photos and not is_labelled(photos):
         photos = None
     if not photos:
         print("the ResNets' accuracy needs --photos; see docs/performance.md", file=sys.stderr)

@@ -27,6 +27,7 @@ target_sources(ferry PRIVATE
   export.cpp
   inspect.cpp
   optimize.cpp
+  prune.cpp
   quantize.cpp
   simplify.cpp
   verify.cpp

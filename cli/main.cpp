@@ -23,6 +23,7 @@ Command::Action declare_export(Command& command);
 Command::Action declare_inspect(Command& command);
 Command::Action declare_optimize(Command& command);
 Command::Action declare_preprocess(Command& command);
+Command::Action declare_prune(Command& command);
 Command::Action declare_quantize(Command& command);
 Command::Action declare_run(Command& command);
 Command::Action declare_self_test(Command& command);
@@ -48,6 +49,7 @@ Status run_command_line(int argc, char** argv) {
       {"optimize", "Fuse a transformer's attention and norms, or convert to float16",
        declare_optimize},
       {"quantize", "Write an int8 model that keeps its accuracy", declare_quantize},
+      {"prune", "Write a faster model with fewer channels, and say what it costs", declare_prune},
       {"verify", "Compare two models, or one model on two providers", declare_verify},
       {"bundle", "Write a folder that runs a model on a board or a server", declare_bundle},
       {"convert", "Write a model for ncnn, checked by running it there", declare_convert},

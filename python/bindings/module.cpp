@@ -289,6 +289,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   bind_simplify(module);
   bind_quantize(module);
   bind_optimize(module);
+  bind_prune(module);
   bind_data(module);
   bind_deploy(module);
 }

@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "passes/prune/report.h"
 #include "passes/quantize/report.h"
 #include "quantize.h"
 
@@ -38,13 +39,13 @@ void bind_accuracy_options(nb::module_& module) {
 }
 
 /// The report as JSON and as text. The text may hold names that are not UTF-8.
-nb::tuple quantize_file(const std::filesystem::path& input, const std::filesystem::path& output,
-                        const QuantizeOptions& options) {
-  QuantizeReport report;
-  {
+template <auto step, typename StepOptions>
+nb::tuple run_step(const std::filesystem::path& input, const std::filesystem::path& output,
+                   const StepOptions& options) {
+  const auto report = [&] {
     const nb::gil_scoped_release release;
-    report = quantize(input, output, options);
-  }
+    return step(input, output, options);
+  }();
   const std::string text = passes::to_text(report);
   return nb::make_tuple(passes::to_json_text(report), nb::bytes(text.data(), text.size()));
 }
@@ -67,7 +68,21 @@ void bind_quantize(nb::module_& module) {
       .def_rw("force", &QuantizeOptions::force)
       .def_rw("provider", &QuantizeOptions::provider)
       .def_rw("threads", &QuantizeOptions::threads);
-  module.def("quantize_file", &quantize_file);
+  module.def("quantize_file", &run_step<quantize, QuantizeOptions>);
+}
+
+void bind_prune(nb::module_& module) {
+  nb::class_<PruneOptions>(module, "PruneOptions")
+      .def(nb::init<>())
+      .def_rw("speedup", &PruneOptions::speedup)
+      .def_rw("measure", &PruneOptions::measure)
+      .def_rw("curve_points", &PruneOptions::curve_points)
+      .def_rw("accuracy", &PruneOptions::accuracy)
+      .def_rw("shapes", &PruneOptions::shapes)
+      .def_rw("force", &PruneOptions::force)
+      .def_rw("provider", &PruneOptions::provider)
+      .def_rw("threads", &PruneOptions::threads);
+  module.def("prune_file", &run_step<prune, PruneOptions>);
 }
 
 }  // namespace ferry::python

@@ -10,6 +10,7 @@ from ferry._inspect import InspectReport, inspect
 from ferry._model import Model, Placement, Prediction, TensorInfo
 from ferry._optimize import OptimizeReport, optimize
 from ferry._pictures import preprocess, read_image
+from ferry._prune import PruneReport, prune
 from ferry._quantize import QuantizeReport, quantize
 from ferry._register import register
 from ferry._report import DeclinedError
@@ -29,6 +30,7 @@ __all__ = [
     "OptimizeReport",
     "Placement",
     "Prediction",
+    "PruneReport",
     "QuantizeReport",
     "Segment",
     "Segmentation",
@@ -43,6 +45,7 @@ __all__ = [
     "inspect",
     "optimize",
     "preprocess",
+    "prune",
     "quantize",
     "read_image",
     "register",

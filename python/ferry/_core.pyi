@@ -159,6 +159,18 @@ class AccuracyOptions:
     def add_sample(self, arrays: Mapping[str, ArrayLike], /) -> None: ...
     def set_recipe(self, json: str, /) -> None: ...
 
+class PruneOptions:
+    speedup: float
+    measure: str
+    curve_points: int
+    accuracy: AccuracyOptions
+    shapes: list[str]
+    force: bool
+    provider: str
+    threads: int
+
+def prune_file(model: _Path, output: _Path, options: PruneOptions, /) -> tuple[str, bytes]: ...
+
 class QuantizeOptions:
     mode: str
     ranges: str

@@ -18,6 +18,16 @@ target_sources(ferry_tools PRIVATE
   optimize/level.cpp
   optimize/optimize.cpp
   optimize/report.cpp
+  prune/channels.cpp
+  prune/cost.cpp
+  prune/cut.cpp
+  prune/plan.cpp
+  prune/prune.cpp
+  prune/refit.cpp
+  prune/replay.cpp
+  prune/report.cpp
+  prune/statistics.cpp
+  prune/tracker.cpp
   quantize/calibration.cpp
   quantize/float_values.cpp
   quantize/histogram.cpp

@@ -156,6 +156,8 @@ Inferences layer_inferences() {
       {"MaxPool", conv_or_pool},
       {"LpPool", conv_or_pool},
       {"AveragePool", conv_or_pool},
+      {"GroupNormalization",
+       [](const Node& node) { return Facts{node.input(0)->type(), node.input(0)->shape()}; }},
       {"Resize", resize},
       {"MatMul", matmul},
       {"Einsum", einsum},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "graph/builder.h"
 
@@ -105,6 +106,38 @@ bool Multiplier::factor(Matrix& matrix) const {
     }
   }
   return true;
+}
+
+// Down through transpose(R) and then up through R, likewise in panels.
+void Multiplier::solve(const Matrix& factored, Matrix& sides) const {
+  const std::size_t size = factored.rows(), width = sides.columns();
+  const auto divide_row = [&](std::size_t i) {
+    const float inverse = 1 / factored[i][i];
+    for (float& number : std::span(sides[i], width)) number *= inverse;
+  };
+  for (std::size_t first = 0; first < size; first += panel_rows) {
+    const std::size_t count = std::min(panel_rows, size - first);
+    add_product(sides, first, 0, -1, factored.block(0, first, first, count),
+                sides.block(0, first, 0, width));
+    for (std::size_t i = first; i < first + count; ++i) {
+      for (std::size_t k = first; k < i; ++k)
+        add_scaled(sides[i], sides[k], -factored[k][i], width);
+      divide_row(i);
+    }
+  }
+  for (std::size_t end = size; end > 0;) {
+    const std::size_t count = std::min(panel_rows, end), first = end - count;
+    if (end < size) {
+      add_product(sides, first, 0, -1, factored.block(first, count, end, size - end).transposed(),
+                  sides.block(end, size - end, 0, width));
+    }
+    for (std::size_t i = end; i-- > first;) {
+      for (std::size_t k = i + 1; k < end; ++k)
+        add_scaled(sides[i], sides[k], -factored[i][k], width);
+      divide_row(i);
+    }
+    end = first;
+  }
 }
 
 }  // namespace ferry::passes

@@ -44,6 +44,9 @@ class Multiplier {
   /// matrix. False if it is not positive definite.
   bool factor(Matrix& matrix) const;
 
+  /// Turns `sides` into X, where transpose(R) * R * X is `sides` and R is what `factor` left.
+  void solve(const Matrix& factored, Matrix& sides) const;
+
  private:
   graph::Session session_;
 };

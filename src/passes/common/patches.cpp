@@ -93,12 +93,22 @@ Matrix convolution_patches(const Layer& layer, const Tensor& input, std::size_t 
 
 Matrix sample_patches(const Layer& layer, const Tensor& input, std::size_t most, unsigned seed) {
   if (layer.kind == Layer::Kind::convolution) return convolution_patches(layer, input, most, seed);
-  const std::vector<std::size_t> chosen = spread_positions(input.size() / layer.depth, most, seed);
-  Matrix patches(chosen.size(), layer.depth);
+  return sample_channels(input, input.shape().size() - 1, most, seed);
+}
+
+Matrix sample_channels(const Tensor& tensor, std::size_t axis, std::size_t most, unsigned seed) {
+  const Shape& shape = tensor.shape();
+  const std::size_t channels = shape[axis];
+  std::size_t inner = 1;
+  for (std::size_t i = axis + 1; i < shape.size(); ++i) inner *= shape[i];
+  const std::vector<std::size_t> chosen = spread_positions(tensor.size() / channels, most, seed);
+  const float* numbers = tensor.values<float>().data();
+  Matrix rows(chosen.size(), channels);
   for (std::size_t i = 0; i < chosen.size(); ++i) {
-    std::copy_n(input.values<float>().data() + chosen[i] * layer.depth, layer.depth, patches[i]);
+    const float* from = numbers + chosen[i] / inner * channels * inner + chosen[i] % inner;
+    for (std::size_t c = 0; c < channels; ++c) rows[i][c] = from[c * inner];
   }
-  return patches;
+  return rows;
 }
 
 }  // namespace ferry::passes

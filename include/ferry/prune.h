@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "ferry/accuracy.h"
+
+namespace ferry {
+
+struct PruneOptions {
+  double speedup = 0;  ///< How many times as fast the result must be. It must be set, above 1.
+  /// "time" is measured on this machine. "flops" counts arithmetic instead, which is for another
+  /// machine, and gives the same result each time.
+  std::string measure = "time";
+  /// The speed-ups at which the trade is measured. The last is the result, and each is refitted.
+  int curve_points = 3;
+
+  AccuracyOptions accuracy;         ///< The data, and the budget.
+  std::vector<std::string> shapes;  ///< New shapes for inputs, as in SimplifyOptions.
+  bool force = false;               ///< Writes a result that is too slow or past the budget.
+
+  std::string provider = "auto";  ///< The result is judged and timed on it.
+  int threads = 0;
+};
+
+struct PruneReport {
+  struct Layer {
+    std::string name;  ///< Its node's, or else its output's.
+    std::size_t channels_before = 0;
+    std::size_t channels_after = 0;
+    std::string obstacle;  ///< Why it can lose none; empty if it can.
+  };
+
+  /// The median time of one run on this machine.
+  struct Timing {
+    std::string provider;
+    int threads = 0;
+    double before_ms = 0;
+    double after_ms = 0;
+  };
+
+  /// A model that was pruned, refitted and judged.
+  struct Point {
+    double speedup = 1;
+    double flops_left = 1;  ///< As a share of the original's.
+    std::uint64_t parameters = 0;
+    Accuracy accuracy;
+  };
+
+  std::string measure;
+  double speedup_wanted = 0;
+  double speedup = 0;  ///< By that measure.
+  std::size_t calibration_samples = 0;
+
+  std::vector<Layer> layers;  ///< All of them, in the order in which they run.
+  std::uint64_t parameters_before = 0;
+  std::uint64_t parameters_after = 0;
+  std::uint64_t bytes_before = 0;
+  std::uint64_t bytes_after = 0;
+
+  Accuracy accuracy;
+  Timing timing;
+  std::vector<Point> curve;  ///< From the lightest cut to the result.
+
+  std::vector<std::string> objections;  ///< Without `force`, any of these declines the result.
+  bool is_written = false;
+  std::vector<std::string> warnings;
+};
+
+/// Writes a model with fewer channels, unless it is past the budget: see `is_written`. It throws if
+/// there is nothing to prune or, without `force`, if the speed-up is out of reach. If it declines
+/// or throws, `output` is as it was. Needs ferry::tools.
+[[nodiscard]] PruneReport prune(const std::filesystem::path& input,
+                                const std::filesystem::path& output, const PruneOptions& options);
+
+}  // namespace ferry

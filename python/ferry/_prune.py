@@ -1,0 +1,71 @@
+"""Fewer channels, for speed."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ferry import _core
+from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments
+from ferry._pictures import FilePath, RecipeSource
+from ferry._report import DeclinedError, Report
+
+
+@dataclass(frozen=True)
+class PruneReport(Report):
+    """The fields are those of `ferry prune --json`."""
+
+    written: bool
+    objections: list[str]
+    measure: str
+    speedup_wanted: float
+    speedup: float
+    calibration_samples: int
+    layers: list[dict[str, Any]] = field(repr=False)
+    parameters_before: int
+    parameters_after: int
+    bytes_before: int
+    bytes_after: int
+    accuracy: dict[str, Any]
+    timing: dict[str, Any]
+    curve: list[dict[str, Any]] = field(repr=False)
+    warnings: list[str]
+
+
+def prune(
+    model: FilePath,
+    output: FilePath,
+    *,
+    speedup: float,
+    data: Data | Sequence[Data],
+    test_data: FilePath | Sequence[FilePath] = (),
+    labels: FilePath | Sequence[FilePath] = (),
+    recipe: RecipeSource | None = None,
+    max_drop: float = 1,
+    measure: Literal["time", "flops"] = "time",
+    curve_points: int = 3,
+    shapes: Shapes | None = None,
+    force: bool = False,
+    provider: str = "auto",
+    threads: int = 0,
+) -> PruneReport:
+    """Writes a model with fewer channels that is `speedup` times as fast. `data` holds paths, or
+    dicts of arrays by input.
+
+    Unless `force`, raises DeclinedError if the result is past the budget, and Error if the speed-up
+    is out of reach.
+    """
+    options = _core.PruneOptions()
+    options.accuracy = accuracy_options(data, test_data, labels, recipe, max_drop)
+    options.speedup = speedup
+    options.measure = measure
+    options.curve_points = curve_points
+    options.shapes = shape_arguments(shapes)
+    options.force = bool(force)
+    options.provider = provider
+    options.threads = threads
+    encoded, text = _core.prune_file(model, output, options)
+    report = PruneReport(**json.loads(encoded), _text=text)
+    if not report.written:
+        raise DeclinedError(report)
+    return report

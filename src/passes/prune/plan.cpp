@@ -1,0 +1,234 @@
+#include "passes/prune/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <ranges>
+#include <set>
+
+#include "base/log.h"
+#include "base/progress.h"
+#include "passes/common/layer.h"
+#include "passes/prune/replay.h"
+
+namespace ferry::passes::pruning {
+namespace {
+
+/// The float outputs, and those of the last layers, which still show a small error where the
+/// model ends in a choice of class or of boxes.
+std::vector<const Value*> watched_values(const Module& module, const Channels& channels) {
+  std::set<const Node*> layers, before_a_layer;
+  for (const Channels::Origin& origin : channels.origins) layers.insert(origin.layer);
+  std::vector<const Value*> values;
+  std::ranges::copy_if(module.graph().outputs(), std::back_inserter(values),
+                       [](const Value* value) { return value->type() == ElementType::float32; });
+  const std::vector<Node*> nodes = module.graph().nodes();
+  for (const Node* node : std::views::reverse(nodes)) {
+    const bool is_layer = layers.contains(node), leads_on = before_a_layer.contains(node);
+    if (is_layer && !leads_on && !node->output()->is_output()) values.push_back(node->output());
+    if (!is_layer && !leads_on) continue;
+    for (const Value* input : node->inputs()) {
+      if (input) before_a_layer.insert(input->producer());
+    }
+  }
+  return values;
+}
+
+/// Error over signal, in energy. It is 1 at most, and where the two cannot be compared.
+double relative_error(const Tensor& expected, const Tensor& actual) {
+  if (expected.shape() != actual.shape()) return 1;
+  const std::span<const float> were = expected.values<float>(), are = actual.values<float>();
+  double signal = 1e-30, error = 0;
+  for (std::size_t i = 0; i < were.size(); ++i) {
+    if (!std::isfinite(were[i])) continue;
+    signal += double{were[i]} * were[i];
+    error += std::pow(double{are[i]} - were[i], 2);
+  }
+  return error < signal ? error / signal : 1;
+}
+
+/// For each bundle, the error of the outputs for a unit of error in its readers.
+std::vector<double> sensitivities(const Module& module, const Channels& channels,
+                                  const Statistics& statistics,
+                                  const std::vector<Ranking>& rankings,
+                                  std::span<const verification::Sample> samples, int threads) {
+  const std::vector<const Value*> watched = watched_values(module, channels);
+  Replay replay(samples, threads);
+  std::vector<std::vector<Tensor>> answers;
+  replay.run(module, watched,
+             [&](std::size_t, const std::vector<Tensor>& values) { answers.push_back(values); });
+  std::vector<double> result;
+  Progress progress("trials");
+  for (const Bundle& bundle : channels.bundles) {
+    progress.update(result.size(), channels.bundles.size());
+    const Ranking& ranking = rankings[result.size()];
+    const std::size_t count = std::ranges::min(cuts_of(bundle), {}, [&](std::size_t cut) {
+      return std::abs(static_cast<double>(cut) - static_cast<double>(bundle.units.size()) / 3);
+    });
+    Removed removed(channels.unit_count);
+    for (std::size_t i = 0; i < count; ++i) removed[ranking.order[i]] = true;
+    replay.run(module, {}, nullptr, bundle.nodes.front());
+    double error = 0;
+    replay.run(statistics.cut_and_compensate(removed), watched,
+               [&](std::size_t s, const std::vector<Tensor>& values) {
+                 for (std::size_t i = 0; i < values.size(); ++i) {
+                   error += relative_error(answers[s][i], values[i]);
+                 }
+               });
+    error /= static_cast<double>(samples.size() * watched.size());
+    // Channels that never fire give 0 for 0, which says nothing of the others.
+    constexpr double rounding = 1e-9;
+    result.push_back((error + rounding) / (ranking.error[count] + rounding));
+    log::detail(fmt::format("{}: without {} of {} channels, an error of {:.2g} there gives {:.2g}",
+                            name_of(*bundle.nodes.front()), count * bundle.width,
+                            bundle.units.size() * bundle.width, ranking.error[count], error));
+  }
+  return result;
+}
+
+Stop search_by_counting(const Plan& plan, const CostMeter& meter, double speedup, Stop enough) {
+  for (double low = 0, high = enough.choice.saving; high - low > 1e-4;) {
+    const double share = (low + high) / 2;
+    Choice choice = plan.choose(share);
+    const CostMeter::Reading reading = meter.measure(choice.removed);
+    (reading.speedup >= speedup ? high : low) = share;
+    if (reading.speedup >= speedup) enough = {std::move(choice), reading};
+  }
+  return enough;
+}
+
+Stop search_by_timing(const Plan& plan, const CostMeter& meter, double speedup, Stop enough) {
+  // It aims a little high, so that the speed-up is still there when it is timed again.
+  const double least = speedup * std::cbrt(timing_noise), most = speedup * timing_noise;
+  constexpr int patience = 5;
+  const double all = enough.choice.saving;
+  double aim = (least + most) / 2;
+  double gain = 1;  // What is saved, over what the plan expects.
+  double too_little = 0;
+  for (int trial = 0; enough.reading.speedup > most; ++trial) {
+    if (trial >= patience && enough.choice.saving < all) break;
+    if (trial >= patience) aim *= timing_noise;
+    double share = (1 - 1 / aim) / gain;
+    if (share <= too_little || share >= enough.choice.saving) {
+      share = (too_little + enough.choice.saving) / 2;
+    }
+    Choice choice = plan.choose(share);
+    if (choice.saving >= enough.choice.saving) break;
+    CostMeter::Reading reading = meter.measure(choice.removed);
+    if (reading.speedup >= least) {  // One lucky timing must not end the search.
+      reading = std::ranges::min({reading, meter.measure(choice.removed)}, {},
+                                 &CostMeter::Reading::speedup);
+    }
+    log::detail(fmt::format("a cut that should save {:.1f}% is {:.3f} times as fast",
+                            100 * choice.saving, reading.speedup));
+    gain = std::clamp((1 - 1 / reading.speedup) / choice.saving, gain / 1.5, gain * 1.5);
+    if (reading.speedup >= least) {
+      enough = {std::move(choice), reading};
+    } else {
+      too_little = choice.saving;
+    }
+  }
+  return enough;
+}
+
+}  // namespace
+
+Plan::Plan(const Module& module, const Channels& channels, const Statistics& statistics,
+           const CostMeter& meter, std::span<const verification::Sample> samples, int threads)
+    : unit_count_(channels.unit_count), rankings_(statistics.rank_units()) {
+  const std::vector<std::vector<double>> savings = meter.savings();
+  const std::vector<double> weights =
+      sensitivities(module, channels, statistics, rankings_, samples, threads);
+
+  // A cut that saves little by itself has the price of the best run of cuts that starts with it.
+  // Then a bundle's prices never fall, and sorting keeps its cuts in order.
+  std::vector<std::pair<double, Step>> priced;
+  for (std::size_t b = 0; b < rankings_.size(); ++b) {
+    const std::vector<std::size_t> cuts = cuts_of(channels.bundles[b]);
+    const auto saved = [&](std::size_t made) { return made == 0 ? 0 : savings[b][made - 1]; };
+    const auto error = [&](std::size_t made) {
+      return weights[b] * rankings_[b].error[made == 0 ? 0 : cuts[made - 1]];
+    };
+    double price = 0;
+    for (std::size_t made = 0; made < cuts.size();) {
+      const auto price_of = [&, from = made](std::size_t to) {
+        return (error(to) - error(from)) / (saved(to) - saved(from));
+      };
+      const std::size_t end =
+          std::ranges::min(std::views::iota(made + 1, cuts.size() + 1), {}, price_of);
+      price = std::max(price, price_of(end));
+      for (; made < end; ++made) {
+        priced.push_back({price,
+                          {b, made == 0 ? 0 : cuts[made - 1], cuts[made],
+                           saved(made + 1) - saved(made), error(made + 1) - error(made)}});
+      }
+    }
+  }
+  std::ranges::stable_sort(priced, {}, &std::pair<double, Step>::first);
+  for (const auto& [price, step] : priced) steps_.push_back(step);
+}
+
+struct Plan::Selection {
+  std::vector<std::size_t> counts;  // For each bundle, the units that go.
+  double saving = 0;
+  double error = 0;
+
+  void take(const Step& step) {
+    counts[step.bundle] = step.to;
+    saving += step.saving;
+    error += step.error;
+  }
+  void undo(const Step& step) {
+    counts[step.bundle] = step.from;
+    saving -= step.saving;
+    error -= step.error;
+  }
+};
+
+// The step that reaches the share may go far past it. So it is tried with the dearest steps before
+// it undone, and then the search goes on without it.
+Choice Plan::choose(double share) const {
+  Selection taken = {std::vector<std::size_t>(rankings_.size())};
+  std::optional<Selection> best;
+  for (const Step& step : steps_) {
+    if (taken.counts[step.bundle] != step.from) continue;
+    if (taken.saving + step.saving < share) {
+      taken.take(step);
+      continue;
+    }
+    Selection enough = taken;
+    enough.take(step);
+    for (const Step& other : std::views::reverse(steps_)) {
+      if (enough.counts[other.bundle] == other.to && enough.saving - other.saving >= share) {
+        enough.undo(other);
+      }
+    }
+    if (!best || enough.error < best->error) best = std::move(enough);
+  }
+  if (best) taken = *best;
+  Choice choice = {Removed(unit_count_), taken.saving};
+  for (std::size_t b = 0; b < rankings_.size(); ++b) {
+    for (std::size_t i = 0; i < taken.counts[b]; ++i) choice.removed[rankings_[b].order[i]] = true;
+  }
+  return choice;
+}
+
+Removed deepest_cut(const Channels& channels) {
+  Removed removed(channels.unit_count);
+  for (const Bundle& bundle : channels.bundles) {
+    for (const Unit unit : std::span(bundle.units).first(cuts_of(bundle).back())) {
+      removed[unit] = true;
+    }
+  }
+  return removed;
+}
+
+Stop find_stop(const Plan& plan, const CostMeter& meter, double speedup,
+               const CostMeter::Reading& deepest) {
+  const auto search = meter.is_exact() ? search_by_counting : search_by_timing;
+  return search(plan, meter, speedup, {plan.choose(INFINITY), deepest});
+}
+
+}  // namespace ferry::passes::pruning

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "ferry/prune.h"
+
+namespace ferry::passes {
+
+/// Several lines, each with its end, and without the warnings. Names are made safe for a terminal.
+std::string to_text(const PruneReport& report);
+std::string to_json_text(const PruneReport& report);
+
+}  // namespace ferry::passes
