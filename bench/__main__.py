@@ -17,6 +17,7 @@ from bench import (
     optimize,
     prune,
     quantize,
+    serve,
     simplify,
 )
 from bench.support import ROOT, machine
@@ -49,6 +50,7 @@ def main() -> None:
         "ncnn": lambda cache: ncnn_conversion.measure(cache, arguments.photos),
         "deploy": lambda cache: deploy.measure(cache, arguments.photos),
         "doctor": doctor.measure,
+        "serve": serve.measure,
     }
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(benchmarks)}")
     parser.add_argument("--photos", type=Path, help="a folder of JPEG photos (generated ones)")

@@ -9,6 +9,7 @@ add_executable(ferry
   preprocess.cpp
   run.cpp
   self_test.cpp
+  serve.cpp
 )
 target_link_libraries(ferry PRIVATE ferry::runtime ferry_internal CLI11::CLI11)
 ferry_precompile(ferry <filesystem> <fmt/format.h> <fmt/ranges.h>)

@@ -27,6 +27,7 @@ Command::Action declare_prune(Command& command);
 Command::Action declare_quantize(Command& command);
 Command::Action declare_run(Command& command);
 Command::Action declare_self_test(Command& command);
+Command::Action declare_serve(Command& command);
 Command::Action declare_simplify(Command& command);
 Command::Action declare_verify(Command& command);
 
@@ -37,6 +38,7 @@ Status run_command_line(int argc, char** argv) {
       {"preprocess", "Write the tensor that a model is fed, or compare yours with it",
        declare_preprocess},
       {"run", "Run a model on pictures, folders or arrays", declare_run},
+      {"serve", "Serve models over HTTP, by the Open Inference Protocol", declare_serve},
       {"bench", "Time a model on each provider", declare_bench},
       {"doctor", "Say what is installed, whether it fits together, and how to mend it",
        declare_doctor},

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any
 
 # Compiled into ferry's own binaries, so that no library's file leads to them.
-HEADER_ONLY = {"cli11", "font-ttf-dejavu-sans-mono", "libhwy", "nanobind", "nlohmann_json"}
+HEADER_ONLY = {
+    "cli11",
+    "cpp-httplib",
+    "font-ttf-dejavu-sans-mono",
+    "libhwy",
+    "nanobind",
+    "nlohmann_json",
+}
 
 PREFACE = """\
 ferry holds code of these packages. Each one's licence is in the folder of its name.

@@ -21,7 +21,8 @@ ensure_aarch64_toolchain() {
   ensure_aarch64_onnxruntime
   # Headers alone are the same for every CPU, but must not bring this machine's others with them.
   mkdir -p "$aarch64_libraries/share/cmake"
-  ln -sf -t "$aarch64_libraries/include" "$environment"/include/{CLI,hwy,nlohmann,onnxruntime}
+  ln -sf -t "$aarch64_libraries/include" \
+    "$environment"/include/{CLI,httplib.h,hwy,nlohmann,onnxruntime}
   cp -pR -t "$aarch64_libraries/share/cmake" "$environment"/share/cmake/{CLI11,nlohmann_json}
 }
 

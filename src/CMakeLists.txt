@@ -27,6 +27,7 @@ add_subdirectory(cpu)
 add_subdirectory(provider)
 add_subdirectory(runtime)
 add_subdirectory(doctor)
+add_subdirectory(serve)
 
 if(FERRY_RUNTIME_ONLY)
   return()

@@ -1,4 +1,4 @@
-// `--data` for export, whose model is not yet an ONNX file.
+// `--data` for export, whose model is not yet an ONNX file, and the files that ferry.ray runs on.
 #include "verify/data.h"
 
 #include <nanobind/stl/filesystem.h>
@@ -10,6 +10,7 @@
 #include "arrays.h"
 #include "data.h"
 #include "ferry/error.h"
+#include "runtime/pipeline/input_files.h"
 
 namespace ferry::python {
 namespace {
@@ -45,11 +46,23 @@ nb::tuple read_data(const std::vector<std::filesystem::path>& paths,
   return nb::make_tuple(samples, problems);
 }
 
+nb::list list_input_paths(const std::vector<std::filesystem::path>& paths) {
+  nb::list files;
+  for (const InputFile& file : list_inputs({paths.begin(), paths.end()})) {
+    const bool is_folder =
+        file.kind == InputFile::Kind::unusable && is_directory(std::filesystem::path(file.path));
+    if (is_folder) throw Error(file.problem);
+    files.append(nb::bytes(file.path.data(), file.path.size()));
+  }
+  return files;
+}
+
 }  // namespace
 
 void bind_data(nb::module_& module) {
   module.def("read_data", &read_data, nb::arg("paths"), nb::arg("inputs"), nb::arg("recipe").none(),
              nb::arg("most"));
+  module.def("list_inputs", &list_input_paths);
 }
 
 }  // namespace ferry::python

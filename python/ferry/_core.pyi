@@ -188,6 +188,7 @@ class QuantizeOptions:
 def quantize_file(
     model: _Path, output: _Path, options: QuantizeOptions, /
 ) -> tuple[str, bytes]: ...
+def list_inputs(paths: Sequence[_Path], /) -> list[bytes]: ...
 def read_data(
     paths: Sequence[_Path],
     inputs: Sequence[tuple[str, ArrayLike, Sequence[int], Sequence[str]]],

@@ -14,7 +14,9 @@ target_sources(ferry_runtime PRIVATE
   packing.cpp
   process.cpp
   progress.cpp
+  service.cpp
   shared_library.cpp
+  socket.cpp
   swap.cpp
   system.cpp
   temporary_folder.cpp

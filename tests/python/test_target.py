@@ -100,7 +100,7 @@ def test_is_small_stripped_and_has_only_the_runtimes_commands(board, bundle):
         assert ".symtab" not in headers or binary.name == "libonnxruntime.so"
         assert not re.search(r"path: \[(.*:)?/", headers)
     commands = set(re.findall(r"^  ([a-z][\w-]+) ", board.run(ours[0], "--help").stdout, re.M))
-    assert {"run", "preprocess", "bench", "doctor", "self-test"} <= commands
+    assert {"run", "preprocess", "serve", "bench", "doctor", "self-test"} <= commands
     assert not {"export", "simplify", "bundle"} & commands
 
 

@@ -1,0 +1,6 @@
+# The load generator of `./dev bench serve`.
+name: wrk
+channels:
+  - conda-forge
+dependencies:
+  - wrk

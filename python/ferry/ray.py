@@ -1,0 +1,212 @@
+"""A predictor for Ray Data: photos in, one row each out. It needs `pip install onnx-ferry[ray]`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ferry import _core
+from ferry._model import Model
+from ferry._pictures import FileBytes, FilePath, preprocess
+
+try:
+    import pyarrow as pa
+    import ray.data
+except ImportError as error:
+    raise ImportError(
+        f"ferry.ray needs Ray Data ({error}): pip install 'onnx-ferry[ray]'"
+    ) from error
+
+__all__ = ["Predictor", "predict"]
+
+_PHOTOS_IN_A_BLOCK = 64
+
+
+def _list_of(**fields: Any) -> Any:
+    return pa.list_(pa.struct({"class": pa.int32(), "label": pa.string(), **fields}))
+
+
+# By the recipe's task. Types are stated, or a block of bad photos would have a schema of its own.
+_COLUMNS = {
+    "classify": ("top", _list_of(probability=pa.float32())),
+    "detect": ("detections", _list_of(score=pa.float32(), box=pa.list_(pa.float32()))),
+    "segment": ("segments", _list_of(pixels=pa.int64(), box=pa.list_(pa.float32()))),
+    "embed": ("embedding", pa.list_(pa.float32())),
+}
+
+
+def predict(
+    model: FilePath,
+    photos: FilePath | Sequence[FilePath] | ray.data.Dataset,
+    *,
+    actors: int | None = None,
+    cpus_per_actor: int = 1,
+    gpus_per_actor: float = 0,
+    **options: Any,
+) -> ray.data.Dataset:
+    """A lazy dataset with a row for each photo. Call its `write_parquet` or `write_json`.
+
+    Args:
+        model: An ONNX file. It is sent to the workers, unless it keeps weights in other files.
+        photos: Files and folders that every node can read, or a dataset as `Predictor` takes it.
+        actors: How many copies of the model run. By default Ray adds them while it has room.
+        cpus_per_actor: Each actor gets this many CPUs, and runs as many threads.
+        gpus_per_actor: And this many GPUs.
+        options: Those of `Predictor`.
+    """
+    source, options["recipe"] = _check_on_driver(model, options)
+    options.pop("labels", None)  # They are in the recipe now, so the workers need no file.
+    dataset = photos if isinstance(photos, ray.data.Dataset) else _list_photos(photos)
+    return dataset.map_batches(
+        Predictor,
+        fn_constructor_args=[ray.put(source)],
+        fn_constructor_kwargs=options,
+        batch_format="pyarrow",
+        batch_size=_PHOTOS_IN_A_BLOCK,
+        compute=ray.data.ActorPoolStrategy(size=actors),
+        num_cpus=cpus_per_actor,
+        num_gpus=gpus_per_actor,
+    )
+
+
+class Predictor:
+    """One model, for `Dataset.map_batches(Predictor, batch_format="pyarrow", ...)`.
+
+    A photo is in the column `bytes`, or else in the file that `path` names. The result has the
+    other columns, the answer, and `error`, which is null unless the photo is bad.
+
+    Args:
+        model: An ONNX file's path or bytes.
+        top: The most classes or objects for a photo.
+        threshold: The least probability or score.
+        options: Those of `ferry.Model`. `threads` is by default the actor's number of CPUs.
+    """
+
+    def __init__(
+        self,
+        model: FilePath | FileBytes | ray.ObjectRef[Any],
+        *,
+        top: int | None = None,
+        threshold: float | None = None,
+        **options: Any,
+    ) -> None:
+        self.threads: int = options.pop("threads", None) or _cpus_of_actor()
+        source = ray.get(model) if isinstance(model, ray.ObjectRef) else model
+        self._model = Model(source, threads=self.threads, **options)
+        if (recipe := self._model.recipe) is None:
+            raise _core.Error(
+                'the model has no recipe for pictures; give one, as in recipe="imagenet"'
+            )
+        self._recipe = recipe
+        self._task = recipe.get("task", "classify")
+        self._top: dict[str, Any] = {} if top is None else {"top": top}
+        self._threshold = threshold
+        # A fault of the model's must stop the job, and not be put down to every photo.
+        self._answer([np.zeros((480, 640, 3), np.uint8)])
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        if not isinstance(batch, pa.Table):
+            raise _core.Error(
+                'Predictor takes Arrow tables; give map_batches batch_format="pyarrow"'
+            )
+        photos = _photos_in(batch)
+        try:
+            results = [(answer, None) for answer in self._answer(photos)]
+        except _core.Error:
+            results = [self._answer_or_error(photo) for photo in photos]
+        name, kind = _COLUMNS[self._task]
+        spent = {"bytes", "_file", "error", name}
+        return (
+            batch.drop_columns([each for each in batch.column_names if each in spent])
+            .append_column(name, pa.array([answer for answer, _ in results], kind))
+            .append_column("error", pa.array([error for _, error in results], pa.string()))
+        )
+
+    def _answer_or_error(self, photo: Any) -> tuple[Any, Any]:
+        if photo is None:
+            return None, "the row holds no photo"
+        try:
+            return self._answer([photo])[0], None
+        except _core.Error as error:
+            return None, _as_text(str(error))
+
+    def _answer(self, photos: list[Any]) -> list[Any]:
+        model, threshold = self._model, self._threshold
+        if self._task == "classify":
+            return [
+                [
+                    (p.index, p.label, p.probability)
+                    for p in row
+                    if p.probability >= (threshold or 0)
+                ]
+                for row in model.classify(photos, **self._top)
+            ]
+        if self._task == "detect":
+            return [
+                [(each.index, each.label, each.score, list(each.box)) for each in row]
+                for row in model.detect(photos, threshold=threshold, **self._top)
+            ]
+        if self._task == "segment":
+            return [
+                [(each.index, each.label, each.pixels, list(each.box)) for each in row.segments]
+                for row in (model.segment(p, threshold=threshold, **self._top) for p in photos)
+            ]
+        name = model.inputs[0].name
+        runs = (model.run({name: preprocess(photo, self._recipe)}) for photo in photos)
+        return [next(iter(outputs.values())).astype(np.float32).ravel() for outputs in runs]
+
+
+def _cpus_of_actor() -> int:
+    """Outside an actor it is 0, which `Model` takes for every CPU."""
+    if not ray.is_initialized() or ray.get_runtime_context().get_actor_id() is None:
+        return 0
+    return max(1, int(ray.get_runtime_context().get_assigned_resources().get("CPU", 1)))
+
+
+def _check_on_driver(model: FilePath, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Fails at once on a bad model. Gives what the workers load, and its recipe with labels."""
+    kept = {key: options[key] for key in ("recipe", "labels", "top", "threshold") if key in options}
+    source: Any
+    try:
+        source = Path(model).read_bytes()
+        predictor = Predictor(source, provider="cpu", **kept)
+    except (OSError, _core.Error):  # It has weights in other files, or this names the fault.
+        source = Path(model).absolute()
+        predictor = Predictor(source, provider="cpu", **kept)
+    return source, predictor._recipe
+
+
+def _list_photos(photos: FilePath | Sequence[FilePath]) -> ray.data.Dataset:
+    """The files that `ferry run` would take. `_file` finds one from any folder, UTF-8 or not."""
+    named = [photos] if isinstance(photos, str | os.PathLike) else photos
+    files = [os.fsdecode(each) for each in _core.list_inputs([Path(each) for each in named])]
+    if not files:
+        raise _core.Error("no photos were given")
+    table = pa.table(
+        {
+            "path": [_as_text(file) for file in files],
+            "_file": [os.fsencode(Path(file).absolute()) for file in files],
+        }
+    )
+    # Ray runs a task for each block, and cannot track millions of them.
+    size = max(_PHOTOS_IN_A_BLOCK, len(files) // 10_000)
+    return ray.data.from_arrow(
+        [table.take(np.arange(i, min(i + size, len(files)))) for i in range(0, len(files), size)]
+    )
+
+
+def _photos_in(batch: pa.Table) -> list[Any]:
+    if "bytes" in batch.column_names:
+        return list(batch["bytes"].to_pylist())
+    for column in ("_file", "path"):
+        if column in batch.column_names:
+            return [file and os.fsdecode(file) for file in batch[column].to_pylist()]
+    raise _core.Error(f"the dataset has the columns {batch.column_names}, expected bytes or path")
+
+
+def _as_text(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,0 +1,64 @@
+#include "base/socket.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+namespace ferry {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+bool wait_for(int descriptor, short event, Deadline deadline) {
+  while (true) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    pollfd watched{.fd = descriptor, .events = event};
+    const int ready = ::poll(&watched, 1, left.count() > 0 ? static_cast<int>(left.count()) : 0);
+    if (ready >= 0 || errno != EINTR) return ready > 0;
+  }
+}
+
+std::ptrdiff_t transfer(int descriptor, short event, Deadline deadline, const auto& attempt) {
+  while (Clock::now() < deadline) {
+    const std::ptrdiff_t count = attempt();
+    if (count >= 0 || (errno != EAGAIN && errno != EINTR)) return count;
+    wait_for(descriptor, event, deadline);
+  }
+  return -1;
+}
+
+}  // namespace
+
+Socket::~Socket() { ::close(descriptor_); }
+
+bool Socket::wait_for_data(Deadline deadline) const {
+  return wait_for(descriptor_, POLLIN, deadline);
+}
+
+std::ptrdiff_t Socket::read(std::span<char> buffer, Deadline deadline) const {
+  return transfer(descriptor_, POLLIN, deadline,
+                  [&] { return ::recv(descriptor_, buffer.data(), buffer.size(), MSG_DONTWAIT); });
+}
+
+std::ptrdiff_t Socket::write(std::string_view bytes, Deadline deadline) const {
+  return transfer(descriptor_, POLLOUT, deadline, [&] {
+    return ::send(descriptor_, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  });
+}
+
+void Socket::finish(Deadline deadline) const {
+  ::shutdown(descriptor_, SHUT_WR);
+  std::array<char, 4096> discarded{};
+  while (read(discarded, deadline) > 0) {
+  }
+}
+
+void allow_rebinding(int descriptor) {
+  const int yes = 1;
+  ::setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+}
+
+}  // namespace ferry

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+namespace ferry {
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+/// One end of a connection, which it owns. No call outlasts its deadline.
+class Socket {
+ public:
+  explicit Socket(int descriptor) : descriptor_(descriptor) {}
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
+  ~Socket();
+
+  int descriptor() const { return descriptor_; }
+
+  /// True also once the other end has closed.
+  bool wait_for_data(Deadline deadline) const;
+
+  /// Each gives the number of bytes moved, or -1 on an error or past the deadline. Reading gives 0
+  /// at the end.
+  std::ptrdiff_t read(std::span<char> buffer, Deadline deadline) const;
+  std::ptrdiff_t write(std::string_view bytes, Deadline deadline) const;
+
+  /// Ends our side and discards what still arrives. Closing with data unread would reset the
+  /// connection, and the other end might lose what we wrote last.
+  void finish(Deadline deadline) const;
+
+ private:
+  int descriptor_;
+};
+
+/// Lets a listener take a port that an earlier one has just left, but not one that is in use.
+void allow_rebinding(int descriptor);
+
+}  // namespace ferry

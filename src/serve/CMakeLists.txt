@@ -1,0 +1,39 @@
+# As a header alone: its own CMake package would bring OpenSSL, zlib and Brotli.
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
+
+set(sources
+  batcher.cpp
+  http.cpp
+  inference.cpp
+  json_data.cpp
+  loaded_model.cpp
+  metrics.cpp
+  rehearsal.cpp
+  replies.cpp
+  request.cpp
+  routes.cpp
+  rows.cpp
+  served_model.cpp
+  server.cpp
+  token.cpp
+)
+target_sources(ferry_runtime PRIVATE ${sources})
+target_include_directories(ferry_runtime SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
+ferry_embed_texts(ferry_runtime serve/page.h NAMESPACE ferry::serve TEXTS page_html=page/page.html
+                  PARTS page/style.css page/script.js FOR routes.cpp)
+# A bundle has a size to keep to, and these are the largest.
+set_source_files_properties(http.cpp replies.cpp request.cpp routes.cpp
+                            TARGET_DIRECTORY ferry_runtime
+                            PROPERTIES COMPILE_OPTIONS -Os SKIP_PRECOMPILE_HEADERS ON)
+
+# The same code under ThreadSanitizer. Preloaded, it takes the place of the runtime's own, so that
+# nothing else need be built again.
+list(APPEND sources ../base/service.cpp ../base/socket.cpp ../base/tensor.cpp)
+add_library(ferry_serve_tsan SHARED EXCLUDE_FROM_ALL ${sources})
+set_target_properties(ferry_serve_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(ferry_serve_tsan PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(ferry_serve_tsan SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
+target_link_libraries(ferry_serve_tsan PRIVATE ferry::runtime ferry_internal)
+target_compile_options(ferry_serve_tsan PRIVATE -fsanitize=thread -O0 -g1)
+target_link_options(ferry_serve_tsan PRIVATE -fsanitize=thread
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map)

@@ -1,0 +1,164 @@
+#include "serve/batcher.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+
+#include "serve/rows.h"
+
+namespace ferry::serve {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+}  // namespace
+
+/// Lives on its caller's stack.
+struct Batcher::Job {
+  const Runner& runner;
+  const Tensors& inputs;
+  std::size_t rows;  ///< 0 if it must run alone.
+  Clock::time_point arrival = Clock::now();
+  std::condition_variable turn;
+  bool is_done = false;
+  Tensors outputs;
+  std::exception_ptr error;
+
+  void run_alone(const Runner::Run& run) noexcept {
+    try {
+      outputs = run(inputs);
+    } catch (...) {
+      error = std::current_exception();
+    }
+  }
+
+  /// False if one of them made the run fail, or the outputs cannot be dealt out.
+  static bool run_together(const std::vector<Job*>& batch, const Runner::Run& run) {
+    try {
+      std::vector<Tensors> parts;
+      parts.reserve(batch.size());
+      for (const Job* job : batch) parts.push_back(job->inputs);
+      const Tensors joined = join_rows(parts);
+      const Tensors answers = run(joined);
+      if (count_rows(answers) != count_rows(joined)) return false;
+      std::size_t first = 0;
+      for (Job* job : batch) {
+        job->outputs = slice_rows(answers, first, job->rows);
+        first += job->rows;
+      }
+      return true;
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+};
+
+Tensors Batcher::run(const Runner& runner, const Tensors& inputs) {
+  const bool may_batch = runner.largest_batch > 0 && inputs.size() == runner.batched_inputs;
+  const std::size_t rows = may_batch ? count_rows(inputs) : 0;
+  return rows > runner.largest_batch ? run_in_pieces(runner, inputs, rows)
+                                     : queue_and_run(runner, inputs, rows);
+}
+
+/// Each piece queues anew, so a large request does not hold up the small ones.
+Tensors Batcher::run_in_pieces(const Runner& runner, const Tensors& inputs, std::size_t rows) {
+  std::vector<Tensors> pieces;
+  for (std::size_t first = 0; first < rows; first += runner.largest_batch) {
+    const std::size_t count = std::min(runner.largest_batch, rows - first);
+    const Tensors outputs = queue_and_run(runner, slice_rows(inputs, first, count), count);
+    if (count_rows(outputs) != count || (!pieces.empty() && !can_join(pieces[0], outputs))) {
+      return queue_and_run(runner, inputs, 0);
+    }
+    // A copy, since a slice would keep the whole of somebody else's batch alive.
+    pieces.push_back(join_rows({&outputs, 1}));
+  }
+  return join_rows(pieces);
+}
+
+Tensors Batcher::queue_and_run(const Runner& runner, const Tensors& inputs, std::size_t rows) {
+  Job job{runner, inputs, rows};
+  std::unique_lock lock(mutex_);
+  queue_.push_back(&job);
+  queue_.front()->turn.notify_one();  // There may now be a request for every lane.
+  while (!job.is_done) {
+    const bool is_first = !queue_.empty() && queue_.front() == &job;
+    if (const Width width = is_first ? width_to_start() : Width::none; width != Width::none) {
+      lead(width, lock);
+    } else {
+      job.turn.wait(lock);
+    }
+  }
+  if (job.error) std::rethrow_exception(job.error);
+  return std::move(job.outputs);
+}
+
+Batcher::Width Batcher::width_to_start() const {
+  const std::size_t lanes = queue_.front()->runner.lanes;
+  if (wide_runs_ > 0 || narrow_runs_ >= lanes) return Width::none;
+  if (lanes > 1 && queue_.size() + narrow_runs_ >= lanes) return Width::narrow;
+  return narrow_runs_ == 0 ? Width::wide : Width::none;
+}
+
+std::vector<Batcher::Job*> Batcher::take_batch(Width width) {
+  const Job& first = *queue_.front();
+  const std::size_t free_lanes = width == Width::wide ? 1 : first.runner.lanes - narrow_runs_;
+  const std::size_t fair_share = (queue_.size() + free_lanes - 1) / free_lanes;
+  std::vector<Job*> batch;
+  std::size_t rows = 0;
+  for (auto next = queue_.begin(); next != queue_.end() && batch.size() < fair_share;) {
+    const Job& job = **next;
+    const bool joins = &job.runner == &first.runner && first.rows > 0 && job.rows > 0 &&
+                       rows + job.rows <= first.runner.largest_batch &&
+                       can_join(first.inputs, job.inputs);
+    if (!batch.empty() && !joins) {
+      ++next;
+      continue;
+    }
+    rows += job.rows;
+    counts_.rows += std::max<std::size_t>(count_rows(job.inputs), 1);
+    counts_.wait_seconds += seconds_since(job.arrival);
+    batch.push_back(*next);
+    next = queue_.erase(next);
+  }
+  return batch;
+}
+
+void Batcher::lead(Width width, std::unique_lock<std::mutex>& lock) {
+  const std::vector<Job*> batch = take_batch(width);
+  const Runner& runner = batch.front()->runner;
+  const Runner::Run& run = width == Width::wide ? runner.wide : runner.narrow;
+  std::size_t& running = width == Width::wide ? wide_runs_ : narrow_runs_;
+  ++running;
+  if (!queue_.empty()) queue_.front()->turn.notify_one();
+  lock.unlock();
+
+  const Clock::time_point start = Clock::now();
+  const bool ran_together = batch.size() > 1 && Job::run_together(batch, run);
+  if (!ran_together) {
+    for (Job* job : batch) job->run_alone(run);
+  }
+
+  lock.lock();
+  --running;
+  counts_.runs += ran_together ? 1 : batch.size();
+  counts_.run_seconds += seconds_since(start);
+  if (!queue_.empty()) queue_.front()->turn.notify_one();
+  for (Job* job : batch) {
+    job->is_done = true;
+    job->turn.notify_one();
+  }
+}
+
+Batcher::Counts Batcher::counts() const {
+  const std::lock_guard lock(mutex_);
+  Counts counts = counts_;
+  counts.waiting = queue_.size();
+  return counts;
+}
+
+}  // namespace ferry::serve

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "ferry/tensor.h"
+
+namespace ferry::serve {
+
+/// The ways in which a model can be run.
+struct Runner {
+  using Run = std::function<Tensors(const Tensors&)>;
+
+  Run wide;    ///< On all the threads, one run at a time.
+  Run narrow;  ///< On one thread, `lanes` runs side by side. Unused if there is one lane.
+  std::size_t lanes = 1;
+  std::size_t largest_batch = 0;   ///< In rows. 0 if requests must be run as they come.
+  std::size_t batched_inputs = 0;  ///< A request with more overrides a default, and runs alone.
+};
+
+/// Runs a model's requests in the order of their arrival, and together if they have had to wait.
+/// Nothing ever waits for a batch to fill.
+///
+/// It has no thread: the caller whose request is first in the queue runs the batch for all who are
+/// in it, so a lone request is never handed over. That one runs wide. Once there is a request for
+/// every lane they run narrow, which is slower for each but wastes nothing on sharing a layer.
+class Batcher {
+ public:
+  struct Counts {
+    std::size_t waiting = 0;
+    std::uint64_t runs = 0;
+    std::uint64_t rows = 0;
+    double wait_seconds = 0;
+    double run_seconds = 0;
+  };
+
+  /// Gives what the model gives for these inputs alone, or throws what it throws.
+  Tensors run(const Runner& runner, const Tensors& inputs);
+
+  Counts counts() const;
+
+ private:
+  struct Job;
+  enum class Width { none, wide, narrow };
+
+  Tensors run_in_pieces(const Runner& runner, const Tensors& inputs, std::size_t rows);
+  Tensors queue_and_run(const Runner& runner, const Tensors& inputs, std::size_t rows);
+  Width width_to_start() const;
+  std::vector<Job*> take_batch(Width width);
+  void lead(Width width, std::unique_lock<std::mutex>& lock);
+
+  mutable std::mutex mutex_;
+  std::deque<Job*> queue_;
+  std::size_t wide_runs_ = 0;
+  std::size_t narrow_runs_ = 0;
+  Counts counts_;
+};
+
+}  // namespace ferry::serve

@@ -1,0 +1,147 @@
+#include "serve/loaded_model.h"
+
+#include <algorithm>
+
+#include "base/cpus.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "runtime/input_check.h"
+#include "runtime/model_recipe.h"
+#include "runtime/ort_format.h"
+#include "serve/datatypes.h"
+
+namespace ferry::serve {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int usual_batch = 8;
+// Narrow runs take a session of their own, and so a second copy of the weights.
+constexpr std::size_t largest_model_with_lanes = 256 << 20;
+
+std::set<std::string> weight_files(Bytes model, const fs::path& path) {
+  if (is_ort_format(model)) return {};
+  return parse_header(model, path.string()).external_files;
+}
+
+void check_datatypes(const ModelHeader& header) {
+  for (const auto* tensors : {&header.inputs, &header.outputs}) {
+    for (const TensorInfo& tensor : *tensors) {
+      if (!datatype_of(tensor.type).empty()) continue;
+      refuse("{}: \"{}\" is {}, which the Open Inference Protocol lacks; cast it in the model",
+             header.name, tensor.name, to_string(tensor.type));
+    }
+  }
+}
+
+void copy_weights(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  fs::create_directories(to.parent_path(), error);
+  if (!error) fs::copy_file(from, to, fs::copy_options::skip_existing, error);
+  if (error) {
+    fail("{}: cannot be copied to {}: {}; set TMPDIR to a folder with room for it", from.string(),
+         to.string(), error.message());
+  }
+}
+
+bool takes_all_of(const TensorInfo& input, const TensorInfo& old) {
+  return input.type == old.type && (!input.shape || (old.shape && fits(input, *old.shape)));
+}
+
+}  // namespace
+
+LoadedModel::LoadedModel(const fs::path& path, const std::string& name, Options options) {
+  if (options.threads == 0) options.threads = default_threads();
+  if (options.largest_batch == 0) options.largest_batch = usual_batch;
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    refuse("{}: is a folder, expected an ONNX model; name the .onnx file", path.string());
+  }
+  // A file that is mapped into memory, and then overwritten, ends the process.
+  const std::vector<std::uint8_t> bytes = read_file(path);
+  const std::set<std::string> weights = weight_files(bytes, path);
+  if (weights.empty()) {
+    open(ModelFile(bytes, name), std::move(options));
+    return;
+  }
+  const ModelFile checked(path);  // The weights must lie in the model's folder.
+  const fs::path& folder = own_files_.emplace().path();
+  for (const std::string& file : weights) copy_weights(path.parent_path() / file, folder / file);
+  write_file(folder / path.filename(), {bytes});
+  open(ModelFile(folder / path.filename(), name), std::move(options));
+}
+
+void LoadedModel::open(const ModelFile& file, Options options) {
+  check_datatypes(file.header());
+  prepare_for_pictures(file.header(), options);
+  wide_.emplace(file, options);
+  rehearsal_ = rehearse(*wide_, feeder_ ? std::optional(feeder_->recipe()) : std::nullopt);
+  runner_.wide = [this](const Tensors& inputs) { return wide_->run(inputs); };
+  runner_.largest_batch = rehearsal_.batch_problem.empty() ? options.largest_batch : 0;
+  runner_.batched_inputs = header().inputs.size();
+
+  const bool is_on_cpu = provider() == "ferry" || provider() == "cpu";
+  if (options.threads == 1 || !is_on_cpu || file.byte_size() > largest_model_with_lanes) return;
+  runner_.lanes = options.threads;
+  options.threads = 1;
+  options.provider = provider();
+  narrow_.emplace(file, options, Session::Voice::quiet);
+  runner_.narrow = [this](const Tensors& inputs) { return narrow_->run(inputs); };
+}
+
+/// As in Model, only a recipe or labels that the user gave are refused at once.
+void LoadedModel::prepare_for_pictures(const ModelHeader& header, const Options& options) {
+  try {
+    feeder_.emplace(header, require_recipe(header, options));
+    if (feeder_->recipe().task != Recipe::Task::embed) reader_.emplace(header, feeder_->recipe());
+  } catch (const Error& error) {
+    if (options.recipe || !options.labels.empty()) throw;
+    picture_problem_ = error.what();
+    if (feeder_) log::warning(fmt::format("{}; a picture gets its raw outputs", error.what()));
+  }
+}
+
+const PictureFeeder& LoadedModel::feeder() const {
+  if (!feeder_) throw Error(picture_problem_);
+  return *feeder_;
+}
+
+void LoadedModel::check_replaces(const LoadedModel& old) const {
+  const auto refuse_change = [&](const std::string& change) {
+    refuse("{}: {}; restart the server to make that change", header().name, change);
+  };
+  const ModelHeader& before = old.header();
+  if (!std::ranges::is_permutation(header().inputs, before.inputs, {}, &TensorInfo::name,
+                                   &TensorInfo::name) ||
+      !std::ranges::all_of(before.inputs, [&](const TensorInfo& input) {
+        return takes_all_of(input_named(header(), input.name), input);
+      })) {
+    refuse_change(fmt::format("takes {}, where it took {}", describe(header().inputs),
+                              describe(before.inputs)));
+  }
+  for (const TensorInfo& output : before.outputs) {
+    if (std::ranges::count(header().outputs, output.name, &TensorInfo::name) == 0) {
+      refuse_change(fmt::format("has lost its output \"{}\"", output.name));
+    }
+  }
+  if ((old.feeder_ && !feeder_) || (old.reader_ && !reader_)) {
+    refuse_change("no longer answers pictures by a recipe");
+  }
+  if (old.rehearsal_.run_problem.empty() && !rehearsal_.run_problem.empty()) {
+    refuse("{}: on generated inputs, {}", header().name, rehearsal_.run_problem);
+  }
+}
+
+std::vector<fs::path> files_of_model(const fs::path& path) {
+  std::vector files = {path};
+  try {
+    if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return files;
+    for (const std::string& file : weight_files(read_file(path), path)) {
+      files.push_back(path.parent_path() / file);
+    }
+    return files;
+  } catch (const Error&) {
+    return {path};
+  }
+}
+
+}  // namespace ferry::serve

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/temporary_folder.h"
+#include "runtime/picture_feeder.h"
+#include "runtime/session.h"
+#include "runtime/tasks/answer.h"
+#include "serve/batcher.h"
+#include "serve/rehearsal.h"
+
+namespace ferry::serve {
+
+/// One version of a model, ready to serve. It owes nothing to its files, which may be overwritten.
+class LoadedModel {
+ public:
+  /// Errors of its runs give `name`, and never the path.
+  LoadedModel(const std::filesystem::path& path, const std::string& name, Options options);
+  LoadedModel(const LoadedModel&) = delete;
+  LoadedModel& operator=(const LoadedModel&) = delete;
+
+  const ModelHeader& header() const { return wide_->header(); }
+  const std::string& provider() const { return wide_->provider(); }
+  const Runner& runner() const { return runner_; }
+  const Rehearsal& rehearsal() const { return rehearsal_; }
+
+  bool takes_pictures() const { return feeder_.has_value(); }
+  /// Refuses, with the reason, unless it takes pictures.
+  const PictureFeeder& feeder() const;
+  /// Absent if the outputs for a picture are given raw, as an embedding is.
+  const std::optional<OutputReader>& reader() const { return reader_; }
+
+  /// Refuses this model as a replacement if a request that `old` answers would now fail.
+  void check_replaces(const LoadedModel& old) const;
+
+ private:
+  void open(const ModelFile& file, Options options);
+  void prepare_for_pictures(const ModelHeader& header, const Options& options);
+
+  std::optional<TemporaryFolder> own_files_;
+  std::optional<Session> wide_;
+  std::optional<Session> narrow_;
+  Runner runner_;
+  Rehearsal rehearsal_;
+  std::optional<PictureFeeder> feeder_;
+  std::string picture_problem_;
+  std::optional<OutputReader> reader_;
+};
+
+/// The model's file, and those of its weights if it can be read.
+std::vector<std::filesystem::path> files_of_model(const std::filesystem::path& path);
+
+}  // namespace ferry::serve

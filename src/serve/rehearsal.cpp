@@ -1,0 +1,138 @@
+#include "serve/rehearsal.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "base/elements.h"
+#include "base/error.h"
+#include "image/preprocess.h"
+#include "runtime/bench/difference.h"
+#include "runtime/bench/generated_inputs.h"
+#include "runtime/input_check.h"
+#include "serve/datatypes.h"
+#include "serve/rows.h"
+
+namespace ferry::serve {
+namespace {
+
+// A batch may take another algorithm than one row does, which changes the rounding.
+constexpr double least_fp32_decibels = 80;
+constexpr double least_half_decibels = 50;
+// Other values in the other rows may change nothing, but for the order of a GPU's sums.
+constexpr double least_decibels_among_others = 120;
+
+InputShapes shapes_of_one_row(const ModelHeader& header, const std::optional<Recipe>& recipe) {
+  InputShapes given;
+  if (recipe && header.inputs.size() == 1) {
+    const Shape picture = preprocessed_shape(640, 480, *recipe);
+    if (fits(header.inputs[0], picture)) given[header.inputs[0].name] = picture;
+  }
+  return choose_shapes(header, given, 1);
+}
+
+/// Generated rows are alike in range, and a mask is all ones, which would hide a model that takes
+/// a maximum or a scale over its whole batch. So later rows are larger, and have zeros. The first
+/// has no negative number, which some models cannot take.
+void set_apart(Tensor& tensor, unsigned row) {
+  std::mt19937 random(row);
+  with_native_type(tensor.type(), [&]<typename T>(T) {
+    const std::span<T> values = tensor.values<T>();
+    if constexpr (std::is_floating_point_v<T>) {
+      for (T& value : values) value = row == 0 ? std::abs(value) : value * static_cast<T>(row);
+    } else if (row > 0 && std::ranges::count(values, T{1}) == std::ssize(values)) {
+      for (T& value : values) value = static_cast<T>(random() % 2);
+      if (!values.empty()) values[0] = static_cast<T>(values.size() > 1 || row % 2 == 0);
+    }
+  });
+}
+
+Tensors make_row(const ModelHeader& header, const InputShapes& shapes, unsigned row) {
+  Tensors inputs = generate_inputs(header, shapes, Integers::by_name, 1 + row);
+  for (auto& [name, tensor] : inputs) set_apart(tensor, row);
+  return inputs;
+}
+
+void check_finite(const Tensors& outputs) {
+  for (const auto& [name, output] : outputs) {
+    const auto is_finite = [](double value) { return std::isfinite(value); };
+    if (output.size() > 0 && std::ranges::none_of(to_doubles(output), is_finite)) {
+      fail("output \"{}\" has no finite number", name);
+    }
+  }
+}
+
+void check_batch_axes(const ModelHeader& header) {
+  if (header.inputs.empty()) fail("it has no input");
+  for (const TensorInfo& input : header.inputs) {
+    if (input.shape && (input.shape->empty() || input.shape->front() >= 0)) {
+      fail("the first axis of input \"{}\" is not free", input.name);
+    }
+  }
+}
+
+Tensors run_rows(const Session& session, const std::vector<Tensors>& rows) {
+  Tensors outputs = session.run(join_rows(rows));
+  if (count_rows(outputs) != rows.size()) fail("its outputs have no row for each row of input");
+  return outputs;
+}
+
+double least_decibels(const Session& session) {
+  const auto is_half = [](const TensorInfo& output) { return output.type == ElementType::float16; };
+  const bool is_fp32 = (session.provider() == "ferry" || session.provider() == "cpu") &&
+                       std::ranges::none_of(session.header().outputs, is_half);
+  return is_fp32 ? least_fp32_decibels : least_half_decibels;
+}
+
+void check_batching(const Session& session, const InputShapes& shapes) {
+  const auto row = [&](unsigned number) { return make_row(session.header(), shapes, number); };
+  const std::vector rows = {row(0), row(1), row(2)};
+  const Tensors together = run_rows(session, rows);
+  const auto answer = [&](std::size_t i) { return slice_rows(together, i, 1); };
+
+  const Tensors among_others = run_rows(session, {row(3), rows[1], row(7)});
+  const OutputError drift = measure_error(answer(1), slice_rows(among_others, 1, 1));
+  if (drift.snr_db < least_decibels_among_others) {
+    fail("a row's answer depends on the other rows, by up to {:.2g}", drift.largest);
+  }
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const OutputError error = measure_error(run_rows(session, {rows[i]}), answer(i));
+    if (error.snr_db < least_decibels(session)) {
+      fail("a row's answer in a batch differs from its answer alone, by up to {:.2g}",
+           error.largest);
+    }
+  }
+  if (measure_error(answer(0), answer(1)).largest + measure_error(answer(0), answer(2)).largest ==
+      0) {
+    fail("it gives all generated inputs one answer, so batching cannot be checked");
+  }
+}
+
+std::string problem_of(const auto& check) {
+  try {
+    check();
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
+
+Rehearsal rehearse(const Session& session, const std::optional<Recipe>& recipe) {
+  const ModelHeader& header = session.header();
+  Rehearsal result;
+  result.run_problem = problem_of(
+      [&] { check_finite(session.run(make_row(header, shapes_of_one_row(header, recipe), 0))); });
+  result.batch_problem = problem_of([&] {
+    check_batch_axes(header);
+    if (std::ranges::any_of(header.inputs, [](const auto& input) { return !input.shape; })) {
+      fail("an input declares no shape");
+    }
+    if (!result.run_problem.empty()) fail("on generated inputs, {}", result.run_problem);
+    check_batching(session, shapes_of_one_row(header, recipe));
+  });
+  return result;
+}
+
+}  // namespace ferry::serve

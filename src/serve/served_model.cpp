@@ -1,0 +1,80 @@
+#include "serve/served_model.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/unicode.h"
+
+namespace ferry::serve {
+
+ServedModel::ServedModel(std::filesystem::path path, const Settings& settings)
+    : path_(std::move(path)),
+      name_(as_valid_utf8(path_.stem().string())),
+      settings_(settings),
+      places_(settings.queue) {}
+
+std::shared_ptr<const LoadedModel> ServedModel::current() const {
+  const std::lock_guard lock(mutex_);
+  return current_;
+}
+
+std::vector<FileStamp> ServedModel::stamps() const {
+  std::vector<FileStamp> stamps;
+  stamps.reserve(files_.size());
+  for (const std::filesystem::path& file : files_) stamps.push_back(stamp_of(file));
+  return stamps;
+}
+
+std::shared_ptr<const LoadedModel> ServedModel::open() const {
+  return {new LoadedModel(path_, name_, settings_.options), [](const LoadedModel* model) {
+            delete model;
+            return_free_memory();
+          }};
+}
+
+void ServedModel::publish(std::shared_ptr<const LoadedModel> model) {
+  return_free_memory();
+  const std::lock_guard lock(mutex_);
+  current_.swap(model);  // The old one goes after the lock does.
+}
+
+void ServedModel::load() {
+  files_ = files_of_model(path_);
+  tried_ = last_seen_ = stamps();
+  publish(open());
+}
+
+void ServedModel::try_in_another_process() const {
+  if (settings_.trial_command.empty()) return;
+  std::vector<std::string> command = settings_.trial_command;
+  command.push_back(path_);
+  const ChildProcess::Ending ending = ChildProcess(command).wait();
+  if (ending.signal != 0 || ending.exit_status != 0) {
+    fail("{}: a trial of its new file {}", name_, describe(ending));
+  }
+}
+
+void ServedModel::reload_if_changed() {
+  const std::vector<FileStamp> seen_before = std::exchange(last_seen_, stamps());
+  if (last_seen_ == tried_ || last_seen_ != seen_before) return;
+  try {
+    tried_ = last_seen_;
+    files_ = files_of_model(path_);
+    tried_ = last_seen_ = stamps();
+    try_in_another_process();
+    if (stamps() != tried_) return;
+    std::shared_ptr<const LoadedModel> replacement = open();
+    if (stamps() != tried_) return;
+    replacement->check_replaces(*current());
+    publish(std::move(replacement));
+    log::note(fmt::format("{}: reloaded from {}", name_, path_.string()));
+    metrics_.count_reload(true);
+  } catch (const std::exception& error) {
+    log::warning(fmt::format("{}; the old model keeps serving", error.what()));
+    metrics_.count_reload(false);
+  }
+}
+
+}  // namespace ferry::serve

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/service.h"
+#include "serve/batcher.h"
+#include "serve/loaded_model.h"
+#include "serve/metrics.h"
+#include "serve/quota.h"
+#include "serve/settings.h"
+
+namespace ferry::serve {
+
+/// A name that clients call, with the queue behind it and the version that answers now.
+class ServedModel {
+ public:
+  ServedModel(std::filesystem::path path, const Settings& settings);
+
+  const std::string& name() const { return name_; }
+  const std::filesystem::path& path() const { return path_; }
+
+  /// Null until it has loaded. A request keeps the version that it began with.
+  std::shared_ptr<const LoadedModel> current() const;
+
+  Quota& places() { return places_; }
+  Batcher& batcher() { return batcher_; }
+  ModelMetrics& metrics() { return metrics_; }
+
+  void load();
+
+  /// Takes up files that have changed, and then stood still since the last call. If they are no
+  /// good it says so, and waits for the next change. For one thread at a time.
+  void reload_if_changed();
+
+ private:
+  std::vector<FileStamp> stamps() const;
+  std::shared_ptr<const LoadedModel> open() const;
+  void try_in_another_process() const;
+  void publish(std::shared_ptr<const LoadedModel> model);
+
+  const std::filesystem::path path_;
+  const std::string name_;
+  const Settings& settings_;
+  Quota places_;
+  Batcher batcher_;
+  ModelMetrics metrics_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const LoadedModel> current_;
+
+  std::vector<std::filesystem::path> files_;
+  std::vector<FileStamp> tried_;
+  std::vector<FileStamp> last_seen_;
+};
+
+}  // namespace ferry::serve

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "ferry/model.h"
+
+namespace ferry::serve {
+
+struct Settings {
+  std::vector<std::filesystem::path> models;  ///< A model's name is its file's stem.
+  Options options;                            ///< Its `largest_batch` is the batcher's too.
+
+  std::string host = "127.0.0.1";
+  int port = 8000;    ///< 0 is any that is free.
+  std::string token;  ///< Empty if none is asked of clients.
+  int queue = 128;    ///< The requests that each model accepts at once.
+  double timeout_seconds = 30;
+
+  /// Run with a replacement's path added, before that is loaded here: it must exit with 0. A model
+  /// that crashes ONNX Runtime then costs only that process.
+  std::vector<std::string> trial_command;
+};
+
+}  // namespace ferry::serve

@@ -1,0 +1,61 @@
+"""Runs in Ray's environment, in the folder that test_ray.py has filled."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pyarrow.parquet
+import ray
+import ray._private.node
+
+import ferry.ray
+
+HERE = Path.cwd()
+
+
+class DyingPredictor(ferry.ray.Predictor):
+    """The first actor to have worked through a second batch is killed before it can return it."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        (HERE / "actors" / f"{os.getpid()}").write_text(f"{self.threads}")
+        self.batches = 0
+
+    def __call__(self, batch):
+        rows = super().__call__(batch)
+        self.batches += 1
+        if self.batches == 2:
+            try:
+                (HERE / "killed").mkdir()
+            except FileExistsError:
+                return rows
+            os.kill(os.getpid(), signal.SIGKILL)
+        return rows
+
+
+# Even with the dashboard and usage statistics off, this process would ask the clouds' metadata
+# addresses where it runs. Nothing here needs it.
+assert hasattr(ray._private.node.Node, "start_api_server")
+ray._private.node.Node.start_api_server = lambda *_, **__: None
+ray.init(
+    address="local",
+    num_cpus=6,
+    num_gpus=0,
+    resources={"TPU": 0},  # Looking for TPUs asks a metadata address too.
+    include_dashboard=False,
+    object_store_memory=200 << 20,
+    _node_ip_address="127.0.0.1",
+)
+try:
+    # Bytes in place of paths, as from an object store.
+    photos = [{"id": n, "bytes": Path(f"photos/00{n}.png").read_bytes()} for n in range(3)]
+    dataset = ray.data.from_items([*photos, {"id": 3, "bytes": b"junk"}], override_num_blocks=1)
+    ferry.ray.predict("boxes.onnx", dataset, actors=1).write_json("lines")
+
+    ferry.ray.Predictor = DyingPredictor
+    options = {"actors": 2, "cpus_per_actor": 2, "top": 1, "labels": "labels.txt"}
+    ferry.ray.predict("colours.onnx", "photos", **options).write_parquet("table")
+    Path("table.json").write_text(json.dumps(pyarrow.parquet.read_table("table").to_pylist()))
+finally:
+    ray.shutdown()

@@ -1,0 +1,80 @@
+"""ferry.ray on a real local cluster, with Ray in an environment of its own."""
+
+import json
+import os
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from installs import ROOT, run
+from serving import save_detector
+from tiny_models import COLOURS, save_classifier, save_picture
+
+JOB = Path(__file__).parent / "ray_job"
+
+
+@pytest.fixture(scope="module")
+def ray_python(build):
+    """A Python with just what `pip install onnx-ferry[ray]` would bring."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    packages = project["dependencies"] + project["optional-dependencies"]["ray"]
+    python = build / "ray-environment" / "bin" / "python"
+    if not python.exists():
+        run(sys.executable, "-m", "venv", python.parents[1])
+    run(python, "-m", "pip", "install", "--quiet", "--no-compile", *packages, env=os.environ)
+    return python
+
+
+def test_without_ray_the_import_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray.data", None)
+    with pytest.raises(ImportError, match=r"pip install 'onnx-ferry\[ray\]'"):
+        import ferry.ray  # noqa: F401
+
+
+@pytest.mark.full
+def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, tmp_path):
+    expected = {f"photos/{n:03}.png": COLOURS[n % 3] for n in range(600)}
+    for name, colour in expected.items():
+        save_picture(tmp_path / name, colour)
+    save_picture(tmp_path / os.fsdecode(b"photos/caf\xe9.png"), "red")
+    expected["photos/caf\\xe9.png"] = "red"
+    (tmp_path / "photos/100.png").write_bytes((tmp_path / "photos/100.png").read_bytes()[:50])
+    (tmp_path / "photos/notes.txt").write_text("passed over, as by ferry run")
+    (tmp_path / "labels.txt").write_text("\n".join(COLOURS).upper())
+    (tmp_path / "actors").mkdir()
+    save_classifier(tmp_path / "colours.onnx")
+    save_detector(tmp_path / "boxes.onnx")
+
+    with tempfile.TemporaryDirectory() as short:  # A socket's path has a limit.
+        env = {
+            "PATH": os.environ["PATH"],
+            "HOME": short,
+            "RAY_TMPDIR": short,
+            "PYTHONPATH": f"{JOB}:{build / 'python'}",
+            "FERRY_TEST_STRAYS": str(tmp_path / "strays"),
+            "ORT_DISABLE_TELEMETRY": "1",
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, it then keeps to loopback.
+        }
+        run(ray_python, JOB / "job.py", env=env, cwd=tmp_path)
+    assert not (tmp_path / "strays").exists(), (tmp_path / "strays").read_text()
+
+    assert (tmp_path / "killed").exists()
+    assert "2" in {path.read_text() for path in (tmp_path / "actors").iterdir()}
+    rows = json.loads((tmp_path / "table.json").read_text())
+    assert sorted(row["path"] for row in rows) == sorted(expected)
+    for row in rows:
+        if row["path"] == "photos/100.png":
+            assert row["top"] is None and "100.png: " in row["error"]
+        else:
+            assert [each["label"] for each in row["top"]] == [expected[row["path"]].upper()]
+            assert row["error"] is None
+
+    text = "".join(path.read_text() for path in (tmp_path / "lines").iterdir())
+    *good, bad = sorted(map(json.loads, text.splitlines()), key=lambda row: row["id"])
+    assert [row["detections"][0]["label"] for row in good] == COLOURS
+    assert good[1]["detections"][0]["box"] == [3, 2.5, 9, 7.5]
+    assert bad["detections"] is None and "is not a picture" in bad["error"]
