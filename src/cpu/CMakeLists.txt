@@ -3,6 +3,7 @@ add_library(ferry_engine STATIC
   ../base/machine.cpp
   engine.cpp
   kernels/activation.cpp
+  kernels/bf16.cpp
   kernels/depthwise.cpp
   kernels/elementwise.cpp
   kernels/gemm.cpp
@@ -10,11 +11,15 @@ add_library(ferry_engine STATIC
   kernels/int8/gather.cpp
   kernels/int8/gemm.cpp
   kernels/int8/winograd.cpp
+  kernels/normalize.cpp
   kernels/pool.cpp
+  kernels/resample.cpp
   kernels/transpose.cpp
   kernels/winograd.cpp
   layers/activation.cpp
   layers/arithmetic.cpp
+  layers/arrangement.cpp
+  layers/attention.cpp
   layers/batch_normalization.cpp
   layers/concat.cpp
   layers/convolution.cpp
@@ -25,14 +30,22 @@ add_library(ferry_engine STATIC
   layers/int8/convert.cpp
   layers/int8/convolution.cpp
   layers/int8/filters.cpp
+  layers/layer_normalization.cpp
+  layers/lower_attention.cpp
+  layers/lower_conv_transpose.cpp
   layers/lower_convolution.cpp
   layers/lowering.cpp
   layers/planar.cpp
   layers/pool.cpp
+  layers/rearrange.cpp
+  layers/reshape.cpp
+  layers/resize.cpp
+  layers/sizes.cpp
   layers/slice.cpp
   layers/window.cpp
   layers/winograd.cpp
   layers/winograd_blocks.cpp
+  plan/chain.cpp
   plan/fuse.cpp
   plan/fuse_bytes.cpp
   plan/memory.cpp
@@ -40,7 +53,13 @@ add_library(ferry_engine STATIC
   plan/partition.cpp
   plan/plan.cpp
   plan/team.cpp
+  plan/trace.cpp
   plan/workspace.cpp
+  rewrite/attention.cpp
+  rewrite/contraction.cpp
+  rewrite/expand.cpp
+  rewrite/gelu.cpp
+  rewrite/products.cpp
 )
 target_include_directories(ferry_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ferry_engine PRIVATE highway_headers Threads::Threads)

@@ -2,29 +2,34 @@
 
 #include <thread>
 
-#include "cpu/layers/lowering.h"
 #include "ferry/error.h"
 
 namespace ferry::cpu {
 namespace {
 
-Dims input_dims(Layout layout, const Network::Port& port, std::span<const std::int64_t> shape) {
-  if (layout == Layout::rows && !shape.empty()) {
-    return {.n = std::reduce(shape.begin(), shape.end() - 1, Index{1}, std::multiplies()),
-            .c = shape.back()};
+void sign(const Network::Port& port, const Host::Input& input, Integers& signature) {
+  const Index count =
+      std::reduce(input.shape.begin(), input.shape.end(), Index{1}, std::multiplies());
+  if (port.rank && std::ssize(input.shape) != port.rank) {
+    throw Error("\"" + port.name + "\" has " + std::to_string(input.shape.size()) +
+                " axes, but the node that reads it takes " + std::to_string(*port.rank));
   }
-  if (std::ssize(shape) != port.rank) {
-    throw Error("\"" + port.name + "\" has " + std::to_string(shape.size()) +
-                " axes, but the node that reads it takes " + std::to_string(port.rank));
+  if (port.holds_integers() && count != port.length) {
+    throw Error("\"" + port.name + "\" has " + std::to_string(count) +
+                " elements, but the model declares " + std::to_string(port.length));
   }
-  return dims_of(shape);
+  const std::span numbers = port.holds_integers()
+                                ? std::span(static_cast<const std::int64_t*>(input.data), count)
+                                : input.shape;
+  signature.push_back(std::ssize(numbers));
+  signature.insert(signature.end(), numbers.begin(), numbers.end());
 }
 
 }  // namespace
 
 Engine::Engine(const EngineOptions& options)
     : options_(options),
-      machine_(options.isa),
+      machine_(options.isa, options.precision),
       most_threads_(options.threads > 0 ? options.threads
                                         : std::max<int>(std::thread::hardware_concurrency(), 1)),
       threads_seen_(options.threads) {}
@@ -52,10 +57,9 @@ void Engine::run(const Region& region, Host& host) {
 
 void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
   const Network& network = region.network;
-  std::vector<Dims>& dims = workspace.input_dims();
-  dims.clear();
-  for (const Network::Port& port : network.inputs) {
-    dims.push_back(input_dims(network.layout, port, host.input(dims.size()).shape));
+  workspace.signature().clear();
+  for (std::size_t i = 0; i < network.inputs.size(); ++i) {
+    sign(network.inputs[i], host.input(i), workspace.signature());
   }
 
   // ONNX Runtime does not tell a provider the size of its pool, so plans are made for the most
@@ -63,17 +67,11 @@ void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
   int seen = threads_seen_;
   constexpr int first_guess = 8;
   const int threads = seen > 0 ? seen : std::min(most_threads_, first_guess);
-  Plan& plan = workspace.plan_for(network, dims, machine_, threads);
+  Plan& plan = workspace.plan_for(network, machine_, threads);
   for (std::size_t i = 0; i < plan.inputs.size(); ++i) plan.inputs[i] = host.input(i).data;
   for (std::size_t i = 0; i < plan.outputs.size(); ++i) {
-    std::vector<std::int64_t>& shape = plan.output_shapes[i];
-    if (network.layout == Layout::rows) {  // The rows come in the input's axes.
-      const std::span<const std::int64_t> axes = host.input(0).shape;
-      const std::int64_t columns = shape.back();
-      shape.assign(axes.begin(), axes.end());
-      shape.back() = columns;
-    }
-    plan.outputs[i] = host.output(i, shape);
+    plan.outputs[i] = host.output(i, plan.results[i].shape);
+    std::ranges::copy(plan.results[i].integers, static_cast<std::int64_t*>(plan.outputs[i]));
   }
 
   std::vector<Team::Clock::duration> times(options_.profile ? plan.jobs.size() : 0);
@@ -93,7 +91,7 @@ void Engine::record(const Region& region, const Plan& plan,
                     std::span<const Team::Clock::duration> times) {
   const std::lock_guard lock(mutex_);
   for (std::size_t i = 0; i < times.size(); ++i) {
-    const auto& [name, op] = plan.labels[i];
+    const auto& [name, op, ignored] = plan.labels[i];
     const std::string& kernel = plan.jobs[i].kernel;
     std::string key = region.name;
     key.append("\n").append(name).append("\n").append(op).append("\n").append(kernel);
@@ -102,7 +100,11 @@ void Engine::record(const Region& region, const Plan& plan,
     LayerProfile& layer = profile_[row->second];
     ++layer.calls;
     layer.microseconds += std::chrono::duration<double, std::micro>(times[i]).count();
-    layer.flops = plan.jobs[i].flops;
+    const Job& job = plan.jobs[i];
+    layer.flops = job.flops;
+    layer.executed_flops = job.flops * job.share_executed;
+    layer.bytes = job.bytes;
+    layer.arithmetic = job.arithmetic;
   }
 }
 

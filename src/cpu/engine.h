@@ -34,7 +34,8 @@ class Host {
 
 struct EngineOptions {
   Isa isa = Isa::baseline;
-  int threads = 0;  ///< How many the host has; 0 to find that out by running.
+  Precision precision = Precision::f32;  ///< bf16 only if has_bf16(isa).
+  int threads = 0;                       ///< How many the host has; 0 to find that out by running.
   bool profile = false;
 };
 
@@ -45,7 +46,12 @@ struct LayerProfile {
   std::string kernel;
   std::int64_t calls = 0;
   double microseconds = 0;  ///< Over all calls.
-  double flops = 0;         ///< Of the last call.
+
+  // Of the last call.
+  double flops = 0;
+  double executed_flops = 0;
+  double bytes = 0;
+  std::string arithmetic;
 };
 
 /// Runs the regions of one model, which share their memory. run() is safe from many threads.

@@ -45,7 +45,7 @@ using Attribute = std::variant<std::int64_t, float, std::string, std::vector<std
 
 struct Node {
   std::string name;
-  std::string op;  ///< Empty for a node that the engine must leave alone.
+  std::string op;  ///< After its domain, if it has one. Empty if the engine must leave it alone.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::map<std::string, Attribute> attributes;

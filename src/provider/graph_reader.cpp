@@ -38,9 +38,13 @@ class Reader {
     const char* owner = ort_.get(ort_->Node_GetEpName, original);
     const bool taken =
         owner != nullptr && *owner != '\0' && std::string_view(owner) != provider_name;
-    if (taken || (!domain.empty() && domain != "ai.onnx")) return node;
+    if (taken) return node;
 
-    node.op = ort_.get(ort_->Node_GetOperatorType, original);
+    if (!domain.empty() && domain != "ai.onnx") {
+      if (domain != "com.microsoft") return node;
+      node.op.append(domain).append(".");
+    }
+    node.op += ort_.get(ort_->Node_GetOperatorType, original);
     for (const OrtOpAttr* attribute :
          ort_.list(ort_->Node_GetNumAttributes, ort_->Node_GetAttributes, original)) {
       if (std::optional<cpu::Attribute> value = read_attribute(attribute)) {

@@ -4,6 +4,8 @@
 #include <memory>
 #include <string_view>
 
+#include "cpu/kernels/bf16.h"
+
 namespace ferry::provider {
 namespace {
 
@@ -17,7 +19,10 @@ void set(Options& options, const std::string& key, const std::string& value) {
     }
   };
   if (key == "precision") {
-    expect(value == "f32", "f32, the only precision that this version has kernels for");
+    expect(value == "f32" || value == "bf16", "f32 or bf16");
+    expect(value == "f32" || cpu::has_bf16(options.engine.isa),
+           "f32, since bf16 needs a CPU with AVX512-BF16 and a FERRY_ISA that allows it");
+    options.engine.precision = value == "bf16" ? cpu::Precision::bf16 : cpu::Precision::f32;
   } else if (key == "claim") {
     expect(value == "faster" || value == "all", "faster or all");
     options.claim = value == "all" ? cpu::Claim::all : cpu::Claim::faster;

@@ -49,7 +49,8 @@ void append_profile(const std::string& path, const std::vector<cpu::LayerProfile
     const nlohmann::json row = {{"region", layer.region}, {"name", layer.name},
                                 {"op", layer.op},         {"kernel", layer.kernel},
                                 {"calls", layer.calls},   {"microseconds", layer.microseconds},
-                                {"flops", layer.flops}};
+                                {"flops", layer.flops},   {"executed_flops", layer.executed_flops},
+                                {"bytes", layer.bytes},   {"arithmetic", layer.arithmetic}};
     file << row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
   }
 }
@@ -91,8 +92,7 @@ void Provider::claim_regions(const OrtGraph* graph, OrtEpGraphSupportInfo* suppo
   const ReadGraph read = read_graph(ort_, graph);
   const OrtNodeFusionOptions fusion{.ort_version_supported = api_version,
                                     .drop_constant_initializers = true};
-  for (const std::vector<int>& region :
-       cpu::find_regions(read.graph, options_.claim, options_.engine.isa)) {
+  for (const std::vector<int>& region : cpu::find_regions(read.graph, options_.claim)) {
     std::vector<const OrtNode*> nodes;
     nodes.reserve(region.size());
     for (const int index : region) nodes.push_back(read.nodes[index]);

@@ -1,6 +1,7 @@
 """Sessions on the plugin and on the reference, inside a stock onnxruntime."""
 
 import functools
+import json
 import os
 from pathlib import Path
 
@@ -67,3 +68,43 @@ def make_model(nodes, inputs, outputs, weights, opset=19):
         [numpy_helper.from_array(np.asarray(array), name) for name, array in weights.items()],
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
+
+
+def profile_of(model, feeds, folder, *, optimize=True, threads=2):
+    """The outputs of one run, and the plugin's row for each layer."""
+    path = folder / "profile.jsonl"
+    path.unlink(missing_ok=True)
+    options = {"profile": str(path), "threads": str(threads)}
+    outputs = session(model, optimize=optimize, threads=threads, options=options).run(None, feeds)
+    return outputs, [json.loads(line) for line in path.read_text().splitlines()]
+
+
+class GraphBuilder:
+    """Nodes and seeded weights, which name themselves."""
+
+    def __init__(self, seed=0):
+        self.numbers = np.random.default_rng(seed)
+        self.nodes, self.weights = [], {}
+
+    def constant(self, array):
+        name = f"w{len(self.weights)}"
+        self.weights[name] = array
+        return name
+
+    def integers(self, values):
+        return self.constant(np.array(values, np.int64))
+
+    def weight(self, *shape, scale=1.0, mean=0.0):
+        return self.constant(np.float32(self.numbers.normal(mean, scale, shape)))
+
+    def emit(self, op, *inputs, **attributes):
+        name = f"{op}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
+        return name
+
+    def linear(self, x, inputs, outputs):
+        product = self.emit("MatMul", x, self.weight(inputs, outputs, scale=inputs**-0.5))
+        return self.emit("Add", self.weight(outputs), product)
+
+    def build(self, inputs, outputs):
+        return make_model(self.nodes, inputs, outputs, self.weights)

@@ -119,7 +119,7 @@ def test_the_caller_s_floating_point_mode_is_restored():
     [
         ((1, 8, 2, 9), 'Conv node "conv y": an input of size 2 is too small for a window of 3'),
         ((1, 5, 9, 9), "the weights take 8 channels, but the input has 5"),
-        ((1, 8, 9), '"x" has 3 axes, but the node that reads it takes 4'),
+        ((1, 8, 9), 'Conv node "conv y": the input has 3 axes; expected 4'),
     ],
 )
 def test_an_input_that_does_not_fit_is_named_and_costs_only_that_run(shape, message):

@@ -4,19 +4,17 @@ import random
 
 import numpy as np
 import pytest
-from onnx import helper
 
-from provider_support import decibels, make_model, reference, regions, session
+from provider_support import GraphBuilder, decibels, reference, regions, session
 
 
-class RandomNetwork:
+class RandomNetwork(GraphBuilder):
     """Grows a graph from one input. `channels` and `grid` say which values can be combined."""
 
     def __init__(self, seed):
+        super().__init__(seed)
         self.random = random.Random(seed)
-        self.numbers = np.random.default_rng(seed)
         self.axes = 1 if seed % 7 == 0 else 2
-        self.nodes, self.weights = [], {}
         self.channels = {"x": self.random.choice([1, 3, 4, 8, 20])}
         self.grid = {"x": "x"}
 
@@ -33,22 +31,10 @@ class RandomNetwork:
         ]
         outputs.append(self.head(last))
         shape = ["n", self.channels["x"], *["h", "w"][-self.axes :]]
-        self.model = make_model(self.nodes, {"x": shape}, outputs, self.weights)
-
-    def weight(self, *shape, scale=1.0, mean=0.0):
-        return self.constant(np.float32(self.numbers.normal(mean, scale, shape)))
-
-    def constant(self, array):
-        self.weights[f"w{len(self.weights)}"] = array
-        return f"w{len(self.weights) - 1}"
-
-    def emit(self, op, inputs, **attributes):
-        name = f"{op}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
-        return name
+        self.model = self.build({"x": shape}, outputs)
 
     def add(self, op, inputs, like, channels=None, resized=False, **attributes):
-        name = self.emit(op, inputs, **attributes)
+        name = self.emit(op, *inputs, **attributes)
         self.channels[name] = channels or self.channels[like]
         self.grid[name] = name if resized else self.grid[like]
         return name
@@ -161,14 +147,14 @@ class RandomNetwork:
     def head(self, x):
         channels = self.channels[x]
         axes = self.constant(np.arange(-self.axes, 0))
-        pooled = self.emit("ReduceMean", [x, axes], keepdims=self.random.randint(0, 1))
+        pooled = self.emit("ReduceMean", x, axes, keepdims=self.random.randint(0, 1))
         if self.random.random() < 0.5:
-            flat = self.emit("Flatten", [pooled])
+            flat = self.emit("Flatten", pooled)
         else:
-            flat = self.emit("Reshape", [pooled, self.constant(np.array([-1, channels]))])
+            flat = self.emit("Reshape", pooled, self.constant(np.array([-1, channels])))
         transposed = self.random.randint(0, 1)
         weight = self.weight(*((10, channels) if transposed else (channels, 10)))
-        return self.emit("Gemm", [flat, weight, self.weight(10)], transB=transposed, alpha=0.5)
+        return self.emit("Gemm", flat, weight, self.weight(10), transB=transposed, alpha=0.5)
 
     def feeds(self):
         shape = [self.random.randint(1, 3), self.channels["x"]]

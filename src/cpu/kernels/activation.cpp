@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/activation.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/kernels/vectors-inl.h"
+#include "cpu/kernels/exp-inl.h"
 
 #include <hwy/contrib/math/math-inl.h>
 
@@ -16,33 +16,31 @@ namespace {
 
 using Curve = Activation::Curve;
 
-/// 1 + e^-x, as 1 + 2^whole 2^fraction. Highway's Exp takes longer, for an accuracy far out in the
-/// tails that the added 1 would discard.
-HWY_INLINE Vector logistic_divisor(Vector x) {
-  // At 128 the power is infinite, as it should be.
-  const Vector exponent = clamp(x * splat(-std::numbers::log2e_v<float>), splat(-126), splat(128));
-  // Adding this rounds to a whole number, and leaves that plus float's bias in the lowest bits.
-  const Vector rounder = splat(0x1.8p23F + 127);
-  const Vector rounded = exponent + rounder;
-  const Vector fraction = exponent - (rounded - rounder);
-  const Vector power = hn::BitCast(
-      Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded)));
+constexpr float minus_log2e = -std::numbers::log2e_v<float>;
 
-  // A minimax fit of 2^f on [-1/2, 1/2], within 1e-7.
-  Vector series = splat(0.00132647272F);
-  FERRY_UNROLL
-  for (const float coefficient :
-       {0.00967151281F, 0.0555073374F, 0.240222421F, 0.693146978F, 1.0F}) {
-    series = hn::MulAdd(series, fraction, splat(coefficient));
-  }
-  return hn::MulAdd(series, power, splat(1));
+/// 1 + 2^x
+HWY_INLINE Vector logistic_divisor(Vector x) { return splat(1) + two_to_the(x); }
+
+/// max(x, 0) - |x| P(normal > |x|), which is as accurate on both sides, and needs no division.
+HWY_INLINE Vector exact_gelu(Vector x) {
+  // A minimax fit to log2 of that probability on [0, 8]. The result is within 2e-7.
+  constexpr float fit[] = {2.70247704e-05F, -0.000715574395F, 0.00790254803F, -0.0531334302F,
+                           -0.458980891F,   -1.15113302F,     -1.0F};
+  const Vector distance = at_most(hn::Abs(x), splat(8));
+  return hn::NegMulAdd(distance, two_to_the(polynomial(distance, fit)), at_least(x, splat(0)));
 }
 
 template <Curve Kind>
 HWY_INLINE Vector curve(Vector x, Vector alpha, Vector beta) {
   if constexpr (Kind == Curve::leaky) return hn::IfNegativeThenElse(x, x * alpha, x);
-  if constexpr (Kind == Curve::sigmoid) return splat(1) / logistic_divisor(x);
-  if constexpr (Kind == Curve::silu) return x / logistic_divisor(x);
+  if constexpr (Kind == Curve::sigmoid) return splat(1) / logistic_divisor(x * splat(minus_log2e));
+  if constexpr (Kind == Curve::silu) return x / logistic_divisor(x * splat(minus_log2e));
+  if constexpr (Kind == Curve::gelu) return exact_gelu(x);
+  if constexpr (Kind == Curve::gelu_tanh) {
+    constexpr float odd_terms[] = {static_cast<float>(gelu_cubic) * minus_log2e,
+                                   static_cast<float>(gelu_linear) * minus_log2e};
+    return x / logistic_divisor(x * polynomial(x * x, odd_terms));
+  }
   if constexpr (Kind == Curve::tanh) {
     // Highway's Tanh is not defined for a NaN or an infinity.
     return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(Floats(), clamp(x, splat(-20), splat(20))));
@@ -75,6 +73,8 @@ void apply_curve(const Activation& activation, float* data, Index stride, Index 
     case hard_sigmoid: return apply<hard_sigmoid>(activation, data, stride, pixels, channels);
     case hard_swish: return apply<hard_swish>(activation, data, stride, pixels, channels);
     case tanh: return apply<tanh>(activation, data, stride, pixels, channels);
+    case gelu: return apply<gelu>(activation, data, stride, pixels, channels);
+    case gelu_tanh: return apply<gelu_tanh>(activation, data, stride, pixels, channels);
   }
 }
 

@@ -18,6 +18,8 @@ struct Activation {
     hard_sigmoid,  ///< clamp(alpha x + beta, 0, 1)
     hard_swish,    ///< x hard_sigmoid(x)
     tanh,
+    gelu,       ///< x times the normal distribution's integral up to x
+    gelu_tanh,  ///< x sigmoid(gelu_linear x + gelu_cubic x^3)
   };
 
   Curve curve = Curve::none;
@@ -29,6 +31,9 @@ struct Activation {
 
   bool operator==(const Activation&) const = default;
 };
+
+constexpr double gelu_linear = 1.5957691216057308;  ///< 2 sqrt(2 / pi)
+constexpr double gelu_cubic = 0.044715 * gelu_linear;
 
 /// What a convolution does to its sums: activation(sum + bias + residual).
 struct Epilogue {

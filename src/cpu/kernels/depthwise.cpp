@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/depthwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/kernels/vectors-inl.h"
+#include "cpu/kernels/int8/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
@@ -13,42 +13,92 @@ namespace {
 // Seven sums, a filter row of seven and an input fit in 16 registers.
 constexpr int tile_width = 7;
 
-/// One row of the input, as a tile sees it: columns count from the tile's first tap.
-struct InputRow {
-  const float* data;  ///< The first column that is inside the picture.
-  Index stride;
-  Range inside;
+/// Addresses the pixels of a row from left to right. Three of every four then cost no instruction,
+/// where g++ would keep an offset for each on the stack. The first may lie outside the picture.
+template <typename T>
+class Walk {
+ public:
+  HWY_INLINE Walk(std::uintptr_t first, Index bytes) : base_(first), bytes_(bytes) {}
 
-  HWY_INLINE bool has(Index column) const { return column >= inside.begin && column < inside.end; }
-  HWY_INLINE Vector operator[](Index column) const {
-    return load(data + (column - inside.begin) * stride);
+  /// To be called for every column in turn.
+  HWY_INLINE T* operator()(int column) {
+    if (column % 4 == 0 && column > 0) base_ += 4 * bytes_;
+    if (column % 4 == 0) base_ = opaque(base_);
+    return reinterpret_cast<T*>(base_ + column % 4 * bytes_);  // NOLINT(*-int-to-ptr)
+  }
+
+ private:
+  std::uintptr_t base_;
+  Index bytes_;
+};
+
+std::uintptr_t address(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+/// Up to seven neighbouring outputs, in some channels.
+template <typename T>
+struct Tile {
+  std::uintptr_t corner = 0;  ///< Under the first tap of the first filter row that is inside.
+  Index pixel_bytes = 0;
+  Index row_bytes = 0;
+  Index rows = 0;                  ///< Of the filter, that are inside.
+  Range columns;                   ///< Those inside the picture, counted from the corner.
+  int zero = 0;                    ///< Of bytes.
+  const float* weights = nullptr;  ///< From that first row.
+  Index taps = 0;
+  Axis axis;
+
+  Index count = 0;
+  Index channels = 0;
+  const float* bias = nullptr;  ///< None for bytes, like the next three.
+  const float* residual = nullptr;
+  Index residual_stride = 0;
+  Activation activation;
+  float* output = nullptr;
+  Index output_stride = 0;
+
+  HWY_INLINE bool has(Index column) const {
+    return column >= columns.begin && column < columns.end;
+  }
+
+  HWY_INLINE Vector read(const T* from) const {
+    if constexpr (std::is_same_v<T, float>) {
+      return load(from);
+    } else {
+      return hn::ConvertTo(Floats(), load_widened(from) - hn::Set(Integers(), zero));
+    }
   }
 };
 
 /// Adds one filter row. With a known width and stride, each input is loaded once for all the sums
-/// that it enters. A `Width` of 0 takes any window.
-template <int Width, int Stride>
-HWY_INLINE void add_row(Vector (&sums)[tile_width], const InputRow& row, const float* filter,
-                        const Axis& axis) {
+/// that it enters. A `Width` of 0 takes any window. In a `Whole` tile, only the outer half of a
+/// window can lie in the padding.
+template <int Width, int Stride, bool Whole, typename T>
+HWY_INLINE void add_row(Vector (&sums)[tile_width], const Tile<T>& tile, std::uintptr_t row,
+                        const float* filter) {
   if constexpr (Width == 0) {
-    for (Index tap = 0; tap < axis.kernel; ++tap) {
+    for (Index tap = 0; tap < tile.axis.kernel; ++tap) {
       const Vector weight = load(filter + tap * lanes);
+      const Index first = tap * tile.axis.dilation;
+      Walk<const T> walk(row + first * tile.pixel_bytes, tile.axis.stride * tile.pixel_bytes);
       FERRY_UNROLL
       for (int x = 0; x < tile_width; ++x) {
-        const Index column = x * axis.stride + tap * axis.dilation;
-        if (row.has(column)) sums[x] = hn::MulAdd(row[column], weight, sums[x]);
+        const T* from = walk(x);
+        if (tile.has(first + x * tile.axis.stride))
+          sums[x] = hn::MulAdd(tile.read(from), weight, sums[x]);
       }
     }
   } else {
+    constexpr int span = (tile_width - 1) * Stride + Width;
     Vector weights[Width];
     FERRY_UNROLL
     for (int tap = 0; tap < Width; ++tap) weights[tap] = load(filter + tap * lanes);
-    const float* next = row.data;
+    Walk<const T> walk(row, tile.pixel_bytes);
     FERRY_UNROLL
-    for (int column = 0; column < (tile_width - 1) * Stride + Width; ++column) {
-      if (!row.has(column)) continue;
-      const Vector value = load(next);
-      next += row.stride;
+    for (int column = 0; column < span; ++column) {
+      const T* from = walk(column);
+      if ((!Whole || column < Width / 2) && column < tile.columns.begin) continue;
+      if ((!Whole || column >= span - Width / 2) && column >= tile.columns.end) continue;
+      const Vector value = tile.read(from);
       FERRY_UNROLL
       for (int x = 0; x < tile_width; ++x) {
         const int tap = column - x * Stride;
@@ -58,63 +108,126 @@ HWY_INLINE void add_row(Vector (&sums)[tile_width], const InputRow& row, const f
   }
 }
 
-template <int Width, int Stride>
-void convolve_tile(const Depthwise& depthwise, const Run& tile) {
-  const auto [input, output, window, weights, epilogue] = depthwise;
-  const Index left = window.x.source(tile.x, 0);
-  const Range columns{std::max<Index>(0, -left), input.dims.w - left};
-  const Range rows = left < input.dims.w ? window.y.taps_inside(tile.y, input.dims.h) : Range{};
-  const float* source =
-      rows.size() > 0 ? input.at(tile.n, window.y.source(tile.y, rows.begin), left + columns.begin)
-                      : input.data;
-  const Index row_stride = window.y.dilation * input.dims.w * input.stride;
-  const Index count = tile.count;
-  float* target = output.at(tile.n, tile.y, tile.x);
-  const float* residual =
-      epilogue.residual.data != nullptr ? epilogue.residual.at(tile.n, tile.y, tile.x) : nullptr;
-
-  for (Index c = 0; c < output.dims.c; c += lanes) {
+template <int Width, int Stride, bool Whole, typename T>
+void convolve_tile(const Tile<T>& given) {
+  constexpr bool is_float = std::is_same_v<T, float>;
+  const Tile<T> tile = given;
+  const Vector low = splat(tile.activation.low);
+  const Vector high = splat(tile.activation.high);
+  for (Index c = 0; c < tile.channels; c += lanes) {
     Vector sums[tile_width];
+    const Vector bias = is_float ? load(tile.bias + c) : splat(0);
     FERRY_UNROLL
-    for (Vector& sum : sums) sum = load(epilogue.bias + c);
-    for (Index y = rows.begin; y < rows.end; ++y) {
-      const InputRow row{source + (y - rows.begin) * row_stride + c, input.stride, columns};
-      const float* filter = weights + c * window.taps() + y * window.x.kernel * lanes;
-      add_row<Width, Stride>(sums, row, filter, window.x);
+    for (int x = 0; x < tile_width; ++x) sums[x] = bias;
+    const float* filter = tile.weights + c * tile.taps;
+    std::uintptr_t row = tile.corner + c * sizeof(T);
+    for (Index y = tile.rows; y > 0; --y, row += tile.row_bytes) {
+      add_row<Width, Stride, Whole>(sums, tile, row, filter);
+      filter += (Width > 0 ? Width : tile.axis.kernel) * lanes;
     }
-    const Vector low = splat(epilogue.activation.low);
-    const Vector high = splat(epilogue.activation.high);
+    Walk<float> walk(address(tile.output + c), tile.output_stride * sizeof(float));
     FERRY_UNROLL
     for (int x = 0; x < tile_width; ++x) {
-      if (x >= count) continue;
-      if (residual != nullptr) sums[x] += load(residual + x * epilogue.residual.stride + c);
-      store(clamp(sums[x], low, high), target + x * output.stride + c);
+      float* to = walk(x);
+      if (!Whole && x >= tile.count) continue;
+      Vector sum = sums[x];
+      if (!Whole && tile.residual != nullptr)
+        sum += load(tile.residual + x * tile.residual_stride + c);
+      store(is_float ? clamp(sum, low, high) : sum, to);
     }
   }
-  finish(epilogue.activation, target, output.stride, count, output.dims.c);
 }
 
-using TileKernel = void (*)(const Depthwise&, const Run&);
+template <int Width, int Stride, typename T>
+void convolve_known(const Tile<T>& tile) {
+  constexpr int span = (tile_width - 1) * Stride + Width;
+  const bool whole = tile.count == tile_width && tile.columns.begin <= Width / 2 &&
+                     tile.columns.end >= span - Width / 2 && tile.residual == nullptr;
+  (whole ? convolve_tile<Width, Stride, true, T> : convolve_tile<Width, Stride, false, T>)(tile);
+}
 
-TileKernel choose_kernel(const Axis& axis) {
-  if (axis.dilation != 1 || axis.stride > 2) return convolve_tile<0, 0>;
-  switch (axis.kernel) {
-    case 3: return axis.stride == 1 ? convolve_tile<3, 1> : convolve_tile<3, 2>;
-    case 5: return axis.stride == 1 ? convolve_tile<5, 1> : convolve_tile<5, 2>;
-    case 7: return axis.stride == 1 ? convolve_tile<7, 1> : convolve_tile<7, 2>;
-    default: return convolve_tile<0, 0>;
+template <typename T>
+auto choose_kernel(const Axis& axis) -> void (*)(const Tile<T>&) {
+  switch (axis.dilation == 1 && axis.stride <= 2 ? axis.kernel : 0) {
+    case 3: return axis.stride == 1 ? convolve_known<3, 1, T> : convolve_known<3, 2, T>;
+    case 5: return axis.stride == 1 ? convolve_known<5, 1, T> : convolve_known<5, 2, T>;
+    case 7: return axis.stride == 1 ? convolve_known<7, 1, T> : convolve_known<7, 2, T>;
+    default: return convolve_tile<0, 0, false, T>;
+  }
+}
+
+/// Sets the input's side of the tile for each one in turn, and calls `compute(first pixel)`.
+template <typename T>
+HWY_INLINE void for_each_tile(Tile<T>& tile, const ViewOf<T>& input, const Window& window,
+                              const float* weights, const Dims& output, Range rows, Range channels,
+                              const auto& compute) {
+  tile.pixel_bytes = input.stride * sizeof(T);
+  tile.row_bytes = window.y.dilation * input.dims.w * tile.pixel_bytes;
+  tile.taps = window.taps();
+  tile.axis = window.x;
+  tile.channels = channels.size();
+  Index n = rows.begin / output.h;
+  for (Index row = rows.begin, y = row - n * output.h; row < rows.end; ++row, ++y) {
+    if (y == output.h) {
+      y = 0;
+      ++n;
+    }
+    const Range taps = window.y.taps_inside(y, input.dims.h);
+    const T* start = taps.size() > 0 ? input.at(n, window.y.source(y, taps.begin), 0) : input.data;
+    tile.rows = taps.size();
+    tile.weights = weights + channels.begin * tile.taps + taps.begin * window.x.kernel * lanes;
+    for (Index x = 0; x < output.w; x += tile_width) {
+      const Index left = window.x.source(x, 0);
+      tile.corner = address(start + channels.begin) + left * tile.pixel_bytes;
+      tile.columns = {-left, input.dims.w - left};
+      tile.count = std::min<Index>(tile_width, output.w - x);
+      compute(row * output.w + x);
+    }
   }
 }
 
 }  // namespace
 
-void convolve(const Depthwise& depthwise, Range pixels) {
-  const TileKernel kernel = choose_kernel(depthwise.window.x);
-  while (pixels.size() > 0) {
-    const Run run = take_run(pixels, depthwise.output.dims);
-    for (Index x = 0; x < run.count; x += tile_width) {
-      kernel(depthwise, {run.n, run.y, run.x + x, std::min<Index>(tile_width, run.count - x)});
-    }
+void convolve(const Depthwise& depthwise, Range rows, Range channels) {
+  const auto& [input, output, window, weights, epilogue] = depthwise;
+  const auto kernel = choose_kernel<float>(window.x);
+  Tile<float> tile{.residual_stride = epilogue.residual.stride,
+                   .activation = epilogue.activation,
+                   .output_stride = output.stride};
+  tile.bias = epilogue.bias + channels.begin;
+  for_each_tile(
+      tile, input, window, weights, output.dims, rows, channels, [&](Index pixel) HWY_ATTR {
+        const View& residual = depthwise.epilogue.residual;
+        if (residual.data != nullptr) tile.residual = residual.pixel(pixel) + channels.begin;
+        tile.output = depthwise.output.pixel(pixel) + channels.begin;
+        kernel(tile);
+        finish(tile.activation, tile.output, tile.output_stride, tile.count, tile.channels);
+      });
+}
+
+void convolve_bytes(Isa isa, const ByteDepthwise& depthwise, Range rows, Range channels) {
+  // The sums of a few tiles are rounded together, while they are still in L1.
+  constexpr Index room = 4096;
+  constexpr Index most_channels = 256;
+  HWY_ALIGN float sums[room];
+  const auto kernel = choose_kernel<std::uint8_t>(depthwise.window.x);
+  const Dims& output = depthwise.output.dims();
+  for (Index first = channels.begin; first < channels.end; first += most_channels) {
+    const Range part{first, std::min(first + most_channels, channels.end)};
+    const Index stride = round_up(part.size(), lanes);
+    Tile<std::uint8_t> tile{.zero = depthwise.input.quantization.zero, .output_stride = stride};
+    Range waiting{rows.begin * output.w, rows.begin * output.w};
+    for_each_tile<std::uint8_t>(
+        tile, depthwise.input, depthwise.window, depthwise.weights, output, rows, part,
+        [&](Index pixel) HWY_ATTR {
+          tile.output = sums + waiting.size() * stride;
+          kernel(tile);
+          waiting.end = pixel + tile.count;
+          if ((waiting.size() + tile_width) * stride <= room && waiting.end < rows.end * output.w)
+            return;
+          requantize(isa, Sums<float>{sums, stride, waiting, part}, depthwise.output);
+          waiting.begin = waiting.end;
+        });
   }
 }
 
@@ -124,8 +237,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ferry::cpu {
 
-void convolve(Isa isa, const Depthwise& depthwise, Range pixels) {
-  FERRY_FOR_ISA(isa, convolve)(depthwise, pixels);
+void convolve(Isa isa, const Depthwise& depthwise, Range rows, Range channels) {
+  FERRY_FOR_ISA(isa, convolve)(depthwise, rows, channels);
+}
+
+void convolve(Isa isa, const ByteDepthwise& depthwise, Range rows, Range channels) {
+  FERRY_FOR_ISA(isa, convolve_bytes)(isa, depthwise, rows, channels);
 }
 
 }  // namespace ferry::cpu

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/kernels/activation.h"
+#include "cpu/kernels/int8/convert.h"
 
 namespace ferry::cpu {
 
@@ -13,6 +13,20 @@ struct Depthwise {
   Epilogue epilogue;
 };
 
-void convolve(Isa isa, const Depthwise& depthwise, Range pixels);
+/// The most taps whose sum of bytes' products is exact in a float.
+constexpr Index most_depthwise_taps = (1 << 24) / (255 * 255);
+
+/// The same on bytes, with whole numbers as floats. When there is no sum over channels, that is
+/// faster than any instruction set's integers.
+struct ByteDepthwise {
+  ByteView input;
+  Requantization output;
+  Window window;
+  const float* weights = nullptr;
+};
+
+/// `rows` count through all the pictures of the batch. `channels` starts on a cache line of floats.
+void convolve(Isa isa, const Depthwise& depthwise, Range rows, Range channels);
+void convolve(Isa isa, const ByteDepthwise& depthwise, Range rows, Range channels);
 
 }  // namespace ferry::cpu

@@ -33,14 +33,6 @@ constexpr int rows_per_prefetch(Index vectors, int unroll) {
                                                            : 4);
 }
 
-/// Hides a pointer's origin. Left to itself, g++ works out every address of a tile in advance and
-/// spills them all, which costs a short product a tenth of its time.
-template <typename T>
-HWY_INLINE T* opaque(T* pointer) {
-  asm volatile("" : "+r"(pointer));
-  return pointer;
-}
-
 /// Fetches the next block of B into L2, evenly over the work on this one. Weights come from main
 /// memory, and with few rows the product would otherwise spend half of its time waiting for them.
 struct Prefetcher {
@@ -65,14 +57,17 @@ class Tile {
   static constexpr int unroll = Products::unroll;
 
  public:
-  HWY_INLINE void start(const Gemm& gemm, Index row) {
+  HWY_INLINE void start(const Gemm& gemm) {
     FERRY_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       const Sum bias = gemm.bias != nullptr ? read(gemm.bias + v * lanes) : hn::Zero(Tag());
       FERRY_UNROLL
       for (int r = 0; r < Rows; ++r) sums_[r][v] = bias;
     }
-    if (gemm.residual == nullptr) return;
+  }
+
+  /// It comes last: products that were added to a large residual would each be rounded coarsely.
+  HWY_INLINE void add_residual(const Gemm& gemm, Index row) {
     const Index stride = gemm.residual_stride;
     const T* from = gemm.residual + row * stride;
     FERRY_UNROLL
@@ -198,14 +193,14 @@ template <typename Products, int Rows, int Vectors>
 HWY_NOINLINE void multiply_tile(const GemmFor<Products>& gemm, Index row,
                                 Prefetcher& shared_prefetcher) {
   Tile<Products, Rows, Vectors> tile;
-  tile.start(gemm, row);
-  if (gemm.residual != nullptr) {
-    tile.prefetch(gemm.residual + (row + Rows) * gemm.residual_stride, gemm.residual_stride);
-  }
+  tile.start(gemm);
+  if (gemm.residual != nullptr)
+    tile.prefetch(gemm.residual + row * gemm.residual_stride, gemm.residual_stride);
   if (gemm.residual != gemm.c) tile.prefetch(gemm.c + row * gemm.c_stride, gemm.c_stride);
   Prefetcher prefetcher = shared_prefetcher;
   tile.accumulate(gemm, row, prefetcher);
   shared_prefetcher.next = prefetcher.next;
+  if (gemm.residual != nullptr) tile.add_residual(gemm, row);
   tile.write(gemm, row);
 }
 
@@ -248,7 +243,9 @@ void multiply_in_blocks(const GemmFor<Products>& gemm) {
   constexpr Index few_rows = 6 * tile_rows;
   constexpr Index half_of_l1 = 16 << 10;
   constexpr Index long_block = 512;
-  const Index block_depth = gemm.rows <= few_rows ? half_of_l1 / row_bytes : long_block;
+  const Index block_depth = (gemm.usual_rows > 0 ? gemm.usual_rows : gemm.rows) <= few_rows
+                                ? half_of_l1 / row_bytes
+                                : long_block;
   if (gemm.taps * gemm.depth <= block_depth) return multiply_block<Products>(gemm);
 
   // A block is several short taps, or a part of a long one. C carries the sums between blocks.

@@ -39,6 +39,10 @@ struct GemmOf {
   const T* residual = nullptr;  ///< May be `c`.
   Index residual_stride = 0;
   Activation activation;  ///< For floats only.
+
+  /// The depth is cut into blocks that suit this many rows, which decides how floats round. So it
+  /// must not depend on how the rows were shared among threads. 0 is `rows`.
+  Index usual_rows = 0;
 };
 
 using Gemm = GemmOf<float>;

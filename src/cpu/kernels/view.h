@@ -41,8 +41,9 @@ struct ViewOf {
   T* data = nullptr;
   Dims dims;
   Index stride = 0;  ///< Elements from one pixel to the next.
+  Index first = 0;   ///< The pixel that `data` points at. Only a band of a tensor starts later.
 
-  T* pixel(Index index) const { return data + index * stride; }
+  T* pixel(Index index) const { return data + (index - first) * stride; }
   T* at(Index n, Index y, Index x) const { return pixel((n * dims.h + y) * dims.w + x); }
 };
 
@@ -103,6 +104,8 @@ struct Axis {
     while (taps.size() > 0 && source(output, taps.end - 1) >= size) --taps.end;
     return taps;
   }
+
+  bool operator==(const Axis&) const = default;
 };
 
 struct Window {
@@ -110,6 +113,7 @@ struct Window {
   Axis x;
 
   Index taps() const { return y.kernel * x.kernel; }
+  bool operator==(const Window&) const = default;
 };
 
 }  // namespace ferry::cpu

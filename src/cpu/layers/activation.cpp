@@ -1,6 +1,7 @@
 #include "cpu/layers/activation.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "cpu/layers/lowering.h"
 #include "cpu/layers/split.h"
@@ -28,6 +29,10 @@ std::optional<Activation> read_activation(const Node& node, const Lowering& lowe
   if (node.op == "LeakyRelu") return Activation{Curve::leaky, node.attribute("alpha", 0.01F)};
   if (node.op == "Sigmoid") return Activation{Curve::sigmoid};
   if (node.op == "Tanh") return Activation{Curve::tanh};
+  if (node.op == "Gelu") {
+    const bool exact = node.attribute<std::string>("approximate", "none") != "tanh";
+    return Activation{exact ? Curve::gelu : Curve::gelu_tanh};
+  }
   if (node.op == "HardSwish") return Activation{Curve::hard_swish, 1.0F / 6, 0.5F};
   if (node.op == "HardSigmoid") {
     return Activation{Curve::hard_sigmoid, node.attribute("alpha", 0.2F),
@@ -48,23 +53,30 @@ float apply(const Activation& activation, float x) {
     case Curve::hard_sigmoid: return gate;
     case Curve::hard_swish: return x * gate;
     case Curve::tanh: return std::tanh(double{x});
+    case Curve::gelu: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+    case Curve::gelu_tanh: return x / (1 + std::exp(-x * (gelu_linear + gelu_cubic * x * x)));
   }
   return std::clamp(x, activation.low, activation.high);
 }
 
 Job ActivationLayer::schedule(const Operands& operands, const Machine& machine, int threads) const {
   const Dims dims = operands.output.dims;
-  return job_over_pixels("activation", 1.0 * dims.pixels() * dims.c, dims, threads,
-                         [=, isa = machine.isa, activation = activation_](Range pixels) {
-                           activate(isa, operands.inputs[0], operands.output, activation, pixels);
-                         });
+  return job_over_bands("activation", 1.0 * dims.pixels() * dims.c, operands, {}, threads,
+                        [isa = machine.isa, activation = activation_](
+                            const View& input, const View& output, Range pixels) {
+                          activate(isa, input, output, activation, pixels);
+                        });
 }
 
 std::optional<Lowered> lower_activation(const Node& node, const Lowering& lowering) {
-  const std::optional<int> rank = lowering.rank(node.input(0));
+  const std::optional<int> rank = lowering.any_rank(node.input(0));
   const std::optional<Activation> activation = read_activation(node, lowering);
   if (!rank || !activation) return std::nullopt;
-  return Lowered{std::make_unique<ActivationLayer>(*activation), {node.input(0)}, *rank, *rank};
+  return Lowered{std::make_shared<ActivationLayer>(*activation),
+                 {node.input(0)},
+                 *rank,
+                 *rank,
+                 lowering.layout(node.input(0))};
 }
 
 }  // namespace ferry::cpu

@@ -14,7 +14,7 @@ class ActivationLayer : public Layer {
 
   const Activation& activation() const { return activation_; }
 
-  Abilities abilities() const override { return {.in_place = true}; }
+  Abilities abilities() const override { return {.in_place = true, .pointwise = true}; }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:

@@ -29,11 +29,11 @@ void ArithmeticLayer::prepare(const Machine& machine, WeightStore& store) {
   if (!weight_) return;
   const Dims& dims = weight_->dims;
   const Index stride = dims.c == 1 ? 1 : machine.padded(dims.c);
-  const Index plane = dims.h * dims.w;
+  const Index plane = weight_->layout == Layout::planes ? dims.h * dims.w : 1;
   packed_weight_ = {store.allocate(dims.pixels() * stride), dims, stride};
-  for (Index n = 0; n < dims.n; ++n) {
-    transpose(machine.isa, dims.c, plane, weight_->planar + n * dims.c * plane, plane,
-              packed_weight_.pixel(n * plane), stride);
+  for (Index pixel = 0; pixel < dims.pixels(); pixel += plane) {
+    transpose(machine.isa, dims.c, plane, weight_->elements + pixel * dims.c, plane,
+              packed_weight_.pixel(pixel), stride);
   }
 }
 
@@ -78,20 +78,35 @@ std::optional<Lowered> lower_arithmetic(const Node& node, const Lowering& loweri
   const bool weight_first = !lowering.floats(node.inputs[0]).empty();
   const ValueId input = node.inputs[weight_first ? 1 : 0];
   const ValueId other = node.inputs[weight_first ? 0 : 1];
-  const std::optional<int> rank = lowering.rank(input);
+  const std::optional<int> rank = lowering.any_rank(input);
   if (!rank) return std::nullopt;
 
   const Arithmetic arithmetic = arithmetic_of(node.op);
-  if (lowering.rank(other) == rank) {
-    return Lowered{std::make_unique<ArithmeticLayer>(arithmetic, std::nullopt), node.inputs, *rank,
-                   *rank};
+  if (const std::optional<int> other_rank = lowering.any_rank(other)) {
+    const int result_rank = std::max(*rank, *other_rank);
+    if (result_rank > 4) return std::nullopt;
+    Layout layout = lowering.layout(*rank < *other_rank ? other : input);
+    if (*rank == *other_rank && lowering.layout(other) != layout) {
+      layout = lowering.wanted_layout(node).value_or(layout);
+    }
+    return Lowered{.layer = std::make_shared<ArithmeticLayer>(arithmetic, std::nullopt),
+                   .inputs = node.inputs,
+                   .input_rank = result_rank,
+                   .output_rank = result_rank,
+                   .layout = layout,
+                   .broadcasts = true};
   }
+
   const std::span<const float> elements = lowering.floats(other);
   if (elements.empty() || std::ssize(*lowering.value(other).shape) > *rank) return std::nullopt;
-  std::vector<std::int64_t> shape = *lowering.value(other).shape;
+  Integers shape = *lowering.value(other).shape;
   shape.insert(shape.begin(), *rank - shape.size(), 1);
-  const ArithmeticLayer::Weight weight{elements.data(), dims_of(shape), weight_first};
-  return Lowered{std::make_unique<ArithmeticLayer>(arithmetic, weight), {input}, *rank, *rank};
+  const Layout layout = lowering.layout(input);
+  const ArithmeticLayer::Weight weight{elements.data(), dims_of(shape, layout), layout,
+                                       weight_first};
+  if (*rank > 4 && weight.dims.pixels() > 1) return std::nullopt;
+  return Lowered{
+      std::make_shared<ArithmeticLayer>(arithmetic, weight), {input}, *rank, *rank, layout};
 }
 
 }  // namespace ferry::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/kernels/elementwise.h"
+#include "cpu/layers/arrangement.h"
 #include "cpu/layers/layer.h"
 
 namespace ferry::cpu {
@@ -9,8 +10,9 @@ namespace ferry::cpu {
 class ArithmeticLayer : public Layer {
  public:
   struct Weight {
-    const float* planar = nullptr;  ///< Dead once the layer is prepared.
+    const float* elements = nullptr;  ///< Dead once the layer is prepared.
     Dims dims;
+    Layout layout = Layout::planes;
     bool comes_first = false;
   };
 
@@ -28,7 +30,10 @@ class ArithmeticLayer : public Layer {
   float apply(float first, float last) const;
 
   Abilities abilities() const override {
-    return {.activation = true, .in_place = true, .bytes = !weight_};
+    return {.activation = true,
+            .in_place = true,
+            .bytes = !weight_,
+            .pointwise = weight_ && weight_->dims.pixels() == 1};
   }
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override;

@@ -40,11 +40,12 @@ class BatchNormalization : public Layer {
 
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
     const Dims dims = operands.output.dims;
-    return job_over_pixels("elementwise", 2.0 * dims.pixels() * dims.c, dims, threads,
-                           [=, this, isa = machine.isa](Range pixels) {
-                             scale_channels(isa, operands.inputs[0], scale_.data(), shift_.data(),
-                                            operands.output, operands.activation, pixels);
-                           });
+    return job_over_bands("elementwise", 2.0 * dims.pixels() * dims.c, operands, {}, threads,
+                          [this, isa = machine.isa, activation = operands.activation](
+                              const View& input, const View& output, Range pixels) {
+                            scale_channels(isa, input, scale_.data(), shift_.data(), output,
+                                           activation, pixels);
+                          });
   }
 
  private:
@@ -66,7 +67,7 @@ std::optional<Lowered> lower_batch_normalization(const Node& node, const Lowerin
     if (input(index).empty() || input(index).size() != input(1).size()) return std::nullopt;
   }
   const BatchNormalization::Statistics statistics{input(1), input(2), input(3), input(4)};
-  return Lowered{std::make_unique<BatchNormalization>(statistics, node.attribute("epsilon", 1e-5F)),
+  return Lowered{std::make_shared<BatchNormalization>(statistics, node.attribute("epsilon", 1e-5F)),
                  {node.input(0)},
                  *rank,
                  *rank};

@@ -36,13 +36,16 @@ Job Concat::schedule(const Operands& operands, const Machine& /*machine*/, int t
 }
 
 std::optional<Lowered> lower_concat(const Node& node, const Lowering& lowering) {
-  const std::optional<int> rank = lowering.rank(node.input(0));
-  const auto axis = node.attribute<std::int64_t>("axis", 1);
-  const auto same_rank = [&](ValueId input) { return lowering.rank(input) == rank; };
-  if (!rank || (axis != 1 && axis != 1 - *rank) || !std::ranges::all_of(node.inputs, same_rank)) {
+  const std::optional<int> rank = lowering.operand_rank(node.input(0));
+  const auto same_rank = [&](ValueId input) { return lowering.operand_rank(input) == rank; };
+  if (!rank || *rank < 2 || *rank > 4 || !std::ranges::all_of(node.inputs, same_rank)) {
     return std::nullopt;
   }
-  return Lowered{std::make_unique<Concat>(), node.inputs, *rank, *rank};
+  const auto axis = node.attribute<std::int64_t>("axis", 1);
+  const bool is_last = axis == -1 || axis == *rank - 1;
+  if (!is_last && axis != 1 && axis != 1 - *rank) return std::nullopt;
+  return Lowered{std::make_shared<Concat>(), node.inputs, *rank, *rank,
+                 is_last ? Layout::rows : Layout::planes};
 }
 
 }  // namespace ferry::cpu

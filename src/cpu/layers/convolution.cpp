@@ -1,10 +1,9 @@
 #include "cpu/layers/convolution.h"
 
-#include "cpu/kernels/depthwise.h"
-#include "cpu/kernels/transpose.h"
+#include "cpu/layers/depthwise.h"
 #include "cpu/layers/direct.h"
-#include "cpu/layers/split.h"
 #include "cpu/layers/winograd.h"
+#include "cpu/layers/winograd_blocks.h"
 #include "ferry/error.h"
 
 namespace ferry::cpu {
@@ -14,13 +13,14 @@ Dims ConvolutionDescription::output_dims(const Dims& input) const {
     throw Error("the weights take " + std::to_string(filters.inputs) +
                 " channels, but the input has " + std::to_string(input.c));
   }
+  if (is_pointwise()) return {input.n, input.h, input.w, filters.outputs};
   return rule.output_dims(input, filters.outputs);
 }
 
 const float* ConvolutionDescription::pack_bias(const Machine& machine, WeightStore& store) const {
   float* packed = store.allocate(machine.padded(filters.outputs));
   for (Index c = 0; c < filters.outputs && !bias.empty(); ++c)
-    packed[c] = bias[c % bias.size()] * bias_scale;
+    packed[c] = bias[c % bias.size()] * bias_scale * scale(c);
   return packed;
 }
 
@@ -35,26 +35,34 @@ bool Convolution::windows_overlap() const {
 }
 
 void Convolution::prepare(const Machine& machine, WeightStore& store) {
-  SourceFilters filters = description_.filters;
+  const SourceFilters& filters = description_.filters;
   store_ = &store;
   zeros_ = store.allocate(machine.padded(filters.inputs));
   bias_ = description_.pack_bias(machine, store);
 
-  std::vector<float> converted;
-  if (description_.transposed || description_.weight_scale != 1) {
-    converted.assign(filters.weights, filters.weights + filters.inputs * filters.outputs);
-    if (description_.transposed) {
-      transpose(machine.isa, filters.inputs, filters.outputs, filters.weights, filters.outputs,
-                converted.data(), filters.inputs);
-    }
-    for (float& weight : converted) weight *= description_.weight_scale;
-    filters.weights = converted.data();
-  }
+  // Winograd saves more than bfloat16 does, and would magnify its rounding.
+  constexpr Index fewest_narrow_inputs = 32;
+  bf16_ = machine.precision == Precision::bf16 && filters.groups == 1 &&
+          filters.inputs >= fewest_narrow_inputs && !winograd_applies(description_.rule.stated());
   if (is_depthwise()) {
     depthwise_weights_ = pack_depthwise(filters, machine, store);
+  } else if (bf16_) {
+    WeightStore temporary;
+    panels_ = narrow_panels(pack(machine, temporary), filters.taps, machine, store);
   } else {
-    panels_ = pack_panels(filters, machine, store);
+    panels_ = pack(machine, store);
   }
+}
+
+std::vector<Panel> Convolution::pack(const Machine& machine, WeightStore& store) const {
+  const SourceFilters& filters = description_.filters;
+  if (!description_.transposed && description_.weight_scale == 1 && description_.scales.empty()) {
+    return pack_panels(filters, machine, store);
+  }
+  std::vector<float> scales(filters.outputs);
+  for (Index c = 0; c < filters.outputs; ++c)
+    scales[c] = description_.weight_scale * description_.scale(c);
+  return pack_matrix(filters, description_.transposed, scales, machine, store);
 }
 
 Dims Convolution::output_dims(std::span<const Dims> inputs) const {
@@ -70,10 +78,12 @@ Job Convolution::schedule(const Operands& operands, const Machine& machine, int 
   // A frame has its padding already, so only the window's kernel and stride matter then.
   const Window window = description_.rule.window_for(operands.inputs[0].dims);
   const Epilogue epilogue{bias_, operands.residual, operands.activation};
-  Job job =
-      choose_algorithm({panels_, operands.inputs[0], operands.output, window, epilogue, zeros_},
-                       operands.framed, machine, threads);
+  Job job = choose_algorithm(
+      {panels_, operands.inputs[0], operands.output, window, epilogue, zeros_, bf16_},
+      operands.framed, machine, threads);
   job.flops = description_.flops(operands.output.dims);
+  if (job.bytes == 0)
+    job.bytes = (bf16_ ? 2.0 : 4.0) * description_.filters.filter_size() * outputs();
   return job;
 }
 
@@ -82,9 +92,16 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool framed,
   if (is_depthwise()) {
     const Depthwise depthwise{convolution.input, convolution.output, convolution.window,
                               depthwise_weights_, convolution.epilogue};
-    return job_over_pixels(
-        "depthwise", 0, convolution.output.dims, threads,
-        [=, isa = machine.isa](Range pixels) { convolve(isa, depthwise, pixels); });
+    Job job = schedule_depthwise("depthwise", depthwise, convolution.output.dims, machine, threads);
+    job.band = {depthwise.window.y, [=, isa = machine.isa](const View& input, const View& output,
+                                                           Range pixels, std::byte* /*scratch*/) {
+                  const Range rows{pixels.begin / output.dims.w, pixels.end / output.dims.w};
+                  convolve(isa,
+                           Depthwise{input, output, depthwise.window, depthwise.weights,
+                                     depthwise.epilogue},
+                           rows, {0, output.dims.c});
+                }};
+    return job;
   }
   const Index tile_size = framed ? 0 : choose_winograd_tile(convolution, machine);
   if (tile_size == 0) return schedule_direct(convolution, framed, machine, threads);

@@ -18,15 +18,19 @@ struct ConvolutionDescription {
   bool transposed = false;  ///< The weights are [inputs][outputs].
   float weight_scale = 1;
   float bias_scale = 1;
+  std::span<const float> scales;  ///< Of the result. Like the bias, there may be none or one.
 
   Dims output_dims(const Dims& input) const;
   double flops(const Dims& output) const {
     return 2.0 * filters.filter_size() * output.c * output.pixels();
   }
+  float scale(Index output) const { return scales.empty() ? 1 : scales[output % scales.size()]; }
   const float* pack_bias(const Machine& machine, WeightStore& store) const;
 
   /// Whether the input is a picture, whose few channels would leave most of each vector idle.
   bool wants_dense_pixels() const;
+
+  bool is_pointwise() const { return rule.stated() == Window{}; }
 };
 
 /// The algorithm is chosen for each size of input.
@@ -40,13 +44,19 @@ class Convolution : public Layer {
   /// Whether an input pixel enters more than one output pixel. If not, this is a plain product.
   bool windows_overlap() const;
 
-  Abilities abilities() const override { return {.activation = true, .residual = true}; }
+  Abilities abilities() const override {
+    return {.activation = true, .residual = true, .pointwise = description_.is_pointwise()};
+  }
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override;
   std::optional<Window> frame(const Dims& input) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
+ protected:
+  ConvolutionDescription& description() { return description_; }
+
  private:
+  std::vector<Panel> pack(const Machine& machine, WeightStore& store) const;
   Job choose_algorithm(PackedConvolution convolution, bool framed, const Machine& machine,
                        int threads) const;
 
@@ -56,6 +66,7 @@ class Convolution : public Layer {
   const float* zeros_ = nullptr;
   const float* depthwise_weights_ = nullptr;
   std::vector<Panel> panels_;
+  bool bf16_ = false;
 
   // Made from panels_ when a size of input first calls for them.
   mutable std::mutex winograd_mutex_;

@@ -1,18 +1,27 @@
 #include "cpu/layers/direct.h"
 
+#include "cpu/kernels/bf16.h"
 #include "cpu/layers/split.h"
 
 namespace ferry::cpu {
 namespace {
 
 /// Fills the table [tap][pixel] with the input that each tap reads for each output pixel.
-void point_at_inputs(const PackedConvolution& convolution, Range pixels, const float** table) {
-  const auto& [panels, input, output, window, epilogue, zeros] = convolution;
+void point_at_inputs(const PackedConvolution& convolution, const View& input, Range pixels,
+                     const float** table) {
+  const Window& window = convolution.window;
+  const float* zeros = convolution.zeros;
   const Index rows = pixels.size();
+  if (window == Window{} && input.dims.pixels() == convolution.output.dims.pixels()) {
+    const float* pixel = input.pixel(pixels.begin);
+    for (Index row = 0, stride = input.stride; row < rows; ++row, pixel += stride)
+      table[row] = pixel;
+    return;
+  }
   while (pixels.size() > 0) {
-    const Run run = take_run(pixels, output.dims);
+    const Run run = take_run(pixels, convolution.output.dims);
     for (Index tap_x = 0; tap_x < window.x.kernel; ++tap_x) {
-      const auto source = [&](Index i) { return convolution.window.x.source(run.x + i, tap_x); };
+      const auto source = [&](Index i) { return window.x.source(run.x + i, tap_x); };
       Range inside{0, run.count};
       while (inside.size() > 0 && source(inside.begin) < 0) ++inside.begin;
       while (inside.size() > 0 && source(inside.end - 1) >= input.dims.w) --inside.end;
@@ -39,13 +48,65 @@ Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, i
   const Index pixels = convolution.output.dims.pixels();
   const Index pixel_bytes = convolution.input.stride * sizeof(float) * convolution.window.x.stride *
                             convolution.window.y.stride;
-  const Index rows = std::clamp<Index>(machine.l2_bytes / 2 / pixel_bytes, 8 * machine.tile.rows,
-                                       18 * machine.tile.rows);
+  const Index rows = std::clamp<Index>(machine.l2_bytes / 2 / std::max<Index>(pixel_bytes, 1),
+                                       8 * machine.tile.rows, most_rows_in_block(machine));
   const Split blocks(pixels, divide_up(pixels, rows), machine.tile.rows);
-  const Index wanted = threads == 1 ? 1 : 8 * threads;
+  // In bfloat16 each task converts its own rows, so threads share a block only if they must.
+  const Index wanted = threads == 1 ? 1 : (convolution.bf16 ? 2 : 8) * threads;
   return {blocks,
           Split(convolution.panels.size(), divide_up(wanted, std::max<Index>(blocks.size(), 1)))};
 }
+
+struct Direct {
+  PackedConvolution convolution;
+  Isa isa;
+  Index merged_taps;
+  Index most_rows;
+
+  Index narrow_stride() const { return spread_stride(divide_up(convolution.input.dims.c, 2)); }
+
+  Index scratch_bytes() const {
+    const Index piece = sizeof(float*) + (convolution.bf16 ? narrow_stride() * sizeof(float) : 0);
+    return most_rows * convolution.window.taps() * piece;
+  }
+
+  void multiply_rows(const View& input, const View& output, Range pixels, Range panels,
+                     std::byte* scratch) const {
+    const auto& [bias, residual, activation] = convolution.epilogue;
+    const Index taps = convolution.window.taps();
+    const Index pieces = pixels.size() * taps;
+    auto* narrowed = reinterpret_cast<float*>(scratch);
+    auto* table = reinterpret_cast<const float**>(
+        narrowed + (convolution.bf16 ? pieces * narrow_stride() : 0));
+    point_at_inputs(convolution, input, pixels, table);
+    for (Index i = 0; convolution.bf16 && i < pieces; ++i, narrowed += narrow_stride()) {
+      narrow_to_bf16(std::exchange(table[i], narrowed), input.dims.c, narrowed);
+    }
+    for (const Panel& panel : convolution.panels.subspan(panels.begin, panels.size())) {
+      const Index first = panel.outputs.begin;
+      const Gemm gemm{.rows = pixels.size(),
+                      .vectors = panel.vectors,
+                      .taps = taps,
+                      .depth = convolution.bf16 ? divide_up(input.dims.c, 2)
+                                                : panel.inputs.size() * merged_taps,
+                      .a = table,
+                      .a_offset = panel.inputs.begin,
+                      .b = panel.weights,
+                      .c = output.pixel(pixels.begin) + first,
+                      .c_stride = output.stride,
+                      .bias = bias + first,
+                      .residual = residual.data ? residual.pixel(pixels.begin) + first : nullptr,
+                      .residual_stride = residual.stride,
+                      .activation = activation,
+                      .usual_rows = output.dims.pixels()};
+      if (convolution.bf16) {
+        multiply_bf16(gemm);
+      } else {
+        multiply(isa, gemm);
+      }
+    }
+  }
+};
 
 }  // namespace
 
@@ -53,41 +114,33 @@ Job schedule_direct(const PackedConvolution& original, bool framed, const Machin
                     int threads) {
   // In a frame, a whole row of the window is one stretch of memory, and so one long tap.
   PackedConvolution convolution = original;
-  const Index merged_taps = framed ? original.window.x.kernel : 1;
   if (framed) {
     convolution.window.x = {.stride = original.window.x.stride};
     convolution.window.y.pad_begin = 0;
   }
-
   const Grid grid = choose_grid(convolution, machine, threads);
-  const Index taps = convolution.window.taps();
-  const auto run = [=, isa = machine.isa](Index task, std::byte* scratch) {
-    const Range pixels = grid.rows_of(task);
-    const Range panels = grid.panels_of(task);
-    const auto& [bias, residual, activation] = convolution.epilogue;
-    auto* table = reinterpret_cast<const float**>(scratch);
-    point_at_inputs(convolution, pixels, table);
-    for (const Panel& panel : convolution.panels.subspan(panels.begin, panels.size())) {
-      const Index first = panel.outputs.begin;
-      multiply(isa, {.rows = pixels.size(),
-                     .vectors = panel.vectors,
-                     .taps = taps,
-                     .depth = panel.inputs.size() * merged_taps,
-                     .a = table,
-                     .a_offset = panel.inputs.begin,
-                     .b = panel.weights,
-                     .c = convolution.output.pixel(pixels.begin) + first,
-                     .c_stride = convolution.output.stride,
-                     .bias = bias + first,
-                     .residual = residual.data ? residual.pixel(pixels.begin) + first : nullptr,
-                     .residual_stride = residual.stride,
-                     .activation = activation});
+  const Direct direct{convolution, machine.isa, framed ? original.window.x.kernel : 1,
+                      grid.rows.largest()};
+
+  const auto run = [=](Index task, std::byte* scratch) {
+    direct.multiply_rows(direct.convolution.input, direct.convolution.output, grid.rows_of(task),
+                         grid.panels_of(task), scratch);
+  };
+  const auto run_band = [=, unit = machine.tile.rows](const View& input, const View& output,
+                                                      Range pixels, std::byte* scratch) {
+    const Split blocks(pixels.size(), divide_up(pixels.size(), direct.most_rows), unit);
+    for (Index i = 0; i < blocks.size(); ++i) {
+      direct.multiply_rows(input, output,
+                           {pixels.begin + blocks[i].begin, pixels.begin + blocks[i].end},
+                           {0, std::ssize(direct.convolution.panels)}, scratch);
     }
   };
-  return {.kernel = "direct",
+  return {.kernel = convolution.bf16 ? "bf16 direct" : "direct",
           .tasks = grid.size(),
-          .scratch_bytes = grid.rows.largest() * taps * static_cast<Index>(sizeof(float*)),
-          .run = run};
+          .scratch_bytes = direct.scratch_bytes(),
+          .run = run,
+          .band = {convolution.window.y, run_band},
+          .arithmetic = convolution.bf16 ? "bf16" : "f32"};
 }
 
 }  // namespace ferry::cpu

@@ -1,6 +1,10 @@
 #include "cpu/layers/filters.h"
 
+#include <bit>
+#include <cmath>
+
 #include "cpu/kernels/transpose.h"
+#include "cpu/layers/split.h"
 
 namespace ferry::cpu {
 
@@ -9,18 +13,18 @@ std::vector<Panel> lay_out_panels(const SourceFilters& filters, const RegisterTi
   const Index group_inputs = filters.inputs / filters.groups;
   const bool whole_vectors = filters.groups == 1 || group_outputs % tile.lanes == 0;
   const Index section = whole_vectors ? group_outputs : tile.lanes;
-  const Index section_vectors = divide_up(section, tile.lanes);
-  const Index width =
-      divide_up(section_vectors, divide_up(section_vectors, tile.vectors)) * tile.lanes;
+  const Split widths(section, divide_up(section, tile.vectors * tile.lanes), tile.lanes);
 
   std::vector<Panel> panels;
-  for (Index first = 0; first < filters.outputs;) {
-    const Index end = std::min({first + width, round_up(first + 1, section), filters.outputs});
-    const Range groups{first / group_outputs, divide_up(end, group_outputs)};
-    panels.push_back({.outputs = {first, end},
-                      .inputs = {groups.begin * group_inputs, groups.end * group_inputs},
-                      .vectors = divide_up(end - first, tile.lanes)});
-    first = end;
+  for (Index start = 0; start < filters.outputs; start += section) {
+    for (Index i = 0; i < widths.size(); ++i) {
+      const Range outputs{start + widths[i].begin,
+                          std::min(start + widths[i].end, filters.outputs)};
+      const Range groups{outputs.begin / group_outputs, divide_up(outputs.end, group_outputs)};
+      panels.push_back({.outputs = outputs,
+                        .inputs = {groups.begin * group_inputs, groups.end * group_inputs},
+                        .vectors = divide_up(outputs.size(), tile.lanes)});
+    }
   }
   return panels;
 }
@@ -51,6 +55,49 @@ std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& mach
       }
       first += count;
     }
+  }
+  return panels;
+}
+
+std::vector<Panel> pack_matrix(const SourceFilters& filters, bool transposed,
+                               std::span<const float> scales, const Machine& machine,
+                               WeightStore& store) {
+  const Index input_step = transposed ? filters.outputs : 1;
+  const Index output_step = transposed ? 1 : filters.inputs;
+  std::vector<Panel> panels = lay_out_panels(filters, machine.tile);
+  for (Panel& panel : panels) {
+    const Index width = panel.vectors * machine.tile.lanes;
+    float* packed = store.allocate(filters.inputs * width);
+    panel.weights = packed;
+    for (Index input = 0; input < filters.inputs; ++input, packed += width) {
+      for (Index output = panel.outputs.begin; output < panel.outputs.end; ++output) {
+        packed[output - panel.outputs.begin] =
+            filters.weights[input * input_step + output * output_step] * scales[output];
+      }
+    }
+  }
+  return panels;
+}
+
+std::vector<Panel> narrow_panels(std::vector<Panel> panels, Index taps, const Machine& machine,
+                                 WeightStore& store) {
+  const auto narrow = [](float weight) {  // To nearest, and to even in a tie.
+    const auto bits = std::bit_cast<std::uint32_t>(weight);
+    return static_cast<std::uint16_t>(
+        std::isnan(weight) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+  };
+  for (Panel& panel : panels) {
+    const Index width = panel.vectors * machine.tile.lanes;
+    const Index inputs = panel.inputs.size();
+    const Index tap_size = round_up(inputs, 2) * width;
+    auto* packed = store.allocate<std::uint16_t>(taps * tap_size);
+    for (Index row = 0; row < taps * inputs; ++row) {
+      const Index input = row % inputs;
+      std::uint16_t* to = packed + row / inputs * tap_size + input / 2 * 2 * width + input % 2;
+      for (Index column = 0; column < width; ++column)
+        to[2 * column] = narrow(panel.weights[row * width + column]);
+    }
+    panel.weights = reinterpret_cast<const float*>(packed);
   }
   return panels;
 }

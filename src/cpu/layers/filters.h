@@ -38,6 +38,15 @@ std::vector<Panel> lay_out_panels(const SourceFilters& filters, const RegisterTi
 std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& machine,
                                WeightStore& store);
 
+/// The same for a Gemm, with a factor for each output. If `transposed`, it has [inputs][outputs].
+std::vector<Panel> pack_matrix(const SourceFilters& filters, bool transposed,
+                               std::span<const float> scales, const Machine& machine,
+                               WeightStore& store);
+
+/// In bfloat16, two inputs to an element. The filters have one group.
+std::vector<Panel> narrow_panels(std::vector<Panel> panels, Index taps, const Machine& machine,
+                                 WeightStore& store);
+
 /// [channels / lanes][taps][lanes]
 const float* pack_depthwise(const SourceFilters& filters, const Machine& machine,
                             WeightStore& store);
@@ -50,6 +59,7 @@ struct PackedConvolution {
   Window window;
   Epilogue epilogue;
   const float* zeros = nullptr;  ///< One input pixel of them.
+  bool bf16 = false;             ///< The panels are from narrow_panels().
 };
 
 }  // namespace ferry::cpu

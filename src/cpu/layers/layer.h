@@ -11,14 +11,21 @@
 
 namespace ferry::cpu {
 
+/// What the products of float layers multiply. Their sums, and all tensors, are floats either way.
+enum class Precision { f32, bf16 };
+
 /// The processor that layers are packed and scheduled for.
 struct Machine {
   Isa isa;
   RegisterTile tile;
   Index l2_bytes;
+  Precision precision;
 
-  explicit Machine(Isa instruction_set)
-      : isa(instruction_set), tile(register_tile(isa)), l2_bytes(l2_cache_bytes()) {}
+  explicit Machine(Isa instruction_set, Precision products = Precision::f32)
+      : isa(instruction_set),
+        tile(register_tile(isa)),
+        l2_bytes(l2_cache_bytes()),
+        precision(products) {}
 
   /// The elements that a pixel needs for this many channels.
   Index padded(Index channels) const { return round_up(channels, tile.lanes); }
@@ -31,6 +38,19 @@ struct Job {
   Index tasks = 0;
   Index scratch_bytes = 0;  ///< For each thread.
   std::function<void(Index task, std::byte* scratch)> run;
+
+  /// A layer of floats that has this can be part of a chain (see plan/chain.cpp).
+  struct Band {
+    Axis rows;  ///< Which rows of the input a row of the output reads.
+    /// Computes whole rows, on these tensors in place of the operands.
+    std::function<void(const View& input, const View& output, Range pixels, std::byte* scratch)>
+        run;
+  } band;
+
+  // For the profile.
+  double share_executed = 1;  ///< Of `flops`.
+  double bytes = 0;           ///< Its weights. The plan adds its tensors.
+  std::string_view arithmetic = "f32";
 };
 
 /// Where a layer's tensors lie, and what has been fused into it.
@@ -68,6 +88,8 @@ class Layer {
     bool bytes = false;
     /// Its result is some of its inputs' values, so it is the same to quantize those instead.
     bool selects = false;
+    /// Each pixel of its result comes from that pixel of its one input, wherever it lies.
+    bool pointwise = false;
   };
 
   Layer() = default;

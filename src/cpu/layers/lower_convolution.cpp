@@ -11,18 +11,19 @@ bool has_weights(const Node& node, const Lowering& lowering) {
 }
 
 Lowered make_layer(const Node& node, const Lowering& lowering, ConvolutionDescription description,
-                   int rank) {
+                   int rank, Layout layout) {
   const Lowering::Dequantized* input = lowering.dequantized(node.input(0));
   const QuantizedConstant* weights = lowering.quantized_constant(node.input(1));
   if (input != nullptr && weights != nullptr &&
       QuantizedConvolution::takes(description, *weights)) {
-    return {std::make_unique<QuantizedConvolution>(description, *weights, input->quantization),
+    return {std::make_shared<QuantizedConvolution>(description, *weights, input->quantization),
             {input->bytes},
             rank,
-            rank};
+            rank,
+            layout};
   }
   description.filters.weights = lowering.floats(node.input(1)).data();
-  return {std::make_unique<Convolution>(description), {node.input(0)}, rank, rank};
+  return {std::make_shared<Convolution>(description), {node.input(0)}, rank, rank, layout};
 }
 
 }  // namespace
@@ -42,13 +43,14 @@ std::optional<Lowered> lower_conv(const Node& node, const Lowering& lowering) {
     return std::nullopt;
   }
   const SourceFilters filters{nullptr, shape[0], shape[1] * groups, groups, rule->stated().taps()};
-  return make_layer(node, lowering, {filters, *rule, bias}, *rank);
+  return make_layer(node, lowering, {filters, *rule, bias}, *rank, Layout::planes);
 }
 
+/// rewrite/ may have given a MatMul a bias and scales, as inputs 2 and 3.
 std::optional<Lowered> lower_gemm(const Node& node, const Lowering& lowering) {
-  const auto implied_rank = node.op == "Gemm" ? std::optional(2) : std::nullopt;
-  if (!has_weights(node, lowering) || lowering.value(node.input(1)).shape->size() != 2 ||
-      lowering.rank(node.input(0), implied_rank) != 2 ||
+  const std::optional<int> rank =
+      node.op == "Gemm" ? lowering.rank(node.input(0), 2) : lowering.any_rank(node.input(0));
+  if (!rank || !has_weights(node, lowering) || lowering.value(node.input(1)).shape->size() != 2 ||
       node.attribute<std::int64_t>("transA", 0) != 0) {
     return std::nullopt;
   }
@@ -66,8 +68,9 @@ std::optional<Lowered> lower_gemm(const Node& node, const Lowering& lowering) {
                                            .bias = bias,
                                            .transposed = transposed,
                                            .weight_scale = node.attribute("alpha", 1.0F),
-                                           .bias_scale = node.attribute("beta", 1.0F)};
-  return make_layer(node, lowering, description, 2);
+                                           .bias_scale = node.attribute("beta", 1.0F),
+                                           .scales = lowering.floats(node.input(3))};
+  return make_layer(node, lowering, description, *rank, Layout::rows);
 }
 
 }  // namespace ferry::cpu

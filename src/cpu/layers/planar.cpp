@@ -1,9 +1,7 @@
 #include "cpu/layers/planar.h"
 
 #include "cpu/kernels/transpose.h"
-#include "cpu/layers/lowering.h"
 #include "cpu/layers/split.h"
-#include "ferry/error.h"
 
 namespace ferry::cpu {
 namespace {
@@ -35,52 +33,9 @@ void convert(Isa isa, bool is_signed, Index rows, Index columns, const T* from, 
   }
 }
 
-/// `picture(n)` gives the address of a picture's first plane.
-template <typename T, typename Picture>
-Job to_planes(const ViewOf<T>& input, bool is_signed, Isa isa, int threads, Picture picture) {
-  const Index plane = input.dims.h * input.dims.w;
-  return job_over_planes(input.dims, threads, [=](Index n, Range pixels) {
-    convert<T>(isa, is_signed, pixels.size(), input.dims.c, input.pixel(n * plane + pixels.begin),
-               input.stride, picture(n) + pixels.begin, plane);
-  });
-}
-
-/// Flatten, or a Reshape that does the same.
-class Flatten : public Layer {
- public:
-  /// The sizes that a Reshape states; -1 for any.
-  Flatten(Index rows, Index columns) : rows_(rows), columns_(columns) {}
-
-  Abilities abilities() const override { return {.selects = true}; }
-
-  Dims output_dims(std::span<const Dims> inputs) const override {
-    const Dims flat{.n = inputs[0].n, .c = inputs[0].c * inputs[0].h * inputs[0].w};
-    if ((rows_ >= 0 && rows_ != flat.n) || (columns_ >= 0 && columns_ != flat.c)) {
-      throw Error("an input of " + std::to_string(flat.n) + " by " + std::to_string(flat.c) +
-                  " elements does not fit the shape [" + std::to_string(rows_) + "," +
-                  std::to_string(columns_) + "]; the model needs the size that it was made for");
-    }
-    return flat;
-  }
-
-  Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
-    return operands.visit([&](const auto& inputs, const auto& output) {
-      return to_planes(inputs[0], false, machine.isa, threads,
-                       [=](Index n) { return output.pixel(n); });
-    });
-  }
-
- private:
-  Index rows_;
-  Index columns_;
-};
-
-/// Whether a Reshape to [rows, columns] is known to keep the batch axis.
-bool keeps_batch(const Value& input, Index rows, Index columns) {
-  if (!input.shape || input.shape->size() < 2) return false;
-  const Dims dims = dims_of(*input.shape);
-  const bool size_known = dims.c > 0 && dims.h > 0 && dims.w > 0;
-  return (rows > 0 && rows == dims.n) || (size_known && columns == dims.c * dims.h * dims.w);
+/// Rows are planes of one pixel each.
+Dims as_planes(const Dims& dims, Layout layout) {
+  return layout == Layout::rows ? Dims{.n = dims.pixels(), .c = dims.c} : dims;
 }
 
 }  // namespace
@@ -93,13 +48,13 @@ Dims Load::output_dims(std::span<const Dims> /*inputs*/) const {
 
 template <typename T>
 Job Load::schedule_for(const ViewOf<T>& output, Isa isa, int threads) const {
-  const Dims dims = dims_;
+  const Dims dims = as_planes(dims_, layout_);
   const Index plane = dims.h * dims.w;
   const auto load = [=, source = source_, is_signed = is_signed_](Index n, Range pixels, T* to) {
     const T* from = static_cast<const T*>(*source) + n * dims.c * plane + pixels.begin;
     convert(isa, is_signed, dims.c, pixels.size(), from, plane, to, output.stride);
   };
-  if (!frame_) {
+  if (!frame_ || layout_ == Layout::rows) {
     return job_over_planes(dims, threads, [=](Index n, Range pixels) {
       load(n, pixels, output.pixel(n * plane + pixels.begin));
     });
@@ -107,16 +62,23 @@ Job Load::schedule_for(const ViewOf<T>& output, Isa isa, int threads) const {
 
   const Index top = frame_->y.pad_begin;
   const Index left = frame_->x.pad_begin;
-  return job_over_pixels("transpose", 0, output.dims, threads, [=](Range pixels) {
+  const auto fill = [=](const ViewOf<T>& frame, Range pixels) {
     while (pixels.size() > 0) {
-      const Run run = take_run(pixels, output.dims);
-      std::fill_n(output.at(run.n, run.y, run.x), run.count * output.stride, T{});
+      const Run run = take_run(pixels, frame.dims);
+      std::fill_n(frame.at(run.n, run.y, run.x), run.count * frame.stride, T{});
       const Range columns{std::max(run.x, left), std::min(run.x + run.count, left + dims.w)};
       if (run.y < top || run.y >= top + dims.h || columns.size() <= 0) continue;
       const Index first = (run.y - top) * dims.w + columns.begin - left;
-      load(run.n, {first, first + columns.size()}, output.at(run.n, run.y, columns.begin));
+      load(run.n, {first, first + columns.size()}, frame.at(run.n, run.y, columns.begin));
     }
-  });
+  };
+  Job job = job_over_pixels("transpose", 0, output.dims, threads,
+                            [=](Range pixels) { fill(output, pixels); });
+  if constexpr (std::is_same_v<T, float>) {
+    job.band.run = [=](const View& /*input*/, const View& frame, Range pixels,
+                       std::byte* /*scratch*/) { fill(frame, pixels); };
+  }
+  return job;
 }
 
 Job Load::schedule(const Operands& operands, const Machine& machine, int threads) const {
@@ -127,32 +89,16 @@ Job Load::schedule(const Operands& operands, const Machine& machine, int threads
 
 Job Store::schedule(const Operands& operands, const Machine& machine, int threads) const {
   return operands.visit([&]<typename T>(const auto& inputs, const ViewOf<T>& /*output*/) {
-    const Index size = inputs[0].dims.h * inputs[0].dims.w * inputs[0].dims.c;
-    return to_planes(
-        inputs[0], is_signed_, machine.isa, threads,
-        [size, target = target_](Index n) { return static_cast<T*>(*target) + n * size; });
+    const ViewOf<T> input = inputs[0];
+    const Dims dims = as_planes(input.dims, layout_);
+    const Index plane = dims.h * dims.w;
+    const auto store = [=, isa = machine.isa, is_signed = is_signed_, target = target_](
+                           Index n, Range pixels) {
+      convert<T>(isa, is_signed, pixels.size(), dims.c, input.pixel(n * plane + pixels.begin),
+                 input.stride, static_cast<T*>(*target) + n * dims.c * plane + pixels.begin, plane);
+    };
+    return job_over_planes(dims, threads, store);
   });
-}
-
-std::optional<Lowered> lower_flatten(const Node& node, const Lowering& lowering) {
-  const std::optional<int> rank = lowering.rank(node.input(0));
-  if (!rank) return std::nullopt;
-  Index rows = -1;
-  Index columns = -1;
-  if (node.op == "Flatten") {
-    const auto axis = node.attribute<std::int64_t>("axis", 1);
-    if (axis != 1 && axis != 1 - *rank) return std::nullopt;
-  } else {
-    const std::span<const std::int64_t> shape = lowering.integers(node.input(1));
-    if (shape.size() != 2 || shape[1] == 0) return std::nullopt;
-    const bool copies_batch = shape[0] == 0 && node.attribute<std::int64_t>("allowzero", 0) == 0;
-    if (!copies_batch && !keeps_batch(lowering.value(node.input(0)), shape[0], shape[1])) {
-      return std::nullopt;
-    }
-    rows = copies_batch ? -1 : shape[0];
-    columns = shape[1];
-  }
-  return Lowered{std::make_unique<Flatten>(rows, columns), {node.input(0)}, *rank, 2};
 }
 
 }  // namespace ferry::cpu

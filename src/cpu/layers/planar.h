@@ -1,6 +1,7 @@
-// To and from ONNX's layout, which has a plane for each channel.
+// To and from the caller's tensors, which are in ONNX's order with no gaps.
 #pragma once
 
+#include "cpu/layers/arrangement.h"
 #include "cpu/layers/layer.h"
 
 namespace ferry::cpu {
@@ -9,9 +10,9 @@ namespace ferry::cpu {
 class Load : public Layer {
  public:
   /// `*source` is read at each run. With `is_signed`, it holds int8.
-  Load(const void* const* source, bool is_signed, const Dims& dims,
+  Load(const void* const* source, bool is_signed, const Dims& dims, Layout layout,
        const std::optional<Window>& frame)
-      : source_(source), is_signed_(is_signed), dims_(dims), frame_(frame) {}
+      : source_(source), is_signed_(is_signed), dims_(dims), layout_(layout), frame_(frame) {}
 
   Dims output_dims(std::span<const Dims> inputs) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
@@ -23,6 +24,7 @@ class Load : public Layer {
   const void* const* source_;
   bool is_signed_;
   Dims dims_;
+  Layout layout_;
   std::optional<Window> frame_;
 };
 
@@ -30,7 +32,8 @@ class Load : public Layer {
 class Store : public Layer {
  public:
   /// `*target` is read at each run. With `is_signed`, it holds int8.
-  Store(void* const* target, bool is_signed) : target_(target), is_signed_(is_signed) {}
+  Store(void* const* target, bool is_signed, Layout layout)
+      : target_(target), is_signed_(is_signed), layout_(layout) {}
 
   Dims output_dims(std::span<const Dims> /*inputs*/) const override { return {.n = 0}; }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
@@ -38,6 +41,7 @@ class Store : public Layer {
  private:
   void* const* target_;
   bool is_signed_;
+  Layout layout_;
 };
 
 }  // namespace ferry::cpu

@@ -10,12 +10,15 @@
 namespace ferry::cpu {
 namespace {
 
-template <typename Tensor>
-Job pool_job(Pooling pooling, const Window& window, const Tensor& input, const Tensor& output,
-             Isa isa, int threads) {
-  return job_over_pixels(std::is_same_v<Tensor, View> ? "pool" : "int8 pool",
-                         1.0 * output.dims.pixels() * output.dims.c * window.taps(), output.dims,
-                         threads,
+double flops_of(const Window& window, const Dims& output) {
+  return 1.0 * output.pixels() * output.c * window.taps();
+}
+
+Job pool_bytes(Pooling pooling, const Window& window, const Operands& operands, Isa isa,
+               int threads) {
+  const ByteView input = operands.byte_inputs[0];
+  const ByteView output = operands.byte_output;
+  return job_over_pixels("int8 pool", flops_of(window, output.dims), output.dims, threads,
                          [=](Range pixels) { pool(isa, pooling, window, input, output, pixels); });
 }
 
@@ -32,10 +35,15 @@ class Pool : public Layer {
   }
 
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
-    return operands.visit([&](const auto& inputs, const auto& output) {
-      return pool_job(pooling_, rule_.window_for(inputs[0].dims), inputs[0], output, machine.isa,
-                      threads);
-    });
+    const Window window = rule_.window_for(operands.inputs[0].dims);
+    if (operands.writes_bytes())
+      return pool_bytes(pooling_, window, operands, machine.isa, threads);
+    return job_over_bands("pool", flops_of(window, operands.output.dims), operands, window.y,
+                          threads,
+                          [=, isa = machine.isa, pooling = pooling_](
+                              const View& input, const View& output, Range pixels) {
+                            pool(isa, pooling, window, input, output, pixels);
+                          });
   }
 
  private:
@@ -56,8 +64,7 @@ class GlobalAverage : public Layer {
     const View input = operands.inputs[0];
     if (operands.writes_bytes()) {
       const Window picture{{.kernel = input.dims.h}, {.kernel = input.dims.w}};
-      return pool_job(Pooling::average, picture, operands.byte_inputs[0], operands.byte_output,
-                      machine.isa, threads);
+      return pool_bytes(Pooling::average, picture, operands, machine.isa, threads);
     }
     const Index floats = input.dims.pixels() * input.dims.c;
     // Few parts, since a narrow strip of each pixel is slow to read.
@@ -98,7 +105,7 @@ std::optional<Lowered> lower_pool(const Node& node, const Lowering& lowering) {
     if (node.attribute<std::int64_t>("ceil_mode", 0) != 0) return std::nullopt;
     pooling = Pooling::average_padded;
   }
-  return Lowered{std::make_unique<Pool>(pooling, *rule), {node.input(0)}, *rank, *rank};
+  return Lowered{std::make_shared<Pool>(pooling, *rule), {node.input(0)}, *rank, *rank};
 }
 
 std::optional<Lowered> lower_global_average(const Node& node, const Lowering& lowering) {
@@ -106,7 +113,7 @@ std::optional<Lowered> lower_global_average(const Node& node, const Lowering& lo
   if (!rank || *rank == 2) return std::nullopt;
   if (node.op == "ReduceMean" && !reduces_every_pixel(node, lowering, *rank)) return std::nullopt;
   const bool keeps_rank = node.attribute<std::int64_t>("keepdims", 1) != 0;
-  return Lowered{std::make_unique<GlobalAverage>(), {node.input(0)}, *rank, keeps_rank ? *rank : 2};
+  return Lowered{std::make_shared<GlobalAverage>(), {node.input(0)}, *rank, keeps_rank ? *rank : 2};
 }
 
 }  // namespace ferry::cpu

@@ -1,56 +1,105 @@
-#include "cpu/layers/copy.h"
+// Slice, one output of a Split, and a Gather of one index. They move nothing.
+#include <numeric>
+
+#include "cpu/layers/indices.h"
 #include "cpu/layers/lowering.h"
+#include "ferry/error.h"
 
 namespace ferry::cpu {
 namespace {
 
-/// A range of channels. Its ends are as ONNX states them: from the back if negative, and clamped.
-class Slice : public Layer {
- public:
-  explicit Slice(Range stated) : stated_(stated) {}
-
-  Abilities abilities() const override { return {.selects = true}; }
-
-  Dims output_dims(std::span<const Dims> inputs) const override {
-    Dims result = inputs[0];
-    result.c = range_in(result).size();
-    return result;
+Placed slice(Tracer& tracer, Placed tensor, Index axis, Range range, Index stride = 1) {
+  const Index count = range.size() > 0 ? (range.size() - 1) / stride + 1 : 0;
+  if (!tensor.arrangement.sliced(axis, range.begin, count, stride)) {
+    tensor = tracer.copy_to_rows(tensor);
   }
+  return {tensor.buffer, *tensor.arrangement.sliced(axis, range.begin, count, stride)};
+}
 
-  Job schedule(const Operands& operands, const Machine& /*machine*/, int threads) const override {
-    return operands.visit([&]<typename T>(const auto& inputs, const ViewOf<T>& output) {
-      return copy_channels<T>({{channels_of(inputs[0], range_in(inputs[0].dims)), output}},
-                              output.dims, threads);
-    });
-  }
-
- private:
-  Range range_in(const Dims& input) const {
-    const auto resolve = [&](Index end) {
-      return std::clamp<Index>(end < 0 ? end + input.c : end, 0, input.c);
-    };
-    const Index begin = resolve(stated_.begin);
-    return {begin, std::max(begin, resolve(stated_.end))};
-  }
-
-  Range stated_;
-};
+std::optional<Index> read_axis(const Node& node, std::optional<int> rank) {
+  const auto axes = resolve_axes({node.attribute<std::int64_t>("axis", 0)}, rank.value_or(0));
+  return axes ? std::optional((*axes)[0]) : std::nullopt;
+}
 
 }  // namespace
 
 std::optional<Lowered> lower_slice(const Node& node, const Lowering& lowering) {
-  const auto number = [&](std::size_t index) {
-    const std::span<const std::int64_t> values = lowering.integers(node.input(index));
-    return values.size() == 1 ? std::optional(values[0]) : std::nullopt;
-  };
-  const std::optional<int> rank = lowering.rank(node.input(0));
-  const auto begin = number(1);
-  const auto end = number(2);
-  if (!rank || !begin || !end || (number(3) != 1 && number(3) != 1 - *rank) ||
-      (node.input(4) != no_value && number(4) != 1)) {
+  const ValueId input = node.input(0);
+  const std::optional<int> rank = lowering.any_rank(input);
+  const auto begins = lowering.integers_input(node, 1, "starts");
+  const auto ends = lowering.integers_input(node, 2, "ends");
+  if (!rank || !begins || !ends || begins->length != ends->length) return std::nullopt;
+
+  Integers stated_axes(begins->length);
+  std::iota(stated_axes.begin(), stated_axes.end(), 0);
+  const auto axes = resolve_axes(lowering.constant_integers(node, 3, "axes", stated_axes), *rank);
+  const Integers strides = lowering.constant_integers(node, 4, "steps", Integers(ends->length, 1));
+  if (!axes || std::ssize(*axes) != ends->length || strides.size() != axes->size() ||
+      std::ranges::any_of(strides, [](Index stride) { return stride < 1; })) {
     return std::nullopt;
   }
-  return Lowered{std::make_unique<Slice>(Range{*begin, *end}), {node.input(0)}, *rank, *rank};
+
+  std::vector<ValueId> inputs = begins->after(input);
+  if (ends->value != no_value) inputs.push_back(ends->value);
+  const Trace trace = [=](Tracer& tracer) {
+    Placed tensor = tracer.find(input);
+    const Integers shape = tracer.shape(input);
+    for (std::size_t i = 0; i < axes->size(); ++i) {
+      const Index axis = (*axes)[i];
+      const Range range = clamp_slice(begins->read(tracer)[i], ends->read(tracer)[i], shape[axis]);
+      tensor = slice(tracer, tensor, axis, range, strides[i]);
+    }
+    return tensor;
+  };
+  return Lowered{nullptr, inputs, *rank, *rank, lowering.layout(input), trace};
+}
+
+std::optional<Lowered> lower_part(const Node& node, const Lowering& lowering) {
+  const ValueId input = node.input(0);
+  const std::optional<int> rank = lowering.any_rank(input);
+  const std::optional<Index> axis = read_axis(node, rank);
+  const auto part = node.attribute<std::int64_t>("part", 0);
+  const auto parts = node.attribute<std::int64_t>("parts", 1);
+  const bool last_may_be_short = node.attributes.contains("num_outputs");
+  // -1 stands for equal parts.
+  const Integers stated = lowering.constant_integers(node, 1, "split", Integers(parts, -1));
+  if (!axis || std::ssize(stated) != parts) return std::nullopt;
+
+  const Trace trace = [=](Tracer& tracer) {
+    const Index size = tracer.shape(input)[*axis];
+    Integers sizes = stated;
+    if (sizes[0] == -1) {
+      sizes.assign(parts, divide_up(size, parts));
+      if (last_may_be_short) sizes.back() = size - (parts - 1) * sizes[0];
+    }
+    if (std::ranges::min(sizes) < 0 || std::ranges::max(sizes) > size ||
+        std::reduce(sizes.begin(), sizes.end()) != size) {
+      throw Error("an axis of " + std::to_string(size) + " does not split into the " +
+                  std::to_string(parts) + " parts that the node states");
+    }
+    const Index first = std::reduce(sizes.begin(), sizes.begin() + part);
+    return slice(tracer, tracer.find(input), *axis, {first, first + sizes[part]});
+  };
+  return Lowered{nullptr, {input}, *rank, *rank, lowering.layout(input), trace};
+}
+
+std::optional<Lowered> lower_gather(const Node& node, const Lowering& lowering) {
+  const ValueId input = node.input(0);
+  const std::optional<int> rank = lowering.any_rank(input);
+  const std::optional<Index> axis = read_axis(node, rank);
+  const std::span<const std::int64_t> indices = lowering.integers(node.input(1));
+  if (!axis || *rank < 2 || indices.empty() || !lowering.value(node.input(1)).shape->empty()) {
+    return std::nullopt;
+  }
+  const Trace trace = [=, index = indices[0]](Tracer& tracer) {
+    Integers shape = tracer.shape(input);
+    const Index first = resolve_index(index, shape[*axis]);
+    const Placed tensor = slice(tracer, tracer.find(input), *axis, {first, first + 1});
+    shape.erase(shape.begin() + *axis);
+    return Placed{tensor.buffer, *tensor.arrangement.reshaped(shape)};
+  };
+  const Layout layout = lowering.wanted_layout(node).value_or(Layout::rows);
+  return Lowered{nullptr, {input}, *rank, *rank - 1, layout, trace};
 }
 
 }  // namespace ferry::cpu

@@ -8,7 +8,8 @@
 
 namespace ferry::cpu {
 
-/// Cuts `total` items into nearly equal parts, each but the last a whole number of units.
+/// Cuts `total` items into nearly equal parts, each but the last a whole number of units. None is
+/// larger than the first.
 class Split {
  public:
   Split(Index total, Index parts, Index unit = 1)
@@ -22,13 +23,22 @@ class Split {
   Range operator[](Index part) const { return {start(part), std::min(start(part + 1), total_)}; }
 
  private:
-  Index start(Index part) const { return part * units_ / parts_ * unit_; }
+  Index start(Index part) const { return divide_up(part * units_, parts_) * unit_; }
 
   Index total_;
   Index unit_;
   Index units_;
   Index parts_;
 };
+
+/// At least this many 32-bit elements, in an odd number of cache lines. Rows that lie so far apart
+/// spread over all the sets of the cache.
+constexpr Index spread_stride(Index elements) {
+  return (divide_up(elements, cache_line_floats) | 1) * cache_line_floats;
+}
+
+/// The most pixels that direct convolution takes through its panels at a time.
+inline Index most_rows_in_block(const Machine& machine) { return 18 * machine.tile.rows; }
 
 /// How many tasks to cut light work on this many floats into. Several for each thread let one that
 /// is held up be helped, but a task must outweigh the cost of handing it out.
@@ -43,9 +53,21 @@ Job job_over_pixels(std::string name, double flops, const Dims& dims, int thread
                     const Kernel& kernel) {
   constexpr Index long_row = 256;
   const Split pixels(dims.pixels(), task_count(dims.pixels() * dims.c, threads),
-                     dims.w > 0 && dims.w < long_row ? dims.w : 1);
+                     dims.h > 1 && dims.w > 0 && dims.w < long_row ? dims.w : 1);
   return {std::move(name), flops, pixels.size(), 0,
           [=](Index task, std::byte* /*scratch*/) { kernel(pixels[task]); }};
+}
+
+/// The same for `kernel(input, output, pixels)` on floats, which can then be part of a chain.
+template <typename Kernel>
+Job job_over_bands(std::string name, double flops, const Operands& operands, const Axis& rows,
+                   int threads, const Kernel& kernel) {
+  Job job = job_over_pixels(std::move(name), flops, operands.output.dims, threads,
+                            [=, input = operands.inputs[0], output = operands.output](
+                                Range pixels) { kernel(input, output, pixels); });
+  job.band = {rows, [=](const View& input, const View& output, Range pixels,
+                        std::byte* /*scratch*/) { kernel(input, output, pixels); }};
+  return job;
 }
 
 /// Tasks for a matrix product: blocks of rows, each against groups of panels. Neighbouring tasks

@@ -30,18 +30,15 @@ template <typename T>
 Job schedule_tiles(const std::string& name, const WinogradProblem& problem, const Tiling& tiling,
                    std::span<const PanelOf<T>> all_panels, const Machine& machine, int threads,
                    auto transform_in, auto multiply_point, auto transform_out) {
-  // An odd number of cache lines between points spreads them over all the sets of the cache.
-  const auto point_stride = [](Index elements) {
-    return (divide_up(elements, cache_line_floats) | 1) * cache_line_floats;
-  };
   const Grid grid = choose_grid(problem, tiling, machine, threads);
   const Index lanes = machine.tile.lanes;
   const Index depth = problem.depth;
   const Index most_tiles = grid.rows.largest();
+  const Index usual_tiles = choose_grid(problem, tiling, machine, 1).rows.largest();
   const Index input_stride = machine.padded(depth);
   const Index product_stride = problem.panel_width;
-  const Index input_points = point_stride(most_tiles * input_stride);
-  const Index product_points = point_stride(most_tiles * product_stride);
+  const Index input_points = spread_stride(most_tiles * input_stride);
+  const Index product_points = spread_stride(most_tiles * product_stride);
   const Index elements = tiling.points() * (input_points + product_points);
 
   const auto run = [=](Index task, std::byte* scratch) {
@@ -63,7 +60,8 @@ Job schedule_tiles(const std::string& name, const WinogradProblem& problem, cons
                                  .a_offset = point * input_points,
                                  .b = panel.weights + point * depth * panel.vectors * lanes,
                                  .c = products.data + point * product_points,
-                                 .c_stride = product_stride});
+                                 .c_stride = product_stride,
+                                 .usual_rows = usual_tiles});
       }
       transform_out(tiles, products, panel.outputs);
     }
@@ -71,7 +69,10 @@ Job schedule_tiles(const std::string& name, const WinogradProblem& problem, cons
   return {.kernel = name + (tiling.size == 4 ? " 4x4" : " 2x2"),
           .tasks = grid.size(),
           .scratch_bytes = static_cast<Index>(elements * sizeof(T) + most_tiles * sizeof(T*)),
-          .run = run};
+          .run = run,
+          .share_executed = 1.0 * tiling.points() * tiling.grid.pixels() /
+                            std::max<Index>(9 * problem.output.pixels(), 1),
+          .bytes = 1.0 * sizeof(T) * tiling.points() * depth * problem.output.c};
 }
 
 }  // namespace ferry::cpu

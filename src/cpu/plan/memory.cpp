@@ -39,7 +39,7 @@ class Nesting {
     if (in_concat_[call.output]) return;
     std::vector<ValueId> operands;
     if (call.layer->abilities().in_place) operands = call.inputs;
-    if (call.residual != no_value && call.residual != call.inputs[0])
+    if (call.residual != no_value && std::ranges::count(call.inputs, call.residual) == 0)
       operands.push_back(call.residual);
     for (const ValueId operand : operands) {
       if (last_readers[operand] == &call && !in_concat_[operand] &&
@@ -81,14 +81,6 @@ std::vector<Nesting::Home> find_homes(const Program& program, Index lanes) {
   return nesting.homes(program);
 }
 
-Index pixel_stride(const Buffer& buffer, const Machine& machine) {
-  if (buffer.framed) return buffer.dims.c;
-  // Pixels a multiple of 1 KiB apart would crowd into a few sets of the cache.
-  const Index stride = machine.padded(buffer.dims.c);
-  const Index size = buffer.element_size();
-  return stride * size % 1024 == 0 ? stride + cache_line_bytes / size : stride;
-}
-
 /// First fit, which keeps the work in the few megabytes that were touched last.
 class Allocator {
  public:
@@ -112,6 +104,14 @@ class Allocator {
 };
 
 }  // namespace
+
+Index pixel_stride(const Buffer& buffer, const Machine& machine) {
+  if (buffer.framed) return buffer.dims.c;
+  // Pixels a multiple of 1 KiB apart would crowd into a few sets of the cache.
+  const Index stride = machine.padded(buffer.dims.c);
+  const Index size = buffer.element_size();
+  return stride * size % 1024 == 0 ? stride + cache_line_bytes / size : stride;
+}
 
 MemoryLayout lay_out_memory(const Program& program, const Machine& machine) {
   const std::vector<Nesting::Home> homes = find_homes(program, machine.tile.lanes);

@@ -4,6 +4,7 @@
 
 #include "cpu/layers/int8/convolution.h"
 #include "cpu/layers/lowering.h"
+#include "cpu/rewrite/rewrite.h"
 
 namespace ferry::cpu {
 namespace {
@@ -11,35 +12,32 @@ namespace {
 constexpr int no_node = -1;
 
 /// What a layer gains over ONNX Runtime, as a share of the cost of converting a region's edges.
-double gain_of(const Convolution& convolution) {
-  // A plain matrix product runs no faster here, and a few channels leave most of a vector idle.
+double gain_of(const Layer* layer) {
+  // Its sums are exact here, on any CPU.
+  if (dynamic_cast<const QuantizedConvolution*>(layer) != nullptr) return 1;
+  const auto* convolution = dynamic_cast<const Convolution*>(layer);
+  // A few channels leave most of a vector idle.
   constexpr Index fewest_outputs = 8;
-  if (!convolution.windows_overlap() || convolution.outputs() < fewest_outputs) return 0;
+  if (convolution == nullptr || convolution->outputs() < fewest_outputs) return 0;
+  // A plain product gains only by what is fused into it, and by its weights coming in time.
+  constexpr Index narrowest_product = 32;
+  if (!convolution->windows_overlap()) return convolution->outputs() < narrowest_product ? 0 : 0.25;
   // A depthwise layer does little work, and ONNX Runtime does it well on channels in fours.
-  return convolution.is_depthwise() && convolution.outputs() % 4 == 0 ? 0.5 : 1;
-}
-
-/// Such a layer is always taken: its sums are exact here, on any CPU.
-bool is_quantized(const std::optional<Lowered>& lowered) {
-  return lowered && dynamic_cast<const QuantizedConvolution*>(lowered->layer.get()) != nullptr;
+  return convolution->is_depthwise() && convolution->outputs() % 4 == 0 ? 0.5 : 1;
 }
 
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, Claim claim, Isa isa)
+  /// `parts` has what each node expands to.
+  Partitioner(const Graph& graph, const std::vector<std::vector<Node>>& parts, Claim claim)
       : graph_(graph),
         uses_(graph.count_uses()),
         nodes_(graph.nodes.size()),
         readers_(graph.values.size()) {
     link_nodes();
-    // These are no faster here. They are taken where ONNX Runtime's own sums could saturate.
-    if (claim == Claim::all || !has_dot_product(isa)) find_row_products();
-    grow(claim);
+    grow(parts, claim);
     if (claim == Claim::faster) trim();
   }
-
-  /// Quantized products of more than two axes, each with its conversions.
-  const std::vector<std::vector<int>>& row_products() const { return row_products_; }
 
   /// The connected sets of taken nodes that are worth taking.
   std::vector<std::vector<int>> regions() const {
@@ -70,12 +68,12 @@ class Partitioner {
  private:
   struct Candidate {
     std::vector<int> sources;     ///< The nodes that it reads from.
-    std::vector<ValueId> inputs;  ///< Those that are not weights, if the engine can run it.
+    std::vector<ValueId> inputs;  ///< The tensors that are not weights, if the engine can run it.
     /// For a DequantizeLinear, its only reader. The two count as one node, since neither this
     /// engine nor ONNX Runtime can compute in integers without both.
     int owner = no_node;
     bool lowers = false;
-    bool reserved = false;  ///< For a product of rows.
+    bool computes = false;  ///< Or else it only describes a weight.
     bool taken = false;
     double gain = 0;
     /// The most times that a path to it goes from a taken node to another provider's. Only nodes
@@ -127,41 +125,39 @@ class Partitioner {
     return owned;
   }
 
-  void find_row_products() {
-    Lowering lowering(graph_, Layout::rows);
-    for (int index = 0; index < std::ssize(nodes_); ++index) {
-      std::vector<int> region = owned_by(index);
-      const auto lowers = [&](int member) {
-        return lowering.lower(graph_.nodes[member]).has_value();
-      };
-      if (!multiplies_rows(graph_, graph_.nodes[index]) || region.size() != 2 ||
-          !std::ranges::all_of(region, lowers) ||
-          !is_quantized(lowering.lower(graph_.nodes[index]))) {
-        continue;
+  void lower(int index, const std::vector<Node>& parts, Lowering& lowering) {
+    Candidate& candidate = nodes_[index];
+    const std::vector<ValueId>& own_inputs = graph_.nodes[index].inputs;
+    candidate.lowers =
+        std::ranges::all_of(owned_by(index), [&](int owned) { return nodes_[owned].lowers; });
+    for (const Node& part : parts) {
+      const std::optional<Lowered> lowered = lowering.lower(part);
+      candidate.lowers = candidate.lowers && lowered;
+      if (!lowered) return;
+      candidate.computes = lowered->computes();
+      candidate.gain += gain_of(lowered->layer.get());
+      for (ValueId input : lowered->inputs) {
+        const int source = producers_[input];
+        if (source != no_node && nodes_[source].owner == index)
+          input = graph_.nodes[source].inputs[0];
+        const Value& value = graph_.values[input];
+        const bool between_parts =
+            source == no_node && parts.size() > 1 && std::ranges::count(own_inputs, input) == 0;
+        if (!between_parts && value.constant == nullptr && value.type != Value::Type::int64 &&
+            std::ranges::count(candidate.inputs, input) == 0) {
+          candidate.inputs.push_back(input);
+        }
       }
-      region.push_back(index);
-      const ValueId result = graph_.nodes[index].outputs[0];
-      const int next =
-          uses_[result] == 1 && !readers_[result].empty() ? readers_[result][0] : no_node;
-      if (next != no_node && graph_.nodes[next].op == "QuantizeLinear" && lowers(next))
-        region.push_back(next);
-      for (const int member : region) nodes_[member].reserved = true;
-      row_products_.push_back(std::move(region));
     }
   }
 
-  /// Regions grow forward from convolutions. Light nodes ahead of one would gain nothing, and may
-  /// be part of something that ONNX Runtime fuses, such as GELU.
-  void grow(Claim claim) {
+  /// Regions grow forward from convolutions and products. Light nodes ahead of one would gain
+  /// nothing, and may be part of something that ONNX Runtime fuses.
+  void grow(const std::vector<std::vector<Node>>& parts, Claim claim) {
     Lowering lowering(graph_);
     for (int index = 0; index < std::ssize(nodes_); ++index) {
-      const Node& node = graph_.nodes[index];
       Candidate& candidate = nodes_[index];
-      const std::optional<Lowered> lowered =
-          candidate.reserved ? std::nullopt : lowering.lower(node);
-      candidate.lowers = lowered && std::ranges::all_of(owned_by(index), [&](int owned) {
-                           return nodes_[owned].lowers;
-                         });
+      lower(index, parts[index], lowering);
       if (candidate.owner != no_node) continue;
 
       for (const int source : candidate.sources) {
@@ -170,35 +166,32 @@ class Partitioner {
       const bool follows = std::ranges::any_of(candidate.sources, [&](int source) {
         return nodes_[source].taken && nodes_[source].exits == candidate.exits;
       });
-
-      candidate.taken =
-          candidate.lowers && lowered->layer != nullptr &&
-          (claim == Claim::all || node.op == "Conv" || is_quantized(lowered) || follows);
-      if (!candidate.taken) {
-        candidate.exits += follows ? 1 : 0;
-        continue;
-      }
-      const auto* convolution = dynamic_cast<const Convolution*>(lowered->layer.get());
-      for (const ValueId input : lowered->inputs) {
-        const bool owned = producers_[input] != no_node && nodes_[producers_[input]].owner == index;
-        candidate.inputs.push_back(owned ? graph_.nodes[producers_[input]].inputs[0] : input);
-      }
-      if (convolution != nullptr) candidate.gain = gain_of(*convolution);
-      if (claim == Claim::all || is_quantized(lowered)) candidate.gain = 1;
+      const bool leads =
+          claim == Claim::all || graph_.nodes[index].op == "Conv" || candidate.gain > 0;
+      candidate.taken = candidate.lowers && candidate.computes && (leads || follows);
+      if (!candidate.taken && follows) ++candidate.exits;
+      if (claim == Claim::all) candidate.gain = 1;
     }
   }
 
   /// Gives back each light node at the end of a region that only adds to what must be converted.
   void trim() {
-    for (int node = std::ssize(nodes_) - 1; node >= 0; --node) {
-      const auto inside = [&](int other) { return together(node, other); };
-      const std::string& op = graph_.nodes[node].op;
-      if (!nodes_[node].taken || op == "Conv" || op == "Gemm" || op == "MatMul" ||
-          std::ranges::any_of(readers_[graph_.nodes[node].outputs[0]], inside)) {
+    for (int index = std::ssize(nodes_) - 1; index >= 0; --index) {
+      const Node& node = graph_.nodes[index];
+      const auto inside = [&](int other) { return together(index, other); };
+      const auto is_read_inside = [&](ValueId output) {
+        return output != no_value && std::ranges::any_of(readers_[output], inside);
+      };
+      const auto is_one_of = [&](std::initializer_list<std::string_view> ops) {
+        return std::ranges::count(ops, node.op) > 0;
+      };
+      if (!nodes_[index].taken ||
+          is_one_of({"Conv", "ConvTranspose", "Gemm", "MatMul", "ferry.Attention", "Shape"}) ||
+          std::ranges::any_of(node.outputs, is_read_inside)) {
         continue;
       }
       int conversions_saved = -1;  // Its own result.
-      for (const ValueId input : nodes_[node].inputs) {
+      for (const ValueId input : nodes_[index].inputs) {
         const std::vector<int>& readers = readers_[input];
         if (inside(producers_[input])) {
           conversions_saved += std::ranges::all_of(readers, inside) ? 1 : 0;
@@ -206,35 +199,66 @@ class Partitioner {
           conversions_saved -= std::ranges::count_if(readers, inside) == 1 ? 1 : 0;
         }
       }
-      nodes_[node].taken = conversions_saved >= 0;
+      // ONNX Runtime reshapes for nothing.
+      nodes_[index].taken =
+          conversions_saved >= 0 && !is_one_of({"Reshape", "Flatten", "Squeeze", "Unsqueeze"});
     }
   }
 
   const Graph& graph_;
   std::vector<int> uses_;
   std::vector<Candidate> nodes_;
-  std::vector<std::vector<int>> row_products_;
   std::vector<int> producers_;
   std::vector<std::vector<int>> readers_;
 };
 
+/// Some of a graph's nodes, as a graph of their own.
+Graph extract(const Graph& graph, const std::vector<int>& uses, const std::vector<int>& nodes) {
+  Graph region;
+  std::map<ValueId, ValueId> ids{{no_value, no_value}};
+  const auto renumber = [&](ValueId& id) {
+    const auto [entry, added] = ids.emplace(id, region.values.size());
+    if (added) region.values.push_back(graph.values[id]);
+    id = entry->second;
+  };
+  for (const int index : nodes) {
+    Node& node = region.nodes.emplace_back(graph.nodes[index]);
+    std::ranges::for_each(node.inputs, renumber);
+    std::ranges::for_each(node.outputs, renumber);
+  }
+  const std::vector<int> inner_uses = region.count_uses();
+  for (const auto& [old_id, id] : ids) {
+    if (id != no_value && uses[old_id] > inner_uses[id]) region.outputs.push_back(id);
+  }
+  return region;
+}
+
 /// A region is built by itself, without the ranks that were learned from the nodes before it.
-bool lowers_alone(const Graph& graph, const std::vector<int>& region, Lowering& lowering) {
-  lowering.forget_nodes();
-  return std::ranges::all_of(
-      region, [&](int index) { return lowering.lower(graph.nodes[index]).has_value(); });
+bool lowers_alone(Graph region) {
+  const Graph graph = rewritten(std::move(region));
+  Lowering lowering(graph);
+  return std::ranges::all_of(graph.nodes,
+                             [&](const Node& node) { return lowering.lower(node).has_value(); });
 }
 
 }  // namespace
 
-std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim, Isa isa) {
-  const Partitioner partitioner(graph, claim, isa);
-  std::vector<std::vector<int>> regions = partitioner.regions();
-  Lowering lowering(graph);
-  std::erase_if(regions,
-                [&](const auto& region) { return !lowers_alone(graph, region, lowering); });
-  regions.insert(regions.end(), partitioner.row_products().begin(),
-                 partitioner.row_products().end());
+std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim) {
+  // A pattern is taken or left whole, and so is a node that expands to several.
+  Graph contracted = graph;
+  const std::vector<std::vector<int>> members = contract(contracted);
+  std::vector<std::vector<Node>> parts;
+  parts.reserve(members.size());
+  for (const Node& node : contracted.nodes) parts.push_back(expand(node, contracted.values));
+
+  const std::vector<int> uses = graph.count_uses();
+  std::vector<std::vector<int>> regions;
+  for (const std::vector<int>& found : Partitioner(contracted, parts, claim).regions()) {
+    std::vector<int> region;
+    for (const int index : found) std::ranges::copy(members[index], std::back_inserter(region));
+    std::ranges::sort(region);
+    if (lowers_alone(extract(graph, uses, region))) regions.push_back(std::move(region));
+  }
   return regions;
 }
 

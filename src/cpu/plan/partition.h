@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "base/isa.h"
 #include "cpu/graph.h"
 
 namespace ferry::cpu {
@@ -14,6 +13,6 @@ enum class Claim {
 
 /// The regions that the engine takes, each as indices into graph.nodes. A region is connected, and
 /// no path leaves it and comes back, so it can run as one node.
-std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim, Isa isa);
+std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim);
 
 }  // namespace ferry::cpu

@@ -12,14 +12,22 @@ struct Plan {
   struct Label {
     std::string name;
     std::string op;
+    std::shared_ptr<const Layer> layer;  ///< Its job may point into it.
   };
 
-  std::vector<Dims> input_dims;
+  struct Result {
+    Integers shape;
+    Integers integers;  ///< If that is what it holds.
+  };
+
+  /// For each input, a count and then that many numbers: its shape, or its elements if they are
+  /// integers.
+  Integers signature;
   int threads = 1;
 
   std::vector<Job> jobs;
   std::vector<Label> labels;  ///< One for each job.
-  std::vector<std::vector<std::int64_t>> output_shapes;
+  std::vector<Result> results;
   Index scratch_bytes = 0;  ///< For each thread.
 
   /// The caller's tensors, to be set before each run. The jobs hold the addresses of these entries.
@@ -28,7 +36,7 @@ struct Plan {
 
   /// `reserve(bytes)` gives the memory for the tensors between the layers. Throws if the network
   /// cannot take inputs of this size.
-  Plan(const Network& network, std::vector<Dims> dims, const Machine& machine, int thread_count,
+  Plan(const Network& network, Integers sizes, const Machine& machine, int thread_count,
        const std::function<std::byte*(std::size_t)>& reserve);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;

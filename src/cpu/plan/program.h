@@ -46,12 +46,19 @@ struct Buffer {
   bool framed = false;  ///< See Layer::frame().
 
   Index element_size() const { return bytes ? 1 : sizeof(float); }
+  double size() const { return 1.0 * dims.pixels() * dims.c * element_size(); }
 };
 
 struct Program {
   std::vector<Call> calls;
   std::vector<Buffer> values;
 };
+
+struct Network;
+struct Plan;
+
+/// Follows the network's operations for the plan's inputs, and fills in the plan's results.
+Program trace(const Network& network, Plan& plan);
 
 /// Drops each call whose result neither another call nor `kept` needs.
 void remove_unused(std::vector<Call>& calls, std::size_t value_count,
@@ -64,6 +71,12 @@ void fuse(Program& program);
 /// Takes the floats out from between DequantizeLinear and QuantizeLinear wherever a layer can do
 /// without them. Part of fuse().
 void fuse_bytes(Program& program);
+
+/// Joins layers that gain by running together, a band of rows at a time.
+void chain(Program& program, const Machine& machine, int threads);
+
+/// In elements, for a buffer that lies inside no other.
+Index pixel_stride(const Buffer& buffer, const Machine& machine);
 
 /// Where every value lies within one block of memory.
 struct MemoryLayout {

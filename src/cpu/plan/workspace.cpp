@@ -12,12 +12,11 @@ void grow(Pages& pages, std::size_t bytes) {
 
 }  // namespace
 
-Plan& Workspace::plan_for(const Network& network, std::span<const Dims> inputs,
-                          const Machine& machine, int threads) {
-  constexpr std::size_t plans_kept = 8;
+Plan& Workspace::plan_for(const Network& network, const Machine& machine, int threads) {
+  constexpr std::size_t plans_kept = 16;
   std::list<Plan>& plans = plans_[&network];
   const auto found = std::ranges::find_if(plans, [&](const Plan& plan) {
-    return plan.threads == threads && std::ranges::equal(plan.input_dims, inputs);
+    return plan.threads == threads && plan.signature == signature_;
   });
   if (found != plans.end()) {
     plans.splice(plans.begin(), plans, found);
@@ -32,7 +31,7 @@ Plan& Workspace::plan_for(const Network& network, std::span<const Dims> inputs,
     return tensors_.data();
   };
   std::list<Plan> made;  // Apart from `plans`, which `reserve` may empty.
-  made.emplace_back(network, std::vector(inputs.begin(), inputs.end()), machine, threads, reserve);
+  made.emplace_back(network, signature_, machine, threads, reserve);
   plans.splice(plans.begin(), made);
   if (plans.size() > plans_kept) plans.pop_back();
   return plans.front();

@@ -12,23 +12,22 @@ namespace ferry::cpu {
 /// use the same one in turn. It grows to the largest input seen and no further.
 class Workspace {
  public:
-  /// Makes the plan unless it is among the last few that this region used.
-  Plan& plan_for(const Network& network, std::span<const Dims> inputs, const Machine& machine,
-                 int threads);
+  /// Makes the plan for signature(), unless it is among the last few that this region used.
+  Plan& plan_for(const Network& network, const Machine& machine, int threads);
 
   std::byte* scratch(std::size_t bytes);
 
   Team& team() { return team_; }
 
-  /// Room for the sizes of a run's inputs, kept here so that a run need not allocate.
-  std::vector<Dims>& input_dims() { return input_dims_; }
+  /// Room for a run's Plan::signature, kept here so that a run need not allocate.
+  Integers& signature() { return signature_; }
 
  private:
   Team team_;
   Pages tensors_;
   Pages scratch_;
   std::map<const Network*, std::list<Plan>> plans_;  ///< The latest first.
-  std::vector<Dims> input_dims_;
+  Integers signature_;
 };
 
 }  // namespace ferry::cpu

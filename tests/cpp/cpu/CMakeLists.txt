@@ -1,5 +1,5 @@
 ferry_add_test(cpu_test
-  SOURCES convolution_test.cpp engine_test.cpp int8_test.cpp kernel_test.cpp vnni_emulator.cpp
+  SOURCES convolution_test.cpp emulator.cpp engine_test.cpp int8_test.cpp kernel_test.cpp
   LIBRARIES ferry_engine
 )
 # The scalar loops must round as the kernels do.

@@ -1,7 +1,9 @@
 // Each algorithm is forced in turn, whatever the cost model would have chosen.
-#include "cpu/kernels/depthwise.h"
+#include "cpu/kernels/bf16.h"
+#include "cpu/layers/depthwise.h"
 #include "cpu/layers/direct.h"
 #include "cpu/layers/winograd.h"
+#include "emulator.h"
 #include "harness.h"
 
 namespace ferry::cpu {
@@ -22,7 +24,7 @@ class Convolutions : public KernelTest {
   template <typename Convolve>
   testing::AssertionResult check(const Window& window, Index inputs, Index outputs, Index groups,
                                  double tolerance, Convolve convolve) {
-    const auto sizes = random_sizes(window, inputs, outputs);
+    const auto sizes = random_sizes(window, inputs, outputs, 2, spare_size / 2, spare_size);
     const Dims& dims = sizes.first;
     const Index depth = inputs / groups;
     const Index taps = window.taps();
@@ -53,13 +55,15 @@ class Convolutions : public KernelTest {
         if (row < 0 || row >= dims.h || column < 0 || column >= dims.w) continue;
         const float* pixel = &input.at(n, row, column, c / (outputs / groups) * depth);
         for (Index k = 0; k < depth; ++k)
-          sum += 1.0 * pixel[k] * weights[(c * depth + k) * taps + tap];
+          sum += round_operand(pixel[k]) * round_operand(weights[(c * depth + k) * taps + tap]);
       }
       return scalar_activation(epilogue.activation, sum);
     });
   }
 
   WeightStore store;
+  Index spare_size = 18;
+  double (*round_operand)(float) = [](float value) -> double { return value; };
 };
 INSTANTIATE_TEST_SUITE_P(Each, Convolutions, testing::ValuesIn(supported_isas()), name_of);
 
@@ -93,14 +97,40 @@ TEST_P(Convolutions, WinogradWithEitherTileAndAnyPadding) {
   }
 }
 
+TEST_P(Convolutions, Bf16RoundsItsOperandsAndNothingElse) {
+  if (isa < Isa::avx512) {
+    EXPECT_FALSE(has_bf16(isa));
+    return;
+  }
+  emulate_missing_instructions();
+  spare_size = 3;
+  round_operand = [](float value) {  // To 8 significant bits.
+    const double unit = value == 0 ? 1 : std::ldexp(1, std::ilogb(value) - 7);
+    return std::nearbyint(value / unit) * unit;
+  };
+  for (int trial = 0; trial < 16; ++trial) {
+    const auto convolve = [&](const SourceFilters& filters, PackedConvolution convolution) {
+      const std::vector<Panel> panels =
+          narrow_panels(pack_panels(filters, machine, store), filters.taps, machine, store);
+      convolution.panels = panels;
+      convolution.bf16 = true;
+      run(schedule_direct(convolution, false, machine, pick(1, 4)));
+    };
+    const Window window = trial % 2 == 0 ? Window{} : Window{random_axis(2), random_axis(2)};
+    ASSERT_TRUE(check(window, pick(1, trial % 4 == 0 ? 300 : 50), pick(1, 90), 1, 2e-6, convolve))
+        << "trial " << trial;
+  }
+}
+
 TEST_P(Convolutions, DepthwiseWithAnyWindow) {
   for (int trial = 0; trial < 200; ++trial) {
-    const Window window{random_axis(5), random_axis(8)};
+    const Window window{random_axis(8), random_axis(8)};
     const Index channels = pick(2, 50);
+    spare_size = trial % 10 == 0 ? 60 : 18;
     const auto run_kernel = [&](const SourceFilters& filters, const PackedConvolution& given) {
       const Depthwise depthwise{given.input, given.output, window,
                                 pack_depthwise(filters, machine, store), given.epilogue};
-      in_two_parts(given.output.dims, [&](Range pixels) { convolve(isa, depthwise, pixels); });
+      run(schedule_depthwise("", depthwise, given.output.dims, machine, pick(1, 4)));
     };
     ASSERT_TRUE(check(window, channels, channels, channels, 1e-6, run_kernel)) << "trial " << trial;
   }

@@ -11,7 +11,6 @@
 namespace ferry::cpu {
 namespace {
 
-using Integers = std::vector<std::int64_t>;
 using Regions = std::vector<std::vector<int>>;
 
 std::vector<float> noise(const Integers& shape) {
@@ -142,7 +141,7 @@ TEST(Partition, NoPathLeavesARegionAndReturns) {
   const ValueId first = builder.conv(builder.input, 8, 8, 3);
   const ValueId foreign = builder.node("Softmax", {first});
   builder.conv(builder.node("Add", {first, foreign}), 8, 8, 3);
-  EXPECT_EQ(find_regions(builder.graph, Claim::all, Isa::baseline), (Regions{{0}, {2, 3}}));
+  EXPECT_EQ(find_regions(builder.graph, Claim::all), (Regions{{0}, {2, 3}}));
 }
 
 TEST(Partition, LeavesTheWholeOfAPatternThatItCannotFinish) {
@@ -150,15 +149,15 @@ TEST(Partition, LeavesTheWholeOfAPatternThatItCannotFinish) {
   const ValueId x = builder.conv(builder.input, 8, 8, 3);
   const ValueId gate = builder.node("Erf", {builder.node("Tanh", {x})});
   builder.conv(builder.node("Relu", {builder.node("Mul", {x, gate})}), 8, 8, 3);
-  EXPECT_EQ(find_regions(builder.graph, Claim::faster, Isa::baseline), (Regions{{0}, {5}}));
+  EXPECT_EQ(find_regions(builder.graph, Claim::faster), (Regions{{0}, {5}}));
 }
 
 TEST(Partition, LeavesWhatWouldNotRepayConvertingItsLayout) {
   Builder builder;
   const ValueId scaled = builder.node("Relu", {builder.input});
   builder.node("Relu", {builder.conv(scaled, 8, 8, 1)});
-  EXPECT_EQ(find_regions(builder.graph, Claim::faster, Isa::baseline), Regions{});
-  EXPECT_EQ(find_regions(builder.graph, Claim::all, Isa::baseline), (Regions{{0, 1, 2}}));
+  EXPECT_EQ(find_regions(builder.graph, Claim::faster), Regions{});
+  EXPECT_EQ(find_regions(builder.graph, Claim::all), (Regions{{0, 1, 2}}));
 }
 
 }  // namespace

@@ -52,15 +52,26 @@ inline double scalar_activation(const Activation& activation, double x) {
     case Activation::Curve::hard_sigmoid: return gate;
     case Activation::Curve::hard_swish: return x * gate;
     case Activation::Curve::tanh: return std::tanh(x);
+    case Activation::Curve::gelu: return x / 2 * std::erfc(-x / std::sqrt(2.0));
+    case Activation::Curve::gelu_tanh:
+      return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
   }
   return NAN;
 }
 
 inline std::vector<Activation> all_activations() {
   using enum Activation::Curve;
-  return {{},        {.low = 0}, {.low = -0.5F, .high = 0.75F}, {leaky, 0.1F},
-          {sigmoid}, {silu},     {hard_sigmoid, 0.2F, 0.5F},    {hard_swish, 1.0F / 6, 0.5F},
-          {tanh}};
+  return {{},
+          {.low = 0},
+          {.low = -0.5F, .high = 0.75F},
+          {leaky, 0.1F},
+          {sigmoid},
+          {silu},
+          {hard_sigmoid, 0.2F, 0.5F},
+          {hard_swish, 1.0F / 6, 0.5F},
+          {tanh},
+          {gelu},
+          {gelu_tanh}};
 }
 
 /// Runs once for each instruction set that this CPU has.
@@ -88,7 +99,7 @@ class KernelTest : public testing::TestWithParam<Isa> {
     return tensor;
   }
 
-  Activation random_activation() { return all_activations()[pick(0, 8)]; }
+  Activation random_activation() { return all_activations()[pick(0, 10)]; }
 
   /// An input that the window fits on, and the output that it then gives.
   std::pair<Dims, Dims> random_sizes(const Window& window, Index inputs, Index outputs,

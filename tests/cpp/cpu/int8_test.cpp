@@ -2,9 +2,10 @@
 #include "cpu/kernels/elementwise.h"
 #include "cpu/kernels/pool.h"
 #include "cpu/kernels/transpose.h"
+#include "cpu/layers/depthwise.h"
 #include "cpu/layers/int8/algorithms.h"
+#include "emulator.h"
 #include "harness.h"
-#include "vnni_emulator.h"
 
 namespace ferry::cpu {
 namespace {
@@ -115,8 +116,9 @@ class Int8 : public KernelTest {
       const std::vector<float> weights = filters.centred();
       SourceFilters shape = source.shape;
       shape.weights = weights.data();
-      job = schedule_depthwise(convolution, pack_depthwise(shape, machine, store), machine,
-                               pick(1, 4));
+      const ByteDepthwise depthwise{convolution.input, convolution.output, convolution.window,
+                                    pack_depthwise(shape, machine, store)};
+      job = schedule_depthwise("", depthwise, convolution.output.dims(), machine, pick(1, 4));
     } else {
       const auto tile_size = static_cast<Index>(algorithm);
       ASSERT_TRUE(tile_size == 0 || filters.suits_winograd(tile_size));

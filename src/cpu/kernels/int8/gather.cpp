@@ -54,11 +54,15 @@ void gather_inside(const Gather& gather, const Run& run, std::int32_t* rows, Ind
   const Index count = merged * channels.size();
   const std::uint8_t* corner =
       input.at(run.n, window.y.source(run.y, 0), window.x.source(run.x, 0)) + channels.begin;
-  for (Index i = 0; i < run.count; ++i, corner += pixel_step, rows += row_stride) {
-    T* to = reinterpret_cast<T*>(rows);
-    for (Index y = 0; y < window.y.kernel; ++y) {
-      for (Index x = 0; x < window.x.kernel; x += merged)
-        to = append(corner + y * row_step + x * tap_step, count, to);
+  // Piece by piece, so that the inner loop is the long one.
+  T* piece = reinterpret_cast<T*>(rows);
+  const Index piece_step = row_stride * sizeof(std::int32_t) / sizeof(T);
+  for (Index y = 0; y < window.y.kernel; ++y) {
+    for (Index x = 0; x < window.x.kernel; x += merged, piece += count) {
+      const std::uint8_t* from = corner + y * row_step + x * tap_step;
+      T* to = piece;
+      for (Index i = run.count; i > 0; --i, from += pixel_step, to += piece_step)
+        append(from, count, to);
     }
   }
 }
@@ -71,6 +75,14 @@ Range outputs_inside(const Axis& axis, Index size) {
 
 template <typename T>
 void gather_as(const Gather& gather, Range pixels, std::int32_t* rows, Index row_stride) {
+  if (gather.window == Window{}) {
+    const Index count = gather.channels.size();
+    const Index stride = gather.input.stride;
+    const std::uint8_t* from = gather.input.pixel(pixels.begin) + gather.channels.begin;
+    for (Index i = pixels.size(); i > 0; --i, from += stride, rows += row_stride)
+      append(from, count, reinterpret_cast<T*>(rows));
+    return;
+  }
   const Range inner_rows = outputs_inside(gather.window.y, gather.input.dims.h);
   const Range inner_columns = outputs_inside(gather.window.x, gather.input.dims.w);
   while (pixels.size() > 0) {

@@ -14,7 +14,7 @@ struct Gather {
   Packing packing = Packing::words;
 };
 
-/// Rows are `row_stride` elements apart. Up to `overrun_bytes` past the last are overwritten.
+/// Rows are `row_stride` elements apart, which must leave `overrun_bytes` after each to write over.
 void gather_windows(Isa isa, const Gather& gather, Range pixels, std::int32_t* rows,
                     Index row_stride);
 

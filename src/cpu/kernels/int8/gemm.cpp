@@ -47,6 +47,48 @@ struct WordProducts : IntegerProducts {
 #define FERRY_VNNI(name) "%{vex%} " name " %2, %1, %0"
 #endif
 
+struct PairProducts : IntegerProducts {
+  template <int Lane>
+  static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
+#if HWY_TARGET == HWY_AVX3
+    const auto ones = hn::Set(hn::ScalableTag<std::int16_t>(), 1).raw;
+#define FERRY_ONES "v"
+#else
+    HWY_ALIGN static constexpr std::int16_t ones[] = {1, 1, 1, 1, 1, 1, 1, 1,
+                                                      1, 1, 1, 1, 1, 1, 1, 1};
+#define FERRY_ONES "m"  // No register is left.
+#endif
+    Sums pairs;
+    asm volatile("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+                 : "+v"(sum.raw), "=&v"(pairs.raw)
+                 : "v"(a.raw), "v"(b.raw), FERRY_ONES(ones));
+#undef FERRY_ONES
+  }
+};
+
+/// For remainders of one vector.
+template <int Rows>
+HWY_INLINE void add_to_rows(std::span<const Remainder> remainders, const GemmOf<std::int32_t>& gemm,
+                            Index row) {
+  const hn::DFromV<Sums> tag;
+  std::int32_t* c = gemm.c + row * gemm.c_stride + remainders[0].vector * lanes;
+  Sums sums[Rows];
+  const std::int32_t* a[Rows];
+  FERRY_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    sums[r] = hn::LoadU(tag, c + r * gemm.c_stride);
+    a[r] = gemm.a[row + r];
+  }
+  for (const Remainder& remainder : remainders) {
+    const Sums weights = hn::LoadU(tag, remainder.weights);
+    FERRY_UNROLL
+    for (int r = 0; r < Rows; ++r)
+      PairProducts::add<0>(sums[r], hn::Set(tag, a[r][remainder.depth]), weights);
+  }
+  FERRY_UNROLL
+  for (int r = 0; r < Rows; ++r) hn::StoreU(sums[r], tag, c + r * gemm.c_stride);
+}
+
 struct DotWordProducts : IntegerProducts {
   template <int Lane>
   static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
@@ -77,11 +119,29 @@ struct DotByteProducts : IntegerProducts {
 
 void multiply_integers([[maybe_unused]] bool dot_product, [[maybe_unused]] Packing packing,
                        const GemmOf<std::int32_t>& gemm) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  if (packing == Packing::pairs) return multiply_in_blocks<PairProducts>(gemm);
+#endif
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64
   if (packing == Packing::bytes) return multiply_in_blocks<DotByteProducts>(gemm);
   if (dot_product) return multiply_in_blocks<DotWordProducts>(gemm);
 #endif
   multiply_in_blocks<WordProducts>(gemm);
+}
+
+void add_remainders([[maybe_unused]] std::span<const Remainder> remainders,
+                    [[maybe_unused]] const GemmOf<std::int32_t>& gemm) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  while (!remainders.empty()) {
+    const auto end =
+        std::ranges::upper_bound(remainders, remainders[0].vector, {}, &Remainder::vector);
+    const std::span own(remainders.begin(), end);
+    Index row = 0;
+    for (; row + tile_rows <= gemm.rows; row += tile_rows) add_to_rows<tile_rows>(own, gemm, row);
+    for (; row < gemm.rows; ++row) add_to_rows<1>(own, gemm, row);
+    remainders = {end, remainders.end()};
+  }
+#endif
 }
 
 }  // namespace ferry::cpu::HWY_NAMESPACE
@@ -92,6 +152,11 @@ namespace ferry::cpu {
 
 void multiply(Isa isa, Packing packing, const GemmOf<std::int32_t>& gemm) {
   FERRY_FOR_ISA(isa, multiply_integers)(has_dot_product(isa), packing, gemm);
+}
+
+void add_remainders(Isa isa, std::span<const Remainder> remainders,
+                    const GemmOf<std::int32_t>& gemm) {
+  FERRY_FOR_ISA(isa, add_remainders)(remainders, gemm);
 }
 
 }  // namespace ferry::cpu

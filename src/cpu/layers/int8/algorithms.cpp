@@ -1,8 +1,5 @@
 #include "cpu/layers/int8/algorithms.h"
 
-#include <array>
-
-#include "cpu/kernels/depthwise.h"
 #include "cpu/kernels/int8/gather.h"
 #include "cpu/kernels/int8/winograd.h"
 #include "cpu/layers/winograd_blocks.h"
@@ -20,42 +17,6 @@ WinogradProblem problem_of(Index inputs, const Dims& output, Index panels, Index
           .instructions = has_vnni ? 1 : 2};
 }
 
-/// The part of a picture that a depthwise task computes, and the rows that it reads.
-struct Band {
-  Index n = 0;
-  Range rows;
-  Range channels;
-  Range sources;
-};
-
-void convolve_band(Isa isa, const IntegerConvolution& convolution, const float* weights,
-                   const Band& band, float* scratch) {
-  static constexpr std::array<float, cache_line_bytes> no_bias{};
-  const Index stride = round_up(band.channels.size(), cache_line_floats);
-  const Dims& output = convolution.output.dims();
-
-  ByteView bytes = convolution.input;
-  bytes.data = bytes.at(band.n, band.sources.begin, 0) + band.channels.begin;
-  bytes.quantization.scale = 1;
-  const View input{scratch, {1, band.sources.size(), bytes.dims.w, band.channels.size()}, stride};
-  dequantize(isa, bytes, input, {0, input.dims.pixels()});
-
-  // One row at a time, so that the sums are still in L1 when they are rounded.
-  const View sums{input.pixel(input.dims.pixels()), {1, 1, output.w, band.channels.size()}, stride};
-  Depthwise depthwise{input,
-                      sums,
-                      convolution.window,
-                      weights + band.channels.begin * convolution.window.taps(),
-                      {.bias = no_bias.data()}};
-  for (Index y = band.rows.begin; y < band.rows.end; ++y) {
-    depthwise.window.y.pad_begin = band.sources.begin - convolution.window.y.source(y, 0);
-    convolve(isa, depthwise, {0, output.w});
-    const Index first = (band.n * output.h + y) * output.w;
-    requantize(isa, Sums<float>{sums.data, stride, {first, first + output.w}, band.channels},
-               convolution.output);
-  }
-}
-
 }  // namespace
 
 Job schedule_direct(const IntegerConvolution& convolution, const Machine& machine, int threads) {
@@ -65,8 +26,15 @@ Job schedule_direct(const IntegerConvolution& convolution, const Machine& machin
     return divide_up(convolution.window.taps() * panel.inputs.size(), group_size(packing));
   };
   const Index deepest = depth_of(std::ranges::max(all_panels, {}, depth_of));
-  const Index row_stride = (divide_up(deepest, cache_line_floats) | 1) * cache_line_floats;
+  const Index row_stride = spread_stride(deepest + overrun_bytes / sizeof(std::int32_t));
   const Index sum_stride = machine.tile.vectors * machine.tile.lanes;
+
+  // The pixels of a plain product are its rows already, if they need no widening and no offset.
+  const bool in_place =
+      convolution.window == Window{} && packing != Packing::words && dot_product_offset == 0 &&
+      convolution.input.stride % sizeof(std::int32_t) == 0 &&
+      std::ranges::all_of(all_panels,
+                          [](const IntegerPanel& panel) { return panel.inputs.begin == 0; });
 
   // Enough rows to hide the wait for weights, and few enough that a panel's sums stay in L1.
   const Index pixels = convolution.output.dims().pixels();
@@ -76,7 +44,7 @@ Job schedule_direct(const IntegerConvolution& convolution, const Machine& machin
   const Grid grid{blocks,
                   Split(all_panels.size(), divide_up(wanted, std::max<Index>(blocks.size(), 1)))};
   const Index most_rows = blocks.largest();
-  const Index window_elements = most_rows * row_stride + overrun_bytes / sizeof(std::int32_t);
+  const Index window_elements = most_rows * row_stride;
   const Index elements = window_elements + most_rows * sum_stride;
 
   const auto run = [=, isa = machine.isa](Index task, std::byte* scratch) {
@@ -85,25 +53,32 @@ Job schedule_direct(const IntegerConvolution& convolution, const Machine& machin
     auto* windows = reinterpret_cast<std::int32_t*>(scratch);
     std::int32_t* sums = windows + window_elements;
     auto* table = reinterpret_cast<const std::int32_t**>(windows + elements);
-    for (Index row = 0; row < rows.size(); ++row) table[row] = windows + row * row_stride;
+    for (Index row = 0; row < rows.size(); ++row) {
+      table[row] =
+          in_place
+              ? reinterpret_cast<const std::int32_t*>(convolution.input.pixel(rows.begin + row))
+              : windows + row * row_stride;
+    }
 
     Gather gather{convolution.input,   convolution.output.dims(),
                   convolution.window,  {},
                   convolution.padding, packing};
-    for (const IntegerPanel& panel : all_panels.subspan(panels.begin, panels.size())) {
-      if (gather.channels != panel.inputs) {
+    for (Index index = panels.begin; index < panels.end; ++index) {
+      const IntegerPanel& panel = all_panels[index];
+      if (!in_place && gather.channels != panel.inputs) {
         gather.channels = panel.inputs;
         gather_windows(isa, gather, rows, windows, row_stride);
       }
-      multiply(isa, packing,
-               {.rows = rows.size(),
-                .vectors = panel.vectors,
-                .depth = depth_of(panel),
-                .a = table,
-                .b = panel.weights,
-                .c = sums,
-                .c_stride = sum_stride,
-                .bias = convolution.weights->offsets + panel.outputs.begin});
+      const GemmOf<std::int32_t> gemm{.rows = rows.size(),
+                                      .vectors = panel.vectors,
+                                      .depth = depth_of(panel),
+                                      .a = table,
+                                      .b = panel.weights,
+                                      .c = sums,
+                                      .c_stride = sum_stride,
+                                      .bias = convolution.weights->offsets + panel.outputs.begin};
+      multiply(isa, packing, gemm);
+      add_remainders(isa, convolution.weights->remainders[index], gemm);
       requantize(isa, Sums<std::int32_t>{sums, sum_stride, rows, panel.outputs},
                  convolution.output);
     }
@@ -122,9 +97,10 @@ Index choose_winograd_tile(const IntegerFilters& filters, const Window& window, 
   const std::vector<Panel> panels = lay_out_panels(shape, machine.tile);
   WinogradProblem problem =
       problem_of(shape.inputs, output, std::ssize(panels), panels[0].vectors, machine);
-  const Packing packing = filters.direct_packing(machine.isa);
+  const Packing packing = filters.direct_packing();
   problem.direct_depth = divide_up(shape.inputs, group_size(packing));
-  problem.direct_instructions = packing == Packing::bytes ? 1 : problem.instructions;
+  problem.direct_instructions = problem.instructions;
+  if (packing != Packing::words) problem.direct_instructions = packing == Packing::bytes ? 1 : 3;
   return std::ranges::min({0, 2, 4}, {}, [&](Index tile_size) {
     const bool exact = tile_size == 0 || filters.suits_winograd(tile_size);
     return std::pair(!exact, estimate_cycles(problem, tile_size, machine));
@@ -151,37 +127,6 @@ Job schedule_winograd(const IntegerConvolution& convolution, Index tile_size,
         transform_outputs(isa, tiling, tiles, products, channels, convolution.weights->offsets,
                           convolution.output);
       });
-}
-
-Job schedule_depthwise(const IntegerConvolution& convolution, const float* weights,
-                       const Machine& machine, int threads) {
-  const Dims input = convolution.input.dims;
-  const Dims output = convolution.output.dims();
-  const Axis axis = convolution.window.y;
-  const Split channels(output.c, divide_up(output.c, cache_line_bytes), cache_line_bytes);
-  const Index pixel_bytes =
-      std::min(cache_line_bytes, round_up(output.c, cache_line_floats)) * sizeof(float);
-
-  // Bands overlap in what they read, so they are as tall as the cache and the threads allow.
-  const Index rows_in_cache = machine.l2_bytes / 4 / (input.w * pixel_bytes * axis.stride);
-  const Index wanted =
-      divide_up(threads == 1 ? 1 : 4 * threads, std::max<Index>(output.n * channels.size(), 1));
-  const Index height = std::max<Index>(4, std::min(rows_in_cache, output.h / wanted));
-  const Split bands(output.h, divide_up(output.h, height));
-  const Index most_sources = std::min(input.h, (bands.largest() - 1) * axis.stride + axis.extent());
-
-  const auto run = [=, isa = machine.isa](Index task, std::byte* scratch) {
-    const Index place = task / channels.size();
-    Band band{place / bands.size(), bands[place % bands.size()], channels[task % channels.size()]};
-    band.sources.begin = std::clamp<Index>(axis.source(band.rows.begin, 0), 0, input.h - 1);
-    band.sources.end = std::clamp(axis.source(band.rows.end - 1, axis.kernel - 1) + 1,
-                                  band.sources.begin, input.h);
-    convolve_band(isa, convolution, weights, band, reinterpret_cast<float*>(scratch));
-  };
-  return {.kernel = "int8 depthwise",
-          .tasks = output.n * bands.size() * channels.size(),
-          .scratch_bytes = (most_sources * input.w + output.w) * pixel_bytes,
-          .run = run};
 }
 
 }  // namespace ferry::cpu

@@ -15,12 +15,4 @@ Index choose_winograd_tile(const IntegerFilters& filters, const Window& window, 
 Job schedule_winograd(const IntegerConvolution& convolution, Index tile_size,
                       const Machine& machine, int threads);
 
-/// The most taps whose sum is exact in a float.
-constexpr Index most_depthwise_taps = (1 << 24) / (255 * 255);
-
-/// Runs the float kernel on whole numbers, a band at a time. That is exact, and faster than any
-/// instruction set's integers when there is no sum over channels. `weights` are pack_depthwise()'s.
-Job schedule_depthwise(const IntegerConvolution& convolution, const float* weights,
-                       const Machine& machine, int threads);
-
 }  // namespace ferry::cpu

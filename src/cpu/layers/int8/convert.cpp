@@ -60,22 +60,23 @@ Job Dequantize::schedule(const Operands& operands, const Machine& machine, int t
                  });
 }
 
-Job Lookup::schedule(const Operands& operands, const Machine& /*machine*/, int threads) const {
+Job Lookup::schedule(const Operands& operands, const Machine& machine, int threads) const {
   const ByteView input = operands.byte_inputs[0];
   const ByteView output = operands.byte_output;
-  return convert("int8 lookup", output.dims, threads, [=, table = table_](Range pixels) {
-    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
-      std::transform(input.pixel(pixel), input.pixel(pixel) + output.dims.c, output.pixel(pixel),
-                     [&](std::uint8_t byte) { return table[byte]; });
-    }
+  return convert("int8 lookup", output.dims, threads, [=, this, isa = machine.isa](Range pixels) {
+    look_up(isa, table_, input, output, pixels);
   });
 }
 
 std::optional<Lowered> lower_quantize(const Node& node, const Lowering& lowering) {
-  const std::optional<int> rank = lowering.rank(node.input(0));
+  const std::optional<int> rank = lowering.any_rank(node.input(0));
   const auto quantization = read_quantization(node, lowering, lowering.value(node.outputs[0]));
   if (!rank || !quantization) return std::nullopt;
-  return Lowered{std::make_unique<Quantize>(*quantization), {node.input(0)}, *rank, *rank};
+  return Lowered{std::make_shared<Quantize>(*quantization),
+                 {node.input(0)},
+                 *rank,
+                 *rank,
+                 lowering.layout(node.input(0))};
 }
 
 std::optional<Lowered> lower_dequantize(const Node& node, const Lowering& lowering) {
@@ -84,7 +85,11 @@ std::optional<Lowered> lower_dequantize(const Node& node, const Lowering& loweri
   if (!rank || !quantization || lowering.value(node.outputs[0]).type != Value::Type::float32) {
     return std::nullopt;
   }
-  return Lowered{std::make_unique<Dequantize>(*quantization), {node.input(0)}, *rank, *rank};
+  return Lowered{std::make_shared<Dequantize>(*quantization),
+                 {node.input(0)},
+                 *rank,
+                 *rank,
+                 lowering.layout(node.input(0))};
 }
 
 }  // namespace ferry::cpu

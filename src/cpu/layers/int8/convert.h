@@ -12,6 +12,7 @@ class Conversion : public Layer {
   explicit Conversion(const Quantization& quantization) : quantization_(quantization) {}
 
   const Quantization& quantization() const { return quantization_; }
+  Abilities abilities() const override { return {.pointwise = true}; }
 
  private:
   Quantization quantization_;

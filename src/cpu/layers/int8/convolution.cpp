@@ -1,5 +1,6 @@
 #include "cpu/layers/int8/convolution.h"
 
+#include "cpu/layers/depthwise.h"
 #include "cpu/layers/int8/algorithms.h"
 
 namespace ferry::cpu {
@@ -53,13 +54,19 @@ Job QuantizedConvolution::schedule(const Operands& operands, const Machine& mach
       choose_algorithm({nullptr, input, description_.rule.window_for(input.dims), output, padding_},
                        machine, threads);
   job.flops = description_.flops(output.dims());
+  if (job.bytes == 0) job.bytes = 1.0 * description_.filters.filter_size() * output.dims().c;
+  if (depthwise_weights_ == nullptr) job.arithmetic = "int8";
   return job;
 }
 
 Job QuantizedConvolution::choose_algorithm(IntegerConvolution convolution, const Machine& machine,
                                            int threads) const {
-  if (depthwise_weights_ != nullptr)
-    return schedule_depthwise(convolution, depthwise_weights_, machine, threads);
+  if (depthwise_weights_ != nullptr) {
+    const ByteDepthwise depthwise{convolution.input, convolution.output, convolution.window,
+                                  depthwise_weights_};
+    return schedule_depthwise("int8 depthwise", depthwise, convolution.output.dims(), machine,
+                              threads);
+  }
   const Index tile_size =
       choose_winograd_tile(*filters_, convolution.window, convolution.output.dims(), machine);
   const std::lock_guard lock(packed_mutex_);

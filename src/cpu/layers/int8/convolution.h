@@ -16,7 +16,9 @@ class QuantizedConvolution : public Layer {
                        const Quantization& input)
       : description_(description), weights_(&weights), input_(input) {}
 
-  Abilities abilities() const override { return {.activation = true}; }
+  Abilities abilities() const override {
+    return {.activation = true, .pointwise = description_.is_pointwise()};
+  }
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override {
     return description_.output_dims(inputs[0]);

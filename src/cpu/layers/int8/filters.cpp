@@ -1,9 +1,33 @@
 #include "cpu/layers/int8/filters.h"
 
+#include <utility>
+
 #include "cpu/kernels/int8/winograd.h"
 #include "cpu/kernels/transpose.h"
 
 namespace ferry::cpu {
+namespace {
+
+/// Moves the second weight of each pair that could saturate out of a panel.
+std::vector<Remainder> take_remainders(std::int32_t* panel, Index depth, Index vectors, Index lanes,
+                                       WeightStore& store) {
+  std::vector<Remainder> remainders;
+  for (std::int32_t vector = 0; vector < vectors; ++vector) {
+    for (std::int32_t k = 0; k < depth; ++k) {
+      auto* weights = reinterpret_cast<std::int8_t*>(panel + (k * vectors + vector) * lanes);
+      std::int32_t* taken = nullptr;
+      for (Index i = 0; i < 4 * lanes; i += 2) {
+        if (!could_saturate(weights[i], weights[i + 1])) continue;
+        if (taken == nullptr) taken = store.allocate<std::int32_t>(lanes);
+        reinterpret_cast<std::int8_t*>(taken)[i + 1] = std::exchange(weights[i + 1], 0);
+      }
+      if (taken != nullptr) remainders.push_back({k, vector, taken});
+    }
+  }
+  return remainders;
+}
+
+}  // namespace
 
 IntegerFilters::IntegerFilters(const SourceFilters& shape, const QuantizedConstant& weights,
                                bool transposed, Isa isa)
@@ -35,10 +59,26 @@ IntegerFilters::IntegerFilters(const SourceFilters& shape, const QuantizedConsta
     most_ = most;
     heaviest_ = std::max({heaviest_, positive, positive - sum});
   }
+  direct_packing_ = choose_packing(isa);
 }
 
-Packing IntegerFilters::direct_packing(Isa isa) const {
-  return has_dot_product(isa) && least_ >= -128 && most_ <= 127 ? Packing::bytes : Packing::words;
+Packing IntegerFilters::choose_packing(Isa isa) const {
+  if (least_ < -128 || most_ > 127) return Packing::words;
+  if (has_dot_product(isa)) return Packing::bytes;
+  if (isa < Isa::avx2) return Packing::words;
+
+  // Trained weights seldom have two large ones side by side. Each vector that does is done twice.
+  Index risky = 0;
+  const Index size = shape_.filter_size();
+  for (Index output = 0; output < shape_.outputs; ++output) {
+    const std::uint8_t* filter = &bytes_[output * size];
+    const int zero = zeros_[output];
+    for (Index i = 0; i + shape_.taps < size; ++i)
+      risky += could_saturate(filter[i] - zero, filter[i + shape_.taps] - zero) ? 1 : 0;
+  }
+  const double per_vector = 2.0 * register_tile(isa).lanes * risky / std::ssize(bytes_);
+  constexpr double break_even = 0.35;
+  return per_vector < break_even ? Packing::pairs : Packing::words;
 }
 
 bool IntegerFilters::suits_winograd(Index tile_size) const {
@@ -72,7 +112,7 @@ void IntegerFilters::scatter(const Panel& panel, Index tap_size, Index width, T*
 
 PackedIntegers IntegerFilters::pack(Index tile_size, int input_zero, const Machine& machine,
                                     WeightStore& store) const {
-  PackedIntegers packed{.packing = tile_size == 0 ? direct_packing(machine.isa) : Packing::words};
+  PackedIntegers packed{.packing = tile_size == 0 ? direct_packing_ : Packing::words};
   std::vector<std::int16_t> untransformed;
   for (const Panel& panel : lay_out_panels(shape_, machine.tile)) {
     const Index width = panel.vectors * machine.tile.lanes;
@@ -91,6 +131,10 @@ PackedIntegers IntegerFilters::pack(Index tile_size, int input_zero, const Machi
     } else {
       scatter(panel, inputs, width, reinterpret_cast<std::int8_t*>(weights));
     }
+    packed.remainders.emplace_back();
+    if (packed.packing == Packing::pairs)
+      packed.remainders.back() =
+          take_remainders(weights, depth, panel.vectors, machine.tile.lanes, store);
     packed.panels.push_back({panel.outputs, panel.inputs, panel.vectors, weights});
   }
 

@@ -14,6 +14,7 @@ using IntegerPanel = PanelOf<std::int32_t>;
 struct PackedIntegers {
   Packing packing = Packing::words;
   std::vector<IntegerPanel> panels;
+  std::vector<std::vector<Remainder>> remainders;  ///< For each panel.
   /// For each output channel, what takes the input's zero point out of its sum.
   const std::int32_t* offsets = nullptr;
 };
@@ -27,8 +28,8 @@ class IntegerFilters {
 
   const SourceFilters& shape() const { return shape_; }
 
-  /// Bytes where the instruction set multiplies them, and no weight needs a ninth bit.
-  Packing direct_packing(Isa isa) const;
+  /// The fastest that the instruction set and the weights allow.
+  Packing direct_packing() const { return direct_packing_; }
 
   /// Whether Winograd's sums would stay within what it can recover, for any input at all.
   bool suits_winograd(Index tile_size) const;
@@ -44,7 +45,10 @@ class IntegerFilters {
   template <typename T>
   void scatter(const Panel& panel, Index tap_size, Index width, T* packed) const;
 
+  Packing choose_packing(Isa isa) const;
+
   SourceFilters shape_;
+  Packing direct_packing_ = Packing::words;
   std::vector<std::uint8_t> bytes_;  ///< [outputs][inputs / groups][taps], with 128 added to int8.
   std::vector<int> zeros_;           ///< For each output, like the next.
   std::vector<int> sums_;

@@ -1,4 +1,4 @@
-#include "vnni_emulator.h"
+#include "emulator.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -6,6 +6,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <csignal>
 #include <cstdint>
 #include <cstring>
@@ -68,17 +69,44 @@ Register dot(const Register& before, const Register& a, const Register& b) {
   return std::bit_cast<Register>(sums);
 }
 
+/// vdpbf16ps adds the second product of each pair first.
+Register dot_bf16(const Register& before, const Register& a, const Register& b) {
+  auto sums = std::bit_cast<std::array<float, 16>>(before);
+  const auto widen = [](const Register& pairs, int i) {
+    return std::bit_cast<float>(
+        std::uint32_t{std::bit_cast<std::array<std::uint16_t, 32>>(pairs)[i]} << 16);
+  };
+  for (int i = 31; i >= 0; --i) sums[i / 2] = std::fma(widen(a, i), widen(b, i), sums[i / 2]);
+  return std::bit_cast<Register>(sums);
+}
+
+/// vcvtne2ps2bf16, for finite numbers.
+Register narrow(const Register& /*before*/, const Register& high, const Register& low) {
+  std::array<std::uint16_t, 32> result{};
+  for (int i = 0; i < 32; ++i) {
+    const std::uint32_t bits =
+        std::bit_cast<std::array<std::uint32_t, 16>>(i < 16 ? low : high)[i % 16];
+    result[i] = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  }
+  return std::bit_cast<Register>(result);
+}
+
+/// By the opcode and its implied prefix: 1 for 66, 2 for F3 and 3 for F2.
+decltype(&narrow) find_operation(int opcode, int prefix) {
+  if (opcode == 0x50 && prefix == 1) return dot<std::uint8_t, std::int8_t>;
+  if (opcode == 0x52 && prefix == 1) return dot<std::int16_t, std::int16_t>;
+  if (opcode == 0x52 && prefix == 2) return dot_bf16;
+  return opcode == 0x72 && prefix == 3 ? narrow : nullptr;
+}
+
 void emulate(int /*signal*/, siginfo_t* info, void* context) {
   mcontext_t& state = static_cast<ucontext_t*>(context)->uc_mcontext;
   const auto* code = static_cast<const std::uint8_t*>(info->si_addr);
   const bool evex = code[0] == 0x62;
   const int length = evex ? 6 : 5;
-  const int opcode = code[length - 2];
+  const auto operation = find_operation(code[length - 2], code[2] & 3);
   const int operands = code[length - 1];
-  constexpr int vpdpbusd = 0x50;
-  constexpr int vpdpwssd = 0x52;
-  if ((!evex && code[0] != 0xc4) || (opcode != vpdpbusd && opcode != vpdpwssd) ||
-      operands >> 6 != 3) {
+  if ((!evex && code[0] != 0xc4) || operation == nullptr || operands >> 6 != 3) {
     std::signal(SIGILL, SIG_DFL);
     return;
   }
@@ -91,8 +119,6 @@ void emulate(int /*signal*/, siginfo_t* info, void* context) {
   const int size = evex ? 16 << (code[3] >> 5 & 3) : 32;
 
   SavedRegisters registers(state.fpregs);
-  const auto operation =
-      opcode == vpdpbusd ? dot<std::uint8_t, std::int8_t> : dot<std::int16_t, std::int16_t>;
   registers.write(target, size,
                   operation(registers.read(target, size), registers.read(first, size),
                             registers.read(second, size)));
@@ -101,7 +127,7 @@ void emulate(int /*signal*/, siginfo_t* info, void* context) {
 
 }  // namespace
 
-std::vector<Isa> isas_with_emulated_vnni() {
+void emulate_missing_instructions() {
   for (const int part : {2, 6, 7}) {
     std::array<unsigned, 3> unused{};
     __get_cpuid_count(0xd, part, &unused[0], &part_offsets[part], &unused[1], &unused[2]);
@@ -110,7 +136,10 @@ std::vector<Isa> isas_with_emulated_vnni() {
   action.sa_sigaction = emulate;
   action.sa_flags = SA_SIGINFO;
   sigaction(SIGILL, &action, nullptr);
+}
 
+std::vector<Isa> isas_with_emulated_vnni() {
+  emulate_missing_instructions();
   std::vector<Isa> isas;
   for (const Isa isa : supported_isas()) {
     if (!has_dot_product(isa)) isas.push_back(isa);
@@ -122,5 +151,6 @@ std::vector<Isa> isas_with_emulated_vnni() {
 
 }  // namespace ferry::cpu
 #else
+void ferry::cpu::emulate_missing_instructions() {}
 std::vector<ferry::Isa> ferry::cpu::isas_with_emulated_vnni() { return supported_isas(); }
 #endif

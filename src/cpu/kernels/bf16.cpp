@@ -1,0 +1,70 @@
+#include "cpu/kernels/bf16.h"
+
+#ifdef __x86_64__
+#include "base/simd.h"
+#define HWY_TARGET_INCLUDE "cpu/kernels/bf16.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/gemm-inl.h"
+
+#if HWY_TARGET == HWY_AVX3
+HWY_BEFORE_NAMESPACE();
+namespace ferry::cpu::HWY_NAMESPACE {
+namespace {
+
+struct PairProducts {
+  using Element = float;
+  static constexpr int unroll = 2;
+
+  template <int Lane>
+  static HWY_INLINE void add(Vector& sum, Vector a, Vector b) {
+    asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  }
+};
+
+HWY_INLINE Vector narrow(Vector low, Vector high) {
+  Vector pairs;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs.raw) : "v"(low.raw), "v"(high.raw));
+  return pairs;
+}
+
+}  // namespace
+
+void narrow_to_bf16(const float* from, Index count, float* to) {
+  for (; count >= 2 * lanes; count -= 2 * lanes, from += 2 * lanes, to += lanes) {
+    store(narrow(load(from), load(from + lanes)), to);
+  }
+  if (count == 0) return;
+  const Vector high = count > lanes ? hn::LoadN(Floats(), from + lanes, count - lanes) : splat(0);
+  store(narrow(hn::LoadN(Floats(), from, count), high), to);
+}
+
+void multiply_bf16(const Gemm& gemm) { multiply_in_blocks<PairProducts>(gemm); }
+
+}  // namespace ferry::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#if HWY_ONCE
+namespace ferry::cpu {
+
+bool has_bf16(Isa isa) { return isa == Isa::avx512_vnni && __builtin_cpu_supports("avx512bf16"); }
+
+void narrow_to_bf16(const float* from, Index count, float* to) {
+  N_AVX3::narrow_to_bf16(from, count, to);
+}
+
+void multiply_bf16(const Gemm& gemm) { N_AVX3::multiply_bf16(gemm); }
+
+}  // namespace ferry::cpu
+#endif
+
+#else
+namespace ferry::cpu {
+
+bool has_bf16(Isa /*isa*/) { return false; }
+void narrow_to_bf16(const float* /*from*/, Index /*count*/, float* /*to*/) { std::abort(); }
+void multiply_bf16(const Gemm& /*gemm*/) { std::abort(); }
+
+}  // namespace ferry::cpu
+#endif

@@ -1,0 +1,28 @@
+// Kernels that reduce over a pixel's channels, and then scale them.
+#pragma once
+
+#include "base/isa.h"
+#include "cpu/kernels/view.h"
+
+namespace ferry::cpu {
+
+/// output = (input - mean) / sqrt(variance + epsilon) * scale + shift
+void normalize(Isa isa, const View& input, const float* scale, const float* shift, float epsilon,
+               const View& output, Range pixels);
+
+/// One query's products with the keys. Each row has room for a whole number of vectors.
+struct Scores {
+  float* data = nullptr;
+  Index keys = 0;
+  float scale = 1;
+  const float* mask = nullptr;  ///< Added after the scale, if there is one.
+  bool mask_repeats = false;    ///< It has one number for all the keys.
+};
+
+/// Turns the scores into softmax's numerators, and gives their sum.
+float exponentiate(Isa isa, const Scores& scores);
+
+/// Writes exactly `count` elements, though it reads whole vectors.
+void scale_exactly(Isa isa, const float* from, float factor, Index count, float* to);
+
+}  // namespace ferry::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "base/isa.h"
+#include "cpu/kernels/view.h"
+
+namespace ferry::cpu {
+
+/// Where an output row or column lies between two of the input's.
+struct Between {
+  Index low = 0;
+  Index high = 0;
+  float weight = 0;  ///< Of `high`.
+};
+
+/// Bilinear interpolation, and a plain copy where both weights are 0.
+void resample(Isa isa, const View& input, std::span<const Between> rows,
+              std::span<const Between> columns, const View& output, Range pixels);
+
+}  // namespace ferry::cpu

@@ -1,0 +1,75 @@
+// Where a tensor's elements lie in a buffer. Reshape, Transpose and Slice change only this.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cpu/kernels/view.h"
+
+namespace ferry::cpu {
+
+using Integers = std::vector<std::int64_t>;
+
+/// Which of ONNX's axes is the engine's channels.
+enum class Layout {
+  planes,  ///< The second: [N,C], [N,C,W] or [N,C,H,W].
+  rows,    ///< The last, as in a transformer. Axes beyond four count as the batch.
+};
+
+Dims dims_of(std::span<const std::int64_t> shape, Layout layout);
+
+/// For a rank of at most 4.
+Integers shape_of(const Dims& dims, int rank, Layout layout);
+
+/// A distance within a buffer. How far apart its pixels are is decided later.
+struct Step {
+  Index pixels = 0;
+  Index channels = 0;
+
+  Index elements(Index pixel_stride) const { return pixels * pixel_stride + channels; }
+  Step operator*(Index count) const { return {pixels * count, channels * count}; }
+  Step operator+(Step other) const { return {pixels + other.pixels, channels + other.channels}; }
+  bool operator==(const Step&) const = default;
+};
+
+class Arrangement {
+ public:
+  struct Factor {
+    Index size = 1;
+    Step step;
+
+    bool operator==(const Factor&) const = default;
+  };
+
+  /// An index along the axis is a number with one digit for each factor, the highest first. Factors
+  /// are as few as can be, and none has a size of 1.
+  using Factors = std::vector<Factor>;
+
+  /// A tensor that fills a buffer of dims_of(shape, layout).
+  static Arrangement of(std::span<const std::int64_t> shape, Layout layout);
+
+  /// A tensor that lies in ONNX's order within one long pixel. It can take any shape.
+  static Arrangement dense(std::span<const std::int64_t> shape);
+
+  Integers shape() const;
+  Step origin() const { return origin_; }
+  const std::vector<Factors>& axes() const { return axes_; }
+
+  /// From one element of an axis to the next, if that is the same all along. Zero for a size of 1.
+  std::optional<Step> step_along(std::size_t axis) const;
+
+  Arrangement transposed(std::span<const std::int64_t> permutation) const;
+
+  // These give nothing if the elements must be moved first.
+  std::optional<Arrangement> reshaped(std::span<const std::int64_t> shape) const;
+  std::optional<Arrangement> sliced(std::size_t axis, Index first, Index count, Index stride) const;
+
+  bool operator==(const Arrangement&) const = default;
+
+ private:
+  Step origin_;
+  std::vector<Factors> axes_;
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+
+#include "cpu/layers/arrangement.h"
+#include "cpu/layers/layer.h"
+
+namespace ferry::cpu {
+
+/// softmax(scale Q K + mask) V, for each head. The scores of a few queries at a time stay in cache.
+/// It reads its inputs wherever they lie, and writes [batch, queries, heads * value_depth].
+class Attention : public Layer {
+ public:
+  struct Sizes {
+    Index batch = 1;
+    Index heads = 1;
+    Index queries = 1;
+    Index keys = 1;
+    Index depth = 1;
+    Index value_depth = 1;
+  };
+
+  /// The steps are by batch, head, row and column, and zero along an axis that is broadcast.
+  /// Columns lie side by side, though in K the rows may instead.
+  struct Input {
+    Step origin;
+    std::array<Step, 4> steps;
+  };
+
+  /// `inputs` are Q, K, V and perhaps a mask. With `zeroes_nan`, a query that is masked from every
+  /// key gives zeros.
+  Attention(const Sizes& sizes, std::vector<Input> inputs, float scale, bool zeroes_nan)
+      : sizes_(sizes), inputs_(std::move(inputs)), scale_(scale), zeroes_nan_(zeroes_nan) {}
+
+  Dims output_dims(std::span<const Dims> /*inputs*/) const override {
+    return {sizes_.batch, 1, sizes_.queries, sizes_.heads * sizes_.value_depth};
+  }
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
+
+ private:
+  Sizes sizes_;
+  std::vector<Input> inputs_;
+  float scale_;
+  bool zeroes_nan_;
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,103 @@
+// ferry.Attention takes Q [..., queries, depth], K [..., depth, keys], V [..., keys, value_depth]
+// and perhaps a mask, which broadcast as in MatMul and Add. A `scale` of 0 is 1 / sqrt(depth).
+#include <cmath>
+
+#include "cpu/layers/attention.h"
+#include "cpu/layers/lowering.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+namespace {
+
+constexpr std::size_t key_input = 1;
+
+Integers with_four_axes(Integers shape) {
+  shape.insert(shape.begin(), 4 - shape.size(), 1);
+  return shape;
+}
+
+std::optional<Attention::Input> read_in_place(const Arrangement& given, bool either_way_round) {
+  const Arrangement arrangement = *given.reshaped(with_four_axes(given.shape()));
+  Attention::Input input{arrangement.origin(), {}};
+  for (std::size_t axis = 0; axis < input.steps.size(); ++axis) {
+    if (!arrangement.step_along(axis)) return std::nullopt;
+    input.steps[axis] = *arrangement.step_along(axis);
+  }
+  const auto side_by_side = [](Step step) { return step == Step{} || step == Step{0, 1}; };
+  const bool readable =
+      side_by_side(input.steps[3]) || (either_way_round && side_by_side(input.steps[2]));
+  return readable || std::ranges::count(given.shape(), 0) > 0 ? std::optional(input) : std::nullopt;
+}
+
+Attention::Sizes check_sizes(const std::vector<Integers>& shapes) {
+  const auto require = [](bool agree, const std::string& what) {
+    if (!agree) throw Error("the inputs of this attention disagree on " + what);
+  };
+  const auto broadcast = [&](std::size_t axis, const std::string& what) {
+    Index size = 1;
+    for (const Integers& shape : shapes) {
+      require(size == 1 || shape[axis] == 1 || shape[axis] == size, what);
+      if (size == 1) size = shape[axis];
+    }
+    return size;
+  };
+  const Integers& q = shapes[0];
+  const Integers& k = shapes[1];
+  const Integers& v = shapes[2];
+  Attention::Sizes sizes{
+      broadcast(0, "the batch"), broadcast(1, "the heads"), q[2], k[3], q[3], v[3]};
+  require(k[2] == sizes.depth && sizes.depth > 0, "the size of a head");
+  require(v[2] == sizes.keys, "the number of keys");
+  if (shapes.size() > 3) {
+    const Integers& mask = shapes[3];
+    if (sizes.queries == 1) sizes.queries = mask[2];
+    require(mask[2] == 1 || mask[2] == sizes.queries, "the number of queries");
+    require(mask[3] == 1 || mask[3] == sizes.keys, "the number of keys");
+  }
+  return sizes;
+}
+
+}  // namespace
+
+std::optional<Lowered> lower_attention(const Node& node, const Lowering& lowering) {
+  int rank = 0;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const std::optional<int> own = lowering.operand_rank(node.inputs[i]);
+    if (!own || *own > 4 || (i < 3 && *own < 2)) return std::nullopt;
+    rank = std::max(rank, *own);
+  }
+  // Before opset 13, a Softmax spans every axis from the one that it names.
+  const auto axis = node.attribute<std::int64_t>("axis", -1);
+  if (axis != -1 && (axis != rank - 1 || lowering.operand_rank(node.inputs[0]) != rank))
+    return std::nullopt;
+
+  const Trace trace = [=](Tracer& tracer) {
+    std::vector<Integers> shapes;
+    std::vector<Attention::Input> inputs;
+    std::vector<ValueId> buffers;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      Placed tensor = tracer.find(node.inputs[i]);
+      if (!read_in_place(tensor.arrangement, i == key_input)) tensor = tracer.copy_to_rows(tensor);
+      shapes.push_back(with_four_axes(tensor.arrangement.shape()));
+      inputs.push_back(*read_in_place(tensor.arrangement, i == key_input));
+      buffers.push_back(tensor.buffer);
+    }
+    const Attention::Sizes sizes = check_sizes(shapes);
+    const float stated = node.attribute("scale", 0.0F);
+    const float scale = stated != 0 ? stated : 1 / std::sqrt(static_cast<float>(sizes.depth));
+    const bool zeroes_nan = node.attribute<std::int64_t>("zeroes_nan", 0) != 0;
+    const ValueId result =
+        tracer.call(std::make_shared<Attention>(sizes, inputs, scale, zeroes_nan), buffers);
+
+    const Integers written{sizes.batch, sizes.queries, sizes.heads * sizes.value_depth};
+    const Arrangement by_head =
+        Arrangement::of(written, Layout::rows)
+            .reshaped(Integers{sizes.batch, sizes.queries, sizes.heads, sizes.value_depth})
+            ->transposed(Integers{0, 2, 1, 3});
+    const Integers shape = by_head.shape();
+    return Placed{result, *by_head.reshaped(std::span(shape).last(rank))};
+  };
+  return Lowered{nullptr, node.inputs, rank, rank, Layout::rows, trace};
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,80 @@
+// A ConvTranspose whose windows neither overlap nor leave gaps, as in a U-Net, is one product for
+// each pixel and then a rearrangement.
+#include "cpu/kernels/transpose.h"
+#include "cpu/layers/convolution.h"
+#include "cpu/layers/lowering.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+namespace {
+
+/// Its outputs are [taps][channels].
+class TapProduct : public Convolution {
+ public:
+  /// The weights are [inputs][channels][taps].
+  TapProduct(const float* weights, std::span<const float> bias, Index inputs, Index channels,
+             Index taps)
+      : Convolution(
+            {.filters = {nullptr, taps * channels, inputs}, .bias = bias, .transposed = true}),
+        weights_(weights),
+        taps_(taps) {}
+
+  void prepare(const Machine& machine, WeightStore& store) override {
+    SourceFilters& filters = description().filters;
+    std::vector<float> reordered(filters.inputs * filters.outputs);
+    for (Index row = 0; row < std::ssize(reordered); row += filters.outputs) {
+      transpose(machine.isa, filters.outputs / taps_, taps_, weights_ + row, taps_, &reordered[row],
+                filters.outputs / taps_);
+    }
+    filters.weights = reordered.data();
+    Convolution::prepare(machine, store);
+  }
+
+ private:
+  const float* weights_;  ///< Dead once the layer is prepared.
+  Index taps_;
+};
+
+}  // namespace
+
+std::optional<Lowered> lower_conv_transpose(const Node& node, const Lowering& lowering) {
+  const std::span<const float> weights = lowering.floats(node.input(1));
+  if (weights.empty()) return std::nullopt;
+  const Integers& shape = *lowering.value(node.input(1)).shape;
+  const std::optional<int> rank = lowering.rank(node.input(0), shape.size());
+  if (!rank || *rank == 2) return std::nullopt;
+
+  const Integers kernel(shape.begin() + 2, shape.end());
+  const auto all_are = [&](const char* key, Index value) {
+    const auto stated = node.attribute<Integers>(key, {});
+    return std::ranges::count(stated, value) == std::ssize(stated);
+  };
+  const std::span<const float> bias = lowering.floats(node.input(2));
+  if (node.attribute("strides", Integers(kernel.size(), 1)) != kernel ||
+      node.attribute("kernel_shape", kernel) != kernel || !all_are("pads", 0) ||
+      !all_are("output_padding", 0) || !all_are("dilations", 1) ||
+      node.attributes.contains("output_shape") || node.attribute<std::int64_t>("group", 1) != 1 ||
+      (node.input(2) != no_value && std::ssize(bias) != shape[1])) {
+    return std::nullopt;
+  }
+  const Dims window = dims_of(shape, Layout::planes);
+  const auto product =
+      std::make_shared<TapProduct>(weights.data(), bias, window.n, window.c, window.h * window.w);
+  const Trace trace = [=, input = node.input(0)](Tracer& tracer) {
+    if (std::ssize(tracer.shape(input)) != rank)
+      throw Error("the input's axes do not match the weights'");
+    const ValueId products = tracer.call(product, {tracer.place(input, Layout::planes, *rank)});
+    const Dims dims = dims_of(tracer.shape(input), Layout::planes);
+    const Integers taps{dims.n, dims.h, dims.w, window.h, window.w, window.c};
+    const Dims output{dims.n, dims.h * window.h, dims.w * window.w, window.c};
+    return Placed{products,
+                  *Arrangement::of(Integers{dims.n, dims.h, dims.w, window.h * window.w * window.c},
+                                   Layout::rows)
+                       .reshaped(taps)
+                       ->transposed(Integers{0, 5, 1, 3, 2, 4})
+                       .reshaped(shape_of(output, *rank, Layout::planes))};
+  };
+  return Lowered{product, {node.input(0)}, *rank, *rank, Layout::planes, trace};
+}
+
+}  // namespace ferry::cpu

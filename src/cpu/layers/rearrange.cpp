@@ -1,0 +1,92 @@
+#include "cpu/layers/rearrange.h"
+
+#include "cpu/kernels/transpose.h"
+#include "cpu/layers/split.h"
+
+namespace ferry::cpu {
+namespace {
+
+/// One of the nested loops of a copy. Its steps are in elements.
+struct Loop {
+  Index size = 1;
+  Index from = 0;
+  Index to = 0;
+};
+
+/// In the order in which they write, the innermost first.
+std::vector<Loop> nest_loops(const Arrangement& from, Index from_stride, const Arrangement& to,
+                             Index to_stride) {
+  std::vector<Loop> loops;
+  for (std::size_t axis = 0; axis < from.axes().size(); ++axis) {
+    Index step = to.step_along(axis)->elements(to_stride);
+    for (auto factor = from.axes()[axis].rbegin(); factor != from.axes()[axis].rend(); ++factor) {
+      loops.push_back({factor->size, factor->step.elements(from_stride), step});
+      step *= factor->size;
+    }
+  }
+  std::ranges::sort(loops, {}, &Loop::to);
+  std::vector<Loop> merged;
+  for (const Loop& loop : loops) {
+    if (!merged.empty() && loop.from == merged.back().from * merged.back().size &&
+        loop.to == merged.back().to * merged.back().size) {
+      merged.back().size *= loop.size;
+    } else {
+      merged.push_back(loop);
+    }
+  }
+  return merged;
+}
+
+/// Takes out the loop that runs over neighbours on one side. If there is none, it runs once.
+Loop take_contiguous(std::vector<Loop>& loops, Index Loop::* side) {
+  const auto found = std::ranges::find(loops, 1, side);
+  if (found == loops.end()) return {};
+  const Loop loop = *found;
+  loops.erase(found);
+  return loop;
+}
+
+template <typename T>
+Job schedule_copy(const T* from, T* to, std::vector<Loop> loops, Isa isa, int threads) {
+  // The two innermost loops are a matrix to transpose, or else `rows` alone is a plain copy.
+  const Loop rows = take_contiguous(loops, &Loop::to);
+  const Loop columns = rows.from == 1 ? Loop{} : take_contiguous(loops, &Loop::from);
+  if (loops.empty()) loops.emplace_back();
+  Index count = 1;
+  for (const Loop& loop : loops) count *= loop.size;
+  const Split parts(count, task_count(count * rows.size * columns.size, threads));
+
+  const auto run = [=](Index task, std::byte* /*scratch*/) {
+    for (Range part = parts[task]; part.size() > 0;) {
+      const T* source = from;
+      T* target = to;
+      Index rest = part.begin;
+      for (const Loop& loop : loops) {
+        source += rest % loop.size * loop.from;
+        target += rest % loop.size * loop.to;
+        rest /= loop.size;
+      }
+      const Loop& inner = loops[0];
+      const Index steps = std::min(part.size(), inner.size - part.begin % inner.size);
+      for (Index i = 0; i < steps; ++i) {
+        transpose(isa, rows.size, columns.size, source + i * inner.from, rows.from,
+                  target + i * inner.to, columns.to);
+      }
+      part.begin += steps;
+    }
+  };
+  return {.kernel = "copy", .tasks = parts.size(), .run = run};
+}
+
+}  // namespace
+
+Job Rearrange::schedule(const Operands& operands, const Machine& machine, int threads) const {
+  if (output_.pixels() * output_.c == 0) return {};
+  return operands.visit([&]<typename T>(const auto& inputs, const ViewOf<T>& output) {
+    const Index stride = inputs[0].stride;
+    return schedule_copy<T>(inputs[0].data + from_.origin().elements(stride), output.data,
+                            nest_loops(from_, stride, to_, output.stride), machine.isa, threads);
+  });
+}
+
+}  // namespace ferry::cpu

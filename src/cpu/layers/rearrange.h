@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cpu/layers/arrangement.h"
+#include "cpu/layers/layer.h"
+
+namespace ferry::cpu {
+
+/// Copies a tensor from one arrangement to another: all that a chain of Reshape, Transpose and
+/// Slice costs, if anything.
+class Rearrange : public Layer {
+ public:
+  /// Each axis of `to` has one factor at most.
+  Rearrange(Arrangement from, Arrangement to, const Dims& output)
+      : from_(std::move(from)), to_(std::move(to)), output_(output) {}
+
+  Abilities abilities() const override { return {.selects = true}; }
+  Dims output_dims(std::span<const Dims> /*inputs*/) const override { return output_; }
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
+
+ private:
+  Arrangement from_;
+  Arrangement to_;
+  Dims output_;
+};
+
+}  // namespace ferry::cpu

@@ -1,0 +1,129 @@
+// Reshape and its kin, and Transpose. They move nothing.
+#include <numeric>
+
+#include "cpu/layers/indices.h"
+#include "cpu/layers/lowering.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+namespace {
+
+std::string to_text(const Integers& shape) {
+  std::string text;
+  for (const Index size : shape) text.append(text.empty() ? "" : ",").append(std::to_string(size));
+  return std::string("[").append(text).append("]");
+}
+
+/// Works out what a Reshape's 0 and -1 stand for.
+Integers resolve(const Integers& stated, const Integers& input, bool zero_copies) {
+  // Empty axes are left out of the products, so that an empty batch still tells the rest.
+  const auto product = [](const Integers& shape) {
+    double result = 1;
+    for (const Index size : shape) result *= std::max<Index>(size, 1);
+    return result;
+  };
+  Integers shape = stated;
+  for (std::size_t axis = 0; zero_copies && axis < std::min(shape.size(), input.size()); ++axis) {
+    if (shape[axis] == 0) shape[axis] = input[axis];
+  }
+  const bool empty = std::ranges::count(input, 0) > 0;
+  if (const auto free = std::ranges::find(shape, -1); free != shape.end()) {
+    const bool has_zero = std::ranges::count(shape, 0) > 0;
+    *free = empty && !has_zero ? 0 : static_cast<Index>(product(input) / product(shape));
+  }
+  const Index least = std::ranges::min(shape);
+  if (least < 0 || (least == 0) != empty || (!empty && product(shape) != product(input))) {
+    throw Error("an input of " + to_text(input) + " does not fit the shape " + to_text(stated) +
+                "; the model needs the size that it was made for");
+  }
+  return shape;
+}
+
+/// `reshape(tracer, input's shape)` gives the result's.
+std::optional<Lowered> lower_as_reshape(const Node& node, const Lowering& lowering,
+                                        std::vector<ValueId> inputs, Index rank, auto reshape) {
+  if (rank < 1 || rank > most_axes) return std::nullopt;
+  const Trace trace = [input = inputs[0], reshape](Tracer& tracer) {
+    const Integers shape = reshape(tracer, tracer.shape(input));
+    Placed tensor = tracer.find(input);
+    if (!tensor.arrangement.reshaped(shape)) tensor = tracer.copy_densely(tensor);
+    return Placed{tensor.buffer, *tensor.arrangement.reshaped(shape)};
+  };
+  return Lowered{.inputs = std::move(inputs),
+                 .output_rank = static_cast<int>(rank),
+                 .layout = lowering.wanted_layout(node).value_or(lowering.layout(node.input(0))),
+                 .trace = trace};
+}
+
+}  // namespace
+
+std::optional<Lowered> lower_reshape(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.any_rank(node.input(0));
+  if (!rank || node.attribute<std::int64_t>("input_rank", *rank) != *rank) return std::nullopt;
+  const bool zero_copies = node.attribute<std::int64_t>("allowzero", 0) == 0;
+  const std::optional<IntegersInput> shape = lowering.integers_input(node, 1, "shape");
+  if (!shape) return std::nullopt;
+  return lower_as_reshape(node, lowering, shape->after(node.input(0)), shape->length,
+                          [=](const Tracer& tracer, const Integers& input) {
+                            return resolve(shape->read(tracer), input, zero_copies);
+                          });
+}
+
+std::optional<Lowered> lower_flatten(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.any_rank(node.input(0));
+  const auto axis = node.attribute<std::int64_t>("axis", 1);
+  if (!rank || axis < -*rank || axis > *rank) return std::nullopt;
+  return lower_as_reshape(node, lowering, {node.input(0)}, 2, [=](Tracer&, const Integers& input) {
+    const auto cut = (axis < 0 ? input.end() : input.begin()) + axis;
+    return Integers{std::reduce(input.begin(), cut, Index{1}, std::multiplies()),
+                    std::reduce(cut, input.end(), Index{1}, std::multiplies())};
+  });
+}
+
+std::optional<Lowered> lower_squeeze(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.any_rank(node.input(0));
+  const Integers stated = lowering.constant_integers(node, 1, "axes");
+  if (!rank || stated.empty()) return std::nullopt;
+  const bool adds = node.op == "Unsqueeze";
+  const Index result_rank = *rank + (adds ? 1 : -1) * std::ssize(stated);
+  std::optional<Integers> axes = resolve_axes(stated, std::max<Index>(*rank, result_rank));
+  if (!axes) return std::nullopt;
+  std::ranges::sort(*axes);
+  if (!adds) std::ranges::reverse(*axes);
+  return lower_as_reshape(
+      node, lowering, {node.input(0)}, result_rank, [=](Tracer&, Integers shape) {
+        for (const Index axis : *axes) {
+          if (adds) {
+            shape.insert(shape.begin() + axis, 1);
+          } else if (shape[axis] == 1) {
+            shape.erase(shape.begin() + axis);
+          } else {
+            throw Error("axis " + std::to_string(axis) + " has a size of " +
+                        std::to_string(shape[axis]) + "; only a size of 1 can be squeezed");
+          }
+        }
+        return shape;
+      });
+}
+
+std::optional<Lowered> lower_transpose(const Node& node, const Lowering& lowering) {
+  const ValueId input = node.input(0);
+  const std::optional<int> rank = lowering.any_rank(input);
+  if (!rank) return std::nullopt;
+  Integers reversed(*rank);
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  const Integers permutation = node.attribute("perm", reversed);
+  if (!std::ranges::is_permutation(permutation, reversed)) return std::nullopt;
+
+  const Index channels = lowering.layout(input) == Layout::planes ? 1 : *rank - 1;
+  const Layout free = *rank > 1 && permutation[1] == channels ? Layout::planes : Layout::rows;
+  return Lowered{.inputs = {input},
+                 .output_rank = *rank,
+                 .layout = lowering.wanted_layout(node).value_or(free),
+                 .trace = [=](Tracer& tracer) {
+                   const Placed tensor = tracer.find(input);
+                   return Placed{tensor.buffer, tensor.arrangement.transposed(permutation)};
+                 }};
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,124 @@
+// Shape, and the arithmetic on it that exporters write before a Reshape or a Slice. It is worked
+// out once for each plan. Left to ONNX Runtime, it would cut a region at every block.
+#include "cpu/layers/indices.h"
+#include "cpu/layers/lowering.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+namespace {
+
+Lowered integers_from(std::vector<ValueId> inputs, IntegersForm form, Trace trace) {
+  return {.inputs = std::move(inputs),
+          .output_rank = form.rank,
+          .trace = std::move(trace),
+          .length = form.length};
+}
+
+Integers part_of(const Integers& values, Range range) {
+  return {values.begin() + range.begin, values.begin() + range.end};
+}
+
+Index calculate(const std::string& op, Index a, Index b) {
+  Index result = 0;
+  if (op == "Add" && !__builtin_add_overflow(a, b, &result)) return result;
+  if (op == "Sub" && !__builtin_sub_overflow(a, b, &result)) return result;
+  if (op == "Mul" && !__builtin_mul_overflow(a, b, &result)) return result;
+  if (op == "Div" && b != 0 && a != std::numeric_limits<Index>::min()) return a / b;
+  throw Error("the sizes " + std::to_string(a) + " and " + std::to_string(b) + " have no result");
+}
+
+std::optional<Lowered> combine(const Node& node, IntegersForm a, IntegersForm b) {
+  if (node.inputs.size() != 2 || (a.length != b.length && a.length != 1 && b.length != 1)) {
+    return std::nullopt;
+  }
+  const IntegersForm form{std::max(a.rank, b.rank), a.length == 1 ? b.length : a.length};
+  return integers_from(node.inputs, form, [=](Tracer& tracer) {
+    const Integers& left = tracer.integers(node.inputs[0]);
+    const Integers& right = tracer.integers(node.inputs[1]);
+    Integers result(form.length);
+    for (Index i = 0; i < form.length; ++i) {
+      result[i] = calculate(node.op, left[i % a.length], right[i % b.length]);
+    }
+    return result;
+  });
+}
+
+std::optional<Lowered> join(const Node& node, const Lowering& lowering) {
+  IntegersForm total{1, 0};
+  for (const ValueId input : node.inputs) {
+    const std::optional<IntegersForm> form = lowering.integers_form(input);
+    if (!form || form->rank != 1) return std::nullopt;
+    total.length += form->length;
+  }
+  if (total.length > most_integers) return std::nullopt;
+  return integers_from(node.inputs, total, [inputs = node.inputs](Tracer& tracer) {
+    Integers result;
+    for (const ValueId input : inputs) {
+      std::ranges::copy(tracer.integers(input), std::back_inserter(result));
+    }
+    return result;
+  });
+}
+
+std::optional<Lowered> cut(const Node& node, const Lowering& lowering, Index length) {
+  const Integers begin = lowering.constant_integers(node, 1, "starts");
+  const Integers end = lowering.constant_integers(node, 2, "ends");
+  if (begin.size() != 1 || end.size() != 1 ||
+      lowering.constant_integers(node, 4, "steps", {1}) != Integers{1}) {
+    return std::nullopt;
+  }
+  const Range range = clamp_slice(begin[0], end[0], length);
+  const ValueId input = node.input(0);
+  return integers_from({input}, {1, range.size()},
+                       [=](Tracer& tracer) { return part_of(tracer.integers(input), range); });
+}
+
+/// The rank of the result of a node that leaves the integers as they are.
+std::optional<int> rank_after(const Node& node, const Lowering& lowering, IntegersForm form) {
+  constexpr std::int64_t int64_type = 7;
+  const bool one_axis = lowering.constant_integers(node, 1, "axes").size() == 1;
+  const Integers shape = lowering.constant_integers(node, 1, "shape");
+  if (node.op == "Cast" && node.attribute<std::int64_t>("to", 0) == int64_type) return form.rank;
+  if (node.op == "Reshape" && shape == Integers{-1}) return 1;
+  if (node.op == "Unsqueeze" && form.rank == 0 && one_axis) return 1;
+  if (node.op == "Squeeze" && form.length == 1) return 0;
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Lowered> lower_shape(const Node& node, const Lowering& lowering) {
+  const ValueId input = node.input(0);
+  std::optional<int> rank = lowering.any_rank(input);
+  if (!rank) rank = lowering.byte_rank(input);
+  if (!rank) return std::nullopt;
+  const Range range = clamp_slice(node.attribute<std::int64_t>("start", 0),
+                                  node.attribute<std::int64_t>("end", *rank), *rank);
+  return integers_from({input}, {1, range.size()},
+                       [=](Tracer& tracer) { return part_of(tracer.shape(input), range); });
+}
+
+std::optional<Lowered> lower_sizes(const Node& node, const Lowering& lowering) {
+  const ValueId input = node.input(0);
+  const std::optional<IntegersForm> form = lowering.integers_form(input);
+  const std::optional<IntegersForm> second = lowering.integers_form(node.input(1));
+  if (!form) return std::nullopt;
+  if (node.op == "Concat") return join(node, lowering);
+  if (node.op == "Slice" && form->rank == 1) return cut(node, lowering, form->length);
+  if (node.op == "Gather" && form->rank == 1 && second) {
+    return integers_from(node.inputs, *second, [=, indices = node.input(1)](Tracer& tracer) {
+      Integers result = tracer.integers(indices);
+      for (auto& entry : result) entry = tracer.integers(input)[resolve_index(entry, form->length)];
+      return result;
+    });
+  }
+  if (second && (node.op == "Add" || node.op == "Sub" || node.op == "Mul" || node.op == "Div")) {
+    return combine(node, *form, *second);
+  }
+  const std::optional<int> rank = rank_after(node, lowering, *form);
+  if (!rank) return std::nullopt;
+  return integers_from({input}, {*rank, form->length},
+                       [=](Tracer& tracer) { return tracer.integers(input); });
+}
+
+}  // namespace ferry::cpu

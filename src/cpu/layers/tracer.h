@@ -1,0 +1,45 @@
+// Following a region's values while it is planned for one size of input.
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "cpu/graph.h"
+#include "cpu/layers/arrangement.h"
+#include "cpu/layers/layer.h"
+
+namespace ferry::cpu {
+
+/// A tensor within one of the program's buffers.
+struct Placed {
+  ValueId buffer = no_value;
+  Arrangement arrangement;
+};
+
+/// A value is a tensor, or a few integers that depend only on sizes.
+using Traced = std::variant<Placed, Integers>;
+
+class Tracer {
+ public:
+  virtual ~Tracer() = default;
+
+  // Of the graph's values.
+  virtual Integers shape(ValueId value) const = 0;
+  virtual const Integers& integers(ValueId value) const = 0;
+  virtual Placed find(ValueId value) = 0;
+
+  /// A buffer that holds just this value, in this layout. Axes of size 1 in front make up the rank.
+  virtual ValueId place(ValueId value, Layout layout, int rank) = 0;
+
+  /// Copies a tensor into a buffer of its own: in rows, or as Arrangement::dense().
+  virtual Placed copy_to_rows(const Placed& tensor) = 0;
+  virtual Placed copy_densely(const Placed& tensor) = 0;
+
+  /// Adds a call, and gives the buffer of its result.
+  virtual ValueId call(std::shared_ptr<const Layer> layer, std::vector<ValueId> buffers) = 0;
+};
+
+/// What an operator does that needs more than its inputs' Dims. Throws if they do not suit it.
+using Trace = std::function<Traced(Tracer&)>;
+
+}  // namespace ferry::cpu

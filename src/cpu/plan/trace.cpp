@@ -1,0 +1,222 @@
+#include <map>
+
+#include "cpu/layers/planar.h"
+#include "cpu/layers/rearrange.h"
+#include "cpu/plan/plan.h"
+#include "cpu/plan/program.h"
+#include "ferry/error.h"
+
+namespace ferry::cpu {
+namespace {
+
+/// Gives every value its size, and adds the calls that move one into the layout that is needed.
+class ProgramBuilder final : public Tracer {
+ public:
+  ProgramBuilder(const Network& network, Plan& plan)
+      : network_(network), plan_(plan), values_(network.holds_bytes.size()) {
+    auto next = plan.signature.begin();
+    for (std::size_t i = 0; i < network.inputs.size(); ++i) {
+      const Network::Port& port = network.inputs[i];
+      const Integers numbers(next + 1, next + 1 + *next);
+      next += 1 + *next;
+      if (port.holds_integers()) {
+        values_[port.value] = numbers;
+      } else {
+        sources_[port.value] = {port.name, &plan.inputs[i], numbers,
+                                port.type == Value::Type::int8};
+      }
+    }
+    for (const auto& [value, constant] : network.constants) {
+      if (constant.floats == nullptr) {
+        values_[value] = constant.integers;
+      } else {
+        sources_[value] = {"constant", &constant.floats, constant.shape};
+      }
+    }
+  }
+
+  Program build() && {
+    for (const Network::Operation& operation : network_.operations) {
+      name_ = operation.name;
+      operation_ = &operation;
+      try {
+        const Lowered& lowered = operation.lowered;
+        values_[operation.output] =
+            lowered.trace != nullptr ? lowered.trace(*this) : apply(lowered);
+      } catch (const Error& error) {
+        throw Error(operation.op + " node \"" + operation.name + "\": " + error.what());
+      }
+    }
+    std::vector<ValueId> results;
+    for (std::size_t i = 0; i < network_.outputs.size(); ++i) {
+      const Network::Port& port = network_.outputs[i];
+      if (port.holds_integers()) {
+        plan_.results.push_back({Integers(*port.rank, port.length), integers(port.value)});
+      } else {
+        plan_.results.push_back({shape(port.value), {}});
+        results.push_back(store(port, &plan_.outputs[i]));
+      }
+    }
+    // A quantized convolution reads past the DequantizeLinear before it.
+    remove_unused(program_.calls, program_.values.size(), results);
+    return std::move(program_);
+  }
+
+  Integers shape(ValueId value) const override {
+    if (!values_[value]) return sources_.at(value).shape;
+    return std::get<Placed>(*values_[value]).arrangement.shape();
+  }
+
+  const Integers& integers(ValueId value) const override {
+    return std::get<Integers>(*values_[value]);
+  }
+
+  Placed find(ValueId value) override { return find_or_load(value, Layout::rows); }
+
+  ValueId place(ValueId value, Layout layout, int rank) override {
+    Integers sizes = shape(value);
+    if (std::ssize(sizes) > rank) throw_wrong_rank(value, rank);
+    const bool same_rank = std::ssize(sizes) == rank;
+    sizes.insert(sizes.begin(), rank - sizes.size(), 1);
+    const Placed tensor = find_or_load(value, same_rank ? layout : Layout::rows);
+    const Placed padded{tensor.buffer, *tensor.arrangement.reshaped(sizes)};
+    if (fills(padded, layout) && dims(tensor.buffer) == dims_of(sizes, layout))
+      return tensor.buffer;
+    const auto [entry, added] = copies_.try_emplace({value, layout, rank});
+    if (added)
+      entry->second = copy(padded, Arrangement::of(sizes, layout), dims_of(sizes, layout)).buffer;
+    return entry->second;
+  }
+
+  Placed copy_to_rows(const Placed& tensor) override {
+    const Integers sizes = tensor.arrangement.shape();
+    return copy(tensor, Arrangement::of(sizes, Layout::rows), dims_of(sizes, Layout::rows));
+  }
+
+  Placed copy_densely(const Placed& tensor) override {
+    const Integers sizes = tensor.arrangement.shape();
+    const Dims rows = dims_of(sizes, Layout::rows);
+    return copy(tensor, Arrangement::dense(sizes), {.c = rows.pixels() * rows.c});
+  }
+
+  ValueId call(std::shared_ptr<const Layer> layer, std::vector<ValueId> buffers) override {
+    return add({name_, operation_->op, std::move(layer), std::move(buffers)},
+               network_.holds_bytes[operation_->output]);
+  }
+
+ private:
+  /// A tensor in the caller's memory, which is converted when it is first needed.
+  struct Source {
+    std::string name;
+    const void* const* data = nullptr;
+    Integers shape;
+    bool is_signed = false;
+  };
+
+  Dims dims(ValueId buffer) const { return program_.values[buffer].dims; }
+
+  [[noreturn]] void throw_wrong_rank(ValueId value, int expected) const {
+    throw Error("the input has " + std::to_string(shape(value).size()) + " axes; expected " +
+                std::to_string(expected));
+  }
+
+  /// Whether a tensor is all of its buffer, pixel for pixel, however the buffer counts its pixels.
+  bool fills(const Placed& tensor, Layout layout) const {
+    const Integers sizes = tensor.arrangement.shape();
+    const Dims own = dims_of(sizes, layout);
+    return tensor.arrangement == Arrangement::of(sizes, layout) && own.c == dims(tensor.buffer).c &&
+           own.pixels() == dims(tensor.buffer).pixels();
+  }
+
+  Placed apply(const Lowered& lowered) {
+    const ValueId first = lowered.inputs[0];
+    const Layout layout = lowered.layout;
+    for (const ValueId input : lowered.inputs) {
+      if (std::ssize(shape(input)) != lowered.input_rank && !lowered.broadcasts)
+        throw_wrong_rank(input, lowered.input_rank);
+    }
+    std::vector<ValueId> buffers;
+    const bool pointwise = lowered.layer->abilities().pointwise;
+    const auto frame = sources_.contains(first)
+                           ? lowered.layer->frame(dims_of(shape(first), layout))
+                           : std::nullopt;
+    if (frame) {
+      buffers.push_back(load(first, layout, frame));
+    } else if (pointwise && fills(find_or_load(first, layout), layout)) {
+      // A Reshape that only regroups the pixels, as around a Gemm, then costs nothing.
+      buffers.push_back(find(first).buffer);
+    } else {
+      for (const ValueId input : lowered.inputs)
+        buffers.push_back(place(input, layout, lowered.input_rank));
+    }
+    const ValueId result = add({name_, operation_->op, lowered.layer, buffers},
+                               network_.holds_bytes[operation_->output],
+                               frame ? std::optional(dims_of(shape(first), layout)) : std::nullopt);
+
+    Integers sizes = pointwise ? shape(first) : shape_of(dims(result), lowered.output_rank, layout);
+    (layout == Layout::planes ? sizes[1] : sizes.back()) = dims(result).c;
+    return {result, Arrangement::of(sizes, layout)};
+  }
+
+  Placed find_or_load(ValueId value, Layout layout) {
+    if (!values_[value])
+      values_[value] = Placed{load(value, layout), Arrangement::of(shape(value), layout)};
+    return std::get<Placed>(*values_[value]);
+  }
+
+  ValueId load(ValueId value, Layout layout, const std::optional<Window>& frame = std::nullopt) {
+    const auto& [name, data, sizes, is_signed] = sources_.at(value);
+    const auto layer =
+        std::make_shared<Load>(data, is_signed, dims_of(sizes, layout), layout, frame);
+    const ValueId buffer = add({name, "input", layer}, network_.holds_bytes[value]);
+    program_.values[buffer].framed = frame.has_value();
+    return buffer;
+  }
+
+  ValueId store(const Network::Port& port, void* const* target) {
+    name_ = port.name;
+    Placed tensor = find(port.value);
+    const bool in_planes = port.rank >= 3 && port.rank <= 4 && fills(tensor, Layout::planes) &&
+                           dims(tensor.buffer) == dims_of(shape(port.value), Layout::planes);
+    if (!in_planes && !fills(tensor, Layout::rows)) tensor = copy_to_rows(tensor);
+    const auto layer = std::make_shared<Store>(target, port.type == Value::Type::int8,
+                                               in_planes ? Layout::planes : Layout::rows);
+    return add({name_, "output", layer, {tensor.buffer}}, program_.values[tensor.buffer].bytes);
+  }
+
+  Placed copy(const Placed& tensor, const Arrangement& to, const Dims& output) {
+    const auto layer = std::make_shared<Rearrange>(tensor.arrangement, to, output);
+    return {add({name_, "rearrange", layer, {tensor.buffer}}, program_.values[tensor.buffer].bytes),
+            to};
+  }
+
+  /// `unframed` is the size of an input that lies in a frame.
+  ValueId add(Call call, bool bytes, const std::optional<Dims>& unframed = std::nullopt) {
+    constexpr double most_elements = 1e12;
+    std::vector<Dims> inputs;
+    inputs.reserve(call.inputs.size());
+    for (const ValueId input : call.inputs) inputs.push_back(unframed.value_or(dims(input)));
+    const Dims output = call.layer->output_dims(inputs);
+    if (1.0 * output.n * output.h * output.w * std::max<Index>(output.c, 1) > most_elements) {
+      throw Error("the result would not fit in memory");
+    }
+    call.output = static_cast<ValueId>(program_.values.size());
+    program_.values.push_back({output, bytes});
+    return program_.calls.emplace_back(std::move(call)).output;
+  }
+
+  const Network& network_;
+  Plan& plan_;
+  Program program_;
+  std::vector<std::optional<Traced>> values_;
+  std::map<ValueId, Source> sources_;
+  std::map<std::tuple<ValueId, Layout, int>, ValueId> copies_;
+  const Network::Operation* operation_ = nullptr;
+  std::string name_;  ///< For the calls that are being added.
+};
+
+}  // namespace
+
+Program trace(const Network& network, Plan& plan) { return ProgramBuilder(network, plan).build(); }
+
+}  // namespace ferry::cpu

@@ -1,0 +1,16 @@
+// Runs VNNI's and BF16's instructions on a CPU that lacks them, by catching the fault of each.
+#pragma once
+
+#include <vector>
+
+#include "base/isa.h"
+
+namespace ferry::cpu {
+
+/// For the rest of the process. It is slow, so keep the work small.
+void emulate_missing_instructions();
+
+/// Does that, and gives this CPU's instruction sets, each with its VNNI form.
+std::vector<Isa> isas_with_emulated_vnni();
+
+}  // namespace ferry::cpu
