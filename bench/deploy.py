@@ -1,15 +1,12 @@
 """`ferry deploy` on ResNet-50 with unlabelled photos: its time, its memory and what it keeps."""
 
 import json
-import os
 import shutil
-import subprocess
-import time
 from pathlib import Path
 
 from bench.folder import generated_photos
 from bench.networks import exported
-from bench.support import FERRY, table
+from bench.support import FERRY, metered, table
 
 RESNET50 = "timm:resnet50.a1_in1k"
 PHOTOS = 83
@@ -27,12 +24,10 @@ def linked(photos: list[Path], folder: Path, copies: int) -> Path:
 def deployed(title: str, source: object, data: Path, output: Path) -> list[str]:
     """A row of the table. The memory is that of the larger process: ferry, or Python under it."""
     command = [FERRY, "deploy", source, "-o", output, "--data", data, "--json"]
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise SystemExit(f"ferry deploy failed on {source}")
-    seconds = time.perf_counter() - start
+    result = metered(command)
+    if result.returncode != 0:
+        raise SystemExit(f"ferry deploy failed on {source}:\n{result.stderr[-2000:]}")
+    seconds, peak_bytes = map(float, result.stdout.split())
     report = json.loads((output / "report.json").read_text())
 
     def best(precision: str) -> str:
@@ -45,7 +40,7 @@ def deployed(title: str, source: object, data: Path, output: Path) -> list[str]:
     return [
         title,
         f"{seconds:.0f}",
-        f"{usage.ru_maxrss / 1024:.0f}",
+        f"{peak_bytes / 2**20:.0f}",
         best("fp32"),
         best("int8"),
         f"{max(drops):.2f}",

@@ -17,20 +17,10 @@ import onnxruntime as ort
 from onnx import helper, numpy_helper
 
 from bench.simplify_models import MODELS, Shapes, raw_model
-from bench.support import FERRY, table
+from bench.support import FERRY, metered, table
 
 REQUIREMENTS = Path(__file__).with_name("requirements-peers.txt")
 TOOLS = ("ferry", "onnxsim", "OnnxSlim")
-
-# Linux starts a child's peak memory at its parent's, so a small parent stands in between.
-_METER = """
-import os, subprocess, sys, time
-start = time.perf_counter()
-child = subprocess.Popen(sys.argv[1:], stdout=sys.stderr)
-_, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss * 1024)
-sys.exit(status != 0)
-"""
 
 
 @dataclass(frozen=True)
@@ -103,10 +93,6 @@ def _command(cache: Path, tool: str, source: Path, shapes: Shapes) -> list[objec
 def run_tool(cache: Path, tool: str, source: Path, shapes: Shapes) -> Run:
     output = _output(source, tool)
     output.unlink(missing_ok=True)
-
-    def metered(command: Sequence[object]) -> subprocess.CompletedProcess[str]:
-        arguments = [sys.executable, "-S", "-c", _METER, *map(str, command)]
-        return subprocess.run(arguments, capture_output=True, text=True)
 
     command = _command(cache, tool, source, shapes)
     timed = metered(command)

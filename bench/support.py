@@ -2,12 +2,29 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 FERRY = ROOT / "build" / "bin" / "ferry"
+
+# Linux starts a child's peak memory at its parent's, so a small parent stands in between.
+_METER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+child = subprocess.Popen(sys.argv[1:], stdout=sys.stderr)
+_, status, usage = os.wait4(child.pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss * 1024)
+sys.exit(status != 0)
+"""
+
+
+def metered(command: Sequence[object]) -> subprocess.CompletedProcess[str]:
+    """Its `stdout` is the command's seconds and peak bytes, and its `stderr` all that it printed."""
+    arguments = [sys.executable, "-S", "-c", _METER, *map(str, command)]
+    return subprocess.run(arguments, capture_output=True, text=True)
 
 
 def output_of(*command: object) -> str:

@@ -39,8 +39,11 @@ Command::Action declare_deploy(Command& command) {
               "Another machine: aarch64, x86_64, ncnn, tensorrt or openvino (this one)");
   command.add("--runtime", arguments->runtime, "PATH",
               "For aarch64 and x86_64: the runtime's folder or .zip, as for `ferry bundle`");
-  command.add("--precision", options.precisions, "NAME,...", "Those that may be kept (fp32,int8)")
+  command
+      .add("--precision", options.precisions, "NAME,...",
+           "Those that may be kept (fp32,fp16,bf16,int8)")
       .comma_separated();
+  command.add("--speedup", options.speedup, "X", "Also try the model pruned to be X times as fast");
   flags::force(command, options.force).help("Keep a model even if all are past the budget");
   flags::provider(command, options.providers)
       .help("The providers to time, beside cpu (ferry, and the one that auto picks)");

@@ -28,9 +28,12 @@ struct DeployOptions {
   std::string target;
   std::filesystem::path runtime;  ///< For aarch64 and x86_64: see BundleOptions.
 
-  std::vector<std::string> precisions;  ///< Those that may be kept, of "fp32" and "int8"; or all.
-  bool force = false;                   ///< Keeps one of them even if all are past the budget.
-  std::vector<std::string> providers;   ///< To time on, beside "cpu". None is those that suit.
+  double speedup = 0;  ///< If it is set, a form that is pruned to be so much faster is tried too.
+
+  /// Those that may be kept, of "fp32", "fp16", "bf16" and "int8"; or all.
+  std::vector<std::string> precisions;
+  bool force = false;                  ///< Keeps one of them even if all are past the budget.
+  std::vector<std::string> providers;  ///< To time on, beside "cpu". None is those that suit.
   int threads = 0;
   double seconds = 2;  ///< For which each candidate is timed.
 
@@ -59,6 +62,9 @@ struct DeployReport {
     std::optional<Accuracy> accuracy;  ///< Absent if the model's answers are random.
     bool is_within_budget = false;
     bool is_kept = false;
+    bool is_fused = false;
+    bool is_pruned = false;
+    std::map<std::string, std::string> provider_options;
   };
 
   struct Layer {
@@ -76,11 +82,12 @@ struct DeployReport {
 
   std::string precision;  ///< Of the model that was kept.
   std::string provider;   ///< The one to run it on; "auto" for another machine.
-  std::string reason;     ///< Why that one was kept.
+  std::map<std::string, std::string> provider_options;  ///< To give it: bf16 is one of these.
+  std::string reason;                                   ///< Why that one was kept.
   std::uint64_t source_bytes = 0;
   std::uint64_t bytes = 0;
 
-  /// The first is the unquantized model on ONNX Runtime's own kernels. There are none if the model
+  /// The first is the simplified model on ONNX Runtime's own kernels. There are none if the model
   /// cannot be run here.
   std::vector<Candidate> candidates;
   std::vector<Layer> slowest_layers;
@@ -94,9 +101,10 @@ struct DeployReport {
   std::vector<std::string> warnings;
 };
 
-/// Exports `source` unless it is an ONNX file, simplifies and quantizes it, and writes the fastest
-/// form that is within the budget to `folder`, with an example and a report. On an Error the folder
-/// is as it was. Files in it that deploy did not write are never touched. Needs ferry::tools.
+/// Exports `source` unless it is an ONNX file, simplifies, fuses and quantizes it, and writes the
+/// fastest form that is within the budget to `folder`, with an example and a report. On an Error
+/// the folder is as it was. Files in it that deploy did not write are never touched. Needs
+/// ferry::tools.
 DeployReport deploy(const std::string& source, const std::filesystem::path& folder,
                     const DeployOptions& options = {});
 

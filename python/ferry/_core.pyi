@@ -219,6 +219,7 @@ class DeployOptions:
     target: str
     runtime: Path
     precisions: list[str]
+    speedup: float
     force: bool
     providers: list[str]
     threads: int

@@ -29,6 +29,7 @@ class DeployReport(Report):
     target: str | None
     precision: str
     provider: str
+    provider_options: dict[str, str]
     reason: str
     source_bytes: int
     bytes: int
@@ -62,7 +63,8 @@ def deploy(
     opset: int | None = None,
     target: Literal["aarch64", "x86_64", "ncnn", "tensorrt", "openvino"] | None = None,
     runtime: FilePath | None = None,
-    precisions: Sequence[Literal["fp32", "int8"]] = (),
+    precisions: Sequence[Literal["fp32", "fp16", "bf16", "int8"]] = (),
+    speedup: float | None = None,
     force: bool = False,
     providers: Sequence[str] = (),
     threads: int = 0,
@@ -89,6 +91,7 @@ def deploy(
     if runtime is not None:
         options.runtime = Path(runtime)
     options.precisions = words(precisions)
+    options.speedup = speedup or 0
     options.force = bool(force)
     options.providers = words(providers)
     options.threads = threads

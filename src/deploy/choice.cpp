@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/isa.h"
+#include "deploy/race.h"
 
 namespace ferry::deployment {
 namespace {
@@ -26,14 +27,30 @@ std::string timed(const Candidate& candidate) {
   return fmt::format("{:.3g} ms on {}", candidate.median_ms, candidate.provider);
 }
 
+std::string kind_of(const Candidate& candidate) {
+  return (candidate.is_pruned ? "pruned " : "") + candidate.precision;
+}
+
+/// Whether it may take the place of an exact form without having been asked for.
+bool may_win(const Candidate& candidate, const DeployOptions& options) {
+  if (!candidate.accuracy || candidate.accuracy->is_generated) return false;
+  // A CPU computes float16 in float32, so a gain there would be noise.
+  return candidate.precision != "fp16" ||
+         (options.target.empty() ? !is_on_cpu(candidate.provider) : options.target == "tensorrt");
+}
+
 }  // namespace
+
+bool is_exact(const Candidate& candidate, const Candidate& first) {
+  return candidate.precision == first.precision && !candidate.is_pruned;
+}
 
 bool allows(const DeployOptions& options, const std::string& precision) {
   return options.precisions.empty() || std::ranges::count(options.precisions, precision) > 0;
 }
 
 Choice choose(std::span<const Candidate> candidates, const DeployOptions& options,
-              const std::string& why_no_int8) {
+              const std::string& why_no_other) {
   const std::string& given = candidates.front().precision;
   const auto keep = [&](const Candidate* candidate, std::string reason) {
     return Choice{static_cast<std::size_t>(candidate - candidates.data()), std::move(reason)};
@@ -42,47 +59,54 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
   const auto is_fit = [&](const Candidate& each) {
     return is_allowed(each) && each.is_within_budget;
   };
-  const auto is_made = [&](const Candidate& each) { return each.precision != given; };
+  const auto is_made = [&](const Candidate& each) { return !is_exact(each, candidates.front()); };
   const Candidate* exact = fastest(candidates, [&](auto& c) { return is_fit(c) && !is_made(c); });
-  const Candidate* int8 = fastest(candidates, [&](auto& c) { return is_fit(c) && is_made(c); });
+  const auto is_rival = [&](const Candidate& each) {
+    return is_made(each) && is_allowed(each) && (exact == nullptr || may_win(each, options));
+  };
+  const auto is_fit_rival = [&](const Candidate& each) { return is_fit(each) && is_rival(each); };
+  const Candidate* rival = fastest(candidates, [&](const Candidate& each) {
+    return is_fit_rival(each) && !options.target.empty() && each.precision == "int8";
+  });
+  if (rival == nullptr) rival = fastest(candidates, is_fit_rival);
+  const auto breach_of = [](const Candidate& each) {
+    return fmt::format("{} is past the budget: {}", kind_of(each), each.accuracy->reason);
+  };
 
-  if (exact == nullptr && int8 == nullptr) {
+  if (exact == nullptr && rival == nullptr) {
     const Candidate* rejected = fastest(candidates, is_allowed);
-    if (rejected == nullptr) fail("no model of the precision asked for was made: {}", why_no_int8);
-    const std::string breach =
-        fmt::format("{} is past the budget: {}", rejected->precision, rejected->accuracy->reason);
+    if (rejected == nullptr) fail("no model of the precision asked for was made: {}", why_no_other);
     if (options.force && !rejected->accuracy->outputs.empty()) {
-      return keep(rejected, breach + "; it was kept by force");
+      return keep(rejected, breach_of(*rejected) + "; it was kept by force");
     }
-    fail("{}; nothing was written. Raise --max-drop, or keep it with --force", breach);
+    fail("{}; nothing was written. Raise --max-drop, or keep it with --force",
+         breach_of(*rejected));
   }
-  if (int8 == nullptr) {
-    const Candidate* rejected = fastest(candidates, is_made);
-    return keep(exact, rejected == nullptr
-                           ? why_no_int8
-                           : "int8 is past the budget: " + rejected->accuracy->reason);
+  if (rival == nullptr) {
+    const Candidate* rejected = fastest(candidates, is_rival);
+    return keep(exact, rejected == nullptr ? why_no_other : breach_of(*rejected));
   }
+  const std::string kind = kind_of(*rival);
   if (exact == nullptr) {
-    return keep(int8, allows(options, given)
-                          ? fmt::format("int8 is within the budget, and {} is not", given)
-                          : "int8 was asked for, and is within the budget");
+    return keep(rival, allows(options, given)
+                           ? fmt::format("{} is within the budget, and {} is not", kind, given)
+                           : kind + " was asked for, and is within the budget");
   }
   if (!options.target.empty()) {
-    return keep(int8, fmt::format("int8 is within the budget, and this machine's times do not "
-                                  "speak for {}; time it there with ferry bench",
-                                  options.target));
+    return keep(rival, fmt::format("{} is within the budget, and this machine's times do not "
+                                   "speak for {}; time it there with ferry bench",
+                                   kind, options.target));
   }
-  if (int8->median_ms * least_gain <= exact->median_ms) {
-    return keep(int8, fmt::format("int8 is within the budget, and takes {} where {} takes {}",
-                                  timed(*int8), given, timed(*exact)));
+  if (rival->median_ms * least_gain <= exact->median_ms) {
+    return keep(rival, fmt::format("{} is within the budget, and takes {} where {} takes {}", kind,
+                                   timed(*rival), given, timed(*exact)));
   }
-  const bool lacks_dot_product = !has_dot_product(best_isa());
-  return keep(
-      exact,
-      fmt::format("int8 is within the budget but not clearly faster here: it takes {}, and "
-                  "{} takes {}{}; for the smaller file, use --precision int8",
-                  timed(*int8), given, timed(*exact),
-                  lacks_dot_product ? " (this CPU has no 8-bit dot product, such as VNNI)" : ""));
+  std::string reason = fmt::format(
+      "{} is within the budget but not clearly faster here: it takes {}, and {} takes {}", kind,
+      timed(*rival), given, timed(*exact));
+  if (rival->precision != "int8") return keep(exact, reason);
+  if (!has_dot_product(best_isa())) reason += " (this CPU has no 8-bit dot product, such as VNNI)";
+  return keep(exact, reason + "; for the smaller file, use --precision int8");
 }
 
 }  // namespace ferry::deployment

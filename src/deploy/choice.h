@@ -14,10 +14,14 @@ struct Choice {
   std::string reason;
 };
 
-/// Candidates come with the most exact form first. `why_no_int8` is used if there is no other form.
+/// Candidates come with the simplified model first. `why_no_other` is used if none that trades
+/// accuracy for speed is worth a thought.
 /// Fails, with the figures, if none may be kept.
 Choice choose(std::span<const DeployReport::Candidate> candidates, const DeployOptions& options,
-              const std::string& why_no_int8);
+              const std::string& why_no_other);
+
+/// Whether it differs from the first only by float32's rounding.
+bool is_exact(const DeployReport::Candidate& candidate, const DeployReport::Candidate& first);
 
 bool allows(const DeployOptions& options, const std::string& precision);
 

@@ -1,6 +1,7 @@
 #include "deploy/deploy.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/cpus.h"
@@ -16,6 +17,7 @@
 #include "deploy/report.h"
 #include "deploy/targets.h"
 #include "graph/onnx/io.h"
+#include "passes/prune/prune.h"
 #include "runtime/bench/timing.h"
 #include "runtime/model_file.h"
 #include "runtime/ort.h"
@@ -101,12 +103,13 @@ class Deployment {
     return std::move(made.module);
   }
 
-  void add_form(const graph::Module& module) {
+  Form& add_form(const graph::Module& module, bool is_fused = false, bool is_pruned = false) {
     const fs::path file = work_.path() / std::to_string(forms_.size()) / "model.onnx";
     fs::create_directory(file.parent_path());
     const std::uint64_t bytes =
         graph::write_onnx(module, file, graph::ExternalData::only_if_too_large);
-    forms_.push_back({precision_of(module), file, bytes});
+    return forms_.emplace_back(
+        Form{precision_of(module), file, bytes, is_fused, is_pruned, providers_to_try(options_)});
   }
 
   void compete(const graph::Module& simplified) {
@@ -114,39 +117,117 @@ class Deployment {
     const verification::Judge judge(simplified, options_.accuracy, options_.threads,
                                     report_.source);
     std::ranges::copy(judge.warnings(), std::back_inserter(report_.warnings));
-    std::string why_no_int8 = "int8 was not asked for";
-    std::vector<std::string> int8_warnings;
-    if (allows(options_, "int8")) {
-      const std::optional<graph::Module> quantized = take("quantizing", [&] {
-        Made made = quantize_step(simplified, judge, report_.source, options_);
-        int8_warnings.swap(made.warnings);
-        return made;
-      });
-      if (quantized) add_form(*quantized);
-      why_no_int8 = quantized ? "int8 runs on none of the providers" : report_.steps.back().result;
+    const bool can_be_judged = !verification::has_random_operators(simplified);
+
+    const std::optional<graph::Module> fused =
+        take("fusing", [&] { return optimize_step(simplified, report_.source, options_); });
+    if (fused) add_form(*fused, /*is_fused=*/true);
+    const graph::Module& base = fused ? *fused : simplified;
+    if (can_be_judged && forms_.front().precision == "fp32") {
+      add_bf16(forms_.back());
+      add_fp16(base, fused.has_value(), judge);
     }
+    add_int8(base, judge, fused.has_value(), /*is_pruned=*/false);
+    if (options_.speedup > 0) add_pruned(simplified, judge);
 
     announce("timing the candidates");
     const Race race(forms_, judge, options_);
-    race.run(!verification::has_random_operators(simplified), report_);
-    const DeployReport::Candidate& kept = choose_and_keep(why_no_int8);
+    race.run(can_be_judged, report_);
+    const DeployReport::Candidate& kept = choose_and_keep(why_no_other());
     report_.slowest_layers = race.slowest_layers(form_of(kept), kept.provider);
     if (kept.precision == "int8") {
-      std::ranges::move(int8_warnings, std::back_inserter(report_.warnings));
+      std::ranges::move(int8_warnings_[kept.is_pruned], std::back_inserter(report_.warnings));
+    }
+    if (options_.speedup > 0 && !kept.is_pruned) {
+      report_.warnings.emplace_back(
+          "the model that was kept is not pruned; the step \"prune\" and the candidates show why");
     }
   }
 
+  /// bf16 is the float32 file, with an option for ferry's provider.
+  void add_bf16(Form form) {
+    if (!allows(options_, "bf16")) return;
+    form.precision = "bf16";
+    form.provider_options = {{"precision", "bf16"}};
+    std::erase_if(form.providers, [](const std::string& name) { return name != "ferry"; });
+    const std::string why = !options_.target.empty() ? "bf16 is tried only for this machine"
+                            : form.providers.empty() ? "bf16 needs the ferry provider"
+                                                     : why_refused(form, "ferry");
+    if (!why.empty()) {
+      // Most CPUs lack it, which is news only to someone who asked.
+      if (!options_.precisions.empty())
+        report_.steps.push_back({"bf16", Step::Outcome::skipped, why});
+      return;
+    }
+    forms_.push_back(std::move(form));
+  }
+
+  void add_fp16(const graph::Module& module, bool is_fused, const verification::Judge& judge) {
+    if (!allows(options_, "fp16")) return;
+    const std::optional<graph::Module> half = take("converting to float16", [&] {
+      return half_step(module, judge, report_.source, options_);
+    });
+    if (!half) return;
+    Form& form = add_form(*half, is_fused);
+    form.precision = "fp16";
+    std::erase(form.providers, "ferry");  // It would leave every node to ONNX Runtime.
+  }
+
+  void add_int8(const graph::Module& module, const verification::Judge& judge, bool is_fused,
+                bool is_pruned) {
+    if (!allows(options_, "int8")) return;
+    const std::optional<graph::Module> quantized = take("quantizing", [&] {
+      Made made = quantize_step(module, judge, report_.source, options_);
+      if (is_pruned) made.step.result = "once pruned, " + made.step.result;
+      int8_warnings_[is_pruned].swap(made.warnings);
+      return made;
+    });
+    if (quantized) add_form(*quantized, is_fused, is_pruned);
+  }
+
+  void add_pruned(const graph::Module& simplified, const verification::Judge& judge) {
+    const std::optional<graph::Module> pruned =
+        take("pruning", [&] { return prune_step(simplified, judge, report_.source, options_); });
+    if (!pruned) return;
+    const bool is_within_budget = report_.steps.back().outcome == Step::Outcome::passed;
+    const Made fused = optimize_step(*pruned, report_.source, options_);
+    const graph::Module& base = fused.module ? *fused.module : *pruned;
+    add_form(base, fused.module.has_value(), /*is_pruned=*/true);
+    if (is_within_budget) add_int8(base, judge, fused.module.has_value(), /*is_pruned=*/true);
+  }
+
+  /// What the step said that came nearest to making a faster form.
+  std::string why_no_other() const {
+    for (const auto& [precision, name] :
+         {std::pair{"int8", "quantize"}, {"bf16", "bf16"}, {"fp16", "fp16"}}) {
+      const auto step = std::ranges::find(report_.steps, name, &Step::name);
+      if (step == report_.steps.end()) continue;
+      if (std::ranges::count(forms_.begin() + 1, forms_.end(), precision, &Form::precision) == 0) {
+        return step->result;
+      }
+      if (std::ranges::count(report_.candidates, precision, &DeployReport::Candidate::precision) ==
+          0) {
+        return fmt::format("{} runs on none of the providers", precision);
+      }
+    }
+    return allows(options_, forms_.front().precision)
+               ? "no form that would be faster here was asked for"
+               : "none can be made from a model that is " + forms_.front().precision;
+  }
+
   /// A target may refuse int8 and still take the float model.
-  const DeployReport::Candidate& choose_and_keep(const std::string& why_no_int8) {
-    const Choice choice = choose(report_.candidates, options_, why_no_int8);
+  const DeployReport::Candidate& choose_and_keep(const std::string& why_no_other) {
+    const Choice choice = choose(report_.candidates, options_, why_no_other);
     DeployReport::Candidate& candidate = report_.candidates[choice.candidate];
     try {
       keep(form_of(candidate), options_.target.empty() ? candidate.provider : "auto");
     } catch (const Error& error) {
-      const std::string& given = forms_.front().precision;
-      if (candidate.precision == given || !allows(options_, given)) throw;
-      std::erase_if(report_.candidates, [&](const auto& each) { return each.precision != given; });
-      return choose_and_keep(fmt::format("int8 fails for {}: {}", options_.target, error.what()));
+      const DeployReport::Candidate first = report_.candidates.front();
+      if (is_exact(candidate, first) || !allows(options_, first.precision)) throw;
+      const std::string why =
+          fmt::format("{} fails for {}: {}", candidate.precision, options_.target, error.what());
+      std::erase_if(report_.candidates, [&](const auto& each) { return !is_exact(each, first); });
+      return choose_and_keep(why);
     }
     candidate.is_kept = true;
     report_.reason = choice.reason;
@@ -154,7 +235,10 @@ class Deployment {
   }
 
   const Form& form_of(const DeployReport::Candidate& candidate) const {
-    return *std::ranges::find(forms_, candidate.precision, &Form::precision);
+    return *std::ranges::find_if(forms_, [&](const Form& form) {
+      return form.precision == candidate.precision && form.is_fused == candidate.is_fused &&
+             form.is_pruned == candidate.is_pruned;
+    });
   }
 
   void keep(const Form& form, const std::string& provider) {
@@ -171,6 +255,7 @@ class Deployment {
              fs::copy_options::recursive | fs::copy_options::skip_existing);
     report_.precision = form.precision;
     report_.provider = provider;
+    report_.provider_options = form.provider_options;
     report_.bytes = form.bytes;
   }
 
@@ -203,6 +288,7 @@ class Deployment {
   const TemporaryFolder work_;
   const fs::path made_ = work_.path() / "made";
   std::vector<Form> forms_;
+  std::map<bool, std::vector<std::string>> int8_warnings_;  // By whether it is pruned.
   DeployReport report_;
 };
 
@@ -214,10 +300,11 @@ void check_request(const fs::path& folder, const DeployOptions& options) {
     refuse("the time for each candidate is {} seconds, expected up to 3600", options.seconds);
   }
   for (const std::string& precision : options.precisions) {
-    if (precision != "fp32" && precision != "int8") {
-      refuse("there is no precision \"{}\"; expected fp32 or int8", precision);
+    if (!std::set<std::string>{"fp32", "fp16", "bf16", "int8"}.contains(precision)) {
+      refuse("there is no precision \"{}\"; expected fp32, fp16, bf16 or int8", precision);
     }
   }
+  if (options.speedup != 0) passes::check_options(PruneOptions{.speedup = options.speedup});
   const Target& target = target_named(options.target);
   if (target.prepare != nullptr) {
     target.prepare(options);

@@ -49,6 +49,15 @@ bool takes_one_picture(const ModelHeader& header) {
   return !shape || (shape->size() == 4 && shape->front() <= 1);
 }
 
+std::string options_text(const DeployReport& report) {
+  std::string text = fmt::format("  options.provider = {};", cpp_literal(report.provider));
+  for (const auto& [key, value] : report.provider_options) {
+    text +=
+        fmt::format("\n  options.provider_options[{}] = {};", cpp_literal(key), cpp_literal(value));
+  }
+  return text;
+}
+
 std::string shapes_text(const ModelHeader& header, const DeployReport& report) {
   std::string text;
   for (const TensorInfo& input : header.inputs) {
@@ -71,7 +80,7 @@ std::map<std::string, std::string> example_files(const ModelHeader& header,
                                 : takes_pictures ? texts::pictures
                                                  : texts::tensors;
   const std::map<std::string, std::string> values = {
-      {"provider", cpp_literal(report.provider)},
+      {"options", options_text(report)},
       {"answer", std::string(answer)},
       {"shapes", shapes_text(header, report)},
       {"arguments", takes_pictures ? " PICTURE..." : ""},

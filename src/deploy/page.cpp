@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "deploy/chart.h"
+#include "deploy/choice.h"
 #include "deploy/fill.h"
 #include "deploy/html.h"
 #include "deploy/report.h"
@@ -73,6 +74,11 @@ std::string tiles(const DeployReport& report) {
 
 std::string warnings(const DeployReport& report) {
   std::string html;
+  if (!report.provider_options.empty()) {
+    html = fmt::format(
+        "<p class=\"warning\">For this speed, run it with {}, as example.cpp does.</p>\n",
+        escaped(flags_to_run(report)));
+  }
   for (const std::string& warning : report.warnings) {
     html += fmt::format("<p class=\"warning\">{}</p>\n", escaped(warning));
   }
@@ -172,10 +178,10 @@ std::string changes(const DeployReport& report) {
   const Candidate* shown = kept_candidate(report);
   const auto has_top1 = [](const Candidate& each) { return each.accuracy && each.accuracy->top1; };
   if (shown == nullptr || !has_top1(*shown)) return "";
-  const std::string& given = report.candidates.front().precision;
-  if (shown->precision == given && shown->accuracy->top1->changes.empty()) {
+  const Candidate& first = report.candidates.front();
+  if (is_exact(*shown, first) && shown->accuracy->top1->changes.empty()) {
     for (const Candidate& each : report.candidates) {
-      if (each.precision == given || !has_top1(each)) continue;
+      if (is_exact(each, first) || !has_top1(each)) continue;
       if (shown->is_kept || each.median_ms < shown->median_ms) shown = &each;
     }
   }
@@ -190,7 +196,7 @@ std::string changes(const DeployReport& report) {
   if (all.size() > most_shown) remark += fmt::format(" report.json lists all {}.", all.size());
   const std::string title = all.empty()      ? "No answer changed"
                             : shown->is_kept ? "Answers that changed"
-                                             : "Answers that " + shown->precision + " would change";
+                                             : "Answers that " + name_of(*shown) + " would change";
   return section(title, remark, "<div class=\"cards\">\n" + cards + "</div>");
 }
 

@@ -1,6 +1,7 @@
 #include "deploy/race.h"
 
 #include <algorithm>
+#include <array>
 #include <list>
 
 #include "base/error.h"
@@ -32,6 +33,25 @@ Tensors inputs_to_time(const Form& form, const verification::Judge& judge, int t
   return judge.judged().front().inputs();
 }
 
+/// On no more samples than it takes to tell on which side of the budget the candidate is.
+Accuracy judge_briefly(const verification::Judge& judge, const verification::Runner& candidate) {
+  struct Round {
+    std::size_t samples;
+    double margin;  ///< It settles the matter if the loss is this many times under or over.
+  };
+  constexpr std::array<Round, 2> rounds = {{{32, 20}, {128, 2}}};
+  for (const auto& [samples, margin] : rounds) {
+    if (judge.judged().size() <= rounds.back().samples) break;
+    Accuracy accuracy = judge.judge(candidate, samples);
+    if (accuracy.budget_used * margin < 1 || accuracy.budget_used > margin) return accuracy;
+  }
+  return judge.judge(candidate);
+}
+
+Options options_for(const Form& form, const std::string& provider, int threads) {
+  return {.provider = provider, .provider_options = form.provider_options, .threads = threads};
+}
+
 }  // namespace
 
 std::vector<std::string> providers_to_try(const DeployOptions& options) {
@@ -52,6 +72,21 @@ std::vector<std::string> providers_to_try(const DeployOptions& options) {
   return names;
 }
 
+bool is_on_cpu(const std::string& provider) { return provider == "cpu" || provider == "ferry"; }
+
+std::string why_refused(const Form& form, const std::string& provider) {
+  try {
+    const Session session(ModelFile(form.file), options_for(form, provider, 1),
+                          Session::Voice::quiet);
+    return {};
+  } catch (const Error& error) {
+    // The file's temporary name would mean nothing to the user.
+    const std::string message = error.what();
+    const std::string prefix = form.file.string() + ": ";
+    return message.substr(message.starts_with(prefix) ? prefix.size() : 0);
+  }
+}
+
 Race::Race(std::span<const Form> forms, const verification::Judge& judge,
            const DeployOptions& options)
     : forms_(forms),
@@ -63,24 +98,30 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
   std::list<Session> sessions;
   std::vector<std::function<void()>> runs;
   const auto enter = [&](const Form& form, const std::string& provider) {
-    const Session& session = sessions.emplace_back(
-        ModelFile(form.file), Options{.provider = provider, .threads = options_.threads});
+    const Session& session =
+        sessions.emplace_back(ModelFile(form.file), options_for(form, provider, options_.threads));
     session.run(inputs_);
-    DeployReport::Candidate candidate{form.precision, provider, form.bytes};
+    DeployReport::Candidate candidate{.precision = form.precision,
+                                      .provider = provider,
+                                      .bytes = form.bytes,
+                                      .is_fused = form.is_fused,
+                                      .is_pruned = form.is_pruned,
+                                      .provider_options = form.provider_options};
     if (can_be_judged) {
-      candidate.accuracy = judge_.judge([&](const Tensors& inputs) { return session.run(inputs); });
+      candidate.accuracy =
+          judge_briefly(judge_, [&](const Tensors& inputs) { return session.run(inputs); });
     }
     // Even a budget of nothing allows for float32's rounding, which can tip a tie.
     const double rounding_db = verification::min_snr_db(verification::Precision::float32);
     candidate.is_within_budget =
         !candidate.accuracy || candidate.accuracy->is_within_budget ||
-        (&form == &forms_.front() && candidate.accuracy->snr_db >= rounding_db &&
-         candidate.accuracy->top1);
+        (form.precision == forms_.front().precision && !form.is_pruned &&
+         candidate.accuracy->snr_db >= rounding_db && candidate.accuracy->top1);
     report.candidates.push_back(std::move(candidate));
     runs.emplace_back([&] { session.run(inputs_); });
   };
   for (const Form& form : forms_) {
-    for (const std::string& provider : providers_to_try(options_)) {
+    for (const std::string& provider : form.providers) {
       try {
         enter(form, provider);
       } catch (const Error& error) {
@@ -105,7 +146,7 @@ std::vector<DeployReport::Layer> Race::slowest_layers(const Form& form,
   constexpr std::size_t most_listed = 10;
   constexpr int runs = 8;
   std::vector<LayerTime> times = time_layers(
-      ModelFile(form.file), {.provider = provider, .threads = options_.threads}, inputs_, runs);
+      ModelFile(form.file), options_for(form, provider, options_.threads), inputs_, runs);
   std::ranges::stable_sort(times, std::greater(), &LayerTime::microseconds);
   double total = 0;
   for (const LayerTime& time : times) total += time.microseconds;

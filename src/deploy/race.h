@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,11 +18,20 @@ struct Form {
   std::string precision;
   std::filesystem::path file;
   std::uint64_t bytes = 0;
+  bool is_fused = false;
+  bool is_pruned = false;
+  std::vector<std::string> providers;  ///< Those to try it on.
+  std::map<std::string, std::string> provider_options;
 };
 
 /// "cpu", and then those that were asked for or else those that suit this machine. Refuses one that
 /// was asked for and is not available.
 std::vector<std::string> providers_to_try(const DeployOptions& options);
+
+bool is_on_cpu(const std::string& provider);
+
+/// Why the provider does not open the form; empty if it does.
+std::string why_refused(const Form& form, const std::string& provider);
 
 class Race {
  public:

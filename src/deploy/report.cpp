@@ -55,7 +55,8 @@ std::string_view to_string(DeployReport::Step::Outcome outcome) {
 }
 
 std::string name_of(const Candidate& candidate) {
-  return candidate.precision + " on " + candidate.provider;
+  return fmt::format("{}{}{} on {}", candidate.is_pruned ? "pruned " : "",
+                     candidate.is_fused ? "fused " : "", candidate.precision, candidate.provider);
 }
 
 std::string conditions_of(const DeployReport& report) {
@@ -66,6 +67,14 @@ std::string conditions_of(const DeployReport& report) {
   return text + fmt::format("{} thread{}, {}, ONNX Runtime {}", report.threads,
                             report.threads == 1 ? "" : "s", report.instruction_set,
                             report.onnxruntime);
+}
+
+std::string flags_to_run(const DeployReport& report) {
+  std::string flags = "--provider " + report.provider;
+  for (const auto& [key, value] : report.provider_options) {
+    flags += fmt::format(" --provider-option {}={}", key, value);
+  }
+  return flags;
 }
 
 const Candidate* kept_candidate(const DeployReport& report) {
@@ -87,6 +96,7 @@ std::string to_text(const DeployReport& report) {
   }
   const bool is_here = kept != nullptr && report.target.empty();
   text += row("kept", is_here ? name_of(*kept) : report.precision) + row("because", report.reason);
+  if (!report.provider_options.empty()) text += row("run with", flags_to_run(report));
   return text + row("wrote", fmt::format("{}: {}", report.folder, fmt::join(report.files, " ")));
 }
 
@@ -104,6 +114,9 @@ std::string to_json_text(const DeployReport& report, bool is_indented) {
     candidates.push_back(
         {{"precision", each.precision},
          {"provider", each.provider},
+         {"provider_options", each.provider_options},
+         {"fused", each.is_fused},
+         {"pruned", each.is_pruned},
          {"bytes", each.bytes},
          {"median_ms", each.median_ms},
          {"p90_ms", each.p90_ms},
@@ -126,6 +139,7 @@ std::string to_json_text(const DeployReport& report, bool is_indented) {
                      {"target", report.target.empty() ? Json() : Json(report.target)},
                      {"precision", report.precision},
                      {"provider", report.provider},
+                     {"provider_options", report.provider_options},
                      {"reason", report.reason},
                      {"source_bytes", report.source_bytes},
                      {"bytes", report.bytes},

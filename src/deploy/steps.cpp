@@ -7,11 +7,15 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "bridge/export.h"
+#include "deploy/race.h"
+#include "passes/common/trial.h"
+#include "passes/fuse/fuse.h"
+#include "passes/half/half.h"
+#include "passes/prune/prune.h"
 #include "passes/quantize/quantize.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/model_recipe.h"
 #include "verify/accuracy_report.h"
-#include "verify/data.h"
 #include "verify/interface.h"
 #include "verify/labelling.h"
 #include "verify/report.h"
@@ -108,16 +112,13 @@ Made export_step(const std::string& source, const fs::path& file, const DeployOp
 }
 
 Made simplify_step(graph::Module module, const std::string& name, const DeployOptions& options) {
-  constexpr std::size_t most_samples = 16;
-  const std::vector<Tensors>& given = options.accuracy.samples;
-  const ModelHeader header = verification::interface_of(module, name);
-  SimplifyOptions chosen{.shapes = options.shapes,
-                         .opset = options.opset,
-                         .data = options.accuracy.data,
-                         .threads = options.threads};
-  for (const verification::Sample& sample : verification::list_samples(header, {.given = given})) {
-    if (chosen.samples.size() < most_samples) chosen.samples.push_back(sample.inputs());
-  }
+  const verification::SampleSettings samples =
+      passes::samples_for_checks(module, name, options.accuracy);
+  const SimplifyOptions chosen{.shapes = options.shapes,
+                               .opset = options.opset,
+                               .data = samples.data,
+                               .samples = samples.given,
+                               .threads = options.threads};
   adopt_recipe(module, name, options.accuracy);
   auto [simplified, report] = passes::simplify(std::move(module), name, chosen);
   return {{"simplify", outcome_of(report.check),
@@ -125,6 +126,79 @@ Made simplify_step(graph::Module module, const std::string& name, const DeployOp
            verification::describe(report.check)},
           std::move(simplified),
           report.warnings};
+}
+
+Made optimize_step(const graph::Module& simplified, const std::string& name,
+                   const DeployOptions& options) {
+  if (options.target == "ncnn" || options.target == "openvino") {
+    return {{"optimize", skipped, options.target + " cannot run ONNX Runtime's fused operators"}};
+  }
+  passes::FuseOptions chosen{
+      .samples = passes::samples_for_checks(simplified, name, options.accuracy),
+      .threads = options.threads};
+  const std::vector<std::string> places =
+      options.target.empty() ? providers_to_try(options) : std::vector{options.target};
+  for (const char* gpu : {"cuda", "tensorrt"}) {
+    if (std::ranges::count(places, gpu) > 0) chosen.target = gpu;
+  }
+  try {
+    passes::Fused fused = passes::Fuser(simplified, chosen, name).fuse();
+    std::string result = "fused " + passes::describe_fusions(fused.counts, fused.attention_blocks);
+    if (!fused.left_alone.empty()) result += "; ferry optimize says why not more";
+    if (fused.counts.empty()) {
+      return {{"optimize", skipped, fused.left_alone.empty() ? "it has nothing to fuse" : result}};
+    }
+    return {{"optimize", outcome_of(fused.check), result, verification::describe(fused.check)},
+            std::move(fused.module)};
+  } catch (const Error& error) {
+    return {{"optimize", skipped, error.what()}};
+  }
+}
+
+Made half_step(const graph::Module& module, const verification::Judge& judge,
+               const std::string& name, const DeployOptions& options) {
+  if (options.target == "ncnn") return {{"fp16", skipped, "ncnn takes the float32 model"}};
+  try {
+    // Where it may be kept, every sample is searched for an overflow.
+    const std::vector<std::string> providers = providers_to_try(options);
+    const bool may_be_kept = !options.precisions.empty() || options.target == "tensorrt" ||
+                             !std::ranges::all_of(providers, is_on_cpu);
+    auto [half, report] = passes::to_half(
+        module, judge, {.most_samples = may_be_kept ? SIZE_MAX : 16, .threads = options.threads},
+        name);
+    const bool is_sound = report.accuracy.is_within_budget;
+    Made made{{"fp16", is_sound ? passed : declined,
+               fmt::format("float16 in {} of {} nodes", report.half_nodes,
+                           report.half_nodes + report.float_nodes.size()),
+               verification::describe(report.accuracy)}};
+    if (!is_sound) made.step.result += ", past the budget: " + report.accuracy.reason;
+    if (is_sound || (options.force && options.precisions == std::vector<std::string>{"fp16"})) {
+      made.module = std::move(half);
+    }
+    return made;
+  } catch (const Error& error) {
+    return {{"fp16", skipped, error.what()}};
+  }
+}
+
+Made prune_step(const graph::Module& simplified, const verification::Judge& judge,
+                const std::string& name, const DeployOptions& options) {
+  PruneOptions chosen{.speedup = options.speedup,
+                      .measure = options.target.empty() ? "time" : "flops",
+                      .curve_points = 1,
+                      .threads = options.threads};
+  if (!options.providers.empty()) chosen.provider = options.providers.front();
+  try {
+    auto [module, report] = passes::prune(simplified, judge, chosen, name);
+    return {{"prune", report.accuracy.is_within_budget ? passed : declined,
+             fmt::format("{:.2f}x by {}, with {} of {} parameters", report.speedup, report.measure,
+                         report.parameters_after, report.parameters_before),
+             verification::describe(report.accuracy)},
+            std::move(module),
+            report.warnings};
+  } catch (const Error& error) {
+    return {{"prune", skipped, error.what()}};
+  }
 }
 
 Made quantize_step(const graph::Module& simplified, const verification::Judge& judge,

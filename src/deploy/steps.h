@@ -34,7 +34,15 @@ Made export_step(const std::string& source, const std::filesystem::path& file,
 /// It also gives the model the recipe, the class names, the shapes and the opset of the options.
 Made simplify_step(graph::Module module, const std::string& name, const DeployOptions& options);
 
-/// It holds no module if the model or the data do not allow one.
+// Each of the following holds no module if the model, the data or the target do not allow one.
+
+Made optimize_step(const graph::Module& simplified, const std::string& name,
+                   const DeployOptions& options);
+/// Nor does it if the result is past the budget on a GPU, which a run on a CPU would not show.
+Made half_step(const graph::Module& module, const verification::Judge& judge,
+               const std::string& name, const DeployOptions& options);
+Made prune_step(const graph::Module& simplified, const verification::Judge& judge,
+                const std::string& name, const DeployOptions& options);
 Made quantize_step(const graph::Module& simplified, const verification::Judge& judge,
                    const std::string& name, const DeployOptions& options);
 

@@ -16,6 +16,9 @@ from PIL import Image
 
 import ferry
 import tiny_models as tiny
+from quantize_helpers import decibels
+from simplify_helpers import run
+from tiny_transformers import KINDS, tiny_transformer
 
 QUICK = ["--threads", "1", "--seconds", "0.01"]
 FILES = {"CMakeLists.txt", "example.cpp", "model.onnx", "report.html", "report.json"}
@@ -33,10 +36,10 @@ def photos(tmp_path_factory):
     return folder
 
 
-def save_network(path, labels=LABELS, twins=False):
+def save_network(path, labels=LABELS, twins=False, width=16):
     """With `twins`, its classes are so alike that any rounding changes answers."""
     random = np.random.default_rng(0)
-    head = random.standard_normal((10, 16), np.float32)
+    head = random.standard_normal((10, width), np.float32)
     return tiny.save(
         path,
         """(float[batch,3,8,8] x) => (float[batch,10] logits) {
@@ -50,8 +53,8 @@ def save_network(path, labels=LABELS, twins=False):
             [head] logits = Gemm<transB = 1>(f, w3)
         }""",
         tiny.RECIPE | {"labels": labels, "mean": [0.5] * 3, "std": [0.25] * 3},
-        w1=random.standard_normal((16, 3, 3, 3), np.float32) / 4,
-        w2=random.standard_normal((16, 16, 3, 3), np.float32) / 4,
+        w1=random.standard_normal((width, 3, 3, 3), np.float32) / 4,
+        w2=random.standard_normal((width, width, 3, 3), np.float32) / 4,
         w3=head[:1] + head / 200 if twins else head,
     )
 
@@ -111,12 +114,16 @@ def test_the_whole_trip(deploy, model, photos, tmp_path):
     assert json.loads((out / "report.json").read_text()) == report and report["version"] == 1
     assert [(step["name"], step["outcome"]) for step in report["steps"]] == [
         ("simplify", "passed"),
+        ("optimize", "skipped"),
+        ("fp16", "passed"),
         ("quantize", "passed"),
     ]
     assert {(each["precision"], each["provider"]) for each in report["candidates"]} >= {
         (precision, provider) for precision in ("fp32", "int8") for provider in ("cpu", "ferry")
     }
-    fastest = min(each["median_ms"] for each in report["candidates"] if each["within_budget"])
+    rivals = [each for each in report["candidates"] if each["precision"] != "fp16"]
+    assert len(rivals) < len(report["candidates"])
+    fastest = min(each["median_ms"] for each in rivals if each["within_budget"])
     assert kept(report)["within_budget"] and kept(report)["median_ms"] <= 1.05 * fastest
     assert kept(report)["bytes"] == (out / "model.onnx").stat().st_size
     assert kept(report)["accuracy"]["held_out"] and report["slowest_layers"]
@@ -159,6 +166,54 @@ def test_it_says_why_it_kept_fp32(cli, deploy, model, photos, tmp_path):
     report = deploy(twins, "--data", photos, "--max-drop", 0)
     assert report["precision"] == "fp32" and "int8 is past the budget" in report["reason"]
     assert "--data" in deploy(model, "--precision", "int8", status=1)
+
+
+def test_a_transformer_is_fused_and_can_be_kept_in_float16(deploy, tmp_path):
+    model = tiny_transformer(tmp_path / "bert.onnx", "bert", "torchscript", "sdpa")
+    inputs = KINDS["bert"][1](16, 40)
+    np.savez(tmp_path / "data.npz", **inputs)
+    report = deploy(model, "--data", tmp_path / "data.npz", "--max-drop", 20)
+    assert "2 of 2 attention" in report["steps"][1]["result"] and not report["warnings"]
+    forms = {(c["precision"], c["fused"]) for c in report["candidates"] if c["within_budget"]}
+    assert forms >= {("fp32", False), ("fp32", True), ("fp16", True), ("int8", True)}
+
+    report = deploy(model, "--precision", "fp16")
+    assert report["precision"] == "fp16" and report["bytes"] < 0.6 * report["source_bytes"]
+    before, after = (run(onnx.load(m), inputs) for m in (model, tmp_path / "out" / "model.onnx"))
+    assert decibels(before, after) > 40
+
+
+def test_bf16_is_kept_with_its_option_or_refused_with_the_reason(deploy, model, photos, tmp_path):
+    asked = [model, "--data", photos, "--precision", "bf16", "--max-drop", 50]
+    try:
+        ferry.Model(model, provider="ferry", provider_options={"precision": "bf16"}, threads=1)
+    except ferry.Error as refusal:
+        assert str(refusal)[-40:] in deploy(*asked, status=1)
+    else:
+        assert deploy(*asked)["provider_options"] == {"precision": "bf16"}
+        assert '["precision"] = "bf16"' in (tmp_path / "out" / "example.cpp").read_text()
+
+
+def test_it_prunes_only_when_asked(deploy, photos, tmp_path):
+    model = save_network(tmp_path / "wide.onnx", width=64)
+    # For another machine the speed-up is counted, so that no timing decides.
+    asked = [model, "--data", photos, "--target", "openvino", "--max-drop", 100]
+    assert not any(each["pruned"] for each in deploy(*asked)["candidates"])
+    report = deploy(*asked, "--speedup", 1.3, "--precision", "fp32")
+    assert kept(report)["pruned"] and report["bytes"] < report["source_bytes"] / 1.2
+    report = deploy(*asked, "--speedup", 5000)
+    assert report["steps"][-1]["outcome"] == "skipped" and "not pruned" in report["warnings"][-1]
+    assert "speed-up" in deploy(*asked, "--speedup", 0.5, status=2)
+
+
+def test_a_candidate_is_judged_on_as_many_samples_as_settle_the_matter(deploy, tmp_path):
+    model = tiny.save(tmp_path / "m.onnx", "(float[1,3,3] x) => (float[1,3,3] y) { y = Sin(x) }")
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).standard_normal((400, 3, 3), np.float32))
+    asked = [model, "--data", tmp_path / "x.npy", "--precision"]
+    assert kept(deploy(*asked, "fp32"))["accuracy"]["samples"] == 32
+    used = kept(deploy(*asked, "fp16"))["accuracy"]["budget_used"]
+    report = deploy(*asked, "fp16", "--max-drop", used * 1.5)
+    assert kept(report)["accuracy"]["samples"] == 400 - 128
 
 
 def test_a_quantized_model_is_not_quantized_again(deploy, model, photos, tmp_path):
@@ -249,7 +304,7 @@ def test_an_interrupted_deploy_leaves_the_earlier_folder(build, deploy, model, t
 
 def test_wrong_usage(deploy, model):
     assert "aarch64, x86_64, ncnn" in deploy(model, "--target", "mips", status=2)
-    assert "fp32 or int8" in deploy(model, "--precision", "int4", status=2)
+    assert "fp32, fp16, bf16 or int8" in deploy(model, "--precision", "int4", status=2)
     assert "for PyTorch models" in deploy(model, "--checkpoint", model, status=2)
     assert "missing.onnx" in deploy("missing.onnx", status=2)
 
@@ -299,7 +354,7 @@ def test_python_takes_a_module(tmp_path):
         precisions=["fp32"],
         **options,
     )
-    assert [step["name"] for step in report.steps] == ["export", "simplify"]
+    assert [step["name"] for step in report.steps] == ["export", "simplify", "optimize"]
     assert "matches PyTorch" in str(report) and report.candidates[0]["accuracy"]["samples"] == 40
     [answer] = ferry.Model(report.model, threads=1).run({"input": x.numpy()}).values()
     np.testing.assert_allclose(answer, net(x).detach().numpy(), atol=1e-5)
@@ -311,5 +366,5 @@ def test_python_takes_a_module(tmp_path):
 @pytest.mark.full
 def test_the_command_exports(deploy, photos, tmp_path):
     report = deploy("timm:resnet18.a1_in1k", "--data", photos, "--precision", "fp32")
-    assert [step["outcome"] for step in report["steps"]] == ["passed", "passed"]
+    assert [step["outcome"] for step in report["steps"]] == ["passed", "passed", "skipped"]
     assert len(ferry.Model(tmp_path / "out" / "model.onnx").recipe["labels"]) == 1000

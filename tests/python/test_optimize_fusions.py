@@ -69,6 +69,24 @@ def test_a_query_that_sees_no_key_gives_zeros(tmp_path, opset, heads):
     assert result.ops["MultiHeadAttention"] == 1 and result.snr(inputs) > 90
 
 
+@pytest.mark.parametrize(
+    ("equation", "fires"),
+    [
+        ("b h i d, b h j d -> b h i j", True),
+        ("...id,...jd->...ij", True),
+        ("bhid,bhjd->bhji", False),
+    ],
+)
+def test_einsum(tmp_path, equation, fires):
+    middle = f'''kt = Transpose<perm=[0,2,1,3]>(k4); s = Einsum<equation="{equation}">(qh, kt)
+        p = Softmax(s)'''
+    last = MIXING.replace("MatMul", 'Einsum<equation="bhij,bhjd->bhid">')
+    model = attention(middle, last=last)
+    for value in model.graph.input:
+        value.type.tensor_type.shape.dim[1].dim_param = "S"
+    assert fused(tmp_path, model).ops["MultiHeadAttention"] == fires
+
+
 def test_heads_that_are_interleaved_keep_their_order(tmp_path):
     model = model_of(
         "float[B,S,16] x",

@@ -1,5 +1,6 @@
 """--fp16: what is converted, and what must stay float32."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import ferry
 from optimize_helpers import optimized
 from quantize_helpers import quantized, residual_net, samples_of, weights
 from simplify_helpers import model_of, normal, run
+from test_simplify_conformance import SUITE
 
 CASES = Path(__file__).parents[1] / "data" / "quantize"
 
@@ -156,3 +158,29 @@ def test_models_with_nothing_to_convert(tmp_path):
         ferry.optimize(int8, tmp_path / "o.onnx", fp16=True, threads=1)
     with pytest.raises(ferry.Error, match="no float32 arithmetic"):
         halved(tmp_path, model_of("int32[3] x", "y = Neg(x)"))
+
+
+@pytest.mark.full
+def test_every_operator_still_loads(tmp_path):
+    """On the first of ONNX's own tests of each operator that takes float32, and that runs here."""
+    done, faults = set(), []
+    for case in sorted(SUITE.iterdir()):
+        model = onnx.load(case / "model.onnx")
+        [first, *more] = model.graph.node
+        types = [value.type.tensor_type.elem_type for value in model.graph.input]
+        if more or first.op_type in done or TensorProto.FLOAT not in types or 0 in types:
+            continue
+        try:
+            ferry.Model(case / "model.onnx", threads=1)
+        except ferry.Error:
+            continue
+        done.add(first.op_type)
+        try:
+            options = {"data": case, "fp16": True, "force": True, "threads": 1}
+            report = ferry.optimize(case / "model.onnx", tmp_path / "o.onnx", **options)
+            if report.fp16["accuracy"]["snr_db"] == -300:
+                faults.append((case.name, report.objections))
+        except ferry.Error as error:
+            if not re.search("none of its nodes|no float32 arithmetic|is quantized", str(error)):
+                faults.append((case.name, str(error)))
+    assert len(done) > 100 and faults == []

@@ -60,8 +60,8 @@ std::string find_mixing(const Node& softmax, Block& block) {
   block.mixing = weights.only_user();
   if (weights.is_output()) return "its weights are an output of the model";
   if (!block.mixing) return "its weights are also used elsewhere";
-  if (block.mixing->is("MatMul") && block.mixing->input(0) == &weights) return {};
-  return fmt::format("its weights go to {}, and not straight to a MatMul with the values",
+  if (product_of(*block.mixing) == Product::plain && block.mixing->input(0) == &weights) return {};
+  return fmt::format("its weights go to {}, and not straight to a product with the values",
                      describe(*block.mixing));
 }
 
@@ -101,7 +101,9 @@ std::string find_heads(const Node& softmax, const ObservedShapes& shapes, Block&
       return "its queries, keys and values differ in their batch or their count of heads";
     }
   }
-  const auto& [queries, keys, values] = sizes;
+  const Sizes& queries = sizes[0];
+  const Sizes& values = sizes[2];
+  const bool is_transposed = product_of(*block.scores.product) == Product::plain;
   const Ints counts = head_counts(*block.operands()[0], queries, shapes);
   if (counts.empty() || fixed(queries.back()) < 1 || fixed(values.back()) < 1) {
     return "the count or the size of its heads is not fixed";
@@ -111,8 +113,8 @@ std::string find_heads(const Node& softmax, const ObservedShapes& shapes, Block&
     for (std::int64_t& size : batch) size /= queries.size() == 3 ? count : 1;
     const Size each = shapes.always(count);
     block.heads = {{{batch, queries.end()[-2], each, queries.back()},
-                    {batch, keys.back(), each, queries.back(), /*is_transposed=*/true},
-                    {batch, keys.back(), each, values.back()}}};
+                    {batch, scores.back(), each, queries.back(), is_transposed},
+                    {batch, scores.back(), each, values.back()}}};
     if (masks_suit(block.scores, block.heads[0], shapes) && find_packings(block, shapes)) return {};
   }
   return "its mask is not one for each sample or for each head";

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 
 #include "base/elements.h"
 #include "passes/simplify/numbers.h"
@@ -87,7 +88,7 @@ class Reader {
 
   const Value* step_back(const Value& value) {
     const Node& node = *value.producer();
-    if (node.is("MatMul")) {
+    if (product_of(node) != Product::none) {
       scores_.product = &node;
       return nullptr;
     }
@@ -232,6 +233,27 @@ class BiasWriter {
 };
 
 }  // namespace
+
+Product product_of(const Node& node) {
+  if (node.is("MatMul")) return Product::plain;
+  if (!node.is("Einsum") || node.inputs().size() != 2) return Product::none;
+  std::string equation = node.get_string("equation", "");
+  std::erase(equation, ' ');
+  const std::size_t comma = equation.find(',');
+  if (comma == std::string::npos || comma < 3) return Product::none;
+  const std::string batch = equation.substr(0, comma - 2);
+  const char row = equation[comma - 2];
+  const char inner = equation[comma - 1];
+  const char column = equation.back();
+  std::string letters = batch + row + inner + column;
+  if (batch == "...") letters.erase(0, batch.size());
+  if (std::set(letters.begin(), letters.end()).size() != letters.size()) return Product::none;
+  const auto with_second = [&](char a, char b) {
+    return fmt::format("{0}{1}{2},{0}{3}{4}->{0}{1}{5}", batch, row, inner, a, b, column);
+  };
+  if (equation == with_second(inner, column)) return Product::plain;
+  return equation == with_second(column, inner) ? Product::second_transposed : Product::none;
+}
 
 std::optional<int> distance_from_product(const Value& value) { return distance_within(value, 8); }
 

@@ -30,6 +30,11 @@ struct Scores {
   std::string obstacle;  ///< If it is not empty, the rest means nothing.
 };
 
+enum class Product { none, plain, second_transposed };
+
+/// Whether it is a MatMul, or an Einsum that is one.
+Product product_of(const Node& node);
+
 /// The count of nodes from a product of two activations to this value, if there is one near.
 std::optional<int> distance_from_product(const Value& value);
 

@@ -1,0 +1,70 @@
+// The choice among candidates, with times and hardware that a test cannot bring about.
+#include "deploy/choice.h"
+
+#include <gtest/gtest.h>
+
+#include "deploy/example.h"
+#include "deploy/report.h"
+
+namespace ferry::deployment {
+namespace {
+
+using Candidate = DeployReport::Candidate;
+
+Candidate candidate(std::string precision, std::string provider, double milliseconds) {
+  return {.precision = std::move(precision),
+          .provider = std::move(provider),
+          .median_ms = milliseconds,
+          .accuracy = Accuracy{.reason = "it is far off"},
+          .is_within_budget = true};
+}
+
+/// Whether it is kept in place of fp32, which takes 10 ms.
+bool wins(const Candidate& rival, const DeployOptions& options = {}) {
+  const std::vector<Candidate> all = {candidate("fp32", "cpu", 10), rival};
+  return choose(all, options, "").candidate == 1;
+}
+
+TEST(Choice, ALossyFormMustBeClearlyFasterAndWithinTheBudgetOnRealData) {
+  for (const bool is_pruned : {false, true}) {
+    Candidate rival = candidate(is_pruned ? "fp32" : "bf16", "ferry", 9.8);
+    rival.is_pruned = is_pruned;
+    EXPECT_FALSE(wins(rival));
+    rival.median_ms = 5;
+    EXPECT_TRUE(wins(rival));
+    rival.accuracy->is_generated = true;
+    EXPECT_FALSE(wins(rival));
+    rival.accuracy->is_generated = false;
+    rival.is_within_budget = false;
+    EXPECT_FALSE(wins(rival));
+  }
+}
+
+TEST(Choice, AFusedFormNeedOnlyBeFaster) {
+  Candidate fused = candidate("fp32", "ferry", 9.8);
+  fused.is_fused = true;
+  EXPECT_TRUE(wins(fused));
+}
+
+TEST(Choice, Float16IsForGpusOrWhenAskedFor) {
+  EXPECT_FALSE(wins(candidate("fp16", "cpu", 5)));
+  EXPECT_TRUE(wins(candidate("fp16", "cuda", 5)));
+  EXPECT_TRUE(wins(candidate("fp16", "cpu", 20), {.precisions = {"fp16"}}));
+  EXPECT_TRUE(wins(candidate("fp16", "cpu", 20), {.target = "tensorrt"}));
+  EXPECT_FALSE(wins(candidate("fp16", "cpu", 5), {.target = "aarch64"}));
+}
+
+TEST(Choice, Bfloat16ReachesTheExampleAndTheReports) {
+  const DeployReport report{
+      .precision = "bf16", .provider = "ferry", .provider_options = {{"precision", "bf16"}}};
+  const auto npos = std::string::npos;
+  EXPECT_NE(example_files({}, report)
+                .at("example.cpp")
+                .find(R"(provider_options["precision"] = "bf16";)"),
+            npos);
+  EXPECT_NE(to_text(report).find("--provider ferry --provider-option precision=bf16"), npos);
+  EXPECT_NE(to_json_text(report).find(R"("provider_options":{"precision":"bf16"})"), npos);
+}
+
+}  // namespace
+}  // namespace ferry::deployment
