@@ -207,12 +207,14 @@ def test_it_prunes_only_when_asked(deploy, photos, tmp_path):
 
 
 def test_a_candidate_is_judged_on_as_many_samples_as_settle_the_matter(deploy, tmp_path):
-    model = tiny.save(tmp_path / "m.onnx", "(float[1,3,3] x) => (float[1,3,3] y) { y = Sin(x) }")
-    np.save(tmp_path / "x.npy", np.random.default_rng(0).standard_normal((400, 3, 3), np.float32))
+    random = np.random.default_rng(0)
+    graph = "(float[1,3,32] x) => (float[1,3,32] y) { y = MatMul(x, w) }"
+    model = tiny.save(tmp_path / "m.onnx", graph, w=random.standard_normal((32, 32), np.float32))
+    np.save(tmp_path / "x.npy", random.standard_normal((400, 3, 32), np.float32))
     asked = [model, "--data", tmp_path / "x.npy", "--precision"]
     assert kept(deploy(*asked, "fp32"))["accuracy"]["samples"] == 32
-    used = kept(deploy(*asked, "fp16"))["accuracy"]["budget_used"]
-    report = deploy(*asked, "fp16", "--max-drop", used * 1.5)
+    used = kept(deploy(*asked, "int8"))["accuracy"]["budget_used"]
+    report = deploy(*asked, "int8", "--max-drop", used * 1.5)
     assert kept(report)["accuracy"]["samples"] == 400 - 128
 
 
