@@ -21,8 +21,9 @@ class OrderedWork {
   struct Plan {
     std::size_t count = 0;
     std::size_t workers = 1;
-    std::size_t chunk = 1;     ///< Items that a worker takes at a time.
-    bool shares_tail = false;  ///< Whether the last chunks shrink, so that all finish together.
+    std::size_t chunk = 1;  ///< Items that a worker takes at a time.
+    /// Whether chunks shrink by as little as gives each worker the same number of them.
+    bool is_even = false;
   };
   using Produce = std::function<std::vector<Result>(std::size_t first, std::size_t count)>;
   using Consume = std::function<void(const Result&)>;
@@ -53,6 +54,7 @@ class OrderedWork {
         const std::size_t first = taken_;
         const std::size_t count = next_chunk_size();
         taken_ += count;
+        ++chunks_;
         lock.unlock();
         std::vector<Result> results = produce(first, count);
         lock.lock();
@@ -68,8 +70,10 @@ class OrderedWork {
 
   std::size_t next_chunk_size() const {
     const std::size_t left = plan_.count - taken_;
-    const std::size_t sharers = plan_.shares_tail ? plan_.workers : 1;
-    return std::min(plan_.chunk, (left + sharers - 1) / sharers);
+    if (!plan_.is_even) return std::min(plan_.chunk, left);
+    const std::size_t round = plan_.workers * plan_.chunk;
+    const std::size_t chunks_left = (plan_.count + round - 1) / round * plan_.workers - chunks_;
+    return (left + chunks_left - 1) / chunks_left;
   }
 
   void consume_finished(const Consume& consume) {
@@ -86,6 +90,7 @@ class OrderedWork {
   std::mutex mutex_;
   std::condition_variable progressed_;
   std::size_t taken_ = 0;
+  std::size_t chunks_ = 0;  ///< That have been taken.
   std::size_t consumed_ = 0;
   std::map<std::size_t, std::vector<Result>> finished_;  ///< By their first item.
   std::exception_ptr failure_;

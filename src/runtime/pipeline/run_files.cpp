@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
-#include <thread>
 
 #include "base/cpus.h"
 #include "base/elements.h"
@@ -21,6 +20,7 @@
 #include "runtime/class_scores.h"
 #include "runtime/model_recipe.h"
 #include "runtime/picture_feeder.h"
+#include "runtime/pipeline/head_start.h"
 #include "runtime/session.h"
 
 namespace ferry {
@@ -31,7 +31,7 @@ using Work = OrderedWork<RunResult>;
 using Kind = InputFile::Kind;
 
 constexpr std::size_t most_values_shown = 1024;
-constexpr std::size_t most_bytes_prepared_early = 32 << 20;
+constexpr std::size_t most_bytes_prepared_early = 96 << 20;
 
 OutputSummary summarize(const std::string& name, const Tensor& tensor) {
   std::vector<double> values = to_doubles(tensor);
@@ -96,15 +96,17 @@ class FileRun {
     // Threads that have no picture of their own help with the others' layers.
     options_.threads = threads - static_cast<int>(plan.workers) + 1;
     options_.largest_batch = feeder_ ? static_cast<int>(plan.chunk) : settings_.batch;
-    {
-      std::jthread early_decoder;
-      if (threads > 1) {
-        early_decoder = std::jthread([this](const std::stop_token& stop) { prepare_early(stop); });
-      }
-      session_.emplace(file_, options_);
-    }
+    // Loading the model and planning its first run keep only one core busy.
+    HeadStart<Prepared> pictures(inputs_.size(), threads > 1 ? most_bytes_prepared_early : 0,
+                                 [this](std::size_t index) { return prepare(inputs_[index]); });
+    session_.emplace(file_, options_);
     log::detail(fmt::format("workers: {}, batch: {}", plan.workers, plan.chunk));
-    Work::run(plan, [this](auto first, auto count) { return process(first, count); }, report);
+    const auto produce = [&](std::size_t first, std::size_t count) {
+      std::vector<RunResult> results = process(first, count, pictures);
+      pictures.stop();
+      return results;
+    };
+    Work::run(plan, produce, report);
   }
 
  private:
@@ -112,7 +114,8 @@ class FileRun {
     Tensor picture;
     Geometry geometry;
     Image image;  ///< Kept only to be drawn on.
-    std::string error;
+
+    std::size_t byte_size() const { return picture.byte_size() + image.pixels.size(); }
   };
 
   const ModelHeader& header() const { return file_.header(); }
@@ -165,39 +168,21 @@ class FileRun {
     return {.count = inputs_.size(),
             .workers = std::clamp<std::size_t>(most_chunks, 1, threads),
             .chunk = fixed > 0 ? fixed : free_batch(),
-            .shares_tail = fixed == 0};
+            .is_even = fixed == 0};
   }
 
-  /// Uses the time that the model takes to load.
-  void prepare_early(const std::stop_token& stop) {
-    std::size_t bytes = 0;
-    for (const InputFile& input : inputs_) {
-      if (stop.stop_requested() || bytes >= most_bytes_prepared_early) return;
-      Prepared& prepared = early_.emplace_back();
-      RunResult result{input.path};
-      if (input.kind == Kind::picture)
-        attempt(result, [&] { prepared = read_picture(input.path); });
-      prepared.error = result.error;
-      bytes += prepared.picture.byte_size() + prepared.image.pixels.size();
-    }
-  }
-
-  Prepared read_picture(const std::string& path) const {
+  Prepared prepare(const InputFile& input) const {
+    if (input.kind != Kind::picture) return {};
     const Recipe& recipe = feeder_->recipe();
-    Image image = read_image(path, recipe.decode);
-    Prepared prepared{about(path, [&] { return feeder_->prepare(image); }),
+    Image image = read_image(input.path, recipe.decode);
+    Prepared prepared{about(input.path, [&] { return feeder_->prepare(image); }),
                       geometry_of(image.width, image.height, recipe)};
     if (!drawing_paths_.empty()) prepared.image = std::move(image);
     return prepared;
   }
 
-  Prepared prepare(std::size_t index) {
-    if (index >= early_.size()) return read_picture(inputs_[index].path);
-    if (!early_[index].error.empty()) throw Error(early_[index].error);
-    return std::move(early_[index]);
-  }
-
-  std::vector<RunResult> process(std::size_t first, std::size_t count) {
+  std::vector<RunResult> process(std::size_t first, std::size_t count,
+                                 HeadStart<Prepared>& source) const {
     std::vector<RunResult> results(count);
     std::vector<Prepared> prepared;
     std::vector<Tensor> pictures;
@@ -211,7 +196,7 @@ class FileRun {
         if (input.kind == Kind::arrays) {
           return finish(index, session_->run(read_arrays(input.path, header())), result);
         }
-        pictures.push_back(prepared.emplace_back(prepare(index)).picture);
+        pictures.push_back(prepared.emplace_back(source.take(index)).picture);
         picture_indices.push_back(index);
       });
     }
@@ -280,7 +265,6 @@ class FileRun {
   std::optional<Session> session_;
   std::vector<std::string> save_paths_;
   std::vector<std::string> drawing_paths_;
-  std::vector<Prepared> early_;  ///< The first inputs.
 };
 
 }  // namespace

@@ -125,7 +125,7 @@ TEST(OrderedWork, KeepsOrderAndDoesNotRunAwayFromASlowItem) {
   std::size_t produced_meanwhile = 0;
   std::vector<std::size_t> consumed;
   Work::run(
-      {.count = 5000, .workers = 4, .chunk = 3, .shares_tail = true},
+      {.count = 5000, .workers = 4, .chunk = 3, .is_even = true},
       [&](std::size_t first, std::size_t count) {
         if (first == 0) {
           std::this_thread::sleep_for(std::chrono::milliseconds(50));
@@ -137,6 +137,19 @@ TEST(OrderedWork, KeepsOrderAndDoesNotRunAwayFromASlowItem) {
       [&](std::size_t item) { consumed.push_back(item); });
   EXPECT_EQ(consumed, numbers(0, 5000));
   EXPECT_LT(produced_meanwhile, 300);
+}
+
+TEST(OrderedWork, EvenChunksDifferByOneAtMost) {
+  for (std::size_t count = 1; count < 40; ++count) {
+    std::vector<std::size_t> sizes;  // For each item, that of its chunk.
+    Work::run(
+        {.count = count, .workers = 3, .chunk = 4, .is_even = true},
+        [](std::size_t, std::size_t size) { return std::vector(size, size); },
+        [&](std::size_t size) { sizes.push_back(size); });
+    ASSERT_EQ(sizes.size(), count);
+    const auto [least, most] = std::ranges::minmax(sizes);
+    EXPECT_LE(most, std::min<std::size_t>({least + 1, 4, (count + 2) / 3})) << count;
+  }
 }
 
 TEST(OrderedWork, StopsAtAnException) {
