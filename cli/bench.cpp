@@ -1,8 +1,10 @@
 #include "runtime/bench/bench.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 
 #include "base/error.h"
@@ -13,6 +15,9 @@
 #include "flags.h"
 #include "json.h"
 #include "runtime/model_recipe.h"
+#ifndef FERRY_RUNTIME_ONLY
+#include "verify/data.h"
+#endif
 
 namespace ferry::cli {
 namespace {
@@ -27,6 +32,20 @@ struct Arguments {
 
 double mebibytes(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
 double figure(double value) { return rounded(value, 5); }
+
+Json to_json(const LayerTime& layer, const Limit& limit) {
+  const bool has_limit = limit.microseconds > 0 && layer.microseconds > 0;
+  return {{"name", layer.name},
+          {"op", layer.op},
+          {"provider", layer.provider},
+          {"kernel", layer.kernel},
+          {"microseconds", figure(layer.microseconds)},
+          {"flops", std::round(layer.flops)},
+          {"executed_flops", std::round(layer.executed_flops)},
+          {"bytes", std::round(layer.bytes)},
+          {"bound", has_limit ? Json(limit.bound) : Json()},
+          {"of_peak", has_limit ? Json(figure(limit.microseconds / layer.microseconds)) : Json()}};
+}
 
 Json to_json(const Candidate& candidate) {
   const Latency& latency = candidate.latency;
@@ -52,12 +71,13 @@ Json to_json(const Candidate& candidate) {
   const std::optional<double> ipc = candidate.footprint.instructions_per_cycle;
   json["instructions_per_cycle"] = ipc ? Json(figure(*ipc)) : Json();
   for (const LayerTime& layer : candidate.layers) {
-    json["layers"].push_back({{"name", layer.name},
-                              {"op", layer.op},
-                              {"provider", layer.provider},
-                              {"kernel", layer.kernel},
-                              {"microseconds", figure(layer.microseconds)},
-                              {"flops", layer.flops}});
+    json["layers"].push_back(to_json(layer, limit_of(layer, candidate.peaks)));
+  }
+  for (const auto& [arithmetic, rate] : candidate.peaks.operations) {
+    json["peaks"]["operations_per_second"][arithmetic] = figure(rate * 1e6);
+  }
+  for (const auto& [bytes, rate] : candidate.peaks.bytes) {
+    json["peaks"]["bytes_per_second"][std::to_string(bytes)] = figure(rate * 1e6);
   }
   return json;
 }
@@ -76,26 +96,52 @@ void print_json(const BenchReport& report) {
   print_line(json);
 }
 
+void print_peaks(const Peaks& peaks) {
+  std::vector<std::string> rates;
+  rates.reserve(peaks.operations.size() + peaks.bytes.size());
+  for (const auto& [arithmetic, rate] : peaks.operations) {
+    rates.push_back(fmt::format("{} {:.0f} GOP/s", arithmetic, rate / 1000));
+  }
+  for (const auto& [bytes, rate] : peaks.bytes) {
+    rates.push_back(fmt::format("{:g} MiB {:.0f} GB/s", mebibytes(bytes), rate / 1000));
+  }
+  if (!rates.empty()) fmt::print("Peaks: {}\n", fmt::join(rates, ", "));
+}
+
+/// Those that lose most time to their limits come first, and those with no known limit last.
 void print_layers(const Candidate& candidate) {
+  std::vector<LayerTime> layers = candidate.layers;
+  std::ranges::stable_sort(layers, std::greater(), [&](const LayerTime& layer) {
+    const double least = limit_of(layer, candidate.peaks).microseconds;
+    return std::pair(least > 0, layer.microseconds - least);
+  });
   double total = 0;
   std::size_t op_width = 2;
   std::size_t kernel_width = 6;
-  for (const LayerTime& layer : candidate.layers) {
+  for (const LayerTime& layer : layers) {
     total += layer.microseconds;
     op_width = std::max(op_width, layer.op.size());
     kernel_width = std::max(kernel_width, layer.kernel.size());
   }
   fmt::print("\nLayers on {}, threads {}, batch {}: {:.3f} ms in all\n", candidate.provider,
              candidate.threads, candidate.batch, total / 1000);
-  fmt::print("{:>9} {:>6} {:>8}  {:<8}  {:<{}}  {:<{}}  {}\n", "ms", "share", "GFLOP/s", "provider",
-             "op", op_width, "kernel", kernel_width, "name");
-  for (const LayerTime& layer : candidate.layers) {
-    const bool has_rate = layer.flops > 0 && layer.microseconds > 0;
-    fmt::print("{:9.3f} {:5.1f}% {:>8}  {:<8}  {:<{}}  {:<{}}  {}\n", layer.microseconds / 1000,
-               total > 0 ? 100 * layer.microseconds / total : 0,
-               has_rate ? fmt::format("{:.1f}", layer.flops / layer.microseconds / 1000) : "",
-               layer.provider, printable(layer.op), op_width, printable(layer.kernel), kernel_width,
-               printable(layer.name));
+  print_peaks(candidate.peaks);
+  const auto print = [&](const auto&... cells) {
+    fmt::print("{0:>9} {1:>6} {2:>8} {3:>7} {4:>7} {5:<9}  {6:<8}  {7:<{10}}  {8:<{11}}  {9}\n",
+               cells..., op_width, kernel_width);
+  };
+  print("ms", "share", "GFLOP/s", "ms lost", "of peak", "in", "provider", "op", "kernel", "name");
+  for (const LayerTime& layer : layers) {
+    const double time = layer.microseconds;
+    const Limit limit = limit_of(layer, candidate.peaks);
+    const bool has_rate = layer.flops > 0 && time > 0;
+    const bool has_limit = limit.microseconds > 0 && time > 0;
+    print(fmt::format("{:.3f}", time / 1000),
+          fmt::format("{:.1f}%", total > 0 ? 100 * time / total : 0),
+          has_rate ? fmt::format("{:.1f}", layer.flops / time / 1000) : "",
+          has_limit ? fmt::format("{:.3f}", (time - limit.microseconds) / 1000) : "",
+          has_limit ? fmt::format("{:.0f}%", 100 * limit.microseconds / time) : "", limit.bound,
+          layer.provider, printable(layer.op), printable(layer.kernel), printable(layer.name));
   }
 }
 
@@ -151,6 +197,12 @@ BenchReport measure(Arguments arguments) {
     refuse("give --seconds or --runs, not both");
   if (arguments.seconds > 0) settings.budget.seconds = arguments.seconds;
   settings.options.recipe = recipe_options(arguments.recipe, "").recipe;
+#ifndef FERRY_RUNTIME_ONLY
+  settings.read_sample = [&](const ModelHeader& header) {
+    return verification::first_arrays(header,
+                                      {.data = settings.data, .recipe = settings.options.recipe});
+  };
+#endif
   Progress progress("steps");
   return bench(arguments.model, settings,
                [&](auto done, auto total) { progress.update(done, total); });
@@ -181,8 +233,7 @@ Command::Action declare_bench(Command& command) {
       .comma_separated()
       .between(1, 65536);
   flags::shape(command, settings.shapes);
-  flags::data(command, settings.data)
-      .help("Pictures, a folder, or a .npy or .npz file (generated inputs)");
+  flags::data(command, settings.data);
   flags::recipe(command, arguments->recipe);
   command.add("--seconds", arguments->seconds, "Time each candidate for this long (2)")
       .placeholder("S")
@@ -190,7 +241,7 @@ Command::Action declare_bench(Command& command) {
   command.add("--runs", settings.budget.runs, "Time each candidate for this many runs instead")
       .placeholder("N")
       .between(1, 1e8);
-  command.flag("--profile", settings.profile, "Also give the time of each layer");
+  command.flag("--profile", settings.profile, "Also give each layer's time and share of the peak");
   flags::json(command, arguments->json);
   return [arguments] { return run(*arguments); };
 }

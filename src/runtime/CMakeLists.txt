@@ -4,6 +4,8 @@ target_sources(ferry_runtime PRIVATE
   bench/difference.cpp
   bench/generated_inputs.cpp
   bench/layer_times.cpp
+  bench/peak_loops.cpp
+  bench/peaks.cpp
   bench/timing.cpp
   bench/workload.cpp
   class_scores.cpp

@@ -1,6 +1,7 @@
 #include "verify/data.h"
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 
 #include "base/error.h"
@@ -244,6 +245,13 @@ std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& s
   std::vector<Sample> spread(most);
   for (std::size_t i = 0; i < most; ++i) spread[i] = std::move(all[i * all.size() / most]);
   return spread;
+}
+
+std::optional<Tensors> first_arrays(const ModelHeader& header, const SampleSettings& settings) {
+  const std::vector<Sample> samples =
+      DataReader(header, settings, std::numeric_limits<std::int64_t>::max()).read();
+  if (samples.empty() || samples.front().is_picture) return std::nullopt;
+  return samples.front().inputs();
 }
 
 }  // namespace ferry::verification

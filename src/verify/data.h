@@ -22,4 +22,7 @@ std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& s
                               std::vector<std::string>& notes,
                               std::int64_t largest_batch = usual_batch);
 
+/// The first sample of `settings.data`, unless it is a picture. A batch is left whole.
+std::optional<Tensors> first_arrays(const ModelHeader& header, const SampleSettings& settings);
+
 }  // namespace ferry::verification

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 
 import tiny_models as tiny
@@ -65,6 +66,42 @@ def test_profile_joins_our_layers_with_onnx_runtimes(bench, model):
     assert (layers["ferry"][-1]["name"], layers["ferry"][-1]["provider"]) == ("sine", "cpu")
 
 
+def test_profile_holds_each_layer_to_a_measured_peak(cli, bench, tmp_path):
+    graph = """(float[1,64,12,12] x) => (float[1,64,10,500] y) {
+        [conv] c = Conv(x, kernel)
+        [sine] s = Sin(c)
+        [product] y = MatMul(s, matrix)
+    }"""
+    shapes = {"kernel": (64, 64, 3, 3), "matrix": (10, 500)}
+    weights = {name: np.ones(shape, np.float32) for name, shape in shapes.items()}
+    model = tiny.save(tmp_path / "m.onnx", graph, **weights)
+    for result in bench(model, "--profile", "--threads", 1)["results"]:
+        layers = {layer["op"]: layer for layer in result["layers"]}
+        assert layers["Conv"]["flops"] == 2 * 6400 * 64 * 9
+        assert 0 < layers["Conv"]["executed_flops"] <= layers["Conv"]["flops"]
+        if result["provider"] == "cpu":
+            assert layers["Sin"]["bytes"] == 4 * 2 * 6400 and layers["Sin"]["bound"] == "bandwidth"
+            assert layers["MatMul"]["flops"] == 2 * 6400 * 500
+            assert layers["MatMul"]["bytes"] == 4 * (6400 + 5000 + 640 * 500)
+        peaks = result["peaks"]
+        bandwidths = sorted((int(size), rate) for size, rate in peaks["bytes_per_second"].items())
+        for layer in (layers[op] for op in ("Conv", "Sin", "MatMul")):
+            fitting = [rate for size, rate in bandwidths if size <= layer["bytes"]]
+            limits = {
+                "f32": layer["executed_flops"] / peaks["operations_per_second"]["f32"],
+                "bandwidth": layer["bytes"] / (fitting or [bandwidths[0][1]])[-1],
+            }
+            limit = layer["of_peak"] * layer["microseconds"] / 1e6
+            assert limit == pytest.approx(max(limits.values()), rel=1e-3)
+            assert limit == pytest.approx(limits[layer["bound"]], rel=1e-3)
+
+    text = cli("bench", model, "--profile", "--provider", "cpu", "--runs", 2).stdout
+    header, *rows = text[text.index("Peaks: f32") :].splitlines()[1:]
+    end = header.index("ms lost") + len("ms lost")
+    lost = [float(row[end - 7 : end]) for row in rows if row[end - 7 : end].strip()]
+    assert len(lost) >= 3 and lost == sorted(lost, reverse=True)
+
+
 def test_pictures_are_timed_apart(cli, bench, tmp_path):
     model = tiny.save_classifier(tmp_path / "m.onnx", shape="n,3,h,w")
     assert bench(model, "--provider", "cpu")["results"][0]["inputs"] == {"x": [1, 3, 8, 8]}
@@ -99,6 +136,17 @@ def test_arrays_as_data(bench, model, tmp_path):
     np.save(tmp_path / "x.npy", np.ones((2, 8, 5, 6), np.float32))
     result = bench(model, "--data", tmp_path / "x.npy")["results"][0]
     assert result["inputs"] == {"x": [2, 8, 5, 6]} and result["batch"] == 2
+
+
+def test_data_is_read_as_by_the_other_commands(bench, model, tmp_path):
+    folder = tmp_path / "sets" / "test_data_set_0"
+    folder.mkdir(parents=True)
+    array = np.ones((20, 8, 5, 7), np.float32)
+    onnx.save_tensor(onnx.numpy_helper.from_array(array), folder / "input_0.pb")
+    np.savez(tmp_path / "labelled.npz", x=array.astype(float), labels=np.zeros(20, int))
+    for data in (folder.parent, tmp_path / "labelled.npz"):
+        (result,) = bench(model, "--data", data, "--provider", "cpu")["results"]
+        assert result["inputs"] == {"x": [20, 8, 5, 7]}
 
 
 @pytest.mark.parametrize(

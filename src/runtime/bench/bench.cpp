@@ -204,6 +204,7 @@ class Bench {
       rival.layers =
           time_layers(file_, options_for(rival.provider, rival.threads, inputs), inputs,
                       static_cast<int>(std::min(rival.latency.runs, most_profiled_runs)));
+      rival.peaks = measure_peaks(rival.layers, rival.threads);
     }
     rank(rivals);
   }

@@ -12,6 +12,7 @@
 #include "ferry/model.h"
 #include "runtime/bench/difference.h"
 #include "runtime/bench/layer_times.h"
+#include "runtime/bench/peaks.h"
 #include "runtime/bench/timing.h"
 
 namespace ferry {
@@ -23,6 +24,9 @@ struct BenchSettings {
   std::vector<int> batches;            ///< None is the model's own, or 1.
   std::vector<std::string> shapes;     ///< As `--shape` takes them.
   std::vector<std::string> data;       ///< Pictures, folders or arrays. None is generated inputs.
+  /// Gives the first sample of `data`, unless that is a picture. ferry::tools has the reader that
+  /// every other command uses; without it, arrays must be one .npy or .npz file.
+  std::function<std::optional<Tensors>(const ModelHeader&)> read_sample;
   TimeBudget budget;
   bool profile = false;
 };
@@ -50,6 +54,7 @@ struct Candidate {
   std::optional<double> speedup;  ///< At p50, over the cpu provider.
   OutputError error;              ///< Against the cpu provider with its optimizer off.
   std::vector<LayerTime> layers;
+  Peaks peaks;  ///< Those that the layers are held to.
 };
 
 /// For one picture, on one thread.

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <fstream>
+#include <functional>
 #include <map>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/temporary_folder.h"
@@ -17,6 +19,49 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 using Regions = std::map<std::string, std::vector<LayerTime>>;
+
+double elements_of(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
+}
+
+/// The shapes in a trace's list of tensors, or none unless all are floats.
+std::vector<Shape> float_shapes(const Json& tensors) {
+  std::vector<Shape> shapes;
+  for (const Json& tensor : tensors) {
+    if (!tensor.contains("float")) return {};
+    shapes.push_back(tensor.at("float"));
+  }
+  return shapes;
+}
+
+/// The work of one call of ONNX Runtime's own kernel, as far as its trace tells it.
+LayerTime work_of(const std::string& op, const Json& details) {
+  const auto is = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::any_of(names, [&](auto name) { return op.find(name) != op.npos; });
+  };
+  const auto size = [&](const char* key) { return std::stod(details.value(key, "0")); };
+  if (is({"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Shape", "Size"})) return {};
+  if (is({"Gather", "Slice", "Embed"})) return {.bytes = 2 * size("output_size")};
+  const double bytes = size("activation_size") + size("parameter_size") + size("output_size");
+  if (!is({"Conv", "MatMul", "Gemm", "Attention", "Einsum", "LSTM", "GRU", "RNN"})) {
+    return {.bytes = bytes};
+  }
+
+  // Weights that ONNX Runtime has packed are not listed.
+  const std::vector<Shape> inputs = float_shapes(details.value("input_type_shape", Json()));
+  const std::vector<Shape> outputs = float_shapes(details.value("output_type_shape", Json()));
+  if (inputs.empty() || outputs.empty() || outputs[0].size() < 2) return {};
+  const bool lists_weights = inputs.size() > 1 && inputs[1].size() > 1;
+  if ((op == "Conv" || op == "FusedConv") && lists_weights) {
+    const double window = elements_of({inputs[1].begin() + 1, inputs[1].end()});
+    return {.flops = 2 * elements_of(outputs[0]) * window, .bytes = bytes};
+  }
+  const bool is_product = op.ends_with("MatMul") || op.ends_with("Gemm");
+  if (!is_product || inputs[0].size() != outputs[0].size()) return {};
+  const double columns = outputs[0].back();
+  const double packed = lists_weights ? 0 : columns * inputs[0].back() * sizeof(float);
+  return {.flops = 2 * elements_of(inputs[0]) * columns, .bytes = bytes + packed};
+}
 
 /// The nodes of ONNX Runtime's trace, in the `runs` that follow the first, which prepares them.
 /// A node that holds a subgraph is left out for its parts.
@@ -38,7 +83,13 @@ std::vector<LayerTime> read_trace(const fs::path& path, const std::string& provi
       nodes.push_back(
           {name, op, details.value("provider", "") == "CPUExecutionProvider" ? "cpu" : provider});
     }
-    nodes[place->second].microseconds += event.value("dur", 0.0) / runs;
+    LayerTime& node = nodes[place->second];
+    node.microseconds += event.value("dur", 0.0) / runs;
+    if (node.provider != "cpu") continue;
+    const LayerTime work = work_of(op, details);
+    node.executed_flops = node.flops += work.flops / runs;
+    node.bytes += work.bytes / runs;
+    if (work.flops > 0) node.arithmetic = "f32";
   }
   return nodes;
 }
@@ -48,10 +99,18 @@ Regions read_regions(const fs::path& path, const std::string& provider, int runs
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
     const Json row = Json::parse(line);
-    regions[row.at("region")].push_back({row.value("name", ""), row.value("op", ""), provider,
-                                         row.value("kernel", ""),
-                                         row.value("microseconds", 0.0) / runs,
-                                         row.value("flops", 0.0) * row.value("calls", 0.0) / runs});
+    const double calls = row.value("calls", 0.0) / runs;
+    const double flops = row.value("flops", 0.0);
+    regions[row.at("region")].push_back(
+        {.name = row.value("name", ""),
+         .op = row.value("op", ""),
+         .provider = provider,
+         .kernel = row.value("kernel", ""),
+         .microseconds = row.value("microseconds", 0.0) / runs,
+         .flops = flops * calls,
+         .executed_flops = row.value("executed_flops", flops) * calls,
+         .bytes = row.value("bytes", 0.0) * calls,
+         .arithmetic = row.value("arithmetic", "f32")});
   }
   return regions;
 }

@@ -14,7 +14,11 @@ struct LayerTime {
   std::string provider;     ///< The one that ran it.
   std::string kernel;       ///< Empty for ONNX Runtime's own layers.
   double microseconds = 0;  ///< In one run of the model, on average.
-  double flops = 0;         ///< In one run, or 0 if it is not known.
+  // The work of one run, each 0 if it is not known.
+  double flops = 0;
+  double executed_flops = 0;  ///< Fewer than `flops` for Winograd.
+  double bytes = 0;           ///< That it must read and write, its weights included.
+  std::string arithmetic;     ///< "f32", "bf16" or "int8".
 };
 
 /// Runs the model under the profiler, on the provider that the options name. The layers come in the

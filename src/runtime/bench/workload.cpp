@@ -23,23 +23,25 @@ Workload::Workload(const ModelHeader& header, const BenchSettings& settings)
   lacks_batch_axis_ = takes_a_picture && header.inputs[0].axis_names.size() == 3;
   if (!settings.data.empty()) {
     if (!shapes_.empty()) refuse("--data sets the inputs' shapes; leave out --shape");
-    take_data(settings.data, settings.options);
+    take_data(settings);
   } else if (takes_a_picture && shapes_.empty()) {
     take_picture_shape(preprocessed_shape(640, 480, *recipe));
   }
 }
 
-void Workload::take_data(const std::vector<std::string>& paths, const Options& options) {
-  for (const InputFile& file : list_inputs(paths)) {
+void Workload::take_data(const BenchSettings& settings) {
+  if (settings.read_sample) {
+    if (const auto arrays = settings.read_sample(header_)) return take_arrays(*arrays);
+  }
+  for (const InputFile& file : list_inputs(settings.data)) {
     if (file.kind == InputFile::Kind::unusable) throw Error(file.problem);
     if (file.kind == InputFile::Kind::arrays && pictures_.empty()) {
-      arrays_ = read_arrays(file.path, header_);
-      about(file.path + ": " + header_.name, [&] { check_inputs(header_, *arrays_); });
-      for (const auto& [name, tensor] : *arrays_) shapes_[name] = tensor.shape();
-      return;
+      const Tensors arrays = read_arrays(file.path, header_);
+      about(file.path + ": " + header_.name, [&] { check_inputs(header_, arrays); });
+      return take_arrays(arrays);
     }
     if (file.kind != InputFile::Kind::picture || pictures_.size() == most_pictures) continue;
-    if (!feeder_) feeder_.emplace(header_, require_recipe(header_, options));
+    if (!feeder_) feeder_.emplace(header_, require_recipe(header_, settings.options));
     try {
       const Tensor picture = feeder_->prepare(std::filesystem::path(file.path));
       if (pictures_.empty()) take_picture_shape(picture.shape());
@@ -49,6 +51,11 @@ void Workload::take_data(const std::vector<std::string>& paths, const Options& o
     }
   }
   if (pictures_.empty()) refuse("--data holds no picture that can be read");
+}
+
+void Workload::take_arrays(Tensors arrays) {
+  for (const auto& [name, tensor] : arrays) shapes_[name] = tensor.shape();
+  arrays_ = std::move(arrays);
 }
 
 /// Only the axes that the model leaves free are taken.

@@ -28,7 +28,8 @@ class Workload {
   std::optional<PictureTimes> time_pictures() const;
 
  private:
-  void take_data(const std::vector<std::string>& paths, const Options& options);
+  void take_data(const BenchSettings& settings);
+  void take_arrays(Tensors arrays);
   void take_picture_shape(Shape picture);
   int batch_of(int wanted) const;
   Tensors picture_batch(int batch) const;
