@@ -1,4 +1,4 @@
-"""Runs the benchmarks and writes their tables into docs/performance.md."""
+"""Runs the benchmarks and writes their figures into docs/performance.md and the README."""
 
 import argparse
 import os
@@ -22,24 +22,25 @@ from bench import (
 )
 from bench.support import ROOT, machine
 
-PAGE = ROOT / "docs" / "performance.md"
+PAGES = (ROOT / "docs" / "performance.md", ROOT / "README.md")
 
 
-def paste(section: str, table: str) -> None:
-    """Replaces what stands between the section's two markers."""
-    pattern = re.compile(rf"(<!-- {section} -->\n).*?(<!-- end -->)", re.DOTALL)
-    page, count = pattern.subn(
-        lambda found: f"{found[1]}{table.strip()}\n\n{machine()}\n{found[2]}", PAGE.read_text()
-    )
-    if count != 1:
-        raise SystemExit(f"{PAGE} has no place marked <!-- {section} -->")
-    PAGE.write_text(page)
+def paste(section: str, text: str) -> None:
+    """Replaces what stands between the section's two markers, in a line or as a block."""
+    pattern = re.compile(rf"(<!-- {section} -->)(\n?).*?(<!-- end -->)", re.DOTALL)
+    for path in PAGES:
+        page = path.read_text()
+        if found := pattern.search(page):
+            body = f"\n{text.strip()}\n\n{machine()}\n" if found[2] else text
+            path.write_text(page[: found.end(1)] + body + page[found.start(3) :])
+            return
+    raise SystemExit(f"no page has a place marked <!-- {section} -->")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     benchmarks: dict[str, Callable[[Path], dict[str, str]]] = {
-        "inference": inference.measure,
+        "inference": lambda cache: inference.measure(cache, arguments.only),
         "folder": lambda cache: folder.measure(cache, arguments.photos),
         "memory": memory.measure,
         "neon": neon.measure,
@@ -55,6 +56,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(benchmarks)}")
     parser.add_argument("--photos", type=Path, help="a folder of JPEG photos (generated ones)")
     parser.add_argument("--cache", type=Path, default=ROOT / "build" / "bench", help="for models")
+    parser.add_argument(
+        "--only",
+        type=lambda text: text.split(","),
+        default=[],
+        metavar="PATTERN,...",
+        help="the inference contests to run, as in resnet18,vit,'*-int8' (all)",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"there is no benchmark named {', '.join(sorted(unknown))}")

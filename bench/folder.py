@@ -65,11 +65,13 @@ def measure(cache: Path, folder: Path | None) -> dict[str, str]:
         loop = json.loads(output_of(sys.executable, ROOT / "bench/opencv_loop.py", model, folder))
         their_times.append(loop["seconds"])
 
+    def speed(times: list[float]) -> str:
+        return f"{statistics.median(b / a for a, b in zip(times, their_times, strict=True)):.2f}x"
+
     def row(name: str, times: list[float], answers: list[int]) -> list[str]:
         same = sum(a == b for a, b in zip(answers, expected, strict=True))
-        speed = statistics.median(b / a for a, b in zip(times, their_times, strict=True))
         rate = len(photos) / statistics.median(times)
-        return [name, f"{rate:.1f}", f"**{speed:.2f}x**", f"{same} of {len(photos)}"]
+        return [name, f"{rate:.1f}", f"**{speed(times)}**", f"{same} of {len(photos)}"]
 
     rows = [
         row("OpenCV and ORT in a loop", their_times, loop["answers"]),
@@ -77,4 +79,4 @@ def measure(cache: Path, folder: Path | None) -> dict[str, str]:
     ]
     header = ["", "Photos a second", "Speed", "timm's top-1 answer"]
     note = f"ferry's input tensors differ from timm's by at most {distance:.1g}."
-    return {"folder": f"{table(header, rows)}\n\n{note}"}
+    return {"folder": f"{table(header, rows)}\n\n{note}", "folder-speed": speed(our_times)}

@@ -1,55 +1,86 @@
-"""ferry's CPU provider beside ONNX Runtime's own, one model at a time."""
+"""ferry beside ONNX Runtime, OpenVINO, ncnn and MNN, one model at a time.
+
+Each contest's figures are kept in the cache, so that some can be run again without the rest.
+"""
 
 import json
+import statistics
 import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from bench.networks import RESNET18, exported
-from bench.support import FERRY, output_of, table
+from bench.chart import draw_chart
+from bench.entries import Entries
+from bench.inference_tables import Standings
+from bench.networks import OTHERS, TUNED, Network
+from bench.race import THREADS, Entry, race
+from bench.support import FERRY, ROOT, cpu_flags, machine, output_of
 
-MODELS = {
-    "ResNet-18": RESNET18,
-    "ResNet-50": "timm:resnet50.a1_in1k",
-    "SqueezeNet 1.0": "squeezenet1_0",
-    "MobileNetV2": "mobilenet_v2",
-    "MobileNetV3-L": "mobilenet_v3_large",
-    "EfficientNet-B0": "efficientnet_b0",
-    "DenseNet-121": "densenet121",
-    "RegNetY-400MF": "regnet_y_400mf",
-    "ShuffleNetV2": "shufflenet_v2_x1_0",
-    "BERT, 128 tokens": "hf:google-bert/bert-base-uncased",
-}
+CHART = ROOT / "docs" / "speed.svg"
+QUANTIZED = ("resnet18", "resnet50", "mobilenet2", "efficientnet")
+HALVED = ("resnet50", "vit")
+VERSION = 1  # Of the file of figures.
 
 
-def measure(cache: Path) -> dict[str, str]:
-    paths = {title: exported(cache, source) for title, source in MODELS.items()}
-    speeds, costs = [], []
-    for title, path in paths.items():
-        print(f"timing {title}", file=sys.stderr)
-        options = ["--provider", "ferry,cpu", "--threads", "1,2", "--seconds", 3, "--json"]
-        report = json.loads(output_of(FERRY, "bench", path, *options))
-        results = {(each["provider"], each["threads"]): each for each in report["results"]}
-        row = [title]
-        for threads in (1, 2):
-            ours, theirs = results["ferry", threads], results["cpu", threads]
-            row += [
-                f"{theirs['p50_ms']:.1f}",
-                f"{ours['p50_ms']:.1f}",
-                f"**{ours['speedup']:.2f}x**",
-            ]
-        speeds.append([*row, f"{min(results['ferry', n]['snr_db'] for n in (1, 2)):.0f}"])
+def _race(entries: Callable[[Network], list[Entry]], network: Network) -> list[dict[str, Any]]:
+    return [asdict(result) for result in race(entries(network))]
 
-        pair = [results["cpu", 2], results["ferry", 2]]
-        first_answers = [f"{each['load_ms'] + each['first_run_ms']:.0f}" for each in pair]
-        costs.append([title, *first_answers, *(f"{each['peak_memory_mib']:.0f}" for each in pair)])
 
-    timing = ["ferry, ms", "speed"]
-    return {
-        "inference": table(
-            ["Model", "1 thread: ORT, ms", *timing, "2 threads: ORT, ms", *timing, "dB"], speeds
-        ),
-        "start": table(
-            ["Model", "First answer: ORT, ms", "ferry, ms", "Peak memory: ORT, MiB", "ferry, MiB"],
-            costs,
-        ),
-    }
+def _start(cache: Path, network: Network) -> list[dict[str, Any]]:
+    """`ferry bench` takes these in a new process, which has no Python to pad them."""
+    model = network.fixed(cache)
+    options = ["--provider", "cpu,ferry", "--threads", THREADS, "--runs", 1, "--json"]
+    rounds = 3 if model.stat().st_size < 50e6 else 1
+    reports = [json.loads(output_of(FERRY, "bench", model, *options)) for _ in range(rounds)]
+    figures = []
+    for provider in ("cpu", "ferry"):
+        runs = [each for one in reports for each in one["results"] if each["provider"] == provider]
+        first = statistics.median(each["load_ms"] + each["first_run_ms"] for each in runs)
+        figures.append({"ms": first, "mib": max(each["peak_memory_mib"] for each in runs)})
+    return figures
+
+
+def _contests(cache: Path, entries: Entries) -> dict[str, Callable[[], Any]]:
+    contests: dict[str, Callable[[], Any]] = {}
+    for network in TUNED:
+        name = network.name
+        contests[name] = partial(_race, entries.fp32, network)
+        contests[f"{name}-start"] = partial(_start, cache, network)
+        if name in QUANTIZED:
+            contests[f"{name}-int8"] = partial(_race, entries.int8, network)
+        if name in HALVED and "avx512_bf16" in cpu_flags():
+            contests[f"{name}-bf16"] = partial(_race, entries.bf16, network)
+    for network in OTHERS:
+        contests[network.name] = partial(_race, entries.against_ort, network)
+    return contests | {"saturation-int8": entries.saturating}
+
+
+def measure(cache: Path, only: Sequence[str]) -> dict[str, str]:
+    """`only` holds patterns for the contests to run. With none, all are."""
+    entries = Entries(cache)
+    contests = _contests(cache, entries)
+    for pattern in only:
+        if not any(fnmatch(name, pattern) for name in contests):
+            raise SystemExit(f"--only {pattern} matches none of {', '.join(contests)}")
+    chosen = [name for name in contests if any(fnmatch(name, each) for each in only or ["*"])]
+
+    store = cache / "inference" / "figures.json"
+    setting = {"version": VERSION, "machine": machine(), "peers": entries.versions()}
+    kept = json.loads(store.read_text()) if store.exists() else {}
+    figures = kept["figures"] if only and kept.get("setting") == setting else {}
+    for name in chosen:
+        print(f"timing {name}", file=sys.stderr)
+        figures[name] = contests[name]()
+        store.write_text(json.dumps({"setting": setting, "figures": figures}, indent=1))
+
+    standings = Standings(figures, entries.versions())
+    if missing := [name for name in contests if name not in figures]:
+        print("\n\n".join(standings.tables().values()))
+        print(f"\nThe docs are left alone until these have run too: {', '.join(missing)}")
+        return {}
+    CHART.write_text(draw_chart(standings.panels()))
+    return standings.tables() | {"headline": standings.headline()}

@@ -1,11 +1,9 @@
 """ferry simplify beside onnxsim and OnnxSlim: nodes left, time, memory, and the result's speed."""
 
-import shutil
 import statistics
 import subprocess
 import sys
 import time
-import venv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +15,7 @@ import onnxruntime as ort
 from onnx import helper, numpy_helper
 
 from bench.simplify_models import MODELS, Shapes, raw_model
-from bench.support import FERRY, metered, table
+from bench.support import FERRY, metered, peer_environment, table
 
 REQUIREMENTS = Path(__file__).with_name("requirements-peers.txt")
 TOOLS = ("ferry", "onnxsim", "OnnxSlim")
@@ -41,17 +39,6 @@ def count_nodes(path: Path) -> int:
         )
 
     return count(onnx.load(path, load_external_data=False).graph)
-
-
-def _peers(cache: Path) -> Path:
-    """The folder of the peers' programs."""
-    folder = cache / "peers"
-    stamp = folder / REQUIREMENTS.name
-    if not stamp.exists() or stamp.read_text() != REQUIREMENTS.read_text():
-        venv.create(folder, clear=True, with_pip=True)
-        subprocess.run([folder / "bin" / "pip", "install", "-q", "-r", REQUIREMENTS], check=True)
-        shutil.copyfile(REQUIREMENTS, stamp)
-    return folder / "bin"
 
 
 def _inputs(shapes: Shapes) -> dict[str, Any]:
@@ -87,7 +74,8 @@ def _command(cache: Path, tool: str, source: Path, shapes: Shapes) -> list[objec
         "onnxsim": ["1", "--test-input-shape", *sizes, "--input-data-path", *data],
         "OnnxSlim": ["--model-check", "--model-check-inputs", *data],
     }
-    return [_peers(cache) / tool.lower(), source, output, *flags[tool]]
+    programs = peer_environment(cache / "peers", REQUIREMENTS) / "bin"
+    return [programs / tool.lower(), source, output, *flags[tool]]
 
 
 def run_tool(cache: Path, tool: str, source: Path, shapes: Shapes) -> Run:

@@ -1,8 +1,10 @@
 """What the benchmarks share."""
 
 import os
+import shutil
 import subprocess
 import sys
+import venv
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -31,16 +33,33 @@ def output_of(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True)
 
 
+def peer_environment(folder: Path, requirements: Path, *pip_options: str) -> Path:
+    """A virtual environment, which is made anew when its requirements change."""
+    stamp = folder / requirements.name
+    if not stamp.exists() or stamp.read_text() != requirements.read_text():
+        venv.create(folder, clear=True, with_pip=True)
+        output_of(folder / "bin" / "pip", "install", "-q", *pip_options, "-r", requirements)
+        shutil.copyfile(requirements, stamp)
+    return folder
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Markdown, with every column but the first set to the right."""
     lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def machine() -> str:
+def _cpu_facts() -> dict[str, str]:
     lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
-    facts = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
-    flags = facts.get("flags", "").split()
+    return {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
+
+
+def cpu_flags() -> list[str]:
+    return _cpu_facts().get("flags", "").split()
+
+
+def machine() -> str:
+    facts, flags = _cpu_facts(), cpu_flags()
     vectors = "AVX-512" if "avx512vl" in flags else "AVX2" if "avx2" in flags else "no AVX2"
     return (
         f"Measured on {facts.get('model name', 'an unnamed CPU')} "
