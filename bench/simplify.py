@@ -1,8 +1,6 @@
 """ferry simplify beside onnxsim and OnnxSlim: nodes left, time, memory, and the result's speed."""
 
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass

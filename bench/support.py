@@ -24,7 +24,7 @@ sys.exit(status != 0)
 
 
 def metered(command: Sequence[object]) -> subprocess.CompletedProcess[str]:
-    """Its `stdout` is the command's seconds and peak bytes, and its `stderr` all that it printed."""
+    """Its `stdout` is the seconds and peak bytes, and its `stderr` what the command printed."""
     arguments = [sys.executable, "-S", "-c", _METER, *map(str, command)]
     return subprocess.run(arguments, capture_output=True, text=True)
 
