@@ -49,6 +49,14 @@ double relative_error(const Tensor& expected, const Tensor& actual) {
   return error < signal ? error / signal : 1;
 }
 
+/// A quarter or more, and past any channels that are free to lose, which would show nothing.
+std::size_t trial_cut(const Bundle& bundle, const Ranking& ranking) {
+  const std::vector<std::size_t> cuts = cuts_of(bundle);
+  return *std::find_if(cuts.begin(), cuts.end() - 1, [&](std::size_t count) {
+    return 4 * count >= bundle.units.size() && ranking.error[count] >= 1e-3;
+  });
+}
+
 /// For each bundle, the error of the outputs for a unit of error in its readers.
 std::vector<double> sensitivities(const Module& module, const Channels& channels,
                                   const Statistics& statistics,
@@ -64,9 +72,7 @@ std::vector<double> sensitivities(const Module& module, const Channels& channels
   for (const Bundle& bundle : channels.bundles) {
     progress.update(result.size(), channels.bundles.size());
     const Ranking& ranking = rankings[result.size()];
-    const std::size_t count = std::ranges::min(cuts_of(bundle), {}, [&](std::size_t cut) {
-      return std::abs(static_cast<double>(cut) - static_cast<double>(bundle.units.size()) / 3);
-    });
+    const std::size_t count = trial_cut(bundle, ranking);
     Removed removed(channels.unit_count);
     for (std::size_t i = 0; i < count; ++i) removed[ranking.order[i]] = true;
     replay.run(module, {}, nullptr, bundle.nodes.front());
@@ -78,7 +84,6 @@ std::vector<double> sensitivities(const Module& module, const Channels& channels
                  }
                });
     error /= static_cast<double>(samples.size() * watched.size());
-    // Channels that never fire give 0 for 0, which says nothing of the others.
     constexpr double rounding = 1e-9;
     result.push_back((error + rounding) / (ranking.error[count] + rounding));
     log::detail(fmt::format("{}: without {} of {} channels, an error of {:.2g} there gives {:.2g}",

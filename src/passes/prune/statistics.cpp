@@ -117,46 +117,67 @@ float squared_length(const float* row, std::size_t count) {
 /// the moments, the loss of channel c costs |w[c]|^2 / P[c][c] once the others have made up for it.
 class Surgeon {
  public:
-  Surgeon(Matrix inverse, Matrix weights, double output_variance)
+  Surgeon(Matrix inverse, Matrix weights, double output_variance, const Multiplier& multiplier)
       : inverse_(std::move(inverse)),
         weights_(std::move(weights)),
         scale_(1 / std::max(output_variance, 1e-30)),
-        is_gone_(inverse_.rows()) {
+        multiplier_(multiplier),
+        shares_(0, inverse_.columns()),
+        lost_(0, weights_.columns()) {
     for (std::size_t c = 0; c < inverse_.rows(); ++c) {
       diagonal_.push_back(inverse_[c][c]);
       lengths_.push_back(squared_length(weights_[c], weights_.columns()));
     }
   }
 
+  /// By the weights as they were a few removals ago.
   double cost_of(std::size_t channel) const {
     return scale_ * lengths_[channel] / diagonal_[channel];
   }
 
-  /// P loses a term of rank one, which is kept in the row that is no longer needed.
-  void remove(std::size_t channel) {
-    const std::size_t count = inverse_.rows();
-    float* row = inverse_[channel];
-    for (const std::size_t gone : gone_) {
-      add_scaled(row, inverse_[gone], -inverse_[gone][channel], count);
-    }
-    gone_.push_back(channel);
-    is_gone_[channel] = true;
+  /// Returns what it cost. P and the weights each lose a term of rank one.
+  double remove(std::size_t channel) {
+    const std::size_t count = inverse_.columns(), terms = weights_.columns();
     const float scale = 1 / std::sqrt(diagonal_[channel]);
-    for (std::size_t c = 0; c < count; ++c) {
-      row[c] = is_gone_[c] ? 0 : row[c] * scale;
-      if (is_gone_[c]) continue;
-      diagonal_[c] = std::max(diagonal_[c] - row[c] * row[c], 1e-4f * diagonal_[c]);
-      add_scaled(weights_[c], weights_[channel], -row[c] * scale, weights_.columns());
-      lengths_[c] = squared_length(weights_[c], weights_.columns());
+    Matrix share(1, count), lost(1, terms);
+    add_scaled(share[0], inverse_[channel], scale, count);
+    add_scaled(lost[0], weights_[channel], scale, terms);
+    for (std::size_t k = 0; k < shares_.rows(); ++k) {
+      add_scaled(share[0], shares_[k], -shares_[k][channel] * scale, count);
+      add_scaled(lost[0], lost_[k], -shares_[k][channel] * scale, terms);
     }
+    is_gone_[channel] = true;
+    for (std::size_t c = 0; c < count; ++c) {
+      float& part = share[0][c];
+      if (is_gone_[c]) part = 0;
+      diagonal_[c] = std::max(diagonal_[c] - part * part, 1e-4f * diagonal_[c]);
+    }
+    shares_.append(share);
+    lost_.append(lost);
+    if (shares_.rows() * batches >= count) catch_up();
+    return scale_ * squared_length(lost[0], terms);
   }
 
  private:
+  /// The terms are gathered, since one product of many is far faster than one for each.
+  static constexpr std::size_t batches = 32;
+
+  void catch_up() {
+    multiplier_.add_product(inverse_, 0, 0, -1, shares_, shares_);
+    multiplier_.add_product(weights_, 0, 0, -1, shares_, lost_);
+    shares_ = Matrix(0, shares_.columns());
+    lost_ = Matrix(0, lost_.columns());
+    for (std::size_t c = 0; c < lengths_.size(); ++c) {
+      if (!is_gone_[c]) lengths_[c] = squared_length(weights_[c], weights_.columns());
+    }
+  }
+
   Matrix inverse_, weights_;
   double scale_;
+  const Multiplier& multiplier_;
+  Matrix shares_, lost_;  // The terms that the two have yet to lose.
   std::vector<float> diagonal_, lengths_;
-  std::vector<bool> is_gone_;
-  Places gone_;
+  std::vector<bool> is_gone_ = std::vector<bool>(inverse_.rows());
 };
 
 struct Seat {
@@ -177,8 +198,7 @@ Ranking rank(const Bundle& bundle, std::vector<Surgeon>& surgeons,
     });
     double error = ranking.error.back();
     for (const Seat& seat : seats[*cheapest]) {
-      error += surgeons[seat.surgeon].cost_of(seat.channel);
-      surgeons[seat.surgeon].remove(seat.channel);
+      error += surgeons[seat.surgeon].remove(seat.channel);
     }
     ranking.order.push_back(bundle.units[*cheapest]);
     ranking.error.push_back(error);
@@ -250,7 +270,8 @@ std::vector<Ranking> Statistics::rank_units() const {
       for (std::size_t c = 0; c < weights.rows(); ++c) {
         variance += variances_[r][c] * squared_length(weights[c], weights.columns());
       }
-      surgeons.emplace_back(select(inverses[r], own, own), select(weights, own), variance);
+      surgeons.emplace_back(select(inverses[r], own, own), select(weights, own), variance,
+                            multiplier_);
     }
     rankings[b] = rank(bundle, surgeons, seats);
   });
