@@ -14,6 +14,7 @@ from torchvision.transforms import v2
 
 import ferry
 from export_helpers import Function, export, metadata
+from ferry._export.ranked_rows import in_the_same_order
 
 CAT = skimage.data.chelsea()[::2, ::2]
 PLAIN = v2.Compose([v2.Resize((48, 64)), v2.ToImage(), v2.ToDtype(torch.float32, scale=True)])
@@ -94,6 +95,20 @@ def test_export_tells_the_task_from_the_outputs(tmp_path, function, task):
     assert metadata(tmp_path / "m.onnx")["ferry.recipe"]["task"] == task
 
 
+def test_a_list_that_was_always_empty_is_not_declared_so(tmp_path):
+    report = export(Function(lambda x: x[x > 99]), output=tmp_path / "m.onnx", transform=PLAIN)
+    assert isinstance(report.outputs[0].shape[0], str)
+
+
+@pytest.mark.parametrize(("swapped", "is_right"), [([1, 2], True), ([0, 1], False)])
+def test_the_export_check_lets_only_tied_rows_change_places(swapped, is_right):
+    boxes, scores = np.arange(16.0).reshape(4, 4), np.array([0.9, 0.500001, 0.5, 0.1])
+    moved = boxes.copy()
+    moved[swapped] = boxes[swapped[::-1]]
+    got, expected = in_the_same_order(["boxes", "scores"], [moved, scores], [boxes, scores])
+    assert np.array_equal(got[0], expected[0]) == is_right
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(("task", "tile"), [("detect", "Box overlap"), ("segment", "Mask overlap")])
 def test_deploy_reports_and_its_example_follows_the_task(tmp_path, photos, task, tile):
@@ -116,7 +131,9 @@ def random_network(name, picture, **options):
         if isinstance(part, nn.BatchNorm2d):
             part.momentum = 1
     with torch.no_grad():
-        net.backbone.train()(picture)
+        # A detector prepares its own pictures.
+        fed = net.eval().transform(picture)[0].tensors if hasattr(net, "transform") else picture
+        net.backbone.train()(torch.cat([fed, fed.flip(3)]))
     return net.eval()
 
 
@@ -130,7 +147,7 @@ def test_torchvision_segmentation(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     (tmp_path / "hub/checkpoints").mkdir(parents=True)
     torch.save(net.state_dict(), tmp_path / "hub/checkpoints" / weights.url.rpartition("/")[2])
-    assert export(f"torchvision:{name}", output=tmp_path / "m.onnx").check.checked
+    assert export(f"torchvision:{name}", output=tmp_path / "m.onnx").recipe.checked
     found = ferry.Model(tmp_path / "m.onnx").segment(CAT)
     with torch.no_grad():
         theirs = nn.functional.interpolate(net(picture)["out"], CAT.shape[:2], mode="bilinear")
@@ -141,7 +158,7 @@ def test_torchvision_segmentation(tmp_path, monkeypatch):
 
 @pytest.mark.full
 def test_torchvision_detector(tmp_path):
-    name, path = "fasterrcnn_mobilenet_v3_large_320_fpn", tmp_path / "m.onnx"
+    name, path = "ssdlite320_mobilenet_v3_large", tmp_path / "m.onnx"
     picture = torch.tensor(CAT).permute(2, 0, 1)[None] / 255
     net = random_network(name, picture, num_classes=3)
     with torch.no_grad():
@@ -155,3 +172,40 @@ def test_torchvision_detector(tmp_path):
     )
     assert len(found) == 10 and overlaps.min() > 0.99
     assert [each.label for each in found] == [labels[n] for n in theirs["labels"][places]]
+
+
+@pytest.mark.full
+def test_a_mask_rcnn_gives_its_masks_and_takes_a_picture_with_nothing_in_it(tmp_path):
+    torch.manual_seed(0)
+    detection = torchvision.models.detection
+    backbone = nn.Conv2d(3, 8, 8, 8, bias=False)
+    backbone.out_channels = 8
+    net = detection.MaskRCNN(
+        backbone,
+        num_classes=3,
+        min_size=150,
+        image_mean=[0, 0, 0],
+        rpn_anchor_generator=detection.rpn.AnchorGenerator(((32,),), ((1,),)),
+        rpn_score_thresh=0.5001,  # Black scores 0.5.
+        rpn_post_nms_top_n_test=8,
+        box_detections_per_img=3,
+    ).eval()
+    for weight in net.rpn.parameters():
+        weight.data *= 20
+    plain = v2.Compose(PLAIN.transforms[1:])
+    # Trained detectors find nothing in the example either.
+    export(
+        net,
+        torch.zeros(1, 3, 40, 50),
+        tmp_path / "m.onnx",
+        transform=plain,
+        shapes="1,3,height,width",
+    )
+    model = ferry.Model(tmp_path / "m.onnx")
+    assert model.detect(np.zeros_like(CAT), threshold=0) == []
+    with torch.no_grad():
+        theirs = net([plain(CAT)])[0]
+    found = model.detect(CAT, threshold=0)
+    np.testing.assert_allclose([each.box for each in found], theirs["boxes"], atol=0.01)
+    masks = theirs["masks"][:, 0].numpy() > 0.5
+    assert masks.any() and (np.stack([each.mask for each in found]) == masks).mean() > 0.9999

@@ -12,6 +12,7 @@ from ferry._model import Model
 
 from .cases import Case, Plan
 from .network import Array, Network
+from .ranked_rows import in_the_same_order
 from .report import CheckReport, format_shape
 from .signature import batch_axis
 
@@ -47,8 +48,10 @@ def check(
     doubts: dict[str, str] = {}
     for case in chain(plan.cases, more):
         results = _run(model, path, fed, plan, case)
-        for index, name in enumerate(plan.output_names):
-            expected, got = case.expected[index], results[name]
+        names = plan.output_names
+        ours, theirs = in_the_same_order(names, [results[name] for name in names], case.expected)
+        for index, name in enumerate(names):
+            expected, got = theirs[index], ours[index]
             if fault := difference(got, expected):
                 doubt = _doubt_about_pytorch(network, case, index, got)
                 if not doubt:

@@ -141,7 +141,8 @@ def _declare_shapes(model: onnx.ModelProto, plan: Plan) -> None:
     for index, value in enumerate(model.graph.output[: len(plan.output_names)]):
         rank = plan.traced.expected[index].ndim
         alike = [run for run in runs if [a.ndim for a in run.expected[index : index + 1]] == [rank]]
-        declared = [axis.dim_value for axis in value.type.tensor_type.shape.dim]
+        axes = value.type.tensor_type.shape.dim
+        declared = [axis.dim_value if axis.HasField("dim_value") else None for axis in axes]
         shape: list[int | str] = []
         for axis in range(rank):
             seen = [run.expected[index].shape[axis] for run in alike]

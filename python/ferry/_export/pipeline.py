@@ -21,6 +21,7 @@ from .exporters import Candidate, Exporters
 from .journal import Journal
 from .network import Network, evaluating
 from .preprocessing import choose_head, choose_labels, choose_recipe, choose_task, fit_recipe
+from .rcnn import with_a_spare_proposal
 from .recipe import Recipe, canonical, shape_of
 from .report import CheckReport, ExportReport
 from .request import Request
@@ -47,6 +48,7 @@ def run_pipeline(request: Request) -> ExportReport:
         source = load_source(request.model, checkpoint, code)
         journal.warnings += source.warnings
         module = stack.enter_context(evaluating(source.module))
+        stack.enter_context(with_a_spare_proposal(module))
 
         journal.detail("reading the recipe")
         chosen = choose_recipe(request, source, code, journal)

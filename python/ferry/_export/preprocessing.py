@@ -125,8 +125,11 @@ def _label_counts(source: Source, task: str, output: Array) -> list[int]:
 
 
 def choose_head(source: Source, output: Array) -> Recipe:
-    """Without labels, nothing in a file says whether the last logit is a class."""
-    return {"head": "detr_sigmoid"} if output.shape[-1:] == (source.class_count,) else {}
+    """The outputs do not say whether the last logit is a class, or stands for no object."""
+    if source.class_count is None:
+        return {}
+    heads = {source.class_count: "detr_sigmoid", source.class_count + 1: "detr"}
+    return {"head": heads.get(output.shape[-1], "auto")}
 
 
 def choose_task(

@@ -18,6 +18,8 @@ _READS = {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"} | {
 }
 _SHAPE_ONLY = {"shape", "size", "numel", "nelement", "new"}
 _FIRST_ARGUMENT_ONLY = {"to", "type_as", "expand_as", "view_as", "reshape_as"}
+# It counts its regions, but does not use the count when it is traced.
+_HARMLESS = "torchvision/ops/poolers.py"
 _LIBRARIES = (str(Path(torch.__file__).parent) + "/", __file__)
 
 
@@ -47,7 +49,8 @@ class ValueWatch(torch.overrides.TorchFunctionMode):
         stack = reversed(traceback.extract_stack())
         frame = next(frame for frame in stack if not frame.filename.startswith(_LIBRARIES))
         place = f"{Path(frame.filename).name}:{frame.lineno}"
-        if not (frame.line or "").startswith("assert") and place not in self._places:
+        is_harmless = (frame.line or "").startswith("assert") or frame.filename.endswith(_HARMLESS)
+        if not is_harmless and place not in self._places:
             self._places.append(place)
 
 
