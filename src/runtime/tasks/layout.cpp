@@ -169,9 +169,9 @@ std::optional<SemanticLayout> match_semantic(const TensorInfo& output, const Rec
   const bool is_last = (shape[1] == labels) != (shape[3] == labels)
                            ? shape[3] == labels
                            : recipe.layout == Recipe::Layout::nhwc && output.shape->size() == 4;
-  const SemanticLayout layout{output.name, static_cast<std::size_t>(shape[is_last ? 3 : 1]),
-                              static_cast<int>(shape[is_last ? 2 : 3]),
-                              static_cast<int>(shape[is_last ? 1 : 2]), is_last};
+  SemanticLayout layout{output.name, static_cast<std::size_t>(shape[is_last ? 3 : 1]),
+                        static_cast<int>(shape[is_last ? 2 : 3]),
+                        static_cast<int>(shape[is_last ? 1 : 2]), is_last};
   if (is_float) return layout;
   if (layout.channels != 1) return std::nullopt;
   return SemanticLayout{output.name, 0, layout.width, layout.height};
