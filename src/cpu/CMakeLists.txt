@@ -14,6 +14,7 @@ add_library(ferry_engine STATIC
   kernels/normalize.cpp
   kernels/pool.cpp
   kernels/resample.cpp
+  kernels/stem.cpp
   kernels/transpose.cpp
   kernels/winograd.cpp
   layers/activation.cpp
@@ -42,6 +43,7 @@ add_library(ferry_engine STATIC
   layers/resize.cpp
   layers/sizes.cpp
   layers/slice.cpp
+  layers/stem.cpp
   layers/window.cpp
   layers/winograd.cpp
   layers/winograd_blocks.cpp

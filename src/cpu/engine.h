@@ -19,7 +19,7 @@ class Host {
  public:
   struct Input {
     const void* data = nullptr;
-    std::span<const std::int64_t> shape;  ///< Good until the next call of input().
+    std::span<const std::int64_t> shape;
   };
 
   virtual ~Host() = default;

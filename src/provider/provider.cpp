@@ -1,6 +1,5 @@
 #include "provider/provider.h"
 
-#include <array>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -17,12 +16,11 @@ class KernelHost : public cpu::Host {
   Input input(std::size_t index) override {
     const OrtValue* value = nullptr;
     ort_.check(ort_->KernelContext_GetInput(context_, index, &value));
-    const std::unique_ptr<OrtTensorTypeAndShapeInfo, void (*)(OrtTensorTypeAndShapeInfo*)> info(
-        ort_.get(ort_->GetTensorTypeAndShape, value), ort_->ReleaseTensorTypeAndShapeInfo);
-    const std::size_t rank =
-        std::min(ort_.get(ort_->GetDimensionsCount, info.get()), shape_.size());
-    ort_.check(ort_->GetDimensions(info.get(), shape_.data(), rank));
-    return {ort_.get(ort_->GetTensorData, value), {shape_.data(), rank}};
+    ONNXTensorElementDataType type{};
+    const std::int64_t* shape = nullptr;
+    std::size_t rank = 0;
+    ort_.check(ort_->GetTensorElementTypeAndShapeDataReference(value, &type, &shape, &rank));
+    return {ort_.get(ort_->GetTensorData, value), {shape, rank}};
   }
 
   void* output(std::size_t index, std::span<const std::int64_t> shape) override {
@@ -40,7 +38,6 @@ class KernelHost : public cpu::Host {
  private:
   Ort ort_;
   OrtKernelContext* context_;
-  std::array<std::int64_t, 16> shape_{};  ///< More axes than the engine takes.
 };
 
 void append_profile(const std::string& path, const std::vector<cpu::LayerProfile>& layers) {

@@ -1,4 +1,4 @@
-"""Layers that run together a band of rows at a time. Only large pictures call for that."""
+"""What only larger pictures call for: layers that run in bands of rows, and the Winograd stem."""
 
 import random
 
@@ -46,3 +46,25 @@ def test_bands_give_the_same_bits_on_any_number_of_threads(seed, tmp_path, monke
     for threads in (2, 7):
         (shared,), _ = profile_of(model, feeds, tmp_path, optimize=False, threads=threads)
         np.testing.assert_array_equal(shared, alone)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_stem_by_winograd_with_any_padding(seed, tmp_path, monkeypatch):
+    monkeypatch.setenv("FERRY_ISA", ["avx512", "avx2", "sse2"][seed % 3])
+    graph, choose = GraphBuilder(seed), random.Random(seed).choice
+    inputs, outputs = 1 + seed % 4, choose([8, 33, 96])
+    weight = graph.weight(outputs, inputs, choose([7, 8]), choose([7, 8]), scale=0.1)
+    padding = {"pads": [choose(range(5)) for _ in range(4)]}
+    if seed % 5 == 0:
+        padding = {"auto_pad": "SAME_UPPER"}
+    stems = [
+        graph.emit("Conv", "x", weight, graph.weight(outputs), strides=[2, 2], **padding)
+        for _ in range(2)
+    ]
+    x = graph.emit(choose(["Relu", "Sigmoid"]), graph.emit("Add", *stems))
+    model = graph.build({"x": ["n", inputs, "h", "w"]}, [x])
+    shape = [choose([1, 3]), inputs, choose(range(18, 50)), choose(range(18, 50))]
+    feeds = {"x": graph.numbers.standard_normal(shape, np.float32)}
+    (actual,), profile = profile_of(model, feeds, tmp_path, optimize=False, threads=1 + seed % 3)
+    assert [row["kernel"] for row in profile].count("winograd 3x3") == 2
+    assert decibels(reference(model).run(None, feeds)[0], actual) > 110

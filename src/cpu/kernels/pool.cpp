@@ -130,24 +130,23 @@ void pool_bytes(Pooling pooling, const Window& window, const ByteView& input,
   for_each_patch(pooling, window, input, output, pixels, mean);
 }
 
-void average_picture(const View& input, const View& output, Index n, Range channels) {
+void sum_pixels(const View& input, Range pixels, Range channels, float scale, float* result) {
   // Summing in short stretches keeps a large picture's mean accurate, and its reads in order.
   constexpr Index stretch = 32;
   constexpr Index chunk = 1024;
-  const Index pixels = input.dims.h * input.dims.w;
   for (Index first = channels.begin; first < channels.end; first += chunk) {
     const Index count = std::min(chunk, channels.end - first);
-    float* mean = output.pixel(n) + first;
+    float* mean = result + first;
     HWY_ALIGN float part[chunk];
     HWY_ALIGN float lost[chunk];  // Kahan's correction.
     for (Index c = 0; c < count; c += lanes) {
       store(splat(0), mean + c);
       store(splat(0), lost + c);
     }
-    for (Index pixel = 0; pixel < pixels; pixel += stretch) {
-      const Patch<float> patch{input.pixel(n * pixels + pixel) + first, 1, 0,
-                               std::min(stretch, pixels - pixel), input.stride};
-      reduce_channels<false>(patch, count, 1.0F / pixels, part);
+    for (Index pixel = pixels.begin; pixel < pixels.end; pixel += stretch) {
+      const Patch<float> patch{input.pixel(pixel) + first, 1, 0,
+                               std::min(stretch, pixels.end - pixel), input.stride};
+      reduce_channels<false>(patch, count, scale, part);
       for (Index c = 0; c < count; c += lanes) {
         const Vector addend = load(part + c) + load(lost + c);
         const Vector sum = load(mean + c) + addend;
@@ -174,8 +173,9 @@ void pool(Isa isa, Pooling pooling, const Window& window, const ByteView& input,
   FERRY_FOR_ISA(isa, pool_bytes)(pooling, window, input, output, pixels);
 }
 
-void average_picture(Isa isa, const View& input, const View& output, Index n, Range channels) {
-  FERRY_FOR_ISA(isa, average_picture)(input, output, n, channels);
+void sum_pixels(Isa isa, const View& input, Range pixels, Range channels, float scale,
+                float* result) {
+  FERRY_FOR_ISA(isa, sum_pixels)(input, pixels, channels, scale, result);
 }
 
 }  // namespace ferry::cpu

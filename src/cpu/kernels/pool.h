@@ -21,7 +21,9 @@ constexpr Index largest_byte_window = 1 << 23;
 void pool(Isa isa, Pooling pooling, const Window& window, const ByteView& input,
           const ByteView& output, Range pixels);
 
-/// The mean of picture `n`. `channels` starts on a whole vector.
-void average_picture(Isa isa, const View& input, const View& output, Index n, Range channels);
+/// Writes `scale` times the sum of some pixels to `channels` of `result`, which start on a whole
+/// vector.
+void sum_pixels(Isa isa, const View& input, Range pixels, Range channels, float scale,
+                float* result);
 
 }  // namespace ferry::cpu

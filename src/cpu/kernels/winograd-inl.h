@@ -12,6 +12,40 @@
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 
+namespace six_points {
+
+// Tiles of six inputs interpolate at 0, a, -a, b, -b and infinity. These points round less than the
+// usual 1 and 2, and with fused multiply-adds they cost hardly more.
+inline constexpr float a = 0.625F;
+inline constexpr float b = 1.5F;
+inline constexpr float aa = a * a;
+inline constexpr float bb = b * b;
+
+/// factor * x + y
+HWY_INLINE Vector scale_add(float factor, Vector x, Vector y) {
+  return hn::MulAdd(splat(factor), x, y);
+}
+
+/// y - factor * x
+HWY_INLINE Vector scale_subtract(float factor, Vector x, Vector y) {
+  return hn::NegMulAdd(splat(factor), x, y);
+}
+
+HWY_INLINE void transform_input(const Vector (&d)[6], Vector (&r)[6]) {
+  const Vector even_at_a = scale_subtract(bb, d[2], d[4]);
+  const Vector odd_at_a = scale_subtract(bb, d[1], d[3]);
+  const Vector even_at_b = scale_subtract(aa, d[2], d[4]);
+  const Vector odd_at_b = scale_subtract(aa, d[1], d[3]);
+  r[0] = scale_add(aa * bb, d[0], scale_subtract(aa + bb, d[2], d[4]));
+  r[1] = scale_add(a, odd_at_a, even_at_a);
+  r[2] = scale_subtract(a, odd_at_a, even_at_a);
+  r[3] = scale_add(b, odd_at_b, even_at_b);
+  r[4] = scale_subtract(b, odd_at_b, even_at_b);
+  r[5] = scale_add(aa * bb, d[1], scale_subtract(aa + bb, d[3], d[5]));
+}
+
+}  // namespace six_points
+
 /// Applies a transform down the columns and then along the rows. `read(y, x)` gives an element,
 /// and `write(y, x, value)` takes one.
 template <typename V, int From, int To, void (&Transform)(const V (&)[From], V (&)[To])>

@@ -32,22 +32,11 @@ HWY_INLINE void output_1d(const Vector (&p)[4], Vector (&r)[2]) {
   r[1] = p[1] - p[2] + p[3];
 }
 
-// For m = 4 they interpolate at 0, a, -a, b, -b and infinity. These points round less than the
-// usual 1 and 2, and with fused multiply-adds they cost hardly more.
-constexpr float a = 0.625F;
-constexpr float b = 1.5F;
-constexpr float aa = a * a;
-constexpr float bb = b * b;
+// For m = 4, Bt is that of six_points.
 
-/// factor * x + y
-HWY_INLINE Vector scale_add(float factor, Vector x, Vector y) {
-  return hn::MulAdd(splat(factor), x, y);
-}
+using namespace six_points;  // NOLINT(*-using-namespace)
 
-/// y - factor * x
-HWY_INLINE Vector scale_subtract(float factor, Vector x, Vector y) {
-  return hn::NegMulAdd(splat(factor), x, y);
-}
+HWY_INLINE void input_1d(const Vector (&d)[6], Vector (&r)[6]) { transform_input(d, r); }
 
 HWY_INLINE void filter_1d(const Vector (&g)[3], Vector (&r)[6]) {
   const Vector even_at_a = scale_add(aa, g[2], g[0]);
@@ -58,19 +47,6 @@ HWY_INLINE void filter_1d(const Vector (&g)[3], Vector (&r)[6]) {
   r[3] = scale_add(b, g[1], even_at_b) * splat(1 / (2 * bb * (bb - aa)));
   r[4] = scale_subtract(b, g[1], even_at_b) * splat(1 / (2 * bb * (bb - aa)));
   r[5] = g[2];
-}
-
-HWY_INLINE void input_1d(const Vector (&d)[6], Vector (&r)[6]) {
-  const Vector even_at_a = scale_subtract(bb, d[2], d[4]);
-  const Vector odd_at_a = scale_subtract(bb, d[1], d[3]);
-  const Vector even_at_b = scale_subtract(aa, d[2], d[4]);
-  const Vector odd_at_b = scale_subtract(aa, d[1], d[3]);
-  r[0] = scale_add(aa * bb, d[0], scale_subtract(aa + bb, d[2], d[4]));
-  r[1] = scale_add(a, odd_at_a, even_at_a);
-  r[2] = scale_subtract(a, odd_at_a, even_at_a);
-  r[3] = scale_add(b, odd_at_b, even_at_b);
-  r[4] = scale_subtract(b, odd_at_b, even_at_b);
-  r[5] = scale_add(aa * bb, d[1], scale_subtract(aa + bb, d[3], d[5]));
 }
 
 HWY_INLINE void output_1d(const Vector (&p)[6], Vector (&r)[4]) {

@@ -1,7 +1,9 @@
 #include "cpu/layers/convolution.h"
 
+#include "cpu/kernels/stem.h"
 #include "cpu/layers/depthwise.h"
 #include "cpu/layers/direct.h"
+#include "cpu/layers/stem.h"
 #include "cpu/layers/winograd.h"
 #include "cpu/layers/winograd_blocks.h"
 #include "ferry/error.h"
@@ -71,7 +73,9 @@ Dims Convolution::output_dims(std::span<const Dims> inputs) const {
 
 std::optional<Window> Convolution::frame(const Dims& input) const {
   if (!description_.wants_dense_pixels()) return std::nullopt;
-  return description_.rule.window_for(input);
+  const Window window = description_.rule.window_for(input);
+  const Dims output = description_.output_dims(input);
+  return is_winograd_stem(window, input.c, output) ? frame_for_stem(window, input, output) : window;
 }
 
 Job Convolution::schedule(const Operands& operands, const Machine& machine, int threads) const {
@@ -103,14 +107,22 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool framed,
                 }};
     return job;
   }
-  const Index tile_size = framed ? 0 : choose_winograd_tile(convolution, machine);
+  const bool is_stem = framed && is_winograd_stem(convolution.window, convolution.input.dims.c,
+                                                  convolution.output.dims);
+  const Index tile_size = is_stem  ? Stem::tile_size
+                          : framed ? 0
+                                   : choose_winograd_tile(convolution, machine);
   if (tile_size == 0) return schedule_direct(convolution, framed, machine, threads);
 
   const std::lock_guard lock(winograd_mutex_);
   std::vector<Panel>& transformed = winograd_panels_[tile_size];
-  if (transformed.empty()) transformed = transform_panels(panels_, tile_size, machine, *store_);
+  if (transformed.empty()) {
+    transformed = is_stem ? transform_stem(panels_, convolution.window, machine, *store_)
+                          : transform_panels(panels_, tile_size, machine, *store_);
+  }
   convolution.panels = transformed;
-  return schedule_winograd(convolution, tile_size, machine, threads);
+  return is_stem ? schedule_stem(convolution, machine, threads)
+                 : schedule_winograd(convolution, tile_size, machine, threads);
 }
 
 }  // namespace ferry::cpu

@@ -50,7 +50,13 @@ Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, i
                             convolution.window.y.stride;
   const Index rows = std::clamp<Index>(machine.l2_bytes / 2 / std::max<Index>(pixel_bytes, 1),
                                        8 * machine.tile.rows, most_rows_in_block(machine));
-  const Split blocks(pixels, divide_up(pixels, rows), machine.tile.rows);
+  // Where the weights outweigh the inputs, threads had better share those than each stream them
+  // all.
+  const Index weight_bytes = convolution.window.taps() * convolution.panels[0].inputs.size() *
+                             convolution.output.dims.c * sizeof(float);
+  const bool one_block =
+      weight_bytes > 2 * pixels * pixel_bytes && pixels * pixel_bytes <= machine.l2_bytes * 3 / 4;
+  const Split blocks(pixels, one_block ? 1 : divide_up(pixels, rows), machine.tile.rows);
   // In bfloat16 each task converts its own rows, so threads share a block only if they must.
   const Index wanted = threads == 1 ? 1 : (convolution.bf16 ? 2 : 8) * threads;
   return {blocks,

@@ -1,5 +1,6 @@
 #include "cpu/kernels/pool.h"
 
+#include <atomic>
 #include <set>
 
 #include "cpu/layers/lowering.h"
@@ -51,6 +52,46 @@ class Pool : public Layer {
   WindowRule rule_;
 };
 
+/// Each thread sums what it made in the layer before: see schedule_depthwise().
+Job average(const View& input, const View& output, const Machine& machine, int threads) {
+  const Isa isa = machine.isa;
+  const Index area = input.dims.h * input.dims.w;
+  const Range all{0, input.dims.c};
+  if (area <= most_rows_in_block(machine)) {
+    const Index tasks =
+        std::min<Index>(threads, task_count(input.dims.pixels() * all.size(), threads));
+    const Split channels(all.size(), divide_up(tasks, std::max<Index>(input.dims.n, 1)),
+                         cache_line_bytes);
+    return {"average", 0, input.dims.n * channels.size(), 0,
+            [=](Index task, std::byte* /*scratch*/) {
+              const Index n = task / channels.size();
+              sum_pixels(isa, input, {n * area, (n + 1) * area}, channels[task % channels.size()],
+                         1.0F / area, output.pixel(n));
+            }};
+  }
+
+  // How a picture is cut decides how its sum rounds, so the threads have no say in it.
+  const Split parts(area, std::clamp<Index>(area / 256 * 4, 4, 16));
+  struct Shared {
+    std::vector<float> sums;
+    std::vector<std::atomic<Index>> done;  ///< For each picture, over all runs.
+  };
+  const Index stride = round_up(all.size(), cache_line_floats);
+  const auto shared =
+      std::make_shared<Shared>(std::vector<float>(input.dims.n * parts.size() * stride),
+                               std::vector<std::atomic<Index>>(input.dims.n));
+  const View sums{shared->sums.data(), {}, stride};
+  return {"average", 0, input.dims.n * parts.size(), 0, [=](Index task, std::byte* /*scratch*/) {
+            const Index n = task / parts.size();
+            const Range part = parts[task % parts.size()];
+            sum_pixels(isa, input, {n * area + part.begin, n * area + part.end}, all, 1.0F / area,
+                       sums.pixel(task));
+            if (++shared->done[n] % parts.size() != 0) return;
+            sum_pixels(isa, sums, {n * parts.size(), (n + 1) * parts.size()}, all, 1,
+                       output.pixel(n));
+          }};
+}
+
 class GlobalAverage : public Layer {
  public:
   Abilities abilities() const override { return {.bytes = true}; }
@@ -66,16 +107,9 @@ class GlobalAverage : public Layer {
       const Window picture{{.kernel = input.dims.h}, {.kernel = input.dims.w}};
       return pool_bytes(Pooling::average, picture, operands, machine.isa, threads);
     }
-    const Index floats = input.dims.pixels() * input.dims.c;
-    // Few parts, since a narrow strip of each pixel is slow to read.
-    const Index tasks = std::min<Index>(threads, task_count(floats, threads));
-    const Split channels(input.dims.c, divide_up(tasks, std::max<Index>(input.dims.n, 1)),
-                         cache_line_floats);
-    return {"average", 1.0 * floats, input.dims.n * channels.size(), 0,
-            [=, isa = machine.isa, output = operands.output](Index task, std::byte* /*scratch*/) {
-              average_picture(isa, input, output, task / channels.size(),
-                              channels[task % channels.size()]);
-            }};
+    Job job = average(input, operands.output, machine, threads);
+    job.flops = 1.0 * input.dims.pixels() * input.dims.c;
+    return job;
   }
 };
 

@@ -8,6 +8,24 @@
 #include "cpu/plan/partition.h"
 #include "harness.h"
 
+namespace {
+thread_local std::size_t allocations = 0;
+}  // namespace
+
+// NOLINTBEGIN(*-no-malloc, *-owning-memory)
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  ++allocations;
+  return std::malloc(size);
+}
+[[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return operator new(size);
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
+  std::free(memory);
+}
+// NOLINTEND(*-no-malloc, *-owning-memory)
+
 namespace ferry::cpu {
 namespace {
 
@@ -134,6 +152,25 @@ TEST_P(Engines, FusesEpiloguesAndCopiesNothingForConcats) {
   for (const LayerProfile& layer : engine.profile()) ops.push_back(layer.op);
   EXPECT_EQ(ops, (std::vector<std::string>{"input", "Conv+Relu", "Conv+Add+Relu",
                                            "Conv+Sigmoid+Mul", "Conv", "Conv", "Conv", "output"}));
+}
+
+TEST_P(Engines, ARepeatedRunAllocatesNothing) {
+  struct InlineHost : ThreadHost {
+    using ThreadHost::ThreadHost;
+    void parallel_for(std::size_t /*count*/, void (*work)(void*, std::size_t),
+                      void* argument) override {
+      work(argument, 0);
+    }
+  };
+  Engine engine({.isa = GetParam(), .threads = 1});
+  const Engine::Region& region = engine.add_region("net", Builder().network());
+  InlineHost host({1, 3, 90, 100}, 1);
+  const std::size_t at_first = allocations;
+  engine.run(region, host);
+  const std::size_t after_one = allocations;
+  engine.run(region, host);
+  EXPECT_EQ(allocations, after_one);
+  EXPECT_GT(after_one, at_first);
 }
 
 TEST(Partition, NoPathLeavesARegionAndReturns) {

@@ -248,6 +248,45 @@ TEST_P(Int8, TheLargestSumsNeitherSaturateNorWrap) {
   }
 }
 
+TEST_P(Int8, TheFewPairsOfWeightsThatCouldSaturateAreSummedApart) {
+  for (int trial = 0; trial < 12; ++trial) {
+    const Window window = trial % 2 == 0 ? Window{} : Window{random_axis(2), random_axis(2)};
+    const Index inputs = pick(40, 70);
+    const Index outputs = pick(20, 70);
+    Filters filters{{nullptr, outputs, inputs, 1, window.taps()},
+                    Value::Type::int8,
+                    std::vector<std::uint8_t>(outputs * inputs * window.taps()),
+                    std::vector<std::uint8_t>(outputs)};
+    std::ranges::generate(filters.bytes, [&] { return pick(-64, 64); });
+    // Whole runs of neighbours, at the limits and just past them.
+    for (const int weight : {127, -128, 65, -65}) {
+      const Index filter = pick(0, outputs - 1) * inputs * window.taps();
+      for (Index i = 0; i < 3; ++i) filters.bytes[filter + (trial + i) * window.taps()] = weight;
+    }
+    const bool in_pairs = isa == Isa::avx2 || isa == Isa::avx512;
+    ASSERT_EQ(filters.load(isa).direct_packing() == Packing::pairs, in_pairs) << "trial " << trial;
+
+    const auto sizes = random_sizes(window, inputs, outputs, 1, 2, 7);
+    ByteTensor input = random_byte_tensor(sizes.first);
+    if (trial % 3 > 0) std::ranges::fill(input.data, 255);
+    ASSERT_TRUE(sums_match(Algorithm::direct, filters, window, input, sizes.second))
+        << "trial " << trial;
+  }
+}
+
+TEST_P(Int8, LooksUpEveryByte) {
+  ByteTable table;
+  std::ranges::copy(random_bytes(table.size()), table.begin());
+  for (int trial = 0; trial < 30; ++trial) {
+    const Dims dims{2, 3, pick(1, 5), pick(1, 100)};
+    const ByteTensor input = random_byte_tensor(dims);
+    const ByteTensor output = random_byte_tensor(dims);
+    in_two_parts(dims, [&](Range pixels) { look_up(isa, table, input.view, output.view, pixels); });
+    ASSERT_TRUE(bytes_match(output, [&](auto... at) { return table[input.at(at...)]; }))
+        << "trial " << trial;
+  }
+}
+
 TEST_P(Int8, WinogradIsNotChosenWhereItCouldBeWrong) {
   const Window window{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}};
   Filters filters{{nullptr, 64, 64, 1, 9},

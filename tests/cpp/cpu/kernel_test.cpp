@@ -1,5 +1,9 @@
+#include <numeric>
+
 #include "cpu/kernels/elementwise.h"
+#include "cpu/kernels/normalize.h"
 #include "cpu/kernels/pool.h"
+#include "cpu/kernels/resample.h"
 #include "cpu/kernels/transpose.h"
 #include "harness.h"
 
@@ -164,7 +168,9 @@ TEST_P(Kernels, AverageStaysAccurateOnALargePicture) {
     for_each_element(dims, [&](auto... position) { input.at(position...) += 100; });
     const TestTensor output = empty_tensor({.n = dims.n, .c = dims.c});
     for (Index n = 0; n < dims.n; ++n) {
-      average_picture(isa, input.view(), output.view(), n, {0, dims.c});
+      const Index area = dims.h * dims.w;
+      sum_pixels(isa, input.view(), {n * area, (n + 1) * area}, {0, dims.c}, 1.0F / area,
+                 output.view().pixel(n));
     }
     ASSERT_TRUE(matches(output, 3e-7, [&](Index n, Index, Index, Index c) {
       double sum = 0;
@@ -172,6 +178,87 @@ TEST_P(Kernels, AverageStaysAccurateOnALargePicture) {
       return sum / (dims.h * dims.w);
     }));
   }
+}
+
+TEST_P(Kernels, NormalizeAroundALargeMean) {
+  for (int trial = 0; trial < 40; ++trial) {
+    const Dims dims{1, 1, pick(1, 9), pick(8, 200)};
+    const TestTensor input = random_tensor(dims);
+    for_each_element(dims, [&](auto... position) { input.at(position...) += 10; });
+    const TestTensor scale = random_tensor({.c = dims.c});
+    const TestTensor shift = random_tensor({.c = dims.c});
+    const TestTensor output = empty_tensor(dims);
+    in_two_parts(dims, [&](Range pixels) {
+      normalize(isa, input.view(), scale.view().data, shift.view().data, 0.01F, output.view(),
+                pixels);
+    });
+    ASSERT_TRUE(matches(output, 1e-5,
+                        [&](Index n, Index y, Index x, Index c) {
+                          double mean = 0;
+                          double variance = 0;
+                          for (Index i = 0; i < dims.c; ++i)
+                            mean += input.at(n, y, x, i) / static_cast<double>(dims.c);
+                          for (Index i = 0; i < dims.c; ++i)
+                            variance += std::pow(input.at(n, y, x, i) - mean, 2) / dims.c;
+                          return (input.at(n, y, x, c) - mean) / std::sqrt(variance + 0.01) *
+                                     scale.at(0, 0, 0, c) +
+                                 shift.at(0, 0, 0, c);
+                        }))
+        << "trial " << trial;
+  }
+}
+
+TEST_P(Kernels, SoftmaxWithMaskedKeys) {
+  for (Index keys = 1; keys < 70; ++keys) {
+    const Dims dims{.c = keys};
+    const TestTensor scores = random_tensor(dims, 40);
+    const TestTensor mask = random_tensor(dims);
+    mask.at(0, 0, 0, keys - 1) = keys > 1 ? -INFINITY : 0;
+    std::vector<double> powers(keys);
+    for (Index key = 0; key < keys; ++key)
+      powers[key] = std::exp(scores.at(0, 0, 0, key) / 4.0 + mask.at(0, 0, 0, key));
+    const double total = std::reduce(powers.begin(), powers.end());
+
+    const float sum = exponentiate(isa, {scores.view().data, keys, 0.25F, mask.view().data});
+    const TestTensor result(dims, keys);  // No room for a whole vector.
+    scale_exactly(isa, scores.view().data, 1 / sum, keys, result.view().data);
+    ASSERT_TRUE(
+        matches(result, 1e-6, [&](Index, Index, Index, Index key) { return powers[key] / total; }))
+        << keys << " keys";
+    EXPECT_EQ(result.at(0, 0, 0, keys - 1), keys > 1 ? 0 : 1);
+  }
+}
+
+/// The whole part of an exponent and its fraction must agree on which way a tie goes.
+TEST_P(Kernels, ExponentsHalfwayBetweenWholeNumbers) {
+  for (int twice = -41; twice <= 41; ++twice) {
+    const TestTensor input = empty_tensor({.c = 9});
+    const TestTensor output = empty_tensor({.c = 9});
+    float x = static_cast<float>(twice * M_LN2 / 2 * (1 - 4e-7));
+    for (Index c = 0; c < 9; ++c) input.at(0, 0, 0, c) = x = std::nextafter(x, 2 * x);
+    activate(isa, input.view(), output.view(), {Activation::Curve::sigmoid}, {0, 1});
+    for (Index c = 0; c < 9; ++c) {
+      EXPECT_NEAR(output.at(0, 0, 0, c) * (1 + std::exp(-double{input.at(0, 0, 0, c)})), 1, 2e-6)
+          << twice;
+    }
+  }
+}
+
+TEST_P(Kernels, ResampleMixesFourNeighbours) {
+  const TestTensor input = random_tensor({2, 3, 4, 21});
+  const std::vector<Between> rows{{0, 1, 0}, {0, 1, 0.25F}, {2, 2, 0.5F}};
+  const std::vector<Between> columns{{3, 3, 0}, {1, 2, 0.75F}};
+  const TestTensor output = empty_tensor({2, 3, 2, 21});
+  in_two_parts(output.view().dims, [&](Range pixels) {
+    resample(isa, input.view(), rows, columns, output.view(), pixels);
+  });
+  EXPECT_TRUE(matches(output, 3e-7, [&](Index n, Index y, Index x, Index c) {
+    const auto along = [&](Index row) {
+      return std::lerp(double{input.at(n, row, columns[x].low, c)},
+                       input.at(n, row, columns[x].high, c), columns[x].weight);
+    };
+    return std::lerp(along(rows[y].low), along(rows[y].high), rows[y].weight);
+  }));
 }
 
 TEST_P(Kernels, TransposeTouchesNothingElse) {
