@@ -10,7 +10,7 @@ from html import escape
 COLUMNS = 3
 PANEL_WIDTH, PANEL_HEIGHT = 280, 132
 TOP = 34
-LABEL_WIDTH, LONGEST_BAR, BAR_HEIGHT, BAR_PITCH = 68, 150, 12, 18
+LABEL_WIDTH, LONGEST_BAR, BAR_HEIGHT, BAR_PITCH = 74, 150, 12, 18
 TEXT, OURS, THEIRS = "#727d8a", "#2b7cee", "#8b949e"
 CAPTION = (
     "Milliseconds for one run (fp32, batch 1, 2 threads), and ferry's speed over the fastest peer"

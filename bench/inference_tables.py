@@ -75,7 +75,7 @@ class Standings:
             [
                 f"These {len(fp32)}, in fp32",
                 "The fastest of the four",
-                f"{_span(fp32)}; mean {mean:.2f}x",
+                f"{_span(fp32)}; geometric mean {mean:.2f}x",
             ],
             [f"{len(others)} more, not tuned on", "ONNX Runtime", _span(others)],
             [f"{len(int8)} in int8", "The fastest of ONNX Runtime, OpenVINO and ncnn", _span(int8)],
@@ -91,7 +91,7 @@ class Standings:
             counted = [
                 result
                 for result in sorted(results, key=lambda each: -each.milliseconds)
-                if result.decibels >= (1 if kind else WRONG_DB) or result.engine == "ferry"
+                if result.decibels >= (0 if kind else WRONG_DB) or result.engine == "ferry"
             ]
             if counted:
                 races.append((network.title, {result.engine: result for result in counted}))

@@ -32,6 +32,8 @@ using Kind = InputFile::Kind;
 
 constexpr std::size_t most_values_shown = 1024;
 constexpr std::size_t most_bytes_prepared_early = 96 << 20;
+/// For each worker. ferry's kernels take longer to plan for a batch than it saves on fewer.
+constexpr std::size_t fewest_pictures_for_batches = 64;
 
 OutputSummary summarize(const std::string& name, const Tensor& tensor) {
   std::vector<double> values = to_doubles(tensor);
@@ -92,7 +94,7 @@ class FileRun {
 
   void run(const Work::Consume& report) {
     const int threads = options_.threads > 0 ? options_.threads : default_threads();
-    const Work::Plan plan = make_plan(threads);
+    Work::Plan plan = make_plan(threads);
     // Threads that have no picture of their own help with the others' layers.
     options_.threads = threads - static_cast<int>(plan.workers) + 1;
     options_.largest_batch = feeder_ ? static_cast<int>(plan.chunk) : settings_.batch;
@@ -100,6 +102,9 @@ class FileRun {
     HeadStart<Prepared> pictures(inputs_.size(), threads > 1 ? most_bytes_prepared_early : 0,
                                  [this](std::size_t index) { return prepare(inputs_[index]); });
     session_.emplace(file_, options_);
+    const bool is_ours_to_choose = settings_.batch == 0 && plan.is_even;
+    const bool is_short = inputs_.size() < fewest_pictures_for_batches * plan.workers;
+    if (is_ours_to_choose && is_short && session_->provider() == "ferry") plan.chunk = 1;
     log::detail(fmt::format("workers: {}, batch: {}", plan.workers, plan.chunk));
     const auto produce = [&](std::size_t first, std::size_t count) {
       std::vector<RunResult> results = process(first, count, pictures);
