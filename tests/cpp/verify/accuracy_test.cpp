@@ -153,14 +153,16 @@ float finished_rows(float /*value*/, std::size_t place) {
 
 TEST_F(Budget, MatchesADetectorsBoxesInAnyOrder) {
   recipe = Recipe{.task = Recipe::Task::detect};
-  const Judge judge = judge_of("y", {2, 8, 6}, 4, finished_rows);
+  const Judge judge = judge_of("y", {1, 8, 6}, 8, finished_rows);
   const auto with_column = [&](std::size_t column, float added) {
     return judge.judge(candidate(
         [=](float value, std::size_t i) { return value + (i % 6 == column ? added : 0); }));
   };
   const Accuracy reordered =
       judge.judge(candidate([](float, std::size_t i) { return finished_rows(0, i + 18); }));
-  EXPECT_EQ(reordered.budget_used, 0);
+  ASSERT_TRUE(reordered.boxes);
+  EXPECT_TRUE(reordered.is_within_budget);
+  EXPECT_EQ(reordered.boxes->agreement, 1);
   EXPECT_EQ(reordered.boxes->before, 64);
 
   const Accuracy less_sure = with_column(4, -0.04F);  // The last box is now under the threshold.
