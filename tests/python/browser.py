@@ -13,7 +13,6 @@ FLAGS = [
     "--no-sandbox",  # It cannot have one as root, and it opens only our own page.
     "--window-size=1100,700",
     "--remote-debugging-pipe",
-    # It may reach nothing but loopback.
     "--disable-background-networking",
     "--disable-component-update",
     "--no-proxy-server",
@@ -78,9 +77,9 @@ class Tab:
 
 
 @contextlib.contextmanager
-def browser_tab(profile):
+def browser_tab(chromium, profile):
     # Chromium reads commands from descriptor 3, and answers on 4.
-    command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh", find_chromium(), *FLAGS]
+    command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh", chromium, *FLAGS]
     command += [f"--user-data-dir={profile}", "about:blank"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(command, **pipes) as process:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from installs import ROOT, run
+from loopback import on_loopback_only
 from serving import save_detector
 from tiny_models import COLOURS, save_classifier, save_picture
 
@@ -56,10 +57,11 @@ def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, t
             "PYTHONPATH": f"{JOB}:{build / 'python'}",
             "FERRY_TEST_STRAYS": str(tmp_path / "strays"),
             "ORT_DISABLE_TELEMETRY": "1",
+            "RAY_enable_worker_prestart": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, it then keeps to loopback.
         }
-        run(ray_python, JOB / "job.py", env=env, cwd=tmp_path)
+        run(*on_loopback_only(ray_python, JOB / "job.py"), env=env, cwd=tmp_path)
     assert not (tmp_path / "strays").exists(), (tmp_path / "strays").read_text()
 
     assert (tmp_path / "killed").exists()

@@ -1,8 +1,14 @@
 """The page at `/`, in a real browser."""
 
+import os
+import sys
+from pathlib import Path
+
 import pytest
 
-from browser import browser_tab
+from browser import browser_tab, find_chromium
+from installs import run
+from loopback import on_loopback_only
 from serving import save_detector, serving
 from tiny_models import RECIPE, save_classifier, save_convolution, save_picture
 
@@ -11,6 +17,10 @@ MARKUP = "<i>green</i> & co"
 
 @pytest.mark.full
 def test_a_dropped_photo_shows_its_labels_and_boxes(tmp_path):
+    run(*on_loopback_only(sys.executable, __file__, find_chromium(), tmp_path), env=os.environ)
+
+
+def visit(chromium, tmp_path):
     recipe = {**RECIPE, "labels": ["red", MARKUP, "blue"]}
     models = [
         save_convolution(tmp_path / "no pictures.onnx"),
@@ -25,7 +35,7 @@ def test_a_dropped_photo_shows_its_labels_and_boxes(tmp_path):
 
     with (
         serving(*models, env={"FERRY_TOKEN": "for-tests"}) as server,
-        browser_tab(tmp_path / "profile") as tab,
+        browser_tab(chromium, tmp_path / "profile") as tab,
     ):
         tab.call("Page.navigate", url=server.url)
         tab.wait_for_text("#status", "Enter this server's token")
@@ -47,3 +57,7 @@ def test_a_dropped_photo_shows_its_labels_and_boxes(tmp_path):
         tab.drop(tmp_path / "notes.jpg")
         tab.wait_for_text("#status.bad", "is not a picture")
         assert tab.exceptions == []
+
+
+if __name__ == "__main__":
+    visit(sys.argv[1], Path(sys.argv[2]))
