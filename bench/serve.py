@@ -57,12 +57,12 @@ def throughput(server: Served) -> tuple[str, float]:
         assert result["refused"] == result["lost"] == 0, result
         return float(result["replies"] / result["seconds"])
 
-    in_process = {
+    in_process: dict[str, Callable[[], float]] = {
         "ORT in-process, one at a time": lambda: stock(wide, 1, 1),
         "ORT in-process, batches of 8": lambda: stock(wide, 1, 8),
         "ORT in-process, one run on each core": lambda: stock(narrow, CORES, 1),
     }
-    served = {
+    served: dict[str, Callable[[], float]] = {
         "`ferry serve`, tritonclient": lambda: calls_a_second(checking_caller, CONNECTIONS, 4),
         "`ferry serve`, wrk": by_wrk,
     }

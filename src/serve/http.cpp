@@ -104,6 +104,7 @@ class IncomingRequest : public HttpRequest {
   }
 
   std::string_view read_body() override {
+    if (reader_ == nullptr) return {};
     check_body_headers();
     body_.reserve(std::min<std::size_t>(declared_size(), 4 << 20));
     // A body that is refused is still read to its end, so that the client gets to see why.
@@ -122,6 +123,7 @@ class IncomingRequest : public HttpRequest {
     });
     check_size(size);
     if (!is_whole) throw incomplete("the body is not as long as its headers say");
+    if (size == 0) throw Refusal(400, "the request has no body; send JSON or a picture");
     if (!is_kept) throw Refusal(503, "the server holds too many large requests; try again");
     return body_;
   }
@@ -137,10 +139,6 @@ class IncomingRequest : public HttpRequest {
   }
 
   void check_body_headers() const {
-    if (reader_ == nullptr ||
-        (!header("Content-Length") && header("Transfer-Encoding") != "chunked")) {
-      throw Refusal(411, "the request has no body; send one, with its Content-Length");
-    }
     check_size(declared_size());
     if (const auto encoding = header("Content-Encoding")) {
       throw Refusal(415, fmt::format("the body is encoded as {}; send it uncompressed", *encoding));
@@ -190,6 +188,15 @@ void send(Reply reply, httplib::Response& response) {
   response.status = reply.status;
   response.set_content(std::move(reply.body), reply.type);
   for (const auto& [name, value] : reply.headers) response.set_header(name, value);
+}
+
+/// httplib would cut a reply to a Range, and take all that follows a POST of no stated length for
+/// its body, the next request included.
+void normalize(httplib::Request& request) {
+  request.ranges.clear();
+  if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding")) {
+    request.set_header("Content-Length", "0");
+  }
 }
 
 /// For a request that httplib refused before any handler saw it.
@@ -270,7 +277,7 @@ class HttpServer::Listener : public httplib::Server {
       const bool was_answered = process_request(connection, "", 0, "", 0, is_last, is_closed,
                                                 [&](httplib::Request& request) {
                                                   was_understood = true;
-                                                  request.ranges.clear();
+                                                  normalize(request);
                                                 });
       if (!was_answered) break;
       if (is_last || is_closed || !was_understood) {

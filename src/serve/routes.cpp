@@ -149,6 +149,7 @@ Reply Routes::index() const {
 
 Reply Routes::metrics() const {
   std::vector<ModelReading> readings;
+  readings.reserve(models_.size());
   for (ServedModel& model : models_) {
     readings.push_back(
         {model.name(), model.places().used(), model.metrics().counts(), model.batcher().counts()});

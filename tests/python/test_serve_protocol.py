@@ -65,6 +65,13 @@ def test_health_and_metadata(server):
         assert {each["name"] for each in client.get_model_repository_index()} == set(server.models)
 
 
+def test_a_post_of_no_stated_length_has_no_body(server):
+    with server.socket() as connection:
+        for line in (b"POST /v2/repository/index", b"GET /v2/health/live"):
+            connection.sendall(line + b" HTTP/1.1\r\n\r\n")
+            assert reply_on(connection)[0] == 200
+
+
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize("name", NUMPY_TYPES)
 def test_every_type_goes_both_ways(server, name, binary):
@@ -116,7 +123,7 @@ def changed(**fields):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        (b"", "JSON is malformed"),
+        (b" ", "JSON is malformed"),
         (b'{"inputs": [}', "malformed: parse error at line 1, column 13"),
         (b'{"id": "\xff"}', "ill-formed UTF-8"),
         (b"[]", "the request is a JSON array, expected a JSON object"),
@@ -182,7 +189,7 @@ def test_unknown_models_paths_and_methods(server, folder):
     ("headers", "status", "cause"),
     [
         (b"Content-Length: 268435457\r\n\r\n", 413, "the limit is 256 MiB"),
-        (b"\r\n", 411, "has no body"),
+        (b"\r\n", 400, "has no body"),
         (b"Content-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx", 415, "send it uncompressed"),
         (b"Content-Type: multipart/form-data\r\nContent-Length: 1\r\n\r\nx", 415, "--data-binary"),
         (b"Long: " + b"x" * 20_000 + b"\r\n\r\n", 400, "malformed or too long"),
