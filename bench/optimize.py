@@ -1,6 +1,7 @@
 """`ferry optimize` on real transformers: the blocks fused, the error, the speed, and float16."""
 
 import json
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -74,12 +75,16 @@ MODELS = [
 ]
 
 
-def answers(model: Path, inputs: Inputs, optimizes: bool) -> list[Any]:
+def session_of(model: Path, optimizes: bool) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     if not optimizes:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    outputs = onnxruntime.InferenceSession(model, options).run(None, inputs)
+    return onnxruntime.InferenceSession(model, options)
+
+
+def answers(model: Path, inputs: Inputs, optimizes: bool) -> list[Any]:
+    outputs = session_of(model, optimizes).run(None, inputs)
     return [np.asarray(output, float) for output in outputs]
 
 
@@ -100,6 +105,19 @@ def optimized(source: Path, output: Path, inputs: Inputs, *flags: str) -> Any:
     np.savez(data, **inputs)
     command = [FERRY, "optimize", source, "-o", output, "--data", data, "--json", *flags]
     return json.loads(output_of(*command))
+
+
+def start_table(cache: Path, output: Path) -> str:
+    """The best of five starts of stock ONNX Runtime."""
+
+    def start(model: Path, optimizes: bool) -> str:
+        seconds = timeit.repeat(lambda: session_of(model, optimizes), number=1, repeat=5)
+        return f"{1000 * min(seconds):.0f}"
+
+    source = raw_model(cache, "minilm")
+    optimized(source, output, tokens("token_type_ids"), "--level", "all", "--force")
+    header = ["Model", "Start of the original, ms", "With --level all, and the optimizer off"]
+    return table(header, [["MiniLM", start(source, True), start(output, False)]])
 
 
 def measure(cache: Path) -> dict[str, str]:
@@ -142,4 +160,8 @@ def measure(cache: Path) -> dict[str, str]:
         "Worst cosine on the CPU",
         "Mean cosine, every node rounded",
     ]
-    return {"optimize": table(header, rows), "optimize-fp16": table(half_header, half_rows)}
+    return {
+        "optimize": table(header, rows),
+        "optimize-fp16": table(half_header, half_rows),
+        "optimize-start": start_table(cache, output),
+    }

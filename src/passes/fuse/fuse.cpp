@@ -99,6 +99,7 @@ void check_options(const FuseOptions& options) {
   for (const std::string& name : options.skip) {
     if (std::ranges::count(fusions(), name, &Fusion::name) > 0) continue;
     std::vector<std::string_view> names;
+    names.reserve(fusions().size());
     for (const Fusion& fusion : fusions()) names.push_back(fusion.name);
     refuse("there is no fusion \"{}\"; expected one of {}", name, fmt::join(names, ", "));
   }

@@ -174,6 +174,7 @@ Halved to_half(const Module& module, const verification::Judge& judge, const Hal
   const auto all = judge.calibration();
   const std::size_t count = std::min(all.size(), options.most_samples);
   std::vector<verification::Sample> samples;
+  samples.reserve(count);
   for (std::size_t i = 0; i < count; ++i) samples.push_back(all[i * all.size() / count]);
   const Plan plan = about(name, [&] {
     return make_plan(source, measure_ranges(source, samples, options.threads), options.keep_float);

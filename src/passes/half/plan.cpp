@@ -52,6 +52,7 @@ std::optional<std::vector<bool>> convertible_inputs(const Node& node) {
   }
   if (node.is("Cast") || graph::is_fused(node)) {
     std::vector<bool> flags;
+    flags.reserve(node.inputs().size());
     for (const Value* input : node.inputs()) flags.push_back(is_float32(input));
     return flags;
   }
