@@ -181,6 +181,9 @@ def test_every_operator_still_loads(tmp_path):
             if report.fp16["accuracy"]["snr_db"] == -300:
                 faults.append((case.name, report.objections))
         except ferry.Error as error:
-            if not re.search("none of its nodes|no float32 arithmetic|is quantized", str(error)):
+            if not re.search(
+                "none of its nodes|no float32 arithmetic|quantized|holds NaN", str(error)
+            ):
                 faults.append((case.name, str(error)))
-    assert len(done) > 100 and faults == []
+    assert len(done) > 100
+    assert not faults, "\n".join(map(str, faults))

@@ -56,6 +56,8 @@ std::optional<std::vector<bool>> convertible_inputs(const Node& node) {
     for (const Value* input : node.inputs()) flags.push_back(is_float32(input));
     return flags;
   }
+  // Those of ai.onnx.ml keep their weights in attributes, which would have to be converted too.
+  if (!node.is_standard()) return std::nullopt;
   auto flags = graph::inputs_that_may_be_half(node);
   // The region of interest holds coordinates.
   if (flags && node.is("Resize")) std::fill(flags->begin() + 1, flags->end(), false);
@@ -127,8 +129,17 @@ class Planner {
   }
 
   std::string why_float(const Node& node, const std::optional<std::vector<bool>>& flags) {
-    static const Names need_digits = {"AffineGrid", "CumSum", "DFT",   "Det",      "GridSample",
-                                      "MaxRoiPool", "OneHot", "Range", "RoiAlign", "STFT"};
+    static const Names need_digits = {"AffineGrid",
+                                      "CumSum",
+                                      "DFT",
+                                      "Det",
+                                      "GridSample",
+                                      "MaxRoiPool",
+                                      "MeanVarianceNormalization",
+                                      "OneHot",
+                                      "Range",
+                                      "RoiAlign",
+                                      "STFT"};
     if (!node.subgraphs().empty()) return "it holds graphs of its own";
     if (!flags) return node.op() + " has no float16 form here";
     if (is_one_of(node, need_digits)) return node.op() + " needs float32's digits";
