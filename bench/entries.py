@@ -187,7 +187,8 @@ class Entries:
     def _mnn(self, source: Path) -> list[Entry]:
         converted, unfinished = source.with_suffix(".mnn"), source.with_suffix(".part")
         if not converted.exists():
-            command = [self._python, ROOT / "bench" / "engines.py", "mnn", source, unfinished]
+            script = ROOT / "bench" / "engines.py"
+            command: list[Path | str] = [self._python, script, "mnn", source, unfinished]
             with tempfile.TemporaryDirectory() as folder:  # It leaves a file where it runs.
                 done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
             if done.returncode != 0 or not unfinished.exists():

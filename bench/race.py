@@ -54,6 +54,7 @@ def _reference(source: Path) -> tuple[Path, dict[str, NDArray[Any]]]:
     if not answers.exists() or answers.stat().st_mtime < source.stat().st_mtime:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 3  # Errors only.
         session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
         feed: dict[str, Any] = {each.name: _input(each) for each in session.get_inputs()}
         names = [each.name for each in session.get_outputs()]
@@ -64,21 +65,21 @@ def _reference(source: Path) -> tuple[Path, dict[str, NDArray[Any]]]:
 
 def _input(declared: Any) -> NDArray[Any]:
     random = np.random.default_rng(1)
+    shape: list[int] = declared.shape
     if declared.type == "tensor(float)":
-        return random.standard_normal(declared.shape, np.float32)
+        return random.standard_normal(shape, np.float32)
     if declared.name == "input_ids":
-        return random.integers(1000, 20000, declared.shape)
-    return np.full(declared.shape, int("mask" in declared.name))
+        return random.integers(1000, 20000, shape)
+    return np.full(shape, int("mask" in declared.name))
 
 
 def _decibels(expected: NDArray[Any], found: NDArray[Any]) -> float:
     """Signal to error, from 0 to 300."""
     if expected.size != found.size or not np.isfinite(found).all():
         return 0
-    signal_, error = (
-        np.linalg.norm(each.astype(float)) for each in (expected, expected.ravel() - found.ravel())
-    )
-    return float(np.clip(20 * np.log10(signal_ / max(error, 1e-30)), 0, 300))
+    wanted = expected.ravel().astype(float)
+    error = max(float(np.linalg.norm(wanted - found.ravel())), 1e-30)
+    return float(np.clip(20 * np.log10(np.linalg.norm(wanted) / error), 0, 300))
 
 
 class _Runner:
