@@ -148,13 +148,17 @@ std::vector<double> CostMeter::costs_of(const std::vector<Module>& parts) const 
     std::ranges::transform(parts, counts.begin(), flops_of);
     return counts;
   }
+  const Provider& provider = loaded_provider(engine_.provider);
+  verification::Engine engine = {engine_.provider, 1};
+  // A part has so many inputs and outputs that ferry's provider would not think it worth taking.
+  if (provider.name == "ferry") engine.provider_options["claim"] = "all";
   std::vector<std::function<void()>> runs;
   runs.reserve(parts.size());
   for (const Module& part : parts) {
-    runs.emplace_back([run = verification::open_runner(part, {engine_.provider, 1}),
-                       inputs = zeros_for(part)] { run(inputs); });
+    runs.emplace_back(
+        [run = verification::open_runner(part, engine), inputs = zeros_for(part)] { run(inputs); });
   }
-  return least_times(runs, loaded_provider(engine_.provider).hardware == "cpu");
+  return least_times(runs, provider.hardware == "cpu");
 }
 
 std::vector<std::vector<double>> CostMeter::savings() const {
