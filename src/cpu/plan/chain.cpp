@@ -1,5 +1,5 @@
 // Runs neighbouring layers together, a band of rows at a time, so that the large tensors between
-// them never leave the cache: a stem and its pool, or a mobile block's three convolutions.
+// them never leave the cache: a mobile block's three convolutions, say, or one and its pool.
 #include <cstring>
 #include <utility>
 

@@ -1,5 +1,6 @@
 #include "cpu/plan/plan.h"
 
+#include "cpu/layers/planar.h"
 #include "cpu/plan/program.h"
 
 namespace ferry::cpu {
@@ -35,6 +36,13 @@ Operands place_operands(const Call& call, const Program& program, const MemoryLa
   return operands;
 }
 
+double bytes_moved(const Call& call, const Program& program) {
+  double bytes = program.values[call.output].size();
+  for (const ValueId value : call.reads()) bytes += program.values[value].size();
+  // These have the caller's tensor on their other side.
+  return call.layer_as<Load>() != nullptr || call.layer_as<Store>() != nullptr ? 2 * bytes : bytes;
+}
+
 }  // namespace
 
 Plan::Plan(const Network& network, Integers sizes, const Machine& machine, int thread_count,
@@ -53,10 +61,7 @@ Plan::Plan(const Network& network, Integers sizes, const Machine& machine, int t
     Job job = call.layer->schedule(place_operands(call, program, layout, memory), machine, threads);
     if (job.tasks == 0) continue;
     scratch_bytes = std::max(scratch_bytes, round_up(job.scratch_bytes, cache_line_bytes));
-    for (const ValueId value : call.reads()) job.bytes += program.values[value].size();
-    // A Load and a Store have the caller's tensor on their other side.
-    job.bytes += program.values[call.op == "output" ? call.inputs[0] : call.output].size() *
-                 (call.inputs.empty() ? 2 : 1);
+    job.bytes += bytes_moved(call, program);
     jobs.push_back(std::move(job));
     labels.push_back({call.name, call.op, call.layer});
   }
