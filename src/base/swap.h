@@ -4,16 +4,35 @@
 #include <filesystem>
 #include <functional>
 
-namespace ferry {
+#include "base/temporary_folder.h"
 
-/// Gives each of two folders the other's name, in one step. False if the system cannot.
-bool exchange_folders(const std::filesystem::path& first, const std::filesystem::path& second);
+namespace ferry {
 
 /// Whether this process may make files in the folder.
 bool is_writable(const std::filesystem::path& folder);
 
-/// A new hidden folder in `parent`, with the permissions that any new folder gets.
-std::filesystem::path make_hidden_folder(const std::filesystem::path& parent);
+/// The whole path of a folder that is to be written, with links followed. It need not exist yet.
+/// Refuses a place where it cannot be made.
+std::filesystem::path writable_folder(const std::filesystem::path& given);
+
+/// A new folder, hidden in `parent` until it is moved into place, and removed if it never is.
+/// It throws what std::filesystem does.
+class StagedFolder {
+ public:
+  explicit StagedFolder(const std::filesystem::path& parent);
+
+  const std::filesystem::path& path() const { return path_; }
+
+  /// Takes the place and the permissions of that folder in one step. False if the system cannot.
+  bool exchange_with(const std::filesystem::path& folder) const;
+
+  /// The same, in two steps if need be, and also if there is no such folder yet.
+  void replace(const std::filesystem::path& folder) const;
+
+ private:
+  TemporaryFolder hiding_place_;
+  std::filesystem::path path_;
+};
 
 /// Ctrl-C and other requests to stop that reach this thread wait until the action is done.
 void without_interruption(const std::function<void()>& action);

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
-#include "base/swap.h"
 #include "runtime/self_test/manifest.h"
 
 namespace ferry::bundling {
@@ -14,7 +13,6 @@ namespace fs = std::filesystem;
 
 void check_replaceable(const fs::path& folder) {
   if (!fs::exists(folder)) return;
-  if (!fs::is_directory(folder)) refuse("{}: is a file; name a folder to write", folder.string());
   const bool is_bundle = fs::exists(folder / Manifest::file_name);
   const Manifest earlier = is_bundle ? read_manifest(folder) : Manifest();
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
@@ -27,11 +25,8 @@ void check_replaceable(const fs::path& folder) {
 }
 
 fs::path prepare_destination(const fs::path& given) {
-  if (given.empty()) refuse("name the folder to write");
+  fs::path folder = writable_folder(given);
   check_replaceable(given);
-  fs::path folder = fs::weakly_canonical(fs::absolute(given));
-  if (!folder.has_filename()) folder = folder.parent_path();
-  fs::create_directories(folder.parent_path());
   return folder;
 }
 
@@ -58,23 +53,11 @@ void make_executable(const fs::path& file) {
 }
 
 Draft::Draft(const fs::path& destination)
-    : destination_(prepare_destination(destination)),
-      workplace_(destination_.parent_path()),
-      path_(workplace_.path() / "new") {
-  fs::create_directory(path_);
-}
+    : destination_(prepare_destination(destination)), staged_(destination_.parent_path()) {}
 
 void Draft::publish() {
   check_replaceable(destination_);
-  if (fs::exists(destination_) && exchange_folders(path_, destination_)) return;
-  const fs::path earlier = workplace_.path() / "earlier";
-  if (fs::exists(destination_)) fs::rename(destination_, earlier);
-  try {
-    fs::rename(path_, destination_);
-  } catch (const fs::filesystem_error&) {
-    if (fs::exists(earlier)) fs::rename(earlier, destination_);
-    throw;
-  }
+  staged_.replace(destination_);
 }
 
 }  // namespace ferry::bundling

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/temporary_folder.h"
+#include "base/swap.h"
 
 namespace ferry::bundling {
 
@@ -33,13 +33,12 @@ class Draft {
   /// Refuses a destination that holds anything but an earlier bundle.
   explicit Draft(const std::filesystem::path& destination);
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return staged_.path(); }
   void publish();
 
  private:
   std::filesystem::path destination_;
-  TemporaryFolder workplace_;
-  std::filesystem::path path_;
+  StagedFolder staged_;
 };
 
 }  // namespace ferry::bundling

@@ -38,34 +38,9 @@ bool is_plainly_inside(const fs::path& folder, const fs::path& file) {
   return true;
 }
 
-/// Removes its folder, with all that is in it.
-struct Staging {
-  explicit Staging(const fs::path& parent) : path(make_hidden_folder(parent)) {}
-  Staging(const Staging&) = delete;
-  Staging& operator=(const Staging&) = delete;
-  ~Staging() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-
-  fs::path path;
-};
-
 }  // namespace
 
-Destination::Destination(const fs::path& folder) : name_(folder) {
-  if (folder.empty()) refuse("the folder to write has no name");
-  std::error_code error;
-  path_ = fs::weakly_canonical(fs::absolute(folder), error);
-  if (error) refuse("{}: cannot be written: {}", name_, error.message());
-  if (!path_.has_filename()) path_ = path_.parent_path();
-  fs::path nearest = path_;
-  while (!exists(status_of(nearest))) nearest = nearest.parent_path();
-  if (!is_directory(status_of(nearest))) {
-    refuse("{}: is not a folder; name a folder for deploy to make",
-           nearest == path_ ? name_ : nearest.string());
-  }
-  if (!is_writable(nearest)) refuse("{}: no permission to write in {}", name_, nearest.string());
+Destination::Destination(const fs::path& folder) : name_(folder), path_(writable_folder(folder)) {
   if (!exists(status_of(path_ / list_name))) return;
 
   std::istringstream list{std::string(as_text(read_file(path_ / list_name)))};
@@ -159,19 +134,17 @@ void Destination::publish(const fs::path& made, const std::vector<std::string>& 
   try {
     without_interruption([&] {
       if (!exists(status_of(path_))) {
-        fs::create_directories(path_.parent_path());
-        const Staging staging(path_.parent_path());
-        stage(staging.path);
-        return fs::rename(staging.path, path_);
+        const StagedFolder staging(path_.parent_path());
+        stage(staging.path());
+        return fs::rename(staging.path(), path_);
       }
       if (spared.empty() && can_be_exchanged()) {
-        const Staging staging(path_.parent_path());
-        stage(staging.path);
-        fs::permissions(staging.path, status_of(path_).permissions());
-        if (holds_only_our_files() && exchange_folders(staging.path, path_)) return;
+        const StagedFolder staging(path_.parent_path());
+        stage(staging.path());
+        if (holds_only_our_files() && staging.exchange_with(path_)) return;
       }
-      const Staging staging(path_);
-      move_each(staging.path, stage(staging.path), spared);
+      const StagedFolder staging(path_);
+      move_each(staging.path(), stage(staging.path()), spared);
     });
   } catch (const fs::filesystem_error& error) {
     refuse("{}: cannot be written: {}", name_, error.code().message());
