@@ -18,6 +18,7 @@ target_sources(ferry_tools PRIVATE
   optimize/level.cpp
   optimize/optimize.cpp
   optimize/report.cpp
+  prune/axis_rules.cpp
   prune/channels.cpp
   prune/cost.cpp
   prune/cut.cpp
