@@ -8,10 +8,24 @@
 #include "base/unicode.h"
 
 namespace ferry::serve {
+namespace {
 
-ServedModel::ServedModel(std::filesystem::path path, const Settings& settings)
-    : path_(std::move(path)),
-      name_(as_valid_utf8(path_.stem().string())),
+bool is_folder(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return is_directory(path, ignored);
+}
+
+/// Every folder of `ferry deploy` has a model.onnx, so it goes by the folder's name.
+std::string name_of(const std::filesystem::path& path) {
+  if (!is_folder(path)) return path.stem();
+  return (absolute(path) / "").lexically_normal().parent_path().filename();
+}
+
+}  // namespace
+
+ServedModel::ServedModel(const std::filesystem::path& path, const Settings& settings)
+    : path_(is_folder(path) ? path / "model.onnx" : path),
+      name_(as_valid_utf8(name_of(path))),
       settings_(settings),
       places_(settings.queue) {}
 

@@ -18,7 +18,7 @@ namespace ferry::serve {
 /// A name that clients call, with the queue behind it and the version that answers now.
 class ServedModel {
  public:
-  ServedModel(std::filesystem::path path, const Settings& settings);
+  ServedModel(const std::filesystem::path& path, const Settings& settings);
 
   const std::string& name() const { return name_; }
   const std::filesystem::path& path() const { return path_; }

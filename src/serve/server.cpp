@@ -18,8 +18,10 @@ std::deque<ServedModel> name_models(const Settings& settings) {
     const ServedModel& added = models.emplace_back(path, settings);
     for (const ServedModel& other : models) {
       if (&other == &added || other.name() != added.name()) continue;
-      refuse("{} and {} would both be served as \"{}\"; rename one, or link to it by another name",
-             other.path().string(), path.string(), added.name());
+      refuse(
+          "{} and {} would both be served as \"{}\"; rename one, link to it by another name, "
+          "or name the folder of a model.onnx",
+          other.path().string(), path.string(), added.name());
     }
   }
   return models;

@@ -318,6 +318,15 @@ def test_it_listens_on_loopback_and_shares_no_port(cli, model):
         assert "Address already in use; choose another with --port" in refusal
 
 
+def test_a_deployed_folder_is_served_under_its_name(tmp_path):
+    for factor, name in enumerate(["first", "v1.2"], 2):
+        (tmp_path / name).mkdir()
+        save_scale(tmp_path / name / "model.onnx", factor)
+    with serving(f"{tmp_path}/first/", tmp_path / "v1.2") as server:
+        np.testing.assert_array_equal(server.infer("first", x=X), 2 * X)
+        np.testing.assert_array_equal(server.infer("v1.2", x=X), 3 * X)
+
+
 def test_what_cannot_be_served_is_refused_at_the_start(cli, model, tmp_path):
     def refusal(*arguments, **options):
         return cli("serve", "--port", 0, *arguments, status=2, **options).stderr
