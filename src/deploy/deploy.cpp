@@ -270,6 +270,11 @@ class Deployment {
           fmt::format("{} has been edited, so it was left as it is; remove it to get a new one",
                       (fs::path(report_.folder) / name).string()));
     }
+    if (!fs::exists(made_ / "lib/cmake") && !fs::exists(library_folder() / "cmake/ferry")) {
+      report_.warnings.emplace_back(
+          "example.cpp needs ferry's C++ library, which pip does not install; in a checkout, run "
+          "`./dev build && ./dev run cmake --install build --prefix DIR`");
+    }
     std::set<std::string> names = {"report.html", "report.json"};
     for (const fs::path& entry : fs::directory_iterator(made_)) {
       const std::string name = entry.filename();

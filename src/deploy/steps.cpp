@@ -215,7 +215,9 @@ Made quantize_step(const graph::Module& simplified, const verification::Judge& j
     if (report.calibration_samples > 0) {
       result += fmt::format(", calibrated on {} samples", report.calibration_samples);
     }
-    if (report.saturation.seen > 0) {
+    const bool is_for_x86 =
+        options.target.empty() || options.target == "x86_64" || options.target == "openvino";
+    if (is_for_x86 && report.saturation.seen > 0) {
       report.warnings.emplace_back(
           "outside ferry, on x86 without VNNI, ONNX Runtime would saturate on this int8 model; set "
           "session.x64quantprecision=1 there, or deploy one from `ferry quantize --reduce-range`");

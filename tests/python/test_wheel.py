@@ -93,6 +93,15 @@ def test_a_bare_venv_classifies_and_simplifies(venv, cli, tmp_path):
     assert_works(venv, cli, tmp_path)
 
 
+def test_its_example_says_where_the_cpp_library_is(venv, tmp_path):
+    model, out = tiny.save_classifier(tmp_path / "m.onnx"), tmp_path / "out"
+    assert "cmake --install" in run(
+        venv / "bin/ferry", "deploy", model, "-o", out, "--seconds", 0.01
+    )
+    error = run(ENVIRONMENT / "bin/cmake", "-B", "build", status=1, cwd=out)
+    assert "C++ library was not found" in error
+
+
 def test_it_needs_only_glibc_2_28(venv, tmp_path):
     [package] = venv.glob("lib/*/site-packages/ferry")
     assert all(entry.startswith("$ORIGIN") for entry in run_paths(package))
@@ -111,7 +120,7 @@ def test_what_it_holds_and_asks_for(wheel):
     assert tops == {"ferry", "_ferry_command.py"}
     assert {"ferry/py.typed", "ferry/_core.pyi", "ferry/_native/lib/libferry_cpu.so"} <= set(names)
     assert "ferry/_native/share/ferry/licenses/onnxruntime/LICENSE" in names
-    assert sorted(metadata.get_all("Provides-Extra")) == ["export", "ncnn"]
+    assert sorted(metadata.get_all("Provides-Extra")) == ["export", "ncnn", "ray"]
     needs = metadata.get_all("Requires-Dist")
     assert [each for each in needs if "extra" not in each or "onnxruntime" in each] == ["numpy"]
 
