@@ -48,7 +48,7 @@ ensure_environment() {
 prefer_own_libstdcxx() {
   local packages=("$environment"/lib/python3.??/site-packages)
   [[ -s ${packages[0]}/libstdcxx.pth ]] && return
-  echo 'import ctypes, sys; ctypes.CDLL(sys.prefix + "/lib/libstdc++.so.6")' \
+  echo 'import ctypes, sys; ctypes.CDLL(sys.base_prefix + "/lib/libstdc++.so.6")' \
     >"${packages[0]}/libstdcxx.pth"
 }
 
