@@ -5,6 +5,7 @@ add_executable(ferry
   command.cpp
   doctor.cpp
   flags.cpp
+  help.cpp
   main.cpp
   preprocess.cpp
   run.cpp

@@ -1,12 +1,10 @@
 #include "ferry/bundle.h"
 
-#include <fmt/format.h>
-
 #include <memory>
 
-#include "base/log.h"
 #include "bundle/report.h"
 #include "flags.h"
+#include "report.h"
 
 namespace ferry::cli {
 namespace {
@@ -27,10 +25,7 @@ Status run(const Arguments& arguments) {
   options.ort_library = arguments.ort_library;
   if (!arguments.recipe.empty()) options.recipe = Recipe::load(arguments.recipe);
   const BundleReport report = bundle(arguments.model, arguments.folder, options);
-  for (const std::string& warning : report.warnings) log::warning(warning);
-  fmt::print("{}",
-             arguments.json ? bundling::to_json_text(report) + "\n" : bundling::to_text(report));
-  return Status::done;
+  return print_report(report, arguments.json, bundling::to_text, bundling::to_json_text);
 }
 
 }  // namespace

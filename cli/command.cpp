@@ -2,9 +2,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <map>
 
 #include "base/log.h"
+#include "help.h"
 #include "runtime/version.h"
 
 namespace ferry::cli {
@@ -16,6 +18,58 @@ Argument add_list(CLI::App& app, const std::string& name, std::vector<T>& values
   CLI::Option* option = app.add_option(name, values, help);
   if (option->nonpositional()) option->allow_extra_args(false);
   return Argument(option);
+}
+
+CommandHelp help_of(const CLI::App& command) {
+  CommandHelp help = {command.get_name(), command.get_description(), {}};
+  for (const CLI::Option* option : command.get_options()) {
+    if (option == command.get_help_ptr()) continue;
+    ArgumentHelp& argument = help.arguments.emplace_back();
+    for (const std::string& name : option->get_snames()) argument.names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) argument.names.push_back("--" + name);
+    argument.placeholder = option->get_type_name();
+    argument.text = option->get_description();
+    argument.heading = option->get_positional()           ? "Arguments"
+                       : option->get_group() == "OPTIONS" ? "Options"
+                                                          : option->get_group();
+    argument.is_required = option->get_required();
+    argument.is_list = option->get_expected_max() > 1;
+  }
+  return help;
+}
+
+/// Of the command that was named, or else of the program.
+std::string help_text(const CLI::App& app) {
+  if (!app.get_subcommands().empty()) return command_help(help_of(*app.get_subcommands().front()));
+  std::vector<CommandHelp> commands;
+  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(help_of(*command));
+  return program_help(commands);
+}
+
+/// A mistyped word is told first, since it is often why something else seems to be missing.
+std::string explain(const CLI::App& app, const CLI::ParseError& error) {
+  std::vector<std::string> known;
+  if (app.get_subcommands().empty()) {
+    if (app.remaining().empty()) return std::string(error.what()) + "; see `ferry --help`";
+    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+    const std::string word = app.remaining().front();
+    return "there is no command \"" + word + "\"" + suggestion(word, known) +
+           "\n`ferry --help` lists the commands.";
+  }
+  const CLI::App& command = *app.get_subcommands().front();
+  const CommandHelp help = help_of(command);
+  std::string message = error.what();
+  if (message.starts_with(help.name + ": ")) message.erase(0, help.name.size() + 2);
+  for (const std::string& word : command.remaining()) {
+    if (!word.starts_with('-') || word == "--") continue;
+    for (const ArgumentHelp& argument : help.arguments) {
+      known.insert(known.end(), argument.names.begin(), argument.names.end());
+    }
+    const std::string name = word.substr(0, word.find('='));
+    message = help.name + " has no option " + name + suggestion(name, known);
+    break;
+  }
+  return message + "\nUsage: " + usage_line(help) + "; see `ferry " + help.name + " --help`.";
 }
 
 }  // namespace
@@ -36,7 +90,7 @@ Argument& Argument::help(const std::string& text) {
 }
 
 Argument& Argument::one_of(const std::vector<std::string>& words) {
-  option_->check(CLI::IsMember(words));
+  option_->check(CLI::IsMember(words).description(""));
   return *this;
 }
 
@@ -112,9 +166,8 @@ Argument Command::flag(const std::string& name, bool& value, const std::string& 
 }
 
 Status dispatch(const std::vector<CommandEntry>& commands, int argc, char** argv) {
-  CLI::App app("Takes a PyTorch model to fast, checked C++ inference.", "ferry");
-  app.set_version_flag("--version", describe_versions,
-                       "Print the versions of ferry and ONNX Runtime, and the instruction set");
+  CLI::App app("", "ferry");
+  app.set_version_flag("--version", describe_versions);
   app.require_subcommand(0, 1);
 
   bool verbose = false;
@@ -126,19 +179,27 @@ Status dispatch(const std::vector<CommandEntry>& commands, int argc, char** argv
     command.flag("-v,--verbose", verbose, "Say what is being done");
   }
 
+  // CLI11 takes the words from the back. `ferry help run` is `ferry run --help`.
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  std::ranges::reverse(words);
   try {
-    app.parse(argc, argv);
+    app.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    std::cout << help_text(app);
+    return Status::done;
   } catch (const CLI::Success& request) {
     app.exit(request);
     return Status::done;
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    const std::string name = chosen.empty() ? "" : chosen.front()->get_name() + " ";
-    log::error(std::string(error.what()) + "; see `ferry " + name + "--help`");
+    log::error(explain(app, error));
     return Status::bad_input;
   }
   if (app.get_subcommands().empty()) {
-    std::cerr << app.help();
+    std::cerr << help_text(app);
     return Status::bad_input;
   }
   log::set_verbose(verbose);

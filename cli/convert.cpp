@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "flags.h"
 #include "ncnn/operator_table.h"
 #include "ncnn/report.h"
+#include "report.h"
 
 namespace ferry::cli {
 namespace {
@@ -43,9 +43,7 @@ void declare_shared(Command& command, Arguments& arguments) {
 }
 
 Status print(const ConvertReport& report, bool json) {
-  for (const std::string& warning : report.warnings) log::warning(warning);
-  fmt::print("{}", json ? ncnn::to_json_text(report) + "\n" : ncnn::to_text(report));
-  return Status::done;
+  return print_report(report, json, ncnn::to_text, ncnn::to_json_text);
 }
 
 }  // namespace
@@ -56,7 +54,7 @@ Command::Action declare_convert(Command& command) {
     bool lists_operators = false;
   };
   const auto arguments = std::make_shared<Own>();
-  command.add("in", arguments->input, "FILE", "The ONNX model");
+  command.add("model", arguments->input, "MODEL", "The ONNX model");
   command.add("--to", arguments->options.to, "FORMAT", "The format (ncnn)").one_of({"ncnn"});
   flags::output(command, arguments->prefix)
       .placeholder("PREFIX")
@@ -81,7 +79,7 @@ Command::Action declare_onnx2ncnn(Command& command) {
     std::string param, bin;
   };
   const auto arguments = std::make_shared<Own>();
-  command.add("in", arguments->input, "FILE", "The ONNX model").required();
+  flags::model(command, arguments->input);
   command.add("param", arguments->param, "OUT.param", "The structure to write (ncnn.param)");
   command.add("bin", arguments->bin, "OUT.bin", "The weights to write (ncnn.bin)");
   declare_shared(command, *arguments);

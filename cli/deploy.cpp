@@ -1,13 +1,12 @@
 #include "ferry/deploy.h"
 
-#include <fmt/format.h>
-
 #include <memory>
 
 #include "accuracy_flags.h"
 #include "base/log.h"
 #include "deploy/report.h"
 #include "flags.h"
+#include "report.h"
 
 namespace ferry::cli {
 
@@ -37,7 +36,7 @@ Command::Action declare_deploy(Command& command) {
   flags::shape(command, options.shapes);
   command.add("--target", options.target, "NAME",
               "Another machine: aarch64, x86_64, ncnn, tensorrt or openvino (this one)");
-  command.add("--runtime", arguments->runtime, "PATH",
+  command.add("--runtime", arguments->runtime, "ZIP|DIR",
               "For aarch64 and x86_64: the runtime's folder or .zip, as for `ferry bundle`");
   command
       .add("--precision", options.precisions, "NAME,...",
@@ -57,10 +56,8 @@ Command::Action declare_deploy(Command& command) {
     chosen.runtime = arguments->runtime;
     chosen.on_step = [](const std::string& doing) { log::note(doing); };
     const DeployReport report = deploy(arguments->source, arguments->folder, chosen);
-    for (const std::string& warning : report.warnings) log::warning(warning);
-    fmt::print("{}", arguments->json ? deployment::to_json_text(report) + "\n"
-                                     : deployment::to_text(report));
-    return Status::done;
+    return print_report(report, arguments->json, deployment::to_text,
+                        [](const DeployReport& made) { return deployment::to_json_text(made); });
   };
 }
 

@@ -26,7 +26,9 @@ Command::Action declare_export(Command& command) {
               "The validation transform, from which the recipe is read");
   flags::labels(command, arguments->labels);
   flags::recipe(command, arguments->recipe).help("The recipe, stated outright");
-  command.add("--opset", arguments->opset, "N", "The ONNX opset, 11 or later (default: 17 or 18)")
+  command
+      .add("--opset", arguments->opset, "N",
+           "The ONNX opset, 11 or later (17, or what the model needs)")
       .between(11, 99);
   flags::shape(command, arguments->shapes);
   command.add("--input-names", arguments->input_names, "A,B", "Names for the inputs")

@@ -55,7 +55,7 @@ Status run_command_line(int argc, char** argv) {
       {"verify", "Compare two models, or one model on two providers", declare_verify},
       {"bundle", "Write a folder that runs a model on a board or a server", declare_bundle},
       {"convert", "Write a model for ncnn, checked by running it there", declare_convert},
-      {"onnx2ncnn", "The same, with the arguments of ncnn's old converter", declare_onnx2ncnn},
+      {"onnx2ncnn", "Convert to ncnn, with the arguments of its old converter", declare_onnx2ncnn},
 #endif
   };
 #ifndef FERRY_RUNTIME_ONLY

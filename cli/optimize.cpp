@@ -1,12 +1,10 @@
 #include "ferry/optimize.h"
 
-#include <fmt/format.h>
-
 #include <memory>
 
 #include "accuracy_flags.h"
-#include "base/log.h"
 #include "passes/optimize/report.h"
+#include "report.h"
 
 namespace ferry::cli {
 
@@ -20,9 +18,9 @@ Command::Action declare_optimize(Command& command) {
   };
   const auto arguments = std::make_shared<Arguments>();
   OptimizeOptions& options = arguments->options;
-  command.add("in", arguments->input, "FILE", "The ONNX model").required();
+  flags::model(command, arguments->input);
   flags::output(command, arguments->output).required();
-  command.add("--target", options.target, "NAME", "cpu (the default), cuda or tensorrt");
+  command.add("--target", options.target, "NAME", "What will run it: cpu, cuda or tensorrt (cpu)");
   command.add("--skip", options.skip, "A,B", "Fusions to leave out, such as attention")
       .comma_separated();
   command.add("--level", options.level, "LEVEL",
@@ -43,10 +41,8 @@ Command::Action declare_optimize(Command& command) {
     OptimizeOptions chosen = arguments->options;
     chosen.accuracy = arguments->accuracy.chosen();
     const OptimizeReport report = optimize(arguments->input, arguments->output, chosen);
-    for (const std::string& warning : report.warnings) log::warning(warning);
-    fmt::print("{}",
-               arguments->json ? passes::to_json_text(report) + "\n" : passes::to_text(report));
-    return report.is_written ? Status::done : Status::failed;
+    return print_report(report, arguments->json, passes::to_text, passes::to_json_text,
+                        arguments->output);
   };
 }
 

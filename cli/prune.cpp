@@ -1,12 +1,10 @@
 #include "ferry/prune.h"
 
-#include <fmt/format.h>
-
 #include <memory>
 
 #include "accuracy_flags.h"
-#include "base/log.h"
 #include "passes/prune/report.h"
+#include "report.h"
 
 namespace ferry::cli {
 namespace {
@@ -24,13 +22,13 @@ struct Arguments {
 Command::Action declare_prune(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   PruneOptions& options = arguments->options;
-  command.add("in", arguments->input, "FILE", "The float ONNX model").required();
+  flags::model(command, arguments->input).help("The float ONNX model");
   flags::output(command, arguments->output).required();
   command.add("--speedup", options.speedup, "X", "How many times as fast it must be, such as 1.2")
       .required();
   add_accuracy_flags(command, arguments->accuracy);
   command.add("--measure", options.measure, "WHAT",
-              "time on this machine (the default), or flops for another");
+              "What X is of: time on this machine, or flops for another (time)");
   command.add("--curve-points", options.curve_points, "N",
               "Measure the trade at this many speed-ups, up to X (3)");
   flags::shape(command, options.shapes);
@@ -42,10 +40,8 @@ Command::Action declare_prune(Command& command) {
   return [arguments] {
     arguments->options.accuracy = arguments->accuracy.chosen();
     const PruneReport report = prune(arguments->input, arguments->output, arguments->options);
-    for (const std::string& warning : report.warnings) log::warning(warning);
-    fmt::print("{}",
-               arguments->json ? passes::to_json_text(report) + "\n" : passes::to_text(report));
-    return report.is_written ? Status::done : Status::failed;
+    return print_report(report, arguments->json, passes::to_text, passes::to_json_text,
+                        arguments->output);
   };
 }
 

@@ -1,13 +1,11 @@
 #include "ferry/quantize.h"
 
-#include <fmt/format.h>
-
 #include <memory>
 
 #include "accuracy_flags.h"
 #include "base/error.h"
-#include "base/log.h"
 #include "passes/quantize/report.h"
+#include "report.h"
 
 namespace ferry::cli {
 namespace {
@@ -36,17 +34,18 @@ QuantizeOptions options_of(const Arguments& arguments) {
 Command::Action declare_quantize(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   QuantizeOptions& options = arguments->options;
-  command.add("in", arguments->input, "FILE", "The float ONNX model").required();
+  flags::model(command, arguments->input).help("The float ONNX model");
   flags::output(command, arguments->output).required();
   add_accuracy_flags(command, arguments->accuracy);
   command.flag("--static", arguments->is_static, "Fix ranges from the data (for convolutions)");
   command.flag("--dynamic", arguments->is_dynamic, "Find ranges in each run (for transformers)");
   command.add("--target", options.target, "NAME",
-              "Another machine: x86_64, aarch64, openvino, tensorrt or ncnn");
+              "Another machine: x86_64, aarch64, openvino, tensorrt or ncnn (this one)");
   command.add("--ranges", options.ranges, "RULE",
-              "least-error (the default), min-max, percentile or entropy");
+              "How ranges are chosen: least-error, min-max, percentile or entropy (least-error)");
   command.add("--percentile", options.percentile, "P", "For --ranges percentile (99.999)");
-  command.add("--rounding", options.rounding, "RULE", "compensated (the default) or nearest");
+  command.add("--rounding", options.rounding, "RULE",
+              "How weights are rounded: compensated or nearest (compensated)");
   command.flag("--reduce-range", options.reduce_range, "7-bit weights, on which no CPU saturates");
   command.add("--keep-float", options.keep_float, "A,B", "Layers to leave in float")
       .comma_separated();
@@ -59,10 +58,8 @@ Command::Action declare_quantize(Command& command) {
   return [arguments] {
     const QuantizeReport report =
         quantize(arguments->input, arguments->output, options_of(*arguments));
-    for (const std::string& warning : report.warnings) log::warning(warning);
-    fmt::print("{}",
-               arguments->json ? passes::to_json_text(report) + "\n" : passes::to_text(report));
-    return report.is_written ? Status::done : Status::failed;
+    return print_report(report, arguments->json, passes::to_text, passes::to_json_text,
+                        arguments->output);
   };
 }
 

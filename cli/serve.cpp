@@ -96,7 +96,8 @@ Command::Action declare_serve(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   serve::Settings& settings = arguments->settings;
   command
-      .add("models", arguments->models, "MODEL", "ONNX models, each served under its file's stem")
+      .add("models", arguments->models, "MODEL",
+           "ONNX models, or folders from `ferry deploy`, each served under its name")
       .required();
   command.add("--port", settings.port, "N", "The port, or 0 for any that is free (8000)")
       .between(0, 65535);
@@ -113,8 +114,8 @@ Command::Action declare_serve(Command& command) {
            "The requests that a model accepts at once; more get status 503 (128)")
       .between(1, 1000);
   command
-      .add("--timeout", settings.timeout_seconds, "SECONDS",
-           "A client's time to send a request, to take the reply, or to stay idle (30)")
+      .add("--timeout", settings.timeout_seconds, "S",
+           "A client's seconds to send a request, to take the reply, or to stay idle (30)")
       .between(0.1, 86400);
   command.flag("--check", arguments->check, "Load and check the models, and serve nothing");
   flags::running(command, settings.options);

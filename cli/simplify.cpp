@@ -1,15 +1,13 @@
 #include "ferry/simplify.h"
 
-#include <fmt/format.h>
-
 #include <memory>
 
 #include "base/byte_size.h"
 #include "base/error.h"
-#include "base/log.h"
 #include "base/npy.h"
 #include "flags.h"
 #include "passes/simplify/report.h"
+#include "report.h"
 
 namespace ferry::cli {
 namespace {
@@ -47,10 +45,10 @@ void declare_onnxsim_arguments(Command& command, OnnxsimArguments& onnxsim,
   const auto flag = [&](const char* name, bool& value, const char* help) {
     command.flag(name, value, help).group(group);
   };
-  command.add("out", onnxsim.output, "The same as -o").placeholder("FILE");
+  command.add("out", onnxsim.output, "The same as -o").placeholder("OUT");
   command.add("check_n", options.sample_count, "The least number of samples to check on")
       .between(0, 10000)
-      .placeholder("N");
+      .placeholder("CHECK_N");
   list("--overwrite-input-shape", onnxsim.shapes, "NAME:1,3,224,224", "The same as --shape");
   list("--input-shape", onnxsim.old_style_shapes, "NAME:1,3,224,224", "Its older name");
   list("--test-input-shape", options.test_shapes, "NAME:1,3,224,224",
@@ -68,7 +66,7 @@ void declare_onnxsim_arguments(Command& command, OnnxsimArguments& onnxsim,
   flag("--include-subgraph", onnxsim.include_subgraph, "Always so");
   // Given bare, these hold one empty word.
   list("--no-large-tensor", onnxsim.largest_tensor, "[SIZE]",
-       "Fold into no tensor over this size (default: 1KB)")
+       "Fold into no tensor over this size (1KB)")
       .may_be_bare();
   list("--skip-optimization,--skip-optimizer", onnxsim.skip, "[RULE]",
        "Leave out these rules; with none, all but constant folding")
@@ -122,7 +120,7 @@ const std::string& output_of(const Arguments& arguments) {
 Command::Action declare_simplify(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   SimplifyOptions& options = arguments->options;
-  command.add("in", arguments->input, "FILE", "The ONNX model").required();
+  flags::model(command, arguments->input);
   flags::output(command, arguments->output);
   flags::shape(command, options.shapes);
   command.add("--opset,--target-opset", options.opset, "N", "Convert to this opset").between(7, 99);
@@ -137,10 +135,7 @@ Command::Action declare_simplify(Command& command) {
   return [arguments] {
     const std::string& output = output_of(*arguments);
     const SimplifyReport report = simplify(arguments->input, output, options_of(*arguments));
-    for (const std::string& warning : report.warnings) log::warning(warning);
-    fmt::print("{}",
-               arguments->json ? passes::to_json_text(report) + "\n" : passes::to_text(report));
-    return Status::done;
+    return print_report(report, arguments->json, passes::to_text, passes::to_json_text, output);
   };
 }
 

@@ -24,7 +24,7 @@ CHANNEL = 3
 
 
 def _export(arguments: dict[str, Any], verbose: bool) -> dict[str, Any]:
-    report = run(Request(**arguments, verbose=verbose))
+    report = run(Request(**arguments, verbose=verbose, shows_steps=sys.stderr.isatty()))
     # JSON has no way to hold the bytes of a file name that is not UTF-8.
     fields = _convert_strings(
         dataclasses.asdict(report), lambda text: _bytes(text).decode(errors="replace")

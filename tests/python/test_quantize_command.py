@@ -125,7 +125,7 @@ def test_bad_data(command, folder):
 
 def test_a_missing_output_folder_is_refused_before_the_data_is_read(cli, folder):
     result = cli("quantize", "net.onnx", "-o", "no/q.onnx", "--data", "none", status=2, cwd=folder)
-    assert "no/q.onnx: its folder does not exist" in result.stderr
+    assert "no/q.onnx: cannot be written: there is no folder" in result.stderr
 
 
 def test_nan_inside_the_model_names_its_node(command, folder):

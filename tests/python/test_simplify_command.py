@@ -56,7 +56,7 @@ def test_it_prints_operators_and_size_before_and_after(cli, source):
     assert ["BatchNormalization", "1", "0"] in rows
     assert ["all", "nodes", "7", "4"] in rows
     assert any(row[:1] == ["size"] for row in rows)
-    assert rows[-1][0] == "agrees"
+    assert [row[0] for row in rows[-2:]] == ["agrees", "wrote"]
     assert "fuse_batch_norm on BatchNormalization" in result.stderr
 
 

@@ -61,7 +61,7 @@ class Exporters:
             yield Candidate("dynamo", second)
 
     def _try(self, name: str, export: Callable[[], onnx.ModelProto]) -> onnx.ModelProto | None:
-        self.journal.detail(f"exporting with {name}")
+        self.journal.step(f"exporting with {name}")
         try:
             with self.journal.silenced():
                 return self._at_opset(export())

@@ -13,11 +13,16 @@ from pathlib import Path
 @dataclass
 class Journal:
     verbose: bool = False
+    shows_steps: bool = False
     warnings: list[str] = field(default_factory=list)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
+
+    def step(self, doing: str) -> None:
+        if self.verbose or self.shows_steps:
+            print(f"ferry: {doing}", file=sys.stderr)
 
     def detail(self, message: str) -> None:
         if self.verbose:

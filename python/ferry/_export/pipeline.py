@@ -34,14 +34,14 @@ def run_pipeline(request: Request) -> ExportReport:
     newest = onnx.defs.onnx_opset_version()
     if (request.opset or 0) > newest:
         refuse(f"opset {request.opset} is unknown to onnx {onnx.__version__}; {newest} is its last")
-    journal = Journal(request.verbose)
+    journal = Journal(request.verbose, request.shows_steps)
     with ExitStack() as stack:
         stack.enter_context(journal.without_logs())
         stack.enter_context(torch.random.fork_rng(devices=[]))
         code = stack.enter_context(closing(UserCode()))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ferry-")))
 
-        journal.detail("loading the model")
+        journal.step("loading the model")
         checkpoint = None
         if request.checkpoint is not None:
             checkpoint = Checkpoint.read(Path(request.checkpoint), journal)
@@ -57,7 +57,7 @@ def run_pipeline(request: Request) -> ExportReport:
         chosen = chosen and fit_recipe(chosen, inputs, journal)
         recipe = chosen.recipe if chosen else None
 
-        journal.detail("running the model in PyTorch")
+        journal.step("running the model in PyTorch")
         plan = make_plan(network, inputs, source.name, journal)
         input_names = [each.name for each in plan.inputs]
         answer = plan.traced.expected[0]
@@ -125,7 +125,7 @@ def _first_right(
     """The first exporter's file that agrees with PyTorch."""
     network, plan = exporters.network, exporters.plan
     for candidate in exporters.candidates():
-        exporters.journal.detail("checking the file against PyTorch")
+        exporters.journal.step("checking the file against PyTorch")
         # The ONNX library takes only UTF-8 names.
         file_name = Path(request.output).name.encode(errors="replace").decode()
         path = Path(tempfile.mkdtemp(dir=exporters.folder)) / file_name

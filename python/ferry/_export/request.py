@@ -33,6 +33,7 @@ class Request:
     keep_initializers_as_inputs: bool = False
     data: PathLike | Sequence[PathLike] = ()
     verbose: bool = False
+    shows_steps: bool = False
 
     @property
     def data_paths(self) -> list[Path]:

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "graph/onnx/io.h"
 #include "graph/onnx/standard.h"
+#include "passes/common/trial.h"
 #include "passes/simplify/faults.h"
 #include "passes/simplify/interface.h"
 #include "passes/simplify/spell_out.h"
@@ -123,6 +124,7 @@ Simplified simplify(Module module, const std::string& name, const SimplifyOption
 SimplifyReport simplify_to_file(Module module, const std::string& name,
                                 const std::filesystem::path& output,
                                 const SimplifyOptions& options) {
+  require_folder_of(output);
   Simplified result = simplify(std::move(module), name, options);
   using enum graph::ExternalData;
   result.report.after.bytes =
