@@ -1,15 +1,17 @@
 #include "cpu/kernels/bf16.h"
 
-#ifdef __x86_64__
+#include <cstdlib>
+
 #include "base/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/bf16.cpp"
 #include <hwy/foreach_target.h>
 
 #include "cpu/kernels/gemm-inl.h"
 
-#if HWY_TARGET == HWY_AVX3
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
+
+#if HWY_TARGET == HWY_AVX3
 namespace {
 
 struct PairProducts {
@@ -41,30 +43,30 @@ void narrow_to_bf16(const float* from, Index count, float* to) {
 
 void multiply_bf16(const Gemm& gemm) { multiply_in_blocks<PairProducts>(gemm); }
 
+#else
+void narrow_to_bf16(const float* /*from*/, Index /*count*/, float* /*to*/) { std::abort(); }
+void multiply_bf16(const Gemm& /*gemm*/) { std::abort(); }
+#endif
+
 }  // namespace ferry::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-#endif
 
 #if HWY_ONCE
 namespace ferry::cpu {
 
-bool has_bf16(Isa isa) { return isa == Isa::avx512_vnni && __builtin_cpu_supports("avx512bf16"); }
-
-void narrow_to_bf16(const float* from, Index count, float* to) {
-  N_AVX3::narrow_to_bf16(from, count, to);
+bool has_bf16([[maybe_unused]] Isa isa) {
+#ifdef __x86_64__
+  return isa == Isa::avx512_vnni && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
 }
 
-void multiply_bf16(const Gemm& gemm) { N_AVX3::multiply_bf16(gemm); }
+void narrow_to_bf16(const float* from, Index count, float* to) {
+  FERRY_FOR_ISA(Isa::avx512, narrow_to_bf16)(from, count, to);
+}
 
-}  // namespace ferry::cpu
-#endif
-
-#else
-namespace ferry::cpu {
-
-bool has_bf16(Isa /*isa*/) { return false; }
-void narrow_to_bf16(const float* /*from*/, Index /*count*/, float* /*to*/) { std::abort(); }
-void multiply_bf16(const Gemm& /*gemm*/) { std::abort(); }
+void multiply_bf16(const Gemm& gemm) { FERRY_FOR_ISA(Isa::avx512, multiply_bf16)(gemm); }
 
 }  // namespace ferry::cpu
 #endif
