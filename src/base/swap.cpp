@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-const fs::path& made(const fs::path& folder) {
+fs::path made(const fs::path& folder) {
   fs::create_directories(folder);
   return folder;
 }
