@@ -28,13 +28,13 @@ OTHERS_FLAGS = {"--config", "--parallel", "--bf16", "--int8", "--calib", "--shap
 OTHERS_FLAGS |= {"--duration", "--iterations", "--user", "--cpus", "--gpus", "--build-arg"}
 OTHERS_FLAGS |= {"--strip", "--full", "--quick", "--cache", "--photos"}
 
-# These examples are checked for their names alone. Other tests run their like.
+# Examples that need these are only checked for their names, or compiled.
 NOT_RUN = {
     "a download": r"timm:|torchvision:|hf:",
     "a GPU": r"--provider (cuda|tensorrt)",
     "a cross build": r"--target aarch64|ferry self-test",
     "a cluster": r"ferry\.ray",
-    "a model that is large enough to time": r"ferry(\.|::)(prune|quantize)\(|ferry\.optimize\(",
+    "a timing": r"ferry(\.|::)(prune|quantize)\(|ferry::deploy",
 }
 
 
@@ -219,6 +219,8 @@ def test_python_examples_run(folder, text):
         "model": ferry.Model("yolov8n-seg.onnx"),
         "model_proto": onnx.load("model.onnx"),
         "array": np.zeros((1, 3, 32, 32), "f"),
+        "ids": np.load("samples.npz")["input_ids"],
+        "mask": np.ones((16, 12), np.int64),
     }
     if "val_transform" in text:
         given |= training()
@@ -260,7 +262,7 @@ def test_cpp_examples_compile_and_run(build, folder):
         [COMPILER, "-std=c++20", source, "-o", "examples", *flags, *libraries], check=True
     )
     for number, (page, text) in enumerate(examples):
-        if is_run(text) and not re.search(r"ferry::(deploy|optimize)", text):
+        if is_run(text):
             model = "yolov8n-seg.onnx" if page == "detection.md" else "net.onnx"
             subprocess.run(["./examples", str(number), model], check=True)
 

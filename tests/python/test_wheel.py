@@ -12,7 +12,7 @@ import pytest
 import skimage
 
 import tiny_models as tiny
-from installs import BARE, ENVIRONMENT, ROOT, on_oldest_glibc, run, run_paths, shared_symbols
+from installs import BARE, ENVIRONMENT, ROOT, on_oldest_glibc, run, run_paths, shared_symbols, tool
 
 pytestmark = pytest.mark.full
 
@@ -98,7 +98,8 @@ def test_its_example_says_where_the_cpp_library_is(venv, tmp_path):
     assert "cmake --install" in run(
         venv / "bin/ferry", "deploy", model, "-o", out, "--seconds", 0.01
     )
-    error = run(ENVIRONMENT / "bin/cmake", "-B", "build", status=1, cwd=out)
+    env = {"PATH": f"{ENVIRONMENT}/bin:{BARE['PATH']}", "CXX": str(tool("g++"))}
+    error = run("cmake", "-G", "Ninja", "-B", "build", status=1, env=env, cwd=out)
     assert "C++ library was not found" in error
 
 
