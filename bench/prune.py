@@ -74,11 +74,8 @@ def measure(cache: Path, photos: Path | None) -> dict[str, str]:
         print("pruning needs labelled --photos; see docs/performance.md", file=sys.stderr)
         return {}
     pruned = cache / "pruned.onnx"
-    rows = []
-    for title, source in NETWORKS.items():
-        print(f"pruning {title}", file=sys.stderr)
-        rows += [[title, *row] for row in measure_curve(exported(cache, source), pruned, photos)]
-    header = ["Model", "Speed", "FLOPs", "Weights", "dB", "Same top-1", "Top-1"]
+    rows = measure_curve(exported(cache, NETWORKS["ResNet-18"]), pruned, photos)
+    header = ["Speed", "FLOPs", "Weights", "dB", "Same top-1", "Top-1"]
     return {
         "prune-curve": table(header, rows),
         "prune-target": measure_target(exported(cache, NETWORKS["ResNet-50"]), pruned, photos),

@@ -8,7 +8,7 @@ namespace ferry::cpu {
 /// For a Depthwise or a ByteDepthwise. Each thread gets what it made in the product before: some
 /// rows of a large picture, or some channels of a small one.
 template <typename Convolution>
-Job schedule_depthwise(std::string name, const Convolution& convolution, const Dims& output,
+Job schedule_depthwise(const char* name, const Convolution& convolution, const Dims& output,
                        const Machine& machine, int threads) {
   constexpr Index fewest_rows = 7;
   const Index rows = output.n * output.h;
@@ -17,7 +17,7 @@ Job schedule_depthwise(std::string name, const Convolution& convolution, const D
       output.pixels() <= most_rows_in_block(machine) ? 1 : std::min(tasks, rows / fewest_rows);
   const Grid grid{Split(rows, bands),
                   Split(output.c, tasks / std::max<Index>(bands, 1), cache_line_bytes)};
-  return {.kernel = std::move(name),
+  return {.kernel = name,
           .tasks = output.w > 0 ? grid.size() : 0,
           .run = [=, isa = machine.isa](Index task, std::byte* /*scratch*/) {
             convolve(isa, convolution, grid.rows_of(task), grid.panels_of(task));
