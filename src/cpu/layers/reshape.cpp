@@ -41,7 +41,8 @@ Integers resolve(const Integers& stated, const Integers& input, bool zero_copies
 
 /// `reshape(tracer, input's shape)` gives the result's.
 std::optional<Lowered> lower_as_reshape(const Node& node, const Lowering& lowering,
-                                        std::vector<ValueId> inputs, Index rank, auto reshape) {
+                                        std::vector<ValueId> inputs, Index rank,
+                                        const auto& reshape) {
   if (rank < 1 || rank > most_axes) return std::nullopt;
   const Trace trace = [input = inputs[0], reshape](Tracer& tracer) {
     const Integers shape = reshape(tracer, tracer.shape(input));
