@@ -38,12 +38,18 @@ std::size_t l2_cache_bytes() {
 }
 
 #ifdef __x86_64__
+bool is_amd() { return __builtin_cpu_is("amd"); }
+bool halves_avx512() { return __builtin_cpu_is("amdfam19h"); }
+
 FlushDenormals::FlushDenormals() : saved_(_mm_getcsr()) {
   constexpr std::uint32_t flush_results_and_inputs = 0x8040;
   _mm_setcsr(saved_ | flush_results_and_inputs);
 }
 FlushDenormals::~FlushDenormals() { _mm_setcsr(saved_); }
 #else
+bool is_amd() { return false; }
+bool halves_avx512() { return false; }
+
 // ARM cores take no longer over them.
 FlushDenormals::FlushDenormals() = default;
 FlushDenormals::~FlushDenormals() = default;

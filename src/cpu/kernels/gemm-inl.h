@@ -10,6 +10,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/machine.h"
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/vectors-inl.h"
 
@@ -24,13 +25,14 @@ inline constexpr int tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ?
 /// NEON multiplies by any lane of a register. x86 broadcasts from memory, which costs it nothing.
 inline constexpr bool multiplies_by_lane = HWY_ARCH_ARM_A64;
 
-/// One prefetch for every three or four cache lines of B: three tiles then cover nearly all of
-/// them.
-constexpr int rows_per_prefetch(Index vectors, int unroll) {
+/// For every four rows of B. Three tiles must leave no cache line out: AMD's own prefetcher gives
+/// up on a stream with gaps. A tile is short when there are few, so the widest of those do more.
+constexpr int prefetches(Index rows, Index vectors, int unroll) {
   const Index floats = vectors * lanes;
-  return std::min(unroll, floats > 2 * cache_line_floats   ? 1
-                          : floats > cache_line_floats / 2 ? 2
-                                                           : 4);
+  if (floats > 3 * cache_line_floats && rows < tile_rows) return 6;
+  return std::max(4 / unroll, floats > 2 * cache_line_floats   ? 4
+                              : floats > cache_line_floats / 2 ? 2
+                                                               : 1);
 }
 
 /// Fetches the next block of B into L2, evenly over the work on this one. Weights come from main
@@ -130,7 +132,10 @@ class Tile {
   HWY_INLINE void add_unrolled(const T* (&a)[Rows], Index k, const T* b, Prefetcher& prefetcher,
                                std::integer_sequence<int, Steps...>) {
     const auto prefetch_at = [&](int step) HWY_ATTR {
-      if (step % rows_per_prefetch(Vectors, unroll) == 0) prefetcher.advance();
+      constexpr int count = prefetches(Rows, Vectors, unroll);
+      const int due = divide_up((step + 1) * count, 4) - divide_up(step * count, 4);
+      if (due > 0) prefetcher.advance();
+      if (due > 1) prefetcher.advance();
     };
     if constexpr (multiplies_by_lane) {
       Sum values[Rows];
@@ -215,15 +220,18 @@ void multiply_block(const GemmFor<Products>& gemm) {
   static constexpr auto tile_kernels =
       list_tile_kernels<Products>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
   const int tiles = divide_up(gemm.rows, tile_rows);
-  const Index row_bytes = gemm.vectors * lanes * sizeof(float);
-  const Index distance = gemm.taps * gemm.depth * row_bytes;
-  Prefetcher prefetcher{
-      reinterpret_cast<std::uintptr_t>(gemm.b) + distance,
-      static_cast<int>(row_bytes) * rows_per_prefetch(gemm.vectors, Products::unroll) / tiles};
 
   // Tiles differ by one row at most: a last tile of one or two rows would be slow.
   const int fewest_rows = static_cast<int>(gemm.rows) / tiles;
   const int taller_tiles = static_cast<int>(gemm.rows) % tiles;
+
+  const int row_bytes = gemm.vectors * lanes * sizeof(float);
+  const int count =
+      taller_tiles * prefetches(fewest_rows + 1, gemm.vectors, Products::unroll) +
+      (tiles - taller_tiles) * prefetches(fewest_rows, gemm.vectors, Products::unroll);
+  Prefetcher prefetcher{
+      reinterpret_cast<std::uintptr_t>(gemm.b) + gemm.taps * gemm.depth * row_bytes,
+      std::min<Index>(4 * row_bytes / count, cache_line_bytes)};
   for (Index tile = 0, row = 0; tile < tiles; ++tile) {
     const Index rows = fewest_rows + (tile < taller_tiles ? 1 : 0);
     tile_kernels[(gemm.vectors - 1) * tile_rows + rows - 1](gemm, row, prefetcher);
@@ -237,15 +245,14 @@ void multiply_block(const GemmFor<Products>& gemm) {
 
 template <typename Products>
 void multiply_in_blocks(const GemmFor<Products>& gemm) {
-  // With few rows, a block of B that stays in L1 leaves the path from L2 free for the prefetches.
-  // With many, it is better to pass over C less often.
+  // With few rows, a block of B that stays in L1 leaves Intel's path from L2 free for the
+  // prefetches. With many, or on AMD's cores, it is better to pass over C less often.
   const Index row_bytes = gemm.vectors * lanes * sizeof(float);
   constexpr Index few_rows = 6 * tile_rows;
   constexpr Index half_of_l1 = 16 << 10;
   constexpr Index long_block = 512;
-  const Index block_depth = (gemm.usual_rows > 0 ? gemm.usual_rows : gemm.rows) <= few_rows
-                                ? half_of_l1 / row_bytes
-                                : long_block;
+  const bool few = (gemm.usual_rows > 0 ? gemm.usual_rows : gemm.rows) <= few_rows;
+  const Index block_depth = few && !is_amd() ? half_of_l1 / row_bytes : long_block;
   if (gemm.taps * gemm.depth <= block_depth) return multiply_block<Products>(gemm);
 
   // A block is several short taps, or a part of a long one. C carries the sums between blocks.

@@ -23,9 +23,10 @@ bool winograd_applies(const Window& window) {
 }
 
 double estimate_cycles(const WinogradProblem& problem, Index tile_size, const Machine& machine) {
-  constexpr double multiplies_per_cycle = 1.8;  // Of whole vectors.
-  constexpr double bytes_per_cycle = 5;         // From beyond L2.
-  constexpr double cycles_per_point = 5;        // To transform one vector, in or out.
+  const double multiplies_per_cycle =  // Of whole vectors.
+      machine.isa >= Isa::avx512 && halves_avx512() ? 0.95 : 1.8;
+  constexpr double bytes_per_cycle = 5;   // From beyond L2.
+  constexpr double cycles_per_point = 5;  // To transform one vector, in or out.
 
   const Dims& output = problem.output;
   const Tiling tiling(std::max<Index>(tile_size, 1), output);
