@@ -42,15 +42,14 @@ void Convolution::prepare(const Machine& machine, WeightStore& store) {
   zeros_ = store.allocate(machine.padded(filters.inputs));
   bias_ = description_.pack_bias(machine, store);
 
-  // Winograd saves more than bfloat16 does, and would magnify its rounding.
   constexpr Index fewest_narrow_inputs = 32;
   bf16_ = machine.precision == Precision::bf16 && filters.groups == 1 &&
-          filters.inputs >= fewest_narrow_inputs && !winograd_applies(description_.rule.stated());
+          filters.inputs >= fewest_narrow_inputs;
   if (is_depthwise()) {
     depthwise_weights_ = pack_depthwise(filters, machine, store);
-  } else if (bf16_) {
+  } else if (bf16_ && !winograd_applies(description_.rule.stated())) {
     WeightStore temporary;
-    panels_ = narrow_panels(pack(machine, temporary), filters.taps, machine, store);
+    derived_panels_[0] = narrow_panels(pack(machine, temporary), filters.taps, machine, store);
   } else {
     panels_ = pack(machine, store);
   }
@@ -112,15 +111,18 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool framed,
   const Index tile_size = is_stem  ? Stem::tile_size
                           : framed ? 0
                                    : choose_winograd_tile(convolution, machine);
-  if (tile_size == 0) return schedule_direct(convolution, framed, machine, threads);
-
-  const std::lock_guard lock(winograd_mutex_);
-  std::vector<Panel>& transformed = winograd_panels_[tile_size];
-  if (transformed.empty()) {
-    transformed = is_stem ? transform_stem(panels_, convolution.window, machine, *store_)
-                          : transform_panels(panels_, tile_size, machine, *store_);
+  if (tile_size != 0 || bf16_) {
+    const std::lock_guard lock(derived_mutex_);
+    std::vector<Panel>& derived = derived_panels_[tile_size];
+    if (derived.empty()) {
+      derived = is_stem ? transform_stem(panels_, convolution.window, machine, *store_)
+                : tile_size != 0
+                    ? transform_panels(panels_, tile_size, machine, *store_)
+                    : narrow_panels(panels_, convolution.window.taps(), machine, *store_);
+    }
+    convolution.panels = derived;
   }
-  convolution.panels = transformed;
+  if (tile_size == 0) return schedule_direct(convolution, framed, machine, threads);
   return is_stem ? schedule_stem(convolution, machine, threads)
                  : schedule_winograd(convolution, tile_size, machine, threads);
 }

@@ -66,11 +66,11 @@ class Convolution : public Layer {
   const float* zeros_ = nullptr;
   const float* depthwise_weights_ = nullptr;
   std::vector<Panel> panels_;
-  bool bf16_ = false;
+  bool bf16_ = false;  ///< Whether direct convolution multiplies in bfloat16.
 
-  // Made from panels_ when a size of input first calls for them.
-  mutable std::mutex winograd_mutex_;
-  mutable std::map<Index, std::vector<Panel>> winograd_panels_;
+  // By Winograd's tile size, or 0 for bfloat16. Made when a size of input first calls for them.
+  mutable std::mutex derived_mutex_;
+  mutable std::map<Index, std::vector<Panel>> derived_panels_;
 };
 
 }  // namespace ferry::cpu

@@ -8,7 +8,8 @@ namespace {
 WinogradProblem problem_of(const PackedConvolution& convolution, const Machine& machine) {
   return {.output = convolution.output.dims,
           .depth = convolution.input.dims.c,
-          .direct_depth = convolution.input.dims.c,
+          // Winograd would magnify bfloat16's rounding, so only direct convolution gains from it.
+          .direct_depth = divide_up(convolution.input.dims.c, convolution.bf16 ? 2 : 1),
           .panels = std::ssize(convolution.panels),
           .panel_width = convolution.panels[0].vectors * machine.tile.lanes};
 }
