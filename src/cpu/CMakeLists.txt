@@ -8,6 +8,7 @@ add_library(ferry_engine STATIC
   kernels/elementwise.cpp
   kernels/gemm.cpp
   kernels/int8/convert.cpp
+  kernels/int8/depthwise.cpp
   kernels/int8/gather.cpp
   kernels/int8/gemm.cpp
   kernels/int8/winograd.cpp

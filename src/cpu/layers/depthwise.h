@@ -5,8 +5,8 @@
 
 namespace ferry::cpu {
 
-/// For a Depthwise or a ByteDepthwise. Each thread gets what it made in the product before: some
-/// rows of a large picture, or some channels of a small one.
+/// For a Depthwise, a ByteDepthwise or a DotDepthwise. Each thread gets what it made in the product
+/// before: some rows of a large picture, or some channels of a small one.
 template <typename Convolution>
 Job schedule_depthwise(const char* name, const Convolution& convolution, const Dims& output,
                        const Machine& machine, int threads) {

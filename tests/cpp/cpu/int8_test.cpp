@@ -1,5 +1,6 @@
 // Every instruction set and every algorithm must give the scalar loop's bytes, to the bit.
 #include "cpu/kernels/elementwise.h"
+#include "cpu/kernels/int8/depthwise.h"
 #include "cpu/kernels/pool.h"
 #include "cpu/kernels/transpose.h"
 #include "cpu/layers/depthwise.h"
@@ -23,15 +24,14 @@ struct ByteTensor {
   float real(auto... position) const { return centred(position...) * view.quantization.scale; }
 };
 
-int to_byte(float steps, const Quantization& quantization) {
+int to_byte(float steps, const Quantization& quantization, const Activation& clamp = {}) {
+  steps = std::clamp(steps, clamp.low / quantization.scale, clamp.high / quantization.scale);
   return std::clamp<float>(std::nearbyint(steps) + quantization.zero, 0, 255);
 }
 
 /// A fused layer multiplies by the scale's inverse.
 int round_to(float real, const Quantization& quantization, const Activation& clamp = {}) {
-  const float low = clamp.low / quantization.scale;
-  const float high = clamp.high / quantization.scale;
-  return to_byte(std::clamp(real * (1 / quantization.scale), low, high), quantization);
+  return to_byte(real * (1 / quantization.scale), quantization, clamp);
 }
 
 /// Calls `visit(tap, row, column)` for each tap that is inside the picture.
@@ -47,7 +47,7 @@ void for_each_tap(const Window& window, const Dims& dims, Index y, Index x, cons
 
 class Int8 : public KernelTest {
  protected:
-  enum class Algorithm { direct, winograd_2 = 2, winograd_4 = 4, depthwise };
+  enum class Algorithm { direct, winograd_2 = 2, winograd_4 = 4, depthwise, dot_depthwise };
 
   /// Weights as a model holds them.
   struct Filters {
@@ -91,8 +91,8 @@ class Int8 : public KernelTest {
   }
 
   /// Two in three are symmetric int8, and the rest uint8 with zero points.
-  Filters random_filters(const SourceFilters& shape) {
-    Filters filters{shape, pick(0, 2) > 0 ? Value::Type::int8 : Value::Type::uint8,
+  Filters random_filters(const SourceFilters& shape, bool symmetric) {
+    Filters filters{shape, symmetric || pick(0, 2) > 0 ? Value::Type::int8 : Value::Type::uint8,
                     random_bytes(shape.outputs * shape.filter_size()),
                     std::vector<std::uint8_t>(shape.outputs)};
     if (filters.type == Value::Type::uint8)
@@ -118,6 +118,11 @@ class Int8 : public KernelTest {
       shape.weights = weights.data();
       const ByteDepthwise depthwise{convolution.input, convolution.output, convolution.window,
                                     pack_depthwise(shape, machine, store)};
+      job = schedule_depthwise("", depthwise, convolution.output.dims(), machine, pick(1, 4));
+    } else if (algorithm == Algorithm::dot_depthwise) {
+      ASSERT_TRUE(suits_dot_depthwise(isa, convolution.window, convolution.output));
+      const DotDepthwise depthwise{convolution.input, convolution.output, convolution.window,
+                                   filters.pack_taps(store)};
       job = schedule_depthwise("", depthwise, convolution.output.dims(), machine, pick(1, 4));
     } else {
       const auto tile_size = static_cast<Index>(algorithm);
@@ -165,10 +170,12 @@ class Int8 : public KernelTest {
   testing::AssertionResult check(Algorithm algorithm, const Window& window, Index inputs,
                                  Index outputs, Index groups) {
     const auto sizes = random_sizes(window, inputs, outputs, 1, 5, 17);
-    const Filters filters = random_filters({nullptr, outputs, inputs, groups, window.taps()});
+    const bool by_dots = algorithm == Algorithm::dot_depthwise;
+    const Filters filters =
+        random_filters({nullptr, outputs, inputs, groups, window.taps()}, by_dots);
     const ByteTensor input =
         random_byte_tensor(sizes.first, algorithm == Algorithm::direct && pick(0, 1) == 0);
-    const Index ending = pick(0, 3);
+    const Index ending = by_dots ? 1 : pick(0, 3);
     if (ending == 0) return sums_match(algorithm, filters, window, input, sizes.second);
 
     const auto scales =
@@ -182,12 +189,17 @@ class Int8 : public KernelTest {
     run(algorithm, filters, {nullptr, input.view, window, finish});
 
     return bytes_match(output, [&](Index n, Index y, Index x, Index c) {
-      float real =
-          static_cast<float>(scalar_sum(filters, window, input, n, y, x, c)) * scales[c] + bias[c];
-      if (ending == 3)
-        real = (round_to(real, *finish.addend) - finish.addend->zero) * finish.addend->scale;
-      if (ending >= 2) real += residual.real(n, y, x, c);
-      return round_to(real, output.view.quantization, finish.activation);
+      const float inverse = 1 / output.view.quantization.scale;
+      const float first = ending == 3 ? 1 / finish.addend->scale : inverse;
+      const auto sum = static_cast<float>(scalar_sum(filters, window, input, n, y, x, c));
+      float steps = sum * (scales[c] * first) + bias[c] * first;
+      if (ending == 3) {
+        steps = (to_byte(steps, *finish.addend) - finish.addend->zero) *
+                (finish.addend->scale * inverse);
+      }
+      if (ending >= 2)
+        steps += residual.centred(n, y, x, c) * (residual.view.quantization.scale * inverse);
+      return to_byte(steps, output.view.quantization, finish.activation);
     });
   }
 
@@ -226,6 +238,33 @@ TEST_P(Int8, DepthwiseWithAnyWindow) {
         check(Algorithm::depthwise, {random_axis(5), random_axis(7)}, channels, channels, channels))
         << "trial " << trial;
   }
+}
+
+TEST_P(Int8, DepthwiseByDotProducts) {
+  const ByteTensor pixel = random_byte_tensor({});
+  const Requantization to_bytes{.bytes = pixel.view};
+  ASSERT_EQ(suits_dot_depthwise(isa, {{3}, {3}}, to_bytes), has_dot_product(isa));
+  for (int trial = 0; trial < 16 && has_dot_product(isa); ++trial) {
+    const Index size = trial % 2 == 0 ? 3 : 5;
+    Window window{random_axis(size), {size, 1 + trial / 2 % 2, 1, pick(0, 3), pick(0, 3)}};
+    window.y.kernel = size;
+    const Index channels = trial < 8 ? pick(2, 40) : pick(41, 140);
+    ASSERT_TRUE(check(Algorithm::dot_depthwise, window, channels, channels, channels))
+        << "trial " << trial;
+  }
+}
+
+TEST_P(Int8, SumsFarPastABytesRangeSaturate) {
+  const std::vector<float> scales(4 * machine.tile.lanes, 1e20F);
+  const std::vector<float> bias(scales.size());
+  std::vector<std::int32_t> sums(scales.size());
+  for (Index c = 0; c < std::ssize(sums); ++c) sums[c] = c % 3 - 1;
+  const ByteTensor output = random_byte_tensor({.c = std::ssize(sums)});
+  requantize(isa, Sums<std::int32_t>{sums.data(), 0, {0, 1}, {0, std::ssize(sums)}},
+             {scales.data(), bias.data(), {}, output.view});
+  EXPECT_TRUE(bytes_match(output, [&](Index, Index, Index, Index c) {
+    return std::array{0, output.view.quantization.zero, 255}[c % 3];
+  }));
 }
 
 TEST_P(Int8, TheLargestSumsNeitherSaturateNorWrap) {

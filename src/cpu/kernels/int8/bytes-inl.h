@@ -33,6 +33,14 @@ class Dequantizer {
   hn::Vec<Integers> zero_;
 };
 
+/// Adding this rounds to a whole number, and leaves that in the lowest bits.
+inline constexpr float rounder = 0x1.8p23F;
+
+/// A clamp's bound in steps from zero, within what a byte can hold.
+HWY_INLINE float bound(float real, const Quantization& quantization) {
+  return std::clamp<float>(real / quantization.scale, -quantization.zero, 255 - quantization.zero);
+}
+
 /// Rounds half to even, and saturates. An activation's clamp costs nothing more.
 class Quantizer {
  public:
@@ -43,7 +51,7 @@ class Quantizer {
         zero_(hn::Set(Integers(), quantization.zero)) {}
 
   /// The nearest number of steps from zero that a byte can hold.
-  HWY_INLINE Vector round(Vector real) const { return shifted(real * inverse_) - splat(rounder); }
+  HWY_INLINE Vector round_steps(Vector steps) const { return shifted(steps) - splat(rounder); }
 
   HWY_INLINE void write(Vector real, std::uint8_t* to) const { write_steps(real * inverse_, to); }
 
@@ -55,14 +63,6 @@ class Quantizer {
   }
 
  private:
-  /// Adding this rounds to a whole number, and leaves that in the lowest bits.
-  static constexpr float rounder = 0x1.8p23F;
-
-  static float bound(float real, const Quantization& quantization) {
-    return std::clamp<float>(real / quantization.scale, -quantization.zero,
-                             255 - quantization.zero);
-  }
-
   /// A NaN becomes the lowest value: Highway's Max gives its second operand for one.
   HWY_INLINE Vector shifted(Vector steps) const {
     return hn::Min(hn::Max(steps, low_), high_) + splat(rounder);
@@ -72,6 +72,43 @@ class Quantizer {
   Vector low_;
   Vector high_;
   hn::Vec<Integers> zero_;
+};
+
+/// Does Quantizer::write_steps() for four vectors at once, in fewer instructions. It takes 128 bits
+/// of each in turn.
+template <typename Tag>
+class Packer {
+  using Bytes = hn::Repartition<std::uint8_t, Tag>;
+  using Words = hn::Repartition<std::int16_t, Tag>;
+  using Steps = hn::Vec<Tag>;
+
+ public:
+  HWY_INLINE Packer(const Quantization& quantization, const Activation& clamp)
+      : high_(hn::Set(Tag(), bound(clamp.high, quantization))),
+        zero_(hn::Set(Words(), quantization.zero)),
+        low_(hn::Set(Bytes(), static_cast<int>(bound(clamp.low, quantization) + rounder - rounder) +
+                                  quantization.zero)) {}
+
+  HWY_INLINE hn::Vec<Bytes> operator()(Steps a, Steps b, Steps c, Steps d) const {
+    return hn::Max(hn::ReorderDemote2To(Bytes(), words(a, b), words(c, d)), low_);
+  }
+
+ private:
+  HWY_INLINE hn::Vec<Words> words(Steps a, Steps b) const {
+    return hn::SaturatedAdd(hn::ReorderDemote2To(Words(), nearest(a), nearest(b)), zero_);
+  }
+
+  HWY_INLINE auto nearest(Steps steps) const {
+#if HWY_ARCH_X86  // What is too low for an integer becomes the lowest, without Highway's help.
+    return hn::NearestIntInRange(hn::RebindToSigned<Tag>(), hn::Min(high_, steps));
+#else
+    return hn::NearestInt(hn::Min(high_, steps));
+#endif
+  }
+
+  Steps high_;
+  hn::Vec<Words> zero_;
+  hn::Vec<Bytes> low_;
 };
 
 }  // namespace ferry::cpu::HWY_NAMESPACE

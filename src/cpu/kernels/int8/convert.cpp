@@ -15,45 +15,84 @@ HWY_INLINE Vector load_sum(const std::int32_t* from) {
   return hn::ConvertTo(Floats(), hn::LoadU(Integers(), from));
 }
 
-/// Calls `write(real, pixel, channel)` for each vector.
 template <typename T>
-HWY_INLINE void for_each_sum(const Sums<T> sums, const Requantization& requantization,
-                             const auto write) {
+void write_floats(const Sums<T> sums, const Requantization& requantization) {
+  const View output = requantization.floats;
+  const Vector low = splat(requantization.activation.low);
+  const Vector high = splat(requantization.activation.high);
   for (Index c = sums.channels.begin; c < sums.channels.end; c += lanes) {
     const Vector scale = load(requantization.scales + c);
     const Vector bias = load(requantization.bias + c);
     const T* from = sums.data + c - sums.channels.begin;
-    _Pragma("GCC unroll 4") for (Index pixel = sums.pixels.begin; pixel < sums.pixels.end;
-                                 ++pixel, from += sums.stride) {
-      write(load_sum(from) * scale + bias, pixel, c);
-    }
+    for (Index pixel = sums.pixels.begin; pixel < sums.pixels.end; ++pixel, from += sums.stride)
+      store(clamp(load_sum(from) * scale + bias, low, high), output.pixel(pixel) + c);
   }
-}
-
-template <typename T>
-void write_floats(const Sums<T>& sums, const Requantization& requantization) {
-  const View output = requantization.floats;
-  const Vector low = splat(requantization.activation.low);
-  const Vector high = splat(requantization.activation.high);
-  for_each_sum(sums, requantization, [=](Vector real, Index pixel, Index c) HWY_ATTR {
-    store(clamp(real, low, high), output.pixel(pixel) + c);
-  });
   finish(requantization.activation, output.pixel(sums.pixels.begin) + sums.channels.begin,
          output.stride, sums.pixels.size(), sums.channels.size());
 }
 
-/// `addend(real)` gives what is added to the residual.
-template <typename T>
-HWY_INLINE void write_with_residual(const Sums<T>& sums, const Requantization& requantization,
-                                    const auto addend) {
+/// Writes the bytes of the first few of the four vectors that a Packer has mixed.
+template <int Vectors>
+HWY_INLINE void store_packed(hn::Vec<hn::ScalableTag<std::uint8_t>> packed, std::uint8_t* to) {
+  const hn::ScalableTag<std::uint8_t> bytes;
+  if constexpr (lanes > 4) {
+    HWY_ALIGN static constexpr auto order = [] {
+      std::array<std::int32_t, lanes> sources{};
+      for (int i = 0; i < lanes; ++i) sources[i] = i % (lanes / 4) * 4 + i / (lanes / 4);
+      return sources;
+    }();
+    packed =
+        hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(Integers(), packed),
+                                                hn::SetTableIndices(Integers(), order.data())));
+  }
+  if constexpr (Vectors == 3) {
+    hn::StoreN(packed, bytes, to, 3 * lanes);
+  } else {
+    const hn::FixedTag<std::uint8_t, Vectors * lanes> part;
+    hn::StoreU(hn::ResizeBitCast(part, packed), part, to);
+  }
+}
+
+/// From channel `c` on. The sums are first brought to steps of `unit`, and `end(steps, residual's
+/// bytes)` gives the output's steps.
+template <int Vectors, typename T>
+HWY_INLINE void write_vectors(const Sums<T>& sums, const Requantization& requantization, Index c,
+                              float unit, const Packer<Floats>& pack, const auto& end) {
+  Vector scales[Vectors];
+  Vector bias[Vectors];
+  FERRY_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    scales[v] = load(requantization.scales + c + v * lanes) * splat(1 / unit);
+    bias[v] = load(requantization.bias + c + v * lanes) * splat(1 / unit);
+  }
   const ByteView output = requantization.bytes;
-  const ByteView residual = requantization.residual;
-  const Quantizer quantizer(output.quantization, requantization.activation);
-  const Dequantizer dequantizer(residual.quantization);
-  for_each_sum(sums, requantization, [=](Vector real, Index pixel, Index c) HWY_ATTR {
-    quantizer.write(addend(real) + dequantizer(load_widened(residual.pixel(pixel) + c)),
-                    output.pixel(pixel) + c);
-  });
+  const ByteView residual = requantization.residual.data ? requantization.residual : output;
+  const T* from = sums.data + c - sums.channels.begin;
+  for (Index pixel = sums.pixels.begin; pixel < sums.pixels.end; ++pixel, from += sums.stride) {
+    Vector steps[4];
+    FERRY_UNROLL
+    for (int v = 0; v < 4; ++v) {
+      steps[v] = v < Vectors
+                     ? end(load_sum(from + v * lanes) * scales[v % Vectors] + bias[v % Vectors],
+                           residual.pixel(pixel) + c + v * lanes)
+                     : steps[v % Vectors];
+    }
+    store_packed<Vectors>(pack(steps[0], steps[1], steps[2], steps[3]), output.pixel(pixel) + c);
+  }
+}
+
+template <typename T>
+HWY_INLINE void write_bytes(const Sums<T> sums, const Requantization& requantization, float unit,
+                            const auto end) {
+  const Packer<Floats> pack(requantization.bytes.quantization, requantization.activation);
+  for (Index c = sums.channels.begin; c < sums.channels.end; c += 4 * lanes) {
+    switch (divide_up(sums.channels.end - c, lanes)) {
+      case 1: return write_vectors<1>(sums, requantization, c, unit, pack, end);
+      case 2: return write_vectors<2>(sums, requantization, c, unit, pack, end);
+      case 3: return write_vectors<3>(sums, requantization, c, unit, pack, end);
+      default: write_vectors<4>(sums, requantization, c, unit, pack, end);
+    }
+  }
 }
 
 }  // namespace
@@ -61,20 +100,24 @@ HWY_INLINE void write_with_residual(const Sums<T>& sums, const Requantization& r
 template <typename T>
 void requantize(const Sums<T>& sums, const Requantization& requantization) {
   if (requantization.bytes.data == nullptr) return write_floats(sums, requantization);
-  if (requantization.addend) {
-    const Quantizer quantizer(*requantization.addend);
-    const Vector scale = splat(requantization.addend->scale);
-    return write_with_residual(sums, requantization,
-                               [=](Vector real) HWY_ATTR { return quantizer.round(real) * scale; });
+  const float unit = requantization.bytes.quantization.scale;
+  if (requantization.residual.data == nullptr) {
+    return write_bytes(sums, requantization, unit,
+                       [](Vector steps, const std::uint8_t*) HWY_ATTR { return steps; });
   }
-  if (requantization.residual.data != nullptr) {
-    return write_with_residual(sums, requantization, [](Vector real) HWY_ATTR { return real; });
+  const auto [scale, zero] = requantization.residual.quantization;
+  const Dequantizer residual({scale * (1 / unit), zero});
+  if (!requantization.addend) {
+    return write_bytes(sums, requantization, unit,
+                       [=](Vector steps, const std::uint8_t* bytes)
+                           HWY_ATTR { return steps + residual(load_widened(bytes)); });
   }
-  const ByteView output = requantization.bytes;
-  const Quantizer quantizer(output.quantization, requantization.activation);
-  for_each_sum(sums, requantization, [=](Vector real, Index pixel, Index c) HWY_ATTR {
-    quantizer.write(real, output.pixel(pixel) + c);
-  });
+  const Quantizer addend(*requantization.addend);
+  const Vector ratio = splat(requantization.addend->scale * (1 / unit));
+  write_bytes(sums, requantization, requantization.addend->scale,
+              [=](Vector steps, const std::uint8_t* bytes) HWY_ATTR {
+                return addend.round_steps(steps) * ratio + residual(load_widened(bytes));
+              });
 }
 
 void quantize(const View input, const ByteView output, Range pixels) {

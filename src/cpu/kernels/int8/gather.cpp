@@ -10,20 +10,17 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Whole vectors, so it writes past the end, where the next piece will go.
-HWY_INLINE std::int16_t* append(const std::uint8_t* from, Index count, std::int16_t* to) {
-  const hn::ScalableTag<std::int16_t> words;
-  const hn::Rebind<std::uint8_t, decltype(words)> bytes;
-  for (Index i = 0; i < count; i += 2 * lanes) {
-    hn::StoreU(hn::PromoteTo(words, hn::LoadU(bytes, from + i)), words, to + i);
-  }
-  return to + count;
-}
-
-HWY_INLINE std::uint8_t* append(const std::uint8_t* from, Index count, std::uint8_t* to) {
-  const hn::ScalableTag<std::uint8_t> bytes;
-  for (Index i = 0; i < count; i += 4 * lanes) {
-    hn::StoreU(hn::LoadU(bytes, from + i) - hn::Set(bytes, dot_product_offset), bytes, to + i);
+/// Whole vectors of `Width` elements, so it writes past the end, where the next piece will go.
+template <typename T, std::size_t Width = 4 * lanes / sizeof(T)>
+HWY_INLINE T* append(const std::uint8_t* from, Index count, T* to) {
+  const hn::CappedTag<T, Width> tag;
+  const hn::Rebind<std::uint8_t, decltype(tag)> bytes;
+  for (Index i = 0; i < count; i += hn::MaxLanes(tag)) {
+    if constexpr (sizeof(T) == 1) {
+      hn::StoreU(hn::LoadU(bytes, from + i) - hn::Set(bytes, dot_product_offset), tag, to + i);
+    } else {
+      hn::StoreU(hn::PromoteTo(tag, hn::LoadU(bytes, from + i)), tag, to + i);
+    }
   }
   return to + count;
 }
@@ -60,9 +57,18 @@ void gather_inside(const Gather& gather, const Run& run, std::int32_t* rows, Ind
   for (Index y = 0; y < window.y.kernel; ++y) {
     for (Index x = 0; x < window.x.kernel; x += merged, piece += count) {
       const std::uint8_t* from = corner + y * row_step + x * tap_step;
-      T* to = piece;
-      for (Index i = run.count; i > 0; --i, from += pixel_step, to += piece_step)
-        append(from, count, to);
+      const auto append_each = [&](const auto& copy) HWY_ATTR {
+        T* to = piece;
+        for (Index i = run.count; i > 0; --i, from += pixel_step, to += piece_step) copy(to);
+      };
+      // A picture's pieces are short, and a long vector would nearly always straddle cache lines.
+      if (count <= 16) {
+        append_each([&](T* to) HWY_ATTR { append<T, 16>(from, 16, to); });
+      } else if (count <= 32) {
+        append_each([&](T* to) HWY_ATTR { append<T, 32>(from, 32, to); });
+      } else {
+        append_each([&](T* to) HWY_ATTR { append(from, count, to); });
+      }
     }
   }
 }

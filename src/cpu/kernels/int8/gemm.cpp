@@ -5,12 +5,11 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/kernels/gemm-inl.h"
+#include "cpu/kernels/int8/dot-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
-
-// The dot products are written in assembly, which needs no build of this file for each extension.
 
 using Sums = hn::Vec<hn::ScalableTag<std::int32_t>>;
 
@@ -40,13 +39,6 @@ struct WordProducts : IntegerProducts {
 };
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-#undef FERRY_VNNI
-#if HWY_TARGET == HWY_AVX3
-#define FERRY_VNNI(name) name " %2, %1, %0"
-#else
-#define FERRY_VNNI(name) "%{vex%} " name " %2, %1, %0"
-#endif
-
 struct PairProducts : IntegerProducts {
   template <int Lane>
   static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {

@@ -1,5 +1,6 @@
 #include "cpu/layers/int8/convolution.h"
 
+#include "cpu/kernels/int8/depthwise.h"
 #include "cpu/layers/depthwise.h"
 #include "cpu/layers/int8/algorithms.h"
 
@@ -31,6 +32,7 @@ void QuantizedConvolution::prepare(const Machine& machine, WeightStore& store) {
     const std::vector<float> weights = filters_->centred();
     shape.weights = weights.data();
     depthwise_weights_ = pack_depthwise(shape, machine, store);
+    if (filters_->direct_packing() == Packing::bytes) depthwise_taps_ = filters_->pack_taps(store);
   }
 }
 
@@ -61,6 +63,13 @@ Job QuantizedConvolution::schedule(const Operands& operands, const Machine& mach
 
 Job QuantizedConvolution::choose_algorithm(IntegerConvolution convolution, const Machine& machine,
                                            int threads) const {
+  if (depthwise_taps_ != nullptr &&
+      suits_dot_depthwise(machine.isa, convolution.window, convolution.output)) {
+    const DotDepthwise depthwise{convolution.input, convolution.output, convolution.window,
+                                 depthwise_taps_};
+    return schedule_depthwise("int8 depthwise", depthwise, convolution.output.dims(), machine,
+                              threads);
+  }
   if (depthwise_weights_ != nullptr) {
     const ByteDepthwise depthwise{convolution.input, convolution.output, convolution.window,
                                   depthwise_weights_};

@@ -40,6 +40,7 @@ class QuantizedConvolution : public Layer {
   const float* bias_ = nullptr;
   const std::uint8_t* padding_ = nullptr;
   const float* depthwise_weights_ = nullptr;
+  const std::int8_t* depthwise_taps_ = nullptr;
 
   // By Winograd's tile size, or 0. Made when a size of input first calls for them.
   mutable std::mutex packed_mutex_;

@@ -145,6 +145,16 @@ PackedIntegers IntegerFilters::pack(Index tile_size, int input_zero, const Machi
   return packed;
 }
 
+const std::int8_t* IntegerFilters::pack_taps(WeightStore& store) const {
+  auto* packed = store.allocate<std::int8_t>(std::ssize(bytes_) + overrun_bytes);
+  for (Index c = 0; c < shape_.outputs; ++c) {
+    for (Index tap = 0; tap < shape_.taps; ++tap)
+      packed[tap * shape_.outputs + c] =
+          static_cast<std::int8_t>(bytes_[c * shape_.taps + tap] - zeros_[c]);
+  }
+  return packed;
+}
+
 std::vector<float> IntegerFilters::centred() const {
   std::vector<float> weights(bytes_.size());
   for (Index i = 0; i < std::ssize(bytes_); ++i)

@@ -38,6 +38,9 @@ class IntegerFilters {
   PackedIntegers pack(Index tile_size, int input_zero, const Machine& machine,
                       WeightStore& store) const;
 
+  /// For a DotDepthwise. The direct packing must be of bytes.
+  const std::int8_t* pack_taps(WeightStore& store) const;
+
   /// Less their zero points, as floats.
   std::vector<float> centred() const;
 
