@@ -1,5 +1,3 @@
-#include <map>
-
 #include "cpu/layers/concat.h"
 #include "cpu/plan/program.h"
 
@@ -81,26 +79,40 @@ std::vector<Nesting::Home> find_homes(const Program& program, Index lanes) {
   return nesting.homes(program);
 }
 
-/// First fit, which keeps the work in the few megabytes that were touched last.
-class Allocator {
+/// Tensors of like size take turns in a slot, each in its middle. A thread's part of one then lies
+/// where its part of the last did, and it need not take those cache lines from another core.
+class Slots {
  public:
-  Index allocate(Index size) {
-    Index offset = 0;
-    for (const auto& [begin, end] : taken_) {
-      if (offset + size <= begin) break;
-      offset = end;
-    }
-    taken_[offset] = offset + size;
-    peak_ = std::max(peak_, offset + size);
-    return offset;
+  /// The first that is free, so that the work stays in the few megabytes that were touched last.
+  std::size_t take(Index size) {
+    constexpr Index most_ratio = 4;
+    const auto find = [&](Index smallest) {
+      return std::ranges::find_if(slots_, [&](const Slot& slot) {
+        return slot.free && slot.size >= smallest && slot.size <= most_ratio * size;
+      });
+    };
+    auto slot = find(size);
+    if (slot == slots_.end()) slot = find(size / most_ratio);
+    if (slot == slots_.end()) slot = slots_.emplace(slot);
+    *slot = {std::max(slot->size, size), false};
+    return slot - slots_.begin();
   }
 
-  void release(Index offset) { taken_.erase(offset); }
-  Index peak() const { return peak_; }
+  void release(std::size_t slot) { slots_[slot].free = true; }
+
+  /// Where each begins, and where the last ends.
+  std::vector<Index> bounds() const {
+    std::vector<Index> bounds{0};
+    for (const Slot& slot : slots_) bounds.push_back(bounds.back() + slot.size);
+    return bounds;
+  }
 
  private:
-  std::map<Index, Index> taken_;
-  Index peak_ = 0;
+  struct Slot {
+    Index size = 0;
+    bool free = true;
+  };
+  std::vector<Slot> slots_;
 };
 
 }  // namespace
@@ -125,24 +137,31 @@ MemoryLayout lay_out_memory(const Program& program, const Machine& machine) {
     for (const ValueId value : touched_by(call)) last_users[homes[value].value] = &call;
   }
 
-  MemoryLayout layout{.places = std::vector<MemoryLayout::Place>(homes.size())};
-  std::vector<std::optional<Index>> offsets(homes.size());
-  Allocator allocator;
+  const auto size_of = [&](const Buffer& buffer) {
+    const Index size = buffer.dims.pixels() * pixel_stride(buffer, machine) * buffer.element_size();
+    return round_up(std::max<Index>(size, 1), 2 * cache_line_bytes);
+  };
+  std::vector<std::optional<std::size_t>> slot_of(homes.size());
+  Slots slots;
   for (const Call& call : program.calls) {
-    const auto [home, channel] = homes[call.output];
-    const Index stride = pixel_stride(program.values[home], machine);
-    const Index element = program.values[home].element_size();
-    if (!offsets[home]) {
-      const Index size = std::max<Index>(program.values[home].dims.pixels() * stride * element, 1);
-      offsets[home] = allocator.allocate(round_up(size, cache_line_bytes));
-    }
-    layout.places[call.output] = {*offsets[home] + channel * element, stride};
+    const ValueId home = homes[call.output].value;
+    if (!slot_of[home]) slot_of[home] = slots.take(size_of(program.values[home]));
     for (const ValueId value : touched_by(call)) {
       const ValueId owner = homes[value].value;
-      if (last_users[owner] == &call) allocator.release(*offsets[owner]);
+      if (last_users[owner] == &call) slots.release(*slot_of[owner]);
     }
   }
-  layout.size = allocator.peak() + overrun_bytes;
+
+  const std::vector<Index> bounds = slots.bounds();
+  MemoryLayout layout{std::vector<MemoryLayout::Place>(homes.size()),
+                      bounds.back() + overrun_bytes};
+  for (const Call& call : program.calls) {
+    const auto [home, channel] = homes[call.output];
+    const Buffer& buffer = program.values[home];
+    const Index start = (bounds[*slot_of[home]] + bounds[*slot_of[home] + 1] - size_of(buffer)) / 2;
+    layout.places[call.output] = {start + channel * buffer.element_size(),
+                                  pixel_stride(buffer, machine)};
+  }
   return layout;
 }
 

@@ -88,7 +88,7 @@ struct MemoryLayout {
   Index size = 0;
 };
 
-/// Values whose lives do not overlap share memory, and a Concat's inputs lie inside its output.
+/// Values whose lives do not overlap may share memory, and a Concat's inputs lie inside its output.
 MemoryLayout lay_out_memory(const Program& program, const Machine& machine);
 
 }  // namespace ferry::cpu
