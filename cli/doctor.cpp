@@ -18,8 +18,6 @@ struct Arguments {
   bool json = false;
 };
 
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 Json to_json(const Component& found) {
   if (found.path.empty()) return {};
   return {{"version", or_null(found.version)}, {"path", found.path.string()}};

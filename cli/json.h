@@ -2,18 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include <cstdlib>
+
+#include "base/json.h"
 
 namespace ferry::cli {
 
-using Json = nlohmann::ordered_json;
-
-/// Prints one line of ASCII. A byte of a name that is not UTF-8 becomes U+FFFD.
-inline void print_line(const Json& json) {
-  fmt::print("{}\n", json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
-}
+inline void print_line(const Json& json) { fmt::print("{}\n", json_text(json)); }
 
 /// A number without the digits that mean nothing, so that 0.62f is not 0.6200000047683716.
 inline double rounded(double value, int digits) {

@@ -37,8 +37,7 @@ void print_json(const Arguments& arguments, const Tensor& tensor,
   if (comparison) {
     json["compared"] = arguments.theirs;
     json["same"] = comparison->differences.empty();
-    json["largest_difference"] =
-        comparison->largest_difference ? Json(*comparison->largest_difference) : Json();
+    json["largest_difference"] = or_null(comparison->largest_difference);
     json["differences"] = Json::array();
     for (const Difference& difference : comparison->differences) {
       json["differences"].push_back({{"kind", difference.kind}, {"text", difference.text}});

@@ -29,7 +29,7 @@ void print_json(const SelfTestReport& report) {
   for (const SelfTestReport::Result& result : report.results) {
     results.push_back({{"model", result.model},
                        {"provider", result.provider},
-                       {"error", result.failure.empty() ? Json() : Json(result.failure)},
+                       {"error", or_null(result.failure)},
                        {"snr_db", figure(result.snr_db)},
                        {"p50_ms", figure(result.p50_ms)}});
   }
@@ -60,9 +60,9 @@ void print_text(const SelfTestReport& report) {
     fmt::print("\nThe self-test failed. Copy the whole folder again.\n");
     return;
   }
-  fmt::print("All {} files are whole. ONNX Runtime {}, {} thread{}, {} stored answer{}.\n\n",
-             report.files, report.onnxruntime, report.threads, report.threads == 1 ? "" : "s",
-             report.samples, report.samples == 1 ? "" : "s");
+  fmt::print("All {} files are whole. ONNX Runtime {}, {}, {}.\n\n", report.files,
+             report.onnxruntime, counted(report.threads, "thread"),
+             counted(report.samples, "stored answer"));
   fmt::print("model       provider     p50 ms  answers\n");
   for (const SelfTestReport::Result& result : report.results) print_row(result);
   fmt::print("\nThe self-test {}.", report.passed() ? "passed" : "failed");

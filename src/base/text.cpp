@@ -22,4 +22,8 @@ std::string printable(std::string_view text, bool keep_lines) {
   return result;
 }
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 }  // namespace ferry

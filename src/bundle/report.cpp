@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.h"
 #include "base/text.h"
 
 namespace ferry::bundling {
@@ -13,10 +12,10 @@ std::string to_text(const BundleReport& report) {
   const auto megabytes = [](std::uint64_t bytes) { return static_cast<double>(bytes) / 1e6; };
   std::string text = fmt::format(
       "Wrote {} for {} with glibc {} or later.\n"
-      "  model    {:7.1f} MB, with {} stored answer{}\n"
+      "  model    {:7.1f} MB, with {}\n"
       "  runtime  {:7.1f} MB, with ONNX Runtime {}; ferry's own part is {:.1f} MB\n",
       printable(report.folder), report.target, printable(report.glibc),
-      megabytes(report.model_bytes), report.samples, report.samples == 1 ? "" : "s",
+      megabytes(report.model_bytes), counted(report.samples, "stored answer"),
       megabytes(report.runtime_bytes),
       report.onnxruntime.empty() ? "of an unknown version" : printable(report.onnxruntime),
       megabytes(report.ferry_bytes));
@@ -30,7 +29,6 @@ std::string to_text(const BundleReport& report) {
 }
 
 std::string to_json_text(const BundleReport& report) {
-  using Json = nlohmann::ordered_json;
   const Json json = {{"folder", report.folder},
                      {"target", report.target},
                      {"onnxruntime", report.onnxruntime},
@@ -42,7 +40,7 @@ std::string to_json_text(const BundleReport& report) {
                      {"samples", report.samples},
                      {"tested", report.tested},
                      {"warnings", report.warnings}};
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return json_text(json);
 }
 
 }  // namespace ferry::bundling

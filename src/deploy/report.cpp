@@ -2,11 +2,10 @@
 
 #include <fmt/ranges.h>
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <array>
 
+#include "base/json.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "deploy/steps.h"
@@ -15,7 +14,6 @@
 namespace ferry::deployment {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Candidate = DeployReport::Candidate;
 
 constexpr int report_version = 1;
@@ -64,9 +62,8 @@ std::string conditions_of(const DeployReport& report) {
   for (const auto& [name, shape] : report.timed_shapes) {
     text += fmt::format("{} {}, ", name, describe(shape));
   }
-  return text + fmt::format("{} thread{}, {}, ONNX Runtime {}", report.threads,
-                            report.threads == 1 ? "" : "s", report.instruction_set,
-                            report.onnxruntime);
+  return text + fmt::format("{}, {}, ONNX Runtime {}", counted(report.threads, "thread"),
+                            report.instruction_set, report.onnxruntime);
 }
 
 std::string flags_to_run(const DeployReport& report) {
@@ -136,7 +133,7 @@ std::string to_json_text(const DeployReport& report, bool is_indented) {
   const Json json = {{"version", report_version},
                      {"source", report.source},
                      {"folder", report.folder},
-                     {"target", report.target.empty() ? Json() : Json(report.target)},
+                     {"target", or_null(report.target)},
                      {"precision", report.precision},
                      {"provider", report.provider},
                      {"provider_options", report.provider_options},
@@ -153,8 +150,7 @@ std::string to_json_text(const DeployReport& report, bool is_indented) {
                      {"onnxruntime", report.onnxruntime},
                      {"files", report.files},
                      {"warnings", report.warnings}};
-  return json.dump(is_indented ? 2 : -1, ' ', /*ensure_ascii=*/true,
-                   Json::error_handler_t::replace);
+  return json_text(json, is_indented);
 }
 
 }  // namespace ferry::deployment

@@ -16,8 +16,8 @@ std::string_view to_string(DeployReport::Step::Outcome outcome);
 
 /// "int8 on ferry"
 std::string name_of(const DeployReport::Candidate& candidate);
-/// "input [1,3,224,224], 2 threads, avx512, ONNX Runtime 1.32.0"
 std::string flags_to_run(const DeployReport& report);  ///< "--provider ferry ..."
+/// "input [1,3,224,224], 2 threads, avx512, ONNX Runtime 1.32.0"
 std::string conditions_of(const DeployReport& report);
 /// Null if nothing was timed.
 const DeployReport::Candidate* kept_candidate(const DeployReport& report);

@@ -37,8 +37,8 @@ void show_board(const Board& board, Screen& screen) {
   for (const auto& [name, count] : board.cores)
     kinds.push_back(fmt::format("{} x {}", count, name));
   if (!kinds.empty()) {
-    screen.row("", "{}; the default is {} thread{}", fmt::join(kinds, " and "),
-               board.default_threads, board.default_threads == 1 ? "" : "s");
+    screen.row("", "{}; the default is {}", fmt::join(kinds, " and "),
+               counted(board.default_threads, "thread"));
   }
   if (!board.name.empty()) screen.row("Board", "{}", board.name);
   for (const Board::Npu& npu : board.npus) {
@@ -54,8 +54,8 @@ void show_host(const Report& report, Screen& screen) {
   screen.row("System", "{}{}{} on {}{}, {} of memory free", host.system,
              host.system.empty() ? "" : ", ", host.kernel, host.architecture,
              host.is_container ? ", in a container" : "", size_text(host.available_memory_bytes));
-  screen.row("CPU", "{}{}{} usable core{}", host.cpu, host.cpu.empty() ? "" : ", ",
-             host.usable_cores, host.usable_cores == 1 ? "" : "s");
+  screen.row("CPU", "{}{}{}", host.cpu, host.cpu.empty() ? "" : ", ",
+             counted(host.usable_cores, "usable core"));
   screen.row("", "{}{}ferry's kernels use {}", fmt::join(host.features, " "),
              host.features.empty() ? "" : "; ", host.isa);
   show_board(report.board, screen);
@@ -112,8 +112,8 @@ void show_model(const ModelFit& model, Screen& screen) {
   screen.row("  opset", "{}, IR version {}{}", model.opset, model.ir_version,
              model.loads ? ": ONNX Runtime " + model.onnxruntime + " runs it" : "");
   if (model.loads) {
-    screen.row("  operators", "{} node{}, on the {} provider{}", model.nodes,
-               model.nodes == 1 ? "" : "s", model.provider,
+    screen.row("  operators", "{}, on the {} provider{}", counted(model.nodes, "node"),
+               model.provider,
                model.cpu_nodes == 0
                    ? ""
                    : fmt::format(", which leaves {} to the cpu provider", model.cpu_nodes));
@@ -150,8 +150,7 @@ std::string to_text(const Report& report) {
   }
   const auto faults = std::ranges::count_if(report.findings, &Finding::is_fault);
   screen.line();
-  screen.line(faults == 0 ? "Healthy."
-                          : fmt::format("{} fault{}.", faults, faults == 1 ? "" : "s"));
+  screen.line(faults == 0 ? "Healthy." : counted(faults, "fault") + ".");
   return screen.text();
 }
 

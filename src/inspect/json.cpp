@@ -1,12 +1,9 @@
-#include <nlohmann/json.hpp>
-
+#include "base/json.h"
 #include "inspect/page.h"
 #include "inspect/report.h"
 
 namespace ferry::inspection {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 template <typename Item, typename Convert>
 Json list_of(const std::vector<Item>& items, Convert convert) {
@@ -26,8 +23,8 @@ Json layer_json(const InspectReport::Layer& layer) {
           {"weights", list_of(layer.weights, value_json)},
           {"outputs", list_of(layer.outputs, value_json)},
           {"parameters", layer.parameters},
-          {"flops", layer.flops ? Json(*layer.flops) : Json()},
-          {"provider", layer.provider.empty() ? Json() : Json(layer.provider)}};
+          {"flops", or_null(layer.flops)},
+          {"provider", or_null(layer.provider)}};
 }
 
 Json operator_json(const InspectReport::Operator& each) {
@@ -61,7 +58,7 @@ std::string to_json_text(const InspectReport& report) {
                      {"providers", report.providers},
                      {"warnings", list_of(report.warnings, warning_json)},
                      {"layers", list_of(report.layers, layer_json)}};
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return json_text(json);
 }
 
 std::string to_html(const InspectReport& report) {

@@ -76,7 +76,7 @@ std::string provider_text(const std::map<std::string, std::size_t>& operators) {
       parts.push_back(parts.size() < most_shown ? fmt::format("{} {}", count, op) : "...");
     }
   }
-  return fmt::format("takes {} node{}: {}", total, total == 1 ? "" : "s", fmt::join(parts, ", "));
+  return fmt::format("takes {}: {}", counted(total, "node"), fmt::join(parts, ", "));
 }
 
 std::string summary_text(const InspectReport& report) {

@@ -225,8 +225,8 @@ void report_refusals(const Network& network) {
   if (messages.empty()) fail("the rank of a tensor is not known; fix the inputs' with --shape");
   std::string list;
   for (const std::string_view message : messages) list += "\n  " + printable(message);
-  fail("{} node{} cannot be converted to ncnn, so nothing was written:{}", messages.size(),
-       messages.size() == 1 ? "" : "s", list);
+  fail("{} cannot be converted to ncnn, so nothing was written:{}",
+       counted(messages.size(), "node"), list);
 }
 
 }  // namespace

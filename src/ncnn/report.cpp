@@ -2,8 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "verify/report.h"
@@ -11,7 +10,6 @@
 namespace ferry::ncnn {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Blobs = std::vector<ConvertReport::Blob>;
 
 std::string line(std::string_view title, std::string_view text) {
@@ -84,7 +82,7 @@ std::string to_json_text(const ConvertReport& report) {
                      {"changed_scales", report.changed_scales},
                      {"check", verification::to_json(report.check)},
                      {"warnings", report.warnings}};
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return json_text(json);
 }
 
 }  // namespace ferry::ncnn

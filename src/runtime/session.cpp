@@ -9,6 +9,7 @@
 #include "base/crash.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "runtime/exact_int8.h"
 #include "runtime/input_check.h"
 #include "runtime/ort_values.h"
@@ -203,9 +204,9 @@ void Session::check_strictly() const {
 void Session::report(const Options& options) const {
   const Provider& chosen = provider_->provider;
   const bool is_usual = chosen.shares_cpu();
-  (is_usual || options.provider != "auto" ? log::detail : log::note)(fmt::format(
-      "{}: on the {} provider, with {} intra-op thread{}: {}", header_.name, chosen.name,
-      options.threads, options.threads == 1 ? "" : "s", placement_.reason));
+  (is_usual || options.provider != "auto" ? log::detail : log::note)(
+      fmt::format("{}: on the {} provider, with {}: {}", header_.name, chosen.name,
+                  counted(options.threads, "intra-op thread"), placement_.reason));
   if (placement_.cpu_nodes.empty()) return;
   (is_usual ? log::detail : log::warning)(
       fmt::format("{}: the {} provider leaves to the cpu provider {}", header_.name, chosen.name,

@@ -2,22 +2,20 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 
+#include "base/json.h"
+#include "base/text.h"
 #include "runtime/bench/difference.h"
 
 namespace ferry::verification {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 std::string samples_text(const Accuracy& accuracy) {
   const std::string_view kind = accuracy.is_generated  ? "generated"
                                 : accuracy.is_held_out ? "held-out"
                                                        : "calibration";
-  return fmt::format("{} {} sample{}", accuracy.samples, kind, accuracy.samples == 1 ? "" : "s");
+  return counted(accuracy.samples, fmt::format("{} sample", kind));
 }
 
 Json top1_json(const Accuracy::Top1& top1) {
@@ -26,7 +24,7 @@ Json top1_json(const Accuracy::Top1& top1) {
     changes.push_back({{"sample", change.sample},
                        {"before", change.before},
                        {"after", change.after},
-                       {"label", change.label.empty() ? Json() : Json(change.label)},
+                       {"label", or_null(change.label)},
                        {"probability_before", change.probability_before},
                        {"probability_after", change.probability_after}});
   }
@@ -60,12 +58,9 @@ std::string masks_text(const Accuracy::Masks& masks) {
 }
 
 Json boxes_json(const Accuracy::Boxes& boxes) {
-  return {{"before", boxes.before},
-          {"lost", boxes.lost},
-          {"added", boxes.added},
-          {"agreement", boxes.agreement},
-          {"overlap", boxes.overlap},
-          {"mask_overlap", boxes.mask_overlap ? Json(*boxes.mask_overlap) : Json()}};
+  return {{"before", boxes.before},   {"lost", boxes.lost},
+          {"added", boxes.added},     {"agreement", boxes.agreement},
+          {"overlap", boxes.overlap}, {"mask_overlap", or_null(boxes.mask_overlap)}};
 }
 
 Json masks_json(const Accuracy::Masks& masks) {
@@ -105,7 +100,7 @@ Json to_json(const Accuracy& accuracy) {
     outputs.push_back({{"name", output.name},
                        {"snr_db", output.snr_db},
                        {"cosine", output.cosine},
-                       {"agreement", output.agreement ? Json(*output.agreement) : Json()}});
+                       {"agreement", or_null(output.agreement)}});
   }
   return {{"within_budget", accuracy.is_within_budget},
           {"budget_used", accuracy.budget_used},

@@ -2,23 +2,20 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <array>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "runtime/bench/difference.h"
 
 namespace ferry::verification {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using enum Comparison::Verdict;
 
 std::string count_of_samples(const Comparison& comparison) {
-  const std::size_t count = comparison.samples.size();
-  return fmt::format("{} sample{}", count, count == 1 ? "" : "s");
+  return counted(comparison.samples.size(), "sample");
 }
 
 std::string samples_text(const std::vector<std::string>& titles) {
@@ -87,12 +84,11 @@ Json to_json(const Comparison& comparison) {
   };
   Json outputs = Json::array();
   for (const OutputComparison& output : comparison.outputs) {
-    outputs.push_back(
-        {{"name", output.name},
-         {"agrees", output.agrees},
-         {"largest_error", output.largest_error},
-         {"snr_db", output.snr_db},
-         {"top1_agreement", output.top1_agreement ? Json(*output.top1_agreement) : Json()}});
+    outputs.push_back({{"name", output.name},
+                       {"agrees", output.agrees},
+                       {"largest_error", output.largest_error},
+                       {"snr_db", output.snr_db},
+                       {"top1_agreement", or_null(output.top1_agreement)}});
   }
   return {{"verdict", verdicts.at(static_cast<std::size_t>(comparison.verdict))},
           {"reason", comparison.reason},
@@ -117,7 +113,7 @@ std::string to_json_text(const VerifyReport& report) {
                                           {"value", first->value},
                                           {"reason", first->reason}}
                                    : Json();
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return json_text(json);
 }
 
 }  // namespace ferry::verification

@@ -6,10 +6,6 @@
 
 namespace ferry::passes {
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 void ReportText::add(std::string_view title, std::string_view line) {
   text_ += fmt::format("{:<12}{}\n", title, printable(line));
 }

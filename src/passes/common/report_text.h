@@ -14,9 +14,6 @@
 
 namespace ferry::passes {
 
-/// "1 layer", "2 layers"
-std::string counted(std::size_t count, std::string_view noun);
-
 /// Names are made safe for a terminal.
 class ReportText {
  public:

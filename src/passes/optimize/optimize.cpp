@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "graph/onnx/io.h"
-#include "passes/common/report_text.h"
 #include "passes/common/trial.h"
 #include "passes/fuse/fuse.h"
 #include "passes/half/half.h"

@@ -1,9 +1,9 @@
 #include "passes/optimize/report.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 
+#include "base/json.h"
+#include "base/text.h"
 #include "passes/common/report_text.h"
 #include "passes/fuse/fuse.h"
 #include "verify/accuracy_report.h"
@@ -11,8 +11,6 @@
 
 namespace ferry::passes {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// The layers of a model are alike, so one line stands for all that have one reason.
 class Reasons {
@@ -99,7 +97,6 @@ std::string to_json_text(const OptimizeReport& report) {
   for (const auto& [fusion, node, reason] : report.left_alone) {
     left_alone.push_back({{"fusion", fusion}, {"node", node}, {"reason", reason}});
   }
-  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   const Json json = {{"written", report.is_written},
                      {"objections", report.objections},
                      {"target", report.target},
@@ -116,7 +113,7 @@ std::string to_json_text(const OptimizeReport& report) {
                      {"fp16", report.fp16 ? half_json(*report.fp16) : Json()},
                      {"timing", report.timing ? timing_json(*report.timing) : Json()},
                      {"warnings", report.warnings}};
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return json_text(json);
 }
 
 }  // namespace ferry::passes

@@ -5,10 +5,10 @@
 
 #include "base/cpus.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "graph/onnx/io.h"
 #include "graph/rewriter.h"
 #include "passes/common/layer.h"
-#include "passes/common/report_text.h"
 #include "passes/prune/plan.h"
 #include "passes/prune/refit.h"
 #include "passes/simplify/simplify.h"

@@ -2,17 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 
+#include "base/json.h"
+#include "base/text.h"
 #include "passes/common/report_text.h"
 #include "verify/accuracy_report.h"
 
 namespace ferry::passes {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Layers = std::vector<PruneReport::Layer>;
 
 double share_left(const PruneReport::Layer& layer) {
@@ -86,7 +85,7 @@ std::string to_json_text(const PruneReport& report) {
     layers.push_back({{"name", layer.name},
                       {"channels_before", layer.channels_before},
                       {"channels_after", layer.channels_after},
-                      {"obstacle", layer.obstacle.empty() ? Json() : Json(layer.obstacle)}});
+                      {"obstacle", or_null(layer.obstacle)}});
   }
   for (const PruneReport::Point& point : report.curve) {
     curve.push_back({{"speedup", point.speedup},
@@ -113,7 +112,7 @@ std::string to_json_text(const PruneReport& report) {
                        {"after_ms", report.timing.after_ms}}},
                      {"curve", curve},
                      {"warnings", report.warnings}};
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return json_text(json);
 }
 
 }  // namespace ferry::passes

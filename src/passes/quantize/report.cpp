@@ -2,15 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.h"
+#include "base/text.h"
 #include "passes/common/report_text.h"
 #include "verify/accuracy_report.h"
 
 namespace ferry::passes {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string method_text(const QuantizeReport& report) {
   std::string text = report.mode;
@@ -69,7 +67,6 @@ std::string to_json_text(const QuantizeReport& report) {
   for (const QuantizeReport::FloatLayer& layer : report.float_layers) {
     float_layers.push_back({{"layer", layer.layer}, {"reason", layer.reason}});
   }
-  const auto or_null = [](const std::string& word) { return word.empty() ? Json() : Json(word); };
   const Json json = {
       {"written", report.is_written},
       {"objections", report.objections},
@@ -88,7 +85,7 @@ std::string to_json_text(const QuantizeReport& report) {
       {"saturation", {{"possible", report.saturation.possible}, {"seen", report.saturation.seen}}},
       {"timing", report.timing ? timing_json(*report.timing) : Json()},
       {"warnings", report.warnings}};
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return json_text(json);
 }
 
 }  // namespace ferry::passes

@@ -2,19 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <array>
 
 #include "base/byte_size.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "verify/report.h"
 
 namespace ferry::passes {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Row = std::array<std::string, 3>;
 
 std::string table_text(const SimplifyReport::Summary& before,
@@ -75,7 +73,7 @@ std::string to_json_text(const SimplifyReport& report) {
                      {"left_out", left_out},
                      {"check", verification::to_json(report.check)},
                      {"warnings", report.warnings}};
-  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+  return json_text(json);
 }
 
 }  // namespace ferry::passes

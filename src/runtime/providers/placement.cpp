@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/text.h"
 #include "runtime/wire.h"
 
 namespace ferry {
@@ -180,8 +181,7 @@ std::string describe_nodes(const std::vector<std::string>& nodes) {
     parts.clear();
     for (const auto& [op, count] : counts) parts.push_back(fmt::format("{} {}", count, op));
   }
-  return fmt::format("{} node{}: {}", nodes.size(), nodes.size() == 1 ? "" : "s",
-                     fmt::join(parts, ", "));
+  return fmt::format("{}: {}", counted(nodes.size(), "node"), fmt::join(parts, ", "));
 }
 
 }  // namespace ferry
