@@ -114,7 +114,7 @@ def measure_embeddings(cache: Path) -> str:
             np.sum(before * embeddings(stock(quantized, exact)), axis=1) for exact in (True, False)
         )
         cosines = [f"{value:.4f}" for value in (exact.mean(), exact.min(), unguarded.mean())]
-        speed = report.timing["float_ms"] / report.timing["int8_ms"]
+        speed = report.timing["before_ms"] / report.timing["after_ms"]
         rows.append([title, *size_and_layers(report), *cosines, f"{speed:.2f}x"])
     header = ["Mean cosine", "Least", "Mean on ORT's default", "Speed"]
     return table(["MiniLM's data", "int8 layers", "MB", "Smaller", *header], rows)

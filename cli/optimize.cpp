@@ -2,21 +2,14 @@
 
 #include <memory>
 
-#include "accuracy_flags.h"
 #include "passes/optimize/report.h"
 #include "report.h"
+#include "step_flags.h"
 
 namespace ferry::cli {
 
 Command::Action declare_optimize(Command& command) {
-  struct Arguments {
-    std::string input;
-    std::string output;
-    bool json = false;
-    AccuracyArguments accuracy;
-    OptimizeOptions options;
-  };
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<StepArguments<OptimizeOptions>>();
   OptimizeOptions& options = arguments->options;
   flags::model(command, arguments->input);
   flags::output(command, arguments->output).required();
@@ -30,17 +23,11 @@ Command::Action declare_optimize(Command& command) {
       .add("--keep-float", options.keep_float, "A,B",
            "With --fp16: nodes or operators to leave in float32")
       .comma_separated();
-  add_accuracy_flags(command, arguments->accuracy);
-  flags::shape(command, options.shapes);
-  flags::force(command, options.force);
-  flags::provider(command, options.provider);
-  flags::threads(command, options.threads);
-  flags::json(command, arguments->json);
+  add_step_flags(command, *arguments);
 
   return [arguments] {
-    OptimizeOptions chosen = arguments->options;
-    chosen.accuracy = arguments->accuracy.chosen();
-    const OptimizeReport report = optimize(arguments->input, arguments->output, chosen);
+    const OptimizeReport report =
+        optimize(arguments->input, arguments->output, arguments->chosen());
     return print_report(report, arguments->json, passes::to_text, passes::to_json_text,
                         arguments->output);
   };

@@ -2,30 +2,24 @@
 
 #include <memory>
 
-#include "accuracy_flags.h"
 #include "base/error.h"
 #include "passes/quantize/report.h"
 #include "report.h"
+#include "step_flags.h"
 
 namespace ferry::cli {
 namespace {
 
-struct Arguments {
-  std::string input;
-  std::string output;
+struct Arguments : StepArguments<QuantizeOptions> {
   bool is_static = false;
   bool is_dynamic = false;
-  bool json = false;
-  AccuracyArguments accuracy;
-  QuantizeOptions options;
 };
 
 QuantizeOptions options_of(const Arguments& arguments) {
   if (arguments.is_static && arguments.is_dynamic) refuse("give --static or --dynamic, not both");
-  QuantizeOptions options = arguments.options;
+  QuantizeOptions options = arguments.chosen();
   if (arguments.is_static) options.mode = "static";
   if (arguments.is_dynamic) options.mode = "dynamic";
-  options.accuracy = arguments.accuracy.chosen();
   return options;
 }
 
@@ -36,7 +30,6 @@ Command::Action declare_quantize(Command& command) {
   QuantizeOptions& options = arguments->options;
   flags::model(command, arguments->input).help("The float ONNX model");
   flags::output(command, arguments->output).required();
-  add_accuracy_flags(command, arguments->accuracy);
   command.flag("--static", arguments->is_static, "Fix ranges from the data (for convolutions)");
   command.flag("--dynamic", arguments->is_dynamic, "Find ranges in each run (for transformers)");
   command.add("--target", options.target, "NAME",
@@ -49,11 +42,7 @@ Command::Action declare_quantize(Command& command) {
   command.flag("--reduce-range", options.reduce_range, "7-bit weights, on which no CPU saturates");
   command.add("--keep-float", options.keep_float, "A,B", "Layers to leave in float")
       .comma_separated();
-  flags::shape(command, options.shapes);
-  flags::force(command, options.force);
-  flags::provider(command, options.provider);
-  flags::threads(command, options.threads);
-  flags::json(command, arguments->json);
+  add_step_flags(command, *arguments);
 
   return [arguments] {
     const QuantizeReport report =

@@ -16,4 +16,5 @@
 #include "ferry/recipe.h"
 #include "ferry/simplify.h"
 #include "ferry/tensor.h"
+#include "ferry/timing.h"
 #include "ferry/verify.h"

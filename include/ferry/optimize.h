@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ferry/accuracy.h"
+#include "ferry/timing.h"
 #include "ferry/verify.h"
 
 namespace ferry {
@@ -49,14 +50,6 @@ struct OptimizeReport {
     std::size_t half_nodes = 0;
     std::vector<FloatNode> float_nodes;
     Accuracy accuracy;
-  };
-
-  /// The median time of one run on this machine.
-  struct Timing {
-    std::string provider;
-    int threads = 0;
-    double before_ms = 0;
-    double after_ms = 0;
   };
 
   std::string target;

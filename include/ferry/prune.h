@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ferry/accuracy.h"
+#include "ferry/timing.h"
 
 namespace ferry {
 
@@ -32,14 +33,6 @@ struct PruneReport {
     std::size_t channels_before = 0;
     std::size_t channels_after = 0;
     std::string obstacle;  ///< Why it can lose none; empty if it can.
-  };
-
-  /// The median time of one run on this machine.
-  struct Timing {
-    std::string provider;
-    int threads = 0;
-    double before_ms = 0;
-    double after_ms = 0;
   };
 
   /// A model that was pruned, refitted and judged.

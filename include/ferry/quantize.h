@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ferry/accuracy.h"
+#include "ferry/timing.h"
 
 namespace ferry {
 
@@ -43,14 +44,6 @@ struct QuantizeReport {
   struct Saturation {
     std::size_t possible = 0;  ///< Layers whose weights allow it.
     std::size_t seen = 0;      ///< Those in which it happens on the samples that were tried.
-  };
-
-  /// The median time of one run on this machine.
-  struct Timing {
-    std::string provider;
-    int threads = 0;
-    double float_ms = 0;
-    double int8_ms = 0;
   };
 
   std::string mode;  ///< Never "auto".

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "calls.h"
 #include "deploy.h"
 #include "deploy/report.h"
 #include "verify/labelling.h"
@@ -16,15 +17,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// As JSON and as text. The text may hold names that are not UTF-8.
 nb::tuple report_of(const std::function<DeployReport()>& work) {
-  DeployReport report;
-  {
-    const nb::gil_scoped_release release;
-    report = work();
-  }
-  const std::string text = deployment::to_text(report);
-  return nb::make_tuple(deployment::to_json_text(report), nb::bytes(text.data(), text.size()));
+  const DeployReport report = without_gil(work);
+  return json_and_text(deployment::to_json_text(report), deployment::to_text(report));
 }
 
 nb::tuple deploy_file(const fs::path& source, const fs::path& folder,

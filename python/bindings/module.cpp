@@ -16,12 +16,11 @@
 #include "data.h"
 #include "deploy.h"
 #include "ferry/ferry.h"
-#include "optimize.h"
-#include "quantize.h"
 #include "reports.h"
 #include "runtime/providers.h"
 #include "runtime/providers/discovery.h"
 #include "simplify.h"
+#include "steps.h"
 
 namespace ferry::python {
 namespace {
@@ -287,9 +286,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   bind_model(module);
   bind_reports(module);
   bind_simplify(module);
-  bind_quantize(module);
-  bind_optimize(module);
-  bind_prune(module);
+  bind_steps(module);
   bind_data(module);
   bind_deploy(module);
 }

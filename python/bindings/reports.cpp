@@ -8,6 +8,7 @@
 
 #include "arrays.h"
 #include "bundle/report.h"
+#include "calls.h"
 #include "ferry/convert.h"
 #include "ferry/inspect.h"
 #include "ferry/verify.h"
@@ -20,11 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
-
-/// The text may hold names that are not UTF-8.
-nb::tuple json_and_text(const std::string& json, const std::string& text) {
-  return nb::make_tuple(json, nb::bytes(text.data(), text.size()));
-}
 
 nb::tuple verify_files(const fs::path& first, const std::optional<fs::path>& second,
                        const Words& providers,
@@ -42,19 +38,15 @@ nb::tuple verify_files(const fs::path& first, const std::optional<fs::path>& sec
                         .min_snr_db = min_snr_db};
   for (const auto& arrays : samples) options.samples.push_back(to_tensors(arrays));
   if (recipe) options.recipe = Recipe::from_json(*recipe);
-  const VerifyReport report = [&] {
-    const nb::gil_scoped_release release;
-    return verify(first, second.value_or(""), options);
-  }();
+  const VerifyReport report =
+      without_gil([&] { return verify(first, second.value_or(""), options); });
   return json_and_text(verification::to_json_text(report), verification::to_text(report));
 }
 
 nb::tuple inspect_file(const fs::path& model, const Words& shapes, const std::string& provider,
                        const std::optional<fs::path>& html) {
-  const InspectReport report = [&] {
-    const nb::gil_scoped_release release;
-    return inspect(model, {shapes, provider, html.value_or("")});
-  }();
+  const InspectReport report =
+      without_gil([&] { return inspect(model, {shapes, provider, html.value_or("")}); });
   return json_and_text(inspection::to_json_text(report),
                        inspection::to_text(report, /*lists_layers=*/false));
 }
@@ -71,10 +63,7 @@ nb::tuple bundle_file(const fs::path& model, const fs::path& folder, const std::
                         .data = Words(data.begin(), data.end()),
                         .shapes = shapes};
   if (recipe) options.recipe = Recipe::from_json(*recipe);
-  const BundleReport report = [&] {
-    const nb::gil_scoped_release release;
-    return bundle(model, folder, options);
-  }();
+  const BundleReport report = without_gil([&] { return bundle(model, folder, options); });
   return json_and_text(bundling::to_json_text(report), bundling::to_text(report));
 }
 
@@ -93,10 +82,7 @@ nb::tuple convert_file(const fs::path& model, const fs::path& prefix, const std:
                          .threads = threads};
   for (const auto& arrays : samples) options.samples.push_back(to_tensors(arrays));
   if (recipe) options.recipe = Recipe::from_json(*recipe);
-  const ConvertReport report = [&] {
-    const nb::gil_scoped_release release;
-    return convert(model, prefix, options);
-  }();
+  const ConvertReport report = without_gil([&] { return convert(model, prefix, options); });
   return json_and_text(ncnn::to_json_text(report), ncnn::to_text(report));
 }
 

@@ -10,6 +10,7 @@
 #include "arrays.h"
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "calls.h"
 #include "graph/onnx/io.h"
 #include "passes/simplify/report.h"
 #include "simplify.h"
@@ -19,20 +20,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// As JSON and as text. The text may hold names that are not UTF-8.
 nb::tuple to_python(const SimplifyReport& report) {
-  const std::string text = passes::to_text(report);
-  return nb::make_tuple(passes::to_json_text(report), nb::bytes(text.data(), text.size()));
+  return json_and_text(passes::to_json_text(report), passes::to_text(report));
 }
 
 nb::tuple simplify_file(const fs::path& input, const fs::path& output,
                         const SimplifyOptions& options) {
-  SimplifyReport report;
-  {
-    const nb::gil_scoped_release release;
-    report = simplify(input, output, options);
-  }
-  return to_python(report);
+  return to_python(without_gil([&] { return simplify(input, output, options); }));
 }
 
 nb::tuple simplify_bytes(const nb::bytes& model, const fs::path& output,
@@ -40,13 +34,10 @@ nb::tuple simplify_bytes(const nb::bytes& model, const fs::path& output,
   const Bytes bytes = {static_cast<const std::uint8_t*>(model.data()), model.size()};
   // The caller holds the bytes until the result is written, so the weights need no copy.
   const std::shared_ptr<const void> borrowed(bytes.data(), [](const void*) {});
-  SimplifyReport report;
-  {
-    const nb::gil_scoped_release release;
-    report = passes::simplify_to_file(graph::parse_onnx(bytes, fs::current_path(), borrowed),
-                                      "the model", output, options);
-  }
-  return to_python(report);
+  return to_python(without_gil([&] {
+    return passes::simplify_to_file(graph::parse_onnx(bytes, fs::current_path(), borrowed),
+                                    "the model", output, options);
+  }));
 }
 
 void add_sample(SimplifyOptions& options, const std::map<std::string, nb::object>& arrays) {

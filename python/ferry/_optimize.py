@@ -1,6 +1,5 @@
 """Fused transformers, and float16."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,7 +7,7 @@ from typing import Any, Literal
 from ferry import _core
 from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments, words
 from ferry._pictures import FilePath, RecipeSource
-from ferry._report import CheckedReport, DeclinedError
+from ferry._report import CheckedReport, unless_declined
 
 
 @dataclass(frozen=True)
@@ -67,8 +66,4 @@ def optimize(
     options.force = bool(force)
     options.provider = provider
     options.threads = threads
-    encoded, text = _core.optimize_file(model, output, options)
-    report = OptimizeReport(**json.loads(encoded), _text=text)
-    if not report.written:
-        raise DeclinedError(report)
-    return report
+    return unless_declined(OptimizeReport, *_core.optimize_file(model, output, options))

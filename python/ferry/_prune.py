@@ -1,6 +1,5 @@
 """Fewer channels, for speed."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,7 +7,7 @@ from typing import Any, Literal
 from ferry import _core
 from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments
 from ferry._pictures import FilePath, RecipeSource
-from ferry._report import DeclinedError, Report
+from ferry._report import Report, unless_declined
 
 
 @dataclass(frozen=True)
@@ -64,8 +63,4 @@ def prune(
     options.force = bool(force)
     options.provider = provider
     options.threads = threads
-    encoded, text = _core.prune_file(model, output, options)
-    report = PruneReport(**json.loads(encoded), _text=text)
-    if not report.written:
-        raise DeclinedError(report)
-    return report
+    return unless_declined(PruneReport, *_core.prune_file(model, output, options))

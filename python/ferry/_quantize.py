@@ -1,14 +1,13 @@
 """int8 that keeps its accuracy."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ferry import _core
-from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments
+from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments, words
 from ferry._pictures import FilePath, RecipeSource
-from ferry._report import DeclinedError, Report
+from ferry._report import Report, unless_declined
 
 
 @dataclass(frozen=True)
@@ -68,13 +67,9 @@ def quantize(
     options.percentile = percentile
     options.rounding = rounding
     options.reduce_range = bool(reduce_range)
-    options.keep_float = [keep_float] if isinstance(keep_float, str) else list(keep_float)
+    options.keep_float = words(keep_float)
     options.shapes = shape_arguments(shapes)
     options.force = bool(force)
     options.provider = provider
     options.threads = threads
-    encoded, text = _core.quantize_file(model, output, options)
-    report = QuantizeReport(**json.loads(encoded), _text=text)
-    if not report.written:
-        raise DeclinedError(report)
-    return report
+    return unless_declined(QuantizeReport, *_core.quantize_file(model, output, options))

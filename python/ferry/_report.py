@@ -1,9 +1,13 @@
 """What the reports of the steps have in common."""
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from ferry import _core
+
+StepReport = TypeVar("StepReport")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,3 +39,12 @@ class DeclinedError(_core.Error):
     def __init__(self, report: Any) -> None:
         super().__init__(report)
         self.report = report
+
+
+def unless_declined(kind: Callable[..., StepReport], encoded: str, text: bytes) -> StepReport:
+    """The report of a step that may decline to write its result, from its JSON and its text."""
+    fields = json.loads(encoded)
+    report = kind(**fields, _text=text)
+    if not fields["written"]:
+        raise DeclinedError(report)
+    return report

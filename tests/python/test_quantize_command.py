@@ -79,7 +79,7 @@ def test_a_model_past_the_budget_is_declined_unless_forced(command, folder):
 def test_the_decision_follows_the_timing_unless_the_target_is_another_machine(command):
     options = ["--data", "x.npy", "--max-drop", 100, "--json"]
     report = json.loads(command(*options, "--force").stdout)
-    is_slower = report["timing"]["int8_ms"] > report["timing"]["float_ms"] * 1.03
+    is_slower = report["timing"]["after_ms"] > report["timing"]["before_ms"] * 1.03
     assert ["slower" in objection for objection in report["objections"]] == [True] * is_slower
     report = json.loads(command(*options, "--target", "x86_64").stdout)
     assert (report["objections"], report["timing"]["threads"]) == ([], 1)

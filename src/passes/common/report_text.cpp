@@ -1,10 +1,18 @@
 #include "passes/common/report_text.h"
 
 #include "base/byte_size.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "verify/accuracy_report.h"
 
 namespace ferry::passes {
+
+Json to_json(const Timing& timing) {
+  return {{"provider", timing.provider},
+          {"threads", timing.threads},
+          {"before_ms", timing.before_ms},
+          {"after_ms", timing.after_ms}};
+}
 
 void ReportText::add(std::string_view title, std::string_view line) {
   text_ += fmt::format("{:<12}{}\n", title, printable(line));
@@ -25,10 +33,9 @@ void ReportText::add_speed(const Timing& timing) {
   const auto text_of = [](double ms) {
     return ms < 100 ? fmt::format("{:.3g} ms", ms) : fmt::format("{:.0f} ms", ms);
   };
-  add("speed",
-      fmt::format("{} to {} here ({:.2f}x), on the {} provider with {}", text_of(timing.before_ms),
-                  text_of(timing.after_ms), timing.before_ms / timing.after_ms, timing.provider,
-                  counted(timing.threads, "thread")));
+  add("speed", fmt::format("{} to {} here ({:.2f}x), on the {} provider with {}",
+                           text_of(timing.before_ms), text_of(timing.after_ms), timing.speedup(),
+                           timing.provider, counted(timing.threads, "thread")));
 }
 
 void ReportText::add_objections(const std::vector<std::string>& objections, bool is_written,

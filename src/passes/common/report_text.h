@@ -1,7 +1,9 @@
-// The text of a report: lines with a title at the left.
+// What the steps' reports have in common.
 #pragma once
 
 #include <fmt/format.h>
+
+#include <nlohmann/json_fwd.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -10,11 +12,13 @@
 #include <vector>
 
 #include "ferry/accuracy.h"
-#include "passes/common/trial.h"
+#include "ferry/timing.h"
 
 namespace ferry::passes {
 
-/// Names are made safe for a terminal.
+nlohmann::ordered_json to_json(const Timing& timing);
+
+/// Lines with a title at the left. Names are made safe for a terminal.
 class ReportText {
  public:
   void add(std::string_view title, std::string_view line);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 
+#include "ferry/timing.h"
 #include "graph/graph.h"
 #include "verify/accuracy.h"
 #include "verify/runner.h"
@@ -12,14 +13,6 @@ namespace ferry::passes {
 
 /// Two timings of one model differ by about this much.
 constexpr double timing_noise = 1.03;
-
-/// The median time of one run of two models on this machine.
-struct Timing {
-  std::string provider;  ///< Never "auto".
-  int threads = 0;
-  double before_ms = 0;
-  double after_ms = 0;
-};
 
 /// The sample of the middle size among the first few.
 Tensors typical_inputs(const verification::Judge& judge);

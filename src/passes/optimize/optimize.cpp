@@ -163,10 +163,8 @@ class Optimization {
   bool is_slower(const Tensors& inputs) {
     const Module& before = options_.shapes.empty() ? original_ : simplified_.module;
     for (int turn = 0; turn < (options_.force ? 1 : 3); ++turn) {
-      const auto [provider, threads, before_ms, after_ms] =
-          time_both(before, result_, inputs, engine());
-      report_.timing = {provider, threads, before_ms, after_ms};
-      if (after_ms <= before_ms * timing_noise) return false;
+      report_.timing = time_both(before, result_, inputs, engine());
+      if (report_.timing->after_ms <= report_.timing->before_ms * timing_noise) return false;
     }
     return true;
   }
@@ -182,7 +180,7 @@ class Optimization {
     std::vector<OptimizeReport::LeftAlone> given_up;
     while (is_slower(inputs)) {
       const std::string fault = fmt::format("slower on this machine, at {:.2f} times the speed",
-                                            report_.timing->before_ms / report_.timing->after_ms);
+                                            report_.timing->speedup());
       if (skipped.size() == suspects.size()) {
         report_.objections.push_back("it is " + fault);
         break;

@@ -49,13 +49,6 @@ Json half_json(const OptimizeReport::Half& half) {
           {"accuracy", verification::to_json(half.accuracy)}};
 }
 
-Json timing_json(const OptimizeReport::Timing& timing) {
-  return {{"provider", timing.provider},
-          {"threads", timing.threads},
-          {"before_ms", timing.before_ms},
-          {"after_ms", timing.after_ms}};
-}
-
 }  // namespace
 
 std::string to_text(const OptimizeReport& report) {
@@ -82,9 +75,7 @@ std::string to_text(const OptimizeReport& report) {
     text.add_accuracy(half->accuracy);
   }
   text.add_size(report.bytes_before, report.bytes_after);
-  if (const auto& timing = report.timing) {
-    text.add_speed({timing->provider, timing->threads, timing->before_ms, timing->after_ms});
-  }
+  if (report.timing) text.add_speed(*report.timing);
   text.add_objections(report.objections, report.is_written,
                       report.fp16 ? "name nodes with --keep-float, allow more with --max-drop"
                       : report.level.empty() ? "name another machine with --target"
@@ -111,7 +102,7 @@ std::string to_json_text(const OptimizeReport& report) {
                      {"bytes_after", report.bytes_after},
                      {"check", verification::to_json(report.check)},
                      {"fp16", report.fp16 ? half_json(*report.fp16) : Json()},
-                     {"timing", report.timing ? timing_json(*report.timing) : Json()},
+                     {"timing", report.timing ? to_json(*report.timing) : Json()},
                      {"warnings", report.warnings}};
   return json_text(json);
 }

@@ -114,7 +114,7 @@ Timing CostMeter::time(const Module& pruned) const {
 CostMeter::Reading CostMeter::measure(const Removed& removed) const {
   if (counts_arithmetic_) return {flops_of(sized_) / flops(removed)};
   const Timing timing = time(cut(module_.clone(), channels_, removed));
-  return {timing.before_ms / timing.after_ms, timing};
+  return {timing.speedup(), timing};
 }
 
 // The bundle's nodes alone, since a saving of a hundredth cannot be told in the whole model's time.

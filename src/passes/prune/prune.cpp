@@ -145,8 +145,7 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
   report.bytes_before = graph::serialized_size(module);
   report.bytes_after = graph::serialized_size(result.module);
   report.accuracy = report.curve.back().accuracy;
-  const Timing timing = stop.reading.timing ? *stop.reading.timing : meter.time(result.module);
-  report.timing = {timing.provider, timing.threads, timing.before_ms, timing.after_ms};
+  report.timing = stop.reading.timing ? *stop.reading.timing : meter.time(result.module);
   if (!report.accuracy.is_within_budget) {
     report.objections.push_back("it is past the budget: " + report.accuracy.reason);
   }

@@ -72,8 +72,7 @@ std::string to_text(const PruneReport& report) {
   add_layers(report.layers, text);
   text.add_size(report.bytes_before, report.bytes_after);
   text.add_accuracy(report.accuracy);
-  const PruneReport::Timing& timing = report.timing;
-  text.add_speed({timing.provider, timing.threads, timing.before_ms, timing.after_ms});
+  text.add_speed(report.timing);
   if (report.curve.size() > 1) add_curve(report.curve, text);
   text.add_objections(report.objections, report.is_written, advice_for(report));
   return text.text();
@@ -105,11 +104,7 @@ std::string to_json_text(const PruneReport& report) {
                      {"bytes_before", report.bytes_before},
                      {"bytes_after", report.bytes_after},
                      {"accuracy", verification::to_json(report.accuracy)},
-                     {"timing",
-                      {{"provider", report.timing.provider},
-                       {"threads", report.timing.threads},
-                       {"before_ms", report.timing.before_ms},
-                       {"after_ms", report.timing.after_ms}}},
+                     {"timing", to_json(report.timing)},
                      {"curve", curve},
                      {"warnings", report.warnings}};
   return json_text(json);

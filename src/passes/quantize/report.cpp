@@ -21,13 +21,6 @@ std::string method_text(const QuantizeReport& report) {
   return text;
 }
 
-Json timing_json(const QuantizeReport::Timing& timing) {
-  return {{"provider", timing.provider},
-          {"threads", timing.threads},
-          {"float_ms", timing.float_ms},
-          {"int8_ms", timing.int8_ms}};
-}
-
 }  // namespace
 
 std::string describe(const QuantizeReport::Saturation& saturation) {
@@ -52,9 +45,7 @@ std::string to_text(const QuantizeReport& report) {
   });
   text.add_size(report.bytes_before, report.bytes_after);
   text.add_accuracy(report.accuracy);
-  if (const auto& timing = report.timing) {
-    text.add_speed({timing->provider, timing->threads, timing->float_ms, timing->int8_ms});
-  }
+  if (report.timing) text.add_speed(*report.timing);
   text.add("saturation", describe(report.saturation));
   text.add_objections(report.objections, report.is_written,
                       report.accuracy.is_within_budget ? "name another machine with --target"
@@ -83,7 +74,7 @@ std::string to_json_text(const QuantizeReport& report) {
       {"bytes_after", report.bytes_after},
       {"accuracy", verification::to_json(report.accuracy)},
       {"saturation", {{"possible", report.saturation.possible}, {"seen", report.saturation.seen}}},
-      {"timing", report.timing ? timing_json(*report.timing) : Json()},
+      {"timing", report.timing ? to_json(*report.timing) : Json()},
       {"warnings", report.warnings}};
   return json_text(json);
 }

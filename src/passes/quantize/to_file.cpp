@@ -17,10 +17,10 @@ std::vector<std::string> objections_to(const QuantizeReport& report) {
   if (!report.accuracy.is_within_budget) {
     objections.push_back("it is past the budget: " + report.accuracy.reason);
   }
-  const QuantizeReport::Timing& timing = *report.timing;
-  if (report.target.empty() && timing.int8_ms > timing.float_ms * passes::timing_noise) {
-    objections.push_back(fmt::format("it is slower on this machine, at {:.2f} times the speed",
-                                     timing.float_ms / timing.int8_ms));
+  const Timing& timing = *report.timing;
+  if (report.target.empty() && timing.after_ms > timing.before_ms * passes::timing_noise) {
+    objections.push_back(
+        fmt::format("it is slower on this machine, at {:.2f} times the speed", timing.speedup()));
   }
   return objections;
 }
@@ -49,10 +49,8 @@ QuantizeReport quantize(const std::filesystem::path& input, const std::filesyste
     report.warnings.emplace_back(
         "OpenVINO saturates too on x86 without VNNI; for those CPUs, use --reduce-range");
   }
-  const passes::Timing timing =
-      passes::time_both(simplified.module, module, passes::typical_inputs(judge),
-                        {options.provider, options.threads});
-  report.timing = {timing.provider, timing.threads, timing.before_ms, timing.after_ms};
+  report.timing = passes::time_both(simplified.module, module, passes::typical_inputs(judge),
+                                    {options.provider, options.threads});
   report.objections = objections_to(report);
   report.is_written = report.objections.empty() || options.force;
   if (report.is_written) report.bytes_after = graph::write_onnx(module, output);

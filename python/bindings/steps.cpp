@@ -1,4 +1,4 @@
-#include "ferry/quantize.h"
+#include "steps.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
@@ -7,9 +7,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "calls.h"
+#include "passes/optimize/report.h"
 #include "passes/prune/report.h"
 #include "passes/quantize/report.h"
-#include "quantize.h"
 
 namespace ferry::python {
 namespace {
@@ -38,51 +39,46 @@ void bind_accuracy_options(nb::module_& module) {
       });
 }
 
-/// The report as JSON and as text. The text may hold names that are not UTF-8.
+/// Binds the function, and the options that every step has.
 template <auto step, typename StepOptions>
-nb::tuple run_step(const std::filesystem::path& input, const std::filesystem::path& output,
-                   const StepOptions& options) {
-  const auto report = [&] {
-    const nb::gil_scoped_release release;
-    return step(input, output, options);
-  }();
-  const std::string text = passes::to_text(report);
-  return nb::make_tuple(passes::to_json_text(report), nb::bytes(text.data(), text.size()));
+nb::class_<StepOptions> bind_step(nb::module_& module, const char* name, const char* options_name) {
+  nb::class_<StepOptions> bound(module, options_name);
+  bound.def(nb::init<>())
+      .def_rw("accuracy", &StepOptions::accuracy)
+      .def_rw("shapes", &StepOptions::shapes)
+      .def_rw("force", &StepOptions::force)
+      .def_rw("provider", &StepOptions::provider)
+      .def_rw("threads", &StepOptions::threads);
+  module.def(name, [](const std::filesystem::path& input, const std::filesystem::path& output,
+                      const StepOptions& options) {
+    const auto report = without_gil([&] { return step(input, output, options); });
+    return json_and_text(passes::to_json_text(report), passes::to_text(report));
+  });
+  return bound;
 }
 
 }  // namespace
 
-void bind_quantize(nb::module_& module) {
+void bind_steps(nb::module_& module) {
   bind_accuracy_options(module);
-  nb::class_<QuantizeOptions>(module, "QuantizeOptions")
-      .def(nb::init<>())
+  bind_step<optimize, OptimizeOptions>(module, "optimize_file", "OptimizeOptions")
+      .def_rw("target", &OptimizeOptions::target)
+      .def_rw("skip", &OptimizeOptions::skip)
+      .def_rw("level", &OptimizeOptions::level)
+      .def_rw("fp16", &OptimizeOptions::fp16)
+      .def_rw("keep_float", &OptimizeOptions::keep_float);
+  bind_step<quantize, QuantizeOptions>(module, "quantize_file", "QuantizeOptions")
       .def_rw("mode", &QuantizeOptions::mode)
       .def_rw("ranges", &QuantizeOptions::ranges)
       .def_rw("percentile", &QuantizeOptions::percentile)
       .def_rw("rounding", &QuantizeOptions::rounding)
       .def_rw("reduce_range", &QuantizeOptions::reduce_range)
       .def_rw("keep_float", &QuantizeOptions::keep_float)
-      .def_rw("target", &QuantizeOptions::target)
-      .def_rw("accuracy", &QuantizeOptions::accuracy)
-      .def_rw("shapes", &QuantizeOptions::shapes)
-      .def_rw("force", &QuantizeOptions::force)
-      .def_rw("provider", &QuantizeOptions::provider)
-      .def_rw("threads", &QuantizeOptions::threads);
-  module.def("quantize_file", &run_step<quantize, QuantizeOptions>);
-}
-
-void bind_prune(nb::module_& module) {
-  nb::class_<PruneOptions>(module, "PruneOptions")
-      .def(nb::init<>())
+      .def_rw("target", &QuantizeOptions::target);
+  bind_step<prune, PruneOptions>(module, "prune_file", "PruneOptions")
       .def_rw("speedup", &PruneOptions::speedup)
       .def_rw("measure", &PruneOptions::measure)
-      .def_rw("curve_points", &PruneOptions::curve_points)
-      .def_rw("accuracy", &PruneOptions::accuracy)
-      .def_rw("shapes", &PruneOptions::shapes)
-      .def_rw("force", &PruneOptions::force)
-      .def_rw("provider", &PruneOptions::provider)
-      .def_rw("threads", &PruneOptions::threads);
-  module.def("prune_file", &run_step<prune, PruneOptions>);
+      .def_rw("curve_points", &PruneOptions::curve_points);
 }
 
 }  // namespace ferry::python
