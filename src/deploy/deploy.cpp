@@ -17,6 +17,7 @@
 #include "deploy/report.h"
 #include "deploy/targets.h"
 #include "graph/onnx/io.h"
+#include "passes/common/trial.h"
 #include "passes/prune/prune.h"
 #include "runtime/bench/timing.h"
 #include "runtime/model_file.h"
@@ -131,7 +132,9 @@ class Deployment {
     if (options_.speedup > 0) add_pruned(simplified, judge);
 
     announce("timing the candidates");
-    const Race race(forms_, judge, options_);
+    std::optional<Tensors> inputs;
+    if (judge.is_generated()) inputs = passes::usual_inputs(simplified, options_.threads);
+    const Race race(forms_, judge, options_, inputs ? *inputs : judge.judged().front().inputs());
     race.run(can_be_judged, report_);
     const DeployReport::Candidate& kept = choose_and_keep(why_no_other());
     report_.slowest_layers = race.slowest_layers(form_of(kept), kept.provider);

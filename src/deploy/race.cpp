@@ -8,30 +8,12 @@
 #include "base/log.h"
 #include "runtime/bench/layer_times.h"
 #include "runtime/bench/timing.h"
-#include "runtime/bench/workload.h"
 #include "runtime/providers.h"
 #include "runtime/session.h"
 #include "verify/tolerance.h"
 
 namespace ferry::deployment {
 namespace {
-
-/// The judge's generated samples are of the smallest sizes that the model takes, so the usual ones
-/// are tried first.
-Tensors inputs_to_time(const Form& form, const verification::Judge& judge, int threads) {
-  if (judge.is_generated()) {
-    try {
-      const ModelFile file(form.file);
-      const Workload workload(file.header(), {});
-      Tensors inputs = workload.inputs(workload.natural_batch(), Integers::by_name);
-      Session(file, {.provider = "cpu", .threads = threads}).run(inputs);
-      return inputs;
-    } catch (const Error& error) {
-      log::detail(error.what());
-    }
-  }
-  return judge.judged().front().inputs();
-}
 
 /// On no more samples than it takes to tell on which side of the budget the candidate is.
 Accuracy judge_briefly(const verification::Judge& judge, const verification::Runner& candidate) {
@@ -88,11 +70,8 @@ std::string why_refused(const Form& form, const std::string& provider) {
 }
 
 Race::Race(std::span<const Form> forms, const verification::Judge& judge,
-           const DeployOptions& options)
-    : forms_(forms),
-      judge_(judge),
-      options_(options),
-      inputs_(inputs_to_time(forms.front(), judge, options.threads)) {}
+           const DeployOptions& options, Tensors inputs)
+    : forms_(forms), judge_(judge), options_(options), inputs_(std::move(inputs)) {}
 
 void Race::run(bool can_be_judged, DeployReport& report) const {
   std::list<Session> sessions;

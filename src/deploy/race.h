@@ -35,8 +35,10 @@ std::string why_refused(const Form& form, const std::string& provider);
 
 class Race {
  public:
-  /// The first form is the one that the judge ran, and the others were made from it.
-  Race(std::span<const Form> forms, const verification::Judge& judge, const DeployOptions& options);
+  /// The first form is the one that the judge ran, and the others were made from it. All are timed
+  /// on `inputs`.
+  Race(std::span<const Form> forms, const verification::Judge& judge, const DeployOptions& options,
+       Tensors inputs);
 
   /// Fills in the candidates and what they were timed on. One that fails is left out with a
   /// warning.

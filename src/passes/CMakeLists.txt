@@ -28,6 +28,7 @@ target_sources(ferry_tools PRIVATE
   prune/replay.cpp
   prune/report.cpp
   prune/statistics.cpp
+  prune/stop.cpp
   prune/tracker.cpp
   quantize/calibration.cpp
   quantize/float_values.cpp

@@ -3,6 +3,7 @@
 #include "base/byte_size.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "passes/common/trial.h"
 #include "verify/accuracy_report.h"
 
 namespace ferry::passes {
@@ -33,9 +34,11 @@ void ReportText::add_speed(const Timing& timing) {
   const auto text_of = [](double ms) {
     return ms < 100 ? fmt::format("{:.3g} ms", ms) : fmt::format("{:.0f} ms", ms);
   };
-  add("speed", fmt::format("{} to {} here ({:.2f}x), on the {} provider with {}",
+  const bool is_level = timing.speedup() >= least_speedup && timing.speedup() <= timing_noise;
+  add("speed", fmt::format("{} to {} here ({:.2f}x{}), on the {} provider with {}",
                            text_of(timing.before_ms), text_of(timing.after_ms), timing.speedup(),
-                           timing.provider, counted(timing.threads, "thread")));
+                           is_level ? ", which is within the noise" : "", timing.provider,
+                           counted(timing.threads, "thread")));
 }
 
 void ReportText::add_objections(const std::vector<std::string>& objections, bool is_written,

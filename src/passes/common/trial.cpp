@@ -5,12 +5,27 @@
 
 #include "base/cpus.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "runtime/bench/timing.h"
+#include "runtime/bench/workload.h"
 #include "runtime/providers.h"
 #include "verify/data.h"
 #include "verify/interface.h"
 
 namespace ferry::passes {
+
+std::optional<Tensors> usual_inputs(const graph::Module& module, int threads) {
+  try {
+    const ModelHeader header = verification::interface_of(module, "the model");
+    const Workload workload(header, {});
+    Tensors inputs = workload.inputs(workload.natural_batch(), Integers::by_name);
+    verification::open_runner(module, {.threads = threads})(inputs);
+    return inputs;
+  } catch (const Error& error) {
+    log::detail(error.what());
+    return std::nullopt;
+  }
+}
 
 Tensors typical_inputs(const verification::Judge& judge) {
   std::multimap<std::size_t, Tensors> by_size;
@@ -36,6 +51,24 @@ Timing time_both(const graph::Module& before, const graph::Module& after, const 
   return {std::string(loaded_provider(engine.provider).name),
           engine.threads > 0 ? engine.threads : default_threads(), latencies[0].p50,
           latencies[1].p50};
+}
+
+Timing median_of(std::vector<Timing> timings) {
+  std::ranges::sort(timings, {}, &Timing::speedup);
+  return timings.at((timings.size() - 1) / 2);
+}
+
+Timing time_against(double bar, const std::function<Timing()>& time) {
+  constexpr int majority = 3;
+  constexpr double far = 1.3;
+  std::vector<Timing> timings;
+  for (int above = 0, below = 0; above < majority && below < majority;) {
+    const double speedup = timings.emplace_back(time()).speedup();
+    log::detail(fmt::format("timed at {:.3f} times the speed", speedup));
+    if (timings.size() == 1 && (speedup > bar * far || speedup < bar / far)) break;
+    ++(speedup >= bar ? above : below);
+  }
+  return median_of(std::move(timings));
 }
 
 verification::SampleSettings samples_for_checks(const graph::Module& module,

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "ferry/timing.h"
 #include "graph/graph.h"
@@ -13,6 +16,12 @@ namespace ferry::passes {
 
 /// Two timings of one model differ by about this much.
 constexpr double timing_noise = 1.03;
+/// Below this speed-up, a model is slower.
+constexpr double least_speedup = 1 / timing_noise;
+
+/// Generated inputs of the sizes that `ferry bench` uses, if the model runs on them. The samples
+/// that are generated for a check are of the smallest sizes, whose times say little.
+std::optional<Tensors> usual_inputs(const graph::Module& module, int threads);
 
 /// The sample of the middle size among the first few.
 Tensors typical_inputs(const verification::Judge& judge);
@@ -20,6 +29,13 @@ Tensors typical_inputs(const verification::Judge& judge);
 /// In alternation, for about 200 runs each, but no longer than `most_seconds` each.
 Timing time_both(const graph::Module& before, const graph::Module& after, const Tensors& inputs,
                  const verification::Engine& engine, double most_seconds = 1);
+
+/// The one of the middle speed-up; of two, the lower.
+Timing median_of(std::vector<Timing> timings);
+
+/// Calls `time` until three timings are on one side of the speed-up `bar`, and gives the median. So
+/// neither a lucky timing nor an unlucky one decides. A first one that is far from the bar will do.
+Timing time_against(double bar, const std::function<Timing()>& time);
 
 /// The data of the options, for a check that must agree. Of samples in memory it takes the first
 /// few.

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "graph/onnx/io.h"
 #include "passes/common/trial.h"
@@ -14,9 +13,7 @@
 #include "passes/half/half.h"
 #include "passes/optimize/level.h"
 #include "passes/simplify/simplify.h"
-#include "runtime/bench/workload.h"
 #include "runtime/providers.h"
-#include "verify/interface.h"
 
 namespace ferry {
 namespace {
@@ -142,15 +139,7 @@ class Optimization {
   Tensors inputs_to_time() const {
     const Module& module = simplified_.module;
     if (samples_.data.empty() && samples_.given.empty()) {
-      try {
-        const ModelHeader header = verification::interface_of(module, name_);
-        const Workload workload(header, {});
-        Tensors inputs = workload.inputs(workload.natural_batch(), Integers::by_name);
-        verification::open_runner(module, {.threads = options_.threads})(inputs);
-        return inputs;
-      } catch (const Error& error) {
-        log::detail(error.what());
-      }
+      if (auto inputs = usual_inputs(module, options_.threads)) return *inputs;
     }
     verification::SampleSettings first = samples_;
     first.adds_other_sizes = false;
@@ -159,14 +148,11 @@ class Optimization {
         .sample.inputs();
   }
 
-  /// A busy machine can make either look slower, so it must be so three times running.
   bool is_slower(const Tensors& inputs) {
     const Module& before = options_.shapes.empty() ? original_ : simplified_.module;
-    for (int turn = 0; turn < (options_.force ? 1 : 3); ++turn) {
-      report_.timing = time_both(before, result_, inputs, engine());
-      if (report_.timing->after_ms <= report_.timing->before_ms * timing_noise) return false;
-    }
-    return true;
+    report_.timing =
+        time_against(least_speedup, [&] { return time_both(before, result_, inputs, engine()); });
+    return report_.timing->speedup() < least_speedup;
   }
 
   /// Gives up one kind of fusion after another, from the likeliest to cost time.

@@ -107,13 +107,14 @@ double CostMeter::flops(const Removed& removed) const {
   return flops_of(cut(sized_.clone(), channels_, removed));
 }
 
-Timing CostMeter::time(const Module& pruned) const {
-  return time_both(module_, pruned, inputs_, engine_, seconds_per_timing);
+Timing CostMeter::time(const Removed& removed) const {
+  return time_both(module_, cut(module_.clone(), channels_, removed), inputs_, engine_,
+                   seconds_per_timing);
 }
 
-CostMeter::Reading CostMeter::measure(const Removed& removed) const {
+CostMeter::Reading CostMeter::measure(const Removed& removed, double speedup) const {
   if (counts_arithmetic_) return {flops_of(sized_) / flops(removed)};
-  const Timing timing = time(cut(module_.clone(), channels_, removed));
+  const Timing timing = time_against(speedup, [&] { return time(removed); });
   return {timing.speedup(), timing};
 }
 

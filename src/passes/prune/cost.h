@@ -22,8 +22,9 @@ class CostMeter {
 
   bool is_exact() const { return counts_arithmetic_; }
 
-  Reading measure(const Removed& removed) const;  ///< Of the whole model.
-  Timing time(const Module& pruned) const;
+  /// Of the whole model. It is timed until it is clear on which side of `speedup` it is.
+  Reading measure(const Removed& removed, double speedup) const;
+  Timing time(const Removed& removed) const;  ///< Once.
   double flops(const Removed& removed) const;
 
   /// For each bundle and each of its cuts_of, the share of the model's cost that it saves. It

@@ -93,51 +93,6 @@ std::vector<double> sensitivities(const Module& module, const Channels& channels
   return result;
 }
 
-Stop search_by_counting(const Plan& plan, const CostMeter& meter, double speedup, Stop enough) {
-  for (double low = 0, high = enough.choice.saving; high - low > 1e-4;) {
-    const double share = (low + high) / 2;
-    Choice choice = plan.choose(share);
-    const CostMeter::Reading reading = meter.measure(choice.removed);
-    (reading.speedup >= speedup ? high : low) = share;
-    if (reading.speedup >= speedup) enough = {std::move(choice), reading};
-  }
-  return enough;
-}
-
-Stop search_by_timing(const Plan& plan, const CostMeter& meter, double speedup, Stop enough) {
-  // It aims a little high, so that the speed-up is still there when it is timed again.
-  const double least = speedup * std::cbrt(timing_noise), most = speedup * timing_noise;
-  constexpr int patience = 5;
-  const double all = enough.choice.saving;
-  double aim = (least + most) / 2;
-  double gain = 1;  // What is saved, over what the plan expects.
-  double too_little = 0;
-  for (int trial = 0; enough.reading.speedup > most; ++trial) {
-    if (trial >= patience && enough.choice.saving < all) break;
-    if (trial >= patience) aim *= timing_noise;
-    double share = (1 - 1 / aim) / gain;
-    if (share <= too_little || share >= enough.choice.saving) {
-      share = (too_little + enough.choice.saving) / 2;
-    }
-    Choice choice = plan.choose(share);
-    if (choice.saving >= enough.choice.saving) break;
-    CostMeter::Reading reading = meter.measure(choice.removed);
-    if (reading.speedup >= least) {  // One lucky timing must not end the search.
-      reading = std::ranges::min({reading, meter.measure(choice.removed)}, {},
-                                 &CostMeter::Reading::speedup);
-    }
-    log::detail(fmt::format("a cut that should save {:.1f}% is {:.3f} times as fast",
-                            100 * choice.saving, reading.speedup));
-    gain = std::clamp((1 - 1 / reading.speedup) / choice.saving, gain / 1.5, gain * 1.5);
-    if (reading.speedup >= least) {
-      enough = {std::move(choice), reading};
-    } else {
-      too_little = choice.saving;
-    }
-  }
-  return enough;
-}
-
 }  // namespace
 
 Plan::Plan(const Module& module, const Channels& channels, const Statistics& statistics,
@@ -228,12 +183,6 @@ Removed deepest_cut(const Channels& channels) {
     }
   }
   return removed;
-}
-
-Stop find_stop(const Plan& plan, const CostMeter& meter, double speedup,
-               const CostMeter::Reading& deepest) {
-  const auto search = meter.is_exact() ? search_by_counting : search_by_timing;
-  return search(plan, meter, speedup, {plan.choose(INFINITY), deepest});
 }
 
 }  // namespace ferry::passes::pruning

@@ -1,4 +1,4 @@
-// How the cut is shared among the bundles, and how far it goes.
+// How the cut is shared among the bundles.
 #pragma once
 
 #include <span>
@@ -40,17 +40,7 @@ class Plan {
   std::vector<Step> steps_;
 };
 
-struct Stop {
-  Choice choice;
-  CostMeter::Reading reading;
-};
-
 /// What the whole plan would remove, but for which of a bundle's units it picks.
 Removed deepest_cut(const Channels& channels);
-
-/// About the lightest cut that is measured to reach the speed-up. `deepest` is the reading for the
-/// deepest one, which is taken if no other will do.
-Stop find_stop(const Plan& plan, const CostMeter& meter, double speedup,
-               const CostMeter::Reading& deepest);
 
 }  // namespace ferry::passes::pruning

@@ -9,8 +9,8 @@
 #include "graph/onnx/io.h"
 #include "graph/rewriter.h"
 #include "passes/common/layer.h"
-#include "passes/prune/plan.h"
 #include "passes/prune/refit.h"
+#include "passes/prune/stop.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/providers.h"
 
@@ -85,6 +85,19 @@ std::string shortfall(const PruneOptions& options, double most) {
                      options.measure == "flops" ? "in arithmetic" : "on this machine");
 }
 
+Stop find_stop(const Plan& plan, const CostMeter& meter, double speedup,
+               const CostMeter::Reading& deepest) {
+  const Choose choose = [&](double share) { return plan.choose(share); };
+  const Stop last = {choose(INFINITY), deepest};
+  if (meter.is_exact()) {
+    return stop_by_counting(speedup, last, choose, [&](const Choice& choice) {
+      return meter.measure(choice.removed, speedup).speedup;
+    });
+  }
+  return stop_by_timing(speedup, last, choose,
+                        [&](const Choice& choice) { return meter.time(choice.removed); });
+}
+
 Pruned prune_module(const Module& module, const verification::Judge& judge,
                     const PruneOptions& options) {
   const Channels channels = channels_to_prune(module);
@@ -95,7 +108,7 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
   const verification::Engine engine = {options.provider, options.threads};
   const Tensors inputs = typical_inputs(judge);
   const CostMeter meter(module, channels, inputs, engine, options.measure == "flops");
-  const CostMeter::Reading deepest = meter.measure(deepest_cut(channels));
+  const CostMeter::Reading deepest = meter.measure(deepest_cut(channels), options.speedup);
   if (deepest.speedup < options.speedup && !options.force) {
     const auto fixed = std::ranges::count_if(
         channels.origins, [](const Channels::Origin& origin) { return !origin.obstacle.empty(); });
@@ -128,7 +141,7 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
         plan.choose(stop.choice.saving * (1 - 1 / speedup) / (1 - 1 / stop.reading.speedup));
     if (choice.saving <= last || choice.saving >= stop.choice.saving) continue;
     last = choice.saving;
-    add_point({choice, meter.measure(choice.removed)});
+    add_point({choice, meter.measure(choice.removed, speedup)});
   }
   add_point(stop);
   if (edits_computed_sizes(channels)) {
@@ -145,7 +158,7 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
   report.bytes_before = graph::serialized_size(module);
   report.bytes_after = graph::serialized_size(result.module);
   report.accuracy = report.curve.back().accuracy;
-  report.timing = stop.reading.timing ? *stop.reading.timing : meter.time(result.module);
+  report.timing = stop.reading.timing ? *stop.reading.timing : meter.time(stop.choice.removed);
   if (!report.accuracy.is_within_budget) {
     report.objections.push_back("it is past the budget: " + report.accuracy.reason);
   }

@@ -12,13 +12,24 @@ namespace {
 
 using graph::Module;
 
+Timing timing_of(const Module& before, const Module& after, const verification::Judge& judge,
+                 const QuantizeOptions& options) {
+  std::optional<Tensors> inputs;
+  if (judge.is_generated()) inputs = passes::usual_inputs(before, options.threads);
+  if (!inputs) inputs = passes::typical_inputs(judge);
+  const auto time = [&] {
+    return passes::time_both(before, after, *inputs, {options.provider, options.threads});
+  };
+  return options.target.empty() ? passes::time_against(passes::least_speedup, time) : time();
+}
+
 std::vector<std::string> objections_to(const QuantizeReport& report) {
   std::vector<std::string> objections;
   if (!report.accuracy.is_within_budget) {
     objections.push_back("it is past the budget: " + report.accuracy.reason);
   }
   const Timing& timing = *report.timing;
-  if (report.target.empty() && timing.after_ms > timing.before_ms * passes::timing_noise) {
+  if (report.target.empty() && timing.speedup() < passes::least_speedup) {
     objections.push_back(
         fmt::format("it is slower on this machine, at {:.2f} times the speed", timing.speedup()));
   }
@@ -49,8 +60,7 @@ QuantizeReport quantize(const std::filesystem::path& input, const std::filesyste
     report.warnings.emplace_back(
         "OpenVINO saturates too on x86 without VNNI; for those CPUs, use --reduce-range");
   }
-  report.timing = passes::time_both(simplified.module, module, passes::typical_inputs(judge),
-                                    {options.provider, options.threads});
+  report.timing = timing_of(simplified.module, module, judge, options);
   report.objections = objections_to(report);
   report.is_written = report.objections.empty() || options.force;
   if (report.is_written) report.bytes_after = graph::write_onnx(module, output);
