@@ -34,6 +34,7 @@ std::string kind_of(const Candidate& candidate) {
 /// Whether it may take the place of an exact form without having been asked for.
 bool may_win(const Candidate& candidate, const DeployOptions& options) {
   if (!candidate.accuracy || candidate.accuracy->is_generated) return false;
+  if (candidate.precision == "bf16") return candidate.accuracy->samples >= fewest_samples;
   // A CPU computes float16 in float32, so a gain there would be noise.
   return candidate.precision != "fp16" ||
          (options.target.empty() ? !is_on_cpu(candidate.provider) : options.target == "tensorrt");
@@ -72,6 +73,14 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
   const auto breach_of = [](const Candidate& each) {
     return fmt::format("{} is past the budget: {}", kind_of(each), each.accuracy->reason);
   };
+  // int8 is what most come for, so a reason that is about another form says what became of it.
+  const auto and_int8 = [&](const Candidate& subject) -> std::string {
+    if (subject.precision == "int8" || !allows(options, "int8")) return "";
+    const auto int8 = std::ranges::find(candidates, "int8", &Candidate::precision);
+    if (int8 == candidates.end()) return "; " + why_no_other;
+    const auto is_fit_int8 = [&](auto& each) { return each.precision == "int8" && is_fit(each); };
+    return std::ranges::any_of(candidates, is_fit_int8) ? "" : "; " + breach_of(*int8);
+  };
 
   if (exact == nullptr && rival == nullptr) {
     const Candidate* rejected = fastest(candidates, is_allowed);
@@ -84,7 +93,8 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
   }
   if (rival == nullptr) {
     const Candidate* rejected = fastest(candidates, is_rival);
-    return keep(exact, rejected == nullptr ? why_no_other : breach_of(*rejected));
+    return keep(exact,
+                rejected == nullptr ? why_no_other : breach_of(*rejected) + and_int8(*rejected));
   }
   const std::string kind = kind_of(*rival);
   if (exact == nullptr) {
@@ -98,13 +108,13 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
                                    kind, options.target));
   }
   if (rival->median_ms * least_gain <= exact->median_ms) {
-    return keep(rival, fmt::format("{} is within the budget, and takes {} where {} takes {}", kind,
-                                   timed(*rival), given, timed(*exact)));
+    return keep(rival, fmt::format("{} is within the budget, and takes {} where {} takes {}{}",
+                                   kind, timed(*rival), given, timed(*exact), and_int8(*rival)));
   }
   std::string reason = fmt::format(
       "{} is within the budget but not clearly faster here: it takes {}, and {} takes {}", kind,
       timed(*rival), given, timed(*exact));
-  if (rival->precision != "int8") return keep(exact, reason);
+  if (rival->precision != "int8") return keep(exact, reason + and_int8(*rival));
   if (!has_dot_product(best_isa())) reason += " (this CPU has no 8-bit dot product, such as VNNI)";
   return keep(exact, reason + "; for the smaller file, use --precision int8");
 }

@@ -9,13 +9,16 @@
 
 namespace ferry::deployment {
 
+/// For int8 and bf16. Fewer show too little of the activations' ranges, and of the damage.
+constexpr std::size_t fewest_samples = 8;
+
 struct Choice {
   std::size_t candidate = 0;
   std::string reason;
 };
 
 /// Candidates come with the simplified model first. `why_no_other` is used if none that trades
-/// accuracy for speed is worth a thought.
+/// accuracy for speed is worth a thought, or none is int8.
 /// Fails, with the figures, if none may be kept.
 Choice choose(std::span<const DeployReport::Candidate> candidates, const DeployOptions& options,
               const std::string& why_no_other);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "bridge/export.h"
+#include "deploy/choice.h"
 #include "deploy/race.h"
 #include "passes/common/trial.h"
 #include "passes/fuse/fuse.h"
@@ -27,9 +28,6 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 using enum Step::Outcome;
-
-/// Fewer show too little of the activations' ranges, and of the damage.
-constexpr std::size_t fewest_for_int8 = 8;
 
 void set_metadata(graph::Module& module, const std::string& key, const std::string& value) {
   std::erase_if(module.info.metadata, [&](const auto& entry) { return entry.first == key; });
@@ -55,9 +53,9 @@ std::string why_not_int8(const graph::Module& module, const verification::Judge&
   if (judge.is_generated()) return "int8 needs samples of your inputs; give some with --data";
   std::size_t rows = 0;
   for (const verification::Sample& sample : judge.calibration()) rows += sample.rows;
-  if (rows >= fewest_for_int8) return "";
+  if (rows >= fewest_samples) return "";
   return fmt::format("int8 needs {} samples or more, and the data has {}; a hundred is better",
-                     fewest_for_int8, rows);
+                     fewest_samples, rows);
 }
 
 }  // namespace

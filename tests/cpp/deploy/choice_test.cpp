@@ -15,7 +15,7 @@ Candidate candidate(std::string precision, std::string provider, double millisec
   return {.precision = std::move(precision),
           .provider = std::move(provider),
           .median_ms = milliseconds,
-          .accuracy = Accuracy{.reason = "it is far off"},
+          .accuracy = Accuracy{.reason = "it is far off", .samples = fewest_samples},
           .is_within_budget = true};
 }
 
@@ -37,6 +37,25 @@ TEST(Choice, ALossyFormMustBeClearlyFasterAndWithinTheBudgetOnRealData) {
     rival.accuracy->is_generated = false;
     rival.is_within_budget = false;
     EXPECT_FALSE(wins(rival));
+  }
+}
+
+TEST(Choice, Bfloat16IsNotKeptOnAHandfulOfSamples) {
+  Candidate bf16 = candidate("bf16", "ferry", 5);
+  --bf16.accuracy->samples;
+  EXPECT_FALSE(wins(bf16));
+  EXPECT_TRUE(wins(bf16, {.precisions = {"bf16"}}));
+}
+
+TEST(Choice, Bfloat16DoesNotHideWhatBecameOfInt8) {
+  for (const double milliseconds : {2.0, 10.0}) {
+    for (const bool is_within_budget : {false, true}) {
+      std::vector all = {candidate("fp32", "cpu", 10), candidate("bf16", "ferry", milliseconds)};
+      all.back().is_within_budget = is_within_budget;
+      EXPECT_TRUE(choose(all, {}, "it has no layer").reason.ends_with("; it has no layer"));
+      all.emplace_back(candidate("int8", "ferry", 3)).is_within_budget = false;
+      EXPECT_TRUE(choose(all, {}, "").reason.ends_with("int8 is past the budget: it is far off"));
+    }
   }
 }
 
