@@ -7,6 +7,7 @@ import pytest
 import skimage.data
 import torch
 import torchvision
+import transformers
 from PIL import Image
 from torch import nn
 from torchvision import ops
@@ -135,6 +136,26 @@ def random_network(name, picture, **options):
         fed = net.eval().transform(picture)[0].tensors if hasattr(net, "transform") else picture
         net.backbone.train()(torch.cat([fed, fed.flip(3)]))
     return net.eval()
+
+
+def test_segformer_agrees_with_transformers(tmp_path):
+    torch.manual_seed(0)
+    names = dict(enumerate(["sky", "road", "cat"]))
+    config = transformers.SegformerConfig(
+        depths=[1] * 4, hidden_sizes=[8, 16, 20, 32], decoder_hidden_size=16, id2label=names
+    )
+    net = transformers.SegformerForSemanticSegmentation(config).eval()
+    processor = transformers.SegformerImageProcessor(size={"height": 64, "width": 96})
+    net.save_pretrained(tmp_path / "net")
+    processor.save_pretrained(tmp_path / "net")
+    assert export(f"hf:{tmp_path / 'net'}", output=tmp_path / "m.onnx").recipe.checked
+    found = ferry.Model(tmp_path / "m.onnx").segment(CAT)
+    with torch.no_grad():
+        outputs = net(**processor(CAT, return_tensors="pt"))
+    [theirs] = processor.post_process_semantic_segmentation(outputs, [CAT.shape[:2]])
+    assert (found.classes == theirs.numpy()).mean() > 0.999
+    assert len(found.segments) > 1
+    assert all(each.label == names[each.index] for each in found.segments)
 
 
 @pytest.mark.full

@@ -107,6 +107,12 @@ def test_outputs_that_will_not_do(load, output, message):
         load(STRETCH | {"labels": NAMES}, y=output).segment(blank(9, 9))
 
 
+def test_mask_queries_are_not_taken_for_classes(load):
+    with pytest.raises(ferry.Error, match=r"masks_queries_logits.*does not decode"):
+        model = load(STRETCH, class_queries_logits=LOGITS[..., 0], masks_queries_logits=LOGITS)
+        model.segment(blank(9, 9))
+
+
 def test_run_prints_and_draws_the_masks(load, cli, tmp_path):
     logits = np.zeros((1, 5, 8, 12), np.float32)
     logits[:, 0], logits[:, 1, :4, :4], logits[:, 2, 4:, 6:] = 1, 2, 2

@@ -12,7 +12,15 @@ from .errors import refuse, require, summary
 from .source import Source
 
 # A model with one of these heads also returns hidden states, which nobody deploys.
-_HEAD_OUTPUTS = ("logits", "pred_boxes", "pred_masks", "start_logits", "end_logits")
+_HEAD_OUTPUTS = (
+    "logits",
+    "pred_boxes",
+    "pred_masks",
+    "start_logits",
+    "end_logits",
+    "class_queries_logits",
+    "masks_queries_logits",
+)
 _TASKS = {"ImageClassification": "classify", "ObjectDetection": "detect", "Segmentation": "segment"}
 
 

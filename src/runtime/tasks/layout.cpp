@@ -236,6 +236,11 @@ DetectorLayout find_detector_layout(const OutputShapes& outputs, const Recipe& r
 }
 
 SemanticLayout find_semantic_layout(const OutputShapes& outputs, const Recipe& recipe) {
+  // They are shaped as scores are, but a plane stands for an object and not for a class.
+  if (std::ranges::any_of(outputs, [](auto& each) { return is_named(each, "masks_queries"); })) {
+    refuse("gives {}, which are mask queries as MaskFormer's; ferry does not decode those",
+           describe(outputs));
+  }
   const std::size_t labels = recipe.labels.size();
   const auto suits_labels = [&](const SemanticLayout& layout) {
     return labels == 0 || layout.channels == 0 || labels == layout.channels ||
