@@ -105,7 +105,7 @@ def test_yolo_masks(load, cli, tmp_path, version):
     )
     masks = functional.interpolate(planes[None], (320, 480), mode="bilinear")[0, :, 40:280] > 0
     for mask, box in zip(masks, out_of_letterbox(boxes, 480, 240), strict=False):
-        x0, y0, x1, y1 = box.round().int()
+        x0, y0, x1, y1 = box.ceil().int()
         mask[:y0], mask[y1:], mask[:, :x0], mask[:, x1:] = False, False, False, False
     masks = [mask.numpy() for mask in masks if mask.any()]
     assert len(masks) > 8

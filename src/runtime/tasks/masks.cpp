@@ -53,13 +53,14 @@ struct Range {
   int count = 0;
 };
 
-/// The pixels between two edges that cells from `low` to `high` can reach.
+/// The pixels that begin between two edges, as Ultralytics crops, and that cells from `low` to
+/// `high` can reach.
 Range pixels_near(int low, int high, int cells, float start, float end, const Axis& axis) {
   const auto pixel = [&](double place) {
-    return static_cast<int>(std::clamp(std::ceil(place - 0.5), 0.0, 1.0 * axis.source));
+    return static_cast<int>(std::clamp(std::ceil(place), 0.0, 1.0 * axis.source));
   };
   const double cell = 1.0 * axis.size / cells;
-  const int first = std::max(pixel(start), pixel(axis.to_picture((low - 1) * cell)));
+  const int first = std::max(pixel(start), pixel(axis.to_picture((low - 1) * cell) - 0.5));
   const int last = std::min(pixel(end), pixel(axis.to_picture((high + 2) * cell)));
   return {first, std::max(0, last - first)};
 }
