@@ -3,6 +3,7 @@ find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 
 set(sources
   batcher.cpp
+  connection.cpp
   http.cpp
   inference.cpp
   json_data.cpp

@@ -1,14 +1,15 @@
 #include "serve/http.h"
 
 #define CPPHTTPLIB_LISTEN_BACKLOG 1024
-#define CPPHTTPLIB_RECV_BUFSIZ size_t(65536)
 #include <httplib.h>
 
+#include <charconv>
 #include <future>
 #include <list>
 
 #include "base/error.h"
-#include "base/socket.h"
+#include "serve/body.h"
+#include "serve/connection.h"
 #include "serve/quota.h"
 #include "serve/replies.h"
 
@@ -19,71 +20,39 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Handled = httplib::Server::HandlerResponse;
 
-constexpr std::size_t largest_body = 256 << 20;
 constexpr std::size_t most_body_bytes_at_once = 1 << 30;
 constexpr std::size_t most_connections = 1000;  // A process may usually have 1024 files open.
 
-/// httplib's own stream times each read, so a client that sends a byte now and then would stay for
-/// ever. This one times the whole request, and the whole reply.
-class Connection : public httplib::Stream {
+/// A connection as httplib sees it, and what is known of the request that it is serving.
+class Stream : public httplib::Stream {
  public:
-  Connection(int descriptor, Clock::duration timeout) : socket_(descriptor), timeout_(timeout) {}
+  Stream(int descriptor, Clock::duration timeout) : connection(descriptor, timeout) {}
 
-  bool wait_for_request(const std::function<bool()>& must_leave) {
-    const Deadline idle_until = Clock::now() + timeout_;
-    while (!is_readable() && !socket_.wait_for_data(Clock::now() + 100ms)) {
-      if (must_leave() || Clock::now() >= idle_until) return false;
-    }
-    read_until_ = Clock::now() + timeout_;
-    return true;
-  }
-
-  void finish() const { socket_.finish(Clock::now() + 1s); }
-  bool is_late() const { return Clock::now() >= read_until_; }
-
-  ssize_t read(char* destination, std::size_t size) override {
-    is_writing_ = false;
-    if (unread_.empty()) {
-      if (size >= buffer_.size()) return socket_.read({destination, size}, read_until_);
-      const std::ptrdiff_t count = socket_.read(buffer_, read_until_);
-      if (count <= 0) return count;
-      unread_ = {buffer_.data(), static_cast<std::size_t>(count)};
-    }
-    const std::size_t count = unread_.copy(destination, size);
-    unread_.remove_prefix(count);
-    return static_cast<ssize_t>(count);
-  }
-
+  ssize_t read(char* bytes, std::size_t size) override { return connection.read({bytes, size}); }
   ssize_t write(const char* bytes, std::size_t size) override {
-    if (!std::exchange(is_writing_, true)) write_until_ = Clock::now() + timeout_;
-    return socket_.write({bytes, size}, write_until_);
+    return connection.write({bytes, size});
   }
-
-  bool is_readable() const override { return !unread_.empty(); }
+  bool is_readable() const override { return connection.has_unread_bytes(); }
   bool wait_readable() const override { return true; }
   bool wait_writable() const override { return true; }
   void get_remote_ip_and_port(std::string&, int&) const override {}
   void get_local_ip_and_port(std::string&, int&) const override {}
-  socket_t socket() const override { return socket_.descriptor(); }
+  socket_t socket() const override { return connection.descriptor(); }
   time_t duration() const override { return 0; }
 
- private:
-  Socket socket_;
-  Clock::duration timeout_;
-  Deadline read_until_;
-  Deadline write_until_;
-  bool is_writing_ = false;
-  std::array<char, 4096> buffer_{};
-  std::string_view unread_;
+  Connection connection;
+  bool was_refused = false;  ///< httplib then tells the client that the connection closes.
 };
 
 /// httplib tells a handler nothing of the stream.
-thread_local const Connection* current_connection = nullptr;
+thread_local Stream* current_stream = nullptr;
 
-Refusal incomplete(std::string_view problem) {
-  if (!current_connection->is_late()) return {400, std::string(problem)};
+Refusal incomplete(std::string_view problem = "the body is not as long as its headers say") {
+  if (!current_stream->connection.is_late()) return {400, std::string(problem)};
   return {408, "the request did not arrive whole within the server's --timeout"};
 }
+
+Refusal too_many_bytes() { return {503, "the server holds too many large requests; try again"}; }
 
 class IncomingRequest : public HttpRequest {
  public:
@@ -103,33 +72,59 @@ class IncomingRequest : public HttpRequest {
     return {request_.params.begin(), request_.params.end()};
   }
 
-  std::string_view read_body() override {
+  std::string_view read_body(std::size_t aligned_offset) override {
     if (reader_ == nullptr) return {};
     check_body_headers();
-    body_.reserve(std::min<std::size_t>(declared_size(), 4 << 20));
-    // A body that is refused is still read to its end, so that the client gets to see why.
+    body_ = Body(aligned_offset);
+    if (Connection& connection = current_stream->connection; connection.body_left() > 0) {
+      read_sized_body(connection);
+    } else {
+      read_chunks();
+    }
+    if (body_.bytes().empty())
+      throw Refusal(400, "the request has no body; send JSON or a picture");
+    return body_.bytes();
+  }
+
+ private:
+  void read_sized_body(Connection& connection) {
+    check_size(connection.body_left());
+    while (connection.body_left() > 0) {
+      const std::size_t count = connection.read_body(body_.room_for(connection.body_left()));
+      if (count == 0) throw incomplete();
+      if (!share_.try_take(count)) throw too_many_bytes();
+      body_.count_written(count);
+    }
+  }
+
+  /// They are read to their end even if they are refused, so that the client gets to see why.
+  void read_chunks() {
     std::size_t size = 0;
     bool is_kept = true;
     const bool is_whole = (*reader_)([&](const char* bytes, std::size_t count) {
       size += count;
       is_kept = is_kept && size <= largest_body && share_.try_take(count);
       if (is_kept) {
-        body_.append(bytes, count);
+        append({bytes, count});
       } else {
-        std::string().swap(body_);
+        body_ = Body();
         share_.give_back();
       }
       return true;
     });
     check_size(size);
-    if (!is_whole) throw incomplete("the body is not as long as its headers say");
-    if (size == 0) throw Refusal(400, "the request has no body; send JSON or a picture");
-    if (!is_kept) throw Refusal(503, "the server holds too many large requests; try again");
-    return body_;
+    if (!is_whole) throw incomplete();
+    if (!is_kept) throw too_many_bytes();
   }
 
- private:
-  std::size_t declared_size() const { return request_.get_header_value_u64("Content-Length"); }
+  void append(std::string_view chunk) {
+    while (!chunk.empty()) {
+      const std::span<char> room = body_.room_for(largest_body - body_.bytes().size());
+      const std::size_t count = chunk.copy(room.data(), room.size());
+      body_.count_written(count);
+      chunk.remove_prefix(count);
+    }
+  }
 
   static void check_size(std::size_t size) {
     if (size <= largest_body) return;
@@ -139,8 +134,7 @@ class IncomingRequest : public HttpRequest {
   }
 
   void check_body_headers() const {
-    check_size(declared_size());
-    if (const auto encoding = header("Content-Encoding")) {
+    if (const auto encoding = header("Content-Encoding"); encoding && encoding != "identity") {
       throw Refusal(415, fmt::format("the body is encoded as {}; send it uncompressed", *encoding));
     }
     if (request_.is_multipart_form_data()) {
@@ -152,7 +146,7 @@ class IncomingRequest : public HttpRequest {
   const httplib::Request& request_;
   const httplib::ContentReader* reader_;
   Quota::Share share_;
-  std::string body_;
+  Body body_;
 };
 
 /// A thread for each connection. In httplib's pool, one can wait while there is room for more.
@@ -190,17 +184,22 @@ void send(Reply reply, httplib::Response& response) {
   for (const auto& [name, value] : reply.headers) response.set_header(name, value);
 }
 
-/// httplib would cut a reply to a Range, and take all that follows a POST of no stated length for
-/// its body, the next request included.
-void normalize(httplib::Request& request) {
-  request.ranges.clear();
-  if (!request.has_header("Content-Length") && !request.has_header("Transfer-Encoding")) {
-    request.set_header("Content-Length", "0");
-  }
+/// Tells httplib that there is no body, unless it is in chunks or its length is malformed. httplib
+/// would pass it through a small buffer, and with no length would take the next request for it.
+void take_over_body(httplib::Request& request, Connection& connection) {
+  if (request.has_header("Transfer-Encoding")) return;
+  const std::string length = request.get_header_value("Content-Length", "0");
+  std::size_t size = 0;
+  const auto [end, error] = std::from_chars(length.data(), length.data() + length.size(), size);
+  if (error != std::errc() || end != length.data() + length.size()) return;
+  connection.expect_body(size);
+  request.headers.erase("Content-Length");
+  request.set_header("Content-Length", "0");
 }
 
-/// For a request that httplib refused before any handler saw it.
+/// Sees every error. One has no body if httplib refused the request before any handler saw it.
 void explain(const httplib::Request&, httplib::Response& response) {
+  current_stream->was_refused = true;
   if (!response.body.empty()) return;
   const Refusal refusal = response.status == 400
                               ? incomplete("the request line or a header is malformed or too long")
@@ -265,27 +264,27 @@ class HttpServer::Listener : public httplib::Server {
   }
 
   bool process_and_close_socket(socket_t descriptor) override {
-    Connection connection(descriptor, timeout_);
-    current_connection = &connection;
+    Stream stream(descriptor, timeout_);
+    current_stream = &stream;
+    Connection& connection = stream.connection;
+    const auto prepare = [&](httplib::Request& request) {
+      request.ranges.clear();  // httplib would cut the reply to them.
+      take_over_body(request, connection);
+    };
     const auto must_leave = [this] {
       return is_stopping_ || connections_.used() == connections_.limit();
     };
     while (connection.wait_for_request(must_leave)) {
       const bool is_last = must_leave();
       bool is_closed = false;
-      bool was_understood = false;
-      const bool was_answered = process_request(connection, "", 0, "", 0, is_last, is_closed,
-                                                [&](httplib::Request& request) {
-                                                  was_understood = true;
-                                                  normalize(request);
-                                                });
-      if (!was_answered) break;
-      if (is_last || is_closed || !was_understood) {
+      if (!process_request(stream, "", 0, "", 0, is_last, is_closed, prepare)) break;
+      // A client that is still sending would not get to see its reply.
+      if (!connection.skip_body() || is_last || is_closed || stream.was_refused) {
         connection.finish();
         break;
       }
     }
-    current_connection = nullptr;
+    current_stream = nullptr;
     return true;
   }
 

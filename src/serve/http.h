@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
@@ -12,6 +13,8 @@
 #include "ferry/error.h"
 
 namespace ferry::serve {
+
+constexpr std::size_t largest_body = 256 << 20;
 
 /// An error that has a status of its own. Any other Error is answered with 400.
 class Refusal : public Error {
@@ -40,8 +43,9 @@ class HttpRequest {
   virtual std::optional<std::string> header(const std::string& name) const = 0;
   virtual std::map<std::string, std::string> query() const = 0;
 
-  /// Receives a POST's body, once. Until then none of it is held in memory.
-  virtual std::string_view read_body() = 0;
+  /// Receives a POST's body, once. Until then none of it is held in memory. The byte at
+  /// `aligned_offset` is the first of a cache line.
+  virtual std::string_view read_body(std::size_t aligned_offset) = 0;
 };
 
 class HttpServer {

@@ -93,19 +93,19 @@ Reply infer(ServedModel& served, HttpRequest& request, Quota& decoders) {
   };
   // A body that would find no place is not kept, and one that is slow to come holds none.
   if (served.places().used() == served.places().limit()) throw full();
-  const std::string_view body = request.read_body();
+  std::optional<std::size_t> json_length;
+  if (const auto text = request.header(json_length_header)) {
+    json_length = number_of<std::size_t>(json_length_header, *text, 0, largest_body);
+  }
+  const std::string_view body = request.read_body(json_length.value_or(0));
   Quota::Share place(served.places());
   if (!place.try_take(1)) throw full();
 
   const std::shared_ptr<const LoadedModel> model = served.current();
-  if (const auto length = request.header(json_length_header)) {
-    const auto size = number_of<std::size_t>(json_length_header, *length, 0, body.size());
-    return answer_tensors(served, *model, body, size, decoders);
-  }
-  if (holds_picture(request, body, *model)) {
+  if (!json_length && holds_picture(request, body, *model)) {
     return answer_picture(served, *model, body, answer_options(request), decoders);
   }
-  return answer_tensors(served, *model, body, std::nullopt, decoders);
+  return answer_tensors(served, *model, body, json_length, decoders);
 }
 
 }  // namespace ferry::serve

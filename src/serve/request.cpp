@@ -78,6 +78,9 @@ Tensor from_bytes(ElementType type, const Shape& shape, std::string_view bytes) 
     refuse("{} {} takes {} bytes, but its binary data has {}", datatype_of(type), describe(shape),
            byte_size_of(type, shape), bytes.size());
   }
+  const bool is_aligned =
+      reinterpret_cast<std::uintptr_t>(bytes.data()) % alignof(std::max_align_t) == 0;
+  if (is_aligned && type != ElementType::boolean) return Tensor::view(type, shape, bytes.data());
   Tensor tensor(type, shape);
   bytes.copy(static_cast<char*>(tensor.data()), bytes.size());
   if (type == ElementType::boolean) {

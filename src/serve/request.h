@@ -26,7 +26,7 @@ struct InferenceRequest {
 };
 
 /// `json_length` is that header's value; 0 means that the body is the model's only input, raw.
-/// Refuses whatever does not suit the model. The result does not point into the body.
+/// Refuses whatever does not suit the model. Binary inputs may point into the body.
 InferenceRequest decode_request(std::string_view body, std::optional<std::size_t> json_length,
                                 const ModelHeader& model);
 

@@ -171,7 +171,8 @@ def test_binary_data_must_add_up(server):
 
     assert "FP32 [3,2] takes 24 bytes, but its binary data has 20" in error(20, bytes(20))
     assert "ends with 4 bytes" in error(24, bytes(28))
-    assert f'{LENGTH} is "999"' in error(24, bytes(24), "999")
+    assert f"{LENGTH} is 999, but the whole body has" in error(24, bytes(24), "999")
+    assert f'{LENGTH} is "-1"' in error(24, bytes(24), "-1")
 
 
 def test_unknown_models_paths_and_methods(server, folder):
