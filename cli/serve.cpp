@@ -11,6 +11,7 @@
 #include "runtime/model_recipe.h"
 #include "serve/server.h"
 #include "serve/token.h"
+#include "serve/trial.h"
 
 namespace ferry::cli {
 namespace {
@@ -22,13 +23,15 @@ struct Arguments {
   std::string recipe;
   std::string labels;
   bool check = false;
+  bool is_trial = false;
   bool json = false;
 };
 
-/// This command with `--check`, and the flags that bear on loading a model.
+/// With the flags that bear on running a model. The recipe and the labels do not, and their files
+/// may be gone by then.
 std::vector<std::string> trial_command(const Arguments& arguments) {
   const Options& options = arguments.settings.options;
-  std::vector<std::string> words = {own_program(), "serve", "--check"};
+  std::vector<std::string> words = {own_program(), "serve", "--trial"};
   const auto add = [&](const char* flag, const std::string& value) {
     if (!value.empty()) words.push_back(fmt::format("{}={}", flag, value));
   };
@@ -38,7 +41,6 @@ std::vector<std::string> trial_command(const Arguments& arguments) {
     add("--provider-option", fmt::format("{}={}", key, value));
   }
   if (options.largest_batch > 0) add("--batch", std::to_string(options.largest_batch));
-  add("--recipe", arguments.recipe);
   words.insert(words.end(), {"--threads=1", "--"});
   return words;
 }
@@ -70,6 +72,11 @@ void print_text(const std::vector<serve::ModelSummary>& models, const std::strin
 Status run(const Arguments& arguments) {
   serve::Settings settings = arguments.settings;
   settings.models.assign(arguments.models.begin(), arguments.models.end());
+  if (arguments.is_trial) {
+    serve::obey_server();
+    serve::check_models(settings);
+    return Status::done;
+  }
   const Options for_pictures = recipe_options(arguments.recipe, arguments.labels);
   settings.options.recipe = for_pictures.recipe;
   settings.options.labels = for_pictures.labels;
@@ -118,6 +125,7 @@ Command::Action declare_serve(Command& command) {
            "A client's seconds to send a request, to take the reply, or to stay idle (30)")
       .between(0.1, 86400);
   command.flag("--check", arguments->check, "Load and check the models, and serve nothing");
+  command.flag("--trial", arguments->is_trial, "For the server itself, to try a replacement");
   flags::running(command, settings.options);
   flags::recipe(command, arguments->recipe);
   flags::labels(command, arguments->labels);

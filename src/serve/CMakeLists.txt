@@ -17,6 +17,7 @@ set(sources
   served_model.cpp
   server.cpp
   token.cpp
+  trial.cpp
 )
 target_sources(ferry_runtime PRIVATE ${sources})
 target_include_directories(ferry_runtime SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})

@@ -17,7 +17,8 @@ class Body {
 
   std::string_view bytes() const { return {room_.data(), size_}; }
 
-  /// Room for some of the `expected` bytes. It grows with what has come, and not on a header's word.
+  /// Room for some of the `expected` bytes. It grows with what has come, and not on a header's
+  /// word.
   std::span<char> room_for(std::size_t expected) {
     if (size_ == room_.size()) grow(size_ + std::min(expected, std::max(first_room, 7 * size_)));
     return room_.subspan(size_, std::min(expected, room_.size() - size_));

@@ -1,6 +1,7 @@
 #include "serve/loaded_model.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/cpus.h"
 #include "base/error.h"
@@ -60,29 +61,33 @@ LoadedModel::LoadedModel(const fs::path& path, const std::string& name, Options 
   const std::vector<std::uint8_t> bytes = read_file(path);
   const std::set<std::string> weights = weight_files(bytes, path);
   if (weights.empty()) {
-    open(ModelFile(bytes, name), std::move(options));
+    open(ModelFile(bytes, name), options);
     return;
   }
   const ModelFile checked(path);  // The weights must lie in the model's folder.
   const fs::path& folder = own_files_.emplace().path();
   for (const std::string& file : weights) copy_weights(path.parent_path() / file, folder / file);
   write_file(folder / path.filename(), {bytes});
-  open(ModelFile(folder / path.filename(), name), std::move(options));
+  open(ModelFile(folder / path.filename(), name), options);
 }
 
-void LoadedModel::open(const ModelFile& file, Options options) {
+void LoadedModel::open(const ModelFile& file, const Options& options) {
   check_datatypes(file.header());
   prepare_for_pictures(file.header(), options);
   wide_.emplace(file, options);
-  rehearsal_ = rehearse(*wide_, feeder_ ? std::optional(feeder_->recipe()) : std::nullopt);
   runner_.wide = [this](const Tensors& inputs) { return wide_->run(inputs); };
+  const bool is_on_cpu = provider() == "ferry" || provider() == "cpu";
+  if (options.threads > 1 && is_on_cpu && file.byte_size() <= largest_model_with_lanes) {
+    open_lanes(file, options);
+  }
+  rehearsal_ = rehearse(*wide_, narrow_ ? *narrow_ : *wide_,
+                        feeder_ ? std::optional(feeder_->recipe()) : std::nullopt);
   runner_.largest_batch = rehearsal_.batch_problem.empty() ? options.largest_batch : 0;
   runner_.batched_inputs = header().inputs.size();
+}
 
-  const bool is_on_cpu = provider() == "ferry" || provider() == "cpu";
-  if (options.threads == 1 || !is_on_cpu || file.byte_size() > largest_model_with_lanes) return;
-  runner_.lanes = options.threads;
-  options.threads = 1;
+void LoadedModel::open_lanes(const ModelFile& file, Options options) {
+  runner_.lanes = std::exchange(options.threads, 1);
   options.provider = provider();
   narrow_.emplace(file, options, Session::Voice::quiet);
   runner_.narrow = [this](const Tensors& inputs) { return narrow_->run(inputs); };

@@ -37,7 +37,8 @@ class LoadedModel {
   void check_replaces(const LoadedModel& old) const;
 
  private:
-  void open(const ModelFile& file, Options options);
+  void open(const ModelFile& file, const Options& options);
+  void open_lanes(const ModelFile& file, Options options);
   void prepare_for_pictures(const ModelHeader& header, const Options& options);
 
   std::optional<TemporaryFolder> own_files_;

@@ -119,18 +119,20 @@ std::string problem_of(const auto& check) {
 
 }  // namespace
 
-Rehearsal rehearse(const Session& session, const std::optional<Recipe>& recipe) {
-  const ModelHeader& header = session.header();
+Rehearsal rehearse(const Session& for_lone_requests, const Session& for_batches,
+                   const std::optional<Recipe>& recipe) {
+  const ModelHeader& header = for_lone_requests.header();
   Rehearsal result;
-  result.run_problem = problem_of(
-      [&] { check_finite(session.run(make_row(header, shapes_of_one_row(header, recipe), 0))); });
+  result.run_problem = problem_of([&] {
+    check_finite(for_lone_requests.run(make_row(header, shapes_of_one_row(header, recipe), 0)));
+  });
   result.batch_problem = problem_of([&] {
     check_batch_axes(header);
     if (std::ranges::any_of(header.inputs, [](const auto& input) { return !input.shape; })) {
       fail("an input declares no shape");
     }
     if (!result.run_problem.empty()) fail("on generated inputs, {}", result.run_problem);
-    check_batching(session, shapes_of_one_row(header, recipe));
+    check_batching(for_batches, shapes_of_one_row(header, recipe));
   });
   return result;
 }

@@ -15,6 +15,9 @@ struct Rehearsal {
   std::string batch_problem;  ///< Its rows cannot be joined and split without changing answers.
 };
 
-Rehearsal rehearse(const Session& session, const std::optional<Recipe>& recipe);
+/// Each session runs only what it will mostly be given, since one may pack its weights once more
+/// for a batch. They may be the same.
+Rehearsal rehearse(const Session& for_lone_requests, const Session& for_batches,
+                   const std::optional<Recipe>& recipe);
 
 }  // namespace ferry::serve

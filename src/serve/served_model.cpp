@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "base/unicode.h"
+#include "serve/trial.h"
 
 namespace ferry::serve {
 namespace {
@@ -60,27 +60,29 @@ void ServedModel::load() {
   publish(open());
 }
 
-void ServedModel::try_in_another_process() const {
+void ServedModel::try_in_another_process(const std::function<bool()>& is_needless) const {
   if (settings_.trial_command.empty()) return;
   std::vector<std::string> command = settings_.trial_command;
   command.push_back(path_);
-  const ChildProcess::Ending ending = ChildProcess(command).wait();
-  if (ending.signal != 0 || ending.exit_status != 0) {
+  log::detail(fmt::format("{}: trying its new file", name_));
+  const ChildProcess::Ending ending = run_trial(command, is_needless);
+  if (!is_needless() && (ending.signal != 0 || ending.exit_status != 0)) {
     fail("{}: a trial of its new file {}", name_, describe(ending));
   }
 }
 
-void ServedModel::reload_if_changed() {
+void ServedModel::reload_if_changed(const std::stop_token& stop) {
   const std::vector<FileStamp> seen_before = std::exchange(last_seen_, stamps());
   if (last_seen_ == tried_ || last_seen_ != seen_before) return;
   try {
     tried_ = last_seen_;
     files_ = files_of_model(path_);
     tried_ = last_seen_ = stamps();
-    try_in_another_process();
-    if (stamps() != tried_) return;
+    const auto is_needless = [&] { return stop.stop_requested() || stamps() != tried_; };
+    try_in_another_process(is_needless);
+    if (is_needless()) return;
     std::shared_ptr<const LoadedModel> replacement = open();
-    if (stamps() != tried_) return;
+    if (is_needless()) return;
     replacement->check_replaces(*current());
     publish(std::move(replacement));
     log::note(fmt::format("{}: reloaded from {}", name_, path_.string()));

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -34,12 +36,12 @@ class ServedModel {
 
   /// Takes up files that have changed, and then stood still since the last call. If they are no
   /// good it says so, and waits for the next change. For one thread at a time.
-  void reload_if_changed();
+  void reload_if_changed(const std::stop_token& stop);
 
  private:
   std::vector<FileStamp> stamps() const;
   std::shared_ptr<const LoadedModel> open() const;
-  void try_in_another_process() const;
+  void try_in_another_process(const std::function<bool()>& is_needless) const;
   void publish(std::shared_ptr<const LoadedModel> model);
 
   const std::filesystem::path path_;

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -11,6 +12,7 @@ namespace ferry::serve {
 namespace {
 
 constexpr std::chrono::milliseconds time_between_looks{250};
+constexpr std::size_t smallest_crowd = 16;
 
 std::deque<ServedModel> name_models(const Settings& settings) {
   std::deque<ServedModel> models;
@@ -44,9 +46,20 @@ void load_all(std::deque<ServedModel>& models) {
   }
 }
 
+std::size_t count_accepted(std::deque<ServedModel>& models) {
+  std::size_t count = 0;
+  for (ServedModel& model : models) count += model.places().used();
+  return count;
+}
+
 void watch(const std::stop_token& stop, std::deque<ServedModel>& models) {
+  bool had_crowd = false;
   while (!stop.stop_requested()) {
-    for (ServedModel& model : models) model.reload_if_changed();
+    for (ServedModel& model : models) model.reload_if_changed(stop);
+    // Only after a crowd: a lone request is quicker in the pages that the last one used.
+    const std::size_t accepted = count_accepted(models);
+    had_crowd = had_crowd || accepted >= smallest_crowd;
+    if (accepted == 0 && std::exchange(had_crowd, false)) return_free_memory();
     std::this_thread::sleep_for(time_between_looks);
   }
 }

@@ -18,8 +18,7 @@ struct Settings {
   int queue = 128;    ///< The requests that each model accepts at once.
   double timeout_seconds = 30;
 
-  /// Run with a replacement's path added, before that is loaded here: it must exit with 0. A model
-  /// that crashes ONNX Runtime then costs only that process.
+  /// Run with a replacement's path added, before that is loaded here: it must exit with 0.
   std::vector<std::string> trial_command;
 };
 

@@ -9,7 +9,7 @@ import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -19,7 +19,15 @@ import onnxruntime
 import pytest
 
 from serving import PATIENCE, reply_on, request_of, serving, triton_inputs, wait_until
-from tiny_models import make, save, save_casts, save_classifier, save_convolution, save_picture
+from tiny_models import (
+    RECIPE,
+    make,
+    save,
+    save_casts,
+    save_classifier,
+    save_convolution,
+    save_picture,
+)
 
 X = np.float32([[1, 2]])
 SCALE = "(float[n,2] x) => (float[n,2] y) { y = Mul(x, w) }"
@@ -284,6 +292,50 @@ def test_a_replacement_that_crashes_onnx_runtime_costs_nothing(model):
         save(model, graph, w=np.ones((1, 1, 2, 2), np.float32))
         wait_until(lambda: "ONNX Runtime crashed" in server.log() and reloads(server, "refused"))
         assert server.infer("m", x=X).tolist() == [[2, 4]]
+
+
+def test_a_replacement_that_never_ends_holds_up_nothing(model):
+    endless = """(float[n,2] x) => (float[n,2] y) {
+        y = Loop(turns, "", x) <body = g (int64 i, bool go, float[n,2] a) => (bool on, float[n,2] b) {
+            on = Identity(go)
+            b = Neg(a)
+        }>
+    }"""
+
+    def begin_endless_trial():
+        before = server.log().count("trying its new file")
+        save(model, endless, turns=np.array(2**62))
+        wait_until(lambda: server.log().count("trying its new file") > before)
+
+    with serving(model, "-v") as server:
+        begin_endless_trial()
+        assert server.infer("m", x=X).tolist() == [[2, 4]]
+        save_scale(model, 3)
+        wait_until(lambda: reloads(server, "loaded"))
+        assert server.infer("m", x=X).tolist() == [[3, 6]]
+        begin_endless_trial()  # SIGTERM comes during this one.
+    assert not [each for each in command_lines() if bytes(model) in each]
+
+
+def command_lines():
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            yield file.read_bytes()
+
+
+def test_a_replacement_keeps_the_recipe_and_labels_that_were_given(tmp_path):
+    """The recipe's own labels do not suit the model, and both files are gone by then."""
+    model = save_classifier(tmp_path / "m.onnx", recipe=None)
+    recipe, labels = tmp_path / "recipe.json", tmp_path / "labels.txt"
+    recipe.write_text(json.dumps({**RECIPE, "labels": ["one", "two"]}))
+    labels.write_text("R\nG\nB\n")
+    red = save_picture(tmp_path / "red.png", "red").read_bytes()
+    with serving(model, "--recipe", recipe, "--labels", labels) as server:
+        recipe.unlink()
+        labels.unlink()
+        save_classifier(model, "y = Neg(logits)", recipe=None)
+        wait_until(lambda: reloads(server, "loaded") + reloads(server, "refused"))
+        assert server.post("m", red)["top"][-1]["label"] == "R", server.log()
 
 
 @pytest.mark.parametrize("source", ["utf-8", "utf-8-sig", "utf-16", "environment"])

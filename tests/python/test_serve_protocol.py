@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import numpy as np
 import onnxruntime
@@ -37,6 +38,11 @@ def folder(tmp_path_factory):
         )
     for name in NUMPY_TYPES:
         save_casts(folder / f"{name}.onnx", name)
+    save(folder / "whole.onnx", "(float[1,n] x) => (float[1,n] y) { y = Identity(x) }")
+    save(
+        folder / "mixed.onnx",
+        "(int8[n] odd, double[5] x) => (int8[n] same, double[5] y) { same = Abs(odd) y = Neg(x) }",
+    )
     save_convolution(folder / "convolution.onnx")
     save_classifier(folder / "colours.onnx")
     save_classifier(folder / "four.onnx", shape="4,3,8,8")
@@ -116,6 +122,40 @@ def test_raw_chunked_and_empty_bodies(server):
     assert server.infer("pair", x=X[:0]).shape == (0, 2)
 
 
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_body_that_outgrows_its_first_buffer(server, chunked):
+    x = np.random.default_rng(0).standard_normal(9 << 20, np.float32)
+    body = iter([x[:1000].tobytes(), x[1000:].tobytes()]) if chunked else x.tobytes()
+    reply = server.call("POST", "/v2/models/whole/infer", body, {LENGTH: "0"})
+    assert reply.body[int(reply.headers[LENGTH]) :] == x.tobytes()
+
+
+def test_binary_inputs_may_start_at_any_byte(server):
+    for size in range(1, 18):
+        odd, x = np.arange(size, dtype=np.int8), np.arange(5, dtype=np.float64)
+        with server.client() as client:
+            inputs = triton_inputs({"odd": odd, "x": x})
+            result = client.infer("mixed", inputs, request_id="?" * size)
+        np.testing.assert_array_equal(result.as_numpy("same"), odd)
+        np.testing.assert_array_equal(result.as_numpy("y"), -x)
+
+
+def test_a_body_is_never_taken_for_the_next_request(server):
+    """All come in one piece. The first two bodies are of no use, and look like requests."""
+    decoy, text = b"GET /decoy HTTP/1.1\r\n\r\n", json.dumps(request_of(x=X)).encode()
+    requests = [
+        (b"GET /v2/health/live", decoy),
+        (b"POST /v2/repository/index", 1000 * decoy),
+        (b"POST /v2/models/pair/infer", text),
+        (b"POST /v2/models/other/infer", decoy),
+        (b"GET /v2/health/live", b""),  # The error before it has closed the connection.
+    ]
+    form = b"%s HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s"
+    with server.socket() as connection, connection.makefile("rb") as replies:
+        connection.sendall(b"".join(form % (line, len(body), body) for line, body in requests))
+        assert re.findall(rb"HTTP/1.1 (\d+)", replies.read()) == [b"200", b"200", b"200", b"404"]
+
+
 def changed(**fields):
     return {"inputs": [{**request_of(x=X)["inputs"][0], **fields}]}
 
@@ -191,11 +231,12 @@ def test_unknown_models_paths_and_methods(server, folder):
     [
         (b"Content-Length: 268435457\r\n\r\n", 413, "the limit is 256 MiB"),
         (b"\r\n", 400, "has no body"),
+        (b"Content-Length: -1\r\n\r\n", 400, "not as long as its headers say"),
         (b"Content-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx", 415, "send it uncompressed"),
         (b"Content-Type: multipart/form-data\r\nContent-Length: 1\r\n\r\nx", 415, "--data-binary"),
         (b"Long: " + b"x" * 20_000 + b"\r\n\r\n", 400, "malformed or too long"),
     ],
-    ids=["oversized", "none", "compressed", "form", "header"],
+    ids=["oversized", "none", "negative", "compressed", "form", "header"],
 )
 def test_a_body_that_cannot_be_taken(server, headers, status, cause):
     with server.socket() as connection:

@@ -1,0 +1,37 @@
+#include "serve/trial.h"
+
+#include <chrono>
+#include <cstdlib>
+#include <future>
+#include <thread>
+
+#include "base/socket.h"
+
+namespace ferry::serve {
+
+using namespace std::chrono_literals;
+
+ChildProcess::Ending run_trial(const std::vector<std::string>& command,
+                               const std::function<bool()>& is_needless) {
+  ChildProcess trial(command);
+  auto ending = std::async(std::launch::async, [&] { return trial.wait(); });
+  while (ending.wait_for(100ms) != std::future_status::ready) {
+    if (is_needless()) {
+      trial.write_line("stop");
+      break;
+    }
+  }
+  return ending.get();
+}
+
+void obey_server() {
+  std::thread([] {
+    constexpr int channel_of_child_process = 3;
+    const Socket server(channel_of_child_process);
+    while (!server.wait_for_data(std::chrono::steady_clock::now() + 1h)) {
+    }
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
+}
+
+}  // namespace ferry::serve
