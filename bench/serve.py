@@ -75,20 +75,35 @@ def throughput(server: Served) -> tuple[str, float]:
     return f"{table(header, rows)}\n\n{note}", rates["`ferry serve`, wrk"]
 
 
-def lone_request(title: str, server: Served, rounds: int) -> list[str]:
+def lone_request(title: str, server: Served, drain: Served, rounds: int) -> list[list[str]]:
     """In short turns, since the machine's speed drifts by more than the server adds."""
     model = ferry.Model(server.model)
     name = model.inputs[0].name
-    call = server.caller(name, PICTURES[0])
-    turns: list[list[float]] = []
+
+    def p50_ms(call: Callable[[], object]) -> float:
+        return median(milliseconds_of(call, 0.6))
+
+    def by_triton(to: Served) -> float:
+        return p50_ms(to.caller(name, PICTURES[0]))
+
+    def by_wrk(to: Served) -> float:
+        return float(to.wrk(name, PICTURES[0], 1, 1)["p50_ms"])
+
+    in_process: list[float] = []
+    added: dict[str, list[float]] = {"tritonclient": [], "wrk": []}
+    own: dict[str, list[float]] = {"tritonclient": [], "wrk": []}
     for _ in range(rounds):
-        turns.append([median(milliseconds_of(lambda: model.run({name: PICTURES[0]}), 0.6))])
+        in_process.append(p50_ms(lambda: model.run({name: PICTURES[0]})))
         time.sleep(0.1)  # Its threads spin for a while.
-        turns[-1].append(median(milliseconds_of(call, 0.6)))
-        turns[-1].append(server.wrk(name, PICTURES[0], 1, 1)["p50_ms"])
-        time.sleep(0.1)
-    added = [median(turn[client] - turn[0] for turn in turns) for client in (1, 2)]
-    return [title, f"{median(turn[0] for turn in turns):.2f}", *(f"**{ms:+.2f}**" for ms in added)]
+        for client, measure_with in (("tritonclient", by_triton), ("wrk", by_wrk)):
+            added[client].append(measure_with(server) - in_process[-1])
+            time.sleep(0.1)
+            own[client].append(measure_with(drain))
+    start = [title, f"{median(in_process):.2f}"]
+    return [
+        [*start, client, f"**{median(added[client]):+.2f}**", f"{median(own[client]):.2f}"]
+        for client in added
+    ]
 
 
 def memory_row(title: str, results: list[Any], resident: list[float]) -> list[str]:
@@ -106,6 +121,8 @@ def many_requests(server: Served) -> list[str]:
         while sum(each["replies"] for each in results) < goal:
             results.append(server.wrk("x", np.ones((1, 64), np.float32), CONNECTIONS, 1))
         resident.append(server.resident_mib())
+    time.sleep(1)
+    resident.append(server.resident_mib())
     return memory_row(f"A small model, {CONNECTIONS} connections", results, resident)
 
 
@@ -120,6 +137,8 @@ def overload(server: Served, capacity: float) -> list[str]:
         for _ in range(3):
             time.sleep(seconds / 3 - 0.5)
             resident.append(server.resident_mib())
+    time.sleep(queue / capacity + 2)
+    resident.append(server.resident_mib())
     return memory_row("ResNet-18, at ten times what it can serve", [result.result()], resident)
 
 
@@ -131,19 +150,26 @@ def measure(cache: Path) -> dict[str, str]:
         cache / "idle.onnx", "(float[n,3,224,224] x) => (float[n,3,1,1] y) { y = GlobalMaxPool(x) }"
     )
     print("timing ferry serve", file=sys.stderr)
-    with serving(exported(cache, RESNET18), cache) as server:
-        delays = [lone_request("ResNet-18", server, 15)]
-        rates, capacity = throughput(server)
-        memory = [overload(server, capacity)]
-    with serving(idle, cache) as server:
-        delays.append(lone_request("One pooling layer, on the same 602 kB", server, 3))
+    with serving(idle, cache, only_drains=True) as drain:
+        with serving(exported(cache, RESNET18), cache) as server:
+            delays = lone_request("ResNet-18", server, drain, 15)
+            rates, capacity = throughput(server)
+            memory = [overload(server, capacity)]
+        with serving(idle, cache) as server:
+            delays += lone_request("One pooling layer, on the same 602 kB", server, drain, 3)
     with serving(small, cache) as server:
         memory.insert(0, many_requests(server))
 
     tables = [
         rates,
         table(
-            ["A lone binary request, p50", "In-process, ms", "tritonclient adds", "wrk adds"],
+            [
+                "A lone binary request, p50",
+                "In-process, ms",
+                "Client",
+                "Added, ms",
+                "Of that, with a server that only drains",
+            ],
             delays,
         ),
         table(
@@ -153,7 +179,7 @@ def measure(cache: Path) -> dict[str, str]:
                 "Sent a second",
                 "Answered",
                 "Lost",
-                "Memory: early, midway, late, MiB",
+                "Memory: early, midway, late, afterwards, MiB",
             ],
             memory,
         ),

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -50,10 +51,12 @@ class Served:
 
 
 @contextmanager
-def serving(model: Path, cache: Path) -> Iterator[Served]:
+def serving(model: Path, cache: Path, only_drains: bool = False) -> Iterator[Served]:
     script = 'source scripts/environment.sh && ensure_environment "$0" bench/wrk.yml'
     subprocess.run(["bash", "-ec", script, cache / "wrk"], cwd=ROOT, check=True)
     command = [str(FERRY), "serve", str(model), "--port", "0", "--json"]
+    if only_drains:
+        command = [sys.executable, str(ROOT / "bench" / "serve_drain.py")]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout is not None
