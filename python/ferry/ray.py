@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -114,10 +115,10 @@ class Predictor:
                 'Predictor takes Arrow tables; give map_batches batch_format="pyarrow"'
             )
         photos = _photos_in(batch)
-        try:
-            results = [(answer, None) for answer in self._answer(photos)]
-        except _core.Error:
-            results = [self._answer_or_error(photo) for photo in photos]
+        # In small groups, since one bad photo has its whole group run again.
+        size = self._model._group_size()
+        groups = (photos[start : start + size] for start in range(0, len(photos), size))
+        results = [result for group in groups for result in self._answers_or_errors(group)]
         name, kind = _COLUMNS[self._task]
         spent = {"bytes", "_file", "error", name}
         return (
@@ -126,13 +127,15 @@ class Predictor:
             .append_column("error", pa.array([error for _, error in results], pa.string()))
         )
 
-    def _answer_or_error(self, photo: Any) -> tuple[Any, Any]:
-        if photo is None:
-            return None, "the row holds no photo"
+    def _answers_or_errors(self, photos: list[Any]) -> list[tuple[Any, str | None]]:
         try:
-            return self._answer([photo])[0], None
+            if any(photo is None for photo in photos):
+                raise _core.Error("the row holds no photo")
+            return [(answer, None) for answer in self._answer(photos)]
         except _core.Error as error:
-            return None, _as_text(str(error))
+            if len(photos) == 1:
+                return [(None, _as_text(str(error)))]
+        return [result for photo in photos for result in self._answers_or_errors([photo])]
 
     def _answer(self, photos: list[Any]) -> list[Any]:
         model, threshold = self._model, self._threshold
@@ -155,9 +158,16 @@ class Predictor:
                 [(each.index, each.label, each.pixels, list(each.box)) for each in row.segments]
                 for row in (model.segment(p, threshold=threshold, **self._top) for p in photos)
             ]
-        name = model.inputs[0].name
-        runs = (model.run({name: preprocess(photo, self._recipe)}) for photo in photos)
-        return [next(iter(outputs.values())).astype(np.float32).ravel() for outputs in runs]
+        return [self._embed(photo) for photo in photos]
+
+    def _embed(self, photo: Any) -> Any:
+        """A fixed batch is filled with copies of the photo."""
+        wanted, picture = self._model.inputs[0], preprocess(photo, self._recipe)
+        shape = wanted.shape or (None,)
+        copies = shape[0] if len(shape) == 4 and isinstance(shape[0], int) else 1
+        batch = picture[0] if len(shape) == 3 else picture.repeat(copies, axis=0)
+        output = next(iter(self._model.run({wanted.name: batch}).values()))
+        return (output[0] if output.shape[:1] == (copies,) else output).astype(np.float32).ravel()
 
 
 def _cpus_of_actor() -> int:
@@ -168,7 +178,10 @@ def _cpus_of_actor() -> int:
 
 
 def _check_on_driver(model: FilePath, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Fails at once on a bad model. Gives what the workers load, and its recipe with labels."""
+    """Fails at once on bad input. Gives what the workers load, and its recipe with labels."""
+    known = {*inspect.signature(Model).parameters, "top", "threshold"} - {"source"}
+    if unknown := sorted(options.keys() - known):
+        raise _core.Error(f"there is no option {unknown[0]}; there are {', '.join(sorted(known))}")
     kept = {key: options[key] for key in ("recipe", "labels", "top", "threshold") if key in options}
     source: Any
     try:

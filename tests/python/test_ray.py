@@ -12,7 +12,7 @@ import pytest
 from installs import ROOT, run
 from loopback import on_loopback_only
 from serving import save_detector
-from tiny_models import COLOURS, save_classifier, save_picture
+from tiny_models import COLOURS, RECIPE, save_classifier, save_picture
 
 JOB = Path(__file__).parent / "ray_job"
 
@@ -48,6 +48,7 @@ def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, t
     (tmp_path / "actors").mkdir()
     save_classifier(tmp_path / "colours.onnx")
     save_detector(tmp_path / "boxes.onnx")
+    save_classifier(tmp_path / "means.onnx", shape="4,3,8,8", recipe={**RECIPE, "task": "embed"})
 
     with tempfile.TemporaryDirectory() as short:  # A socket's path has a limit.
         env = {
@@ -80,3 +81,10 @@ def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, t
     assert [row["detections"][0]["label"] for row in good] == COLOURS
     assert good[1]["detections"][0]["box"] == [3, 2.5, 9, 7.5]
     assert bad["detections"] is None and "is not a picture" in bad["error"]
+
+    assert json.loads((tmp_path / "embeddings.json").read_text()) == [
+        {"embedding": [1, 0, 0], "error": None},
+        {"embedding": None, "error": "the row holds no photo"},
+        {"embedding": [0, 0, 1], "error": None},
+    ]
+    assert "there is no option treshold; there are device, " in (tmp_path / "refusal").read_text()

@@ -53,6 +53,18 @@ try:
     dataset = ray.data.from_items([*photos, {"id": 3, "bytes": b"junk"}], override_num_blocks=1)
     ferry.ray.predict("boxes.onnx", dataset, actors=1).write_json("lines")
 
+    # One actor that takes every CPU, and a model with a fixed batch.
+    paths = [{"path": path} for path in ("photos/000.png", None, "photos/002.png")]
+    dataset = ray.data.from_items(paths, override_num_blocks=1)
+    ferry.ray.predict("means.onnx", dataset, cpus_per_actor=6).write_parquet("means")
+    means = pyarrow.parquet.read_table("means", columns=["embedding", "error"])
+    Path("embeddings.json").write_text(json.dumps(means.to_pylist()))
+
+    try:
+        ferry.ray.predict("colours.onnx", "photos", treshold=0.5)
+    except ferry.Error as error:
+        Path("refusal").write_text(str(error))
+
     ferry.ray.Predictor = DyingPredictor
     options = {"actors": 2, "cpus_per_actor": 2, "top": 1, "labels": "labels.txt"}
     ferry.ray.predict("colours.onnx", "photos", **options).write_parquet("table")
