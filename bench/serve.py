@@ -168,7 +168,7 @@ def measure(cache: Path) -> dict[str, str]:
                 "In-process, ms",
                 "Client",
                 "Added, ms",
-                "Of that, with a server that only drains",
+                "To a server that only drains, ms",
             ],
             delays,
         ),

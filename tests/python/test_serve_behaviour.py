@@ -296,7 +296,7 @@ def test_a_replacement_that_crashes_onnx_runtime_costs_nothing(model):
 
 def test_a_replacement_that_never_ends_holds_up_nothing(model):
     endless = """(float[n,2] x) => (float[n,2] y) {
-        y = Loop(turns, "", x) <body = g (int64 i, bool go, float[n,2] a) => (bool on, float[n,2] b) {
+        y = Loop(turns, "", x) <body = g (int64 i, bool go, float[] a) => (bool on, float[] b) {
             on = Identity(go)
             b = Neg(a)
         }>
