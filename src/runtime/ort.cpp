@@ -116,6 +116,13 @@ void OrtLibrary::check(OrtStatus* status) const {
         failure == std::string::npos ? 0 : message.rfind(' ', failure - 1) + 1;
     message = message.substr(start, end - start);
   }
+  // So does a plugin's: "/src/file.cc:393 SIGNATURE [ONNXRuntimeError] : 2 : NAME : its words".
+  if (std::size_t at = message.find("[ONNXRuntimeError]"); message.starts_with('/')) {
+    for (int field = 0; field < 3 && at != std::string::npos; ++field) {
+      at = message.find(" : ", at + 1);
+    }
+    if (at != std::string::npos) message.erase(0, at + 3);
+  }
   message.erase(message.find_last_not_of(" \n.") + 1);
   const bool is_callers_fault = api.GetErrorCode(status) == ORT_INVALID_ARGUMENT;
   throw Error(message, is_callers_fault ? Error::Kind::bad_input : Error::Kind::failed);

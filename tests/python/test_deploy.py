@@ -194,6 +194,14 @@ def test_bf16_is_kept_with_its_option_or_refused_with_the_reason(deploy, model, 
         assert '["precision"] = "bf16"' in (tmp_path / "out" / "example.cpp").read_text()
 
 
+def test_bf16_on_a_cpu_without_it_is_refused_in_plain_words(cli, model, photos, monkeypatch):
+    monkeypatch.setenv("FERRY_ISA", "avx2")
+    asked = ["run", model, next(photos.iterdir()), "--provider", "ferry", "--json"]
+    refusal = cli(*asked, "--provider-option", "precision=bf16", status=2).stderr
+    assert 'on the ferry provider: the provider option precision is "bf16"' in refusal
+    cli(*asked)
+
+
 def test_it_prunes_only_when_asked(deploy, photos, tmp_path):
     model = save_network(tmp_path / "wide.onnx", width=64)
     # For another machine the speed-up is counted, so that no timing decides.
