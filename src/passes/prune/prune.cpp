@@ -164,6 +164,12 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
   }
   if (report.speedup < options.speedup)
     report.objections.push_back(shortfall(options, report.speedup));
+  if (!meter.is_exact() && report.speedup > 1.15 * options.speedup) {
+    report.warnings.push_back(fmt::format(
+        "the cut goes to {:.2f}x, since no lighter one reached {:g}x in every timing; if this "
+        "machine was busy, try again when it is idle, or use --measure flops",
+        report.speedup, options.speedup));
+  }
   return result;
 }
 
@@ -214,7 +220,7 @@ PruneReport prune(const std::filesystem::path& input, const std::filesystem::pat
   const verification::Judge judge(simplified.module, options.accuracy, options.threads, name);
   auto [module, report] = passes::prune(simplified.module, judge, options, name);
   report.bytes_before = simplified.report.before.bytes;
-  report.warnings = simplified.report.warnings;
+  std::ranges::copy(simplified.report.warnings, std::back_inserter(report.warnings));
   std::ranges::copy(judge.warnings(), std::back_inserter(report.warnings));
   report.is_written = report.objections.empty() || options.force;
   if (report.is_written) report.bytes_after = graph::write_onnx(module, output);
