@@ -267,7 +267,6 @@ class Module {
   /// The version of a domain that the model imports, or 0.
   std::int64_t opset(std::string_view domain = "") const;
   std::size_t value_id_limit() const { return values_.size(); }
-  std::size_t node_id_limit() const { return nodes_.size(); }
 
   ModuleInfo info;
 
