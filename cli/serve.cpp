@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "base/cpus.h"
 #include "base/log.h"
 #include "base/service.h"
 #include "base/text.h"
@@ -88,6 +89,7 @@ Status run(const Arguments& arguments) {
   settings.token = serve::find_token(arguments.token_file);
   settings.trial_command = trial_command(arguments);
 
+  limit_heaps(1 + default_threads() / 8);  // Only so many threads allocate at once.
   catch_stop_signals();
   const serve::Server server(settings);
   print(server.models(), server.url());

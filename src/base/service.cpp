@@ -49,6 +49,8 @@ std::size_t resident_memory_bytes() {
   return resident_pages * static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
 }
 
+void limit_heaps(int count) { ::mallopt(M_ARENA_MAX, count); }
+
 void return_free_memory() { ::malloc_trim(0); }
 
 }  // namespace ferry

@@ -29,6 +29,10 @@ std::filesystem::path own_program();
 
 std::size_t resident_memory_bytes();
 
+/// The allocator makes up to eight heaps for each CPU, and what is freed in one is of no use to the
+/// threads of another. It is the whole program's, so only the command line asks for this.
+void limit_heaps(int count);
+
 /// Gives the system the memory that has been freed.
 void return_free_memory();
 
