@@ -19,6 +19,7 @@ target_compile_options(ferry PRIVATE -O1)
 
 if(FERRY_RUNTIME_ONLY)
   target_compile_definitions(ferry PRIVATE FERRY_RUNTIME_ONLY)
+  target_compile_options(ferry PRIVATE -Os)
   return()
 endif()
 

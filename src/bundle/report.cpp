@@ -3,22 +3,22 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/byte_size.h"
 #include "base/json.h"
 #include "base/text.h"
 
 namespace ferry::bundling {
 
 std::string to_text(const BundleReport& report) {
-  const auto megabytes = [](std::uint64_t bytes) { return static_cast<double>(bytes) / 1e6; };
   std::string text = fmt::format(
       "Wrote {} for {} with glibc {} or later.\n"
-      "  model    {:7.1f} MB, with {}\n"
-      "  runtime  {:7.1f} MB, with ONNX Runtime {}; ferry's own part is {:.1f} MB\n",
+      "  model    {:>10}, with {}\n"
+      "  runtime  {:>10}, with ONNX Runtime {}; ferry's own part is {}\n",
       printable(report.folder), report.target, printable(report.glibc),
-      megabytes(report.model_bytes), counted(report.samples, "stored answer"),
-      megabytes(report.runtime_bytes),
+      size_text(report.model_bytes), counted(report.samples, "stored answer"),
+      size_text(report.runtime_bytes),
       report.onnxruntime.empty() ? "of an unknown version" : printable(report.onnxruntime),
-      megabytes(report.ferry_bytes));
+      size_text(report.ferry_bytes));
   if (!report.system_libraries.empty()) {
     text += printable(
         fmt::format("The target must also have {}.", fmt::join(report.system_libraries, ", ")));

@@ -14,3 +14,4 @@ target_sources(ferry_runtime PRIVATE
   text.cpp
   trial.cpp
 )
+ferry_shrink(*.cpp)

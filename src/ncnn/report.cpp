@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/byte_size.h"
 #include "base/json.h"
 #include "base/tensor.h"
 #include "base/text.h"
@@ -62,10 +63,10 @@ std::string to_text(const ConvertReport& report) {
   counts.reserve(report.layers.size());
   for (const auto& [type, count] : report.layers)
     counts.push_back(fmt::format("{} {}", count, type));
-  std::string text = blobs_text("input", report.inputs) + blobs_text("output", report.outputs) +
-                     line("layers", fmt::to_string(fmt::join(counts, ", "))) + int8_text(report) +
-                     line("wrote", fmt::format("{} ({:.1f} MB)", fmt::join(report.files, ", "),
-                                               static_cast<double>(report.bytes) / 1e6));
+  std::string text =
+      blobs_text("input", report.inputs) + blobs_text("output", report.outputs) +
+      line("layers", fmt::to_string(fmt::join(counts, ", "))) + int8_text(report) +
+      line("wrote", fmt::format("{} ({})", fmt::join(report.files, ", "), size_text(report.bytes)));
   text += "\n";
   for (const std::string& note : report.check.notes) text += "note: " + printable(note) + "\n";
   const bool ran = report.check.verdict != Comparison::Verdict::unchecked;

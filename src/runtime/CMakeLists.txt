@@ -45,7 +45,5 @@ target_sources(ferry_runtime PRIVATE
 )
 target_sources(ferry_runtime PRIVATE self_test/manifest.cpp self_test/self_test.cpp)
 target_link_libraries(ferry_runtime PRIVATE ort_headers)
-# Nothing there is hot, and the library must fit a board's bundle.
-set_source_files_properties(tasks/answer_json.cpp tasks/layout.cpp tasks/matching.cpp
-                            tasks/ultralytics.cpp TARGET_DIRECTORY ferry_runtime
-                            PROPERTIES COMPILE_OPTIONS -Os SKIP_PRECOMPILE_HEADERS ON)
+ferry_shrink(bench/bench.cpp bench/layer_times.cpp bench/workload.cpp providers/*.cpp self_test/*.cpp
+             tasks/answer_json.cpp tasks/layout.cpp tasks/matching.cpp tasks/ultralytics.cpp)

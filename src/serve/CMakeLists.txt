@@ -23,10 +23,7 @@ target_sources(ferry_runtime PRIVATE ${sources})
 target_include_directories(ferry_runtime SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 ferry_embed_texts(ferry_runtime serve/page.h NAMESPACE ferry::serve TEXTS page_html=page/page.html
                   PARTS page/style.css page/script.js FOR routes.cpp)
-# A bundle has a size to keep to, and these are the largest.
-set_source_files_properties(http.cpp replies.cpp request.cpp routes.cpp
-                            TARGET_DIRECTORY ferry_runtime
-                            PROPERTIES COMPILE_OPTIONS -Os SKIP_PRECOMPILE_HEADERS ON)
+ferry_shrink(http.cpp metrics.cpp replies.cpp request.cpp routes.cpp)
 
 # The same code under ThreadSanitizer. Preloaded, it takes the place of the runtime's own, so that
 # nothing else need be built again.
