@@ -23,7 +23,7 @@ Argument add_list(CLI::App& app, const std::string& name, std::vector<T>& values
 CommandHelp help_of(const CLI::App& command) {
   CommandHelp help = {command.get_name(), command.get_description(), {}};
   for (const CLI::Option* option : command.get_options()) {
-    if (option == command.get_help_ptr()) continue;
+    if (option == command.get_help_ptr() || option->get_description().empty()) continue;
     ArgumentHelp& argument = help.arguments.emplace_back();
     for (const std::string& name : option->get_snames()) argument.names.push_back("-" + name);
     for (const std::string& name : option->get_lnames()) argument.names.push_back("--" + name);

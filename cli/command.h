@@ -35,7 +35,8 @@ class Argument {
   CLI::Option* option_;
 };
 
-/// A name with dashes ("-o,--output") is an option, and one without is positional.
+/// A name with dashes ("-o,--output") is an option, and one without is positional. One with no help
+/// is for ferry itself, and is not listed.
 class Command {
  public:
   using Action = std::function<Status()>;

@@ -127,7 +127,7 @@ Command::Action declare_serve(Command& command) {
            "A client's seconds to send a request, to take the reply, or to stay idle (30)")
       .between(0.1, 86400);
   command.flag("--check", arguments->check, "Load and check the models, and serve nothing");
-  command.flag("--trial", arguments->is_trial, "For the server itself, to try a replacement");
+  command.flag("--trial", arguments->is_trial, "");
   flags::running(command, settings.options);
   flags::recipe(command, arguments->recipe);
   flags::labels(command, arguments->labels);

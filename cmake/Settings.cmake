@@ -35,9 +35,7 @@ endfunction()
 # For those of the runtime's sources that are large and not hot, since a bundle has a size to keep
 # to. It takes file names and patterns.
 function(ferry_shrink)
-  if(FERRY_RUNTIME_ONLY)
-    file(GLOB sources ${ARGN})
-    set_source_files_properties(${sources} TARGET_DIRECTORY ferry_runtime
-                                PROPERTIES COMPILE_OPTIONS -Os SKIP_PRECOMPILE_HEADERS ON)
-  endif()
+  file(GLOB sources ${ARGN})
+  set_source_files_properties(${sources} TARGET_DIRECTORY ferry_runtime
+                              PROPERTIES COMPILE_OPTIONS -Os SKIP_PRECOMPILE_HEADERS ON)
 endfunction()

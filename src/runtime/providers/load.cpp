@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
 #include "base/error.h"
@@ -188,11 +189,13 @@ const LoadedProvider& load_if_suitable(const Provider& provider) {
 
 const Provider& loaded_provider(std::string_view name) {
   if (name != "auto") return load_provider(provider_named(name)).provider;
+  static std::atomic_flag has_explained;  // A step may open a hundred sessions.
+  const bool explains = !has_explained.test_and_set();
   for (const Provider& provider : all_providers().first(all_providers().size() - 1)) {
     try {
       if (provider.is_automatic) return load_if_suitable(provider).provider;
     } catch (const Error& error) {
-      log::detail(error.what());
+      if (explains) log::detail(error.what());
     }
   }
   return load_provider(all_providers().back()).provider;
