@@ -134,14 +134,17 @@ class Standings:
     def _int8(self) -> str:
         engines = ["ORT", EXACT_ORT, "OpenVINO", "ncnn", "ferry"]
         names = [engine + "†" * (engine in self._saturating()) for engine in engines]
+        rivals = {"Over ORT": ["ORT"], "Over OpenVINO": ["OpenVINO"]}
+        note = "No engine's sums saturate on this CPU."
+        if self._saturating():
+            rivals["Over any without †"] = self._exact_peers()
+            note = "† Its sums saturate on this CPU."
         rows = []
         for title, best in self._races(TUNED, "-int8"):
             cells = [_int8_cell(best, engine) for engine in engines]
-            rivals = (["ORT"], ["OpenVINO"], self._exact_peers())
-            rows.append([title, *cells, *(_bold(_speed(best, peers)) for peers in rivals)])
-        header = ["Model, ms (dB)", *names, "Over ORT", "Over OpenVINO", "Over any without †"]
-        note = "† Its sums saturate on this CPU. ‡ Faster on the file from ORT's quantizer."
-        return f"{table(header, rows)}\n\n{note}"
+            rows.append([title, *cells, *(_bold(_speed(best, each)) for each in rivals.values())])
+        header = ["Model, ms (dB)", *names, *rivals]
+        return f"{table(header, rows)}\n\n{note} ‡ Faster on the file from ORT's quantizer."
 
     def _bf16(self) -> str:
         rows = [
