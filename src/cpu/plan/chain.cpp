@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/machine.h"
 #include "cpu/layers/split.h"
 #include "cpu/plan/program.h"
 
@@ -210,9 +211,12 @@ class Chainer {
       return call.inputs.size() <= 1 && !output.bytes && output.dims.h > 1 && output.size() > 0 &&
              (call.inputs.empty() || !program_.values[call.inputs[0]].bytes);
     };
+    // AMD's cores can lie far apart. Then a smaller tensor repays the rows that are done twice,
+    // since none has to cross between them.
+    const Index share_of_l2 = threads_ > 1 && is_amd() ? 8 : 2;
     return after.inputs == std::vector{before.output} && readers_[before.output] == 1 &&
            before.residual == no_value && is_simple(before) && is_simple(after) &&
-           between.size() > 1.0 * threads_ * machine_.l2_bytes / 2;
+           between.size() > 1.0 * threads_ * machine_.l2_bytes / share_of_l2;
   }
 
   Link link_of(const Call& call) const {
