@@ -15,6 +15,7 @@ add_library(ferry_engine STATIC
   kernels/normalize.cpp
   kernels/pool.cpp
   kernels/resample.cpp
+  kernels/sparse.cpp
   kernels/stem.cpp
   kernels/transpose.cpp
   kernels/winograd.cpp
@@ -44,6 +45,7 @@ add_library(ferry_engine STATIC
   layers/resize.cpp
   layers/sizes.cpp
   layers/slice.cpp
+  layers/sparse.cpp
   layers/stem.cpp
   layers/window.cpp
   layers/winograd.cpp

@@ -29,7 +29,7 @@ void sign(const Network::Port& port, const Host::Input& input, Integers& signatu
 
 Engine::Engine(const EngineOptions& options)
     : options_(options),
-      machine_(options.isa, options.precision),
+      machine_(options.isa, options.precision, options.profile),
       most_threads_(options.threads > 0 ? options.threads
                                         : std::max<int>(std::thread::hardware_concurrency(), 1)),
       threads_seen_(options.threads) {}
@@ -103,6 +103,7 @@ void Engine::record(const Region& region, const Plan& plan,
     const Job& job = plan.jobs[i];
     layer.flops = job.flops;
     layer.executed_flops = job.flops * job.share_executed;
+    if (job.take_skipped_flops) layer.executed_flops -= job.take_skipped_flops();
     layer.bytes = job.bytes;
     layer.arithmetic = job.arithmetic;
   }

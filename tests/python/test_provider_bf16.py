@@ -22,6 +22,22 @@ def convolution(weights):
     return make_model([node], {"x": [1, weights.shape[1], "h", "w"]}, ["y"], {"w": weights})
 
 
+def test_pairs_of_zeros_are_skipped_in_a_layer_of_many_panels():
+    numbers = np.random.default_rng(0)
+    weights = rounded(numbers.standard_normal((640, 301, 3, 3), np.float32))
+    nodes = [
+        helper.make_node("Conv", ["x", "ones"], ["c"], group=301),
+        helper.make_node("Relu", ["c"], ["r"]),
+        helper.make_node("Conv", ["r", "w"], ["y"], pads=[1] * 4, strides=[2, 2]),
+    ]
+    ones = np.ones((301, 1, 1, 1), np.float32)
+    model = make_model(nodes, {"x": [1, 301, 13, 13]}, ["y"], {"w": weights, "ones": ones})
+    feeds = {"x": rounded(numbers.standard_normal((1, 301, 13, 13), np.float32) - 1)}
+    # Nothing is left to round, so float32 must give the same.
+    ours = session(model, options={"precision": "bf16" if HAS_BF16 else "f32"})
+    assert decibels(reference(model).run(None, feeds)[0], ours.run(None, feeds)[0]) > 110
+
+
 def test_one_layer_rounds_for_a_small_picture_and_keeps_winograd_for_a_large_one(tmp_path):
     numbers = np.random.default_rng(0)
     weights = numbers.standard_normal((64, 65, 3, 3), np.float32)

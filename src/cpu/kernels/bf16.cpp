@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/bf16.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/kernels/gemm-inl.h"
+#include "cpu/kernels/sparse-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
@@ -21,6 +21,13 @@ struct PairProducts {
   template <int Lane>
   static HWY_INLINE void add(Vector& sum, Vector a, Vector b) {
     asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  }
+
+  static HWY_INLINE Vector add_from(Vector sum, Vector a, const float* b) {
+    asm("vdpbf16ps %2, %1, %0"
+        : "+v"(sum.raw)
+        : "v"(a.raw), "m"(*reinterpret_cast<const __m512*>(b)));
+    return sum;
   }
 };
 
@@ -42,10 +49,12 @@ void narrow_to_bf16(const float* from, Index count, float* to) {
 }
 
 void multiply_bf16(const Gemm& gemm) { multiply_in_blocks<PairProducts>(gemm); }
+void multiply_sparse_bf16(const SparseGemm& sparse) { multiply_in_slices<PairProducts>(sparse); }
 
 #else
 void narrow_to_bf16(const float* /*from*/, Index /*count*/, float* /*to*/) { std::abort(); }
 void multiply_bf16(const Gemm& /*gemm*/) { std::abort(); }
+void multiply_sparse_bf16(const SparseGemm& /*sparse*/) { std::abort(); }
 #endif
 
 }  // namespace ferry::cpu::HWY_NAMESPACE
@@ -67,6 +76,10 @@ void narrow_to_bf16(const float* from, Index count, float* to) {
 }
 
 void multiply_bf16(const Gemm& gemm) { FERRY_FOR_ISA(Isa::avx512, multiply_bf16)(gemm); }
+
+void multiply_bf16(const SparseGemm& sparse) {
+  FERRY_FOR_ISA(Isa::avx512, multiply_sparse_bf16)(sparse);
+}
 
 }  // namespace ferry::cpu
 #endif

@@ -30,9 +30,8 @@ inline constexpr bool multiplies_by_lane = HWY_ARCH_ARM_A64;
 constexpr int prefetches(Index rows, Index vectors, int unroll) {
   const Index floats = vectors * lanes;
   if (floats > 3 * cache_line_floats && rows < tile_rows) return 6;
-  return std::max(4 / unroll, floats > 2 * cache_line_floats   ? 4
-                              : floats > cache_line_floats / 2 ? 2
-                                                               : 1);
+  if (floats > 2 * cache_line_floats) return 4;
+  return std::max(4 / unroll, floats > cache_line_floats / 2 ? 2 : 1);
 }
 
 /// Fetches the next block of B into L2, evenly over the work on this one. Weights come from main
@@ -243,8 +242,9 @@ void multiply_block(const GemmFor<Products>& gemm) {
   }
 }
 
-template <typename Products>
-void multiply_in_blocks(const GemmFor<Products>& gemm) {
+/// Cuts the depth into blocks, and calls `multiply(block)` on each in turn.
+template <typename T>
+HWY_INLINE void for_each_block(const GemmOf<T>& gemm, const auto& multiply) {
   // With few rows, a block of B that stays in L1 leaves Intel's path from L2 free for the
   // prefetches. With many, or on AMD's cores, it is better to pass over C less often.
   const Index row_bytes = gemm.vectors * lanes * sizeof(float);
@@ -253,13 +253,13 @@ void multiply_in_blocks(const GemmFor<Products>& gemm) {
   constexpr Index long_block = 512;
   const bool few = (gemm.usual_rows > 0 ? gemm.usual_rows : gemm.rows) <= few_rows;
   const Index block_depth = few && !is_amd() ? half_of_l1 / row_bytes : long_block;
-  if (gemm.taps * gemm.depth <= block_depth) return multiply_block<Products>(gemm);
+  if (gemm.taps * gemm.depth <= block_depth) return multiply(gemm);
 
   // A block is several short taps, or a part of a long one. C carries the sums between blocks.
   const Index taps_per_block = std::max<Index>(1, block_depth / gemm.depth);
   const Index depth_per_block =
       round_up(divide_up(gemm.depth, divide_up(gemm.depth, block_depth)), cache_line_floats);
-  GemmFor<Products> block = gemm;
+  GemmOf<T> block = gemm;
   for (Index tap = 0; tap < gemm.taps; tap += taps_per_block) {
     for (Index k = 0; k < gemm.depth; k += depth_per_block) {
       block.taps = std::min(taps_per_block, gemm.taps - tap);
@@ -268,13 +268,18 @@ void multiply_in_blocks(const GemmFor<Products>& gemm) {
       block.a_offset = gemm.a_offset + k;
       const bool last = tap + block.taps == gemm.taps && k + block.depth == gemm.depth;
       block.activation = last ? gemm.activation : Activation{};
-      multiply_block<Products>(block);
+      multiply(block);
       block.b += block.taps * block.depth * gemm.vectors * lanes;
       block.bias = nullptr;
       block.residual = gemm.c;
       block.residual_stride = gemm.c_stride;
     }
   }
+}
+
+template <typename Products>
+void multiply_in_blocks(const GemmFor<Products>& gemm) {
+  for_each_block(gemm, multiply_block<Products>);
 }
 
 }  // namespace ferry::cpu::HWY_NAMESPACE

@@ -81,9 +81,9 @@ Job Convolution::schedule(const Operands& operands, const Machine& machine, int 
   // A frame has its padding already, so only the window's kernel and stride matter then.
   const Window window = description_.rule.window_for(operands.inputs[0].dims);
   const Epilogue epilogue{bias_, operands.residual, operands.activation};
-  Job job = choose_algorithm(
-      {panels_, operands.inputs[0], operands.output, window, epilogue, zeros_, bf16_},
-      operands.framed, machine, threads);
+  Job job = choose_algorithm({panels_, operands.inputs[0], operands.output, window, epilogue,
+                              zeros_, bf16_, operands.rectified},
+                             operands.framed, machine, threads);
   job.flops = description_.flops(operands.output.dims);
   if (job.bytes == 0)
     job.bytes = (bf16_ ? 2.0 : 4.0) * description_.filters.filter_size() * outputs();

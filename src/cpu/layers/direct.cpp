@@ -1,6 +1,7 @@
 #include "cpu/layers/direct.h"
 
 #include "cpu/kernels/bf16.h"
+#include "cpu/layers/sparse.h"
 #include "cpu/layers/split.h"
 
 namespace ferry::cpu {
@@ -42,6 +43,18 @@ void point_at_inputs(const PackedConvolution& convolution, const View& input, Ra
   }
 }
 
+/// The pixels of all the input's rows that these output pixels read.
+Range rows_read(const PackedConvolution& convolution, const Dims& input, Range pixels) {
+  const Axis& axis = convolution.window.y;
+  const Dims& output = convolution.output.dims;
+  const auto row_start = [&](Index pixel, Index offset) {
+    const Index row = pixel / output.w;
+    const Index y = std::clamp<Index>(axis.source(row % output.h, 0) + offset, 0, input.h);
+    return (row / output.h * input.h + y) * input.w;
+  };
+  return {row_start(pixels.begin, 0), row_start(pixels.end - 1, axis.extent())};
+}
+
 Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, int threads) {
   // A block's inputs stay in L2 while the panels pass by. Enough rows hide the wait for weights,
   // and more than that only push inputs and outputs out of the cache.
@@ -57,10 +70,15 @@ Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, i
   const bool one_block =
       weight_bytes > 2 * pixels * pixel_bytes && pixels * pixel_bytes <= machine.l2_bytes * 3 / 4;
   const Split blocks(pixels, one_block ? 1 : divide_up(pixels, rows), machine.tile.rows);
-  // In bfloat16 each task converts its own rows, so threads share a block only if they must.
-  const Index wanted = threads == 1 ? 1 : (convolution.bf16 ? 2 : 8) * threads;
-  return {blocks,
-          Split(convolution.panels.size(), divide_up(wanted, std::max<Index>(blocks.size(), 1)))};
+  // Where each task converts or marks its own rows, threads share a block only if they must.
+  const bool is_sparse = may_skip_zeros(convolution, machine);
+  const Index wanted = threads == 1 ? 1 : (convolution.bf16 || is_sparse ? 2 : 8) * threads;
+  // A sparse product is faster on several panels at once, but that must leave no thread idle.
+  const Index panels = std::ssize(convolution.panels);
+  Index unit = is_sparse ? panels_at_once(machine) : 1;
+  const auto pieces = [&] { return blocks.size() * divide_up(panels, unit); };
+  while (unit > 1 && pieces() % threads != 0 && pieces() < 4 * threads) unit /= 2;
+  return {blocks, Split(panels, divide_up(wanted, std::max<Index>(blocks.size(), 1)), unit)};
 }
 
 struct Direct {
@@ -68,27 +86,47 @@ struct Direct {
   Isa isa;
   Index merged_taps;
   Index most_rows;
+  std::optional<ZeroSkipper> skipper;
 
   Index narrow_stride() const { return spread_stride(divide_up(convolution.input.dims.c, 2)); }
 
+  // The scratch holds the skipper's part, the inputs in bfloat16, and the table.
+  Index skipper_bytes() const { return skipper ? skipper->scratch_bytes(most_rows) : 0; }
+  Index most_pieces() const { return most_rows * convolution.window.taps(); }
+  Index narrowed_floats() const { return convolution.bf16 ? most_pieces() * narrow_stride() : 0; }
   Index scratch_bytes() const {
-    const Index piece = sizeof(float*) + (convolution.bf16 ? narrow_stride() * sizeof(float) : 0);
-    return most_rows * convolution.window.taps() * piece;
+    return skipper_bytes() + narrowed_floats() * sizeof(float) + most_pieces() * sizeof(float*);
+  }
+
+  /// Converts whole rows of the input if windows share their pixels, and otherwise each piece.
+  void point_at_narrowed(const View& input, Range pixels, float* narrowed,
+                         const float** table) const {
+    const Index pieces = pixels.size() * convolution.window.taps();
+    if (const Range sources = rows_read(convolution, input.dims, pixels); sources.size() < pieces) {
+      const View copy{narrowed, input.dims, narrow_stride(), sources.begin};
+      for (Index i = sources.begin; i < sources.end; ++i)
+        narrow_to_bf16(input.pixel(i), input.dims.c, copy.pixel(i));
+      return point_at_inputs(convolution, copy, pixels, table);
+    }
+    point_at_inputs(convolution, input, pixels, table);
+    for (Index i = 0; i < pieces; ++i, narrowed += narrow_stride())
+      narrow_to_bf16(std::exchange(table[i], narrowed), input.dims.c, narrowed);
   }
 
   void multiply_rows(const View& input, const View& output, Range pixels, Range panels,
                      std::byte* scratch) const {
     const auto& [bias, residual, activation] = convolution.epilogue;
     const Index taps = convolution.window.taps();
-    const Index pieces = pixels.size() * taps;
-    auto* narrowed = reinterpret_cast<float*>(scratch);
-    auto* table = reinterpret_cast<const float**>(
-        narrowed + (convolution.bf16 ? pieces * narrow_stride() : 0));
-    point_at_inputs(convolution, input, pixels, table);
-    for (Index i = 0; convolution.bf16 && i < pieces; ++i, narrowed += narrow_stride()) {
-      narrow_to_bf16(std::exchange(table[i], narrowed), input.dims.c, narrowed);
+    auto* narrowed = reinterpret_cast<float*>(scratch + skipper_bytes());
+    auto* table = reinterpret_cast<const float**>(narrowed + narrowed_floats());
+    if (convolution.bf16) {
+      point_at_narrowed(input, pixels, narrowed, table);
+    } else {
+      point_at_inputs(convolution, input, pixels, table);
     }
-    for (const Panel& panel : convolution.panels.subspan(panels.begin, panels.size())) {
+    const double density = skipper ? skipper->mark(table, pixels.size(), scratch) : 1;
+    for (auto left = convolution.panels.subspan(panels.begin, panels.size()); !left.empty();) {
+      const Panel& panel = left.front();
       const Index first = panel.outputs.begin;
       const Gemm gemm{.rows = pixels.size(),
                       .vectors = panel.vectors,
@@ -105,6 +143,9 @@ struct Direct {
                       .residual_stride = residual.stride,
                       .activation = activation,
                       .usual_rows = output.dims.pixels()};
+      const Index done = skipper ? skipper->multiply(gemm, left, density, scratch) : 0;
+      left = left.subspan(std::max<Index>(done, 1));
+      if (done > 0) continue;
       if (convolution.bf16) {
         multiply_bf16(gemm);
       } else {
@@ -123,10 +164,12 @@ Job schedule_direct(const PackedConvolution& original, bool framed, const Machin
   if (framed) {
     convolution.window.x = {.stride = original.window.x.stride};
     convolution.window.y.pad_begin = 0;
+    convolution.rectified = false;
   }
   const Grid grid = choose_grid(convolution, machine, threads);
-  const Direct direct{convolution, machine.isa, framed ? original.window.x.kernel : 1,
-                      grid.rows.largest()};
+  Direct direct{convolution, machine.isa, framed ? original.window.x.kernel : 1,
+                grid.rows.largest()};
+  if (may_skip_zeros(convolution, machine)) direct.skipper.emplace(convolution, machine);
 
   const auto run = [=](Index task, std::byte* scratch) {
     direct.multiply_rows(direct.convolution.input, direct.convolution.output, grid.rows_of(task),
@@ -141,11 +184,13 @@ Job schedule_direct(const PackedConvolution& original, bool framed, const Machin
                            {0, std::ssize(direct.convolution.panels)}, scratch);
     }
   };
-  return {.kernel = convolution.bf16 ? "bf16 direct" : "direct",
+  return {.kernel =
+              std::string(convolution.bf16 ? "bf16 " : "") + (direct.skipper ? "sparse" : "direct"),
           .tasks = grid.size(),
           .scratch_bytes = direct.scratch_bytes(),
           .run = run,
           .band = {convolution.window.y, run_band},
+          .take_skipped_flops = direct.skipper ? direct.skipper->counter() : nullptr,
           .arithmetic = convolution.bf16 ? "bf16" : "f32"};
 }
 

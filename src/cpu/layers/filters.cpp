@@ -7,6 +7,18 @@
 #include "cpu/layers/split.h"
 
 namespace ferry::cpu {
+namespace {
+
+/// In one piece, so that neighbours can be multiplied together. An element holds `group` inputs.
+float* allocate_panels(std::span<const Panel> panels, Index taps, const Machine& machine,
+                       WeightStore& store, Index group = 1) {
+  Index vectors = 0;
+  for (const Panel& panel : panels)
+    vectors += taps * divide_up(panel.inputs.size(), group) * panel.vectors;
+  return store.allocate(vectors * machine.tile.lanes);
+}
+
+}  // namespace
 
 std::vector<Panel> lay_out_panels(const SourceFilters& filters, const RegisterTile& tile) {
   const Index group_outputs = filters.outputs / filters.groups;
@@ -35,10 +47,10 @@ std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& mach
   const Index group_inputs = filters.inputs / filters.groups;
   const Index filter_size = filters.filter_size();
   std::vector<Panel> panels = lay_out_panels(filters, machine.tile);
+  float* packed = allocate_panels(panels, filters.taps, machine, store);
   for (Panel& panel : panels) {
     const Index width = panel.vectors * machine.tile.lanes;
     const Index tap_size = panel.inputs.size() * width;
-    float* packed = store.allocate(filters.taps * tap_size);
     panel.weights = packed;
     for (Index first = panel.outputs.begin; first < panel.outputs.end;) {
       const Index count = std::min(panel.outputs.end, round_up(first + 1, group_outputs)) - first;
@@ -55,6 +67,7 @@ std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& mach
       }
       first += count;
     }
+    packed += filters.taps * tap_size;
   }
   return panels;
 }
@@ -65,9 +78,9 @@ std::vector<Panel> pack_matrix(const SourceFilters& filters, bool transposed,
   const Index input_step = transposed ? filters.outputs : 1;
   const Index output_step = transposed ? 1 : filters.inputs;
   std::vector<Panel> panels = lay_out_panels(filters, machine.tile);
+  float* packed = allocate_panels(panels, 1, machine, store);
   for (Panel& panel : panels) {
     const Index width = panel.vectors * machine.tile.lanes;
-    float* packed = store.allocate(filters.inputs * width);
     panel.weights = packed;
     for (Index input = 0; input < filters.inputs; ++input, packed += width) {
       for (Index output = panel.outputs.begin; output < panel.outputs.end; ++output) {
@@ -86,11 +99,11 @@ std::vector<Panel> narrow_panels(std::vector<Panel> panels, Index taps, const Ma
     return static_cast<std::uint16_t>(
         std::isnan(weight) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
   };
+  auto* packed = reinterpret_cast<std::uint16_t*>(allocate_panels(panels, taps, machine, store, 2));
   for (Panel& panel : panels) {
     const Index width = panel.vectors * machine.tile.lanes;
     const Index inputs = panel.inputs.size();
     const Index tap_size = round_up(inputs, 2) * width;
-    auto* packed = store.allocate<std::uint16_t>(taps * tap_size);
     for (Index row = 0; row < taps * inputs; ++row) {
       const Index input = row % inputs;
       std::uint16_t* to = packed + row / inputs * tap_size + input / 2 * 2 * width + input % 2;
@@ -98,6 +111,7 @@ std::vector<Panel> narrow_panels(std::vector<Panel> panels, Index taps, const Ma
         to[2 * column] = narrow(panel.weights[row * width + column]);
     }
     panel.weights = reinterpret_cast<const float*>(packed);
+    packed += taps * tap_size;
   }
   return panels;
 }

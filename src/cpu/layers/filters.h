@@ -35,6 +35,7 @@ using Panel = PanelOf<float>;
 /// have no weights yet.
 std::vector<Panel> lay_out_panels(const SourceFilters& filters, const RegisterTile& tile);
 
+/// The panels lie one after the other.
 std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& machine,
                                WeightStore& store);
 
@@ -60,6 +61,7 @@ struct PackedConvolution {
   Epilogue epilogue;
   const float* zeros = nullptr;  ///< One input pixel of them.
   bool bf16 = false;             ///< The panels are from narrow_panels().
+  bool rectified = false;        ///< See Operands.
 };
 
 }  // namespace ferry::cpu

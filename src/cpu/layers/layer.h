@@ -20,12 +20,14 @@ struct Machine {
   RegisterTile tile;
   Index l2_bytes;
   Precision precision;
+  bool is_profiled;
 
-  explicit Machine(Isa instruction_set, Precision products = Precision::f32)
+  explicit Machine(Isa instruction_set, Precision products = Precision::f32, bool profile = false)
       : isa(instruction_set),
         tile(register_tile(isa)),
         l2_bytes(l2_cache_bytes()),
-        precision(products) {}
+        precision(products),
+        is_profiled(profile) {}
 
   /// The elements that a pixel needs for this many channels.
   Index padded(Index channels) const { return round_up(channels, tile.lanes); }
@@ -49,7 +51,9 @@ struct Job {
 
   // For the profile.
   double share_executed = 1;  ///< Of `flops`.
-  double bytes = 0;           ///< Its weights. The plan adds its tensors.
+  /// If it skips zeros: the flops that this has saved since it was last asked.
+  std::function<double()> take_skipped_flops;
+  double bytes = 0;  ///< Its weights. The plan adds its tensors.
   std::string_view arithmetic = "f32";
 };
 
@@ -66,7 +70,8 @@ struct Operands {
   std::optional<Quantization> addend;  ///< See Requantization.
 
   Activation activation;
-  bool framed = false;  ///< Whether the input was laid out as Layer::frame() asked.
+  bool framed = false;     ///< Whether the input was laid out as Layer::frame() asked.
+  bool rectified = false;  ///< Whether it comes from a ReLU, and so has many zeros.
 
   bool writes_bytes() const { return byte_output.data != nullptr; }
 

@@ -1,5 +1,6 @@
 #include "cpu/layers/winograd.h"
 
+#include "cpu/layers/sparse.h"
 #include "cpu/layers/winograd_blocks.h"
 
 namespace ferry::cpu {
@@ -11,7 +12,8 @@ WinogradProblem problem_of(const PackedConvolution& convolution, const Machine& 
           // Winograd would magnify bfloat16's rounding, so only direct convolution gains from it.
           .direct_depth = divide_up(convolution.input.dims.c, convolution.bf16 ? 2 : 1),
           .panels = std::ssize(convolution.panels),
-          .panel_width = convolution.panels[0].vectors * machine.tile.lanes};
+          .panel_width = convolution.panels[0].vectors * machine.tile.lanes,
+          .direct_instructions = expected_share_of_time(convolution, machine)};
 }
 
 }  // namespace

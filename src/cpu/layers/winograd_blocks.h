@@ -14,7 +14,7 @@ struct WinogradProblem {
   Index panels = 0;
   Index panel_width = 0;
   Index instructions = 1;  ///< For one vector of products.
-  Index direct_instructions = 1;
+  double direct_instructions = 1;
 };
 
 bool winograd_applies(const Window& window);

@@ -29,7 +29,8 @@ Operands operands_of(const Link& link, const Machine& machine) {
   return {.inputs = {view_of(link.input, machine)},
           .output = view_of(link.output, machine),
           .activation = link.call.activation,
-          .framed = link.input.framed};
+          .framed = link.input.framed,
+          .rectified = link.input.rectified};
 }
 
 /// A scheduled link.
@@ -150,6 +151,12 @@ class Chain : public Layer {
       total.bytes += job.bytes;
       total.scratch_bytes = std::max(total.scratch_bytes, job.scratch_bytes);
       if (job.arithmetic != "f32") total.arithmetic = job.arithmetic;
+      if (job.take_skipped_flops) {
+        total.take_skipped_flops = [earlier = total.take_skipped_flops,
+                                    latest = job.take_skipped_flops] {
+          return (earlier ? earlier() : 0) + latest();
+        };
+      }
       stages.push_back({std::move(job.band), own.output});
     }
     const Runner runner(std::move(stages), operands.inputs.empty() ? View{} : operands.inputs[0],

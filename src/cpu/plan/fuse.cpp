@@ -99,6 +99,18 @@ void chain_concats(Program& program) {
   }
 }
 
+void find_rectified(Program& program) {
+  const auto is_rectified = [&](ValueId value) { return program.values[value].rectified; };
+  for (const Call& call : program.calls) {
+    const auto* layer = call.layer_as<ActivationLayer>();
+    const bool keeps_zeros =
+        call.layer->abilities().selects || combines_two_inputs(call, Arithmetic::multiply);
+    program.values[call.output].rectified =
+        (layer != nullptr ? layer->activation() : call.activation).low == 0 ||
+        (keeps_zeros && std::ranges::any_of(call.inputs, is_rectified));
+  }
+}
+
 }  // namespace
 
 void fuse(Program& program) {
@@ -111,6 +123,7 @@ void fuse(Program& program) {
   std::erase_if(program.calls, [](const Call& call) { return call.layer == nullptr; });
   fuse_bytes(program);
   chain_concats(program);
+  find_rectified(program);
 }
 
 void remove_unused(std::vector<Call>& calls, std::size_t value_count,

@@ -32,6 +32,7 @@ Operands place_operands(const Call& call, const Program& program, const MemoryLa
     operands.inputs.push_back(floats(call.inputs[i]));
     operands.byte_inputs.push_back(bytes(call.inputs[i], quantizations.inputs[i]));
     operands.framed = program.values[call.inputs[i]].framed;
+    operands.rectified = program.values[call.inputs[i]].rectified;
   }
   return operands;
 }

@@ -42,8 +42,9 @@ struct Call {
 
 struct Buffer {
   Dims dims;
-  bool bytes = false;   ///< Or else floats.
-  bool framed = false;  ///< See Layer::frame().
+  bool bytes = false;      ///< Or else floats.
+  bool framed = false;     ///< See Layer::frame().
+  bool rectified = false;  ///< See Operands.
 
   Index element_size() const { return bytes ? 1 : sizeof(float); }
   double size() const { return 1.0 * dims.pixels() * dims.c * element_size(); }
@@ -65,7 +66,7 @@ void remove_unused(std::vector<Call>& calls, std::size_t value_count,
                    std::span<const ValueId> kept);
 
 /// Merges activations and residual additions into the layers before them, and makes each Concat
-/// extend an earlier one where it can.
+/// extend an earlier one where it can. It also finds the values that are rectified.
 void fuse(Program& program);
 
 /// Takes the floats out from between DequantizeLinear and QuantizeLinear wherever a layer can do

@@ -22,6 +22,14 @@ const std::string& name_of(const Node& node) {
   return node.name().empty() && node.output() ? node.output()->name() : node.name();
 }
 
+double known_size(const graph::Value& value) {
+  double size = 1;
+  for (const graph::Dim& dim : value.shape().value_or(graph::Dims())) {
+    size *= static_cast<double>(dim.number().value_or(1));
+  }
+  return size;
+}
+
 std::string why_not_a_layer(const Node& node) {
   const Tensor* weight = node.constant_input(1);
   if (!weight) return "its weights are its first input";

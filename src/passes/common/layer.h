@@ -36,6 +36,9 @@ struct Layer {
 /// Its own name, or else its output's.
 const std::string& name_of(const graph::Node& node);
 
+/// Its count of elements. Axes of unknown size count as 1.
+double known_size(const graph::Value& value);
+
 /// Why a Conv, Gemm or MatMul is not a Layer of float32 weights; empty if it is one.
 std::string why_not_a_layer(const graph::Node& node);
 

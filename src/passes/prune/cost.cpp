@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <ctime>
 #include <set>
 
@@ -11,7 +10,9 @@
 #include "base/progress.h"
 #include "graph/rewriter.h"
 #include "graph/tensors.h"
+#include "passes/common/layer.h"
 #include "passes/prune/replay.h"
+#include "runtime/bench/generated_inputs.h"
 #include "runtime/bench/timing.h"
 #include "runtime/providers.h"
 #include "verify/interface.h"
@@ -40,15 +41,6 @@ Module sized_for(const Module& module, const Tensors& inputs) {
   return sized;
 }
 
-/// Axes of unknown size count as 1.
-double size_of(const Value& value) {
-  double size = 1;
-  for (const graph::Dim& dim : value.shape().value_or(graph::Dims())) {
-    size *= static_cast<double>(dim.number().value_or(1));
-  }
-  return size;
-}
-
 /// Those of convolutions and matrix products.
 double flops_of(const Module& module) {
   double products = 0;
@@ -58,35 +50,35 @@ double flops_of(const Module& module) {
     };
     if (node->is("Conv") || node->is("ConvTranspose")) {
       const Value& each = node->is("Conv") ? *node->output() : *node->input(0);
-      products += size_of(each) * size_of(*node->input(1)) / std::max(1.0, length(1, 0));
+      products += known_size(each) * known_size(*node->input(1)) / std::max(1.0, length(1, 0));
     } else if (node->is("Gemm") || node->is("MatMul")) {
-      products += size_of(*node->output()) * length(0, node->get_int("transA", 0) != 0 ? 0 : -1);
+      products += known_size(*node->output()) * length(0, node->get_int("transA", 0) != 0 ? 0 : -1);
     }
   }
   return 2 * products;
 }
 
-Tensors zeros_for(const Module& part) {
-  Tensors inputs;
+/// Not zeros, which a kernel may skip.
+Tensors noise_for(const Module& part) {
+  InputShapes shapes;
   for (const Value* input : part.graph().required_inputs()) {
     const auto shape = input->shape() ? to_numbers(*input->shape()) : std::nullopt;
     if (!shape || !input->type()) fail("the size of one of its inputs depends on the data");
-    Tensor& zeros = inputs[input->name()] = Tensor(*input->type(), *shape);
-    if (zeros.size() > 0) std::memset(zeros.data(), 0, zeros.byte_size());
+    shapes[input->name()] = *shape;
   }
-  return inputs;
+  return generate_inputs(verification::interface_of(part, "a part"), shapes, Integers::zeros);
 }
 
 /// The least of several runs of each, taken in turn. On one thread and by the CPU's own clock,
 /// other work on the machine hardly shows.
-std::vector<double> least_times(const std::vector<std::function<void()>>& runs, bool is_on_cpu) {
+std::vector<double> least_times(const std::vector<std::function<void()>>& runs, bool by_cpu_clock) {
   std::vector<double> times(runs.size(), INFINITY);
   for (int round = 0; round < rounds; ++round) {
     for (std::size_t i = 0; i < runs.size(); ++i) {
       const std::clock_t start = std::clock();
       const double wall = milliseconds_of(runs[i]);
       const double busy = 1000.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-      times[i] = std::min({times[i], wall, is_on_cpu && busy > 0 ? busy : wall});
+      times[i] = std::min({times[i], wall, by_cpu_clock && busy > 0 ? busy : wall});
     }
   }
   return times;
@@ -157,7 +149,7 @@ std::vector<double> CostMeter::costs_of(const std::vector<Module>& parts) const 
   runs.reserve(parts.size());
   for (const Module& part : parts) {
     runs.emplace_back(
-        [run = verification::open_runner(part, engine), inputs = zeros_for(part)] { run(inputs); });
+        [run = verification::open_runner(part, engine), inputs = noise_for(part)] { run(inputs); });
   }
   return least_times(runs, provider.hardware == "cpu");
 }
@@ -166,8 +158,8 @@ std::vector<std::vector<double>> CostMeter::savings() const {
   double total = flops_of(sized_);
   if (!counts_arithmetic_) {
     const verification::Runner run = verification::open_runner(module_, {engine_.provider, 1});
-    const bool is_on_cpu = loaded_provider(engine_.provider).hardware == "cpu";
-    total = least_times({[&] { run(inputs_); }}, is_on_cpu).front();
+    const bool by_cpu_clock = loaded_provider(engine_.provider).hardware == "cpu";
+    total = least_times({[&] { run(inputs_); }}, by_cpu_clock).front();
   }
   std::vector<std::vector<double>> savings;
   Progress progress("timings");

@@ -39,15 +39,6 @@ std::string obstacle(const Node& node, Mode mode) {
   return {};
 }
 
-/// Axes of unknown size count as 1.
-double known_size(const Value& value) {
-  double size = 1;
-  for (const graph::Dim& dim : value.shape().value_or(graph::Dims())) {
-    size *= static_cast<double>(dim.number().value_or(1));
-  }
-  return size;
-}
-
 }  // namespace
 
 std::vector<Layer> find_layers(const Module& module, Mode mode,

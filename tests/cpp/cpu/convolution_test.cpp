@@ -61,6 +61,27 @@ class Convolutions : public KernelTest {
     });
   }
 
+  /// Keeps that share of the input, and holds direct convolution to the same when it may skip the
+  /// rest. Says whether it did.
+  bool run_among_zeros(PackedConvolution convolution, Index percent) {
+    for_each_element(convolution.input.dims, [&](Index n, Index y, Index x, Index c) {
+      if (pick(0, 99) >= percent) convolution.input.at(n, y, x)[c] = 0;
+    });
+    PackedConvolution plain = convolution;
+    const TestTensor expected = empty_tensor(plain.output.dims);
+    plain.output = expected.view();
+    run(schedule_direct(plain, false, machine, 1));
+
+    convolution.rectified = true;
+    const Machine profiled(isa, Precision::f32, /*profile=*/true);
+    const Job job = schedule_direct(convolution, false, profiled, pick(1, 4));
+    run(job);
+    EXPECT_TRUE(matches(expected, 0, [&](Index n, Index y, Index x, Index c) {
+      return convolution.output.at(n, y, x)[c];
+    }));
+    return job.take_skipped_flops && job.take_skipped_flops() > 0;
+  }
+
   WeightStore store;
   Index spare_size = 18;
   double (*round_operand)(float) = [](float value) -> double { return value; };
@@ -80,6 +101,23 @@ TEST_P(Convolutions, DirectWithAnyWindowAndGroups) {
     ASSERT_TRUE(check(window, groups * pick(1, 30), groups * group_outputs, groups, 2e-6, convolve))
         << "trial " << trial;
   }
+}
+
+TEST_P(Convolutions, SkippingZerosChangesNoResult) {
+  spare_size = 9;
+  int trials_that_skipped = 0;
+  for (int trial = 0; trial < 40; ++trial) {
+    const auto convolve = [&](const SourceFilters& filters, PackedConvolution convolution) {
+      const std::vector<Panel> panels = pack_panels(filters, machine, store);
+      convolution.panels = panels;
+      trials_that_skipped += run_among_zeros(convolution, pick(0, trial % 4 == 1 ? 100 : 25));
+    };
+    const Window window = trial % 2 == 0 ? Window{} : Window{random_axis(3), random_axis(3)};
+    const Index inputs = pick(1, trial % 2 == 0 ? 1200 : 150);
+    ASSERT_TRUE(check(window, inputs, pick(49, trial % 3 == 0 ? 64 : 260), 1, 2e-6, convolve))
+        << "trial " << trial;
+  }
+  EXPECT_GE(trials_that_skipped, isa >= Isa::avx2 ? 8 : 0);
 }
 
 TEST_P(Convolutions, WinogradWithEitherTileAndAnyPadding) {

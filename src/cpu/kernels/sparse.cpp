@@ -1,0 +1,77 @@
+#include "cpu/kernels/sparse.h"
+
+#include "base/simd.h"
+#define HWY_TARGET_INCLUDE "cpu/kernels/sparse.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/kernels/sparse-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ferry::cpu::HWY_NAMESPACE {
+namespace {
+
+struct LoadedProducts {
+  static HWY_INLINE Vector add_from(Vector sum, Vector a, const float* b) {
+    return hn::MulAdd(a, load(b), sum);
+  }
+};
+
+/// By their bits, since two bfloat16s may read as a float that counts as zero.
+HWY_INLINE Marks marks_of(const float* elements, Index count) {
+  const hn::RebindToUnsigned<Floats> words;
+  Marks marks = 0;
+  FERRY_UNROLL
+  for (Index i = 0; i < marked_elements; i += lanes) {
+    if (i >= count) break;
+    marks |=
+        hn::BitsFromMask(words, hn::Eq(hn::BitCast(words, load(elements + i)), hn::Zero(words)))
+        << i;
+  }
+  return ~marks & first_marks(count);
+}
+
+}  // namespace
+
+Index mark_nonzeros(const Gemm& gemm, Marks* marks) {
+  const Index words = divide_up(gemm.depth, marked_elements);
+  Index count = 0;
+  for (Index tap = 0; tap < gemm.taps; ++tap, marks += words * gemm.rows) {
+    for (Index row = 0; row < gemm.rows; ++row) {
+      const float* piece = gemm.a[tap * gemm.rows + row];
+      for (Index word = 0, k = 0; word < words; ++word, k += marked_elements) {
+        count += std::popcount(marks[word * gemm.rows + row] = marks_of(piece + k, gemm.depth - k));
+      }
+    }
+  }
+  return count;
+}
+
+void multiply_sparse(const SparseGemm& sparse) { multiply_in_slices<LoadedProducts>(sparse); }
+
+}  // namespace ferry::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ferry::cpu {
+
+Index mark_nonzeros(Isa isa, const Gemm& gemm, Marks* marks) {
+  return FERRY_FOR_ISA(isa, mark_nonzeros)(gemm, marks);
+}
+
+void multiply(Isa isa, const SparseGemm& sparse) { FERRY_FOR_ISA(isa, multiply_sparse)(sparse); }
+
+double sparse_share_of_time(Isa isa, bool bf16, Index vectors, double density) {
+  if (isa < Isa::avx2) return INFINITY;  // It has not been timed there.
+  const bool is_wide = isa >= Isa::avx512;
+  const double multiplies_per_cycle = is_wide && halves_avx512() ? 1 : 2;
+  // An element takes a load too. AVX-512's slice can outgrow L1, and L2 gives one vector a cycle.
+  const double loading =
+      is_wide && !halves_avx512() ? vectors : (vectors + 1) / multiplies_per_cycle;
+  const double latency = bf16 ? 6 : 4;
+  const double for_marks_and_rows = is_amd() ? 0.2 : 0.3;
+  return for_marks_and_rows +
+         1.1 * density * std::max(latency, loading) * multiplies_per_cycle / vectors;
+}
+
+}  // namespace ferry::cpu
+#endif
