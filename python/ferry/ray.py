@@ -84,6 +84,7 @@ class Predictor:
         model: An ONNX file's path or bytes.
         top: The most classes or objects for a photo.
         threshold: The least probability or score.
+        iou: Of two of YOLO's boxes that overlap more, one is kept.
         options: Those of `ferry.Model`. `threads` is by default the actor's number of CPUs.
     """
 
@@ -93,6 +94,7 @@ class Predictor:
         *,
         top: int | None = None,
         threshold: float | None = None,
+        iou: float | None = None,
         **options: Any,
     ) -> None:
         self.threads: int = options.pop("threads", None) or _cpus_of_actor()
@@ -106,6 +108,7 @@ class Predictor:
         self._task = recipe.get("task", "classify")
         self._top: dict[str, Any] = {} if top is None else {"top": top}
         self._threshold = threshold
+        self._finding: dict[str, Any] = {"threshold": threshold, "iou": iou, **self._top}
         # A fault of the model's must stop the job, and not be put down to every photo.
         self._answer([np.zeros((480, 640, 3), np.uint8)])
 
@@ -151,12 +154,12 @@ class Predictor:
         if self._task == "detect":
             return [
                 [(each.index, each.label, each.score, list(each.box)) for each in row]
-                for row in model.detect(photos, threshold=threshold, **self._top)
+                for row in model.detect(photos, **self._finding)
             ]
         if self._task == "segment":
             return [
                 [(each.index, each.label, each.pixels, list(each.box)) for each in row.segments]
-                for row in (model.segment(p, threshold=threshold, **self._top) for p in photos)
+                for row in (model.segment(p, **self._finding) for p in photos)
             ]
         return [self._embed(photo) for photo in photos]
 
@@ -179,10 +182,11 @@ def _cpus_of_actor() -> int:
 
 def _check_on_driver(model: FilePath, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Fails at once on bad input. Gives what the workers load, and its recipe with labels."""
-    known = {*inspect.signature(Model).parameters, "top", "threshold"} - {"source"}
+    own = {"top", "threshold", "iou"}
+    known = {*inspect.signature(Model).parameters, *own} - {"source"}
     if unknown := sorted(options.keys() - known):
         raise _core.Error(f"there is no option {unknown[0]}; there are {', '.join(sorted(known))}")
-    kept = {key: options[key] for key in ("recipe", "labels", "top", "threshold") if key in options}
+    kept = {key: options[key] for key in ("recipe", "labels", *own) if key in options}
     source: Any
     try:
         source = Path(model).read_bytes()

@@ -87,4 +87,5 @@ def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, t
         {"embedding": None, "error": "the row holds no photo"},
         {"embedding": [0, 0, 1], "error": None},
     ]
-    assert "there is no option treshold; there are device, " in (tmp_path / "refusal").read_text()
+    assert "no option treshold; there are device, " in (tmp_path / "refused-treshold").read_text()
+    assert "iou is 2, expected 0 to 1" in (tmp_path / "refused-iou").read_text()

@@ -60,10 +60,11 @@ try:
     means = pyarrow.parquet.read_table("means", columns=["embedding", "error"])
     Path("embeddings.json").write_text(json.dumps(means.to_pylist()))
 
-    try:
-        ferry.ray.predict("colours.onnx", "photos", treshold=0.5)
-    except ferry.Error as error:
-        Path("refusal").write_text(str(error))
+    for name, value in {"treshold": 0.5, "iou": 2}.items():
+        try:
+            ferry.ray.predict("boxes.onnx", "photos", **{name: value})
+        except ferry.Error as error:
+            Path(f"refused-{name}").write_text(str(error))
 
     ferry.ray.Predictor = DyingPredictor
     options = {"actors": 2, "cpus_per_actor": 2, "top": 1, "labels": "labels.txt"}
