@@ -1,8 +1,11 @@
 // What the reports' JSON has in common.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
+#include <cstdlib>
 #include <optional>
 #include <string>
 
@@ -15,6 +18,11 @@ inline Json or_null(const std::string& text) { return text.empty() ? Json() : Js
 template <typename Value>
 Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();
+}
+
+/// A number without the digits that mean nothing, so that 0.62f is not 0.6200000047683716.
+inline double rounded(double value, int digits) {
+  return std::strtod(fmt::format("{:.{}g}", value, digits).c_str(), nullptr);
 }
 
 /// ASCII, and one line unless it is indented. A byte of a name that is not UTF-8 becomes U+FFFD.

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/isa.h"
-#include "deploy/race.h"
+#include "runtime/providers.h"
 
 namespace ferry::deployment {
 namespace {

@@ -54,8 +54,6 @@ std::vector<std::string> providers_to_try(const DeployOptions& options) {
   return names;
 }
 
-bool is_on_cpu(const std::string& provider) { return provider == "cpu" || provider == "ferry"; }
-
 std::string why_refused(const Form& form, const std::string& provider) {
   try {
     const Session session(ModelFile(form.file), options_for(form, provider, 1),

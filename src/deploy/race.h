@@ -28,8 +28,6 @@ struct Form {
 /// was asked for and is not available.
 std::vector<std::string> providers_to_try(const DeployOptions& options);
 
-bool is_on_cpu(const std::string& provider);
-
 /// Why the provider does not open the form; empty if it does.
 std::string why_refused(const Form& form, const std::string& provider);
 

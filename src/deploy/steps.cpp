@@ -16,6 +16,7 @@
 #include "passes/quantize/quantize.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/model_recipe.h"
+#include "runtime/providers.h"
 #include "verify/accuracy_report.h"
 #include "verify/interface.h"
 #include "verify/labelling.h"

@@ -48,9 +48,7 @@ endif()
 set_source_files_properties(draw/font.cpp TARGET_DIRECTORY ferry_runtime PROPERTIES
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
-# Nothing there is hot, and the JSON library is slow to optimize.
-set_source_files_properties(recipe_json.cpp TARGET_DIRECTORY ferry_runtime
-                            PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+ferry_shrink(recipe_json.cpp)
 # A fused multiply-add would round the weights differently from one CPU to the next.
 set_source_files_properties(resize/weights.cpp TARGET_DIRECTORY ferry_runtime
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off SKIP_PRECOMPILE_HEADERS ON)

@@ -51,6 +51,11 @@ struct Provider {
   bool shares_cpu() const { return is_automatic && hardware == "cpu"; }
 };
 
+/// Whether it is ferry's kernels or ONNX Runtime's own: float32 on this process's threads.
+inline bool is_on_cpu(std::string_view provider) {
+  return provider == "ferry" || provider == "cpu";
+}
+
 /// The table, in the order in which "auto" tries those that are automatic.
 std::span<const Provider> all_providers();
 

@@ -9,6 +9,7 @@
 #include "runtime/input_check.h"
 #include "runtime/model_recipe.h"
 #include "runtime/ort_format.h"
+#include "runtime/providers.h"
 #include "serve/datatypes.h"
 
 namespace ferry::serve {
@@ -76,8 +77,8 @@ void LoadedModel::open(const ModelFile& file, const Options& options) {
   prepare_for_pictures(file.header(), options);
   wide_.emplace(file, options);
   runner_.wide = [this](const Tensors& inputs) { return wide_->run(inputs); };
-  const bool is_on_cpu = provider() == "ferry" || provider() == "cpu";
-  if (options.threads > 1 && is_on_cpu && file.byte_size() <= largest_model_with_lanes) {
+  if (options.threads > 1 && is_on_cpu(provider()) &&
+      file.byte_size() <= largest_model_with_lanes) {
     open_lanes(file, options);
   }
   rehearsal_ = rehearse(*wide_, narrow_ ? *narrow_ : *wide_,

@@ -10,6 +10,7 @@
 #include "runtime/bench/difference.h"
 #include "runtime/bench/generated_inputs.h"
 #include "runtime/input_check.h"
+#include "runtime/providers.h"
 #include "serve/datatypes.h"
 #include "serve/rows.h"
 
@@ -79,8 +80,8 @@ Tensors run_rows(const Session& session, const std::vector<Tensors>& rows) {
 
 double least_decibels(const Session& session) {
   const auto is_half = [](const TensorInfo& output) { return output.type == ElementType::float16; };
-  const bool is_fp32 = (session.provider() == "ferry" || session.provider() == "cpu") &&
-                       std::ranges::none_of(session.header().outputs, is_half);
+  const bool is_fp32 =
+      is_on_cpu(session.provider()) && std::ranges::none_of(session.header().outputs, is_half);
   return is_fp32 ? least_fp32_decibels : least_half_decibels;
 }
 

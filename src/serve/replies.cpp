@@ -2,19 +2,16 @@
 
 #include <fmt/compile.h>
 
-#include <nlohmann/json.hpp>
-
 #include <cmath>
 
 #include "base/elements.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "runtime/tasks/answer_json.h"
 #include "serve/datatypes.h"
 
 namespace ferry::serve {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string text_of(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);

@@ -115,10 +115,6 @@ class Writer {
   }
 
  private:
-  static bool is_float32(const Value* value) {
-    return value && value->type() == ElementType::float32;
-  }
-
   Value* cast(Value* input, ElementType type, Node& before) {
     return rewriter_.add(before, "Cast", {input}, {{"to", static_cast<std::int64_t>(type)}});
   }

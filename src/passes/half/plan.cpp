@@ -28,8 +28,6 @@ constexpr float smallest_half = 6.1e-5F;
 /// A constant of more elements is a weight, and no part of a computation of sizes.
 constexpr std::size_t most_in_a_list = 1024;
 
-bool is_float32(const Value* value) { return value && value->type() == ElementType::float32; }
-
 bool is_one_of(const Node& node, const Names& ops) {
   return node.is_standard() && ops.contains(node.op());
 }

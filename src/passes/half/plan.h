@@ -15,6 +15,10 @@ namespace ferry::passes::half {
 
 constexpr float largest_half = 65504;
 
+inline bool is_float32(const graph::Value* value) {
+  return value && value->type() == ElementType::float32;
+}
+
 /// The largest finite magnitude of each float32 value of the main graph, by id.
 using Ranges = std::unordered_map<std::uint32_t, float>;
 

@@ -2,15 +2,12 @@
 
 #include <zlib.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.h"
+#include "base/json.h"
 #include "base/mapped_file.h"
 
 namespace ferry {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int format_version = 1;
 constexpr std::size_t largest_manifest = 16 << 20;

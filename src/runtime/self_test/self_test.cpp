@@ -136,13 +136,12 @@ class SelfTest {
 
   void check_answers(const Session& session, const std::vector<Tensors>& inputs,
                      Result& result) const {
-    const bool is_on_cpu = result.provider == "ferry" || result.provider == "cpu";
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Tensors outputs = session.run(inputs[i]);
       if (!manifest_.min_snr_db) continue;
       const Manifest::Sample& sample = manifest_.samples[i];
-      const double least =
-          std::min(*manifest_.min_snr_db, is_on_cpu ? most_decibels : accelerator_snr_db);
+      const double least = std::min(
+          *manifest_.min_snr_db, is_on_cpu(result.provider) ? most_decibels : accelerator_snr_db);
       const Tensors expected = read_npz(bundle_ / sample.outputs);
       double snr_db = measure_error(expected, outputs).snr_db;
       if (snr_db < least) {

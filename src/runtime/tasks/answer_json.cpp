@@ -1,19 +1,13 @@
 #include "runtime/tasks/answer_json.h"
 
-#include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
-
 #include <cmath>
-#include <cstdlib>
+
+#include "base/json.h"
 
 namespace ferry {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-/// Without the digits that mean nothing, so that 0.62f is not 0.6200000047683716.
-double shortest(float value) { return std::strtod(fmt::format("{:.7g}", value).c_str(), nullptr); }
+constexpr int float_digits = 7;
 
 Json box_json(const Box& box) {
   Json corners = Json::array();
@@ -58,7 +52,8 @@ Json mask_json(const Mask& mask, const Answer& answer) {
 Json top_json(const std::vector<Prediction>& top) {
   Json list = Json::array();
   for (const auto& [index, label, probability] : top) {
-    list.push_back({{"class", index}, {"label", label}, {"probability", shortest(probability)}});
+    list.push_back(
+        {{"class", index}, {"label", label}, {"probability", rounded(probability, float_digits)}});
   }
   return list;
 }
@@ -66,8 +61,10 @@ Json top_json(const std::vector<Prediction>& top) {
 Json detections_json(const std::vector<Detection>& objects, const Answer& answer) {
   Json list = Json::array();
   for (const auto& [index, label, score, box, mask] : objects) {
-    list.push_back(
-        {{"class", index}, {"label", label}, {"score", shortest(score)}, {"box", box_json(box)}});
+    list.push_back({{"class", index},
+                    {"label", label},
+                    {"score", rounded(score, float_digits)},
+                    {"box", box_json(box)}});
     if (mask) list.back()["mask"] = mask_json(*mask, answer);
   }
   return list;
