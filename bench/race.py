@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
@@ -20,7 +21,8 @@ from bench.engines import Job
 from bench.support import ROOT
 
 THREADS = 2
-ROUNDS = 10
+LEAST_ROUNDS = 10
+LEAST_SECONDS = 15.0  # A shared machine is slow for seconds at a time, which must not tip a median.
 TURN_SECONDS = 0.08
 
 
@@ -160,7 +162,9 @@ def race(entries: Sequence[Entry]) -> list[Result]:
                 if entry.loader == "ferry":
                     raise
                 print(error, file=sys.stderr)
-        for _ in range(ROUNDS):
+        rounds, end = 0, time.monotonic() + LEAST_SECONDS
+        while rounds < LEAST_ROUNDS or time.monotonic() < end:
+            rounds += 1
             for runner in runners:
                 runner.take_turn()
         return [

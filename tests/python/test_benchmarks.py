@@ -10,7 +10,8 @@ from bench.inference_tables import Standings
 
 
 def test_a_race_checks_each_engines_answers(tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr(race, "ROUNDS", 2)
+    monkeypatch.setattr(race, "LEAST_ROUNDS", 2)
+    monkeypatch.setattr(race, "LEAST_SECONDS", 0)
     monkeypatch.setattr(race, "TURN_SECONDS", 1e-6)
     graph = "(float[1,8] x) => (float[1,8] y) { y = Mul(x, factor) }"
     right = tiny.save(tmp_path / "right.onnx", graph, factor=np.float32(1))
