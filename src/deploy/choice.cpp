@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/isa.h"
 #include "runtime/providers.h"
+#include "verify/tolerance.h"
 
 namespace ferry::deployment {
 namespace {
@@ -34,7 +35,11 @@ std::string kind_of(const Candidate& candidate) {
 /// Whether it may take the place of an exact form without having been asked for.
 bool may_win(const Candidate& candidate, const DeployOptions& options) {
   if (!candidate.accuracy || candidate.accuracy->is_generated) return false;
-  if (candidate.precision == "bf16") return candidate.accuracy->samples >= fewest_samples;
+  if (candidate.precision == "bf16") {
+    // Narrow layers stay float32. If all do, a gain is noise, and would only tie it to these CPUs.
+    return candidate.accuracy->samples >= fewest_samples &&
+           candidate.accuracy->snr_db < verification::min_snr_db(verification::Precision::float32);
+  }
   // A CPU computes float16 in float32, so a gain there would be noise.
   return candidate.precision != "fp16" ||
          (options.target.empty() ? !is_on_cpu(candidate.provider) : options.target == "tensorrt");

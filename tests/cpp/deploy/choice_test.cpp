@@ -15,7 +15,7 @@ Candidate candidate(std::string precision, std::string provider, double millisec
   return {.precision = std::move(precision),
           .provider = std::move(provider),
           .median_ms = milliseconds,
-          .accuracy = Accuracy{.reason = "it is far off", .samples = fewest_samples},
+          .accuracy = Accuracy{.reason = "it is far off", .samples = fewest_samples, .snr_db = 40},
           .is_within_budget = true};
 }
 
@@ -43,6 +43,13 @@ TEST(Choice, ALossyFormMustBeClearlyFasterAndWithinTheBudgetOnRealData) {
 TEST(Choice, Bfloat16IsNotKeptOnAHandfulOfSamples) {
   Candidate bf16 = candidate("bf16", "ferry", 5);
   --bf16.accuracy->samples;
+  EXPECT_FALSE(wins(bf16));
+  EXPECT_TRUE(wins(bf16, {.precisions = {"bf16"}}));
+}
+
+TEST(Choice, Bfloat16ThatRoundsNothingIsNotKeptOnALuckyTiming) {
+  Candidate bf16 = candidate("bf16", "ferry", 5);
+  bf16.accuracy->snr_db = 130;
   EXPECT_FALSE(wins(bf16));
   EXPECT_TRUE(wins(bf16, {.precisions = {"bf16"}}));
 }
