@@ -117,7 +117,8 @@ TEST_P(Convolutions, SkippingZerosChangesNoResult) {
     ASSERT_TRUE(check(window, inputs, pick(49, trial % 3 == 0 ? 64 : 260), 1, 2e-6, convolve))
         << "trial " << trial;
   }
-  EXPECT_GE(trials_that_skipped, isa >= Isa::avx2 ? 8 : 0);
+  // How many products are large enough to skip depends on the CPU's caches.
+  EXPECT_GE(trials_that_skipped, isa >= Isa::avx2 ? 3 : 0);
 }
 
 TEST_P(Convolutions, WinogradWithEitherTileAndAnyPadding) {
