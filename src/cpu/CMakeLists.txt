@@ -11,6 +11,7 @@ add_library(ferry_engine STATIC
   kernels/int8/depthwise.cpp
   kernels/int8/gather.cpp
   kernels/int8/gemm.cpp
+  kernels/int8/table.cpp
   kernels/int8/winograd.cpp
   kernels/normalize.cpp
   kernels/pool.cpp

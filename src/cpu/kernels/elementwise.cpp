@@ -70,6 +70,8 @@ void combine_as(const ByteView& a, const ByteView& b, const ByteView& output,
   const Dequantizer real_a(a.quantization);
   const Dequantizer real_b(b.quantization);
   const Quantizer quantizer(output.quantization, activation);
+  const Packer<Floats> pack(output.quantization, activation);
+  const Vector inverse = splat(1 / output.quantization.scale);
   const Index channels = output.dims.c;
   while (pixels.size() > 0) {
     const Run run = take_run(pixels, output.dims);
@@ -77,9 +79,16 @@ void combine_as(const ByteView& a, const ByteView& b, const ByteView& output,
     Broadcast<std::uint8_t> right(b, run);
     for (Index x = run.x; x < run.x + run.count; ++x, left.advance(), right.advance()) {
       std::uint8_t* to = output.at(run.n, run.y, x);
-      for (Index c = 0; c < channels; c += lanes) {
-        quantizer.write(calculate<Kind>(real_a(left[c]), real_b(right[c])), to + c);
+      const auto steps = [&](Index c) HWY_ATTR {
+        return calculate<Kind>(real_a(left[c]), real_b(right[c])) * inverse;
+      };
+      Index c = 0;
+      // A quotient can be a NaN, which a Packer does not treat alike on every CPU.
+      for (; Kind != Arithmetic::divide && c + 3 * lanes < channels; c += 4 * lanes) {
+        store_packed<4>(
+            pack(steps(c), steps(c + lanes), steps(c + 2 * lanes), steps(c + 3 * lanes)), to + c);
       }
+      for (; c < channels; c += lanes) quantizer.write_steps(steps(c), to + c);
     }
   }
 }

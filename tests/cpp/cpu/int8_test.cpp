@@ -1,6 +1,7 @@
 // Every instruction set and every algorithm must give the scalar loop's bytes, to the bit.
 #include "cpu/kernels/elementwise.h"
 #include "cpu/kernels/int8/depthwise.h"
+#include "cpu/kernels/int8/table.h"
 #include "cpu/kernels/pool.h"
 #include "cpu/kernels/transpose.h"
 #include "cpu/layers/depthwise.h"

@@ -7,6 +7,8 @@
 #define FERRY_CPU_BYTES_INL_H
 #endif
 
+#include <array>
+
 #include "cpu/kernels/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -110,6 +112,28 @@ class Packer {
   hn::Vec<Words> zero_;
   hn::Vec<Bytes> low_;
 };
+
+/// Writes the bytes of the first few of the four vectors that a Packer has mixed.
+template <int Vectors>
+HWY_INLINE void store_packed(hn::Vec<hn::ScalableTag<std::uint8_t>> packed, std::uint8_t* to) {
+  const hn::ScalableTag<std::uint8_t> bytes;
+  if constexpr (lanes > 4) {
+    HWY_ALIGN static constexpr auto order = [] {
+      std::array<std::int32_t, lanes> sources{};
+      for (int i = 0; i < lanes; ++i) sources[i] = i % (lanes / 4) * 4 + i / (lanes / 4);
+      return sources;
+    }();
+    packed =
+        hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(Integers(), packed),
+                                                hn::SetTableIndices(Integers(), order.data())));
+  }
+  if constexpr (Vectors == 3) {
+    hn::StoreN(packed, bytes, to, 3 * lanes);
+  } else {
+    const hn::FixedTag<std::uint8_t, Vectors * lanes> part;
+    hn::StoreU(hn::ResizeBitCast(part, packed), part, to);
+  }
+}
 
 }  // namespace ferry::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

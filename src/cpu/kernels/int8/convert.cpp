@@ -31,28 +31,6 @@ void write_floats(const Sums<T> sums, const Requantization& requantization) {
          output.stride, sums.pixels.size(), sums.channels.size());
 }
 
-/// Writes the bytes of the first few of the four vectors that a Packer has mixed.
-template <int Vectors>
-HWY_INLINE void store_packed(hn::Vec<hn::ScalableTag<std::uint8_t>> packed, std::uint8_t* to) {
-  const hn::ScalableTag<std::uint8_t> bytes;
-  if constexpr (lanes > 4) {
-    HWY_ALIGN static constexpr auto order = [] {
-      std::array<std::int32_t, lanes> sources{};
-      for (int i = 0; i < lanes; ++i) sources[i] = i % (lanes / 4) * 4 + i / (lanes / 4);
-      return sources;
-    }();
-    packed =
-        hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(Integers(), packed),
-                                                hn::SetTableIndices(Integers(), order.data())));
-  }
-  if constexpr (Vectors == 3) {
-    hn::StoreN(packed, bytes, to, 3 * lanes);
-  } else {
-    const hn::FixedTag<std::uint8_t, Vectors * lanes> part;
-    hn::StoreU(hn::ResizeBitCast(part, packed), part, to);
-  }
-}
-
 /// From channel `c` on. The sums are first brought to steps of `unit`, and `end(steps, residual's
 /// bytes)` gives the output's steps.
 template <int Vectors, typename T>
@@ -139,44 +117,6 @@ void dequantize(const ByteView input, const View output, Range pixels) {
   }
 }
 
-void look_up(const ByteTable& table, const ByteView input, const ByteView output, Range pixels) {
-  // With no gaps but the spare lanes, the pixels are one stretch.
-  const bool joined =
-      input.stride == output.stride && output.stride == round_up(output.dims.c, lanes);
-  const Index count = joined ? pixels.size() * output.stride : round_up(output.dims.c, lanes);
-  const auto for_each_stretch = [&](const auto& translate) HWY_ATTR {
-    for (Index pixel = pixels.begin; pixel < pixels.end; pixel += joined ? pixels.size() : 1) {
-      translate(input.pixel(pixel), output.pixel(pixel));
-    }
-  };
-#if HWY_TARGET == HWY_AVX3
-  // The table is 128 words, and one instruction picks among 64 of them.
-  const hn::ScalableTag<std::uint16_t> words;
-  const hn::Rebind<std::uint8_t, decltype(words)> bytes;
-  hn::Vec<decltype(words)> parts[4];
-  for (Index i = 0; i < 4; ++i)
-    parts[i] = hn::BitCast(words, hn::LoadU(hn::ScalableTag<std::uint8_t>(), &table[64 * i]));
-  for_each_stretch([&](const std::uint8_t* from, std::uint8_t* to) HWY_ATTR {
-    for (Index i = 0; i < count; i += 2 * lanes) {
-      const auto byte = hn::PromoteTo(words, hn::LoadU(bytes, from + i));
-      const auto word = hn::ShiftRight<1>(byte);
-      const auto pick = [&](int part) HWY_ATTR {
-        return decltype(word){
-            _mm512_permutex2var_epi16(parts[part].raw, word.raw, parts[part + 1].raw)};
-      };
-      const auto pair = hn::IfThenElse(hn::TestBit(byte, hn::Set(words, 128)), pick(2), pick(0));
-      const auto result =
-          hn::IfThenElse(hn::TestBit(byte, hn::Set(words, 1)), hn::ShiftRight<8>(pair), pair);
-      _mm512_mask_cvtepi16_storeu_epi8(to + i, count - i > lanes ? ~0U : 0xffff, result.raw);
-    }
-  });
-#else
-  for_each_stretch([&](const std::uint8_t* from, std::uint8_t* to) {
-    _Pragma("GCC unroll 8") for (Index i = 0; i < count; ++i) to[i] = table[from[i]];
-  });
-#endif
-}
-
 }  // namespace ferry::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -189,11 +129,6 @@ void quantize(Isa isa, const View& input, const ByteView& output, Range pixels) 
 
 void dequantize(Isa isa, const ByteView& input, const View& output, Range pixels) {
   FERRY_FOR_ISA(isa, dequantize)(input, output, pixels);
-}
-
-void look_up(Isa isa, const ByteTable& table, const ByteView& input, const ByteView& output,
-             Range pixels) {
-  FERRY_FOR_ISA(isa, look_up)(table, input, output, pixels);
 }
 
 void requantize(Isa isa, const Sums<std::int32_t>& sums, const Requantization& requantization) {

@@ -1,7 +1,6 @@
 // Into bytes and out of them.
 #pragma once
 
-#include <array>
 #include <optional>
 
 #include "cpu/kernels/activation.h"
@@ -11,11 +10,6 @@ namespace ferry::cpu {
 /// Exactly as ONNX defines QuantizeLinear and DequantizeLinear.
 void quantize(Isa isa, const View& input, const ByteView& output, Range pixels);
 void dequantize(Isa isa, const ByteView& input, const View& output, Range pixels);
-
-using ByteTable = std::array<std::uint8_t, 256>;
-
-void look_up(Isa isa, const ByteTable& table, const ByteView& input, const ByteView& output,
-             Range pixels);
 
 /// What a quantized convolution does to its sums: activation(sum * scale + bias + residual).
 struct Requantization {
