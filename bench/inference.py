@@ -18,7 +18,7 @@ from bench.entries import Entries
 from bench.inference_tables import Standings
 from bench.networks import OTHERS, TUNED, Network
 from bench.race import THREADS, Entry, race
-from bench.support import FERRY, ROOT, cpu_flags, machine, output_of
+from bench.support import FERRY, ROOT, cpu_flags, machine, output_of, widest_vectors
 
 CHART = ROOT / "docs" / "speed.svg"
 QUANTIZED = ("resnet18", "resnet50", "mobilenet2", "efficientnet")
@@ -82,5 +82,7 @@ def measure(cache: Path, only: Sequence[str]) -> dict[str, str]:
         print("\n\n".join(standings.tables().values()))
         print(f"\nThe docs are left alone until these have run too: {', '.join(missing)}")
         return {}
+    if widest_vectors() == "AVX2":  # Other kernels run there, so it has a section of its own.
+        return {"inference-avx2": standings.all_but_bf16()}
     CHART.write_text(draw_chart(standings.panels()))
     return standings.tables() | {"headline": standings.headline()}

@@ -59,6 +59,9 @@ class Standings:
             "start": self._start(),
         }
 
+    def all_but_bf16(self) -> str:
+        return "\n\n".join([self._fp32(), self._others(), self._int8(), self._start()])
+
     def panels(self) -> list[Panel]:
         return [
             Panel(title, {engine: result.milliseconds for engine, result in best.items()})

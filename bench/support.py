@@ -58,9 +58,13 @@ def cpu_flags() -> list[str]:
     return _cpu_facts().get("flags", "").split()
 
 
+def widest_vectors() -> str:
+    flags = cpu_flags()
+    return "AVX-512" if "avx512vl" in flags else "AVX2" if "avx2" in flags else "no AVX2"
+
+
 def machine() -> str:
-    facts, flags = _cpu_facts(), cpu_flags()
-    vectors = "AVX-512" if "avx512vl" in flags else "AVX2" if "avx2" in flags else "no AVX2"
+    facts, vectors = _cpu_facts(), widest_vectors()
     return (
         f"Measured on {facts.get('model name', 'an unnamed CPU')} "
         f"(family {facts.get('cpu family')}, model {facts.get('model')}; {vectors}), "
