@@ -71,7 +71,6 @@ void combine_as(const ByteView& a, const ByteView& b, const ByteView& output,
   const Dequantizer real_b(b.quantization);
   const Quantizer quantizer(output.quantization, activation);
   const Packer<Floats> pack(output.quantization, activation);
-  const Vector inverse = splat(1 / output.quantization.scale);
   const Index channels = output.dims.c;
   while (pixels.size() > 0) {
     const Run run = take_run(pixels, output.dims);
@@ -80,7 +79,7 @@ void combine_as(const ByteView& a, const ByteView& b, const ByteView& output,
     for (Index x = run.x; x < run.x + run.count; ++x, left.advance(), right.advance()) {
       std::uint8_t* to = output.at(run.n, run.y, x);
       const auto steps = [&](Index c) HWY_ATTR {
-        return calculate<Kind>(real_a(left[c]), real_b(right[c])) * inverse;
+        return quantizer.steps_of(calculate<Kind>(real_a(left[c]), real_b(right[c])));
       };
       Index c = 0;
       // A quotient can be a NaN, which a Packer does not treat alike on every CPU.

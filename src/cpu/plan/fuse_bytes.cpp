@@ -105,7 +105,7 @@ class Tabulator {
         aliases_[call.output] = table->source;
         return;
       }
-      Lookup::Table bytes;
+      ByteTable bytes;
       std::ranges::copy(table->outcomes, bytes.begin());
       call = {call.name, table->op, std::make_shared<Lookup>(bytes), {table->source}, call.output};
     }

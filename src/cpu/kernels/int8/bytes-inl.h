@@ -55,7 +55,9 @@ class Quantizer {
   /// The nearest number of steps from zero that a byte can hold.
   HWY_INLINE Vector round_steps(Vector steps) const { return shifted(steps) - splat(rounder); }
 
-  HWY_INLINE void write(Vector real, std::uint8_t* to) const { write_steps(real * inverse_, to); }
+  HWY_INLINE Vector steps_of(Vector real) const { return real * inverse_; }
+
+  HWY_INLINE void write(Vector real, std::uint8_t* to) const { write_steps(steps_of(real), to); }
 
   HWY_INLINE void write_steps(Vector steps, std::uint8_t* to) const {
     const auto bits = hn::BitCast(Integers(), shifted(steps)) + zero_;

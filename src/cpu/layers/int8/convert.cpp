@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "cpu/kernels/int8/convert.h"
-#include "cpu/kernels/int8/table.h"
 #include "cpu/layers/lowering.h"
 #include "cpu/layers/split.h"
 

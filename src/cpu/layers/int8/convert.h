@@ -1,8 +1,7 @@
 // The layers at the edges of a stretch of bytes. plan/fuse_bytes.cpp removes most of them.
 #pragma once
 
-#include <array>
-
+#include "cpu/kernels/int8/table.h"
 #include "cpu/layers/layer.h"
 
 namespace ferry::cpu {
@@ -37,15 +36,13 @@ class Dequantize : public Conversion {
 /// Any function of one byte.
 class Lookup : public Layer {
  public:
-  using Table = std::array<std::uint8_t, 256>;
-
-  explicit Lookup(const Table& table) : table_(table) {}
+  explicit Lookup(const ByteTable& table) : table_(table) {}
 
   Abilities abilities() const override { return {.in_place = true}; }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:
-  Table table_;
+  ByteTable table_;
 };
 
 }  // namespace ferry::cpu
