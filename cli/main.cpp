@@ -7,7 +7,9 @@
 #include "runtime/providers/discovery.h"
 
 #ifndef FERRY_RUNTIME_ONLY
+#include "base/interrupt.h"
 #include "bridge/interpreter.h"
+#include "results.h"
 #endif
 
 namespace ferry::cli {
@@ -62,14 +64,20 @@ Status run_command_line(int argc, char** argv) {
   use_python(python_interpreter());
 #endif
   try {
-    return dispatch(commands, argc, argv);
+    const Status status = dispatch(commands, argc, argv);
+    flush_results();
+    return status;
   } catch (const Error& error) {
     log::error(error.what());
     return error.kind() == Error::Kind::bad_input ? Status::bad_input : Status::failed;
+  } catch (const std::bad_alloc&) {
+    log::error(no_memory_mark);
+  } catch (const std::system_error& error) {
+    log::error(std::ferror(stdout) != 0 ? unwritten_results(error.code()) : error.what());
   } catch (const std::exception& error) {
-    log::error(error.what());
-    return Status::failed;
+    log::error(std::string(internal_error_mark) + error.what());
   }
+  return Status::failed;
 }
 
 }  // namespace
@@ -77,5 +85,6 @@ Status run_command_line(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   ferry::explain_model_crashes();
+  ferry::clean_up_when_interrupted();
   return static_cast<int>(ferry::cli::run_command_line(argc, argv));
 }

@@ -80,14 +80,14 @@ Status run(const Arguments& arguments) {
   if (arguments.output.empty() && arguments.theirs.empty()) {
     refuse("there is nothing to do; give -o OUT.npy, --compare THEIRS.npy, or both");
   }
-  for (const std::string& input : {arguments.model, arguments.picture, arguments.theirs}) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(arguments.output, input, missing)) {
-      refuse("{}: is one of the inputs, and -o would replace it; choose another name", input);
-    }
-  }
   const ModelHeader header = read_header(arguments.model);
   const Recipe recipe = require_recipe(header, recipe_options(arguments.recipe, ""));
+  OutputWriter writer;
+  protect_model(writer, arguments.model, header);
+  writer.protect(arguments.picture, "the picture");
+  writer.protect(arguments.theirs, "the tensor to compare");
+  writer.protect(recipe.origin.file, "the recipe");
+  if (!arguments.output.empty()) writer.check(arguments.output);
   const auto file = read_file(arguments.picture, largest_picture_file);
   const Image image = decode_named_image(file, recipe.decode, arguments.picture);
   const Tensor tensor =
@@ -99,7 +99,7 @@ Status run(const Arguments& arguments) {
     comparison =
         about(arguments.theirs, [&] { return compare_preprocessing(file, recipe, theirs); });
   }
-  if (!arguments.output.empty()) write_npy(arguments.output, tensor);
+  if (!arguments.output.empty()) write_npy(arguments.output, tensor, writer);
   (arguments.json ? print_json : print_text)(arguments, tensor, comparison);
   return comparison && !comparison->differences.empty() ? Status::failed : Status::done;
 }

@@ -2,11 +2,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <cstdio>
 #include <memory>
-#include <system_error>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -15,6 +13,7 @@
 #include "base/text.h"
 #include "flags.h"
 #include "json.h"
+#include "results.h"
 #include "runtime/model_recipe.h"
 #include "runtime/pipeline/run_files.h"
 #include "runtime/tasks/answer_json.h"
@@ -118,6 +117,8 @@ Status run(Arguments arguments) {
   options.recipe = for_pictures.recipe;
   options.labels = for_pictures.labels;
   arguments.settings.save_folder = arguments.save;
+  arguments.settings.writer.protect(arguments.labels, "the labels");
+  if (options.recipe) arguments.settings.writer.protect(options.recipe->origin.file, "the recipe");
   const std::vector<InputFile> inputs = list_inputs(arguments.inputs);
 
   Progress progress("inputs");
@@ -131,9 +132,7 @@ Status run(Arguments arguments) {
     }
     progress.make_way_for(stdout);
     (arguments.json ? print_json : print_text)(result);
-    if (std::fflush(stdout) != 0) {
-      fail("the results cannot be written: {}", std::generic_category().message(errno));
-    }
+    flush_results();
     progress.update(++done, inputs.size());
   });
   progress.make_way_for(stderr);

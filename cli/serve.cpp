@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <cstdio>
 #include <memory>
 
 #include "base/cpus.h"
@@ -9,6 +8,7 @@
 #include "base/text.h"
 #include "flags.h"
 #include "json.h"
+#include "results.h"
 #include "runtime/model_recipe.h"
 #include "serve/server.h"
 #include "serve/token.h"
@@ -93,7 +93,7 @@ Status run(const Arguments& arguments) {
   catch_stop_signals();
   const serve::Server server(settings);
   print(server.models(), server.url());
-  std::fflush(stdout);
+  flush_results();
   wait_for_stop_signal();
   log::note("finishing the requests that were accepted");
   return Status::done;

@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/npy.h"
 #include "flags.h"
+#include "graph/onnx/io.h"
 #include "passes/simplify/report.h"
+#include "passes/simplify/simplify.h"
 #include "report.h"
 
 namespace ferry::cli {
@@ -73,7 +75,7 @@ void declare_onnxsim_arguments(Command& command, OnnxsimArguments& onnxsim,
       .may_be_bare();
 }
 
-Tensors read_arrays(const std::vector<std::string>& arguments) {
+Tensors read_arrays(const std::vector<std::string>& arguments, OutputWriter& writer) {
   Tensors arrays;
   for (const std::string& argument : arguments) {
     const std::size_t colon = argument.rfind(':');
@@ -81,11 +83,12 @@ Tensors read_arrays(const std::vector<std::string>& arguments) {
       refuse("--input-data-path {}: say which input, as in NAME:{}", argument, argument);
     }
     arrays[argument.substr(0, colon)] = read_npy(argument.substr(colon + 1));
+    writer.protect(argument.substr(colon + 1), "part of the data");
   }
   return arrays;
 }
 
-SimplifyOptions options_of(const Arguments& arguments) {
+SimplifyOptions options_of(const Arguments& arguments, OutputWriter& writer) {
   const OnnxsimArguments& onnxsim = arguments.onnxsim;
   SimplifyOptions options = arguments.options;
   options.shapes.insert(options.shapes.end(), onnxsim.shapes.begin(), onnxsim.shapes.end());
@@ -101,7 +104,7 @@ SimplifyOptions options_of(const Arguments& arguments) {
     options.largest_folded_bytes = parse_byte_size(size.empty() ? "1KB" : size);
   }
   options.infer_shapes = !onnxsim.skip_shape_inference;
-  if (!onnxsim.arrays.empty()) options.samples.push_back(read_arrays(onnxsim.arrays));
+  if (!onnxsim.arrays.empty()) options.samples.push_back(read_arrays(onnxsim.arrays, writer));
   if (!arguments.recipe.empty()) options.recipe = Recipe::load(arguments.recipe);
   return options;
 }
@@ -134,7 +137,10 @@ Command::Action declare_simplify(Command& command) {
 
   return [arguments] {
     const std::string& output = output_of(*arguments);
-    const SimplifyReport report = simplify(arguments->input, output, options_of(*arguments));
+    OutputWriter writer;
+    const SimplifyOptions chosen = options_of(*arguments, writer);
+    const SimplifyReport report = passes::simplify_to_file(
+        graph::read_onnx(arguments->input), arguments->input, output, chosen, writer);
     return print_report(report, arguments->json, passes::to_text, passes::to_json_text, output);
   };
 }

@@ -12,6 +12,9 @@ class Error : public std::runtime_error {
   enum class Kind {
     bad_input,  ///< Wrong usage, or a file that cannot be read. The command line exits with 2.
     failed,     ///< The input was sound, but a check or a run failed. It exits with 1.
+    // These two say nothing of the model or the input. The command line exits with 1.
+    no_resources,  ///< The disk or the memory is full.
+    internal,      ///< A fault in ferry.
   };
 
   explicit Error(const std::string& message, Kind kind = Kind::bad_input)

@@ -91,6 +91,13 @@ struct Recipe {
   Head head = Head::automatic;  ///< `automatic` tells it from the outputs' shapes.
   std::vector<std::string> labels;
 
+  /// The file that `load` read, which no step will write over. It is no part of the recipe's value.
+  struct Origin {
+    std::filesystem::path file;
+
+    bool operator==(const Origin&) const { return true; }
+  } origin;
+
   /// A preset's name ("imagenet", "imagenet-stretch", "yolo") or a JSON file's path.
   static Recipe load(const std::string& preset_or_path);
   static Recipe from_json(std::string_view json);

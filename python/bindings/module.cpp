@@ -185,9 +185,10 @@ void bind_pictures(nb::module_& module) {
     }));
   });
   module.def("read_labels", &read_labels);
-  module.def("load_recipe", [](const fs::path& name) { return Recipe::load(name).to_json(); });
-  module.def("check_recipe",
-             [](std::string_view json) { return Recipe::from_json(json).to_json(); });
+  nb::class_<Recipe>(module, "Recipe")
+      .def_static("load", [](const fs::path& name) { return Recipe::load(name); })
+      .def_static("from_json", &Recipe::from_json)
+      .def("to_json", &Recipe::to_json);
 }
 
 void bind_options(nb::module_& module) {
@@ -216,9 +217,7 @@ void bind_options(nb::module_& module) {
       .def_rw("log_level", &Options::log_level)
       .def_rw("profile", &Options::profile)
       .def_rw("labels", &Options::labels)
-      .def("set_recipe", [](Options& options, std::string_view json) {
-        options.recipe = Recipe::from_json(json);
-      });
+      .def_rw("recipe", &Options::recipe);
 }
 
 void bind_model(nb::module_& module) {

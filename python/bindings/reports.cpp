@@ -27,7 +27,7 @@ nb::tuple verify_files(const fs::path& first, const std::optional<fs::path>& sec
                        const std::map<std::string, std::string>& provider_options,
                        const std::string& device, const std::vector<fs::path>& data,
                        const std::vector<std::map<std::string, nb::object>>& samples,
-                       const Words& shapes, const std::optional<std::string>& recipe,
+                       const Words& shapes, const std::optional<Recipe>& recipe,
                        std::optional<double> min_snr_db, int threads) {
   VerifyOptions options{.providers = providers,
                         .provider_options = provider_options,
@@ -37,7 +37,7 @@ nb::tuple verify_files(const fs::path& first, const std::optional<fs::path>& sec
                         .shapes = shapes,
                         .min_snr_db = min_snr_db};
   for (const auto& arrays : samples) options.samples.push_back(to_tensors(arrays));
-  if (recipe) options.recipe = Recipe::from_json(*recipe);
+  options.recipe = recipe;
   const VerifyReport report =
       without_gil([&] { return verify(first, second.value_or(""), options); });
   return json_and_text(verification::to_json_text(report), verification::to_text(report));
@@ -55,14 +55,14 @@ nb::tuple bundle_file(const fs::path& model, const fs::path& folder, const std::
                       const std::optional<fs::path>& runtime,
                       const std::optional<fs::path>& ort_library, bool minimal,
                       const std::vector<fs::path>& data, const Words& shapes,
-                      const std::optional<std::string>& recipe) {
+                      const std::optional<Recipe>& recipe) {
   BundleOptions options{.target = target,
                         .runtime = runtime.value_or(""),
                         .ort_library = ort_library.value_or(""),
                         .minimal = minimal,
                         .data = Words(data.begin(), data.end()),
                         .shapes = shapes};
-  if (recipe) options.recipe = Recipe::from_json(*recipe);
+  options.recipe = recipe;
   const BundleReport report = without_gil([&] { return bundle(model, folder, options); });
   return json_and_text(bundling::to_json_text(report), bundling::to_text(report));
 }
@@ -71,7 +71,7 @@ nb::tuple convert_file(const fs::path& model, const fs::path& prefix, const std:
                        const Words& shapes, const Words& outputs, bool fp16,
                        const std::vector<fs::path>& data,
                        const std::vector<std::map<std::string, nb::object>>& samples,
-                       const std::optional<std::string>& recipe, std::optional<double> min_snr_db,
+                       const std::optional<Recipe>& recipe, std::optional<double> min_snr_db,
                        int threads) {
   ConvertOptions options{.to = to,
                          .shapes = shapes,
@@ -81,7 +81,7 @@ nb::tuple convert_file(const fs::path& model, const fs::path& prefix, const std:
                          .min_snr_db = min_snr_db,
                          .threads = threads};
   for (const auto& arrays : samples) options.samples.push_back(to_tensors(arrays));
-  if (recipe) options.recipe = Recipe::from_json(*recipe);
+  options.recipe = recipe;
   const ConvertReport report = without_gil([&] { return convert(model, prefix, options); });
   return json_and_text(ncnn::to_json_text(report), ncnn::to_text(report));
 }

@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -35,8 +36,8 @@ nb::tuple simplify_bytes(const nb::bytes& model, const fs::path& output,
   // The caller holds the bytes until the result is written, so the weights need no copy.
   const std::shared_ptr<const void> borrowed(bytes.data(), [](const void*) {});
   return to_python(without_gil([&] {
-    return passes::simplify_to_file(graph::parse_onnx(bytes, fs::current_path(), borrowed),
-                                    "the model", output, options);
+    return passes::simplify_to_file(graph::parse_onnx(bytes, fs::current_path(), borrowed), {},
+                                    output, options);
   }));
 }
 
@@ -65,9 +66,7 @@ void bind_simplify(nb::module_& module) {
       .def_rw("sample_count", &SimplifyOptions::sample_count)
       .def_rw("threads", &SimplifyOptions::threads)
       .def("add_sample", &add_sample)
-      .def("set_recipe", [](SimplifyOptions& options, std::string_view json) {
-        options.recipe = Recipe::from_json(json);
-      });
+      .def_rw("recipe", &SimplifyOptions::recipe);
   module.def("parse_byte_size", &parse_byte_size);
   module.def("simplify_file", &simplify_file);
   module.def("simplify_bytes", &simplify_bytes);

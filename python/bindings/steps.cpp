@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -34,9 +35,7 @@ void bind_accuracy_options(nb::module_& module) {
            [](AccuracyOptions& options, const std::map<std::string, nb::object>& arrays) {
              options.samples.push_back(to_tensors(arrays));
            })
-      .def("set_recipe", [](AccuracyOptions& options, const std::string& json) {
-        options.recipe = Recipe::from_json(json);
-      });
+      .def_rw("recipe", &AccuracyOptions::recipe);
 }
 
 /// Binds the function, and the options that every step has.

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from numpy.typing import ArrayLike
 
 from ferry import _core
-from ferry._pictures import FilePath, RecipeSource, recipe_json
+from ferry._pictures import FilePath, RecipeSource, recipe_of
 
 Shapes: TypeAlias = Mapping[Any, Sequence[int | str | None]]
 Data: TypeAlias = FilePath | Mapping[str, ArrayLike]
@@ -48,8 +48,7 @@ def accuracy_options(
     options.set_files(paths, _listed(test_data), _listed(labels))
     for sample in samples:
         options.add_sample(sample)
-    if recipe is not None:
-        options.set_recipe(recipe_json(recipe))
+    options.recipe = recipe_of(recipe)
     options.max_drop = max_drop
     return options
 

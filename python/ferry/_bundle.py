@@ -8,7 +8,7 @@ from typing import Literal
 
 from ferry import _core
 from ferry._arguments import Shapes, shape_arguments
-from ferry._pictures import FilePath, RecipeSource, recipe_json
+from ferry._pictures import FilePath, RecipeSource, recipe_of
 from ferry._report import Report
 
 
@@ -63,6 +63,6 @@ def bundle(
         minimal,
         [data] if isinstance(data, str | PathLike) else list(data),
         shape_arguments(shapes),
-        None if recipe is None else recipe_json(recipe),
+        recipe_of(recipe),
     )
     return BundleReport(**json.loads(encoded), _text=text)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, shape_arguments, split_data
-from ferry._pictures import FilePath, RecipeSource, recipe_json
+from ferry._pictures import FilePath, RecipeSource, recipe_of
 from ferry._report import CheckedReport
 
 
@@ -70,7 +70,7 @@ def convert(
         bool(fp16),
         paths,
         samples,
-        None if recipe is None else recipe_json(recipe),
+        recipe_of(recipe),
         min_snr_db,
         threads,
     )

@@ -1,4 +1,4 @@
-"""The compiled library. Recipes cross as JSON text."""
+"""The compiled library. A recipe that is a str is JSON."""
 
 import enum
 from collections.abc import Mapping, Sequence
@@ -21,8 +21,14 @@ def plugin_path() -> Path: ...
 def read_image(source: _Path | bytes, recipe: str | None = None) -> NDArray[np.uint8]: ...
 def preprocess(source: _Picture, recipe: str, /) -> NDArray[Any]: ...
 def read_labels(path: _Path, /) -> list[str]: ...
-def load_recipe(preset_or_path: _Path, /) -> str: ...
-def check_recipe(json: str, /) -> str: ...
+
+class Recipe:
+    @staticmethod
+    def load(preset_or_path: _Path, /) -> Recipe: ...
+    @staticmethod
+    def from_json(json: str, /) -> Recipe: ...
+    def to_json(self) -> str: ...
+
 def bundle(
     model: _Path,
     folder: _Path,
@@ -32,7 +38,7 @@ def bundle(
     minimal: bool,
     data: list[_Path],
     shapes: list[str],
-    recipe: str | None,
+    recipe: Recipe | None,
 ) -> tuple[str, bytes]: ...
 def inspect(
     model: _Path, shapes: list[str], provider: str, html: _Path | None
@@ -46,7 +52,7 @@ def convert(
     fp16: bool,
     data: list[_Path],
     samples: list[dict[str, ArrayLike]],
-    recipe: str | None,
+    recipe: Recipe | None,
     min_snr_db: float | None,
     threads: int,
 ) -> tuple[str, bytes]: ...
@@ -59,7 +65,7 @@ def verify(
     data: list[_Path],
     samples: list[dict[str, ArrayLike]],
     shapes: list[str],
-    recipe: str | None,
+    recipe: Recipe | None,
     min_snr_db: float | None,
     threads: int,
 ) -> tuple[str, bytes]: ...
@@ -90,7 +96,7 @@ class Options:
     log_level: LogLevel
     profile: Path
     labels: list[str]
-    def set_recipe(self, json: str, /) -> None: ...
+    recipe: Recipe | None
 
 class TensorInfo:
     name: str
@@ -136,10 +142,10 @@ class SimplifyOptions:
     external_data: bool
     data: list[str]
     test_shapes: list[str]
+    recipe: Recipe | None
     sample_count: int
     threads: int
     def add_sample(self, arrays: Mapping[str, ArrayLike], /) -> None: ...
-    def set_recipe(self, json: str, /) -> None: ...
 
 def parse_byte_size(text: str, /) -> int: ...
 
@@ -153,11 +159,11 @@ def simplify_bytes(
 
 class AccuracyOptions:
     max_drop: float
+    recipe: Recipe | None
     def set_files(
         self, data: Sequence[_Path], test_data: Sequence[_Path], labels: Sequence[_Path], /
     ) -> None: ...
     def add_sample(self, arrays: Mapping[str, ArrayLike], /) -> None: ...
-    def set_recipe(self, json: str, /) -> None: ...
 
 class PruneOptions:
     speedup: float

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ferry import _core
 from ferry._found import Detection, Segment, Segmentation
-from ferry._pictures import FileBytes, FilePath, Picture, RecipeSource, plain_picture, recipe_json
+from ferry._pictures import FileBytes, FilePath, Picture, RecipeSource, plain_picture, recipe_of
 
 # Of a long list, this many are held decoded at once, unless the model has a fixed batch.
 _PICTURES_AT_ONCE = 8
@@ -101,8 +101,7 @@ class Model:
         options.log_level = _choose(_core.LogLevel, log_level, "log_level")
         if profile is not None:
             options.profile = Path(profile)
-        if recipe is not None:
-            options.set_recipe(recipe_json(recipe))
+        options.recipe = recipe_of(recipe)
         if isinstance(labels, str | PathLike):
             options.labels = _core.read_labels(labels)
         elif labels is not None:

@@ -44,11 +44,19 @@ def preprocess(picture: Picture, recipe: RecipeSource) -> NDArray[Any]:
     return _core.preprocess(plain_picture(picture, json.loads(text)), text)
 
 
+def recipe_of(recipe: RecipeSource | None) -> _core.Recipe | None:
+    return None if recipe is None else _required(recipe)
+
+
 def recipe_json(recipe: RecipeSource | None) -> str:
+    return _required(recipe).to_json()
+
+
+def _required(recipe: RecipeSource | None) -> _core.Recipe:
     if isinstance(recipe, Mapping):
-        return _core.check_recipe(json.dumps(dict(recipe)))
+        return _core.Recipe.from_json(json.dumps(dict(recipe)))
     if isinstance(recipe, str | PathLike):
-        return _core.load_recipe(recipe)
+        return _core.Recipe.load(recipe)
     raise _core.Error(f"a recipe is a dict, a preset's name or a JSON file's path, got {recipe!r}")
 
 

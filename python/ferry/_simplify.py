@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, shape_arguments, split_data
-from ferry._pictures import FilePath, RecipeSource, recipe_json
+from ferry._pictures import FilePath, RecipeSource, recipe_of
 from ferry._report import CheckedReport
 
 if TYPE_CHECKING:
@@ -86,8 +86,7 @@ def simplify(
     options.test_shapes = shape_arguments(test_shapes)
     options.sample_count = sample_count
     options.threads = threads
-    if recipe is not None:
-        options.set_recipe(recipe_json(recipe))
+    options.recipe = recipe_of(recipe)
     paths, samples = split_data(data)
     options.data = [os.fspath(path) for path in paths]
     for sample in samples:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, shape_arguments, split_data
-from ferry._pictures import FilePath, RecipeSource, recipe_json
+from ferry._pictures import FilePath, RecipeSource, recipe_of
 from ferry._report import Report
 
 
@@ -87,7 +87,7 @@ def verify(
         paths,
         samples,
         shape_arguments(shapes),
-        None if recipe is None else recipe_json(recipe),
+        recipe_of(recipe),
         min_snr_db,
         threads,
     )

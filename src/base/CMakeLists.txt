@@ -6,11 +6,13 @@ target_sources(ferry_runtime PRIVATE
   elements.cpp
   elf.cpp
   file.cpp
+  interrupt.cpp
   isolate.cpp
   log.cpp
   lookalike.cpp
   mapped_file.cpp
   npy.cpp
+  output.cpp
   packing.cpp
   process.cpp
   progress.cpp

@@ -3,8 +3,8 @@
 
 namespace ferry {
 
-/// From now on, a crash during a ModelCall ends the process with a message and status 1. Signals
-/// belong to a program, so only the command line asks for this.
+/// From now on, a crash says whose it is. One of ONNX Runtime's, during a ModelCall, ends the
+/// process with status 1. Signals belong to a program, so only the command line asks for this.
 void explain_model_crashes();
 
 /// Lives as long as a call in which ONNX Runtime loads or runs a model.

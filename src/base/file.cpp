@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 
 namespace ferry {
@@ -17,39 +17,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) ::close(number_);
-  }
-  int get() const { return number_; }
-
- private:
-  int number_;
-};
-
-[[noreturn]] void refuse_file(const fs::path& path, std::string_view verb, int error) {
-  refuse("{}: cannot be {}: {}", path.string(), verb, std::generic_category().message(error));
-}
-
-bool write_all(const Descriptor& file, const std::vector<Bytes>& parts) {
-  for (Bytes rest : parts) {
-    while (!rest.empty()) {
-      const ssize_t count = ::write(file.get(), rest.data(), rest.size());
-      if (count < 0 && errno != EINTR) return false;
-      if (count > 0) rest = rest.subspan(count);
-    }
-  }
-  return true;
+[[noreturn]] void refuse_to_read(const fs::path& path) {
+  refuse("{}: cannot be read: {}", path.string(), std::generic_category().message(errno));
 }
 
 fs::path find_this_library() noexcept {
   Dl_info info{};
   std::error_code ignored;
-  if (::dladdr(reinterpret_cast<void*>(&write_all), &info) == 0) return fs::path();
+  if (::dladdr(reinterpret_cast<void*>(&refuse_to_read), &info) == 0) return fs::path();
   return fs::weakly_canonical(info.dli_fname, ignored);
 }
 
@@ -61,7 +36,7 @@ const fs::path this_library = find_this_library();
 std::vector<std::uint8_t> read_file(const fs::path& path, std::size_t limit) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
-  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) refuse_file(path, "read", errno);
+  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) refuse_to_read(path);
   const auto check_limit = [&](std::size_t size) {
     if (size > limit) refuse("{}: is larger than the limit of {} bytes", path.string(), limit);
   };
@@ -74,34 +49,12 @@ std::vector<std::uint8_t> read_file(const fs::path& path, std::size_t limit) {
     if (size == bytes.size()) bytes.resize(std::max<std::size_t>(2 * size, 4096));
     const ssize_t count = ::read(file.get(), bytes.data() + size, bytes.size() - size);
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) refuse_file(path, "read", errno);
+    if (count < 0 && errno != EINTR) refuse_to_read(path);
     if (count > 0) size += count;
     check_limit(size);
   }
   bytes.resize(size);
   return bytes;
-}
-
-void write_file(const fs::path& path, const std::vector<Bytes>& parts) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    // A device or a pipe, such as /dev/stdout, is written to and not replaced.
-    const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (file.get() < 0 || !write_all(file, parts)) refuse_file(path, "written", errno);
-    return;
-  }
-
-  static std::atomic<int> serial = 0;
-  const fs::path temporary =
-      path.parent_path() / fmt::format(".ferry-{}-{}.partial", ::getpid(), serial++);
-  const Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (file.get() < 0) refuse_file(path, "written", errno);
-  if (!write_all(file, parts) || ::fsync(file.get()) != 0 ||
-      ::rename(temporary.c_str(), path.c_str()) != 0) {
-    const int error = errno;
-    ::unlink(temporary.c_str());
-    refuse_file(path, "written", error);
-  }
 }
 
 fs::path library_folder() { return this_library.parent_path(); }

@@ -24,10 +24,6 @@ inline std::string_view as_text(Bytes bytes) {
 std::vector<std::uint8_t> read_file(const std::filesystem::path& path,
                                     std::size_t limit = std::numeric_limits<std::size_t>::max());
 
-/// Writes the parts under a temporary name and renames it, so that a failed or killed run leaves
-/// what was there.
-void write_file(const std::filesystem::path& path, const std::vector<Bytes>& parts);
-
 /// The folder that this library was loaded from. The plugin and ONNX Runtime are found from it.
 std::filesystem::path library_folder();
 

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "base/error_marks.h"
 #include "ferry/error.h"
 
 #ifdef __x86_64__
@@ -21,8 +22,8 @@ Pages::Pages(std::size_t size) : size_(size) {
   std::size_t mapped = huge ? size + 2 * huge_page : size;
   void* start = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) {
-    throw Error("there is not enough memory for " + std::to_string(size >> 20) + " MiB",
-                Error::Kind::failed);
+    throw Error(std::string(no_memory_mark) + " for " + std::to_string(size >> 20) + " MiB",
+                Error::Kind::no_resources);
   }
   mapping_.reset(start, [mapped](void* address) { ::munmap(address, mapped); });
   if (huge) {

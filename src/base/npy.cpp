@@ -269,17 +269,19 @@ Tensors read_npz(const std::filesystem::path& path) {
   return parse_npz(MappedFile(path).bytes(), path.string());
 }
 
-void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  write_file(path, Encoded(tensor).parts());
+void write_npy(const std::filesystem::path& path, const Tensor& tensor,
+               const OutputWriter& writer) {
+  writer.write({{path, Encoded(tensor).parts()}});
 }
 
-void write_npz(const std::filesystem::path& path, const Tensors& tensors) {
+void write_npz(const std::filesystem::path& path, const Tensors& tensors,
+               const OutputWriter& writer) {
   std::list<Encoded> arrays;
   std::vector<ZipMember> members;
   for (const auto& [name, tensor] : tensors) {
     members.push_back({name + ".npy", arrays.emplace_back(tensor).parts()});
   }
-  write_zip(path, members);
+  write_zip(path, members, writer);
 }
 
 bool is_numpy_type(ElementType type) {

@@ -9,17 +9,20 @@
 #include <string>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "ferry/tensor.h"
 
 namespace ferry {
 
 /// Either byte order and either axis order is read. Objects, strings and records are refused.
 Tensor read_npy(const std::filesystem::path& path);
-void write_npy(const std::filesystem::path& path, const Tensor& tensor);
+void write_npy(const std::filesystem::path& path, const Tensor& tensor,
+               const OutputWriter& writer = {});
 
 /// The arrays by name, compressed or not.
 Tensors read_npz(const std::filesystem::path& path);
-void write_npz(const std::filesystem::path& path, const Tensors& tensors);
+void write_npz(const std::filesystem::path& path, const Tensors& tensors,
+               const OutputWriter& writer = {});
 
 /// The same from a file's bytes. `name` stands for the file in errors.
 Tensor parse_npy(Bytes bytes, const std::string& name);

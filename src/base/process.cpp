@@ -57,6 +57,11 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments) {
     refuse("{}: cannot be started: {}", arguments[0], std::generic_category().message(error));
   }
   channel_ = ends[0];
+  // It removes its own temporary files, and may be writing among ours.
+  cleanup_.emplace([id = id_] {
+    ::kill(id, SIGTERM);
+    ::waitpid(id, nullptr, 0);
+  });
 }
 
 ChildProcess::~ChildProcess() {
@@ -94,6 +99,7 @@ ChildProcess::Ending ChildProcess::wait() {
   int status = 0;
   while (id_ >= 0 && ::waitpid(id_, &status, 0) < 0 && errno == EINTR) continue;
   id_ = -1;
+  cleanup_.reset();
   if (WIFSIGNALED(status)) return {.signal = WTERMSIG(status)};
   return {.exit_status = WEXITSTATUS(status)};
 }

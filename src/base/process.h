@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/interrupt.h"
+
 namespace ferry {
 
 /// Another program, started without a shell, that exchanges lines of text with us on its file
@@ -33,6 +35,7 @@ class ChildProcess {
   int id_ = -1;
   int channel_ = -1;
   std::string unread_;
+  std::optional<Cleanup> cleanup_;
 };
 
 /// "exited with status 3", or "was killed by signal 11 (Segmentation fault)".

@@ -13,15 +13,22 @@ namespace ferry {
 namespace {
 
 sem_t stop_signals;
+struct sigaction on_second_term, on_second_interrupt;
 
 }  // namespace
 
 void catch_stop_signals() {
   ::sem_init(&stop_signals, 0, 0);
   struct sigaction action{};
-  action.sa_handler = [](int) { ::sem_post(&stop_signals); };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGTERM, SIGINT}) ::sigaction(signal, &action, nullptr);
+  action.sa_handler = [](int signal) {
+    ::sigaction(signal, signal == SIGTERM ? &on_second_term : &on_second_interrupt, nullptr);
+    ::sem_post(&stop_signals);
+  };
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGTERM, &action, &on_second_term);
+  ::sigaction(SIGINT, &action, &on_second_interrupt);
+  // A shell starts a job in the background with Ctrl-C ignored.
+  if (on_second_interrupt.sa_handler == SIG_IGN) on_second_interrupt = on_second_term;
 }
 
 void wait_for_stop_signal() {

@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdio>
-#include <memory>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 
 namespace ferry {
 
@@ -46,9 +45,17 @@ fs::path writable_folder(const fs::path& given) {
 StagedFolder::StagedFolder(const fs::path& parent)
     : hiding_place_(made(parent)), path_(made(hiding_place_.path() / "new")) {}
 
-bool StagedFolder::exchange_with(const fs::path& folder) const {
+void StagedFolder::take_permissions_from(const fs::path& folder) const {
   std::error_code ignored;  // Some file systems have no permissions.
   fs::permissions(path_, fs::status(folder).permissions(), ignored);
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path_)) {
+    const auto earlier = fs::status(folder / entry.path().lexically_relative(path_), ignored);
+    if (is_regular_file(earlier)) fs::permissions(entry, earlier.permissions(), ignored);
+  }
+}
+
+bool StagedFolder::exchange_with(const fs::path& folder) const {
+  take_permissions_from(folder);
   return ::renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, folder.c_str(), RENAME_EXCHANGE) == 0;
 }
 
@@ -65,17 +72,6 @@ void StagedFolder::replace(const fs::path& folder) const {
       throw;
     }
   });
-}
-
-void without_interruption(const std::function<void()>& action) {
-  sigset_t held;
-  sigset_t before;
-  sigemptyset(&held);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&held, number);
-  ::pthread_sigmask(SIG_BLOCK, &held, &before);
-  const auto restore = [](const sigset_t* mask) { ::pthread_sigmask(SIG_SETMASK, mask, nullptr); };
-  const std::unique_ptr<const sigset_t, decltype(restore)> restorer(&before, restore);
-  action();
 }
 
 }  // namespace ferry

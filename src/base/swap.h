@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 
 #include "base/temporary_folder.h"
 
@@ -23,6 +22,9 @@ class StagedFolder {
 
   const std::filesystem::path& path() const { return path_; }
 
+  /// Gives each file the permissions of its namesake in that folder, if it has one.
+  void take_permissions_from(const std::filesystem::path& folder) const;
+
   /// Takes the place and the permissions of that folder in one step. False if the system cannot.
   bool exchange_with(const std::filesystem::path& folder) const;
 
@@ -33,8 +35,5 @@ class StagedFolder {
   TemporaryFolder hiding_place_;
   std::filesystem::path path_;
 };
-
-/// Ctrl-C and other requests to stop that reach this thread wait until the action is done.
-void without_interruption(const std::function<void()>& action);
 
 }  // namespace ferry

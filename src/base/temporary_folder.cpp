@@ -6,29 +6,44 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/output.h"
 
 namespace ferry {
 
+namespace {
+
+void remove_folder(const std::filesystem::path& folder) {
+  // After an interruption, another thread may still be adding files.
+  constexpr int most_tries = 8;
+  std::error_code error;
+  for (int i = 0; i < most_tries && (i == 0 || error); ++i) remove_all(folder, error);
+}
+
+}  // namespace
+
 TemporaryFolder::TemporaryFolder() {
   std::error_code error;
-  std::string name = std::filesystem::temp_directory_path(error) / "ferry-XXXXXX";
-  if (!error && ::mkdtemp(name.data()) == nullptr) error.assign(errno, std::generic_category());
-  if (error)
-    fail("cannot make a temporary folder: {}; set TMPDIR to a writable one", error.message());
-  path_ = std::filesystem::absolute(name);
+  const std::filesystem::path parent = std::filesystem::temp_directory_path(error);
+  if (!error && !make(parent / "ferry-XXXXXX")) error.assign(errno, std::generic_category());
+  if (error) {
+    run_out("cannot make a temporary folder: {}; set TMPDIR to a writable one", error.message());
+  }
 }
 
 TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
-  std::string name = parent / ".ferry-XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) {
-    refuse("{}: cannot be written: {}", parent.string(), std::generic_category().message(errno));
-  }
-  path_ = std::filesystem::absolute(name);
+  if (!make(parent / ".ferry-XXXXXX")) fail_to_write(parent, {errno, std::generic_category()});
 }
 
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+TemporaryFolder::~TemporaryFolder() { remove_folder(path_); }
+
+bool TemporaryFolder::make(const std::filesystem::path& pattern) {
+  without_interruption([&] {
+    std::string name = absolute(pattern);
+    if (::mkdtemp(name.data()) == nullptr) return;
+    path_ = name;
+    cleanup_.emplace([this] { remove_folder(path_); });
+  });
+  return !path_.empty();
 }
 
 }  // namespace ferry

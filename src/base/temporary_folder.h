@@ -1,10 +1,14 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+
+#include "base/interrupt.h"
 
 namespace ferry {
 
-/// A new private folder, removed with its contents when this object goes.
+/// A new private folder, removed with its contents when this object goes or the command is
+/// interrupted.
 class TemporaryFolder {
  public:
   TemporaryFolder();
@@ -17,7 +21,11 @@ class TemporaryFolder {
   const std::filesystem::path& path() const { return path_; }
 
  private:
+  /// False, with `errno` set, if it cannot be made.
+  bool make(const std::filesystem::path& pattern);
+
   std::filesystem::path path_;
+  std::optional<Cleanup> cleanup_;
 };
 
 }  // namespace ferry

@@ -178,7 +178,8 @@ void read_zip(Bytes archive, const std::function<void(const std::string&, Bytes)
 }
 
 // Every size is written as ZIP64, so that large and small archives take one path.
-void write_zip(const std::filesystem::path& path, const std::vector<ZipMember>& members) {
+void write_zip(const std::filesystem::path& path, const std::vector<ZipMember>& members,
+               const OutputWriter& writer) {
   constexpr int version = 45;
   constexpr int utf8_names = 1 << 11;
   constexpr int first_date = 0x21;  // 1 January 1980, so that equal contents give equal files.
@@ -223,7 +224,7 @@ void write_zip(const std::filesystem::path& path, const std::vector<ZipMember>& 
       locator_signature, fields({{4, 0}, {8, offset + directory.size()}, {4, 1}}), end_signature,
       fields({{4, 0}, {2, 0xffff}, {2, 0xffff}, {4, see_zip64}, {4, see_zip64}, {2, 0}}));
   parts.insert(parts.end(), {as_bytes(directory), as_bytes(end)});
-  write_file(path, parts);
+  writer.write({{path, parts}});
 }
 
 }  // namespace ferry

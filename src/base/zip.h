@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/output.h"
 
 namespace ferry {
 
@@ -20,6 +21,7 @@ struct ZipMember {
 };
 
 /// Writes the members uncompressed.
-void write_zip(const std::filesystem::path& path, const std::vector<ZipMember>& members);
+void write_zip(const std::filesystem::path& path, const std::vector<ZipMember>& members,
+               const OutputWriter& writer);
 
 }  // namespace ferry

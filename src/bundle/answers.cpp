@@ -5,6 +5,7 @@
 
 #include "base/mapped_file.h"
 #include "base/npy.h"
+#include "base/output.h"
 #include "bundle/folder.h"
 #include "runtime/model_recipe.h"
 #include "runtime/picture_feeder.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/mapped_file.h"
+#include "base/output.h"
 #include "base/process.h"
 #include "bundle/answers.h"
 #include "bundle/files.h"
@@ -16,6 +17,7 @@
 #include "runtime/picture_feeder.h"
 #include "runtime/self_test/self_test.h"
 #include "runtime/session.h"
+#include "verify/sources.h"
 #include "verify/tolerance.h"
 
 namespace ferry {
@@ -24,13 +26,24 @@ namespace {
 namespace fs = std::filesystem;
 using namespace bundling;
 
+/// A bundle may be made anew from its own model, which it keeps.
+OutputWriter writer_for(const fs::path& model, const graph::Module& module, const fs::path& folder,
+                        const BundleOptions& options) {
+  OutputWriter writer;
+  verification::protect_data(writer, options.data, options.recipe);
+  if (std::error_code ignored; !equivalent(model, folder / "model.onnx", ignored)) {
+    verification::protect_model(writer, model, module);
+  }
+  return writer;
+}
+
 class Bundler {
  public:
   Bundler(const fs::path& model, const fs::path& folder, const BundleOptions& options)
       : options_(options),
         file_(model),
         module_(graph::read_onnx(model)),
-        draft_(folder),
+        draft_(folder, writer_for(model, module_, folder, options)),
         manifest_{.target = options.target},
         report_{.folder = folder, .target = options.target} {}
 
@@ -57,9 +70,7 @@ class Bundler {
     ModelHeader header = file_.header();
     if (options_.recipe) {
       const PictureFeeder suits_the_model(header, *options_.recipe);
-      std::erase_if(module_.info.metadata,
-                    [](auto& entry) { return entry.first == "ferry.recipe"; });
-      module_.info.metadata.emplace_back("ferry.recipe", options_.recipe->to_json());
+      module_.info.set_metadata("ferry.recipe", options_.recipe->to_json());
       header.metadata["ferry.recipe"] = module_.info.metadata.back().second;
     }
     if (options_.recipe || !header.external_files.empty()) {
@@ -84,6 +95,7 @@ class Bundler {
       const Session session(file_, {.provider = "cpu", .threads = 1});
       return true;
     } catch (const Error& error) {
+      rethrow_if_ours(error);
       if (options_.ort_library.empty() || options_.minimal || ort_.is_minimal) {
         refuse(
             "{}; the bundled runtime could not run it either. Export it without that operator, "

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "base/output.h"
 #include "runtime/self_test/manifest.h"
 
 namespace ferry::bundling {
@@ -24,9 +25,11 @@ void check_replaceable(const fs::path& folder) {
   }
 }
 
-fs::path prepare_destination(const fs::path& given) {
+fs::path prepare_destination(const fs::path& given, const OutputWriter& writer) {
   fs::path folder = writable_folder(given);
   check_replaceable(given);
+  if (!fs::exists(given)) return folder;
+  for (const std::string& name : files_under(given)) writer.check_unprotected(given / name);
   return folder;
 }
 
@@ -52,8 +55,8 @@ void make_executable(const fs::path& file) {
   fs::permissions(file, owner_exec | group_exec | others_exec, fs::perm_options::add);
 }
 
-Draft::Draft(const fs::path& destination)
-    : destination_(prepare_destination(destination)), staged_(destination_.parent_path()) {}
+Draft::Draft(const fs::path& destination, const OutputWriter& writer)
+    : destination_(prepare_destination(destination, writer)), staged_(destination_.parent_path()) {}
 
 void Draft::publish() {
   check_replaceable(destination_);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/output.h"
 #include "base/swap.h"
 
 namespace ferry::bundling {
@@ -15,6 +16,7 @@ auto with_file_errors(Action action) {
   try {
     return action();
   } catch (const std::filesystem::filesystem_error& error) {
+    if (error.code() == std::errc::no_space_on_device) fail_to_write(error.path1(), error.code());
     refuse("{}: {}", error.path1().string(), error.code().message());
   }
 }
@@ -30,8 +32,8 @@ void make_executable(const std::filesystem::path& file);
 /// A bundle that is made beside its destination, and takes that place only once it is whole.
 class Draft {
  public:
-  /// Refuses a destination that holds anything but an earlier bundle.
-  explicit Draft(const std::filesystem::path& destination);
+  /// Refuses a destination that holds anything but an earlier bundle, or a protected file.
+  Draft(const std::filesystem::path& destination, const OutputWriter& writer);
 
   const std::filesystem::path& path() const { return staged_.path(); }
   void publish();

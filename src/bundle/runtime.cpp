@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/mapped_file.h"
+#include "base/output.h"
 #include "base/temporary_folder.h"
 #include "base/zip.h"
 #include "bundle/folder.h"

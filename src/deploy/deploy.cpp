@@ -8,7 +8,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/isa.h"
+#include "base/output.h"
 #include "base/temporary_folder.h"
+#include "bundle/folder.h"
 #include "deploy/choice.h"
 #include "deploy/destination.h"
 #include "deploy/example.h"
@@ -17,11 +19,13 @@
 #include "deploy/report.h"
 #include "deploy/targets.h"
 #include "graph/onnx/io.h"
+#include "passes/common/model_output.h"
 #include "passes/common/trial.h"
 #include "passes/prune/prune.h"
 #include "runtime/bench/timing.h"
 #include "runtime/model_file.h"
 #include "runtime/ort.h"
+#include "verify/sources.h"
 #include "verify/tolerance.h"
 
 namespace ferry::deployment {
@@ -66,6 +70,9 @@ class Deployment {
 
   DeployReport run(const fs::path& file) {
     graph::Module original = graph::read_onnx(file);
+    OutputWriter writer;
+    verification::protect_model(writer, file, original);
+    Destination(report_.folder).check_unprotected(writer);
     report_.source_bytes = ModelFile(file).byte_size();
     const graph::Module simplified = *take("simplifying", [&] {
       return simplify_step(std::move(original), report_.source, options_);
@@ -254,8 +261,9 @@ class Deployment {
         return made;
       });
     }
-    fs::copy(form.file.parent_path(), made_,
-             fs::copy_options::recursive | fs::copy_options::skip_existing);
+    for (const fs::path& file : fs::directory_iterator(form.file.parent_path())) {
+      if (!exists(made_ / file.filename())) bundling::copy_contents(file, made_ / file.filename());
+    }
     report_.precision = form.precision;
     report_.provider = provider;
     report_.provider_options = form.provider_options;
@@ -321,6 +329,9 @@ void check_request(const fs::path& folder, const DeployOptions& options) {
   }
   providers_to_try(options);
   const Destination destination(folder);
+  OutputWriter writer = passes::writer_for(options.accuracy);
+  writer.protect(options.checkpoint, "the checkpoint");
+  destination.check_unprotected(writer);
   for (const char* name :
        {"model.onnx", "report.html", "report.json", "example.cpp", "CMakeLists.txt"}) {
     destination.check_room_for(name);

@@ -5,7 +5,9 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/mapped_file.h"
+#include "base/output.h"
 #include "base/swap.h"
 
 namespace ferry::deployment {
@@ -66,6 +68,10 @@ void Destination::check_room_for(const fs::path& file) const {
           (name_ / place).string());
     }
   }
+}
+
+void Destination::check_unprotected(const OutputWriter& writer) const {
+  for (const auto& [file, hash] : earlier_) writer.check_unprotected(fs::path(name_) / file);
 }
 
 bool Destination::is_edited(const std::string& file) const {
@@ -144,10 +150,12 @@ void Destination::publish(const fs::path& made, const std::vector<std::string>& 
         if (holds_only_our_files() && staging.exchange_with(path_)) return;
       }
       const StagedFolder staging(path_);
-      move_each(staging.path(), stage(staging.path()), spared);
+      const Hashes files = stage(staging.path());
+      staging.take_permissions_from(path_);
+      move_each(staging.path(), files, spared);
     });
   } catch (const fs::filesystem_error& error) {
-    refuse("{}: cannot be written: {}", name_, error.code().message());
+    fail_to_write(name_, error.code());
   }
 }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/output.h"
+
 namespace ferry::deployment {
 
 /// A hidden list in the folder names the files that deploy wrote. No other is replaced or removed.
@@ -16,6 +18,9 @@ class Destination {
 
   /// Refuses if something of the user's is in the way of that file.
   void check_room_for(const std::filesystem::path& file) const;
+
+  /// Refuses if a file that an earlier deploy wrote, and so this one replaces, is protected.
+  void check_unprotected(const OutputWriter& writer) const;
 
   /// Whether deploy wrote the file, and it has been changed since.
   bool is_edited(const std::string& file) const;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "bridge/export.h"
 #include "deploy/choice.h"
 #include "deploy/race.h"
@@ -30,19 +31,15 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 using enum Step::Outcome;
 
-void set_metadata(graph::Module& module, const std::string& key, const std::string& value) {
-  std::erase_if(module.info.metadata, [&](const auto& entry) { return entry.first == key; });
-  module.info.metadata.emplace_back(key, value);
-}
-
 void adopt_recipe(graph::Module& module, const std::string& name, const AccuracyOptions& options) {
   Options chosen = recipe_options("", verification::sort_label_files(options.labels).names);
   chosen.recipe = options.recipe;
   if (!chosen.recipe && chosen.labels.empty()) return;
   if (const auto recipe = find_recipe(verification::interface_of(module, name), chosen)) {
-    set_metadata(module, "ferry.recipe", recipe->to_json());
+    module.info.set_metadata("ferry.recipe", recipe->to_json());
   } else {
-    set_metadata(module, "ferry.labels", Json{{"version", 1}, {"labels", chosen.labels}}.dump());
+    module.info.set_metadata("ferry.labels",
+                             Json{{"version", 1}, {"labels", chosen.labels}}.dump());
   }
 }
 

@@ -128,6 +128,11 @@ std::vector<Node*> Graph::all_nodes() const {
   return all;
 }
 
+void ModuleInfo::set_metadata(const std::string& key, const std::string& value) {
+  std::erase_if(metadata, [&](const auto& entry) { return entry.first == key; });
+  metadata.emplace_back(key, value);
+}
+
 Module::Module() : main_(&graphs_.emplace_back()) { main_->module_ = this; }
 
 Module::Module(Module&& other) noexcept { *this = std::move(other); }

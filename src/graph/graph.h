@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -249,7 +250,10 @@ struct ModuleInfo {
   std::vector<Opset> opsets;
   std::vector<std::pair<std::string, std::string>> metadata;
   std::vector<Function> functions;
+  std::vector<std::filesystem::path> weight_files;  ///< The external data that it was read from.
   std::string rest;
+
+  void set_metadata(const std::string& key, const std::string& value);
 };
 
 /// A whole model. It owns its graphs, nodes and values, and none of them ever moves.

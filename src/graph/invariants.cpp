@@ -25,7 +25,8 @@ class Checker {
     for (const Value* initializer : graph.initializers()) define(initializer, nullptr);
     for (const Node* node : graph.nodes()) {
       if (node->is_erased() || &node->graph() != &graph) {
-        fail("the graph is broken: {} is listed where it does not belong", describe(*node));
+        fail_internally("the graph is broken: {} is listed where it does not belong",
+                        describe(*node));
       }
       for (const Value* input : node->inputs()) {
         if (!input) continue;
@@ -52,7 +53,8 @@ class Checker {
 
  private:
   static void expect(bool holds, const Value& value, std::string_view fault) {
-    if (!holds) fail("the graph is broken: value {} \"{}\" {}", value.id(), value.name(), fault);
+    if (!holds)
+      fail_internally("the graph is broken: value {} \"{}\" {}", value.id(), value.name(), fault);
   }
 
   std::vector<bool> is_visible_;

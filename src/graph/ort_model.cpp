@@ -17,6 +17,7 @@ void expect_success(OrtStatus* status) {
   try {
     check(status);
   } catch (const Error& error) {
+    rethrow_if_ours(error);
     fail("{}", error.what());
   }
 }

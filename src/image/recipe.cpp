@@ -143,7 +143,9 @@ Recipe Recipe::load(const std::string& preset_or_path) {
         preset_or_path);
   }
   const std::string json = read_text_file(preset_or_path);
-  return about(preset_or_path, [&] { return from_json(json); });
+  Recipe recipe = about(preset_or_path, [&] { return from_json(json); });
+  recipe.origin.file = std::filesystem::absolute(preset_or_path);
+  return recipe;
 }
 
 }  // namespace ferry

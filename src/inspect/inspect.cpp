@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "graph/onnx/io.h"
 #include "graph/rewriter.h"
 #include "image/preprocess.h"
@@ -17,6 +18,7 @@
 #include "runtime/ort.h"
 #include "runtime/tasks/ultralytics.h"
 #include "verify/interface.h"
+#include "verify/sources.h"
 
 namespace ferry {
 namespace {
@@ -109,11 +111,12 @@ InspectReport inspect(const fs::path& model, const InspectOptions& options) {
     refuse("{}: is a pipe or a device, and is read more than once; save it as a file",
            model.string());
   }
-  if (equivalent(model, options.html, ignored)) {
-    refuse("{}: is the model itself; name another file for the page", options.html.string());
-  }
   const Provider& provider = loaded_provider(options.provider);
-  graph::Module module = verification::without_functions(graph::read_onnx(model));
+  graph::Module module = graph::read_onnx(model);
+  OutputWriter writer;
+  verification::protect_model(writer, model, module);
+  if (!options.html.empty()) writer.check(options.html);
+  module = verification::without_functions(module);
   graph::infer_shapes(module);
 
   InspectReport report{.model = model, .bytes = size_on_disk(model)};
@@ -127,12 +130,13 @@ InspectReport inspect(const fs::path& model, const InspectOptions& options) {
   try {
     placed = place_nodes(model, provider);
   } catch (const Error& error) {
+    rethrow_if_ours(error);
     load_error = error.what();
   }
   count_costs(module, load_error.empty(), report);
   add_providers(placed, provider, report);
   std::ranges::move(find_warnings(module, report, load_error), std::back_inserter(report.warnings));
-  if (!options.html.empty()) write_file(options.html, {as_bytes(to_html(report))});
+  if (!options.html.empty()) writer.write({{options.html, {as_bytes(to_html(report))}}});
   return report;
 }
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/mapped_file.h"
+#include "base/output.h"
 #include "base/temporary_folder.h"
 #include "graph/onnx/io.h"
 #include "graph/rewriter.h"
@@ -19,6 +20,7 @@
 #include "verify/interface.h"
 #include "verify/ncnn/check.h"
 #include "verify/ncnn/conventions.h"
+#include "verify/sources.h"
 
 namespace ferry::ncnn {
 namespace {
@@ -30,24 +32,18 @@ constexpr std::size_t most_data = 1000;
 constexpr int oldest_opset_with_shapes = 7, opset_to_upgrade_to = 11;
 
 /// Finds out before the work, and before any of the files is written, what would stop one.
-void check_destination(const fs::path& input, const Destination& to) {
+void check_destination(const Destination& to, const OutputWriter& writer) {
   std::error_code ignored;
   const auto resolved = [&](const fs::path& path) {
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+    return fs::weakly_canonical(fs::absolute(link_target(path), ignored), ignored);
   };
   if (resolved(to.param) == resolved(to.bin)) {
     refuse("{} is named for both the .param and the .bin", to.param.string());
   }
   for (const fs::path& path : {to.param, to.bin, to.header}) {
-    if (path.empty()) continue;
-    if (path.has_parent_path() && !fs::is_directory(path.parent_path(), ignored)) {
-      refuse("{}: cannot be written: there is no folder {}", path.string(),
-             path.parent_path().string());
-    }
-    if (fs::is_directory(path, ignored))
-      refuse("{}: cannot be written: it is a folder", path.string());
-    if (fs::equivalent(path, input, ignored)) refuse("{} is the model itself", path.string());
+    if (!path.empty()) writer.check(path);
   }
+  graph::check_holds_no_weights(to.bin);
   if (fs::is_regular_file(to.header, ignored) &&
       !as_text(MappedFile(to.header).bytes()).starts_with(header_mark)) {
     refuse("{} exists, and ferry did not write it; move it, or choose another prefix",
@@ -139,9 +135,12 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
   if (options.min_snr_db && !(*options.min_snr_db >= 0)) {
     refuse("the least signal to error is {} dB, expected 0 or more", *options.min_snr_db);
   }
-  check_destination(input, destination);
   const std::string name = input.string();
   Module source = graph::read_onnx(input);
+  OutputWriter writer;
+  verification::protect_model(writer, input, source);
+  verification::protect_data(writer, options.data, options.recipe);
+  check_destination(destination, writer);
   const ModelHeader header = verification::interface_of(source, name);
   const std::optional<Recipe> recipe = find_recipe(header, {.recipe = options.recipe});
   const std::vector<std::string> labels = find_labels(header, {.recipe = options.recipe});
@@ -179,15 +178,17 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
                     report.check.reason, name, destination.param.string()));
   }
 
-  write_file(destination.bin, {as_bytes(bin)});
-  write_file(destination.param, {as_bytes(param)});
   report.files = {destination.param.string(), destination.bin.string()};
   report.bytes = param.size() + bin.size();
+  std::vector<OutputFile> files = {{destination.bin, {as_bytes(bin)}},
+                                   {destination.param, {as_bytes(param)}}};
+  std::string code;
   if (!destination.header.empty()) {
-    const std::string stem = destination.header.stem().string();
-    write_file(destination.header, {as_bytes(header_text(stem, report, recipe, labels))});
+    code = header_text(destination.header.stem().string(), report, recipe, labels);
+    files.push_back({destination.header, {as_bytes(code)}});
     report.files.push_back(destination.header.string());
   }
+  writer.write(files);
   return report;
 }
 

@@ -2,6 +2,7 @@ target_sources(ferry_tools PRIVATE
   common/covariance.cpp
   common/layer.cpp
   common/matrix.cpp
+  common/model_output.cpp
   common/patches.cpp
   common/report_text.cpp
   common/trial.cpp

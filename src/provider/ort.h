@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error_marks.h"
 #include "ferry/error.h"
 
 namespace ferry::provider {
@@ -40,8 +41,11 @@ class Ort {
     } catch (const Error& error) {
       const bool bad_input = error.kind() == Error::Kind::bad_input;
       return api_->CreateStatus(bad_input ? ORT_INVALID_ARGUMENT : ORT_FAIL, error.what());
+    } catch (const std::bad_alloc&) {
+      return api_->CreateStatus(ORT_FAIL, std::string(no_memory_mark).c_str());
     } catch (const std::exception& error) {
-      return api_->CreateStatus(ORT_FAIL, error.what());
+      return api_->CreateStatus(ORT_FAIL,
+                                (std::string(internal_error_mark) + error.what()).c_str());
     }
   }
 

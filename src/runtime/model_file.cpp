@@ -88,4 +88,11 @@ void ModelFile::check_contents() {
   }
 }
 
+void protect_model(OutputWriter& writer, const fs::path& path, const ModelHeader& header) {
+  writer.protect(path, "the model itself");
+  for (const std::string& location : header.external_files) {
+    writer.protect(path.parent_path() / location, "the model's weights");
+  }
+}
+
 }  // namespace ferry

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/mapped_file.h"
+#include "base/output.h"
 #include "runtime/header.h"
 
 namespace ferry {
@@ -34,5 +35,9 @@ class ModelFile {
   std::size_t byte_size_ = 0;
   std::unique_ptr<MappedFile> piped_;
 };
+
+/// Keeps a command's outputs off the model's file and those of its weights.
+void protect_model(OutputWriter& writer, const std::filesystem::path& path,
+                   const ModelHeader& header);
 
 }  // namespace ferry

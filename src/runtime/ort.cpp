@@ -58,6 +58,16 @@ void forward_log(void*, OrtLoggingLevel level, const char*, const char* id, cons
   if (is_asked_for || level >= least) log::note(std::string("onnxruntime: ") + message);
 }
 
+Error::Kind kind_of(OrtErrorCode code, std::string_view message) {
+  const auto says = [&](std::string_view words) { return message.find(words) != message.npos; };
+  if (says(internal_error_mark)) return Error::Kind::internal;
+  if (says(no_memory_mark) || says("Failed to allocate memory") || says("bad_alloc") ||
+      says("out of memory") || says("No space left on device")) {
+    return Error::Kind::no_resources;
+  }
+  return code == ORT_INVALID_ARGUMENT ? Error::Kind::bad_input : Error::Kind::failed;
+}
+
 const OrtLibrary* load(const fs::path& path) {
   set_default_variable("ORT_DISABLE_TELEMETRY", "1");
   const OrtApiBase& base = open_library(path);
@@ -124,8 +134,7 @@ void OrtLibrary::check(OrtStatus* status) const {
     if (at != std::string::npos) message.erase(0, at + 3);
   }
   message.erase(message.find_last_not_of(" \n.") + 1);
-  const bool is_callers_fault = api.GetErrorCode(status) == ORT_INVALID_ARGUMENT;
-  throw Error(message, is_callers_fault ? Error::Kind::bad_input : Error::Kind::failed);
+  throw Error(message, kind_of(api.GetErrorCode(status), message));
 }
 
 OrtLog::OrtLog() : outer_(std::exchange(listener, this)) {}

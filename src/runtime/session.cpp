@@ -9,6 +9,7 @@
 #include "base/crash.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "runtime/exact_int8.h"
 #include "runtime/input_check.h"
@@ -86,9 +87,8 @@ Session::Session(const ModelFile& file, Options options, Voice voice)
   for (const TensorInfo& output : header_.outputs) output_names_.push_back(output.name.c_str());
   if (!options.profile.empty()) {
     profile_path_ = std::filesystem::absolute(options.profile);
-    if (std::error_code ignored; !is_directory(profile_path_.parent_path(), ignored)) {
-      refuse("{}: the profile's folder does not exist", options.profile.string());
-    }
+    protect_model(profile_writer_, file.path(), header_);
+    profile_writer_.check(profile_path_);
     profile_folder_ = std::make_unique<TemporaryFolder>();
   }
 
@@ -235,7 +235,7 @@ void Session::write_profile() const {
   ort.check(ort->SessionEndProfiling(session_.get(), allocator, &name));
   const std::filesystem::path trace = name;
   ort.check(ort->AllocatorFree(allocator, name));
-  write_file(profile_path_, {MappedFile(trace).bytes()});
+  profile_writer_.write({{profile_path_, {MappedFile(trace).bytes()}}});
 }
 
 Tensors Session::run(const Tensors& inputs) const {

@@ -56,6 +56,7 @@ class Session {
   bool is_placement_known_ = true;
   std::vector<const char*> output_names_;
   std::filesystem::path profile_path_;
+  OutputWriter profile_writer_;
   std::unique_ptr<TemporaryFolder> profile_folder_;
   std::shared_ptr<EngineCache> cache_;
   std::shared_ptr<OrtMemoryInfo> cpu_memory_;

@@ -6,6 +6,7 @@
 #include "base/cpus.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "runtime/input_check.h"
 #include "runtime/model_recipe.h"
 #include "runtime/ort_format.h"

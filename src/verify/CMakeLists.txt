@@ -24,6 +24,7 @@ target_sources(ferry_tools PRIVATE
   signal_meter.cpp
   sizes.cpp
   sketch.cpp
+  sources.cpp
   task_meter.cpp
   tolerance.cpp
   top1.cpp

@@ -236,6 +236,17 @@ std::vector<Sample> list_samples(const ModelHeader& header, const SampleSettings
   return DataReader(header, settings, usual_batch).read_with_given();
 }
 
+std::vector<fs::path> files_in_data(const std::vector<std::string>& data) {
+  std::vector<fs::path> files;
+  for (const std::string& path : data) {
+    const std::vector<fs::path> sets = test_sets_in(path);
+    for (const fs::path& set : sets) std::ranges::move(list_folder(set), std::back_inserter(files));
+    if (!sets.empty()) continue;
+    for (const InputFile& file : list_inputs({path})) files.emplace_back(file.path);
+  }
+  return files;
+}
+
 std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& settings,
                               std::vector<std::string>& notes, std::int64_t largest_batch) {
   std::vector<Sample> all = DataReader(header, settings, largest_batch).read();

@@ -17,6 +17,9 @@ constexpr std::int64_t usual_batch = 16;
 /// Those of `settings.given` come first, and must be whole.
 std::vector<Sample> list_samples(const ModelHeader& header, const SampleSettings& settings);
 
+/// Every file that those would be read from. None is opened.
+std::vector<std::filesystem::path> files_in_data(const std::vector<std::string>& data);
+
 /// Those of `settings.data` alone, and no more than `settings.most_data`.
 std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& settings,
                               std::vector<std::string>& notes,

@@ -39,27 +39,6 @@ bool is_table(const fs::path& path) {
   return false;
 }
 
-/// Where some have "label" in their names, the others are taken to be something else.
-std::vector<std::string> tables_in(const std::vector<std::string>& folders) {
-  std::vector<std::string> tables;
-  for (const std::string& folder : folders) {
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error); !error && entry != end(entry);
-         entry.increment(error)) {
-      const bool is_hidden = entry->path().filename().native().starts_with('.');
-      if (!is_hidden && is_named_as_table(*entry) && entry->is_regular_file(error)) {
-        tables.push_back(entry->path());
-      }
-    }
-  }
-  const auto is_other = [](const fs::path& table) {
-    return folded_case(table.stem().native()).find("label") == std::string::npos;
-  };
-  if (!std::ranges::all_of(tables, is_other)) std::erase_if(tables, is_other);
-  std::ranges::sort(tables);
-  return tables;
-}
-
 class Labeller {
  public:
   Labeller(std::vector<Sample>& samples, const ClassNames& classes,
@@ -182,6 +161,27 @@ class Labeller {
 };
 
 }  // namespace
+
+/// Where some have "label" in their names, the others are taken to be something else.
+std::vector<std::string> tables_in(const std::vector<std::string>& folders) {
+  std::vector<std::string> tables;
+  for (const std::string& folder : folders) {
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error); !error && entry != end(entry);
+         entry.increment(error)) {
+      const bool is_hidden = entry->path().filename().native().starts_with('.');
+      if (!is_hidden && is_named_as_table(*entry) && entry->is_regular_file(error)) {
+        tables.push_back(entry->path());
+      }
+    }
+  }
+  const auto is_other = [](const fs::path& table) {
+    return folded_case(table.stem().native()).find("label") == std::string::npos;
+  };
+  if (!std::ranges::all_of(tables, is_other)) std::erase_if(tables, is_other);
+  std::ranges::sort(tables);
+  return tables;
+}
 
 LabelFiles sort_label_files(const std::vector<std::string>& paths) {
   LabelFiles files;

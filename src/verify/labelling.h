@@ -17,7 +17,10 @@ struct LabelFiles {
 
 LabelFiles sort_label_files(const std::vector<std::string>& paths);
 
-/// From `tables`; or else from .csv and .tsv files at the top of the folders in `data`; or else
+/// The .csv and .tsv files at the top of the folders.
+std::vector<std::string> tables_in(const std::vector<std::string>& folders);
+
+/// From `tables`; or else from the tables in the folders of `data`; or else
 /// from the names of the pictures' folders. Refuses a table with a class that the model lacks.
 void label_pictures(std::vector<Sample>& samples, const std::vector<std::string>& data,
                     const std::vector<std::string>& tables, const ClassNames& classes,

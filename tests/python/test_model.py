@@ -158,7 +158,7 @@ def test_a_failed_run_names_the_node_and_is_silent(capfd):
         ({"provider": "cpu", "provider_options": {"a": 1}}, "has no options"),
         ({"threads": -1}, "threads is -1"),
         ({"optimization": "most"}, "expected one of none, basic, extended, all"),
-        ({"profile": "/no/such/folder/trace.json"}, "folder does not exist"),
+        ({"profile": "/no/such/folder/trace.json"}, "there is no folder"),
     ],
 )
 def test_explains_wrong_options(options, message):

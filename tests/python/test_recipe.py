@@ -12,6 +12,14 @@ NAMES = ["tench, Tinca tinca", "crème brûlée", "猫 🐈", '"quoted"', "007"]
 LINES = "\n".join(NAMES)
 
 
+def load_recipe(preset_or_path):
+    return _core.Recipe.load(preset_or_path).to_json()
+
+
+def check_recipe(text):
+    return _core.Recipe.from_json(text).to_json()
+
+
 @pytest.fixture
 def file(tmp_path):
     def write(content):
@@ -45,24 +53,24 @@ def test_every_field_survives():
         "task": "embed",
         "labels": [*NAMES, "\n\x00\x1b"],
     }
-    assert json.loads(_core.check_recipe(json.dumps(recipe))) == recipe
+    assert json.loads(check_recipe(json.dumps(recipe))) == recipe
 
 
 def test_the_example_in_the_docs_is_a_recipe():
     page = (Path(__file__).resolve().parents[2] / "docs" / "recipe.md").read_text()
     example = re.search(r"```json(.*?)```", page, re.DOTALL)[1]
-    assert json.loads(_core.check_recipe(example))["labels"] == ["cat", "dog"]
+    assert json.loads(check_recipe(example))["labels"] == ["cat", "dog"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_recipe_file_as_windows_saves_it(encoding, file):
-    preset = _core.load_recipe("imagenet")
-    assert _core.load_recipe(file(preset.replace("\n", "\r\n").encode(encoding))) == preset
+    preset = load_recipe("imagenet")
+    assert load_recipe(file(preset.replace("\n", "\r\n").encode(encoding))) == preset
 
 
 def test_an_unknown_preset_lists_the_known_ones():
     with pytest.raises(ferry.Error, match=r"imagnet: .*imagenet, imagenet-stretch and yolo"):
-        _core.load_recipe("imagnet")
+        load_recipe("imagnet")
 
 
 @pytest.mark.parametrize(
@@ -96,7 +104,7 @@ def test_an_unknown_preset_lists_the_known_ones():
 )
 def test_a_wrong_field_is_named(fields, message, file):
     with pytest.raises(ferry.Error, match=rf"file\.txt: .*{message}"):
-        _core.load_recipe(file(json.dumps({"version": 1, **fields})))
+        load_recipe(file(json.dumps({"version": 1, **fields})))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +119,7 @@ def test_a_wrong_field_is_named(fields, message, file):
 )
 def test_wrong_json(text, message):
     with pytest.raises(ferry.Error, match=message):
-        _core.check_recipe(text)
+        check_recipe(text)
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def test_yolo_preset_is_a_letterbox_in_opencv(size):
     left, top = (round((640 - side) / 2 - 0.1) for side in (width, height))
     boxed = np.full((640, 640, 3), 114, np.float32)
     boxed[top : top + height, left : left + width] = cv2.resize(picture, (width, height))
-    ours = ferry._core.preprocess(picture, ferry._core.load_recipe("yolo"))
+    ours = ferry._core.preprocess(picture, ferry._core.Recipe.load("yolo").to_json())
     assert_array_equal(ours[0], boxed.transpose(2, 0, 1) / 255)
 
 

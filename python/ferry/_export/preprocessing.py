@@ -5,7 +5,8 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ferry._core import Error, load_recipe, read_labels
+from ferry._core import Error, read_labels
+from ferry._pictures import recipe_json
 
 from .errors import fail, refuse
 from .journal import Journal
@@ -36,7 +37,7 @@ def choose_recipe(
     if isinstance(request.recipe, Mapping):
         stated = canonical({"version": 1, **request.recipe})
     elif request.recipe is not None:
-        stated = json.loads(load_recipe(os.fspath(request.recipe)))
+        stated = json.loads(recipe_json(request.recipe))
 
     is_inherited = request.transform is None
     if is_inherited and stated:

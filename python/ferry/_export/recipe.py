@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ferry._core import check_recipe
+from ferry._pictures import recipe_json
 
 from .network import Array
 from .request import Shape
@@ -30,7 +30,7 @@ class Reading:
 
 
 def canonical(recipe: Recipe) -> Recipe:
-    checked: Recipe = json.loads(check_recipe(json.dumps(recipe)))
+    checked: Recipe = json.loads(recipe_json(recipe))
     return checked
 
 

@@ -44,7 +44,8 @@ class ProgramBuilder final : public Tracer {
         values_[operation.output] =
             lowered.trace != nullptr ? lowered.trace(*this) : apply(lowered);
       } catch (const Error& error) {
-        throw Error(operation.op + " node \"" + operation.name + "\": " + error.what());
+        throw Error(operation.op + " node \"" + operation.name + "\": " + error.what(),
+                    error.kind());
       }
     }
     std::vector<ValueId> results;

@@ -107,6 +107,7 @@ class Decoder {
     }
     if (info.opsets.empty()) refuse("names no opset, so it is cut off or damaged; copy it again");
     decode_graph(graph, module.graph());
+    info.weight_files = tensors_.files_read();
     return module;
   }
 

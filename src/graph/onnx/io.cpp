@@ -1,10 +1,13 @@
 #include "graph/onnx/io.h"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/mapped_file.h"
+#include "base/system.h"
 #include "graph/onnx/decode.h"
 #include "graph/onnx/encode.h"
 #include "runtime/header.h"
@@ -57,6 +60,56 @@ class DataFile {
   std::uint64_t size_ = 0;
 };
 
+fs::path weights_file_of(const fs::path& model) { return link_target(model) += ".data"; }
+
+/// A copy or a backup of a model names the same weights, whatever it is called.
+bool keeps_weights_in(const fs::path& file, const fs::path& weights) {
+  std::error_code ignored;
+  if (!is_regular_file(file, ignored) || equivalent(file, weights, ignored)) return false;
+  try {
+    return std::ranges::any_of(read_header(file).external_files, [&](const std::string& name) {
+      return equivalent(file.parent_path() / name, weights, ignored);
+    });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// A model and the file of its weights, encoded.
+class SplitModel {
+ public:
+  SplitModel(const Module& module, const fs::path& weights)
+      : weights_(weights),
+        data_(weights.filename().string()),
+        model_(encode_module(
+            module, [&](const StoredTensor& tensor) { return data_.place(*tensor.dense); })) {
+    if (model_.size() > protobuf_limit) {
+      fail("the model is over protobuf's limit of 2 GB even without its weights");
+    }
+  }
+
+  /// The weights go first, so that the model never names a file that is not there.
+  void add_to(std::vector<OutputFile>& files, const fs::path& path) const {
+    if (data_.size() > 0) files.push_back({weights_, data_.parts(), path});
+    files.push_back({path, model_.parts()});
+  }
+
+  std::uint64_t size() const { return model_.size() + data_.size(); }
+
+ private:
+  fs::path weights_;
+  DataFile data_;
+  Message model_;
+};
+
+fs::path unused_weights_file(const fs::path& model) {
+  std::error_code ignored;
+  for (int number = 1;; ++number) {
+    const fs::path path = link_target(model) += fmt::format(".{}.data", number);
+    if (!exists(fs::symlink_status(path, ignored))) return path;
+  }
+}
+
 }  // namespace
 
 Module read_onnx(const fs::path& path) {
@@ -79,7 +132,36 @@ std::pair<std::string, Tensor> read_onnx_tensor(const fs::path& path) {
   });
 }
 
-std::uint64_t write_onnx(const Module& module, const fs::path& path, ExternalData external) {
+void check_holds_no_weights(const fs::path& file, const fs::path& except_of) {
+  std::error_code ignored;
+  if (!is_regular_file(file, ignored)) return;
+  for (const fs::path& other : list_folder(fs::absolute(file).parent_path())) {
+    const bool is_excepted = canonical(other, ignored) == canonical(except_of, ignored);
+    if (is_excepted || !keeps_weights_in(other, file)) continue;
+    refuse("{}: holds the weights of {}, and the output would replace it; name another",
+           file.string(), other.filename().string());
+  }
+}
+
+void check_weights_file(const fs::path& path, const OutputWriter& writer) {
+  const fs::path model = fs::absolute(link_target(path));
+  std::error_code ignored;
+  if (is_other(fs::status(path, ignored))) {
+    refuse("{}: is a device or a pipe, and the weights need a file beside the model; name a file",
+           path.string());
+  }
+  if (!equivalent(model.parent_path(), fs::absolute(path).parent_path(), ignored)) {
+    refuse(
+        "{}: is a link into another folder, and the weights can lie beside only one of the two; "
+        "name the file itself, {}",
+        path.string(), model.string());
+  }
+  writer.check(weights_file_of(path));
+  check_holds_no_weights(weights_file_of(path), model);
+}
+
+std::uint64_t write_onnx(const Module& module, const fs::path& path, ExternalData external,
+                         const OutputWriter& writer) {
   bool came_external = false;
   const Message whole = encode_module(module, [&](const StoredTensor& tensor) {
     came_external |= tensor.was_external;
@@ -87,22 +169,30 @@ std::uint64_t write_onnx(const Module& module, const fs::path& path, ExternalDat
   });
   if (whole.size() <= protobuf_limit && external != ExternalData::always &&
       !(came_external && external == ExternalData::as_needed)) {
-    write_file(path, whole.parts());
+    writer.write({{path, whole.parts()}});
     return whole.size();
   }
 
-  const fs::path data_path = fs::path(path) += ".data";
-  DataFile data(data_path.filename().string());
-  const Message model =
-      encode_module(module, [&](const StoredTensor& tensor) { return data.place(*tensor.dense); });
-  if (model.size() > protobuf_limit) {
-    fail("{}: the model is over protobuf's limit of 2 GB even without its weights", path.string());
-  }
+  check_weights_file(path, writer);
+  const fs::path weights = weights_file_of(path);
+  const SplitModel split(module, weights);
+  std::vector<OutputFile> files;
+  // Two files cannot be replaced at once. So the model first moves to weights of another name,
+  // which leaves the usual one free.
+  std::optional<SplitModel> interim;
+  const fs::path interim_weights = unused_weights_file(path);
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) refuse("{}: is a folder; name a file", path.string());
-  if (data.size() > 0) write_file(data_path, data.parts());
-  write_file(path, model.parts());
-  return model.size() + data.size();
+  if (exists(path, ignored) && exists(weights, ignored)) {
+    interim.emplace(module, interim_weights).add_to(files, path);
+  }
+  split.add_to(files, path);
+  const auto tidy_up = [&] {
+    if (interim && !keeps_weights_in(path, interim_weights)) fs::remove(interim_weights, ignored);
+  };
+  const Cleanup if_interrupted(tidy_up);
+  writer.write(files);
+  tidy_up();
+  return split.size();
 }
 
 std::string serialize_onnx(const Module& module) {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/file.h"
+#include "base/output.h"
 #include "graph/graph.h"
 
 namespace ferry::graph {
@@ -30,10 +31,19 @@ enum class ExternalData {
   only_if_too_large,
 };
 
-/// Writes the model, and any external data to PATH.data, each under a temporary name first.
-/// Returns the bytes written in all.
+/// Refuses an output that holds the weights of a model in its folder, other than that one.
+void check_holds_no_weights(const std::filesystem::path& file,
+                            const std::filesystem::path& except_of = {});
+
+/// Refuses if the weights of a model at `path` cannot go to a file beside it: because that is
+/// protected, or holds the weights of another model in the folder.
+void check_weights_file(const std::filesystem::path& path, const OutputWriter& writer);
+
+/// Writes the model, and any external data to PATH.data. Whenever it is killed, the model at `path`
+/// is the old one or the new one, and whole. Returns the bytes written in all.
 std::uint64_t write_onnx(const Module& module, const std::filesystem::path& path,
-                         ExternalData external = ExternalData::as_needed);
+                         ExternalData external = ExternalData::as_needed,
+                         const OutputWriter& writer = {});
 
 /// The model with its weights inside. One over 2 GB is refused.
 std::string serialize_onnx(const Module& module);

@@ -127,6 +127,13 @@ std::optional<Kind> kind_within(Kind outer, field::Number number) {
 
 }  // namespace
 
+std::vector<fs::path> TensorReader::files_read() const {
+  std::vector<fs::path> paths;
+  paths.reserve(files_.size());
+  for (const auto& [location, file] : files_) paths.push_back(source_.folder / location);
+  return paths;
+}
+
 const std::shared_ptr<const MappedFile>& TensorReader::open(const std::string& location) {
   std::shared_ptr<const MappedFile>& file = files_[location];
   if (file) return file;

@@ -36,6 +36,8 @@ class TensorReader {
   /// A message that the IR keeps encoded, with its tensors checked and any external data inside.
   std::string self_contained(Bytes message, Kind kind, int level = 0);
 
+  std::vector<std::filesystem::path> files_read() const;
+
  private:
   struct Parts;
 

@@ -82,7 +82,7 @@ Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_v
   try {
     return about(name, [&] { return decode_any(file).finish(options); });
   } catch (const std::bad_alloc&) {
-    fail("{}: there is not enough memory to decode it", name);
+    run_out("{}: there is not enough memory to decode it", name);
   }
 }
 

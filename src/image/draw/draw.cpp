@@ -233,7 +233,7 @@ void draw(Image& image, const Segmentation& segmentation) {
   canvas.draw_labels();
 }
 
-void write_png(const std::filesystem::path& path, const Image& image) {
+void write_png(const std::filesystem::path& path, const Image& image, const OutputWriter& writer) {
   png_image png{.version = PNG_IMAGE_VERSION,
                 .width = static_cast<png_uint_32>(image.width),
                 .height = static_cast<png_uint_32>(image.height),
@@ -244,7 +244,7 @@ void write_png(const std::filesystem::path& path, const Image& image) {
   if (png_image_write_to_memory(&png, file.get(), &size, 0, image.pixels.data(), 0, nullptr) == 0) {
     fail("{}: cannot be written: {}", path.string(), static_cast<const char*>(png.message));
   }
-  write_file(path, {Bytes(file.get(), size)});
+  writer.write({{path, {Bytes(file.get(), size)}}});
 }
 
 }  // namespace ferry

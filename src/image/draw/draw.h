@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <span>
 
+#include "base/output.h"
 #include "ferry/detection.h"
 #include "ferry/image.h"
 
@@ -15,6 +16,6 @@ void draw(Image& image, std::span<const Detection> objects);
 /// Each class but the background in its colour, with its name on it.
 void draw(Image& image, const Segmentation& segmentation);
 
-void write_png(const std::filesystem::path& path, const Image& image);
+void write_png(const std::filesystem::path& path, const Image& image, const OutputWriter& writer);
 
 }  // namespace ferry

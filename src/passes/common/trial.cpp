@@ -82,11 +82,4 @@ verification::SampleSettings samples_for_checks(const graph::Module& module,
   return settings;
 }
 
-void require_folder_of(const std::filesystem::path& output) {
-  if (std::error_code ignored; !is_directory(absolute(output).parent_path(), ignored)) {
-    refuse("{}: cannot be written: there is no folder {}", output.string(),
-           output.parent_path().string());
-  }
-}
-
 }  // namespace ferry::passes

@@ -1,7 +1,6 @@
 // What the steps that must make a model faster do before they write it.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -42,8 +41,5 @@ Timing time_against(double bar, const std::function<Timing()>& time);
 verification::SampleSettings samples_for_checks(const graph::Module& module,
                                                 const std::string& name,
                                                 const AccuracyOptions& options);
-
-/// Refuses an output that could not be written, so that this is said before any long work.
-void require_folder_of(const std::filesystem::path& output);
 
 }  // namespace ferry::passes

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/onnx/io.h"
+#include "passes/common/model_output.h"
 #include "passes/common/trial.h"
 #include "passes/fuse/fuse.h"
 #include "passes/half/half.h"
@@ -53,10 +54,16 @@ std::string what_was_found(const SimplifyReport::Summary& summary) {
 
 class Optimization {
  public:
-  Optimization(const std::filesystem::path& input, const OptimizeOptions& options)
+  Optimization(const std::filesystem::path& input, const std::filesystem::path& output,
+               const OptimizeOptions& options)
       : options_(options),
         name_(input.string()),
         original_(graph::read_onnx(input)),
+        destination_(output, input, original_,
+                     options.fp16 ? ModelOutput::Step::lossy : ModelOutput::Step::exact,
+                     writer_for(options.accuracy),
+                     options.level.empty() ? graph::ExternalData::as_needed
+                                           : graph::ExternalData::only_if_too_large),
         samples_(samples_for_checks(original_, name_, options.accuracy)),
         simplified_(simplify(original_.clone(), name_,
                              {.shapes = options.shapes,
@@ -67,7 +74,7 @@ class Optimization {
         fuser_(simplified_.module, {options.target, options.skip, samples_, options.threads},
                name_) {}
 
-  OptimizeReport write(const std::filesystem::path& output) {
+  OptimizeReport write() {
     const SimplifyReport& simplify_report = simplified_.report;
     report_ = {.target = options_.target,
                .level = options_.level,
@@ -88,11 +95,7 @@ class Optimization {
     report_.nodes_after = result_.graph().all_nodes().size();
     report_.bytes_after = graph::serialized_size(result_);
     report_.is_written = report_.objections.empty() || options_.force;
-    using enum graph::ExternalData;
-    if (report_.is_written) {
-      report_.bytes_after = graph::write_onnx(
-          result_, output, options_.level.empty() ? as_needed : only_if_too_large);
-    }
+    if (report_.is_written) report_.bytes_after = destination_.write(result_);
     return std::move(report_);
   }
 
@@ -182,6 +185,7 @@ class Optimization {
   const OptimizeOptions& options_;
   const std::string name_;
   const Module original_;
+  const ModelOutput destination_;
   const verification::SampleSettings samples_;
   const Simplified simplified_;
   Fuser fuser_;
@@ -194,8 +198,7 @@ class Optimization {
 OptimizeReport optimize(const std::filesystem::path& input, const std::filesystem::path& output,
                         const OptimizeOptions& options) {
   check_request(options);
-  require_folder_of(output);
-  return Optimization(input, options).write(output);
+  return Optimization(input, output, options).write();
 }
 
 }  // namespace ferry

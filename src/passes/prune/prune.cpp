@@ -9,6 +9,7 @@
 #include "graph/onnx/io.h"
 #include "graph/rewriter.h"
 #include "passes/common/layer.h"
+#include "passes/common/model_output.h"
 #include "passes/prune/refit.h"
 #include "passes/prune/stop.h"
 #include "passes/simplify/simplify.h"
@@ -209,9 +210,10 @@ PruneReport prune(const std::filesystem::path& input, const std::filesystem::pat
   // What is wrong with the options or the model is said before any long work.
   passes::check_options(options);
   loaded_provider(options.provider);
-  passes::require_folder_of(output);
   const std::string name = input.string();
   graph::Module original = graph::read_onnx(input);
+  const passes::ModelOutput destination(output, input, original, passes::ModelOutput::Step::lossy,
+                                        passes::writer_for(options.accuracy));
   about(name, [&] { passes::refuse_if_quantized(original); });
   const passes::Simplified simplified = passes::simplify(
       std::move(original), name, {.shapes = options.shapes, .threads = options.threads});
@@ -223,7 +225,7 @@ PruneReport prune(const std::filesystem::path& input, const std::filesystem::pat
   std::ranges::copy(simplified.report.warnings, std::back_inserter(report.warnings));
   std::ranges::copy(judge.warnings(), std::back_inserter(report.warnings));
   report.is_written = report.objections.empty() || options.force;
-  if (report.is_written) report.bytes_after = graph::write_onnx(module, output);
+  if (report.is_written) report.bytes_after = destination.write(module);
   return std::move(report);
 }
 

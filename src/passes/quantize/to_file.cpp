@@ -1,6 +1,7 @@
 // The whole of `ferry quantize`: simplify, quantize, time, and write or decline.
 #include "base/error.h"
 #include "graph/onnx/io.h"
+#include "passes/common/model_output.h"
 #include "passes/common/trial.h"
 #include "passes/quantize/layers.h"
 #include "passes/quantize/quantize.h"
@@ -43,9 +44,10 @@ QuantizeReport quantize(const std::filesystem::path& input, const std::filesyste
   // What is wrong with the options is said before any long work.
   passes::quantization::settings_of(options);
   loaded_provider(options.provider);
-  passes::require_folder_of(output);
   const std::string name = input.string();
   Module original = graph::read_onnx(input);
+  const passes::ModelOutput destination(output, input, original, passes::ModelOutput::Step::lossy,
+                                        passes::writer_for(options.accuracy));
   about(name, [&] { passes::quantization::refuse_if_quantized(original); });
 
   const passes::Simplified simplified = passes::simplify(
@@ -63,7 +65,7 @@ QuantizeReport quantize(const std::filesystem::path& input, const std::filesyste
   report.timing = timing_of(simplified.module, module, judge, options);
   report.objections = objections_to(report);
   report.is_written = report.objections.empty() || options.force;
-  if (report.is_written) report.bytes_after = graph::write_onnx(module, output);
+  if (report.is_written) report.bytes_after = destination.write(module);
   return std::move(report);
 }
 

@@ -3,11 +3,12 @@
 #include "base/error.h"
 #include "graph/onnx/io.h"
 #include "graph/onnx/standard.h"
-#include "passes/common/trial.h"
+#include "passes/common/model_output.h"
 #include "passes/simplify/faults.h"
 #include "passes/simplify/interface.h"
 #include "passes/simplify/spell_out.h"
 #include "verify/reference.h"
+#include "verify/sources.h"
 
 namespace ferry::passes {
 namespace {
@@ -121,14 +122,15 @@ Simplified simplify(Module module, const std::string& name, const SimplifyOption
   return {std::move(result.rewritten.module), std::move(report)};
 }
 
-SimplifyReport simplify_to_file(Module module, const std::string& name,
-                                const std::filesystem::path& output,
-                                const SimplifyOptions& options) {
-  require_folder_of(output);
-  Simplified result = simplify(std::move(module), name, options);
+SimplifyReport simplify_to_file(Module module, const std::filesystem::path& input,
+                                const std::filesystem::path& output, const SimplifyOptions& options,
+                                OutputWriter writer) {
   using enum graph::ExternalData;
-  result.report.after.bytes =
-      graph::write_onnx(result.module, output, options.external_data ? always : as_needed);
+  verification::protect_data(writer, options.data, options.recipe);
+  const ModelOutput destination(output, input, module, ModelOutput::Step::exact, std::move(writer),
+                                options.external_data ? always : as_needed);
+  Simplified result = simplify(std::move(module), input.empty() ? "the model" : input, options);
+  result.report.after.bytes = destination.write(result.module);
   return result.report;
 }
 
@@ -138,7 +140,7 @@ namespace ferry {
 
 SimplifyReport simplify(const std::filesystem::path& input, const std::filesystem::path& output,
                         const SimplifyOptions& options) {
-  return passes::simplify_to_file(graph::read_onnx(input), input.string(), output, options);
+  return passes::simplify_to_file(graph::read_onnx(input), input, output, options);
 }
 
 }  // namespace ferry

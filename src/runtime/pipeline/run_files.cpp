@@ -85,11 +85,7 @@ class FileRun {
       feeder_.emplace(header(), require_recipe(header(), options));
     }
     if (!settings.raw) choose_reading();
-    if (!settings.save_folder.empty()) {
-      make_folder(settings.save_folder);
-      save_paths_ = output_paths(inputs, settings.save_folder, has_one_output() ? ".npy" : ".npz");
-      if (reader_) drawing_paths_ = output_paths(inputs, settings.save_folder, ".png");
-    }
+    if (!settings.save_folder.empty()) prepare_saving(model);
   }
 
   void run(const Work::Consume& report) {
@@ -218,6 +214,19 @@ class FileRun {
     return results;
   }
 
+  void prepare_saving(const fs::path& model) {
+    const fs::path& folder = settings_.save_folder;
+    make_folder(folder);
+    save_paths_ = output_paths(inputs_, folder, has_one_output() ? ".npy" : ".npz");
+    if (reader_) drawing_paths_ = output_paths(inputs_, folder, ".png");
+    protect_model(writer_, model, header());
+    for (const InputFile& input : inputs_) writer_.protect(input.path, "one of the inputs");
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const bool is_drawn = reader_ && inputs_[i].kind == Kind::picture;
+      writer_.check_unprotected((is_drawn ? drawing_paths_ : save_paths_)[i]);
+    }
+  }
+
   /// For a picture's objects or segments.
   void locate(std::size_t index, Prepared& picture, const Tensors& outputs,
               RunResult& result) const {
@@ -231,7 +240,7 @@ class FileRun {
     if (const auto* classes = std::get_if<Segmentation>(&found)) draw(picture.image, *classes);
     result.saved = drawing_paths_[index];
     make_folder(fs::path(result.saved).parent_path());
-    write_png(result.saved, picture.image);
+    write_png(result.saved, picture.image, writer_);
   }
 
   void finish(std::size_t index, const Tensors& outputs, RunResult& result) const {
@@ -256,7 +265,8 @@ class FileRun {
 
   std::string save(const fs::path& path, const Tensors& outputs) const {
     make_folder(path.parent_path());
-    has_one_output() ? write_npy(path, outputs.begin()->second) : write_npz(path, outputs);
+    has_one_output() ? write_npy(path, outputs.begin()->second, writer_)
+                     : write_npz(path, outputs, writer_);
     return path;
   }
 
@@ -268,6 +278,7 @@ class FileRun {
   std::optional<ClassScores> scores_;
   std::optional<OutputReader> reader_;  ///< For the tasks detect and segment.
   std::optional<Session> session_;
+  OutputWriter writer_ = settings_.writer;
   std::vector<std::string> save_paths_;
   std::vector<std::string> drawing_paths_;
 };

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/output.h"
 #include "ferry/model.h"
 #include "runtime/pipeline/input_files.h"
 #include "runtime/tasks/answer.h"
@@ -17,6 +18,7 @@ struct RunSettings {
   int batch = 0;         ///< Pictures in one run of the model. 0 leaves it to ferry.
   bool raw = false;      ///< Give the outputs as they are, whatever the recipe's task.
   std::filesystem::path save_folder;  ///< For pictures with what was found, or else the outputs.
+  OutputWriter writer;                ///< Protects the files that the options were read from.
 };
 
 struct OutputSummary {

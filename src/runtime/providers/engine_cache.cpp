@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/mapped_file.h"
+#include "base/output.h"
 #include "base/system.h"
 
 namespace ferry {

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/isolate.h"
 #include "base/ordered_work.h"
+#include "base/output.h"
 #include "base/temporary_folder.h"
 #include "base/tensor.h"
 #include "base/text.h"

@@ -1,0 +1,36 @@
+// Where a step writes its model.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "base/output.h"
+#include "ferry/accuracy.h"
+#include "graph/onnx/io.h"
+
+namespace ferry::passes {
+
+class ModelOutput {
+ public:
+  /// An exact step may rewrite its model in place. A lossy one would lose the original.
+  enum class Step { exact, lossy };
+
+  /// Refuses, before any work, an output that cannot be written or that would replace a file that
+  /// the step reads: `source`, read from `input`, or what `writer` protects already.
+  ModelOutput(std::filesystem::path output, const std::filesystem::path& input,
+              const graph::Module& source, Step step, OutputWriter writer,
+              graph::ExternalData external = graph::ExternalData::as_needed);
+
+  /// Returns the bytes written.
+  std::uint64_t write(const graph::Module& module) const;
+
+ private:
+  std::filesystem::path path_;
+  OutputWriter writer_;
+  graph::ExternalData external_;
+};
+
+/// One that protects the data, the labels and the recipe.
+OutputWriter writer_for(const AccuracyOptions& options);
+
+}  // namespace ferry::passes
