@@ -46,7 +46,8 @@ Command::Action declare_bundle(Command& command) {
               "Another libonnxruntime.so, with the provider libraries beside it");
   command.flag("--minimal", options.minimal,
                "Add model.ort, and what a reduced build of ONNX Runtime needs");
-  flags::data(command, options.data).help("Inputs for the self-test (generated ones)");
+  flags::data(command, options.data)
+      .help("Inputs to copy into the bundle, for its self-test (generated ones)");
   flags::shape(command, options.shapes);
   flags::recipe(command, arguments->recipe).help("Store this recipe in the bundle's model");
   flags::json(command, arguments->json);

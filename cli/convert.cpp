@@ -38,6 +38,7 @@ void declare_shared(Command& command, Arguments& arguments) {
       .add("--min-snr", options.min_snr_db, "DB",
            "The least signal to error that passes (60; 40 with --fp16; 15 for int8)")
       .between(0, 300);
+  flags::force(command, options.force).help("Write the result even if it cannot be checked");
   flags::threads(command, options.threads);
   flags::json(command, arguments.json);
 }

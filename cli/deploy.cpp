@@ -43,7 +43,11 @@ Command::Action declare_deploy(Command& command) {
            "Those that may be kept (fp32,fp16,bf16,int8)")
       .comma_separated();
   command.add("--speedup", options.speedup, "X", "Also try the model pruned to be X times as fast");
-  flags::force(command, options.force).help("Keep a model even if all are past the budget");
+  flags::force(command, options.force)
+      .help("Keep a model even if it is unchecked, or all are past the budget");
+  command.flag(
+      "--include-samples", options.include_samples,
+      "Put some of --data in the folder: thumbnails in the report, a bundle's self-test inputs");
   flags::provider(command, options.providers)
       .help("The providers to time, beside cpu (ferry, and the one that auto picks)");
   flags::threads(command, options.threads);

@@ -93,7 +93,8 @@ Argument data(Command& command, std::vector<std::string>& paths) {
 }
 
 Argument force(Command& command, bool& force) {
-  return command.flag("--force", force, "Write the result even if it is slower or past the budget");
+  return command.flag("--force", force,
+                      "Write the result even if it is slower, past the budget or unchecked");
 }
 
 Argument max_drop(Command& command, double& points) { return max_drop_of(command, points); }

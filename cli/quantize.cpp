@@ -39,7 +39,8 @@ Command::Action declare_quantize(Command& command) {
   command.add("--percentile", options.percentile, "P", "For --ranges percentile (99.999)");
   command.add("--rounding", options.rounding, "RULE",
               "How weights are rounded: compensated or nearest (compensated)");
-  command.flag("--reduce-range", options.reduce_range, "7-bit weights, on which no CPU saturates");
+  command.flag("--reduce-range", options.reduce_range,
+               "7-bit weights also for aarch64, tensorrt and ncnn, so that x86 can run the file");
   command.add("--keep-float", options.keep_float, "A,B", "Layers to leave in float")
       .comma_separated();
   add_step_flags(command, *arguments);

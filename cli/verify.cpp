@@ -15,6 +15,7 @@ Command::Action declare_verify(Command& command) {
     std::string second;
     VerifyOptions options;
     std::string recipe;
+    bool force = false;
     bool json = false;
   };
   const auto arguments = std::make_shared<Arguments>();
@@ -34,6 +35,7 @@ Command::Action declare_verify(Command& command) {
       .add("--min-snr", options.min_snr_db, "DB",
            "The least signal to error that passes (by precision: 80 for float32)")
       .between(0, 300);
+  flags::force(command, arguments->force).help("Exit with 0 also if nothing could be compared");
   flags::threads(command, options.threads);
   flags::json(command, arguments->json);
 
@@ -43,8 +45,10 @@ Command::Action declare_verify(Command& command) {
     const VerifyReport report = verify(arguments->first, arguments->second, chosen);
     fmt::print("{}", arguments->json ? verification::to_json_text(report) + "\n"
                                      : verification::to_text(report));
-    return report.comparison.verdict == Comparison::Verdict::differs ? Status::failed
-                                                                     : Status::done;
+    using enum Comparison::Verdict;
+    const Comparison::Verdict verdict = report.comparison.verdict;
+    return verdict == agrees || (verdict == unchecked && arguments->force) ? Status::done
+                                                                           : Status::failed;
   };
 }
 

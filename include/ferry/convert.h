@@ -22,11 +22,12 @@ struct ConvertOptions {
   bool fp16 = false;                 ///< Stores the weights in half the bytes.
   std::optional<Recipe> recipe;      ///< For the header and for pictures, in place of the model's.
 
-  // What the result is checked on, besides generated inputs. See VerifyOptions.
+  // What the result is checked on, in place of generated inputs. See VerifyOptions.
   std::vector<std::string> data;
   std::vector<Tensors> samples;
   std::optional<double> min_snr_db;
   int threads = 0;
+  bool force = false;  ///< Writes a result that could not be checked.
 };
 
 struct ConvertReport {
@@ -47,8 +48,11 @@ struct ConvertReport {
   std::size_t int8_layers = 0;
   std::size_t changed_scales = 0;  ///< The int8 layers whose ONNX scales ncnn could not keep.
 
-  Comparison check;  ///< It agrees, or is unchecked: a result that differs is never written.
+  Comparison check;  ///< It agrees, or was forced: a result that differs is never written.
   std::vector<std::string> warnings;
+
+  Comparison phone_check;  ///< With 16-bit storage, which ncnn uses on ARM by default.
+  std::vector<std::string> float32_layers;  ///< Those that the .param keeps out of 16 bits.
 };
 
 /// Simplifies an ONNX model, lowers it to ncnn, runs the result in ncnn against ONNX Runtime, and

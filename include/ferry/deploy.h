@@ -32,17 +32,22 @@ struct DeployOptions {
 
   /// Those that may be kept, of "fp32", "fp16", "bf16" and "int8"; or all.
   std::vector<std::string> precisions;
-  bool force = false;                  ///< Keeps one of them even if all are past the budget.
+  /// Keeps one of them even if all are past the budget, or the model cannot be checked.
+  bool force = false;
   std::vector<std::string> providers;  ///< To time on, beside "cpu". None is those that suit.
   int threads = 0;
   double seconds = 2;  ///< For which each candidate is timed.
 
   std::function<void(const std::string& doing)> on_step;  ///< Called as each step begins.
+
+  /// Puts some of the data in the folder: thumbnails in the report, and a bundle's self-test
+  /// inputs.
+  bool include_samples = false;
 };
 
 struct DeployReport {
   struct Step {
-    enum class Outcome { passed, unchecked, declined, skipped };
+    enum class Outcome { passed, unchecked, declined, skipped, failed };
 
     std::string name;
     Outcome outcome = Outcome::passed;
@@ -65,6 +70,8 @@ struct DeployReport {
     bool is_fused = false;
     bool is_pruned = false;
     std::map<std::string, std::string> provider_options;
+
+    double spread_ms() const { return p90_ms - median_ms; }
   };
 
   struct Layer {

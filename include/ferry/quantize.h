@@ -21,7 +21,9 @@ struct QuantizeOptions {
   double percentile = 99.999;  ///< The share of values that "percentile" keeps in range.
   /// "compensated" offsets each weight's error with the weights after it; or "nearest".
   std::string rounding = "compensated";
-  bool reduce_range = false;            ///< 7-bit weights, on which no CPU saturates.
+  /// Weights have 7 bits, on which no CPU saturates, unless the target is "aarch64", "tensorrt" or
+  /// "ncnn". This keeps them to 7 there too.
+  bool reduce_range = false;
   std::vector<std::string> keep_float;  ///< Layers to leave alone, by node or output name.
 
   /// Another machine: "x86_64", "aarch64", "openvino", "tensorrt" or "ncnn". Empty is this one.

@@ -48,6 +48,7 @@ void bind_deploy(nb::module_& module) {
       .def_rw("runtime", &DeployOptions::runtime)
       .def_rw("precisions", &DeployOptions::precisions)
       .def_rw("speedup", &DeployOptions::speedup)
+      .def_rw("include_samples", &DeployOptions::include_samples)
       .def_rw("force", &DeployOptions::force)
       .def_rw("providers", &DeployOptions::providers)
       .def_rw("threads", &DeployOptions::threads)

@@ -7,6 +7,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
 #include <variant>
 
 #include "arrays.h"
@@ -160,7 +161,10 @@ void translate_error(const std::exception_ptr& exception, void* type) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    PyErr_SetObject(static_cast<PyObject*>(type), text_of(error.what()).ptr());
+    constexpr std::array kinds = {"bad_input", "failed", "no_resources", "internal"};
+    const nb::object raised = nb::handle(static_cast<PyObject*>(type))(text_of(error.what()));
+    raised.attr("_kind") = kinds.at(static_cast<std::size_t>(error.kind()));  // For _bridge.py.
+    PyErr_SetObject(static_cast<PyObject*>(type), raised.ptr());
   }
 }
 

@@ -72,14 +72,15 @@ nb::tuple convert_file(const fs::path& model, const fs::path& prefix, const std:
                        const std::vector<fs::path>& data,
                        const std::vector<std::map<std::string, nb::object>>& samples,
                        const std::optional<Recipe>& recipe, std::optional<double> min_snr_db,
-                       int threads) {
+                       int threads, bool force) {
   ConvertOptions options{.to = to,
                          .shapes = shapes,
                          .outputs = outputs,
                          .fp16 = fp16,
                          .data = Words(data.begin(), data.end()),
                          .min_snr_db = min_snr_db,
-                         .threads = threads};
+                         .threads = threads,
+                         .force = force};
   for (const auto& arrays : samples) options.samples.push_back(to_tensors(arrays));
   options.recipe = recipe;
   const ConvertReport report = without_gil([&] { return convert(model, prefix, options); });
@@ -96,7 +97,7 @@ void bind_reports(nb::module_& module) {
   module.def("convert", &convert_file, nb::arg("model"), nb::arg("prefix"), nb::arg("to"),
              nb::arg("shapes"), nb::arg("outputs"), nb::arg("fp16"), nb::arg("data"),
              nb::arg("samples"), nb::arg("recipe").none(), nb::arg("min_snr_db").none(),
-             nb::arg("threads"));
+             nb::arg("threads"), nb::arg("force"));
   module.def("inspect", &inspect_file, nb::arg("model"), nb::arg("shapes"), nb::arg("provider"),
              nb::arg("html").none());
   module.def("bundle", &bundle_file, nb::arg("model"), nb::arg("folder"), nb::arg("target"),

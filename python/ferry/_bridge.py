@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from ferry._core import Error
 from ferry._export import run
-from ferry._export.errors import FailedError
+from ferry._export.errors import lack_of_resources
 from ferry._export.request import Request
 from ferry._ncnn_runner import Runner
 
@@ -74,11 +74,18 @@ def _answer(task: str, arguments: dict[str, Any], verbose: bool) -> dict[str, An
     except Exception as error:
         if verbose:
             traceback.print_exc()
-        if isinstance(error, Error):
-            kind = "failed" if isinstance(error, FailedError) else "bad_input"
-            return {"error": str(error), "kind": kind}
-        advice = "" if verbose else "; -v shows where"
-        return {"error": f"{type(error).__name__}: {error}{advice}", "kind": "failed"}
+        return _describe(error, verbose)
+
+
+def _describe(error: Exception, verbose: bool) -> dict[str, str]:
+    """The message, and the kind of ferry::Error."""
+    if isinstance(error, Error):
+        return {"error": str(error), "kind": getattr(error, "_kind", "bad_input")}
+    if lack := lack_of_resources(error):
+        return {"error": lack, "kind": "no_resources"}
+    advice = "" if verbose else "; -v shows where"
+    message = f"internal error in ferry: {type(error).__name__}: {error}{advice}"
+    return {"error": message, "kind": "internal"}
 
 
 def _stop(*_: object) -> NoReturn:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, shape_arguments, split_data
@@ -30,6 +30,8 @@ class ConvertReport(CheckedReport):
     layers: dict[str, int]
     int8_layers: int
     changed_scales: int
+    phone_check: dict[str, Any]
+    float32_layers: list[str]
     warnings: list[str]
 
 
@@ -45,6 +47,7 @@ def convert(
     recipe: RecipeSource | None = None,
     min_snr_db: float | None = None,
     threads: int = 0,
+    force: bool = False,
 ) -> ConvertReport:
     """Writes PREFIX.param, PREFIX.bin and PREFIX.h, once ncnn has given the model's answers.
 
@@ -55,10 +58,11 @@ def convert(
         shapes: New shapes for inputs, as in `{"image": [1, 3, "height", "width"]}`.
         outputs: The values to cut the graph at, in place of its outputs.
         fp16: Whether to store the weights as 16-bit floats.
-        data: What to check on besides generated inputs: paths, or dicts of arrays by input.
+        data: What to check on, in place of generated inputs: paths, or dicts of arrays by input.
         recipe: For the header and for pictures, in place of the model's own.
         min_snr_db: The least signal to error that passes, in place of the precision's.
         threads: For the check. 0 is one for each CPU that the process may use.
+        force: Whether to write a result that could not be checked.
     """
     paths, samples = split_data(data)
     encoded, text = _core.convert(
@@ -73,6 +77,7 @@ def convert(
         recipe_of(recipe),
         min_snr_db,
         threads,
+        bool(force),
     )
     fields = json.loads(encoded)
     for side in ("inputs", "outputs"):

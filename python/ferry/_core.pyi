@@ -55,6 +55,7 @@ def convert(
     recipe: Recipe | None,
     min_snr_db: float | None,
     threads: int,
+    force: bool,
 ) -> tuple[str, bytes]: ...
 def verify(
     first: _Path,
@@ -227,6 +228,7 @@ class DeployOptions:
     precisions: list[str]
     speedup: float
     force: bool
+    include_samples: bool
     providers: list[str]
     threads: int
     seconds: float

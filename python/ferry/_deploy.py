@@ -66,6 +66,7 @@ def deploy(
     precisions: Sequence[Literal["fp32", "fp16", "bf16", "int8"]] = (),
     speedup: float | None = None,
     force: bool = False,
+    include_samples: bool = False,
     providers: Sequence[str] = (),
     threads: int = 0,
     seconds: float = 2,
@@ -80,6 +81,7 @@ def deploy(
         data: Paths, or dicts of arrays by input, to calibrate and judge on.
         labels: The class names in class order; or a file of them, a CSV file of each picture's
             class, or a list of both files.
+        include_samples: Put some of the data in the folder, which is otherwise free of it.
 
     Raises:
         ferry.Error: Bad input, or a check that failed. The folder is as it was.
@@ -93,6 +95,7 @@ def deploy(
     options.precisions = words(precisions)
     options.speedup = speedup or 0
     options.force = bool(force)
+    options.include_samples = bool(include_samples)
     options.providers = words(providers)
     options.threads = threads
     options.seconds = seconds

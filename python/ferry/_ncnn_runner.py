@@ -16,6 +16,7 @@ from ferry._core import Error
 from ferry._export.errors import FailedError
 
 _FLOAT16_TAG = (0x01306B47).to_bytes(4, "little")
+_AS_STORED = 1
 
 _address_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -56,6 +57,7 @@ class Runner:
 
     def load(self, param: str, weights: str, threads: int) -> bool:
         """Returns whether any weights are stored as float16."""
+        self._extractor = None  # Its blobs are in the old net's memory.
         self._net = net = self._ncnn.Net()
         # The same arithmetic on every CPU: on ARM, ncnn would compute in 16 bits.
         net.opt.use_fp16_storage = net.opt.use_fp16_packed = net.opt.use_fp16_arithmetic = False
@@ -101,7 +103,8 @@ class Runner:
             )
         return has_float16
 
-    def feed(self, blobs: list[str], file: str, keeps_blobs: bool) -> None:
+    def feed(self, blobs: list[str], file: str, keeps_blobs: bool, halved: list[str]) -> None:
+        """The blobs in `halved`, which are in the order of their making, go through 16 bits."""
         self._extractor = self._net.create_extractor()
         self._extractor.set_light_mode(not keeps_blobs)
         with np.load(file) as arrays:
@@ -109,6 +112,13 @@ class Runner:
                 array = arrays[str(number)]
                 # A layer that works in place needs a Mat that owns its elements.
                 self._extractor.input(os.fsencode(blob), self._ncnn.Mat(array).clone())
+        for name in map(os.fsencode, halved):
+            status, stored = self._extractor.extract(name, _AS_STORED)
+            if status == 0 and stored.elemsize == 4 * stored.elempack:  # Not int8.
+                with np.errstate(over="ignore"):
+                    rounded = np.array(self._extractor.extract(name)[1]).astype(np.float16)
+                array = rounded.astype(np.float32)
+                self._extractor.input(name, self._ncnn.Mat(array).clone())
 
     def extract(self, blobs: list[str], file: str) -> None:
         arrays = []

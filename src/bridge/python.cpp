@@ -63,6 +63,12 @@ json convert_strings(json value, std::string (*convert)(std::string_view)) {
   return value;
 }
 
+Error::Kind kind_named(const std::string& name) {
+  if (name == "bad_input") return Error::Kind::bad_input;
+  if (name == "no_resources") return Error::Kind::no_resources;
+  return name == "internal" ? Error::Kind::internal : Error::Kind::failed;
+}
+
 ChildProcess start(const std::string& python) {
   const std::string package = python_package().string();
   try {
@@ -96,8 +102,7 @@ json PythonChild::call(const std::string& task, const json& arguments) {
   }
   const json reply = convert_strings(json::parse(*line), narrow);
   if (reply.contains("error")) {
-    throw Error(reply.at("error"),
-                reply.at("kind") == "bad_input" ? Error::Kind::bad_input : Error::Kind::failed);
+    throw Error(reply.at("error"), kind_named(reply.at("kind")));
   }
   return reply.at("result");
 }

@@ -9,6 +9,7 @@
 #include "bundle/folder.h"
 #include "runtime/model_recipe.h"
 #include "runtime/picture_feeder.h"
+#include "verify/agreement.h"
 #include "verify/recording.h"
 #include "verify/tolerance.h"
 
@@ -18,8 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t most_samples = 4;
-/// Another CPU rounds and sums in another order, which a broken one does far worse than.
-constexpr double strictest_snr_db = 60;
 
 bool takes_pictures(const ModelHeader& header) {
   try {
@@ -82,20 +81,27 @@ std::vector<std::string> store_answers(const graph::Module& module, const ModelH
   if (options.data.empty() && options.shapes.empty() && takes_pictures(header)) {
     write_test_picture(settings.data.emplace_back(scratch.path() / "rings.bmp"));
   }
-  verification::Recording recording = verification::record(module, header.name, settings, {});
-  if (!recording.failure.empty()) {
+  const verification::Agreement agreement(module.clone(), {});
+  verification::Recording recording = record(agreement.model(), header.name, settings, {});
+  if (recording.answers.empty()) {
     return {"the self-test will only load the model, and check no answer: " + recording.failure};
   }
-  // One generated sample shows as much as several.
-  recording.answers.resize(
-      std::min(recording.answers.size(), options.data.empty() ? 1 : most_samples));
+  // One generated sample shows as much as several. But one of another scale has woken an output.
+  std::vector<verification::Answer>& answers = recording.answers;
+  const auto is_usual = [](const verification::Answer& each) { return each.only_for.empty(); };
+  const auto usual_end = std::ranges::find_if_not(answers, is_usual);
+  const std::ptrdiff_t wanted = options.data.empty() ? 1 : most_samples;
+  answers.erase(answers.begin() + std::min(wanted, usual_end - answers.begin()), usual_end);
 
   fs::create_directories(bundle / answers_folder);
-  for (const auto& [sample, outputs] : recording.answers) {
+  for (const auto& [sample, outputs, only_for] : recording.answers) {
     const std::size_t number = manifest.samples.size();
     const std::string answer = fmt::format("{}outputs-{}.npz", answers_folder, number);
     Tensors numeric;
-    for (const TensorInfo& output : header.outputs) numeric[output.name] = outputs.at(output.name);
+    for (const TensorInfo& output : header.outputs) {
+      if (only_for.empty() || only_for.contains(output.name))
+        numeric[output.name] = outputs.at(output.name);
+    }
     write_npz(bundle / answer, numeric);
     manifest.samples.push_back(
         {store_input(sample, fmt::format("{}input-{}", answers_folder, number), bundle), answer});
@@ -104,11 +110,15 @@ std::vector<std::string> store_answers(const graph::Module& module, const ModelH
   if (verification::has_random_operators(module)) {
     return {"the model draws random numbers, so the self-test will run it and compare nothing"};
   }
-  const verification::Precision precision = verification::is_quantized(module)
-                                                ? verification::Precision::int8
-                                                : verification::float_precision(module);
-  manifest.min_snr_db = std::min(strictest_snr_db, verification::min_snr_db(precision));
+  manifest.min_snr_db = std::min(verification::least_snr_db_across_engines,
+                                 min_snr_db(verification::precision_across_engines(module)));
+  for (const verification::OutputTraits& output : agreement.outputs()) {
+    if (output.is_probability) manifest.probabilities.push_back(output.name);
+  }
   std::erase_if(recording.notes, [](const auto& note) { return !note.starts_with("left out"); });
+  if (!recording.failure.empty()) {
+    recording.notes.push_back("the self-test shows little: " + recording.failure);
+  }
   return recording.notes;
 }
 

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "runtime/exact_int8.h"
 #include "runtime/ort.h"
+#include "runtime/session_options.h"
 
 namespace ferry::bundling {
 namespace {
@@ -52,27 +53,30 @@ OperatorVersions parse_config(const std::string& text) {
 
 void write_ort_model(const std::filesystem::path& onnx, const std::string& target,
                      const std::filesystem::path& path) {
-  OrtSessionOptions* settings = nullptr;
-  check(ort().CreateSessionOptions(&settings));
-  const OrtPointer<OrtSessionOptions> owner(settings, ort().ReleaseSessionOptions);
+  const ModelFile file(onnx);
+  // That one would lay the weights out for the width of this machine's vectors.
+  const auto owner = new_session_options(ort_library(), file.header(), Options::Optimization::all,
+                                         {"NchwcTransformer"});
+  OrtSessionOptions* settings = owner.get();
   const auto set = [&](const char* key, const char* value) {
     check(ort().AddSessionConfigEntry(settings, key, value));
   };
-  check(ort().SetIntraOpNumThreads(settings, 1));
-  check(ort().SetSessionLogSeverityLevel(settings, ORT_LOGGING_LEVEL_FATAL));
   check(ort().SetOptimizedModelFilePath(settings, path.c_str()));
   set("session.save_model_format", "ORT");
-  // It would lay the weights out for the width of this machine's vectors.
-  set("optimization.disable_specified_optimizers", "NchwcTransformer");
   // ARM's kernels take signed activations as they are; x86's want them unsigned.
   set("session.qdqisint8allowed", target == "aarch64" ? "1" : "0");
-  if (target == "x86_64")
-    ExactInt8(read_header(onnx), Options::Optimization::all).add_to(ort_library(), settings);
+  const bool may_saturate = target == "x86_64" && can_saturate(file);
+  if (may_saturate) ask_for_exact_int8(ort_library(), settings);
   OrtSession* session = nullptr;
   about("the model cannot be written in .ort format", [&] {
     check(ort().CreateSession(ort_library().environment, onnx.c_str(), settings, &session));
   });
   ort().ReleaseSession(session);
+  if (may_saturate && can_saturate(ModelFile(path))) {
+    refuse(
+        "in .ort format its int8 weights would saturate on x86 without VNNI; quantize it again "
+        "with `ferry quantize`, or leave out --minimal");
+  }
 }
 
 std::string to_config(const OperatorVersions& operators) {

@@ -65,6 +65,7 @@ add_library(ferry_engine STATIC
   rewrite/contraction.cpp
   rewrite/expand.cpp
   rewrite/gelu.cpp
+  rewrite/layer_norm.cpp
   rewrite/products.cpp
 )
 target_include_directories(ferry_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

@@ -55,6 +55,15 @@ void Engine::run(const Region& region, Host& host) {
   idle_workspaces_.push_back(std::move(workspace));
 }
 
+void Engine::release_idle_memory() {
+  // Less is not worth planning again for.
+  constexpr std::size_t least_bytes = std::size_t{32} << 20;
+  const std::lock_guard lock(mutex_);
+  std::erase_if(idle_workspaces_, [](const std::unique_ptr<Workspace>& idle) {
+    return idle->bytes() >= least_bytes;
+  });
+}
+
 void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
   const Network& network = region.network;
   workspace.signature().clear();

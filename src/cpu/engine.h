@@ -70,6 +70,9 @@ class Engine {
 
   void run(const Region& region, Host& host);
 
+  /// Frees the large workspaces that no run is using, and the plans in them.
+  void release_idle_memory();
+
   /// The time that each layer has taken, in the order of their first runs.
   std::vector<LayerProfile> profile() const;
 

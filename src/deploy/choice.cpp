@@ -12,8 +12,12 @@ namespace {
 
 using Candidate = DeployReport::Candidate;
 
-/// A smaller gain is within the noise of timing, and is not worth any accuracy.
-constexpr double least_gain = 1.05;
+/// Accuracy is traded only for a gain of 5% or more that is larger than the two timings' spreads.
+bool is_clearly_faster(const Candidate& rival, const Candidate& exact) {
+  constexpr double least_speedup = 1.05;
+  return rival.median_ms * least_speedup <= exact.median_ms &&
+         exact.median_ms - rival.median_ms > rival.spread_ms() + exact.spread_ms();
+}
 
 /// The fastest of the candidates that pass the test; or null.
 const Candidate* fastest(std::span<const Candidate> candidates, const auto& passes) {
@@ -112,13 +116,14 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
                                    "speak for {}; time it there with ferry bench",
                                    kind, options.target));
   }
-  if (rival->median_ms * least_gain <= exact->median_ms) {
+  if (is_clearly_faster(*rival, *exact)) {
     return keep(rival, fmt::format("{} is within the budget, and takes {} where {} takes {}{}",
                                    kind, timed(*rival), given, timed(*exact), and_int8(*rival)));
   }
   std::string reason = fmt::format(
-      "{} is within the budget but not clearly faster here: it takes {}, and {} takes {}", kind,
-      timed(*rival), given, timed(*exact));
+      "{} is within the budget but not clearly faster here: it takes {}, and {} takes {}, with "
+      "spreads of {:.2g} and {:.2g} ms",
+      kind, timed(*rival), given, timed(*exact), rival->spread_ms(), exact->spread_ms());
   if (rival->precision != "int8") return keep(exact, reason + and_int8(*rival));
   if (!has_dot_product(best_isa())) reason += " (this CPU has no 8-bit dot product, such as VNNI)";
   return keep(exact, reason + "; for the smaller file, use --precision int8");

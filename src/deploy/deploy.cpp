@@ -80,11 +80,16 @@ class Deployment {
     options_.accuracy.recipe.reset();  // The model has it now, with its labels.
     add_form(simplified);
     if (report_.steps.back().outcome == Step::Outcome::unchecked) {
-      report_.reason = "the model cannot be run here, so it was neither timed nor quantized";
+      const std::string& why = report_.steps.back().check;
+      report_.reason = "the model cannot be checked here, so it was neither timed nor quantized";
       if (!allows(options_, forms_.front().precision)) {
-        fail("{}: {}; {}", report_.source, report_.reason, report_.steps.back().check);
+        fail("{}: {}; {}", report_.source, report_.reason, why);
       }
-      report_.warnings.push_back("the model is not checked: " + report_.steps.back().check);
+      if (!options_.force) {
+        fail("{}: nothing was written, since it is {}; --force deploys it as it is", report_.source,
+             why);
+      }
+      report_.warnings.push_back("the model is not checked: " + why);
       keep(forms_.front(), "auto");
       return publish();
     }
@@ -125,7 +130,11 @@ class Deployment {
     const verification::Judge judge(simplified, options_.accuracy, options_.threads,
                                     report_.source);
     std::ranges::copy(judge.warnings(), std::back_inserter(report_.warnings));
-    const bool can_be_judged = !verification::has_random_operators(simplified);
+    if (!judge.unchecked().empty()) {
+      report_.warnings.push_back("accuracy was not judged, since " + judge.unchecked());
+    }
+    const bool can_be_judged =
+        !verification::has_random_operators(simplified) && judge.unchecked().empty();
 
     const std::optional<graph::Module> fused =
         take("fusing", [&] { return optimize_step(simplified, report_.source, options_); });
@@ -189,7 +198,7 @@ class Deployment {
     const std::optional<graph::Module> quantized = take("quantizing", [&] {
       Made made = quantize_step(module, judge, report_.source, options_);
       if (is_pruned) made.step.result = "once pruned, " + made.step.result;
-      int8_warnings_[is_pruned].swap(made.warnings);
+      if (made.module) int8_warnings_[is_pruned].swap(made.warnings);
       return made;
     });
     if (quantized) add_form(*quantized, is_fused, is_pruned);
@@ -232,6 +241,7 @@ class Deployment {
     try {
       keep(form_of(candidate), options_.target.empty() ? candidate.provider : "auto");
     } catch (const Error& error) {
+      rethrow_if_ours(error);
       const DeployReport::Candidate first = report_.candidates.front();
       if (is_exact(candidate, first) || !allows(options_, first.precision)) throw;
       const std::string why =
@@ -294,7 +304,7 @@ class Deployment {
     report_.files.assign(names.begin(), names.end());
     write_file(made_ / "report.json",
                {as_bytes(to_json_text(report_, /*is_indented=*/true) + "\n")});
-    write_file(made_ / "report.html", {as_bytes(to_html(report_))});
+    write_file(made_ / "report.html", {as_bytes(to_html(report_, options_.include_samples))});
     destination.publish(made_, spared);
     return std::move(report_);
   }

@@ -149,10 +149,10 @@ std::string layers(const DeployReport& report) {
       table(R"(<th>Layer<th>Operator<th>Kernel<th class="n">ms<th class="n">Share<th>)", rows));
 }
 
-std::string card(const Accuracy::Change& change) {
+std::string card(const Accuracy::Change& change, bool with_thumbnail) {
   std::string picture;
   try {
-    if (change.is_picture) {
+    if (change.is_picture && with_thumbnail) {
       picture = fmt::format(R"(<img src="{}" alt="">)", thumbnail_url(change.sample));
     }
   } catch (const Error& error) {
@@ -173,7 +173,7 @@ std::string card(const Accuracy::Change& change) {
 }
 
 /// Those of the model that was kept, or if that is exact, of the fastest that was passed over.
-std::string changes(const DeployReport& report) {
+std::string changes(const DeployReport& report, bool with_thumbnails) {
   constexpr std::size_t most_shown = 30;
   const Candidate* shown = kept_candidate(report);
   const auto has_top1 = [](const Candidate& each) { return each.accuracy && each.accuracy->top1; };
@@ -188,12 +188,16 @@ std::string changes(const DeployReport& report) {
   const Accuracy::Top1& top1 = *shown->accuracy->top1;
   const std::span all = top1.changes;
   std::string cards;
-  for (const auto& change : all.first(std::min(all.size(), most_shown))) cards += card(change);
+  for (const auto& change : all.first(std::min(all.size(), most_shown)))
+    cards += card(change, with_thumbnails);
   std::string remark =
       fmt::format("With {}{}, {}.", name_of(*shown), shown->is_kept ? "" : ", which was not kept",
                   verification::describe(*shown->accuracy));
   if (top1.labelled > 0 && !all.empty()) remark += " Green is the right answer.";
   if (all.size() > most_shown) remark += fmt::format(" report.json lists all {}.", all.size());
+  if (!with_thumbnails && !all.empty() && all.front().is_picture) {
+    remark += " --include-samples would show the pictures.";
+  }
   const std::string title = all.empty()      ? "No answer changed"
                             : shown->is_kept ? "Answers that changed"
                                              : "Answers that " + name_of(*shown) + " would change";
@@ -202,7 +206,7 @@ std::string changes(const DeployReport& report) {
 
 }  // namespace
 
-std::string to_html(const DeployReport& report) {
+std::string to_html(const DeployReport& report, bool with_thumbnails) {
   const Candidate* kept = kept_candidate(report);
   const std::string choice = !report.target.empty() ? report.precision + " for " + report.target
                              : kept != nullptr      ? name_of(*kept)
@@ -213,8 +217,8 @@ std::string to_html(const DeployReport& report) {
                               {"reason", escaped(report.reason)},
                               {"tiles", tiles(report)},
                               {"warnings", warnings(report)},
-                              {"sections", candidates(report) + steps(report) + changes(report) +
-                                               layers(report)},
+                              {"sections", candidates(report) + steps(report) +
+                                               changes(report, with_thumbnails) + layers(report)},
                               {"version", FERRY_VERSION},
                               {"conditions", escaped(conditions_of(report))}});
 }

@@ -9,6 +9,7 @@
 #include "runtime/bench/layer_times.h"
 #include "runtime/bench/timing.h"
 #include "runtime/providers.h"
+#include "runtime/run_limits.h"
 #include "runtime/session.h"
 #include "verify/tolerance.h"
 
@@ -60,6 +61,7 @@ std::string why_refused(const Form& form, const std::string& provider) {
                           Session::Voice::quiet);
     return {};
   } catch (const Error& error) {
+    rethrow_if_ours(error);
     // The file's temporary name would mean nothing to the user.
     const std::string message = error.what();
     const std::string prefix = form.file.string() + ": ";
@@ -75,8 +77,8 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
   std::list<Session> sessions;
   std::vector<std::function<void()>> runs;
   const auto enter = [&](const Form& form, const std::string& provider) {
-    const Session& session =
-        sessions.emplace_back(ModelFile(form.file), options_for(form, provider, options_.threads));
+    const Session& session = sessions.emplace_back(ModelFile(form.file, report.source),
+                                                   options_for(form, provider, options_.threads));
     session.run(inputs_);
     DeployReport::Candidate candidate{.precision = form.precision,
                                       .provider = provider,
@@ -99,9 +101,11 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
   };
   for (const Form& form : forms_) {
     for (const std::string& provider : form.providers) {
+      if (provider == RunLimits::of(read_header(form.file)).avoided_provider) continue;
       try {
         enter(form, provider);
       } catch (const Error& error) {
+        rethrow_if_ours(error);
         if (runs.empty()) throw;
         report.warnings.push_back(
             fmt::format("{} on {} is left out: {}", form.precision, provider, error.what()));

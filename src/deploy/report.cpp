@@ -48,7 +48,7 @@ std::string candidates_text(const DeployReport& report) {
 }  // namespace
 
 std::string_view to_string(DeployReport::Step::Outcome outcome) {
-  constexpr std::array words = {"passed", "unchecked", "declined", "skipped"};
+  constexpr std::array words = {"passed", "unchecked", "declined", "skipped", "failed"};
   return words.at(static_cast<std::size_t>(outcome));
 }
 
@@ -82,8 +82,10 @@ const Candidate* kept_candidate(const DeployReport& report) {
 std::string to_text(const DeployReport& report) {
   std::string text;
   for (const DeployReport::Step& step : report.steps) {
-    const bool is_skipped = step.outcome == Step::Outcome::skipped;
-    text += row(step.name, (is_skipped ? "skipped: " : "") + step.result);
+    const bool has_made_nothing = step.outcome >= Step::Outcome::skipped;
+    text += row(step.name, has_made_nothing
+                               ? fmt::format("{}: {}", to_string(step.outcome), step.result)
+                               : step.result);
     if (!step.check.empty()) text += row("", step.check);
   }
   const Candidate* kept = kept_candidate(report);

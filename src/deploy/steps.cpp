@@ -22,6 +22,7 @@
 #include "verify/interface.h"
 #include "verify/labelling.h"
 #include "verify/report.h"
+#include "verify/shipping.h"
 #include "verify/tolerance.h"
 
 namespace ferry::deployment {
@@ -43,11 +44,20 @@ void adopt_recipe(graph::Module& module, const std::string& name, const Accuracy
   }
 }
 
+/// deploy goes on without a step that cannot be done, but not after a failure of ferry's own.
+Made stopped(const std::string& step, const Error& error) {
+  rethrow_if_ours(error);
+  if (dynamic_cast<const Declined*>(&error) != nullptr) return {{step, skipped, error.what()}};
+  return {.step = {step, failed, error.what()},
+          .warnings = {fmt::format("the step \"{}\" failed: {}", step, error.what())}};
+}
+
 std::string why_not_int8(const graph::Module& module, const verification::Judge& judge) {
   if (verification::is_quantized(module)) return "the model is already quantized";
   if (verification::has_random_operators(module)) {
     return "the model's answers are random, so int8 cannot be judged";
   }
+  if (!judge.unchecked().empty()) return "int8 cannot be judged, since " + judge.unchecked();
   if (judge.is_generated()) return "int8 needs samples of your inputs; give some with --data";
   std::size_t rows = 0;
   for (const verification::Sample& sample : judge.calibration()) rows += sample.rows;
@@ -138,16 +148,20 @@ Made optimize_step(const graph::Module& simplified, const std::string& name,
     if (std::ranges::count(places, gpu) > 0) chosen.target = gpu;
   }
   try {
-    passes::Fused fused = passes::Fuser(simplified, chosen, name).fuse();
+    passes::Fuser fuser(simplified, chosen, name);
+    passes::Fused fused = fuser.fuse();
     std::string result = "fused " + passes::describe_fusions(fused.counts, fused.attention_blocks);
     if (!fused.left_alone.empty()) result += "; ferry optimize says why not more";
     if (fused.counts.empty()) {
       return {{"optimize", skipped, fused.left_alone.empty() ? "it has nothing to fuse" : result}};
     }
+    std::vector<std::string> warnings;
+    make_right_by_default(fused.module, fuser.reference(), warnings);
     return {{"optimize", outcome_of(fused.check), result, verification::describe(fused.check)},
-            std::move(fused.module)};
+            std::move(fused.module),
+            warnings};
   } catch (const Error& error) {
-    return {{"optimize", skipped, error.what()}};
+    return stopped("optimize", error);
   }
 }
 
@@ -173,12 +187,15 @@ Made half_step(const graph::Module& module, const verification::Judge& judge,
     }
     return made;
   } catch (const Error& error) {
-    return {{"fp16", skipped, error.what()}};
+    return stopped("fp16", error);
   }
 }
 
 Made prune_step(const graph::Module& simplified, const verification::Judge& judge,
                 const std::string& name, const DeployOptions& options) {
+  if (!judge.unchecked().empty()) {
+    return {{"prune", skipped, "pruning cannot be judged, since " + judge.unchecked()}};
+  }
   PruneOptions chosen{.speedup = options.speedup,
                       .measure = options.target.empty() ? "time" : "flops",
                       .curve_points = 1,
@@ -193,7 +210,7 @@ Made prune_step(const graph::Module& simplified, const verification::Judge& judg
             std::move(module),
             report.warnings};
   } catch (const Error& error) {
-    return {{"prune", skipped, error.what()}};
+    return stopped("prune", error);
   }
 }
 
@@ -211,19 +228,12 @@ Made quantize_step(const graph::Module& simplified, const verification::Judge& j
     if (report.calibration_samples > 0) {
       result += fmt::format(", calibrated on {} samples", report.calibration_samples);
     }
-    const bool is_for_x86 =
-        options.target.empty() || options.target == "x86_64" || options.target == "openvino";
-    if (is_for_x86 && report.saturation.seen > 0) {
-      report.warnings.emplace_back(
-          "outside ferry, on x86 without VNNI, ONNX Runtime would saturate on this int8 model; set "
-          "session.x64quantprecision=1 there, or deploy one from `ferry quantize --reduce-range`");
-    }
     return {{"quantize", report.accuracy.is_within_budget ? passed : declined, result,
              verification::describe(report.accuracy)},
             std::move(module),
             report.warnings};
   } catch (const Error& error) {
-    return {{"quantize", skipped, error.what()}};
+    return stopped("quantize", error);
   }
 }
 

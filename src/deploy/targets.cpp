@@ -22,7 +22,8 @@ Step convert_to_ncnn(const fs::path& model, const fs::path& folder, const Deploy
   const ConvertReport report = convert(model, folder / "model",
                                        {.data = options.accuracy.data,
                                         .samples = options.accuracy.samples,
-                                        .threads = options.threads});
+                                        .threads = options.threads,
+                                        .force = options.force});
   std::ranges::copy(report.warnings, std::back_inserter(warnings));
   return {"ncnn", outcome_of(report.check),
           fmt::format("model.param and model.bin, {}", size_text(report.bytes)),
@@ -31,9 +32,11 @@ Step convert_to_ncnn(const fs::path& model, const fs::path& folder, const Deploy
 
 Step make_bundle(const fs::path& model, const fs::path& folder, const DeployOptions& options,
                  std::vector<std::string>& warnings) {
-  const BundleReport report =
-      bundle(model, folder,
-             {.target = options.target, .runtime = options.runtime, .data = options.accuracy.data});
+  const BundleReport report = bundle(
+      model, folder,
+      {.target = options.target,
+       .runtime = options.runtime,
+       .data = options.include_samples ? options.accuracy.data : std::vector<std::string>()});
   std::ranges::copy(report.warnings, std::back_inserter(warnings));
   return {"bundle", report.tested ? Step::Outcome::passed : Step::Outcome::unchecked,
           fmt::format("a runtime of {} for {}, which needs glibc {}",

@@ -1,7 +1,6 @@
 target_sources(ferry_tools PRIVATE
   builder.cpp
   dim.cpp
-  exact_integers.cpp
   fused_operators.cpp
   graph.cpp
   invariants.cpp

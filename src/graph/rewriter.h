@@ -103,7 +103,7 @@ void infer_shapes(Module& module);
 /// in place of what the file said, which may be stale. Call it before writing a changed model.
 void declare_shapes(Module& module);
 
-/// Throws if the IR's own invariants are broken: order, scopes, uses. For tests.
+/// Throws if the IR's own invariants are broken: order, scopes, uses. It follows every pass.
 void check_invariants(const Module& module);
 
 }  // namespace ferry::graph

@@ -7,12 +7,12 @@
 #include "base/cpus.h"
 #include "base/error.h"
 #include "graph/builder.h"
-#include "graph/exact_integers.h"
 #include "graph/onnx/encode.h"
 #include "graph/onnx/io.h"
 #include "graph/ort_model.h"
 #include "graph/rewriter.h"
 #include "runtime/exact_int8.h"
+#include "runtime/int8_survey.h"
 
 namespace ferry::graph {
 namespace {
@@ -71,8 +71,6 @@ Session::Session(const Module& module, const std::vector<const Value*>& outputs,
     rewriter.set_outputs(graph, wanted);
   }
 
-  if (ort_int8_saturates()) make_integer_products_exact(copy);
-
   Weights weights;
   for (Value* input : graph.inputs()) {
     std::optional<Declaration> declared = input->declaration();
@@ -88,8 +86,11 @@ Session::Session(const Module& module, const std::vector<const Value*>& outputs,
   }
   prepare(graph, rewriter, weights);
 
-  state_ = std::make_unique<State>(
-      State{OrtModel(serialize_onnx(copy), threads > 0 ? threads : default_threads())});
+  // ONNX Runtime's own remedy for saturation is a part of its optimizer, which is off here.
+  std::string encoded = serialize_onnx(copy);
+  if (ort_int8_saturates()) encoded = without_mixed_products(as_bytes(encoded));
+  state_ =
+      std::make_unique<State>(State{OrtModel(encoded, threads > 0 ? threads : default_threads())});
   const std::vector<std::string> names = unique_names(copy);
   for (const auto& [value, tensor] : weights) state_->weights[names[value->id()]] = tensor;
   for (const Value* output : wanted) state_->outputs.push_back(names[output->id()]);

@@ -3,21 +3,18 @@
 #include "base/crash.h"
 #include "runtime/providers/engine_cache.h"
 #include "runtime/providers/setup.h"
+#include "runtime/session_options.h"
 
 namespace ferry::inspection {
 
 std::vector<PlacedNode> place_nodes(const std::filesystem::path& model, const Provider& provider) {
   const LoadedProvider& loaded = load_provider(provider);
   const OrtLibrary& ort = loaded.ort;
-  OrtSessionOptions* settings = nullptr;
-  ort.check(ort->CreateSessionOptions(&settings));
-  const OrtPointer<OrtSessionOptions> owner(settings, ort->ReleaseSessionOptions);
-  // Nodes are placed before the later optimizations and the packing, which would only take time.
-  ort.check(ort->SetSessionGraphOptimizationLevel(settings, ORT_ENABLE_BASIC));
-  ort.check(ort->AddSessionConfigEntry(settings, "session.disable_prepacking", "1"));
-  ort.check(ort->SetSessionLogSeverityLevel(settings, ORT_LOGGING_LEVEL_FATAL));
-  ort.check(ort->SetIntraOpNumThreads(settings, 1));
   const ModelHeader header = read_header(model);
+  // Nodes are placed before the later optimizations and the packing, which would only take time.
+  const auto owner = new_session_options(ort, header, Options::Optimization::basic);
+  OrtSessionOptions* settings = owner.get();
+  ort.check(ort->AddSessionConfigEntry(settings, "session.disable_prepacking", "1"));
   const Options options{.threads = 1};
   const ProviderSetup setup(loaded, header, options, model);
   setup.add_to(settings);

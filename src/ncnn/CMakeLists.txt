@@ -19,5 +19,6 @@ target_sources(ferry_tools PRIVATE
   operators/resize.cpp
   operators/windows.cpp
   optimize.cpp
+  phone.cpp
   report.cpp
 )

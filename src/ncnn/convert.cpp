@@ -14,6 +14,7 @@
 #include "graph/rewriter.h"
 #include "ncnn/header.h"
 #include "ncnn/lowering.h"
+#include "ncnn/phone.h"
 #include "passes/simplify/interface.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/model_recipe.h"
@@ -101,22 +102,17 @@ ConvertReport describe_network(const Network& network) {
   return report;
 }
 
-/// Throws if ncnn's answers differ.
-Comparison check(const Module& original, const Module& simplified, const std::string& name,
-                 const Destination& files, const ConvertOptions& options) {
-  VerifyReport report{.first = {name}};
-  verification::check_ncnn(original,
-                           {.param = files.param,
-                            .bin = files.bin,
-                            .samples = {.data = options.data,
-                                        .given = options.samples,
-                                        .recipe = options.recipe,
-                                        .most_data = most_data},
-                            .engine = {.threads = options.threads},
-                            .min_snr_db = options.min_snr_db,
-                            .namesake = &simplified},
-                           report);
-  if (report.comparison.verdict != Comparison::Verdict::differs) return report.comparison;
+/// Fails if ncnn's answers differ, or if nothing could be compared and that was not asked for.
+Comparison require_agreement(verification::NcnnChecker& checker, const std::string& name,
+                             bool force) {
+  VerifyReport report;
+  checker.check(report);
+  using enum Comparison::Verdict;
+  if (report.comparison.verdict == unchecked && !force) {
+    fail("{}: the result could not be checked, so nothing was written: {}; --force writes it", name,
+         report.comparison.reason);
+  }
+  if (report.comparison.verdict != differs) return report.comparison;
   std::string message = report.comparison.reason;
   if (const auto& first = report.first_difference) {
     message += fmt::format("\n  the first wrong layer is {} \"{}\", which makes \"{}\": {}",
@@ -124,6 +120,45 @@ Comparison check(const Module& original, const Module& simplified, const std::st
   }
   for (const std::string& note : report.comparison.notes) message += "\n  note: " + note;
   fail("{}: in ncnn it gives other answers, so nothing was written:\n  {}", name, message);
+}
+
+/// Runs the network in ncnn, as a PC does and as a phone does, and makes it right for both.
+void check(Network& network, const Module& original, const Module& simplified,
+           const std::string& name, const ConvertOptions& options, ConvertReport& report) {
+  const TemporaryFolder folder;
+  const Destination trial = {folder.path() / "model.param", folder.path() / "model.bin"};
+  const auto write_trial = [&](bool as_on_phone) {
+    write_file(trial.param, {as_bytes(param_text(network))});
+    write_file(trial.bin, {as_bytes(bin_bytes(network, options.fp16, as_on_phone))});
+  };
+  write_trial(/*as_on_phone=*/false);
+  verification::NcnnChecker checker(original,
+                                    {.param = trial.param,
+                                     .bin = trial.bin,
+                                     .samples = {.data = options.data,
+                                                 .given = options.samples,
+                                                 .recipe = options.recipe,
+                                                 .most_data = most_data,
+                                                 .adds_noise = false},
+                                     .engine = {.threads = options.threads},
+                                     .min_snr_db = options.min_snr_db,
+                                     .namesake = &simplified},
+                                    name);
+  report.check = require_agreement(checker, name, options.force);
+  if (report.check.verdict != Comparison::Verdict::agrees) return;
+
+  log::detail("running it with 16-bit storage");
+  report.phone_check = keep_float32_where_needed(network, [&] {
+    write_trial(/*as_on_phone=*/true);
+    return checker.check_on_phone(trial.param, trial.bin);
+  });
+  if (report.phone_check.verdict == Comparison::Verdict::differs) {
+    fail_internally("{}: with every layer in float32, it still differs: {}", name,
+                    report.phone_check.reason);
+  }
+  for (const Layer& layer : network.layers) {
+    if (layer.needs_float32) report.float32_layers.push_back(layer.name);
+  }
 }
 
 }  // namespace
@@ -154,30 +189,24 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
       .samples = options.samples,
       .recipe = options.recipe,
       .threads = options.threads};
-  Module simplified = passes::simplify(std::move(source), name, simplifying).module;
+  Module simplified =
+      passes::simplify(std::move(source), name, simplifying, passes::Purpose::to_work_on).module;
   name_values(simplified);
 
   Network network = about(name, [&] { return lower(simplified); });
   fuse_layers(network);
   prepare_for_writing(network);
   ConvertReport report = describe_network(network);
-  const std::string param = param_text(network);
-  const std::string bin = bin_bytes(network, options.fp16);
-  network = {};
-
   log::detail("running it in ncnn");
-  const TemporaryFolder folder;
-  const Destination trial = {folder.path() / "model.param", folder.path() / "model.bin"};
-  write_file(trial.param, {as_bytes(param)});
-  write_file(trial.bin, {as_bytes(bin)});
-  report.check = check(original, simplified, name, trial, options);
+  check(network, original, simplified, name, options, report);
   if (report.check.verdict == Comparison::Verdict::unchecked) {
     report.warnings.push_back(
-        fmt::format("the result is unchecked: {}. To check it, run `ferry verify {} {}` where ncnn "
-                    "is installed",
+        fmt::format("the result is unchecked: {}. `ferry verify {} {}` checks it later",
                     report.check.reason, name, destination.param.string()));
   }
 
+  const std::string param = param_text(network);
+  const std::string bin = bin_bytes(network, options.fp16);
   report.files = {destination.param.string(), destination.bin.string()};
   report.bytes = param.size() + bin.size();
   std::vector<OutputFile> files = {{destination.bin, {as_bytes(bin)}},

@@ -93,18 +93,24 @@ bool fits_float16(const Tensor& tensor) {
                              [](float x) { return std::abs(x) <= largest; });
 }
 
+std::int64_t disabled_features_of(const Layer& layer, const Network& network) {
+  using namespace any_layer;
+  // On a phone ncnn would take integers for floats, and narrow them to 16 bits.
+  const auto holds_indices = [&](BlobId blob) { return network.blobs[blob].index_limit != 0; };
+  if (std::ranges::any_of(layer.inputs, holds_indices)) return fp16_storage | bf16_storage | vulkan;
+  return layer.needs_float32 ? fp16_arithmetic | fp16_storage | bf16_storage : 0;
+}
+
+Tensor rounded_to_float16(const Tensor& floats) {
+  return verification::converted(verification::converted(floats, ElementType::float16),
+                                 ElementType::float32);
+}
+
 }  // namespace
 
 void prepare_for_writing(Network& network) {
   insert_splits(network);
   assign_names(network);
-  // On a phone ncnn would take integers for floats, and narrow them to 16 bits.
-  for (Layer& layer : network.layers) {
-    const auto holds_indices = [&](BlobId blob) { return network.blobs[blob].index_limit != 0; };
-    if (std::ranges::none_of(layer.inputs, holds_indices)) continue;
-    using namespace any_layer;
-    layer.settings.push_back(disabled_features(fp16_storage | bf16_storage | vulkan));
-  }
 }
 
 std::string param_text(const Network& network) {
@@ -118,13 +124,16 @@ std::string param_text(const Network& network) {
       for (const BlobId blob : *blobs) lines += " " + network.blobs[blob].name;
     }
     for (const Setting& setting : layer.settings) lines += " " + text_of(setting);
+    if (const std::int64_t mask = disabled_features_of(layer, network); mask != 0) {
+      lines += " " + text_of(any_layer::disabled_features(mask));
+    }
     lines += '\n';
   }
   return fmt::format("{}\n{} {}\n{}", verification::ncnn_magic, network.layers.size(), blob_count,
                      lines);
 }
 
-std::string bin_bytes(const Network& network, bool fp16) {
+std::string bin_bytes(const Network& network, bool fp16, bool as_on_phone) {
   constexpr std::uint32_t float32_tag = 0, float16_tag = 0x01306B47, int8_tag = 0x000D4B38;
   std::string bytes;
   const auto append = [&](const void* data, std::size_t size) {
@@ -132,8 +141,11 @@ std::string bin_bytes(const Network& network, bool fp16) {
     bytes.resize((bytes.size() + 3) / 4 * 4);
   };
   for (const Layer& layer : network.layers) {
-    for (const auto& [data, kind] : layer.weights) {
-      const bool is_int8 = data.type() == ElementType::int8;
+    const bool is_rounded =
+        as_on_phone && layer.input_scale == 0 && disabled_features_of(layer, network) == 0;
+    for (const auto& [exact, kind] : layer.weights) {
+      const bool is_int8 = exact.type() == ElementType::int8;
+      const Tensor data = is_rounded && !is_int8 ? rounded_to_float16(exact) : exact;
       const bool is_halved = fp16 && kind == Weight::Kind::tagged && !is_int8 && fits_float16(data);
       const std::uint32_t tag = is_int8 ? int8_tag : is_halved ? float16_tag : float32_tag;
       if (kind != Weight::Kind::bare) append(&tag, sizeof tag);

@@ -49,7 +49,7 @@ inline constexpr std::int64_t copied = 0, remaining = -1;
 
 namespace any_layer {
 inline constexpr IntKey disabled_features{31};
-inline constexpr std::int64_t fp16_storage = 2, bf16_storage = 4, vulkan = 16;
+inline constexpr std::int64_t fp16_arithmetic = 1, fp16_storage = 2, bf16_storage = 4, vulkan = 16;
 }  // namespace any_layer
 
 /// Convolutions, deconvolutions and InnerProduct.

@@ -49,6 +49,7 @@ struct Layer {
 
   float input_scale = 0;  ///< What an int8 layer multiplies its input by; else 0.
   bool changes_scales = false;
+  bool needs_float32 = false;  ///< The 16 bits that ncnn uses on ARM would break it.
 
   template <typename T>
   T get(Key<T> key, T otherwise) const {
@@ -89,6 +90,7 @@ void fuse_layers(Network& network);
 void prepare_for_writing(Network& network);
 
 std::string param_text(const Network& network);
-std::string bin_bytes(const Network& network, bool fp16);
+/// `as_on_phone` rounds the weights as ncnn does when it loads them on ARM, for a check.
+std::string bin_bytes(const Network& network, bool fp16, bool as_on_phone = false);
 
 }  // namespace ferry::ncnn

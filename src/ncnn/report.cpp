@@ -45,6 +45,20 @@ std::string int8_text(const ConvertReport& report) {
   return text;
 }
 
+std::string phone_text(const ConvertReport& report) {
+  if (report.phone_check.verdict != Comparison::Verdict::agrees) return "";
+  constexpr std::size_t most_named = 4;
+  const std::span kept = report.float32_layers;
+  std::string text = fmt::format("{:.0f} dB with 16-bit storage", report.phone_check.snr_db);
+  if (!kept.empty()) {
+    text += fmt::format(", once {} kept in float32: {}{}",
+                        counted(kept.size(), "layer") + (kept.size() == 1 ? " is" : " are"),
+                        fmt::join(kept.first(std::min(kept.size(), most_named)), ", "),
+                        kept.size() > most_named ? ", ..." : "");
+  }
+  return line("phone", text);
+}
+
 Json to_json(const Blobs& blobs) {
   Json list = Json::array();
   for (const ConvertReport::Blob& blob : blobs) {
@@ -66,6 +80,7 @@ std::string to_text(const ConvertReport& report) {
   std::string text =
       blobs_text("input", report.inputs) + blobs_text("output", report.outputs) +
       line("layers", fmt::to_string(fmt::join(counts, ", "))) + int8_text(report) +
+      phone_text(report) +
       line("wrote", fmt::format("{} ({})", fmt::join(report.files, ", "), size_text(report.bytes)));
   text += "\n";
   for (const std::string& note : report.check.notes) text += "note: " + printable(note) + "\n";
@@ -82,6 +97,8 @@ std::string to_json_text(const ConvertReport& report) {
                      {"int8_layers", report.int8_layers},
                      {"changed_scales", report.changed_scales},
                      {"check", verification::to_json(report.check)},
+                     {"phone_check", verification::to_json(report.phone_check)},
+                     {"float32_layers", report.float32_layers},
                      {"warnings", report.warnings}};
   return json_text(json);
 }

@@ -72,6 +72,12 @@ Provider::Provider(Ort ort, const Options& options)
       for (std::size_t i = 0; i < count; ++i) infos[i] = self->compile(graphs[i], fused_nodes[i]);
     });
   };
+  OnRunEnd = [](OrtEp* base, const OrtRunOptions* run, bool /*sync*/) noexcept -> OrtStatus* {
+    auto* self = static_cast<Provider*>(base);
+    const char* arenas = self->ort_->GetRunConfigEntry(run, "memory.enable_memory_arena_shrinkage");
+    if (arenas != nullptr && *arenas != '\0') self->engine_.release_idle_memory();
+    return nullptr;
+  };
   // They go with the provider.
   ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo**, std::size_t) noexcept {};
 }

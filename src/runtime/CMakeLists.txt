@@ -12,6 +12,8 @@ target_sources(ferry_runtime PRIVATE
   exact_int8.cpp
   header.cpp
   input_check.cpp
+  input_history.cpp
+  int8_survey.cpp
   model.cpp
   model_file.cpp
   model_recipe.cpp
@@ -32,7 +34,10 @@ target_sources(ferry_runtime PRIVATE
   providers/table.cpp
   providers/tensorrt.cpp
   providers/tuning.cpp
+  rows.cpp
+  run_limits.cpp
   session.cpp
+  session_options.cpp
   small_models.cpp
   tasks/answer.cpp
   tasks/answer_json.cpp
@@ -45,5 +50,5 @@ target_sources(ferry_runtime PRIVATE
 )
 target_sources(ferry_runtime PRIVATE self_test/manifest.cpp self_test/self_test.cpp)
 target_link_libraries(ferry_runtime PRIVATE ort_headers)
-ferry_shrink(bench/bench.cpp bench/layer_times.cpp bench/workload.cpp providers/*.cpp self_test/*.cpp
+ferry_shrink(int8_survey.cpp run_limits.cpp bench/bench.cpp bench/layer_times.cpp bench/workload.cpp providers/*.cpp self_test/*.cpp
              tasks/answer_json.cpp tasks/layout.cpp tasks/matching.cpp tasks/ultralytics.cpp)

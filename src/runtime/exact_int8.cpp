@@ -4,9 +4,12 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/isa.h"
 #include "base/log.h"
 #include "runtime/ort.h"
+#include "runtime/ort_format.h"
+#include "runtime/run_limits.h"
 
 namespace ferry {
 namespace {
@@ -23,6 +26,20 @@ bool has_integer_layers(const ModelHeader& header) {
          has("::DynamicQuantize");
 }
 
+/// Calls `action` with the model's bytes.
+auto with_bytes_of(const ModelFile& file, const auto& action) {
+  return file.path().empty() ? action(file.bytes()) : action(MappedFile(file.path()).bytes());
+}
+
+Int8Survey survey_of(const ModelFile& file) {
+  const bool has_integers = has_integer_layers(file.header());
+  if (!has_integers && !has_operator_with(file.header(), "DequantizeLinear")) return {};
+  return with_bytes_of(file, [&](Bytes bytes) -> Int8Survey {
+    if (!is_ort_format(bytes)) return survey_int8(bytes, file.path().parent_path());
+    return {.has_wide_tensors = has_integers && ort_model_has_wide_int8(bytes)};
+  });
+}
+
 }  // namespace
 
 bool ort_int8_saturates() {
@@ -34,46 +51,59 @@ bool ort_int8_saturates() {
 #endif
 }
 
-bool is_quantized(const ModelHeader& header) {
-  return has_operator_with(header, "DequantizeLinear") || has_integer_layers(header);
+bool can_saturate(const ModelFile& file) { return survey_of(file).has_wide_tensors; }
+
+void ask_for_exact_int8(const OrtLibrary& ort, OrtSessionOptions* session) {
+  ort.check(ort->AddSessionConfigEntry(session, "session.x64quantprecision", "1"));
 }
 
-ExactInt8::ExactInt8(const ModelHeader& header, Options::Optimization optimization)
-    : header_(header),
-      optimization_(optimization),
-      mode_(ort_int8_saturates() && is_quantized(header) ? Mode::unsigned_weights
-                                                         : Mode::unneeded) {}
+ExactInt8::ExactInt8(const ModelFile& file, Options::Optimization optimization,
+                     bool has_own_kernels)
+    : file_(file), survey_(ort_int8_saturates() ? survey_of(file) : Int8Survey()) {
+  if (!survey_.has_wide_tensors) return;
+  if (has_own_kernels || with_bytes_of(file, is_ort_format)) {
+    refuse(
+        "{}: its int8 weights would saturate {} on this CPU, which has no VNNI; {}, or quantize it "
+        "again with `ferry quantize`",
+        file.header().name, has_own_kernels ? "in that provider" : "in the .ort format",
+        has_own_kernels ? "use --provider ferry" : "run its .onnx file");
+  }
+  mode_ = Mode::unsigned_weights;
+  optimization = std::min(optimization, RunLimits::of(file.header()).optimization);
+  if (survey_.needs_rewriting || optimization < Options::Optimization::extended) {
+    replace_mixed_products();
+  }
+}
+
+void ExactInt8::replace_mixed_products() {
+  if (survey_.has_mixed_products) replacement_ = with_bytes_of(file_, without_mixed_products);
+}
 
 void ExactInt8::add_to(const OrtLibrary& ort, OrtSessionOptions* session) const {
-  if (mode_ == Mode::unneeded) return;
-  const char* key =
-      mode_ == Mode::in_float ? "session.disable_quant_qdq" : "session.x64quantprecision";
-  ort.check(ort->AddSessionConfigEntry(session, key, "1"));
+  const auto set = [&](const char* key, const std::string& value) {
+    ort.check(ort->AddSessionConfigEntry(session, key, value.c_str()));
+  };
+  if (mode_ == Mode::unsigned_weights) ask_for_exact_int8(ort, session);
+  if (mode_ == Mode::in_float) set("session.disable_quant_qdq", "1");
+  if (!replacement_.empty() && !file_.header().external_files.empty()) {
+    set("session.model_external_initializers_file_folder_path",
+        absolute(file_.path()).parent_path());
+  }
 }
 
 bool ExactInt8::recover() {
   if (mode_ != Mode::unsigned_weights) return false;
   mode_ = Mode::in_float;
+  replace_mixed_products();
   return true;
 }
 
 void ExactInt8::warn() const {
-  if (mode_ == Mode::unneeded) return;
-  if (mode_ == Mode::unsigned_weights) {
-    const bool is_skipped =
-        optimization_ < Options::Optimization::extended && has_integer_layers(header_);
-    const bool is_missed = header_.operators.contains("QLinearMatMul") &&
-                           header_.opsets.contains("") && header_.opsets.at("") >= 21;
-    if (!is_skipped && !is_missed) return;
-    return log::warning(fmt::format(
-        "{}: on this CPU, which has no VNNI, ONNX Runtime's {} may saturate", header_.name,
-        is_skipped ? "integer layers below extended optimization" : "QLinearMatMul of opset 21"));
-  }
+  if (mode_ != Mode::in_float || !has_operator_with(file_.header(), "DequantizeLinear")) return;
   log::warning(fmt::format(
-      "{}: ONNX Runtime cannot load it in its exact int8 mode, which this CPU needs, so {}; "
-      "`ferry quantize` writes models that it can",
-      header_.name,
-      has_integer_layers(header_) ? "its integer layers may saturate" : "it runs in float"));
+      "{}: ONNX Runtime cannot load it in its exact int8 mode, which this CPU needs, so its layers "
+      "between Q and DQ nodes run in float; `ferry quantize` writes models that it can",
+      file_.header().name));
 }
 
 }  // namespace ferry

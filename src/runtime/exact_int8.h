@@ -1,7 +1,11 @@
-// Without VNNI, ONNX Runtime's x86 kernels for uint8 x int8 saturate at 16 bits, in silence.
+// Without VNNI, the x86 kernels of ONNX Runtime and OpenVINO for uint8 x int8 saturate at 16 bits,
+// in silence.
 #pragma once
 
-#include "runtime/header.h"
+#include <string>
+
+#include "runtime/int8_survey.h"
+#include "runtime/model_file.h"
 
 struct OrtSessionOptions;
 
@@ -12,30 +16,40 @@ struct OrtLibrary;
 /// Whether this CPU is one on which they do.
 bool ort_int8_saturates();
 
-/// Whether ONNX Runtime may run some of the model on those kernels.
-bool is_quantized(const ModelHeader& header);
+/// Whether the model would saturate on such a CPU, if nothing were done about it.
+bool can_saturate(const ModelFile& file);
 
-/// Keeps a quantized model's answers right on such a CPU.
+/// Has ONNX Runtime's optimizer store weights as uint8, whose kernels are slower and exact.
+void ask_for_exact_int8(const OrtLibrary& ort, OrtSessionOptions* session);
+
+/// Keeps a quantized model's answers right on this CPU.
 class ExactInt8 {
  public:
-  ExactInt8(const ModelHeader& header, Options::Optimization optimization);
+  /// Refuses a model that cannot be kept from saturating. `has_own_kernels` is for a provider that
+  /// runs int8 on this CPU by itself, and saturates as ONNX Runtime does.
+  ExactInt8(const ModelFile& file, Options::Optimization optimization, bool has_own_kernels);
 
-  /// Has the optimizer store weights as uint8, whose kernels are slower and exact.
   void add_to(const OrtLibrary& ort, OrtSessionOptions* session) const;
 
-  /// That step fails on some sound models, such as those whose layers share a zero point. This says
-  /// whether to try again, with the layers between Q and DQ nodes computed in float.
+  /// The model to open in place of the file's; empty if that will do.
+  Bytes replacement() const { return as_bytes(replacement_); }
+
+  /// The exact mode fails on some sound models, such as those whose layers share a zero point. This
+  /// says whether to try again, with the layers between Q and DQ nodes computed in float.
   bool recover();
 
-  /// After the session has opened, says what recovering has cost, or what the mode does not reach.
+  /// After the session has opened, says what recovering has cost.
   void warn() const;
 
  private:
   enum class Mode { unneeded, unsigned_weights, in_float };
 
-  const ModelHeader& header_;
-  Options::Optimization optimization_;
-  Mode mode_;
+  void replace_mixed_products();
+
+  const ModelFile& file_;
+  Mode mode_ = Mode::unneeded;
+  Int8Survey survey_;
+  std::string replacement_;
 };
 
 }  // namespace ferry

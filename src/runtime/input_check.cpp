@@ -45,6 +45,10 @@ void check_input(const ModelHeader& header, const TensorInfo& input, const Tenso
 
 }  // namespace
 
+bool has_free_axis(const TensorInfo& input) {
+  return !input.shape || std::ranges::count(*input.shape, -1) > 0;
+}
+
 bool fits(const TensorInfo& input, const Shape& shape) {
   return !input.shape || std::ranges::equal(*input.shape, shape, [](auto wanted, auto given) {
     return wanted < 0 || wanted == given;

@@ -8,6 +8,8 @@
 
 namespace ferry {
 
+bool has_free_axis(const TensorInfo& input);
+
 bool fits(const TensorInfo& input, const Shape& shape);
 
 /// Refuses an unknown name, a missing input, or a wrong type or shape.

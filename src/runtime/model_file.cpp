@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/lookalike.h"
 #include "runtime/ort_format.h"
 
@@ -76,10 +75,6 @@ void ModelFile::check_contents() {
            header_.non_numeric_inputs.front());
   }
   if (header_.outputs.empty()) refuse("has no output that is a tensor of numbers");
-  for (const std::string& name : header_.non_numeric_outputs) {
-    log::warning(fmt::format("{}: output \"{}\" is not a tensor of numbers, and is left out",
-                             header_.name, name));
-  }
   for (const std::string& location : header_.external_files) {
     if (path_.empty()) {
       refuse("keeps weights in another file, {}; load the model by its path", location);

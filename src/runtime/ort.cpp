@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <map>
 #include <mutex>
 #include <string_view>
@@ -21,12 +22,14 @@ constexpr const char* environment_log_id = "ferry";
 
 thread_local OrtLog* listener = nullptr;
 
-/// Asked for a version that it lacks, ORT writes to stderr, so the release's number is read first.
-int newest_api(const OrtApiBase& base) {
+int release_of(const OrtApiBase& base) {
   const char* version = base.GetVersionString();
-  if (!std::string_view(version).starts_with("1.")) return ORT_API_VERSION;
-  return static_cast<int>(std::min<long>(std::strtol(version + 2, nullptr, 10), ORT_API_VERSION));
+  if (!std::string_view(version).starts_with("1.")) return std::numeric_limits<int>::max();
+  return static_cast<int>(std::strtol(version + 2, nullptr, 10));
 }
+
+/// Asked for a version that it lacks, ORT writes to stderr, so the release's number is read first.
+int newest_api(const OrtApiBase& base) { return std::min(release_of(base), ORT_API_VERSION); }
 
 const OrtApiBase& open_library(const fs::path& path) {
   try {
@@ -80,7 +83,8 @@ const OrtLibrary* load(const fs::path& path) {
       api.ReleaseStatus);
   if (status) fail("{}: cannot start: {}", path.string(), api.GetErrorMessage(status.get()));
   log::detail(fmt::format("ONNX Runtime {} from {}", base.GetVersionString(), path.string()));
-  return new OrtLibrary{api, environment, base.GetVersionString(), api_version, path};
+  return new OrtLibrary{api,         environment, base.GetVersionString(),
+                        api_version, path,        release_of(base)};
 }
 
 }  // namespace

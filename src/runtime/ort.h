@@ -19,6 +19,7 @@ struct OrtLibrary {
   std::string version;
   int api_version;  ///< The newest that both it and ferry have. Release 1.N has version N.
   std::filesystem::path path;
+  int release;  ///< The N of 1.N, which may be past `api_version`.
 
   const OrtApi* operator->() const { return &api; }
 

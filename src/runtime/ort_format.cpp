@@ -1,5 +1,6 @@
 #include "runtime/ort_format.h"
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <unordered_map>
@@ -7,6 +8,7 @@
 
 #include "base/tensor.h"
 #include "runtime/flatbuffer.h"
+#include "runtime/int8_survey.h"
 
 namespace ferry {
 namespace {
@@ -22,7 +24,7 @@ struct EntryField { enum { key = 0, value = 1 }; };
 struct GraphField { enum { initializers = 0, values = 1, nodes = 2, inputs = 5, outputs = 6 }; };
 struct NodeField { enum { domain = 2, since = 3, op = 5, inputs = 8, outputs = 9, attributes = 10 }; };
 struct AttributeField { enum { graph = 7 }; };
-struct TensorField { enum { name = 0 }; };
+struct TensorField { enum { name = 0, type = 3, raw = 4 }; };
 struct ValueField { enum { name = 0, type = 2 }; };
 struct TypeField { enum { kind = 1, value = 2 }; };
 struct TensorTypeField { enum { element_type = 0, shape = 1 }; };
@@ -140,6 +142,17 @@ ModelHeader parse_ort_header(Bytes bytes, const std::string& name) {
     read_graph(model.table(ModelField::graph), header);
     return header;
   });
+}
+
+bool ort_model_has_wide_int8(Bytes bytes) {
+  FlatBuffer buffer(bytes);
+  const FlatTable model = FlatTable::root_of(buffer).table(SessionField::model);
+  const auto is_wide = [](const FlatTable& tensor) {
+    return tensor.number<int>(TensorField::type) == static_cast<int>(ElementType::int8) &&
+           has_wide_elements(as_bytes(tensor.text(TensorField::raw)));
+  };
+  return std::ranges::any_of(model.table(ModelField::graph).tables(GraphField::initializers),
+                             is_wide);
 }
 
 OperatorVersions operators_of_ort_model(Bytes bytes) {

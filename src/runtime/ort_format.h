@@ -21,4 +21,7 @@ using OperatorVersions = std::map<std::pair<std::string, int>, std::set<std::str
 /// Those of every node, in subgraphs too.
 OperatorVersions operators_of_ort_model(Bytes bytes);
 
+/// Whether it has int8 weights that are large enough to saturate.
+bool ort_model_has_wide_int8(Bytes bytes);
+
 }  // namespace ferry

@@ -119,6 +119,7 @@ std::vector<Outcome> PictureFeeder::run(const Session& session,
                                         std::span<const Tensor> pictures) const {
   std::vector<Outcome> outcomes;
   std::size_t largest_batch = fixed_batch_ > 0 ? fixed_batch_ : pictures.size();
+  if (fixed_batch_ == 0 && session.takes_one_shape()) largest_batch = 1;
   while (outcomes.size() < pictures.size()) {
     const auto rest = pictures.subspan(outcomes.size());
     std::size_t count = 1;

@@ -1,7 +1,6 @@
 #include "runtime/session.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstring>
 
@@ -10,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "base/service.h"
 #include "base/text.h"
 #include "runtime/exact_int8.h"
 #include "runtime/input_check.h"
@@ -19,34 +19,30 @@
 #include "runtime/providers/nvidia.h"
 #include "runtime/providers/placement.h"
 #include "runtime/providers/setup.h"
+#include "runtime/run_limits.h"
+#include "runtime/session_options.h"
+#include "runtime/tasks/ultralytics.h"
 
 namespace ferry {
 namespace {
 
 constexpr int most_threads = 1024;
 
-bool has_free_axis(const TensorInfo& input) {
-  return !input.shape || std::ranges::count(*input.shape, -1) > 0;
+Options::Optimization optimization_of(const ProviderSetup& setup) {
+  return setup.wants_graph_unoptimized ? Options::Optimization::none : setup.options.optimization;
 }
 
 OrtPointer<OrtSessionOptions> session_options(const ProviderSetup& setup) {
-  constexpr std::array levels = {ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED,
-                                 ORT_ENABLE_ALL};
   const OrtLibrary& ort = setup.loaded.ort;
   const Options& options = setup.options;
-  OrtSessionOptions* settings = nullptr;
-  ort.check(ort->CreateSessionOptions(&settings));
-  OrtPointer<OrtSessionOptions> owner(settings, ort->ReleaseSessionOptions);
+  auto owner = new_session_options(ort, setup.header, optimization_of(setup));
+  OrtSessionOptions* settings = owner.get();
   ort.check(ort->SetIntraOpNumThreads(settings, options.threads));
   ort.check(ort->SetInterOpNumThreads(settings, options.inter_op_threads));
   if (options.inter_op_threads > 1) ort.check(ort->SetSessionExecutionMode(settings, ORT_PARALLEL));
   if (setup.has_own_threads) {
     ort.check(ort->AddSessionConfigEntry(settings, "session.intra_op.allow_spinning", "0"));
   }
-  const auto level =
-      setup.wants_graph_unoptimized ? Options::Optimization::none : options.optimization;
-  ort.check(
-      ort->SetSessionGraphOptimizationLevel(settings, levels.at(static_cast<std::size_t>(level))));
   ort.check(ort->SetSessionLogSeverityLevel(settings, static_cast<int>(options.log_level)));
   // ORT keeps a memory plan for every input shape that it meets, and never drops one.
   if (std::ranges::any_of(setup.header.inputs, has_free_axis)) {
@@ -76,7 +72,7 @@ Tensor detach_from(const Tensors& inputs, Tensor output) {
 }  // namespace
 
 Session::Session(const ModelFile& file, Options options, Voice voice)
-    : header_(file.header()), voice_(voice) {
+    : header_(file.header()), voice_(voice), batch_limit_(ultralytics_batch_limit(header_)) {
   options.threads = thread_count(options.threads, "threads");
   options.inter_op_threads = thread_count(options.inter_op_threads, "inter_op_threads");
   if (options.largest_batch < 0)
@@ -107,9 +103,14 @@ Session::Session(const ModelFile& file, Options options, Voice voice)
 void Session::open_on_best_provider(const ModelFile& file, const Options& options) {
   ort_library();  // If it does not load, that is the one thing to say.
   placement_.reason = "it is the best that works here";
+  const std::string avoided = RunLimits::of(header_).avoided_provider;
   std::string failure;
   for (const Provider& provider : all_providers()) {
     if (!provider.is_automatic) continue;
+    if (provider.name == avoided && !is_last_resort(provider)) {
+      placement_.reason += fmt::format("; its {} rules out {}", RunLimits::metadata_key, avoided);
+      continue;
+    }
     const LoadedProvider* loaded = nullptr;
     try {
       check_request(provider, options);
@@ -139,7 +140,7 @@ void Session::open(const ModelFile& file, const Options& options, const LoadedPr
   provider_ = &provider;
   const OrtLibrary& ort = provider.ort;
   ProviderSetup setup(provider, header_, options, file.path(), file.bytes());
-  ExactInt8 exact_int8(header_, options.optimization);
+  ExactInt8 exact_int8(file, optimization_of(setup), setup.saturates_int8);
   std::vector<PlacedNode> nodes;
   for (session_ = nullptr; !session_;) {
     const auto settings = session_options(setup);
@@ -153,8 +154,9 @@ void Session::open(const ModelFile& file, const Options& options, const LoadedPr
       recorder.emplace(ort, settings.get(), options.log_level == Options::LogLevel::verbose);
     }
     try {
-      create(file, settings.get());
+      create(file, exact_int8.replacement(), settings.get());
     } catch (const Error& error) {
+      about(header_.name, [&] { rethrow_if_ours(error); });
       if ((setup.recover && setup.recover(error.what())) || exact_int8.recover()) continue;
       refuse("{}: ONNX Runtime {} cannot load it on the {} provider: {}", header_.name, ort.version,
              provider.provider.name, error.what());
@@ -180,14 +182,15 @@ void Session::open(const ModelFile& file, const Options& options, const LoadedPr
   }
 }
 
-void Session::create(const ModelFile& file, const OrtSessionOptions* settings) {
+void Session::create(const ModelFile& file, Bytes replacement, const OrtSessionOptions* settings) {
   const OrtLibrary& ort = library();
   const ModelCall call;
   OrtSession* session = nullptr;
-  ort.check(file.path().empty()
-                ? ort->CreateSessionFromArray(ort.environment, file.bytes().data(),
-                                              file.bytes().size(), settings, &session)
-                : ort->CreateSession(ort.environment, file.path().c_str(), settings, &session));
+  const Bytes bytes = replacement.empty() ? file.bytes() : replacement;
+  ort.check(bytes.empty()
+                ? ort->CreateSession(ort.environment, file.path().c_str(), settings, &session)
+                : ort->CreateSessionFromArray(ort.environment, bytes.data(), bytes.size(), settings,
+                                              &session));
   session_.reset(session, ort->ReleaseSession);
 }
 
@@ -204,6 +207,10 @@ void Session::check_strictly() const {
 void Session::report(const Options& options) const {
   const Provider& chosen = provider_->provider;
   const bool is_usual = chosen.shares_cpu();
+  for (const std::string& name : header_.non_numeric_outputs) {
+    log::warning(fmt::format("{}: output \"{}\" is not a tensor of numbers, and is left out",
+                             header_.name, name));
+  }
   (is_usual || options.provider != "auto" ? log::detail : log::note)(
       fmt::format("{}: on the {} provider, with {}: {}", header_.name, chosen.name,
                   counted(options.threads, "intra-op thread"), placement_.reason));
@@ -238,15 +245,35 @@ void Session::write_profile() const {
   profile_writer_.write({{profile_path_, {MappedFile(trace).bytes()}}});
 }
 
+bool Session::takes_one_shape() const { return bound_runner_ && bound_runner_->takes_one_shape(); }
+
 Tensors Session::run(const Tensors& inputs) const {
+  const bool may_vary = std::ranges::any_of(header_.inputs, has_free_axis);
+  return run(inputs, may_vary && history_.should_release_after(work_of(inputs)));
+}
+
+Tensors Session::run_and_release(const Tensors& inputs) const { return run(inputs, true); }
+
+Tensors Session::run(const Tensors& inputs, bool releases) const {
   return about(header_.name, [&] {
     check_inputs(header_, inputs);
-    const ModelCall call;
-    return bound_runner_ ? bound_runner_->run(inputs) : run_in_place(inputs);
+    return run_within_batch_limit(inputs, batch_limit_,
+                                  [&](const Tensors& rows) { return run_once(rows, releases); });
   });
 }
 
-Tensors Session::run_in_place(const Tensors& inputs) const {
+Tensors Session::run_once(const Tensors& inputs, bool releases) const {
+  const ModelCall call;
+  if (bound_runner_) return bound_runner_->run(inputs);
+  if (!releases || !is_on_cpu(provider())) return run_in_place(inputs, nullptr);
+  // ferry's provider heeds the same setting.
+  Tensors outputs = run_in_place(
+      inputs, run_options(library(), "memory.enable_memory_arena_shrinkage", "cpu:0").get());
+  return_free_memory();
+  return outputs;
+}
+
+Tensors Session::run_in_place(const Tensors& inputs, const OrtRunOptions* options) const {
   const OrtLibrary& ort = library();
   std::vector<OrtPointer<OrtValue>> owners;
   std::vector<const OrtValue*> values;
@@ -256,7 +283,7 @@ Tensors Session::run_in_place(const Tensors& inputs) const {
     names.push_back(name.c_str());
   }
   std::vector<OrtValue*> results(output_names_.size());
-  ort.check(ort->Run(session_.get(), nullptr, names.data(), values.data(), values.size(),
+  ort.check(ort->Run(session_.get(), options, names.data(), values.data(), values.size(),
                      output_names_.data(), output_names_.size(), results.data()));
   owners.clear();
   for (OrtValue* result : results) owners.emplace_back(result, ort->ReleaseValue);

@@ -8,8 +8,10 @@
 #include "base/temporary_folder.h"
 #include "ferry/model.h"
 #include "runtime/header.h"
+#include "runtime/input_history.h"
 #include "runtime/model_file.h"
 
+struct OrtRunOptions;
 struct OrtSession;
 struct OrtSessionOptions;
 struct OrtMemoryInfo;
@@ -37,20 +39,29 @@ class Session {
   const Placement& placement() const { return placement_; }
   const OrtLibrary& library() const;
 
-  /// Safe from many threads.
+  /// Whether every run must have the shapes of the first, as one CUDA graph makes it.
+  bool takes_one_shape() const;
+
+  /// Safe from many threads. The memory of an unusually large run goes back to the system.
   Tensors run(const Tensors& inputs) const;
+
+  /// The same, and gives back all the memory that no run is using.
+  Tensors run_and_release(const Tensors& inputs) const;
 
  private:
   void open_on_best_provider(const ModelFile& file, const Options& options);
   void open(const ModelFile& file, const Options& options, const LoadedProvider& provider);
-  void create(const ModelFile& file, const OrtSessionOptions* settings);
+  void create(const ModelFile& file, Bytes replacement, const OrtSessionOptions* settings);
   void check_strictly() const;
   void report(const Options& options) const;
-  Tensors run_in_place(const Tensors& inputs) const;
+  Tensors run(const Tensors& inputs, bool releases) const;
+  Tensors run_once(const Tensors& inputs, bool releases) const;
+  Tensors run_in_place(const Tensors& inputs, const OrtRunOptions* options) const;
   void write_profile() const;
 
   ModelHeader header_;
   Voice voice_;
+  std::size_t batch_limit_;
   const LoadedProvider* provider_ = nullptr;
   Placement placement_;
   bool is_placement_known_ = true;
@@ -62,6 +73,7 @@ class Session {
   std::shared_ptr<OrtMemoryInfo> cpu_memory_;
   std::shared_ptr<OrtSession> session_;
   std::shared_ptr<BoundRunner> bound_runner_;
+  mutable InputHistory history_;
 };
 
 }  // namespace ferry

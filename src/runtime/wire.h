@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -97,6 +99,31 @@ inline std::int64_t integer_of(Bytes message, std::uint64_t number) {
     if (field.number() == number) found = field.integer();
   }
   return found;
+}
+
+/// Appends the one or many numbers of a repeated field, which may be packed or not.
+inline void append_integers(const Fields& field, std::vector<std::int64_t>& list) {
+  if (field.is_integer()) return list.push_back(field.integer());
+  std::uint64_t value = 0;
+  int shift = 0;
+  for (const std::uint8_t& byte : field.bytes()) {
+    if (shift >= 64) throw WireError(&byte, false);
+    value |= std::uint64_t{byte & 0x7fU} << shift;
+    shift += 7;
+    if (byte >= 0x80) continue;
+    list.push_back(static_cast<std::int64_t>(value));
+    value = shift = 0;
+  }
+  if (shift != 0) throw WireError(field.bytes().data(), false);
+}
+
+/// The message without any field of this number.
+inline std::string without_field(std::string_view message, std::uint64_t number) {
+  std::string rest;
+  for (Fields field(as_bytes(message)); field.next();) {
+    if (field.number() != number) rest += as_text(field.encoded());
+  }
+  return rest;
 }
 
 }  // namespace ferry

@@ -13,7 +13,6 @@ set(sources
   replies.cpp
   request.cpp
   routes.cpp
-  rows.cpp
   served_model.cpp
   server.cpp
   token.cpp

@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <exception>
 
-#include "serve/rows.h"
+#include "runtime/rows.h"
 
 namespace ferry::serve {
 namespace {

@@ -11,8 +11,8 @@
 #include "runtime/bench/generated_inputs.h"
 #include "runtime/input_check.h"
 #include "runtime/providers.h"
+#include "runtime/rows.h"
 #include "serve/datatypes.h"
-#include "serve/rows.h"
 
 namespace ferry::serve {
 namespace {

@@ -1,8 +1,10 @@
 target_sources(ferry_tools PRIVATE
   accuracy.cpp
   accuracy_report.cpp
+  agreement.cpp
   class_names.cpp
   convert.cpp
+  coverage.cpp
   csv.cpp
   data.cpp
   evidence.cpp
@@ -16,11 +18,14 @@ target_sources(ferry_tools PRIVATE
   ncnn/first_layer.cpp
   ncnn/param.cpp
   ncnn/process.cpp
+  other_scales.cpp
+  output_traits.cpp
   pairing.cpp
   recording.cpp
   reference.cpp
   report.cpp
   runner.cpp
+  shipping.cpp
   signal_meter.cpp
   sizes.cpp
   sketch.cpp

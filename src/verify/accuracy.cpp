@@ -126,9 +126,7 @@ struct Judge::State {
     }
   }
 
-  const Answers& judged() const {
-    return evidence.held_out.samples.empty() ? evidence.calibration : evidence.held_out;
-  }
+  const Answers& judged() const { return evidence.judged(); }
 
   bool is_scores(const std::string& output) const {
     return evidence.scores && evidence.scores->is_certain && evidence.scores->name == output;
@@ -220,7 +218,12 @@ struct Judge::State {
       std::optional<TaskMeter> task_meter = evidence.task_meter;
       measure(candidate, part, most, task_meter, accuracy);
       hold_to_budget(task_meter, accuracy);
+      if (!evidence.unchecked.empty()) {
+        accuracy.is_within_budget = false;
+        accuracy.reason = "nothing was compared, since " + evidence.unchecked;
+      }
     } catch (const Error& error) {
+      rethrow_if_ours(error);
       accuracy.budget_used = INFINITY;
       accuracy.snr_db = -300;
       accuracy.reason = error.what();
@@ -248,6 +251,7 @@ Judge::~Judge() = default;
 std::span<const Sample> Judge::calibration() const { return state_->evidence.calibration.samples; }
 std::span<const Sample> Judge::judged() const { return state_->judged().samples; }
 bool Judge::is_generated() const { return state_->evidence.is_generated; }
+const std::string& Judge::unchecked() const { return state_->evidence.unchecked; }
 const std::vector<std::string>& Judge::warnings() const { return state_->evidence.warnings; }
 
 Accuracy Judge::judge(const Runner& candidate, std::size_t most) const {

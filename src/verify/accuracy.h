@@ -30,11 +30,15 @@ class Judge {
   std::span<const Sample> judged() const;  ///< The same ones, where there are too few to split.
   bool is_generated() const;
 
+  /// Why the original's answers show nothing, as when they are all zero. No candidate is within the
+  /// budget then. Empty if they do.
+  const std::string& unchecked() const;
+
   /// What was left out or not understood, for the user to see.
   const std::vector<std::string>& warnings() const;
 
   /// Runs a candidate on the judged samples, or on `most` of them. One that fails is past the
-  /// budget; nothing is thrown.
+  /// budget; only ferry's own failure is thrown.
   Accuracy judge(const Runner& candidate, std::size_t most = SIZE_MAX) const;
 
   /// The same on at most `most` of the calibration samples. It is for searches, such as ranking

@@ -9,7 +9,10 @@
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/progress.h"
+#include "graph/rewriter.h"
 #include "runtime/model_recipe.h"
+#include "runtime/rows.h"
+#include "verify/coverage.h"
 #include "verify/data.h"
 #include "verify/interface.h"
 #include "verify/labelling.h"
@@ -96,6 +99,7 @@ class Examiner {
       }
       return outputs;
     } catch (const Error& error) {
+      rethrow_if_ours(error);
       problems_.emplace_back(error.what());
       return std::nullopt;
     }
@@ -189,8 +193,7 @@ void look_for_overlap(Evidence& evidence) {
 void choose_task_meter(const ModelHeader& header, const std::optional<Recipe>& recipe,
                        Evidence& evidence) {
   if (evidence.task != Recipe::Task::detect && evidence.task != Recipe::Task::segment) return;
-  const Answers& part =
-      evidence.held_out.samples.empty() ? evidence.calibration : evidence.held_out;
+  const Answers& part = evidence.judged();
   try {
     evidence.task_meter.emplace(header, *recipe, part.samples.front(), part.outputs.front());
   } catch (const Error& error) {
@@ -199,11 +202,39 @@ void choose_task_meter(const ModelHeader& header, const std::optional<Recipe>& r
   }
 }
 
+void look_for_blanks(const graph::Module& original, Evidence& evidence) {
+  graph::Module module = original.clone();
+  graph::infer_shapes(module);
+  const std::vector<OutputTraits> outputs = traits_of(module);
+  Coverage coverage(outputs);
+  const Answers& judged = evidence.judged();
+  for (std::size_t i = 0; i < judged.samples.size(); ++i) {
+    const Tensors& answer = judged.outputs[i];
+    const std::size_t rows = judged.samples[i].rows;
+    if (rows < 2 || count_rows(answer) != rows) {
+      coverage.add(answer, !evidence.is_generated);
+      continue;
+    }
+    for (std::size_t row = 0; row < rows; ++row) coverage.add(slice_rows(answer, row, 1), true);
+  }
+  evidence.unchecked = coverage.why_empty();
+  for (const OutputTraits& output : outputs) {
+    if (output.is_numeric) continue;
+    evidence.warnings.push_back(
+        fmt::format("output \"{}\" is not a tensor of numbers, and is not judged", output.name));
+    for (Answers* part : {&evidence.calibration, &evidence.held_out}) {
+      for (Tensors& answer : part->outputs) answer.erase(output.name);
+    }
+  }
+  if (evidence.judged().outputs.front().empty())
+    evidence.unchecked = "it has no output that can be judged";
+}
+
 Answers generated_answers(const graph::Module& original, int threads, const std::string& name) {
   Recording recording = record(original, name, {.count = 8}, {.threads = threads});
-  if (recording.answers.empty()) refuse("{}: {}", name, recording.failure);
+  if (recording.answers.empty()) fail("{}: {}", name, recording.failure);
   Answers answers;
-  for (auto& [sample, outputs] : recording.answers) {
+  for (auto& [sample, outputs, only_for] : recording.answers) {
     for (auto& [output_name, output] : outputs) output = copy_of(output);
     answers.samples.push_back(std::move(sample));
     answers.outputs.push_back(std::move(outputs));
@@ -271,6 +302,7 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
     evidence.calibration = generated_answers(original, threads, name);
     evidence.is_generated = samples.empty();
     if (evidence.is_generated) {
+      look_for_blanks(original, evidence);
       choose_task_meter(header, recipe, evidence);
       return evidence;
     }
@@ -311,6 +343,7 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
   keep(data, on_data, evidence.calibration);
   keep(test, on_test, evidence.held_out);
   if (test.empty()) hold_out_a_part(evidence);
+  look_for_blanks(original, evidence);
   if (!test.empty()) look_for_overlap(evidence);
   if (evidence.scores) drop_senseless_labels(evidence);
   choose_task_meter(header, recipe, evidence);

@@ -41,6 +41,9 @@ struct Evidence {
   std::optional<ScoresOutput> scores;
   std::optional<TaskMeter> task_meter;  ///< An empty one, for boxes or masks.
   std::vector<std::string> warnings;
+  std::string unchecked;  ///< Why the judged answers show nothing; empty if they do.
+
+  const Answers& judged() const { return held_out.samples.empty() ? calibration : held_out; }
 
   /// Those of all samples, if there are scores.
   std::vector<Contest> contests() const;

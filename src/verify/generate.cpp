@@ -11,8 +11,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/tensor.h"
+#include "graph/tensors.h"
 #include "image/preprocess.h"
 #include "runtime/model_recipe.h"
+#include "verify/other_scales.h"
 #include "verify/sizes.h"
 #include "verify/values.h"
 
@@ -39,19 +41,6 @@ double element_count(const InputShapes& shapes) {
   return total;
 }
 
-std::string title_for(const InputShapes& shapes) {
-  constexpr std::size_t most_shown = 4;
-  std::vector<std::string> parts;
-  for (const auto& [name, shape] : shapes) {
-    if (parts.size() == most_shown) {
-      parts.emplace_back("...");
-      break;
-    }
-    parts.push_back(name + " " + describe(shape));
-  }
-  return parts.empty() ? "no inputs" : fmt::format("generated {}", fmt::join(parts, ", "));
-}
-
 std::int64_t recipe_side(const ModelHeader& header) {
   try {
     const std::optional<Recipe> recipe = find_recipe(header, {});
@@ -63,8 +52,9 @@ std::int64_t recipe_side(const ModelHeader& header) {
 
 class Search {
  public:
-  Search(const graph::Module& module, const ModelHeader& header, const Tensors& fixed, Trial& trial)
-      : maker_(module), header_(header), fixed_(fixed), trial_(trial) {}
+  Search(const graph::Module& module, const ModelHeader& header, const Generation& wanted,
+         Trial& trial)
+      : maker_(module), header_(header), wanted_(wanted), trial_(trial) {}
 
   /// False if the model accepts no guess.
   bool run(const FreeAxes& axes, int count) {
@@ -123,12 +113,22 @@ class Search {
       }
       // A sample that was refused gives its seed to the next, so that kept ones take turns.
       Tensors inputs = maker_.make(header_, shapes, style, kept_);
-      for (const auto& [name, tensor] : fixed_) inputs[name] = tensor;
+      for (const auto& [name, tensor] : wanted_.fixed) inputs[name] = tensor;
+      for (const auto& [name, pattern] : wanted_.patterns) {
+        if (graph::is_float(pattern.type()) && pattern.size() > 0 && shapes.contains(name) &&
+            shapes.at(name).size() == pattern.shape().size()) {
+          inputs[name] = tiled(pattern, shapes.at(name));
+        }
+      }
       Tensors outputs = trial_.run(inputs);
-      trial_.keep({title_for(shapes), [inputs] { return inputs; }}, outputs);
+      const std::string title =
+          title_for(shapes) + (wanted_.patterns.empty() ? "" : ", from the data");
+      trial_.keep({title, [inputs] { return inputs; }}, outputs);
       ++kept_;
       return outputs;
     } catch (const Error& error) {
+      // A lack of memory may be the doing of these numbers, as when they are taken for sizes.
+      if (error.kind() == Error::Kind::internal) throw;
       log::detail(fmt::format("the model refuses {}: {}", title_for(shapes), error.what()));
       if (first_refusal_.empty()) first_refusal_ = error.what();
       return std::nullopt;
@@ -137,7 +137,7 @@ class Search {
 
   ValueMaker maker_;
   const ModelHeader& header_;
-  const Tensors& fixed_;
+  const Generation& wanted_;
   Trial& trial_;
   Style style_ = Style::varied;
   std::vector<InputShapes> accepted_;
@@ -148,10 +148,23 @@ class Search {
 
 }  // namespace
 
+std::string title_for(const InputShapes& shapes) {
+  constexpr std::size_t most_shown = 4;
+  std::vector<std::string> parts;
+  for (const auto& [name, shape] : shapes) {
+    if (parts.size() == most_shown) {
+      parts.emplace_back("...");
+      break;
+    }
+    parts.push_back(name + " " + describe(shape));
+  }
+  return parts.empty() ? "no inputs" : fmt::format("generated {}", fmt::join(parts, ", "));
+}
+
 std::string generate_samples(const graph::Module& module, const ModelHeader& header,
-                             const InputShapes& pinned, const Tensors& fixed, int count,
-                             Trial& trial) {
-  Search search(module, header, fixed, trial);
+                             const Generation& wanted, Trial& trial) {
+  const InputShapes& pinned = wanted.pinned;
+  Search search(module, header, wanted, trial);
   for (const std::size_t guessed_rank : {2, 4, 3, 1, 0}) {
     std::vector<TensorInfo> inputs = header.inputs;
     bool is_guess = false;
@@ -161,7 +174,7 @@ std::string generate_samples(const graph::Module& module, const ModelHeader& hea
       input.shape = Shape(is_pinned ? pinned.at(input.name).size() : guessed_rank, -1);
       is_guess |= !is_pinned;
     }
-    if (search.run(FreeAxes(inputs, pinned), count)) return "";
+    if (search.run(FreeAxes(inputs, pinned), wanted.count)) return "";
     if (!is_guess) break;
   }
   return search.first_refusal();

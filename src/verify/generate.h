@@ -22,10 +22,19 @@ class Trial {
   virtual void note(std::string text) = 0;
 };
 
+struct Generation {
+  InputShapes pinned;
+  Tensors fixed;     ///< These inputs are not generated, but given in every sample.
+  Tensors patterns;  ///< Float inputs repeat these, in place of noise.
+  int count = 0;     ///< The least number of samples.
+};
+
 /// Keeps samples at two sizes or more of each free axis, as far as the model accepts them. Returns
-/// why it accepted none, or "". The inputs in `fixed` are not generated, but given in every sample.
+/// why it accepted none, or "".
 std::string generate_samples(const graph::Module& module, const ModelHeader& header,
-                             const InputShapes& pinned, const Tensors& fixed, int count,
-                             Trial& trial);
+                             const Generation& wanted, Trial& trial);
+
+/// "generated image [1,3,224,224]"
+std::string title_for(const InputShapes& shapes);
 
 }  // namespace ferry::verification

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/tensor.h"
 #include "ferry/error.h"
+#include "graph/onnx/encode.h"
 #include "graph/onnx/standard.h"
 #include "graph/rewriter.h"
 
@@ -63,6 +64,21 @@ graph::Module with_shapes(const graph::Module& module, const InputShapes& shapes
   rewriter.remove_inputs(copy.graph(), defaults);
   graph::infer_shapes(copy);
   return copy;
+}
+
+graph::Module with_named_values(const graph::Module& original) {
+  graph::Module module = original.clone();
+  graph::infer_shapes(module);
+  const std::vector<std::string> names = graph::unique_names(module);
+  graph::Rewriter rewriter(module);
+  for (const graph::Node* node : module.graph().all_nodes()) {
+    for (const auto* values : {&node->inputs(), &node->outputs()}) {
+      for (graph::Value* value : *values) {
+        if (value && value->name().empty()) rewriter.rename(*value, names[value->id()]);
+      }
+    }
+  }
+  return module;
 }
 
 InputShapes shapes_of(const Tensors& tensors) {

@@ -19,6 +19,9 @@ ModelHeader interface_of(const graph::Module& module, const std::string& name);
 /// A copy whose inputs have these sizes, where they are not -1, and whose shapes are inferred.
 graph::Module with_shapes(const graph::Module& module, const InputShapes& shapes);
 
+/// A copy with its shapes inferred, in which the values that rewrites have made have names too.
+graph::Module with_named_values(const graph::Module& module);
+
 InputShapes shapes_of(const Tensors& tensors);
 
 /// A copy with the bodies of its local functions in place of their calls, if they can be.

@@ -1,6 +1,7 @@
 // Runs a model on all the samples that the settings call for.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,12 +14,14 @@ namespace ferry::verification {
 struct Answer {
   Sample sample;
   Tensors outputs;
+  /// Of a sample at another scale: the outputs that it woke. The others may overflow there.
+  std::set<std::string> only_for;
 };
 
 struct Recording {
   std::vector<Answer> answers;
   std::vector<std::string> notes;
-  std::string failure;  ///< Why there are no answers.
+  std::string failure;  ///< Why there are no answers, or why they show nothing.
 };
 
 /// Refuses data or shapes that do not suit the model. A model that cannot be run is no error.

@@ -1,12 +1,14 @@
 // The check that every step makes before it writes a model.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "ferry/verify.h"
 #include "graph/graph.h"
+#include "verify/agreement.h"
 #include "verify/recording.h"
 #include "verify/runner.h"
 #include "verify/samples.h"
@@ -20,35 +22,53 @@ struct Mismatch {
   std::string output;
 };
 
+/// How another engine's answers are held to the model's.
+struct Terms {
+  Precision precision = Precision::float32;
+  std::optional<double> stated_snr_db;  ///< The user's. It leaves no allowance for rounding.
+  bool is_across_engines = false;       ///< See least_snr_db_across_engines.
+  bool skips_non_finite = false;        ///< Engines differ in how far a NaN spreads.
+  std::size_t most_samples = SIZE_MAX;  ///< Besides those that woke an output.
+  /// Brings a result into the form of the expected one, for an engine that has fewer forms.
+  Tensor (*conform)(const Tensor& actual, const Tensor& expected) = nullptr;
+
+  double snr_db() const;
+};
+
 /// A model's answers on some samples. Its session is closed once they are known.
 class Reference {
  public:
   /// Refuses data or shapes that do not suit the model. A model that cannot be run is no error.
-  Reference(const graph::Module& original, const SampleSettings& settings, Engine engine = {},
-            const std::string& name = "the model");
+  Reference(const graph::Module& original, const SampleSettings& settings,
+            const Engine& engine = {}, const std::string& name = "the model");
 
-  /// Why nothing can be checked against this model; empty if it can.
+  bool has_run() const { return !recording_.answers.empty(); }
+  /// Why a comparison with this model cannot pass: it did not run, or its outputs were blank.
   const std::string& unchecked() const { return recording_.failure; }
 
   /// Runs the candidate on the same samples and engine, and holds it to the original's precision.
-  /// One that fails to load or to run differs.
+  /// One that fails to load or to run differs, but ferry's own failure is thrown.
   Comparison compare(const graph::Module& candidate) const;
 
-  /// Brings a result into the form of the expected one, for an engine that has fewer forms.
-  using Conform = Tensor (*)(const Tensor& actual, const Tensor& expected);
+  /// The same for any runner and terms.
+  Comparison compare(const Opener& open, const Terms& terms,
+                     std::optional<Mismatch>* mismatch = nullptr) const;
 
-  /// The same for any runner and tolerance.
-  Comparison compare(const Opener& open, Precision precision, std::optional<double> snr_db = {},
-                     std::optional<Mismatch>* mismatch = nullptr, Conform conform = nullptr) const;
+  const Engine& engine() const { return engine_; }
 
  private:
-  bool is_within_own_noise(std::size_t answer, const std::string& output,
-                           const Difference& difference) const;
+  struct Excess {
+    const Answer* answer;
+    const OutputTraits* output;
+    Difference difference;
+  };
 
-  graph::Module original_;
+  /// Fills in the figures of `result`.
+  std::vector<Excess> measure(const Runner& run, const Terms& terms, Comparison& result) const;
+
   Engine engine_;
+  Agreement agreement_;
   Recording recording_;
-  mutable std::optional<std::vector<Tensors>> nudged_outputs_;  // Made on the first mismatch.
 };
 
 }  // namespace ferry::verification

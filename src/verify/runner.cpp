@@ -11,6 +11,7 @@
 #include "graph/rewriter.h"
 #include "graph/run.h"
 #include "runtime/session.h"
+#include "runtime/tasks/ultralytics.h"
 #include "verify/interface.h"
 
 namespace ferry::verification {
@@ -30,16 +31,19 @@ bool is_random(const Node* node) {
 
 Runner open_reference(const Module& module, std::vector<const Value*> values, int threads) {
   const auto session = std::make_shared<graph::Session>(module, values, threads);
+  const std::size_t batch_limit =
+      values.empty() ? ultralytics_batch_limit(interface_of(module, "")) : 0;
   if (values.empty())
     values.assign(module.graph().outputs().begin(), module.graph().outputs().end());
   std::vector<std::string> names(values.size());
   std::ranges::transform(values, names.begin(), &Value::name);
-  return [session, names](const Tensors& inputs) {
+  const Runner run = [session, names](const Tensors& inputs) {
     const std::vector<Tensor> results = session->run(inputs);
     Tensors outputs;
     for (std::size_t i = 0; i < names.size(); ++i) outputs[names[i]] = results[i];
     return outputs;
   };
+  return [=](const Tensors& inputs) { return run_within_batch_limit(inputs, batch_limit, run); };
 }
 
 Module cut_at(const Module& module, const std::vector<const Value*>& values) {
@@ -52,6 +56,8 @@ Module cut_at(const Module& module, const std::vector<const Value*>& values) {
                          [&](const Value* value) { return value && ids.contains(value->id()); });
   }
   graph::Rewriter(copy).set_outputs(copy.graph(), outputs);
+  // Inner values need not have a row for each picture.
+  std::erase_if(copy.info.metadata, [](const auto& entry) { return entry.first == "args"; });
   graph::infer_shapes(copy);
   graph::declare_shapes(copy);
   return copy;
@@ -68,14 +74,20 @@ Runner open_on_provider(const Module& module, const Engine& engine) {
       return action();
     } catch (const Error& error) {
       const std::string_view message = error.what();
-      fail("{}", message.substr(message.starts_with(prefix) ? prefix.size() : 0));
+      const Error bare(std::string(message.substr(message.starts_with(prefix) ? prefix.size() : 0)),
+                       error.kind());
+      rethrow_if_ours(bare);
+      fail("{}", bare.what());
     }
   };
   const Options options{.provider = engine.provider,
                         .provider_options = engine.provider_options,
                         .device = engine.device,
                         .threads = engine.threads};
-  const auto session = unnamed([&] { return std::make_shared<Session>(ModelFile(path), options); });
+  const auto session = unnamed([&] {
+    return std::make_shared<Session>(
+        ModelFile(path), options, engine.is_quiet ? Session::Voice::quiet : Session::Voice::usual);
+  });
   return [=](const Tensors& inputs) { return unnamed([&] { return session->run(inputs); }); };
 }
 
@@ -89,6 +101,7 @@ double likely_bytes(const Value& value) {
 
 Runner open_runner(const Module& module, const Engine& engine,
                    const std::vector<const Value*>& values) {
+  graph::check_invariants(module);  // Every pass runs its result, so every result comes by here.
   if (engine.provider == Engine::reference) return open_reference(module, values, engine.threads);
   if (values.empty()) return open_on_provider(module, engine);
   return open_on_provider(cut_at(module, values), engine);

@@ -24,6 +24,7 @@ struct Engine {
   int threads = 0;
   std::map<std::string, std::string> provider_options;
   std::string device;
+  bool is_quiet = false;  ///< Says nothing of where the nodes run.
 };
 
 /// Gives `values` by name, or else the graph's outputs. The runner does not refer to the module.

@@ -21,6 +21,8 @@ struct SampleSettings {
   std::size_t most_data = 16;       ///< Of more samples in `data`, this many are spread evenly.
   /// Whether to go beyond the data and the shapes above, to other sizes of each free axis.
   bool adds_other_sizes = true;
+  /// If not, those are made of the data where there is any, so that noise cannot outvote it.
+  bool adds_noise = true;
 };
 
 struct Sample {

@@ -73,7 +73,7 @@ std::string worst_element(const Tensor& expected, const Tensor& actual, double s
                      place_of(worst, expected, wanted.size()), got[worst], wanted[worst]);
 }
 
-std::string integer_excess(const Tensor& expected, const Tensor& actual, double allowed_share) {
+std::size_t count_unequal(const Tensor& expected, const Tensor& actual) {
   const std::size_t width = bits_per_element(expected.type()) / 8;
   const auto* wanted = static_cast<const std::uint8_t*>(expected.data());
   const auto* got = static_cast<const std::uint8_t*>(actual.data());
@@ -81,7 +81,10 @@ std::string integer_excess(const Tensor& expected, const Tensor& actual, double 
   for (std::size_t at = 0; at < expected.byte_size(); at += width) {
     count += std::equal(wanted + at, wanted + at + width, got + at) ? 0 : 1;
   }
-  if (static_cast<double>(count) <= allowed_share * static_cast<double>(expected.size())) return "";
+  return count;
+}
+
+std::string integer_excess(const Tensor& expected, const Tensor& actual, std::size_t count) {
   const std::string example = worst_element(expected, actual, 0);
   return fmt::format("{} of {} elements differ{}{}", count, expected.size(),
                      example.empty() ? "" : "; ", example);
@@ -124,6 +127,10 @@ bool is_quantized(const graph::Module& module) {
   });
 }
 
+Precision precision_across_engines(const graph::Module& module) {
+  return is_quantized(module) ? Precision::int8 : float_precision(module);
+}
+
 Difference compare_tensors(const Tensor& expected, const Tensor& actual, double min_snr_db) {
   if (graph::identical(expected, actual)) return {.snr_db = most_decibels};
   const OutputError error = measure_error({{"", expected}}, {{"", actual}});
@@ -136,7 +143,11 @@ Difference compare_tensors(const Tensor& expected, const Tensor& actual, double 
     const bool is_exact = min_snr_db >= exact_integers_from_db;
     const bool holds_levels = bits_per_element(type) == 8;  // As a quantized model's scores do.
     if (!is_exact && holds_levels && error.snr_db >= min_snr_db) return difference;
-    difference.excess = integer_excess(expected, actual, is_exact ? 0 : share);
+    const std::size_t count = count_unequal(expected, actual);
+    difference.unequal_share = static_cast<double>(count) / static_cast<double>(expected.size());
+    if (difference.unequal_share > (is_exact ? 0 : share)) {
+      difference.excess = integer_excess(expected, actual, count);
+    }
   } else {
     difference.excess = worst_element(expected, actual, 10 * share);
     if (difference.excess.empty() && error.snr_db < min_snr_db) {

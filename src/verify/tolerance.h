@@ -21,10 +21,18 @@ Precision float_precision(const graph::Module& module);
 
 bool is_quantized(const graph::Module& module);
 
+/// Another engine or CPU rounds and sums in another order, as with Winograd's algorithm, and
+/// approximates exp. A broken one does far worse than this.
+constexpr double least_snr_db_across_engines = 60;
+
+/// What a model's answers on two engines can be expected to share.
+Precision precision_across_engines(const graph::Module& module);
+
 struct Difference {
   double largest = 0;
   double snr_db = 0;
-  std::string excess;  ///< How it is beyond the tolerance; empty if it is within.
+  std::string excess;                   ///< How it is beyond the tolerance; empty if it is within.
+  std::optional<double> unequal_share;  ///< Of the elements, if they are integers.
 };
 
 /// Floats must reach the signal-to-error ratio, and no element may be off by more than ten times

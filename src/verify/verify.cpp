@@ -66,13 +66,24 @@ VerifyReport verify_ncnn(const std::filesystem::path& model, const std::filesyst
     refuse("{} is run by ncnn, on the CPU; leave out the provider and device", param.string());
   }
   VerifyReport report{{model, Engine::reference}, {param, "ncnn"}};
-  check_ncnn(graph::read_onnx(model),
-             {.param = param,
-              .bin = std::filesystem::path(param).replace_extension(".bin"),
-              .samples = settings_of(options),
-              .engine = {.threads = options.threads},
-              .min_snr_db = options.min_snr_db},
-             report);
+  const std::filesystem::path bin = std::filesystem::path(param).replace_extension(".bin");
+  NcnnChecker checker(graph::read_onnx(model),
+                      {.param = param,
+                       .bin = bin,
+                       .samples = settings_of(options),
+                       .engine = {.threads = options.threads},
+                       .min_snr_db = options.min_snr_db},
+                      model);
+  checker.check(report);
+  if (report.comparison.verdict != Comparison::Verdict::agrees) return report;
+  // The files are right, and their app may well have switched 16 bits off.
+  if (const Comparison phone = checker.check_on_phone(param, bin);
+      phone.verdict == Comparison::Verdict::differs) {
+    report.comparison.notes.push_back(fmt::format(
+        "with 16-bit storage, which ncnn uses on ARM by default, it is wrong: {}; `ferry convert` "
+        "keeps the layers at fault in float32",
+        phone.reason));
+  }
   return report;
 }
 
@@ -107,7 +118,7 @@ VerifyReport verify(const std::filesystem::path& first_path,
   std::optional<Mismatch> mismatch;
   Comparison& comparison = report.comparison = reference.compare(
       [&, &engine = second_engine] { return pairing.adapt(open_runner(second, engine)); },
-      precision_of(first, second, is_same_engine), options.min_snr_db, &mismatch);
+      {precision_of(first, second, is_same_engine), options.min_snr_db}, &mismatch);
   comparison.notes.insert(comparison.notes.begin(), pairing.notes().begin(), pairing.notes().end());
   if (!mismatch) return report;
 
@@ -130,6 +141,7 @@ VerifyReport verify(const std::filesystem::path& first_path,
             ? first_difference_of_engines(second_witness, first_engine, second_engine, output, snr)
             : first_difference_of_models(first_witness, second_witness, output, snr);
   } catch (const Error& error) {
+    rethrow_if_ours(error);
     comparison.notes.push_back(fmt::format("the node at fault was not found: {}", error.what()));
   }
   return report;

@@ -128,8 +128,9 @@ def assert_matches(path, report, feeds, least_db=70):
 def converted(g, folder, *outputs, least_db=70, **options):
     """Converts the graph, and holds ncnn's answers to ONNX Runtime's."""
     path = g.save(folder / "model.onnx", *outputs)
-    report = ferry.convert(path, folder / "model", threads=1, **options)
-    assert report.checked
+    report = ferry.convert(path, folder / "model", threads=1, force=True, **options)
+    # Among random cases, a few outputs are constant, such as a Softmax of one element.
+    assert report.checked or "the same on every input" in report.check["reason"]
     assert_matches(path, report, g.feeds, least_db)
     return report
 

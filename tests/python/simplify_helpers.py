@@ -86,11 +86,18 @@ def assert_same(actual, expected):
             np.testing.assert_array_equal(got, wanted)
 
 
-def simplified(model, **options):
+def assert_was_compared(report):
+    """Some models here are blank on purpose, such as a product with 0."""
+    assert report.check["samples"], report.check["reason"]
+    assert report.checked or "on every input" in report.check["reason"]
+
+
+def simplified(model, warnings=0, **options):
     """The result, which the rules must have got right with no help from ferry's check."""
     report = ferry.simplify(model, threads=1, **options)
-    assert report.checked, report.check["reason"]
-    assert (report.left_out, report.warnings) == ([], [])
+    assert_was_compared(report)
+    assert report.left_out == []
+    assert len(report.warnings) <= warnings, report.warnings
     onnx.checker.check_model(report.model, full_check=True)
     assert [o.name for o in report.model.graph.output] == [o.name for o in model.graph.output]
     for size in (7, 10):

@@ -136,7 +136,10 @@ def test_the_figures_and_the_page_are_those_of_the_written_model(deploy, photos,
     asked = [model, "--data", photos, "--test-data", photos, "--precision", "int8"]
     assert "past the budget" in deploy(*asked, "--max-drop", 0, status=1)
     assert not (tmp_path / "out").exists()
-    report = deploy(*asked, "--max-drop", 0, "--force", "--provider", "cpu")
+    asked += ["--max-drop", 0, "--force", "--provider", "cpu"]
+    deploy(*asked)
+    assert Page(tmp_path / "out" / "report.html").sources == []  # The folder is made to be shipped.
+    report = deploy(*asked, "--include-samples")
 
     pictures = sorted(photos.iterdir())
     before, after = (logits_of(m, pictures) for m in (model, tmp_path / "out" / "model.onnx"))
@@ -240,7 +243,10 @@ def test_models_that_cannot_be_judged_or_run(deploy, tmp_path):
     custom = tiny.make("(float[2] x) => (float[2] y) { y = mine.Twist(x) }")
     custom.opset_import.append(onnx.helper.make_opsetid("mine", 1))
     onnx.save(custom, tmp_path / "custom.onnx")
-    report = deploy(tmp_path / "custom.onnx")
+    fresh = tmp_path / "fresh"
+    assert "--force" in deploy(tmp_path / "custom.onnx", folder=fresh, status=1)
+    assert not fresh.exists()
+    report = deploy(tmp_path / "custom.onnx", "--force")
     assert not report["candidates"] and "not checked" in report["warnings"][0]
 
 

@@ -158,12 +158,16 @@ def test_without_ncnn_the_result_is_unchecked(cli, pair, tmp_path_factory):
     model, param = pair
     hiding = tmp_path_factory.mktemp("hiding")
     (hiding / "ncnn.py").write_text("raise ImportError('No module named ncnn')")
-    result = cli("convert", model, "-o", model.parent / "new", env={"PYTHONPATH": str(hiding)})
+    command, env = ["convert", model, "-o", model.parent / "new"], {"PYTHONPATH": str(hiding)}
+    assert "pip install ncnn" in cli(*command, env=env, status=1).stderr
+    assert not list(model.parent.glob("new*"))
+    result = cli(*command, "--force", env=env)
     assert "unchecked" in result.stdout
     assert "pip install ncnn" in result.stderr
     assert "ferry verify" in result.stderr
     assert (model.parent / "new.param").read_text() == param.read_text()
-    assert "unchecked" in cli("verify", model, param, env={"FERRY_PYTHON": "/no/python"}).stdout
+    result = cli("verify", model, param, env={"FERRY_PYTHON": "/no/python"}, status=1)
+    assert "unchecked" in result.stdout
 
 
 def test_the_check_does_not_import_torch(cli, pair):

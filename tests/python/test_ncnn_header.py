@@ -83,8 +83,8 @@ def program(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FERRY_PYTHON", "/no/python")  # The header is the same with no check.
         for i, recipe in enumerate(RECIPES):
-            ferry.convert(model, folder / str(i), recipe={"version": 1, **recipe}, threads=1)
-        ferry.convert(model, folder / "no-recipe", threads=1)
+            ferry.convert(model, folder / str(i), recipe={"version": 1, **recipe}, force=True)
+        ferry.convert(model, folder / "no-recipe", force=True)
     includes = "".join(f'#include "{path.name}"\n' for path in folder.glob("*.h"))
     calls = " ".join(f"PRINT(net_{i}_ncnn)" for i in range(len(RECIPES)))
     (folder / "main.cpp").write_text(includes + PROGRAM.replace("EACH", calls))

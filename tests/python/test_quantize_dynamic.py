@@ -106,7 +106,7 @@ def test_the_reference_engine_does_not_saturate(tmp_path, name):
     onnx.save(model_of("float[4,32] x", body, w=w, **constants), tmp_path / "int8.onnx")
     exact = model_of("float[4,32] x", "y = MatMul(x, w)", w=w.astype(np.float32))
     onnx.save(exact, tmp_path / "float.onnx")
-    data = {"x": np.full((4, 32), 255, np.float32)}
+    data = [{"x": np.full((4, 32), value, np.float32)} for value in (255, 0)]
     report = ferry.verify(tmp_path / "float.onnx", tmp_path / "int8.onnx", data=data)
     assert report.largest_error == 0
 

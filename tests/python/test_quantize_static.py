@@ -7,6 +7,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+import ferry
 from quantize_helpers import decibels, quantized, residual_net, samples_of, stock_session, weights
 from simplify_helpers import model_of, normal, run
 
@@ -254,7 +255,9 @@ def test_a_tensor_that_is_always_zero(tmp_path):
         v=weights(4, 4, 1, 1),
         b=normal(4),
     )
-    assert quantized(tmp_path, model, PICTURES).snr(PICTURES) > 60
+    with pytest.raises(ferry.Error, match='output "y" was the same on every input'):
+        quantized(tmp_path, model, PICTURES)
+    assert quantized(tmp_path, model, PICTURES, force=True).snr(PICTURES) > 60
 
 
 @pytest.mark.parametrize("mode", ["static", "dynamic"])
@@ -292,20 +295,38 @@ def test_symmetric_targets(tmp_path, target):
     assert result.snr(OTHER_PICTURES) > 30
 
 
-def test_saturation_is_foretold_and_reduce_range_prevents_it(tmp_path):
-    model = model_of("float[4,64] x", "y = MatMul(x, w)", w=1 + normal(64, 16) / 20)
-    bright = [{"x": 1 + sample["x"] / 20} for sample in samples_of(4, 64)]
-    result = quantized(tmp_path, model, bright)
-    assert result.report.saturation == {"possible": 1, "seen": 1}
-    assert "would saturate in 1 layer; use --reduce-range" in str(result.report)
-    assert result.report.accuracy["snr_db"] > 40
-    assert "OpenVINO" in quantized(tmp_path, model, bright, target="openvino").report.warnings[0]
+BRIGHT = [{"x": 1 + sample["x"] / 20} for sample in samples_of(4, 64)]
 
-    sparse = [{"x": sample["x"] * (np.arange(64) % 2).astype(np.float32)} for sample in bright]
-    result = quantized(tmp_path, model, sparse)
+
+def all_large_weights():
+    return model_of("float[4,64] x", "y = MatMul(x, w)", w=1 + normal(64, 16) / 20)
+
+
+def largest_weight(result):
+    weights = [onnx.numpy_helper.to_array(each) for each in result.model.graph.initializer]
+    return max(np.abs(each).max() for each in weights if each.dtype == np.int8)
+
+
+def test_saturation_is_foretold_for_a_target_that_gets_all_8_bits(tmp_path):
+    result = quantized(tmp_path, all_large_weights(), BRIGHT, target="aarch64")
+    assert largest_weight(result) == 127
+    assert result.report.saturation == {"possible": 1, "seen": 1}
+    assert "would saturate in 1 layer" in str(result.report)
+    assert result.report.accuracy["snr_db"] > 40
+
+    sparse = [{"x": sample["x"] * (np.arange(64) % 2).astype(np.float32)} for sample in BRIGHT]
+    result = quantized(tmp_path, all_large_weights(), sparse, target="aarch64")
     assert result.report.saturation == {"possible": 1, "seen": 0}
     assert result.snr(sparse, config={}) > 40
 
-    result = quantized(tmp_path, model, bright, reduce_range=True)
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"mode": "dynamic"}, {"target": "openvino"}, {"target": "aarch64", "reduce_range": True}],
+    ids=str,
+)
+def test_other_weights_cannot_saturate(tmp_path, options):
+    result = quantized(tmp_path, all_large_weights(), BRIGHT, **options)
+    assert largest_weight(result) == 63
     assert result.report.saturation == {"possible": 0, "seen": 0}
-    assert result.snr(bright, config={}) > 40
+    assert result.snr(BRIGHT, config={}) > 40

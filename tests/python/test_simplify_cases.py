@@ -90,7 +90,9 @@ def test_case(case, cli, tmp_path):
     folder, output = CASES / case, tmp_path / "out.onnx"
     report = json.loads(cli("simplify", folder / "model.onnx", "-o", output, "--json").stdout)
     assert report["left_out"] == []
-    assert report["check"]["verdict"] == ("unchecked" if case == "custom-op" else "agrees")
+    # Random operators get one seed, so the difference of two is always zero.
+    is_unchecked = case in ("custom-op", "random-ops")
+    assert report["check"]["verdict"] == ("unchecked" if is_unchecked else "agrees")
 
     before, after = onnx.load(folder / "model.onnx"), onnx.load(output)
     assert [o.name for o in after.graph.output] == [o.name for o in before.graph.output]

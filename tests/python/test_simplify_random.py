@@ -4,8 +4,10 @@ import numpy as np
 import onnx
 import pytest
 
+import ferry
 from conformance import assert_same, open_session, simplified
 from random_graphs import random_graph
+from simplify_helpers import assert_was_compared
 
 
 def check_seed(seed, folder):
@@ -16,10 +18,17 @@ def check_seed(seed, folder):
     result, report = simplified(model, folder, data=samples[0])
     onnx.checker.check_model(result, full_check=True)
     session = open_session(result)
+    # As users run it: ONNX Runtime's optimizer is on, with and without ferry's kernels.
+    shipped = [ferry.Model(folder / "simple.onnx", provider=p, threads=1) for p in ("ferry", "cpu")]
     for inputs, expected in zip(samples, answers, strict=True):
-        for got, wanted in zip(session.run(None, inputs), expected, strict=True):
-            assert_same(got, wanted, rtol=1e-4, atol=1e-4 * max(np.abs(wanted).max(), 1))
-    assert report.checked
+        runs = [session.run(None, inputs)]
+        for by_name in (each.run(inputs) for each in shipped):
+            runs.append([by_name[output.name] for output in result.graph.output])
+        for actual in runs:
+            for got, wanted in zip(actual, expected, strict=True):
+                assert_same(got, wanted, rtol=1e-4, atol=1e-4 * max(np.abs(wanted).max(), 1))
+    assert_was_compared(report)
+    assert report.warnings == []
     assert report.after.nodes <= report.before.nodes
     return report.before.nodes - report.after.nodes
 

@@ -115,7 +115,8 @@ def test_inferred_sizes_are_those_of_the_runtime(layer):
     for size in (7, 8, 9, 10):
         body = f"t = {layer}; y = Shape(t)"
         model = model_of(f"float[1,2,{size}] x", body, "int64[r] y", opset=22, **constants)
-        result = simplified(model)
+        # For 10 * 0.7, ONNX Runtime's optimizer infers 6 and its kernel makes 7.
+        result = simplified(model, warnings=int("odd" in layer and size == 10))
         assert ops(result) == "" or layer.startswith(("AveragePool", "Resize(x, , odd"))
 
 

@@ -247,7 +247,8 @@ def test_a_lost_output_differs_and_unlike_inputs_are_refused(cli, make):
 
 def test_a_model_that_cannot_run_is_unchecked_or_differs(cli, make):
     good, custom = make(NET, **WEIGHTS), make(NET.replace("Relu", "custom.Bend"), **WEIGHTS)
-    assert "unchecked: " in cli("verify", custom, good).stdout
+    assert "unchecked: " in cli("verify", custom, good, status=1).stdout
+    assert "unchecked: " in cli("verify", custom, good, "--force").stdout
     assert not ferry.verify(custom, good)
     assert "Bend" in cli("verify", good, custom, status=1).stdout
 

@@ -1,6 +1,8 @@
-"""The two kinds of ferry.Error, as in src/base/error.h."""
+"""The kinds of ferry.Error, as in src/base/error.h."""
 
+import errno
 import importlib
+import os
 import re
 import shlex
 import sys
@@ -12,6 +14,8 @@ from ferry._core import Error
 class FailedError(Error):
     """The input was sound, but the export or its check failed. The command exits with 1."""
 
+    _kind = "failed"
+
 
 def refuse(message: str) -> NoReturn:
     raise Error(message)
@@ -19,6 +23,17 @@ def refuse(message: str) -> NoReturn:
 
 def fail(message: str) -> NoReturn:
     raise FailedError(message)
+
+
+def lack_of_resources(error: BaseException) -> str | None:
+    """What to say if the disk or the memory is full, which is no fault of the model's."""
+    text = str(error)
+    if isinstance(error, MemoryError) or "can't allocate memory" in text:
+        return "there is not enough memory"
+    for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if (reason := os.strerror(number)) in text:
+            return f"a temporary file cannot be written: {reason}; make room, or set TMPDIR"
+    return None
 
 
 def summary(error: BaseException) -> str:

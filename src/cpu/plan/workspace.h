@@ -17,6 +17,8 @@ class Workspace {
 
   std::byte* scratch(std::size_t bytes);
 
+  std::size_t bytes() const { return tensors_.size() + scratch_.size(); }
+
   Team& team() { return team_; }
 
   /// Room for a run's Plan::signature, kept here so that a run need not allocate.

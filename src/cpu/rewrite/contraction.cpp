@@ -57,6 +57,7 @@ std::vector<std::vector<int>> Contraction::finish() && {
 std::vector<std::vector<int>> contract(Graph& graph) {
   Contraction contraction(graph);
   contract_gelu(contraction);
+  contract_layer_norm(contraction);
   contract_attention(contraction);
   contract_products(contraction);
   return std::move(contraction).finish();

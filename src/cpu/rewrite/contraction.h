@@ -38,6 +38,7 @@ class Contraction {
 // The patterns, each in a file of its own.
 void contract_attention(Contraction& graph);
 void contract_gelu(Contraction& graph);
+void contract_layer_norm(Contraction& graph);
 void contract_products(Contraction& graph);
 
 }  // namespace ferry::cpu

@@ -9,8 +9,8 @@ namespace ferry::cpu {
 /// Runtime's fused operators. The values between them are added to `values`.
 std::vector<Node> expand(const Node& node, std::vector<Value>& values);
 
-/// Makes one node of each GELU, each attention, and each MatMul with its bias. For each node that
-/// is left, it gives the indices of those that it stands for.
+/// Makes one node of each GELU, layer norm and attention, and each MatMul with its bias. For each
+/// node that is left, it gives the indices of those that it stands for.
 std::vector<std::vector<int>> contract(Graph& graph);
 
 /// Both, in that order.

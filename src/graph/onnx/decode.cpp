@@ -7,9 +7,9 @@
 #include <unordered_map>
 
 #include "graph/builder.h"
-#include "graph/onnx/fields.h"
 #include "graph/onnx/message.h"
 #include "graph/onnx/standard.h"
+#include "runtime/onnx_fields.h"
 
 namespace ferry::graph {
 namespace {

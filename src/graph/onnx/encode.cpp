@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/onnx/fields.h"
+#include "runtime/onnx_fields.h"
 
 namespace ferry::graph {
 namespace {

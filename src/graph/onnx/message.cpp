@@ -77,27 +77,4 @@ std::string Message::flatten() const {
   return all;
 }
 
-void append_integers(const Fields& field, std::vector<std::int64_t>& list) {
-  if (field.is_integer()) return list.push_back(field.integer());
-  std::uint64_t value = 0;
-  int shift = 0;
-  for (const std::uint8_t& byte : field.bytes()) {
-    if (shift >= 64) throw WireError(&byte, false);
-    value |= std::uint64_t{byte & 0x7fU} << shift;
-    shift += 7;
-    if (byte >= 0x80) continue;
-    list.push_back(static_cast<std::int64_t>(value));
-    value = shift = 0;
-  }
-  if (shift != 0) throw WireError(field.bytes().data(), false);
-}
-
-std::string without_field(std::string_view message, std::uint64_t number) {
-  std::string rest;
-  for (Fields field(as_bytes(message)); field.next();) {
-    if (field.number() != number) keep(field, rest);
-  }
-  return rest;
-}
-
 }  // namespace ferry::graph

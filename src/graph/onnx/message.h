@@ -8,9 +8,12 @@
 #include <vector>
 
 #include "base/file.h"
+#include "runtime/onnx_fields.h"
 #include "runtime/wire.h"
 
 namespace ferry::graph {
+
+namespace field = onnx_field;
 
 /// A message being written. Large fields are borrowed, and so are never copied.
 class Message {
@@ -44,9 +47,6 @@ class Message {
   std::uint64_t borrowed_size_ = 0;
 };
 
-/// Appends the one or many numbers of a repeated field, which may be packed or not.
-void append_integers(const Fields& field, std::vector<std::int64_t>& list);
-
 /// Appends the field as it was written.
 inline void keep(const Fields& field, std::string& rest) { rest += as_text(field.encoded()); }
 
@@ -55,8 +55,5 @@ inline void read_text(const Fields& field, std::string& text, std::string& rest)
   text = field.text();
   if (text.empty()) keep(field, rest);
 }
-
-/// The message without any field of this number.
-std::string without_field(std::string_view message, std::uint64_t number);
 
 }  // namespace ferry::graph

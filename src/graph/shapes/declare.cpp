@@ -1,9 +1,9 @@
 #include <unordered_map>
 
 #include "graph/builder.h"
-#include "graph/onnx/fields.h"
 #include "graph/onnx/message.h"
 #include "graph/rewriter.h"
+#include "runtime/onnx_fields.h"
 
 namespace ferry::graph {
 namespace {

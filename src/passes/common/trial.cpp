@@ -22,6 +22,7 @@ std::optional<Tensors> usual_inputs(const graph::Module& module, int threads) {
     verification::open_runner(module, {.threads = threads})(inputs);
     return inputs;
   } catch (const Error& error) {
+    if (error.kind() == Error::Kind::internal) throw;
     log::detail(error.what());
     return std::nullopt;
   }
@@ -69,6 +70,14 @@ Timing time_against(double bar, const std::function<Timing()>& time) {
     ++(speedup >= bar ? above : below);
   }
   return median_of(std::move(timings));
+}
+
+void require_evidence(const verification::Judge& judge, bool force, const std::string& name) {
+  if (force || judge.unchecked().empty()) return;
+  fail(
+      "{}: the result could not be checked, so nothing was written: {}; give --data on which it "
+      "varies, or use --force",
+      name, judge.unchecked());
 }
 
 verification::SampleSettings samples_for_checks(const graph::Module& module,

@@ -36,6 +36,9 @@ Timing median_of(std::vector<Timing> timings);
 /// neither a lucky timing nor an unlucky one decides. A first one that is far from the bar will do.
 Timing time_against(double bar, const std::function<Timing()>& time);
 
+/// For a lossy step. Fails if there is nothing to judge its result on, unless it is forced.
+void require_evidence(const verification::Judge& judge, bool force, const std::string& name);
+
 /// The data of the options, for a check that must agree. Of samples in memory it takes the first
 /// few.
 verification::SampleSettings samples_for_checks(const graph::Module& module,

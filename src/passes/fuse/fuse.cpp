@@ -72,9 +72,11 @@ Module prepared(const Module& simplified, const FuseOptions& options, const std:
                      .data = options.samples.data,
                      .samples = options.samples.given,
                      .recipe = options.samples.recipe,
-                     .threads = options.threads})
+                     .threads = options.threads},
+                    Purpose::to_work_on)
         .module;
   } catch (const Error& error) {
+    rethrow_if_ours(error);
     log::detail(error.what());
     return module;
   }
@@ -134,8 +136,8 @@ Fused Fuser::fuse(const std::vector<std::string>& also_skipped) {
     result = rewrite_and_check(prepared_, plan, reference());
   }
   if (result.comparison.verdict == Comparison::Verdict::differs) {
-    fail("{}: even with nothing fused, it differs from itself: {}", name_,
-         result.comparison.reason);
+    fail_internally("{}: even with nothing fused, it differs from itself: {}", name_,
+                    result.comparison.reason);
   }
 
   const bool is_changed = !result.rewritten.steps.empty();

@@ -176,9 +176,10 @@ Halved to_half(const Module& module, const verification::Judge& judge, const Hal
     return make_plan(source, measure_ranges(source, samples, options.threads), options.keep_float);
   });
   if (plan.half_nodes.empty()) {
-    if (plan.float_nodes.empty()) fail("{}: has no float32 arithmetic to convert to float16", name);
-    fail("{}: none of its nodes can be float16; \"{}\" stays float32: {}", name,
-         plan.float_nodes.front().node, plan.float_nodes.front().reason);
+    if (plan.float_nodes.empty())
+      decline("{}: has no float32 arithmetic to convert to float16", name);
+    decline("{}: none of its nodes can be float16; \"{}\" stays float32: {}", name,
+            plan.float_nodes.front().node, plan.float_nodes.front().reason);
   }
   const Accuracy accuracy = judge.judge(
       open_runner(written(source, plan, /*simulates=*/true), engine), options.most_samples);

@@ -15,6 +15,7 @@
 #include "passes/optimize/level.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/providers.h"
+#include "verify/shipping.h"
 
 namespace ferry {
 namespace {
@@ -92,6 +93,9 @@ class Optimization {
                report_.check.verdict == Comparison::Verdict::agrees) {
       keep_what_is_no_slower();
     }
+    if (is_changed && !options_.fp16) {
+      make_right_by_default(result_, fuser_.reference(), report_.warnings);
+    }
     report_.nodes_after = result_.graph().all_nodes().size();
     report_.bytes_after = graph::serialized_size(result_);
     report_.is_written = report_.objections.empty() || options_.force;
@@ -118,6 +122,7 @@ class Optimization {
 
   void convert() {
     const verification::Judge judge(simplified_.module, options_.accuracy, options_.threads, name_);
+    require_evidence(judge, options_.force, name_);
     std::ranges::copy(judge.warnings(), std::back_inserter(report_.warnings));
     if (judge.is_generated()) {
       report_.warnings.emplace_back(

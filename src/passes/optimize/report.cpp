@@ -62,10 +62,7 @@ std::string to_text(const OptimizeReport& report) {
            fmt::format("{} to {}, for {}{}", report.nodes_before, report.nodes_after, report.target,
                        report.level.empty() ? "" : " at level " + report.level));
   for (const std::string& note : report.check.notes) text.add("note", note);
-  text.add(report.fp16 ? "in float32" : "check",
-           report.check.verdict == Comparison::Verdict::unchecked
-               ? "unchecked: the original could not be run here: " + report.check.reason
-               : verification::describe(report.check));
+  text.add(report.fp16 ? "in float32" : "check", verification::describe(report.check));
   if (const auto& half = report.fp16) {
     text.add("float16", fmt::format("{} of {}", half->half_nodes,
                                     counted(half->half_nodes + half->float_nodes.size(), "node")));

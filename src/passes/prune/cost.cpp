@@ -178,6 +178,7 @@ std::vector<std::vector<double>> CostMeter::savings() const {
     try {
       costs = costs_of(parts);
     } catch (const Error& error) {
+      rethrow_if_ours(error);
       log::detail(fmt::format("{} is cut last, since it cannot be timed alone: {}",
                               describe(*bundle.nodes.front()), error.what()));
     }

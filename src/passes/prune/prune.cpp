@@ -36,14 +36,14 @@ Channels channels_to_prune(const Module& module) {
   Channels channels = find_channels(module);
   if (!channels.bundles.empty()) return channels;
   if (channels.origins.empty()) {
-    fail(
+    decline(
         "has nothing to prune: it has no Conv, ConvTranspose, Gemm or MatMul with "
         "constant float32 weights in its {}",
         counted(module.graph().nodes().size(), "node"));
   }
   const Channels::Origin& first = channels.origins.front();
-  fail("has nothing to prune: it has {}, and none can lose channels; \"{}\" cannot because {}",
-       counted(channels.origins.size(), "layer"), name_of(*first.layer), first.obstacle);
+  decline("has nothing to prune: it has {}, and none can lose channels; \"{}\" cannot because {}",
+          counted(channels.origins.size(), "layer"), name_of(*first.layer), first.obstacle);
 }
 
 /// The trials that weigh the layers get samples of their own, if there are enough. On those that
@@ -103,7 +103,7 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
                     const PruneOptions& options) {
   const Channels channels = channels_to_prune(module);
   if (judge.is_generated()) {
-    refuse("pruning needs real inputs to choose its channels; give some with --data");
+    throw Declined("pruning needs real inputs to choose its channels; give some with --data");
   }
   const int threads = options.threads > 0 ? options.threads : default_threads();
   const verification::Engine engine = {options.provider, options.threads};
@@ -113,9 +113,9 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
   if (deepest.speedup < options.speedup && !options.force) {
     const auto fixed = std::ranges::count_if(
         channels.origins, [](const Channels::Origin& origin) { return !origin.obstacle.empty(); });
-    fail("{}, with {} of its {} down to as little as a quarter of their channels; ask for less",
-         shortfall(options, deepest.speedup), std::ssize(channels.origins) - fixed,
-         counted(channels.origins.size(), "layer"));
+    decline("{}, with {} of its {} down to as little as a quarter of their channels; ask for less",
+            shortfall(options, deepest.speedup), std::ssize(channels.origins) - fixed,
+            counted(channels.origins.size(), "layer"));
   }
 
   const Samples samples(judge.calibration());
@@ -147,7 +147,7 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
   add_point(stop);
   if (edits_computed_sizes(channels)) {
     result.module = simplify(std::move(result.module), "once pruned",
-                             {.samples = {inputs}, .threads = options.threads})
+                             {.samples = {inputs}, .threads = options.threads}, Purpose::to_work_on)
                         .module;
   }
 
@@ -220,6 +220,7 @@ PruneReport prune(const std::filesystem::path& input, const std::filesystem::pat
   about(name, [&] { passes::channels_to_prune(passes::with_inferred_shapes(simplified.module)); });
 
   const verification::Judge judge(simplified.module, options.accuracy, options.threads, name);
+  passes::require_evidence(judge, options.force, name);
   auto [module, report] = passes::prune(simplified.module, judge, options, name);
   report.bytes_before = simplified.report.before.bytes;
   std::ranges::copy(simplified.report.warnings, std::back_inserter(report.warnings));

@@ -1,13 +1,12 @@
 #include "passes/quantize/quantize.h"
 
 #include "base/error.h"
-#include "graph/onnx/encode.h"
 #include "graph/onnx/io.h"
-#include "graph/rewriter.h"
 #include "passes/quantize/operators.h"
 #include "passes/quantize/search.h"
 #include "passes/quantize/write.h"
 #include "passes/simplify/simplify.h"
+#include "verify/interface.h"
 
 namespace ferry::passes {
 namespace {
@@ -23,28 +22,20 @@ Module prepared(const Module& simplified, const verification::Judge& judge,
     const SimplifyOptions options = {.opset = opset,
                                      .samples = {judge.calibration().front().inputs()},
                                      .threads = settings.threads};
-    module = simplify(std::move(module), fmt::format("int8 needs opset {}", opset), options).module;
+    module = simplify(std::move(module), fmt::format("int8 needs opset {}", opset), options,
+                      Purpose::to_work_on)
+                 .module;
   }
-  graph::infer_shapes(module);
-  const std::vector<std::string> names = graph::unique_names(module);
-  graph::Rewriter rewriter(module);
-  for (const Node* node : module.graph().all_nodes()) {
-    for (const auto* values : {&node->inputs(), &node->outputs()}) {
-      for (Value* value : *values) {
-        if (value && value->name().empty()) rewriter.rename(*value, names[value->id()]);
-      }
-    }
-  }
-  return module;
+  return verification::with_named_values(module);
 }
 
 void require_layers(const std::vector<Layer>& layers, const QuantizeReport& report) {
   if (!layers.empty()) return;
   if (report.float_layers.empty()) {
-    fail("has nothing to quantize: no Conv, Gemm or MatMul with constant weights");
+    decline("has nothing to quantize: no Conv, Gemm or MatMul with constant weights");
   }
   const QuantizeReport::FloatLayer& first = report.float_layers.front();
-  fail("none of its layers can be quantized; \"{}\" stays float: {}", first.layer, first.reason);
+  decline("none of its layers can be quantized; \"{}\" stays float: {}", first.layer, first.reason);
 }
 
 std::vector<const Value*> values_to_watch(const Module& module, const std::vector<Layer>& layers,
@@ -79,7 +70,7 @@ Quantized quantize_with(const Module& module, const verification::Judge& judge,
                            .target = options.target,
                            .ranges = is_static ? options.ranges : "",
                            .rounding = settings.compensates ? "compensated" : "nearest",
-                           .weight_bits = options.reduce_range ? 7 : 8,
+                           .weight_bits = settings.largest_weight > 63 ? 8 : 7,
                            .bytes_before = graph::serialized_size(module)};
   std::vector<Layer> layers =
       find_layers(module, settings.mode, options.keep_float, report.float_layers);

@@ -26,8 +26,7 @@ std::string method_text(const QuantizeReport& report) {
 std::string describe(const QuantizeReport::Saturation& saturation) {
   if (saturation.possible == 0) return "it cannot saturate on stock ONNX Runtime";
   return fmt::format(
-      "on x86 without VNNI, stock ONNX Runtime {} saturate in {}; use --reduce-range, or set "
-      "session.x64quantprecision=1 there, as ferry does",
+      "it is for its target alone: on x86 without VNNI, stock ONNX Runtime {} saturate in {}",
       saturation.seen > 0 ? "would" : "could",
       counted(saturation.seen > 0 ? saturation.seen : saturation.possible, "layer"));
 }

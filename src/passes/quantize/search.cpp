@@ -51,7 +51,9 @@ Candidate fit_to_budget(const std::vector<Layer>& layers, const Writer& write,
     return candidate;
   };
   Candidate best = attempt({});
-  if (best.accuracy.is_within_budget || layers.size() == 1) return best;
+  if (best.accuracy.is_within_budget || layers.size() == 1 || !judge.unchecked().empty()) {
+    return best;
+  }
 
   // The number in float is doubled until it is enough, and then the gap is halved.
   const std::vector<std::size_t> ranking = rank_by_harm(layers, write, judge, engine.threads);

@@ -53,14 +53,11 @@ QuantizeReport quantize(const std::filesystem::path& input, const std::filesyste
   const passes::Simplified simplified = passes::simplify(
       std::move(original), name, {.shapes = options.shapes, .threads = options.threads});
   const verification::Judge judge(simplified.module, options.accuracy, options.threads, name);
+  passes::require_evidence(judge, options.force, name);
   auto [module, report] = passes::quantize(simplified.module, judge, options, name);
   report.bytes_before = simplified.report.before.bytes;
   for (const auto* more : {&simplified.report.warnings, &judge.warnings()}) {
     report.warnings.insert(report.warnings.end(), more->begin(), more->end());
-  }
-  if (options.target == "openvino" && report.saturation.seen > 0) {
-    report.warnings.emplace_back(
-        "OpenVINO saturates too on x86 without VNNI; for those CPUs, use --reduce-range");
   }
   report.timing = timing_of(simplified.module, module, judge, options);
   report.objections = objections_to(report);

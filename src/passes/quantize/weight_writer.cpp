@@ -1,10 +1,21 @@
 #include "passes/quantize/weight_writer.h"
 
+#include <algorithm>
+
 #include "graph/builder.h"
-#include "graph/exact_integers.h"
 #include "graph/tensors.h"
 
 namespace ferry::passes::quantization {
+namespace {
+
+Tensor shifted_to_uint8(const Tensor& tensor) {
+  Tensor shifted(ElementType::uint8, tensor.shape());
+  std::ranges::transform(tensor.values<std::int8_t>(), shifted.values<std::uint8_t>().begin(),
+                         [](std::int8_t x) { return static_cast<std::uint8_t>(x + 128); });
+  return shifted;
+}
+
+}  // namespace
 
 Value& WeightWriter::twin(const Value& original) { return graph::Builder::twin(copy_, original); }
 
@@ -34,14 +45,13 @@ WeightWriter::Stored WeightWriter::store_for_kernel(const Layer& layer, Tensor v
   if (!may_share || !layer.shares_weight) {
     return store(layer, std::move(values), tensor_of(scales), false);
   }
-  return store(layer, graph::shifted_to_uint8(values), tensor_of(scales), true);
+  return store(layer, shifted_to_uint8(values), tensor_of(scales), true);
 }
 
 Value* WeightWriter::zero_points(const Layer& layer, const Stored& stored) {
   const Tensor zeros = tensor_of(std::vector<std::int8_t>(layer.channels));
   const bool is_shifted = stored.values->type() == ElementType::uint8;
-  return constant(*layer.weight, "_zero_point",
-                  is_shifted ? graph::shifted_to_uint8(zeros) : zeros);
+  return constant(*layer.weight, "_zero_point", is_shifted ? shifted_to_uint8(zeros) : zeros);
 }
 
 void WeightWriter::set_float_bias(const Layer& layer, const RoundedWeights& rounded) {

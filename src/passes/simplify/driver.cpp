@@ -116,6 +116,7 @@ class Driver {
 Rewritten rewrite(const graph::Module& original, const Plan& plan) {
   Rewritten result{original.clone()};
   Driver(result, plan).run();
+  graph::check_invariants(result.module);
   return result;
 }
 

@@ -56,9 +56,7 @@ std::string to_text(const SimplifyReport& report) {
                          fault.node, fault.reason));
   }
   for (const std::string& note : report.check.notes) add_line("note: " + note);
-  add_line(report.check.verdict == Comparison::Verdict::unchecked
-               ? "unchecked: the original could not be run here: " + report.check.reason
-               : verification::describe(report.check));
+  add_line(verification::describe(report.check));
   return text;
 }
 

@@ -8,6 +8,7 @@
 #include "passes/simplify/interface.h"
 #include "passes/simplify/spell_out.h"
 #include "verify/reference.h"
+#include "verify/shipping.h"
 #include "verify/sources.h"
 
 namespace ferry::passes {
@@ -39,8 +40,7 @@ verification::Reference reshape_and_run(Module& module, const std::string& name,
   const Module as_it_came = module.clone();
   about(name, [&] { set_input_shapes(module, options.shapes); });
   verification::Reference reference(module, settings, engine, name);
-  if (!reference.unchecked().empty() &&
-      verification::Reference(as_it_came, {}, engine, name).unchecked().empty()) {
+  if (!reference.has_run() && verification::Reference(as_it_came, {}, engine, name).has_run()) {
     refuse("{} runs as it is, but not with the shapes given: {}", name, reference.unchecked());
   }
   return reference;
@@ -60,6 +60,7 @@ void inline_functions(Module& module, const verification::Reference& reference,
     }
     fault = comparison.reason;
   } catch (const Error& error) {
+    rethrow_if_ours(error);
     fault = error.what();
   }
   report.left_out.push_back({std::string(inlining_step), "", fault});
@@ -86,7 +87,8 @@ Checked convert_and_rewrite(const Module& module, std::int64_t opset, const Plan
 
 }  // namespace
 
-Simplified simplify(Module module, const std::string& name, const SimplifyOptions& options) {
+Simplified simplify(Module module, const std::string& name, const SimplifyOptions& options,
+                    Purpose purpose) {
   SimplifyReport report{.before = summarize(module)};
   const Plan plan = {.skipped_rules = skipped_rules(module, options, report.warnings),
                      .largest_folded_bytes = options.largest_folded_bytes,
@@ -106,6 +108,9 @@ Simplified simplify(Module module, const std::string& name, const SimplifyOption
   if (result.comparison.verdict == Comparison::Verdict::differs) {
     fail("{}: even with no rewrite made, it differs from itself: {}", name,
          result.comparison.reason);
+  }
+  if (purpose == Purpose::to_ship) {
+    make_right_by_default(result.rewritten.module, reference, report.warnings);
   }
   report.after = summarize(result.rewritten.module);
   for (const Step& step : result.rewritten.steps) ++report.rewrites[std::string(step.rule)];

@@ -73,7 +73,7 @@ class Bench {
     for (const int batch : batches_) workload_.check_batch(batch);
     report_.model = model;
     report_.cpus = usable_cpus();
-    report_.exact_int8_mode = ort_int8_saturates() && is_quantized(file_.header());
+    report_.exact_int8_mode = ort_int8_saturates() && can_saturate(file_);
     for (const std::string& name : without_repeats(settings.providers, {"auto"})) {
       if (name != "auto") named_.emplace_back(provider_named(name).name);
     }
@@ -136,7 +136,7 @@ class Bench {
         reference.run(inputs);
         return integers;
       } catch (const Error& error) {
-        if (!settings_.data.empty()) throw;
+        if (error.kind() == Error::Kind::internal || !settings_.data.empty()) throw;
         if (first_failure.empty()) first_failure = error.what();
       }
     }

@@ -34,4 +34,9 @@ OutputError measure_error(const Tensors& reference, const Tensors& outputs) {
   return error;
 }
 
+double snr_of_probabilities(const OutputError& error) {
+  constexpr double least_signal = 0.01;
+  return std::clamp(20 * std::log10(least_signal / error.largest), error.snr_db, most_decibels);
+}
+
 }  // namespace ferry

@@ -16,4 +16,8 @@ struct OutputError {
 /// A NaN or an infinity that is not in both, or another shape, is the worst error there is.
 OutputError measure_error(const Tensors& reference, const Tensors& outputs);
 
+/// The signal to error of a Sigmoid's results, with the signal taken to be 0.01 at least. ONNX
+/// Runtime's own are off by up to 2e-7, however small they are.
+double snr_of_probabilities(const OutputError& error);
+
 }  // namespace ferry

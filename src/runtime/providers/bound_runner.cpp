@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <span>
 
-#include "ferry/error.h"
+#include "base/error.h"
+#include "base/tensor.h"
 #include "runtime/ort_types.h"
 #include "runtime/ort_values.h"
+#include "runtime/session_options.h"
 
 namespace ferry {
 
@@ -26,25 +28,65 @@ BoundRunner::BoundRunner(const OrtLibrary& ort, OrtSession* session, DeviceMemor
   allocator_.reset(allocator);
 }
 
+bool BoundRunner::Buffers::suits(const Tensors& given) const {
+  return std::ranges::equal(inputs, given, [](const auto& kept, const auto& input) {
+    return kept.first == input.first && kept.second.shape() == input.second.shape();
+  });
+}
+
 Tensors BoundRunner::run(const Tensors& inputs) {
-  std::unique_lock turn(turn_, std::defer_lock);
-  if (memory_.is_for_one_run) turn.lock();
+  if (memory_.graphs == DeviceMemory::Graphs::none) return run_in_spare_buffers(inputs, nullptr);
+  const std::scoped_lock turn(turn_);
+  return run_graph(inputs);
+}
+
+Tensors BoundRunner::run_graph(const Tensors& inputs) {
+  constexpr std::size_t most_graphs = 16;
+  const auto found =
+      std::ranges::find_if(recorded_, [&](auto& each) { return each->suits(inputs); });
+  const std::size_t id = found - recorded_.begin();
+  if (id > 0 && takes_one_shape()) {
+    const auto& [name, first] = *recorded_.front()->inputs.begin();
+    refuse(
+        "its CUDA graph was recorded for inputs of other shapes (\"{}\" was {}), and this provider "
+        "keeps only one; give every run those, or switch the graph off",
+        name, describe(first.shape()));
+  }
+  if (id == most_graphs) {
+    return run_in_spare_buffers(inputs, run_options(ort_, "gpu_graph_id", "-1").get());
+  }
+  if (id == recorded_.size()) {
+    std::unique_ptr<Buffers> buffers = new_buffers();
+    bind_inputs(*buffers, inputs);
+    bind_outputs(*buffers);
+    recorded_.push_back(std::move(buffers));
+  } else {
+    bind_inputs(*recorded_[id], inputs);
+  }
+  const auto options = run_options(ort_, "gpu_graph_id", std::to_string(id));
+  ort_.check(ort_->RunWithBinding(session_, options.get(), recorded_[id]->binding.get()));
+  return fetch_outputs(*recorded_[id]);
+}
+
+Tensors BoundRunner::run_in_spare_buffers(const Tensors& inputs, const OrtRunOptions* options) {
   std::unique_ptr<Buffers> buffers = take_buffers();
   bind_inputs(*buffers, inputs);
-  run_bound(*buffers);
+  run_bound(*buffers, options);
   Tensors outputs = fetch_outputs(*buffers);
   const std::scoped_lock lock(mutex_);
   idle_.push_back(std::move(buffers));
   return outputs;
 }
 
+std::unique_ptr<BoundRunner::Buffers> BoundRunner::new_buffers() const {
+  OrtIoBinding* binding = nullptr;
+  ort_.check(ort_->CreateIoBinding(session_, &binding));
+  return std::make_unique<Buffers>(Buffers{{binding, ort_->ReleaseIoBinding}});
+}
+
 std::unique_ptr<BoundRunner::Buffers> BoundRunner::take_buffers() {
   const std::scoped_lock lock(mutex_);
-  if (idle_.empty()) {
-    OrtIoBinding* binding = nullptr;
-    ort_.check(ort_->CreateIoBinding(session_, &binding));
-    return std::make_unique<Buffers>(Buffers{{binding, ort_->ReleaseIoBinding}});
-  }
+  if (idle_.empty()) return new_buffers();
   std::unique_ptr<Buffers> buffers = std::move(idle_.back());
   idle_.pop_back();
   return buffers;
@@ -52,10 +94,7 @@ std::unique_ptr<BoundRunner::Buffers> BoundRunner::take_buffers() {
 
 void BoundRunner::bind_inputs(Buffers& buffers, const Tensors& inputs) const {
   ort_->ClearBoundInputs(buffers.binding.get());
-  const auto is_alike = [](const auto& kept, const auto& given) {
-    return kept.first == given.first && kept.second.shape() == given.second.shape();
-  };
-  if (!std::ranges::equal(buffers.inputs, inputs, is_alike)) {
+  if (!buffers.suits(inputs)) {
     buffers.inputs.clear();
     buffers.has_outputs = false;
     for (const auto& [name, input] : inputs) {
@@ -74,20 +113,27 @@ void BoundRunner::bind_inputs(Buffers& buffers, const Tensors& inputs) const {
   }
 }
 
-void BoundRunner::run_bound(Buffers& buffers) const {
+void BoundRunner::bind_outputs(const Buffers& buffers) const {
+  ort_->ClearBoundOutputs(buffers.binding.get());
+  for (const char* name : outputs_) {
+    ort_.check(ort_->BindOutputToDevice(buffers.binding.get(), name, place_.get()));
+  }
+}
+
+void BoundRunner::run_bound(Buffers& buffers, const OrtRunOptions* options) const {
   OrtIoBinding* binding = buffers.binding.get();
-  if (buffers.has_outputs && !buffers.outputs_vary) {
+  // An earlier release copies an output that was made on the CPU into a buffer of any size.
+  const bool refuses_misfits = ort_.release >= 26;
+  if (refuses_misfits && buffers.has_outputs && !buffers.outputs_vary) {
     try {
-      return ort_.check(ort_->RunWithBinding(session_, nullptr, binding));
+      return ort_.check(ort_->RunWithBinding(session_, options, binding));
     } catch (const Error&) {
       // If it was anything but an output that no longer fits, it comes again below.
       buffers.outputs_vary = true;
     }
   }
-  ort_->ClearBoundOutputs(binding);
-  for (const char* name : outputs_)
-    ort_.check(ort_->BindOutputToDevice(binding, name, place_.get()));
-  ort_.check(ort_->RunWithBinding(session_, nullptr, binding));
+  bind_outputs(buffers);
+  ort_.check(ort_->RunWithBinding(session_, options, binding));
   buffers.has_outputs = true;
 }
 

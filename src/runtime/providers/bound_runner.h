@@ -14,6 +14,7 @@ namespace ferry {
 
 /// Runs a session on inputs and outputs that stay in a device's memory, at the same addresses for
 /// as long as the shapes stay the same. Each run that is in progress has buffers of its own.
+/// With CUDA graphs runs take turns, and the buffers of each graph are kept for good.
 class BoundRunner {
  public:
   /// The session must outlive it.
@@ -22,17 +23,25 @@ class BoundRunner {
 
   Tensors run(const Tensors& inputs);
 
+  bool takes_one_shape() const { return memory_.graphs == DeviceMemory::Graphs::only_one; }
+
  private:
   struct Buffers {
     OrtPointer<OrtIoBinding> binding;
     std::map<std::string, Tensor> inputs;  ///< Their elements are on the device.
     bool has_outputs = false;              ///< From a run on inputs of these shapes.
     bool outputs_vary = false;             ///< Their shapes depend on the inputs' values.
+
+    bool suits(const Tensors& given) const;
   };
 
+  Tensors run_graph(const Tensors& inputs);
+  Tensors run_in_spare_buffers(const Tensors& inputs, const OrtRunOptions* options);
+  std::unique_ptr<Buffers> new_buffers() const;
   std::unique_ptr<Buffers> take_buffers();
   void bind_inputs(Buffers& buffers, const Tensors& inputs) const;
-  void run_bound(Buffers& buffers) const;
+  void bind_outputs(const Buffers& buffers) const;
+  void run_bound(Buffers& buffers, const OrtRunOptions* options) const;
   Tensors fetch_outputs(const Buffers& buffers) const;
 
   const OrtLibrary& ort_;
@@ -44,6 +53,7 @@ class BoundRunner {
   std::mutex turn_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Buffers>> idle_;
+  std::vector<std::unique_ptr<Buffers>> recorded_;  // By their graph's id.
 };
 
 }  // namespace ferry

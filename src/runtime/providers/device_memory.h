@@ -11,7 +11,8 @@ struct DeviceMemory {
   int device = 0;
   /// To it or from it. The copy is complete on return.
   std::function<void(void* to, const void* from, std::size_t bytes)> copy;
-  bool is_for_one_run = false;  ///< A recorded CUDA graph knows one set of addresses.
+  /// A recorded CUDA graph is replayed on the addresses and the shapes that it was recorded with.
+  enum class Graphs { none, only_one, one_for_each_shape } graphs = Graphs::none;
 };
 
 }  // namespace ferry

@@ -42,6 +42,7 @@ struct ProviderSetup {
   ProviderSettings settings_behind;
   bool wants_graph_unoptimized = false;
   bool has_own_threads = false;
+  bool saturates_int8 = false;         ///< Without VNNI, in kernels of its own.
   std::optional<DeviceMemory> memory;  ///< Where the inputs and outputs are to be kept.
   std::shared_ptr<EngineCache> cache;
   /// Told why the session did not open, it may change the above and ask for another try.

@@ -66,9 +66,12 @@ void tune_cuda(ProviderSetup& setup) {
     settings.emplace("cudnn_conv_algo_search", "HEURISTIC");
   }
   setup.memory = cuda_memory(library_named(setup.loaded, "libcudart."), device);
-  if (is_on(settings, "enable_cuda_graph") || is_on(settings, "trt_cuda_graph_enable")) {
-    setup.memory->is_for_one_run = true;
+  // TensorRT, and CUDA before 1.18, replay their one graph whatever a run asks for.
+  using enum DeviceMemory::Graphs;
+  if (is_on(settings, "enable_cuda_graph")) {
+    setup.memory->graphs = setup.loaded.ort.release >= 18 ? one_for_each_shape : only_one;
   }
+  if (is_on(settings, "trt_cuda_graph_enable")) setup.memory->graphs = only_one;
 }
 
 void tune_openvino(ProviderSetup& setup) {
@@ -76,6 +79,10 @@ void tune_openvino(ProviderSetup& setup) {
   setup.has_own_threads = true;
   ProviderSettings& settings = setup.settings;
   const Device& device = setup.device;
+  const auto type_given = settings.find("device_type");
+  setup.saturates_int8 = type_given != settings.end()
+                             ? !type_given->second.starts_with("GPU") && type_given->second != "NPU"
+                             : !device.number && (device.kind.empty() || device.kind == "cpu");
   if (!settings.contains("num_of_threads")) {
     settings.emplace("load_config", fmt::format(R"({{"CPU": {{"INFERENCE_NUM_THREADS": "{}"}}}})",
                                                 setup.options.threads));

@@ -25,6 +25,7 @@ Manifest from_json(const Json& json) {
   if (const Json& level = json.at("min_snr_db"); !level.is_null()) {
     manifest.min_snr_db = level.get<double>();
   }
+  if (json.contains("probabilities")) json.at("probabilities").get_to(manifest.probabilities);
   for (const auto& [path, file] : json.at("files").items()) {
     manifest.files[path] = {file.at("bytes"), file.at("crc32")};
   }
@@ -58,7 +59,8 @@ void write_manifest(const std::filesystem::path& bundle, const Manifest& manifes
                {"target", manifest.target},
                {"models", manifest.models},
                {"samples", Json::array()},
-               {"min_snr_db", manifest.min_snr_db ? Json(*manifest.min_snr_db) : Json()}};
+               {"min_snr_db", manifest.min_snr_db ? Json(*manifest.min_snr_db) : Json()},
+               {"probabilities", manifest.probabilities}};
   for (const auto& [input, outputs] : manifest.samples) {
     json["samples"].push_back({{"input", input}, {"outputs", outputs}});
   }

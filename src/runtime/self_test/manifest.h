@@ -28,7 +28,8 @@ struct Manifest {
   std::string target;
   std::vector<std::string> models;  ///< Those that the bundle's ONNX Runtime can load.
   std::vector<Sample> samples;
-  std::optional<double> min_snr_db;  ///< None if the model draws random numbers.
+  std::optional<double> min_snr_db;        ///< None if the model draws random numbers.
+  std::vector<std::string> probabilities;  ///< The outputs that come from a Sigmoid.
   std::map<std::string, File> files;
 };
 

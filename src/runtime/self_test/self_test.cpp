@@ -69,6 +69,17 @@ Tensors read_inputs(const fs::path& path, const ModelHeader& header) {
   return feeder.make_batch({&picture, 1});
 }
 
+double snr_of(const std::vector<std::string>& probabilities, const Tensors& expected,
+              const Tensors& outputs) {
+  double least = most_decibels;
+  for (const auto& [name, wanted] : expected) {
+    const OutputError error = measure_error({{name, wanted}}, outputs);
+    const bool is_probability = std::ranges::count(probabilities, name) > 0;
+    least = std::min(least, is_probability ? snr_of_probabilities(error) : error.snr_db);
+  }
+  return least;
+}
+
 /// A detector that sorts its own rows may give them in another order on another CPU, or give more.
 double snr_of_sorted(const ModelHeader& header, const Tensors& inputs, const Tensors& expected,
                      const Tensors& outputs) {
@@ -143,7 +154,7 @@ class SelfTest {
       const double least = std::min(
           *manifest_.min_snr_db, is_on_cpu(result.provider) ? most_decibels : accelerator_snr_db);
       const Tensors expected = read_npz(bundle_ / sample.outputs);
-      double snr_db = measure_error(expected, outputs).snr_db;
+      double snr_db = snr_of(manifest_.probabilities, expected, outputs);
       if (snr_db < least) {
         snr_db = std::max(snr_db, snr_of_sorted(session.header(), inputs[i], expected, outputs));
       }

@@ -1,12 +1,14 @@
 #include "runtime/tasks/ultralytics.h"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/unicode.h"
 #include "image/recipe.h"
+#include "runtime/rows.h"
 
 namespace ferry {
 namespace {
@@ -20,6 +22,23 @@ std::string_view value_of(const ModelHeader& header, const std::string& key) {
 
 bool is_theirs(const ModelHeader& header) {
   return header.metadata.contains("names") && header.metadata.contains("stride");
+}
+
+bool says(const ModelHeader& header, const std::string& key, std::string_view words) {
+  return value_of(header, key).find(words) != std::string_view::npos;
+}
+
+bool has_nms(const ModelHeader& header) { return says(header, "args", "'nms': True"); }
+
+/// Older exports name no head, and only the model's file: rtdetr-l, rt-detr-l or RT-DETR.
+bool is_rtdetr(const ModelHeader& header) {
+  std::string letters;
+  for (const char* key : {"head", "description"}) {
+    for (const unsigned char letter : value_of(header, key)) {
+      if (letter != '-' && letter != '_') letters += static_cast<char>(std::tolower(letter));
+    }
+  }
+  return letters.find("rtdetr") != std::string::npos;
 }
 
 /// Reads the few kinds of Python literal that the metadata holds.
@@ -145,14 +164,11 @@ Recipe recipe_of(const ModelHeader& header) {
   recipe.resize->antialias = false;
   recipe.resize->arithmetic = Resize::Arithmetic::opencv;
   recipe.task = task == "semantic" ? Recipe::Task::segment : Recipe::Task::detect;
-  const auto says = [&](const std::string& key, std::string_view word) {
-    return value_of(header, key).find(word) != std::string_view::npos;
-  };
-  if (says("head", "RTDETR") || says("description", "rtdetr") || says("description", "RT-DETR")) {
+  if (is_rtdetr(header)) {
     recipe.head = Recipe::Head::rtdetr;
     return recipe;
   }
-  if (says("end2end", "True") || says("args", "'nms': True")) recipe.head = Recipe::Head::rows;
+  if (says(header, "end2end", "True") || has_nms(header)) recipe.head = Recipe::Head::rows;
   recipe.resize->rule = Resize::Rule::fit;
   recipe.letterbox = {.width = width, .height = height};
   if (is_free) recipe.letterbox->stride = Literal(header, "stride").numbers().back();
@@ -177,6 +193,23 @@ std::optional<Recipe> ultralytics_recipe(const ModelHeader& header) {
         fmt::format("{}: its Ultralytics metadata is left out: {}", header.name, error.what()));
     return std::nullopt;
   }
+}
+
+std::size_t ultralytics_batch_limit(const ModelHeader& header) {
+  if (!is_theirs(header) || !has_nms(header) || header.inputs.size() != 1) return 0;
+  const Shape shape = header.inputs[0].shape.value_or(Shape());
+  if (shape.size() != 4 || shape[0] >= 0) return 0;
+  const std::string_view text = value_of(header, "batch");
+  std::size_t batch = 1;
+  std::from_chars(text.data(), text.data() + text.size(), batch);
+  return std::max<std::size_t>(batch, 1);
+}
+
+Tensors run_within_batch_limit(const Tensors& inputs, std::size_t limit,
+                               const std::function<Tensors(const Tensors&)>& run) {
+  std::optional<Tensors> outputs = run_in_pieces(inputs, limit, run);
+  if (!outputs) refuse("its NMS was exported for a batch of {}; give it no more", limit);
+  return std::move(*outputs);
 }
 
 void refuse_other_ultralytics_task(const ModelHeader& header) {

@@ -21,9 +21,6 @@ namespace {
 using Names = std::vector<std::string>;
 using Blobs = std::map<std::string, std::string>;  ///< By their ONNX names.
 
-// Below float32's usual 80: ncnn takes Winograd with large tiles, and approximates exp and erf.
-constexpr double least_float_snr_db = 60;
-
 /// By name, and those that are left over by their order.
 Blobs pair_up(const std::vector<graph::Value*>& values, Names spare, const NcnnParam& param,
               NcnnNames& names, std::string_view kind, Names& notes) {
@@ -100,56 +97,84 @@ Precision precision_of(const graph::Module& model, const NcnnParam& param,
 
 }  // namespace
 
-void check_ncnn(const graph::Module& model, const NcnnCheck& check, VerifyReport& report) {
-  const NcnnParam param = read_ncnn_param(check.param);
-  const MappedFile is_readable(check.bin);
-  graph::Module single = with_shapes(model, single_batch(model));
-  Names notes;
-  NcnnNames names;
-  const auto [inputs, outputs] = about(check.param.string(), [&] {
-    const graph::Graph& graph = single.graph();
-    Blobs first = pair_up(graph.required_inputs(), param.inputs(), param, names, "input", notes);
-    return std::pair(first,
-                     pair_up(graph.outputs(), param.outputs(), param, names, "output", notes));
+NcnnChecker::NcnnChecker(const graph::Module& model, NcnnCheck check, const std::string& name)
+    : check_(std::move(check)),
+      param_(read_ncnn_param(check_.param)),
+      single_(with_shapes(model, single_batch(model))) {
+  const MappedFile is_readable(check_.bin);
+  about(check_.param.string(), [&] {
+    NcnnNames names;
+    const graph::Graph& graph = single_.graph();
+    inputs_ = pair_up(graph.required_inputs(), param_.inputs(), param_, names, "input", notes_);
+    outputs_ = pair_up(graph.outputs(), param_.outputs(), param_, names, "output", notes_);
   });
+  ncnn_.emplace(check_.param, check_.bin, check_.engine.threads);
+  if (!ncnn_->absence().empty()) return;
+  precision_ = precision_of(model, param_, *ncnn_);
+  single_ = with_shapes(single_, declared_sizes(single_, param_, inputs_));
+  reference_.emplace(single_, check_.samples, check_.engine, name);
+}
 
+Tensors NcnnChecker::run(const Tensors& sample, const Names& halved) {
+  ncnn_->feed(ncnn_inputs(last_inputs_ = sample, inputs_, param_), /*keeps_blobs=*/false, halved);
+  Names blobs;
+  for (const auto& [name, blob] : outputs_) blobs.push_back(blob);
+  const std::vector<Tensor> results = ncnn_->extract(blobs);
+  Tensors named;
+  for (const auto& [name, blob] : outputs_) named.emplace(name, results[named.size()]);
+  return named;
+}
+
+Terms NcnnChecker::terms_for(Precision precision) const {
+  return {.precision = precision,
+          .stated_snr_db = check_.min_snr_db,
+          .is_across_engines = true,
+          .conform = conformed};
+}
+
+void NcnnChecker::check(VerifyReport& report) {
   Comparison& comparison = report.comparison;
-  NcnnProcess ncnn(check.param, check.bin, check.engine.threads);
-  if (!ncnn.absence().empty()) {
-    comparison.reason = ncnn.absence();
+  if (!reference_) {
+    comparison.reason = ncnn_->absence();
     return;
   }
-  single = with_shapes(single, declared_sizes(single, param, inputs));
-  const Reference reference(single, check.samples, check.engine, report.first.model);
-
-  Tensors last_inputs;
-  const Runner run = [&, &input_blobs = inputs, &output_blobs = outputs](const Tensors& sample) {
-    ncnn.feed(ncnn_inputs(last_inputs = sample, input_blobs, param), /*keeps_blobs=*/false);
-    Names blobs;
-    for (const auto& [name, blob] : output_blobs) blobs.push_back(blob);
-    const std::vector<Tensor> results = ncnn.extract(blobs);
-    Tensors named;
-    for (const auto& [name, blob] : output_blobs) named.emplace(name, results[named.size()]);
-    return named;
-  };
-  const Precision precision = precision_of(model, param, ncnn);
-  const double snr = check.min_snr_db.value_or(std::min(min_snr_db(precision), least_float_snr_db));
   std::optional<Mismatch> mismatch;
-  comparison = reference.compare([&] { return Runner(run); }, precision, snr, &mismatch, conformed);
-  comparison.notes.insert(comparison.notes.begin(), notes.begin(), notes.end());
-  if (comparison.verdict != Comparison::Verdict::differs) return;
+  const Runner in_float32 = [this](const Tensors& sample) { return run(sample, {}); };
+  comparison =
+      reference_->compare([&] { return Runner(in_float32); }, terms_for(precision_), &mismatch);
+  comparison.notes.insert(comparison.notes.begin(), notes_.begin(), notes_.end());
+  if (comparison.verdict == Comparison::Verdict::differs) find_first_difference(mismatch, report);
+}
 
-  if (param.lacks_last_line_end) {
+Comparison NcnnChecker::check_on_phone(const std::filesystem::path& param,
+                                       const std::filesystem::path& bin) {
+  ncnn_->load(param, bin);
+  Terms terms = terms_for(std::max(precision_, Precision::float16));
+  terms.stated_snr_db.reset();
+  if (check_.min_snr_db) terms.stated_snr_db = std::min(*check_.min_snr_db, terms.snr_db());
+  terms.most_samples = 8;
+  const Runner halving = [this, halved = read_ncnn_param(param).half_precision_blobs()](
+                             const Tensors& sample) { return run(sample, halved); };
+  return reference_->compare([&] { return Runner(halving); }, terms);
+}
+
+void NcnnChecker::find_first_difference(const std::optional<Mismatch>& mismatch,
+                                        VerifyReport& report) const {
+  Comparison& comparison = report.comparison;
+  if (param_.lacks_last_line_end) {
     comparison.notes.emplace_back("the .param file ends within a line, so it may be cut off");
   }
   try {
-    const Witness witness{check.namesake ? *check.namesake : single,
-                          mismatch ? mismatch->inputs : last_inputs};
-    NcnnProcess again(check.param, check.bin, check.engine.threads);  // The first may have crashed.
-    again.feed(ncnn_inputs(witness.inputs, inputs, param), /*keeps_blobs=*/true);
+    const Witness witness{check_.namesake ? *check_.namesake : single_,
+                          mismatch ? mismatch->inputs : last_inputs_};
+    // The first process may have crashed.
+    NcnnProcess again(check_.param, check_.bin, check_.engine.threads);
+    again.feed(ncnn_inputs(witness.inputs, inputs_, param_), /*keeps_blobs=*/true);
     report.first_difference =
-        first_wrong_layer(witness, param, again, mismatch ? outputs.at(mismatch->output) : "", snr);
+        first_wrong_layer(witness, param_, again, mismatch ? outputs_.at(mismatch->output) : "",
+                          comparison.min_snr_db);
   } catch (const Error& error) {
+    rethrow_if_ours(error);
     comparison.notes.push_back(fmt::format("the layer at fault was not found: {}", error.what()));
   }
 }

@@ -87,6 +87,7 @@ std::optional<NodeDifference> first_wrong_layer(const Witness& model, const Ncnn
       try {
         finding = examine(blob, ncnn.extract({blob})[0], values, std::pow(10, -min_snr_db / 20));
       } catch (const Error& error) {
+        rethrow_if_ours(error);
         return blame(param, blob, error.what());
       }
       has_names |= finding.namesake && !finding.namesake->is_output();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <set>
 #include <sstream>
 
@@ -123,6 +124,26 @@ bool NcnnParam::holds_indices(const std::string& blob) const {
     if (layer.only_passes_on()) copies.insert(layer.outputs.begin(), layer.outputs.end());
   }
   return false;
+}
+
+std::vector<std::string> NcnnParam::half_precision_blobs() const {
+  constexpr int disabled_features = 31, fp16_storage = 2;
+  std::set<std::string> halved;
+  for (const NcnnLayer& layer : layers) {
+    const auto mask = layer.settings.find(disabled_features);
+    const bool is_float32 = mask != layer.settings.end() &&
+                            (std::strtol(mask->second.c_str(), nullptr, 10) & fp16_storage) != 0;
+    if (is_float32 || layer.inputs.empty()) continue;
+    halved.insert(layer.inputs.begin(), layer.inputs.end());
+    halved.insert(layer.outputs.begin(), layer.outputs.end());
+  }
+  std::vector<std::string> ordered;
+  for (const NcnnLayer& layer : layers) {
+    std::ranges::copy_if(layer.outputs, std::back_inserter(ordered), [&](const std::string& blob) {
+      return halved.contains(blob) && !holds_indices(blob);
+    });
+  }
+  return ordered;
 }
 
 bool NcnnParam::has_int8_layers() const {

@@ -10,7 +10,8 @@
 namespace ferry::verification {
 
 NcnnProcess::NcnnProcess(const std::filesystem::path& param, const std::filesystem::path& bin,
-                         int threads) {
+                         int threads)
+    : threads_(threads) {
   try {
     child_ = std::make_unique<PythonChild>();
     absence_ = child_->call("ncnn import", nlohmann::json::object());
@@ -18,20 +19,24 @@ NcnnProcess::NcnnProcess(const std::filesystem::path& param, const std::filesyst
     absence_ =
         fmt::format("ncnn is run in a Python that has had `pip install ncnn` ({})", error.what());
   }
-  if (!absence_.empty()) return;
+  if (absence_.empty()) load(param, bin);
+}
+
+void NcnnProcess::load(const std::filesystem::path& param, const std::filesystem::path& bin) {
   try {
     has_float16_weights_ =
         child_->call("ncnn loading",
-                     {{"param", param.string()}, {"weights", bin.string()}, {"threads", threads}});
+                     {{"param", param.string()}, {"weights", bin.string()}, {"threads", threads_}});
   } catch (const Error& error) {
-    if (error.kind() == Error::Kind::bad_input) throw;
+    if (error.kind() != Error::Kind::failed) throw;
     refuse("ncnn cannot load {} with {}: {}", param.string(), bin.string(), error.what());
   }
 }
 
 NcnnProcess::~NcnnProcess() = default;
 
-void NcnnProcess::feed(const Tensors& inputs, bool keeps_blobs) {
+void NcnnProcess::feed(const Tensors& inputs, bool keeps_blobs,
+                       const std::vector<std::string>& halved) {
   std::vector<std::string> blobs;
   Tensors numbered;
   for (const auto& [blob, tensor] : inputs) {
@@ -40,8 +45,10 @@ void NcnnProcess::feed(const Tensors& inputs, bool keeps_blobs) {
   }
   const std::filesystem::path file = folder_.path() / "inputs.npz";
   write_npz(file, numbered);
-  child_->call("ncnn input",
-               {{"blobs", blobs}, {"file", file.string()}, {"keeps_blobs", keeps_blobs}});
+  child_->call("ncnn input", {{"blobs", blobs},
+                              {"file", file.string()},
+                              {"keeps_blobs", keeps_blobs},
+                              {"halved", halved}});
 }
 
 std::vector<Tensor> NcnnProcess::extract(const std::vector<std::string>& blobs) {

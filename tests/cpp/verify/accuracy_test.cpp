@@ -146,20 +146,22 @@ TEST_F(Budget, FailsWhatIsBroken) {
 }
 
 /// Eight finished rows. The boxes lie one above another, and score 0.27, 0.37 and so on.
-float finished_rows(float /*value*/, std::size_t place) {
+float finished_rows(std::size_t place) {
   const auto row = static_cast<float>(place / 6 % 8);
   return std::array{0.0F, row, 6.0F, row + 1, 0.27F + row / 10, 0.0F}[place % 6];
 }
 
 TEST_F(Budget, MatchesADetectorsBoxesInAnyOrder) {
   recipe = Recipe{.task = Recipe::Task::detect};
-  const Judge judge = judge_of("y", {1, 8, 6}, 8, finished_rows);
+  const Judge judge = judge_of("y", {1, 8, 6}, 8, [](float noise, std::size_t i) {
+    return finished_rows(i) + (i % 6 == 4 ? noise / 1000 : 0);
+  });
   const auto with_column = [&](std::size_t column, float added) {
     return judge.judge(candidate(
         [=](float value, std::size_t i) { return value + (i % 6 == column ? added : 0); }));
   };
   const Accuracy reordered =
-      judge.judge(candidate([](float, std::size_t i) { return finished_rows(0, i + 18); }));
+      judge.judge(candidate([](float, std::size_t i) { return finished_rows(i + 18); }));
   ASSERT_TRUE(reordered.boxes);
   EXPECT_TRUE(reordered.is_within_budget);
   EXPECT_EQ(reordered.boxes->agreement, 1);
@@ -183,8 +185,8 @@ TEST_F(Budget, MatchesADetectorsBoxesInAnyOrder) {
 TEST_F(Budget, SeesTheLossOfASmallClassThatPixelsAndSignalWouldHide) {
   recipe = Recipe{.task = Recipe::Task::segment};
   // The second class wins narrowly, on 2 pixels of 100.
-  const Judge judge = judge_of("y", {1, 2, 10, 10}, 4, [](float, std::size_t i) {
-    return i < 100 ? 5 : i < 102 ? 5.1F : -5;
+  const Judge judge = judge_of("y", {1, 2, 10, 10}, 4, [](float noise, std::size_t i) {
+    return i < 100 ? 5 : i < 102 ? 5.1F : noise - 5;
   });
   EXPECT_TRUE(judge.judge(noisy(0.01F)).is_within_budget);
   const Accuracy lost =

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace ferry::graph::field {
+namespace ferry::onnx_field {
 
 using Number = std::uint64_t;
 
@@ -94,4 +94,4 @@ namespace sparse {
 enum : Number { values = 1, indices = 2, dims = 3 };
 }
 
-}  // namespace ferry::graph::field
+}  // namespace ferry::onnx_field

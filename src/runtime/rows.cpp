@@ -1,8 +1,8 @@
-#include "serve/rows.h"
+#include "runtime/rows.h"
 
 #include <algorithm>
 
-namespace ferry::serve {
+namespace ferry {
 
 std::size_t count_rows(const Tensors& tensors) {
   std::int64_t rows = 0;
@@ -52,4 +52,21 @@ Tensors slice_rows(const Tensors& tensors, std::size_t first, std::size_t count)
   return slices;
 }
 
-}  // namespace ferry::serve
+std::optional<Tensors> run_in_pieces(const Tensors& inputs, std::size_t most_rows,
+                                     const std::function<Tensors(const Tensors&)>& run) {
+  const std::size_t rows = most_rows == 0 ? 0 : count_rows(inputs);
+  if (rows <= most_rows) return run(inputs);
+  std::vector<Tensors> pieces;
+  for (std::size_t first = 0; first < rows; first += most_rows) {
+    const std::size_t count = std::min(most_rows, rows - first);
+    const Tensors outputs = run(slice_rows(inputs, first, count));
+    if (count_rows(outputs) != count || (!pieces.empty() && !can_join(pieces[0], outputs))) {
+      return std::nullopt;
+    }
+    // A copy, since a slice would keep the whole of somebody else's batch alive.
+    pieces.push_back(join_rows({&outputs, 1}));
+  }
+  return join_rows(pieces);
+}
+
+}  // namespace ferry

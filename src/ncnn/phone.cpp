@@ -1,0 +1,66 @@
+#include "ncnn/phone.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <span>
+#include <vector>
+
+namespace ferry::ncnn {
+namespace {
+
+using Layers = std::span<Layer* const>;
+
+constexpr int most_checks = 96;
+/// A search would otherwise end at the very edge of the tolerance, on the few samples that it saw.
+constexpr double margin_db = 6;
+
+/// A BinaryOp's own number is narrowed too, which the check does not imitate.
+bool has_number_beyond_float16(const Layer& layer) {
+  constexpr float least = 6.1e-5F, most = 65504;
+  return layer.type == "BinaryOp" && std::ranges::any_of(layer.settings, [](const Setting& each) {
+           const float* number = std::get_if<float>(&each.value);
+           return number && *number != 0 && (std::abs(*number) < least || std::abs(*number) > most);
+         });
+}
+
+void set_float32(Layers layers, bool value) {
+  for (Layer* layer : layers) layer->needs_float32 = value;
+}
+
+bool differs(const Comparison& check) { return check.verdict == Comparison::Verdict::differs; }
+
+}  // namespace
+
+Comparison keep_float32_where_needed(Network& network, const std::function<Comparison()>& check) {
+  std::vector<Layer*> undecided;
+  for (Layer& layer : network.layers) {
+    layer.needs_float32 = has_number_beyond_float16(layer);
+    if (!layer.needs_float32 && layer.type != "Input") undecided.push_back(&layer);
+  }
+  Comparison best = check();
+  if (!differs(best)) return best;
+
+  // From all in float32, runs of layers go back to 16 bits. A run that cannot is halved.
+  set_float32(undecided, true);
+  best = check();
+  const double least_snr_db = std::min(best.snr_db - 1, best.min_snr_db + margin_db);
+  std::deque<Layers> runs;
+  const auto halve = [&](Layers run) {
+    if (run.size() < 2) return;
+    runs.insert(runs.end(), {run.first(run.size() / 2), run.subspan(run.size() / 2)});
+  };
+  if (!differs(best)) halve(undecided);
+  for (int count = 0; !runs.empty() && count < most_checks; ++count, runs.pop_front()) {
+    set_float32(runs.front(), false);
+    if (Comparison result = check(); !differs(result) && result.snr_db >= least_snr_db) {
+      best = std::move(result);
+    } else {
+      set_float32(runs.front(), true);
+      halve(runs.front());
+    }
+  }
+  return best;
+}
+
+}  // namespace ferry::ncnn

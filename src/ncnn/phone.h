@@ -1,0 +1,15 @@
+// On ARM, ncnn keeps weights and activations in 16 bits unless a layer's line says otherwise.
+#pragma once
+
+#include <functional>
+
+#include "ferry/verify.h"
+#include "ncnn/network.h"
+
+namespace ferry::ncnn {
+
+/// Sets `needs_float32` on as few layers as it can, until `check` of the network does not differ.
+/// Returns that check.
+Comparison keep_float32_where_needed(Network& network, const std::function<Comparison()>& check);
+
+}  // namespace ferry::ncnn
