@@ -16,6 +16,7 @@
 #include "bridge/interpreter.h"
 #include "data.h"
 #include "deploy.h"
+#include "export.h"
 #include "ferry/ferry.h"
 #include "reports.h"
 #include "runtime/providers.h"
@@ -292,4 +293,5 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   bind_steps(module);
   bind_data(module);
   bind_deploy(module);
+  bind_export(module);
 }

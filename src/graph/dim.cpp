@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "graph/polynomial.h"
@@ -167,6 +168,28 @@ Dim broadcast(const Dim& a, const Dim& b) {
   if (!a.is_known() || !b.is_known()) return {};
   return compound(Kind::broadcast, flattened(Kind::broadcast, a, b),
                   std::min(Algebra::least(a), Algebra::least(b)));
+}
+
+Dim substitute(const Dim& dim, const std::function<std::int64_t(std::uint64_t)>& value_of) {
+  if (!dim.is_known() || dim.is_number()) return dim;
+  const auto value_of_atom = [&](const Atom& atom) {
+    if (atom.kind == Kind::symbol) return Dim(value_of(atom.hash));
+    Dim result = substitute(atom.operands.front(), value_of);
+    for (const Dim& operand : atom.operands | std::views::drop(1)) {
+      const Dim next = substitute(operand, value_of);
+      result = atom.kind == Kind::quotient  ? floor_divide(result, next)
+               : atom.kind == Kind::minimum ? minimum(result, next)
+                                            : maximum(result, next);
+    }
+    return result;
+  };
+  Dim sum = 0;
+  for (const Term& term : Algebra::terms(dim)) {
+    Dim part = term.coefficient;
+    for (const auto& factor : term.factors) part = part * value_of_atom(*factor);
+    sum = sum + part;
+  }
+  return sum;
 }
 
 Dim product(const Dims& dims) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -72,6 +73,9 @@ Dim maximum(const Dim& a, const Dim& b);
 
 /// The size that results when axes of these two sizes are broadcast together.
 Dim broadcast(const Dim& a, const Dim& b);
+
+/// The number that results if each symbol is `value_of` its hash. Unknown if that overflows.
+Dim substitute(const Dim& dim, const std::function<std::int64_t(std::uint64_t)>& value_of);
 
 Dim product(const Dims& dims);
 Dims to_dims(const Shape& numbers);

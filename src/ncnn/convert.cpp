@@ -15,6 +15,7 @@
 #include "ncnn/header.h"
 #include "ncnn/lowering.h"
 #include "ncnn/phone.h"
+#include "passes/export/nearest.h"
 #include "passes/simplify/interface.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/model_recipe.h"
@@ -191,6 +192,7 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
       .threads = options.threads};
   Module simplified =
       passes::simplify(std::move(source), name, simplifying, passes::Purpose::to_work_on).module;
+  passes::restore_nearest_resizes(simplified);
   name_values(simplified);
 
   Network network = about(name, [&] { return lower(simplified); });

@@ -6,6 +6,8 @@ target_sources(ferry_tools PRIVATE
   common/patches.cpp
   common/report_text.cpp
   common/trial.cpp
+  export/exported_model.cpp
+  export/nearest.cpp
   fuse/attention.cpp
   fuse/context.cpp
   fuse/fuse.cpp

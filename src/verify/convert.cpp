@@ -48,6 +48,12 @@ Tensor from_doubles(ElementType type, Shape shape, std::span<const double> numbe
   return tensor;
 }
 
+Tensor copy_of(const Tensor& tensor) {
+  Tensor copy(tensor.type(), tensor.shape());
+  if (copy.size() > 0) std::memcpy(copy.data(), tensor.data(), tensor.byte_size());
+  return copy;
+}
+
 Tensor converted(const Tensor& tensor, ElementType type) {
   if (tensor.type() == type || !is_plain(type)) return tensor;
   if (graph::is_float(type)) {

@@ -12,6 +12,7 @@
 #include "graph/rewriter.h"
 #include "runtime/model_recipe.h"
 #include "runtime/rows.h"
+#include "verify/convert.h"
 #include "verify/coverage.h"
 #include "verify/data.h"
 #include "verify/interface.h"
@@ -30,13 +31,6 @@ constexpr std::size_t most_output_bytes = std::size_t{256} << 20;
 bool has_word(const std::string& name, std::initializer_list<std::string_view> words) {
   const std::string folded = folded_case(name);
   return std::ranges::any_of(words, [&](auto word) { return folded.find(word) != folded.npos; });
-}
-
-/// A session's output would keep its whole arena alive.
-Tensor copy_of(const Tensor& tensor) {
-  Tensor copy(tensor.type(), tensor.shape());
-  if (copy.size() > 0) std::memcpy(copy.data(), tensor.data(), tensor.byte_size());
-  return copy;
 }
 
 /// Runs the original on samples, and leaves out those that it cannot answer.

@@ -41,6 +41,9 @@ Reference::Reference(const graph::Module& original, const SampleSettings& settin
       agreement_(seeded(original), engine),
       recording_(record(agreement_.model(), name, settings, engine)) {}
 
+Reference::Reference(const graph::Module& original, Recording recording)
+    : agreement_(seeded(original), engine_), recording_(std::move(recording)) {}
+
 Comparison Reference::compare(const graph::Module& candidate) const {
   return compare([&] { return open_runner(seeded(candidate), engine_); },
                  {float_precision(agreement_.model())});

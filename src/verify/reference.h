@@ -42,6 +42,9 @@ class Reference {
   Reference(const graph::Module& original, const SampleSettings& settings,
             const Engine& engine = {}, const std::string& name = "the model");
 
+  /// From answers that the reference engine has given already.
+  Reference(const graph::Module& original, Recording recording);
+
   bool has_run() const { return !recording_.answers.empty(); }
   /// Why a comparison with this model cannot pass: it did not run, or its outputs were blank.
   const std::string& unchecked() const { return recording_.failure; }

@@ -50,3 +50,8 @@ def cli(build):
         return result
 
     return run
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "net.onnx"

@@ -18,11 +18,6 @@ PICTURE = torch.randn(1, 3, 16, 16, generator=torch.Generator().manual_seed(0))
 ROWS = PICTURE[0, 0, :2, :6]
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "net.onnx"
-
-
 def test_writes_one_plain_graph_with_a_free_batch(out, capfd):
     net = small_cnn()
     report = export(net, PICTURE, out)
@@ -209,7 +204,7 @@ def test_a_wrong_file_is_not_written(out, right, wrong):
     out.write_text("before")
     with pytest.raises(ferry.Error, match="nothing was written") as caught:
         export(as_exported(right, wrong), ROWS, out)
-    assert "but PyTorch's" in str(caught.value) or "differs in" in str(caught.value)
+    assert " differs on " in str(caught.value)
     assert list(out.parent.iterdir()) == [out] and out.read_text() == "before"
 
 
@@ -225,8 +220,8 @@ class Cancelling(nn.Module):
     ("net", "example", "reason"),
     [
         (Function(lambda x: x + torch.randn_like(x)), ROWS, "changes from run to run"),
-        (Function(lambda x: x * float("nan")), ROWS, "NaN on every input"),
-        (Function(lambda x: (x - 100).relu()), ROWS, "the same value"),
+        (Function(lambda x: x * float("nan")), ROWS, "NaN or infinite on every input"),
+        (Function(lambda x: (x - 1e9).relu()), ROWS, "zero on every input"),
         (Cancelling(), ROWS, "PyTorch's own rounding"),
         (nn.Conv2d(3, 2, 1).double(), PICTURE.double(), "cannot run it"),
         (Function(lambda x: x * 2 if x.max() < 1e9 else x), ROWS, "values in Python (test_exp"),
@@ -236,6 +231,13 @@ def test_says_what_it_could_not_check(out, net, example, reason):
     report = export(net, example, out)
     assert not report.check.checked
     assert reason in report.warnings[0] and "NOT " in str(report)
+
+
+def test_an_output_that_is_blank_on_the_example_is_checked_at_another_scale(out):
+    right, wrong = (lambda x: (x - 100).relu()), (lambda x: (x - 100).relu() * 2)
+    assert export(Function(right), ROWS, out).check.checked
+    with pytest.raises(ferry.Error, match="differs on values from 0 to 255"):
+        export(as_exported(right, wrong), ROWS, out)
 
 
 class Branching(nn.Module):

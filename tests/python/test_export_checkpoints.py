@@ -123,5 +123,5 @@ def test_refuses_with_the_cause(file, content, message):
 
 def test_never_writes_over_the_checkpoint(file):
     torch.save(WEIGHTS, file)
-    with pytest.raises(ferry.Error, match="own inputs"):
+    with pytest.raises(ferry.Error, match="is the checkpoint"):
         export(small_cnn(), PICTURE, file, checkpoint=file)

@@ -23,11 +23,6 @@ PLAIN = v1.Compose([v1.Resize(40), v1.CenterCrop(32), v1.ToTensor(), v1.Normaliz
 BICUBIC = v1.InterpolationMode.BICUBIC
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "net.onnx"
-
-
 def assert_prepares(path, expected, grey_levels):
     recipe = metadata(path)["ferry.recipe"]
     ours = _core.preprocess(PHOTO, json.dumps(recipe))[0]

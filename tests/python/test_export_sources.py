@@ -24,11 +24,6 @@ PICTURE = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 CAT = skimage.data.chelsea()
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "net.onnx"
-
-
 @pytest.fixture(scope="module")
 def resnet18():
     return timm.create_model("resnet18.a1_in1k", pretrained=True).eval()

@@ -101,7 +101,9 @@ def test_the_recipe_is_shown_and_sets_the_size(make):
     path = make("(float[n,3,h,w] x) => (float[n,3,h,w] y) { y = Relu(x) }")
     assert "--recipe" in warnings_of(path)["no_recipe"]
     model = onnx.load(path)
-    onnx.helper.set_model_props(model, {"ferry.recipe": ferry._core.Recipe.load("yolo").to_json(), "a": "b"})
+    onnx.helper.set_model_props(
+        model, {"ferry.recipe": ferry._core.Recipe.load("yolo").to_json(), "a": "b"}
+    )
     onnx.save(model, path)
     report = ferry.inspect(path)
     assert report.shapes == {"x": [1, 3, 640, 640]} and report.metadata == {"a": "b"}

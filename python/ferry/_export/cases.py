@@ -1,12 +1,13 @@
 """Makes the inputs that a model is traced and checked on, with PyTorch's answers."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from .errors import refuse, summary
+from ferry import _core
+
+from .errors import raise_if_ours, refuse, summary
 from .journal import Journal
 from .network import Array, Network
 from .report import format_shape
@@ -19,6 +20,7 @@ class Case:
     arrays: list[Array]
     expected: list[Array]
     sizes: Sizes
+    is_real: bool = False
 
 
 @dataclass
@@ -40,6 +42,7 @@ def make_plan(network: Network, inputs: list[Input], name: str, journal: Journal
     try:
         named = network.run(arrays)
     except Exception as error:
+        raise_if_ours(error)
         if batch is None or any(each.stated and batch in each.shape for each in inputs):
             fed = ", ".join(f"{array.dtype} {format_shape(array.shape)}" for array in arrays)
             refuse(
@@ -50,21 +53,11 @@ def make_plan(network: Network, inputs: list[Input], name: str, journal: Journal
         refuse(f"{name}: returns no tensor, so there is nothing to export")
     traced = Case(_title("the example", sizes), arrays, [array for _, array in named], sizes)
 
-    def first_that_runs(options: Sequence[Sizes], fresh: Sequence[bool]) -> Case | None:
-        for option in options:
-            for is_fresh in fresh:
-                values = _fresh(inputs, option) if is_fresh else _repeated(inputs, option)
-                with suppress(Exception):
-                    answers = [array for _, array in network.run(values)]
-                    title = _title("random values" if is_fresh else "the example", option)
-                    return Case(title, values, answers, option)
-        return None
-
     batches: list[Sizes] = [{batch: 3}, {batch: 4}, {batch: 1}] if batch else [{}]
     others = [*_other_sizes({a: size for a, size in sizes.items() if a != batch}), {}]
-    small = first_that_runs([sizes | {batch: 1}], [False]) if batch else None
+    small = first_that_runs(network, inputs, [sizes | {batch: 1}], [False]) if batch else None
     options = [sizes | more | other for more in batches for other in others]
-    large = first_that_runs([*options, sizes], [True, False])
+    large = first_that_runs(network, inputs, [*options, sizes], [True, False])
     cases = [small or traced, large or traced]
 
     untried = [axis for axis in sizes if all(case.sizes[axis] == sizes[axis] for case in cases)]
@@ -74,6 +67,27 @@ def make_plan(network: Network, inputs: list[Input], name: str, journal: Journal
     return Plan(inputs, [name for name, _ in named], traced, cases, untried)
 
 
+def first_that_runs(
+    network: Network, inputs: Sequence[Input], options: Sequence[Sizes], fresh: Sequence[bool]
+) -> Case | None:
+    for option in options:
+        for is_fresh in fresh:
+            values = _fresh(inputs, option) if is_fresh else _repeated(inputs, option)
+            title = _title("random values" if is_fresh else "the example", option)
+            if case := _if_it_runs(network, title, values, option):
+                return case
+    return None
+
+
+def at_other_scales(network: Network, plan: Plan) -> Iterator[Case]:
+    """For outputs that are blank at the example's scale."""
+    names, first = [each.name for each in plan.inputs], plan.cases[0]
+    for title, named in _core.at_other_scales(dict(zip(names, first.arrays, strict=True))):
+        arrays = [named[name] for name in names]
+        if case := _if_it_runs(network, f"values {title}", arrays, first.sizes):
+            yield case
+
+
 def probes(network: Network, plan: Plan) -> Iterator[Case]:
     """Values of other signs and sizes, to send a model down its other branches."""
     for factor, offset in ((-1, 0), (0, 0), (100, 0), (0.01, 0), (1, 10), (1, -10)):
@@ -81,11 +95,17 @@ def probes(network: Network, plan: Plan) -> Iterator[Case]:
             np.asarray(array * factor + offset, array.dtype) if array.dtype.kind == "f" else array
             for array in plan.traced.arrays
         ]
-        try:
-            expected = [array for _, array in network.run(arrays)]
-        except Exception:
-            continue
-        yield Case(f"the example times {factor} plus {offset}", arrays, expected, plan.traced.sizes)
+        title = f"the example times {factor} plus {offset}"
+        if case := _if_it_runs(network, title, arrays, plan.traced.sizes):
+            yield case
+
+
+def _if_it_runs(network: Network, title: str, arrays: list[Array], sizes: Sizes) -> Case | None:
+    try:
+        return Case(title, arrays, [array for _, array in network.run(arrays)], sizes)
+    except Exception as error:
+        raise_if_ours(error)
+        return None
 
 
 def _with_fixed(

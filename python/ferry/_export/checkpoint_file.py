@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from ferry._core import Error
+
 from .errors import refuse, require, summary
 from .journal import Journal
 
@@ -83,6 +85,16 @@ def file_kind(path: Path) -> str:
     if start[8:9] == b"{":
         return "safetensors"
     return "pickle" if names or start.startswith(b"\x80") else "unknown"
+
+
+def refuse_to_replace_weights(output: Path) -> None:
+    """The model's own code may load a checkpoint that the export is not told of."""
+    try:
+        kind = file_kind(output)
+    except Error:
+        return
+    if kind != "unknown":
+        refuse(f"{output}: holds PyTorch weights, which would be lost; name another file")
 
 
 def _find_weights(content: Any, place: str = "", depth: int = 0) -> dict[str, Weights]:

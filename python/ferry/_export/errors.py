@@ -17,6 +17,12 @@ class FailedError(Error):
     _kind = "failed"
 
 
+class NoResourcesError(Error):
+    """The disk or the memory is full."""
+
+    _kind = "no_resources"
+
+
 def refuse(message: str) -> NoReturn:
     raise Error(message)
 
@@ -34,6 +40,14 @@ def lack_of_resources(error: BaseException) -> str | None:
         if (reason := os.strerror(number)) in text:
             return f"a temporary file cannot be written: {reason}; make room, or set TMPDIR"
     return None
+
+
+def raise_if_ours(error: Exception) -> None:
+    """Lets through what is no fault of the model's, and so must not be put down to it."""
+    if getattr(error, "_kind", None) in ("no_resources", "internal"):
+        raise error
+    if lack := lack_of_resources(error):
+        raise NoResourcesError(lack) from error
 
 
 def summary(error: BaseException) -> str:

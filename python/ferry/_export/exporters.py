@@ -12,11 +12,14 @@ import torch
 from onnx import version_converter
 
 from .attention import FIRST_OPSET_WITH_ATTENTION, plain_attention
-from .cases import Plan
-from .errors import require, summary
+from .cases import Case, Plan
+from .errors import raise_if_ours, require, summary
 from .journal import Journal
 from .network import Network
 from .onnx_file import nodes_of, opset_of
+from .place import Place
+from .size_branches import SizeBranches
+from .size_watch import SizeWatch
 from .value_watch import ValueWatch
 
 USUAL_OPSET = 17
@@ -29,6 +32,8 @@ class Candidate:
     exporter: str
     model: onnx.ModelProto
     follows_branches: bool = True
+    is_script: bool = False
+    """It has every path of the model's code, and not only the example's."""
 
 
 @dataclass
@@ -44,21 +49,54 @@ class Exporters:
     branches: list[str] = field(default_factory=list)
     """Where the model looks at its input's values in Python."""
     needed_opset: int | None = None
+    size_branches: SizeBranches = field(init=False)
+    other_path: Case | None = None
+    """A case on which the trace was wrong, since the decision at `culprit` went another way."""
+    culprit: Place | None = None
+
+    def __post_init__(self) -> None:
+        self.size_branches = SizeBranches(self.network, self.plan)
 
     def candidates(self) -> Iterator[Candidate]:
         """Each is made only if the one before it is turned down."""
         module = self.network.wrapped
         is_script = isinstance(module, torch.jit.ScriptModule)
-        first = self._try("torchscript", lambda: self._torchscript(module if is_script else None))
+        first = self._traced(module if is_script else None)
         if self.branches:
-            scripted = self._try("script", lambda: self._torchscript(torch.jit.script(module)))
-            self.faults.pop("script", None)
-            if scripted:
-                yield Candidate("torchscript", scripted)
+            yield from self._scripted()
         if first:
             yield Candidate("torchscript", first, follows_branches=not self.branches)
+        if not self.branches and (self.other_path or self.size_branches.out_of_reach):
+            yield from self._scripted()
+        # The other path may be right for all sizes, as a padding of 0 is.
+        if self.other_path:
+            self.size_branches = self.size_branches.for_trace_of(self.other_path)
+            if again := self._traced(None):
+                yield Candidate("torchscript", again, follows_branches=not self.branches)
         if not is_script and (second := self._try("dynamo", self._dynamo)):
             yield Candidate("dynamo", second)
+
+    def turn_down(self, candidate: Candidate, fault: str, case: Case | None) -> None:
+        self.journal.detail(f"{candidate.exporter}: {fault}")
+        if not (self.culprit and candidate.exporter in self.faults):
+            self.faults[candidate.exporter] = fault.splitlines()[0]
+        if case and not self.culprit:
+            with self.journal.silenced():
+                self.culprit = self.size_branches.culprit(case)
+            self.other_path = case if self.culprit else None
+
+    def _traced(self, script: Any) -> onnx.ModelProto | None:
+        model = self._try("torchscript", lambda: self._torchscript(script))
+        with self.journal.silenced():
+            self.size_branches.search()
+        return model
+
+    def _scripted(self) -> Iterator[Candidate]:
+        module = self.network.wrapped
+        scripted = self._try("script", lambda: self._torchscript(torch.jit.script(module)))
+        self.faults.pop("script", None)
+        if scripted:
+            yield Candidate("torchscript", scripted, is_script=True)
 
     def _try(self, name: str, export: Callable[[], onnx.ModelProto]) -> onnx.ModelProto | None:
         self.journal.step(f"exporting with {name}")
@@ -66,12 +104,13 @@ class Exporters:
             with self.journal.silenced():
                 return self._at_opset(export())
         except Exception as error:
+            raise_if_ours(error)
             self.faults[name] = _explain(error)
             self.journal.detail(f"{name} failed: {error}")
             return None
 
-    def _tensors(self) -> tuple[torch.Tensor, ...]:
-        return tuple(torch.tensor(array) for array in self.plan.traced.arrays)
+    def _tensors(self, case: Case) -> tuple[torch.Tensor, ...]:
+        return tuple(torch.tensor(array) for array in case.arrays)
 
     def _names(self) -> dict[str, list[str]]:
         inputs = [each.name for each in self.plan.inputs]
@@ -80,7 +119,7 @@ class Exporters:
     def _torchscript(self, script: Any, opset: int | None = None) -> onnx.ModelProto:
         """Converts a ScriptModule if given one, and otherwise traces the network."""
         opset = opset or min(self.opset or USUAL_OPSET, NEWEST_TORCHSCRIPT_OPSET)
-        arguments: tuple[Any, ...] = self._tensors()
+        arguments: tuple[Any, ...] = self._tensors(self.size_branches.plan.traced)
         keywords = None
         if script is not None:
             call = self.network.call_with(arguments)
@@ -90,9 +129,16 @@ class Exporters:
             for each in self.plan.inputs
         }
         path = self.folder / "exported.onnx"
-        self.network.watch = lambda inputs: ValueWatch(inputs, self.branches)
+        decisions = self.size_branches.decisions if script is None else []
+        decisions.clear()
+        watched = self.network.watched(
+            lambda inputs: [SizeWatch(decisions), ValueWatch(inputs, self.branches)]
+        )
         try:
-            with plain_attention() if opset < FIRST_OPSET_WITH_ATTENTION else nullcontext():
+            with (
+                watched,
+                plain_attention() if opset < FIRST_OPSET_WITH_ATTENTION else nullcontext(),
+            ):
                 torch.onnx.export(
                     self.network if script is None else script,
                     arguments,
@@ -111,8 +157,6 @@ class Exporters:
                 self.needed_opset = needed
                 raise
             return self._torchscript(script, needed)
-        finally:
-            self.network.watch = None
         return onnx.load(path)
 
     def _dynamo(self) -> onnx.ModelProto:
@@ -123,7 +167,7 @@ class Exporters:
         )
         program = torch.onnx.export(
             self.network.eval(),
-            self._tensors(),
+            self._tensors(self.plan.traced),
             dynamo=True,
             opset_version=max(self.opset or 0, OLDEST_DYNAMO_OPSET),
             dynamic_shapes={"tensors": free_axes} if any(free_axes) else None,

@@ -13,6 +13,10 @@ from .errors import refuse, require, summary
 from .source import Source
 
 _TASKS = {"segmentation": "segment", "detection": "detect"}
+# With their COCO_V1 weights, torchvision sets the epsilon of the backbone's BatchNorms to 0.
+_WITHOUT_EPSILON = {
+    f"{name}_resnet50_fpn" for name in ("fasterrcnn", "maskrcnn", "keypointrcnn", "retinanet")
+}
 
 
 def from_torchvision(name: str, checkpoint: Checkpoint | None) -> Source:
@@ -42,6 +46,8 @@ def from_torchvision(name: str, checkpoint: Checkpoint | None) -> Source:
         wanted_outputs=["out"],
         task=task,
     )
+    if checkpoint and architecture in _WITHOUT_EPSILON and weights.name == "COCO_V1":
+        _drop_epsilon_if_frozen(source.module, checkpoint)
     # A detector resizes and normalizes within itself, however it was trained.
     if not checkpoint or task == "detect":
         source.transform, source.transform_name = transform, f"the transform of {weights}"
@@ -79,3 +85,18 @@ def _fitted(builder: Any, usual_classes: int, checkpoint: Checkpoint) -> torch.n
             "If it was trained from scratch, build it in a function and export FILE.py:NAME"
         )
     return checkpoint.build(lambda count: builder(num_classes=count, **options), usual_classes)
+
+
+def _drop_epsilon_if_frozen(detector: torch.nn.Module, checkpoint: Checkpoint) -> None:
+    """Only a detector that began from trained weights has frozen BatchNorms, which do not count."""
+    norms = [part for part in detector.modules() if isinstance(part, torch.nn.BatchNorm2d)]
+    needs_epsilon = any(norm.get_buffer("running_var").min() <= 0 for norm in norms)
+    if checkpoint.mentions("num_batches_tracked") or needs_epsilon:
+        return
+    for norm in norms:
+        norm.eps = 0.0
+    checkpoint.journal.warn(
+        f"{checkpoint.path}: does not hold its BatchNorm epsilon; exported with 0, as when "
+        "fine-tuned from torchvision's COCO weights. If only its backbone was pretrained, build "
+        "it in a function and export FILE.py:NAME"
+    )

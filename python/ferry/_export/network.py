@@ -3,8 +3,8 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import chain
 from typing import Any
 
@@ -17,6 +17,7 @@ from .errors import refuse
 from .user_code import required_parameters
 
 Array = NDArray[Any]
+Watch = Callable[[Sequence[torch.Tensor]], Sequence[AbstractContextManager[Any]]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,8 +57,7 @@ class Network(torch.nn.Module):
         super().__init__()
         self.wrapped = module
         self.wanted_outputs = wanted_outputs
-        self.watch: Any = None
-        """If set, `watch(inputs)` is a context in which the module is called."""
+        self.watch: Watch | None = None
         leaves, self.structure = pytree.tree_flatten((call.args, call.kwargs))
         self.constants = [None if _is_tensor(leaf) else leaf for leaf in leaves]
         self.places = [index for index, leaf in enumerate(leaves) if _is_tensor(leaf)]
@@ -79,6 +79,15 @@ class Network(torch.nn.Module):
         self.training = mode
         return self
 
+    @contextmanager
+    def watched(self, watch: Watch) -> Iterator[None]:
+        """Meanwhile, the module is called in the contexts that `watch(inputs)` gives."""
+        self.watch = watch
+        try:
+            yield
+        finally:
+            self.watch = None
+
     def call_with(self, tensors: Sequence[torch.Tensor]) -> Call:
         leaves = list(self.constants)
         for place, tensor in zip(self.places, tensors, strict=True):
@@ -87,8 +96,9 @@ class Network(torch.nn.Module):
 
     def named_outputs(self, tensors: Sequence[torch.Tensor]) -> list[tuple[str, torch.Tensor]]:
         call = self.call_with(tensors)
-        watching: AbstractContextManager[Any] = self.watch(tensors) if self.watch else nullcontext()
-        with watching:
+        with ExitStack() as stack:
+            for context in self.watch(tensors) if self.watch else ():
+                stack.enter_context(context)
             result = self.wrapped(*call.args, **call.kwargs)
         named = list(_named_tensors(result))
         named = [pair for pair in named if pair[0] in self.wanted_outputs] or named

@@ -1,9 +1,6 @@
 """Turns what an exporter made into the file that the user gets."""
 
 import math
-import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +9,6 @@ import onnx
 from onnx import helper
 
 from .cases import Plan
-from .errors import refuse
 from .report import TensorReport
 
 # Protobuf holds 2 GiB; the rest is room for the graph.
@@ -68,24 +64,6 @@ def save(model: onnx.ModelProto, metadata: Mapping[str, str], path: Path) -> Non
         save_as_external_data=size > ONE_FILE_LIMIT,
         location=f"{path.name}.data",
     )
-
-
-def publish(checked: Path, output: Path) -> int:
-    """Moves the files into place, so that a failure leaves what was there. Returns their size."""
-    weights = checked.with_name(f"{checked.name}.data")
-    files = {weights: output.with_name(weights.name)} if weights.exists() else {}
-    files[checked] = output
-    try:
-        with tempfile.TemporaryDirectory(prefix=".ferry-", dir=output.parent) as folder:
-            staged = {shutil.move(file, folder): target for file, target in files.items()}
-            for file in staged:
-                with Path(file).open("rb") as opened:
-                    os.fsync(opened.fileno())
-            for file, target in staged.items():
-                Path(file).replace(target)
-    except OSError as error:
-        refuse(f"{output}: cannot be written: {error.strerror}")
-    return sum(target.stat().st_size for target in files.values())
 
 
 def _graphs(model: onnx.ModelProto) -> Iterator[Any]:

@@ -11,12 +11,15 @@ from typing import NoReturn
 import onnx
 import torch
 
+from ferry._core import ExportedModel
+
 from . import onnx_file
 from .cases import Case, make_plan, probes
-from .check import MismatchError, check
+from .check import Check, MismatchError
 from .checkpoint import Checkpoint
+from .checkpoint_file import refuse_to_replace_weights
 from .data import Sample, read_data
-from .errors import fail, refuse, summary
+from .errors import fail, raise_if_ours, refuse, summary
 from .exporters import Candidate, Exporters
 from .journal import Journal
 from .network import Network, evaluating
@@ -34,6 +37,7 @@ def run_pipeline(request: Request) -> ExportReport:
     newest = onnx.defs.onnx_opset_version()
     if (request.opset or 0) > newest:
         refuse(f"opset {request.opset} is unknown to onnx {onnx.__version__}; {newest} is its last")
+    refuse_to_replace_weights(Path(request.output))
     journal = Journal(request.verbose, request.shows_steps)
     with ExitStack() as stack:
         stack.enter_context(journal.without_logs())
@@ -73,7 +77,9 @@ def run_pipeline(request: Request) -> ExportReport:
 
         exporters = Exporters(network, plan, request.opset, folder, journal)
         metadata = _metadata(recipe, task, labels)
-        candidate, path, report = _first_right(exporters, request, metadata, samples, source.name)
+        candidate, model, report = _first_right(exporters, request, metadata, samples, source.name)
+        journal.step("running the file as users will")
+        journal.warnings += model.make_right_by_default()
         graph = candidate.model.graph
         kept = onnx_file.describe(graph.input, input_names)
         for name in sorted(set(input_names) - {each.name for each in kept}):
@@ -82,7 +88,7 @@ def run_pipeline(request: Request) -> ExportReport:
             journal.warn(f"not checked: {reason}")
         return ExportReport(
             output=str(request.output),
-            bytes=onnx_file.publish(path, Path(request.output)),
+            bytes=model.write(request.output, request.writer()),
             opset=onnx_file.opset_of(candidate.model),
             exporter=candidate.exporter,
             inputs=kept,
@@ -121,24 +127,29 @@ def _first_right(
     metadata: dict[str, str],
     samples: Sequence[Sample],
     name: str,
-) -> tuple[Candidate, Path, CheckReport]:
+) -> tuple[Candidate, ExportedModel, CheckReport]:
     """The first exporter's file that agrees with PyTorch."""
     network, plan = exporters.network, exporters.plan
     for candidate in exporters.candidates():
         exporters.journal.step("checking the file against PyTorch")
-        # The ONNX library takes only UTF-8 names.
-        file_name = Path(request.output).name.encode(errors="replace").decode()
-        path = Path(tempfile.mkdtemp(dir=exporters.folder)) / file_name
+        path = Path(tempfile.mkdtemp(dir=exporters.folder)) / "model.onnx"
         onnx_file.tidy(candidate.model, plan, request.keep_initializers_as_inputs)
         onnx_file.save(candidate.model, metadata, path)
         fed = [value.name for value in candidate.model.graph.input]
-        more = chain(probes(network, plan) if exporters.branches else (), _cases(network, samples))
+        branches = exporters.size_branches
+        more = chain(
+            branches.cases,
+            probes(network, plan) if exporters.branches else (),
+            _cases(network, samples),
+        )
         try:
+            if branches.out_of_reach and not candidate.is_script:
+                raise MismatchError(f"{branches.out_of_reach[0]}, and the file would not")
             onnx.checker.check_model(path)
-            report = check(path, fed, network, plan, more)
+            check = Check(path, fed, network, plan)
+            report = check.run(more)
         except (MismatchError, onnx.checker.ValidationError) as fault:
-            exporters.faults[candidate.exporter] = str(fault).splitlines()[0]
-            exporters.journal.detail(f"{candidate.exporter}: {fault}")
+            exporters.turn_down(candidate, str(fault), getattr(fault, "case", None))
             continue
         report.data_samples = len(samples) if report.outputs_compared else 0
         if not candidate.follows_branches:
@@ -147,7 +158,7 @@ def _first_right(
                 f"the model looks at its input's values in Python ({', '.join(exporters.branches)})"
                 ", and the file does for every input what it did for the example"
             )
-        return candidate, path, report
+        return candidate, check.model, report
     _give_up(exporters, name)
 
 
@@ -156,8 +167,9 @@ def _cases(network: Network, samples: Sequence[Sample]) -> Iterator[Case]:
         try:
             expected = [array for _, array in network.run(sample.arrays)]
         except Exception as error:
+            raise_if_ours(error)
             refuse(f"{sample.title}: the model fails on it in PyTorch: {summary(error)}")
-        yield Case(sample.title, sample.arrays, expected, {})
+        yield Case(sample.title, sample.arrays, expected, {}, is_real=True)
 
 
 def _give_up(exporters: Exporters, name: str) -> NoReturn:
@@ -181,7 +193,13 @@ def _give_up(exporters: Exporters, name: str) -> NoReturn:
             for each in plan.inputs
             if each.shape
         ]
-        advice = f"If its code depends on the sizes, fix them with {' '.join(flags)}"
+        cause = "If its code depends on the sizes,"
+        if exporters.culprit:
+            cause = (
+                f"The model branches or loops on a free size in Python ({exporters.culprit}); "
+                "write that line so that it holds for every size, or"
+            )
+        advice = f"{cause} fix the sizes with {' '.join(flags)}"
     else:
         advice = "-v shows the exporters' own messages"
     faults = "".join(f"  {exporter}: {fault}\n" for exporter, fault in exporters.faults.items())

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ferry._core import OutputWriter
+
 from .errors import refuse
 
 PathLike = str | os.PathLike[str]
@@ -61,23 +63,21 @@ class Request:
         for path in (self.checkpoint, *self.data_paths):
             if path is not None and not Path(path).exists():
                 refuse(f"{path}: no such file or folder")
-        self._validate_output()
+        if Path(self.output).exists() and not Path(self.output).is_file():
+            refuse(f"{self.output}: is not a file; name the file to write, such as model.onnx")
+        self.writer().check(self.output)
 
-    def _validate_output(self) -> None:
-        output = Path(self.output)
-        if output.exists() and not output.is_file():
-            refuse(f"{output}: is not a file; name the file to write, such as model.onnx")
-        if not output.parent.is_dir():
-            refuse(f"{output}: cannot be written: there is no folder {output.parent}")
-        if not os.access(output.parent, os.W_OK):
-            refuse(f"{output}: cannot be written: no permission to write in {output.parent}")
-        given = [self.model, self.checkpoint, self.transform, self.labels, self.recipe]
-        for value in [*given, *self.data_paths]:
-            if not isinstance(value, str | os.PathLike) or not output.exists():
-                continue
-            for path in (Path(value), Path(str(value).rpartition(":")[0])):
-                if path.exists() and path.samefile(output):
-                    refuse(f"{output}: is one of the export's own inputs; name another file")
+    def writer(self) -> OutputWriter:
+        """One that protects every file that is named."""
+        writer = OutputWriter()
+        writer.protect_data(self.data_paths)
+        for role in ("model", "checkpoint", "transform", "labels", "recipe"):
+            if isinstance(value := getattr(self, role), str | os.PathLike):
+                # It may be a saved folder, or FILE.py:NAME.
+                inside = [each for each in Path(value).glob("*") if ".onnx" not in each.suffixes]
+                for path in (value, str(value).rpartition(":")[0], *inside):
+                    writer.protect(path, f"the {role}")
+        return writer
 
 
 def _parse_shape(text: str) -> tuple[str, Shape]:

@@ -4,23 +4,22 @@ A trace records only the path that the example took, and is wrong for inputs tha
 PyTorch's own warning cannot tell that from a harmless look at a shape.
 """
 
-import traceback
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
 
-_READS = {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"} | {
+from .place import Place
+
+READS = {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero"} | {
     f"__{name}__" for name in ("bool", "int", "float", "index", "array", "contains")
 }
 _SHAPE_ONLY = {"shape", "size", "numel", "nelement", "new"}
 _FIRST_ARGUMENT_ONLY = {"to", "type_as", "expand_as", "view_as", "reshape_as"}
 # It counts its regions, but does not use the count when it is traced.
 _HARMLESS = "torchvision/ops/poolers.py"
-_LIBRARIES = (str(Path(torch.__file__).parent) + "/", __file__)
 
 
 class ValueWatch(torch.overrides.TorchFunctionMode):
@@ -32,27 +31,29 @@ class ValueWatch(torch.overrides.TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        name = getattr(func, "__name__", "")
-        if name == "__get__":
-            name = getattr(func.__self__, "__name__", "")
+        name = name_of(func)
         used = args[:1] if name in _FIRST_ARGUMENT_ONLY else (args, kwargs)
-        if not any(tensor in self._derived for tensor in _tensors(used)):
+        if not any(tensor in self._derived for tensor in tensors_in(used)):
             return result
-        if name in _READS:
+        if name in READS:
             self._note_place()
         elif not (name in _SHAPE_ONLY or name.startswith("new_") or name.endswith("_like")):
-            for tensor in _tensors(args[0] if name == "__setitem__" else result):
+            for tensor in tensors_in(args[0] if name == "__setitem__" else result):
                 self._derived[tensor] = True
         return result
 
     def _note_place(self) -> None:
-        stack = reversed(traceback.extract_stack())
-        frame = next(frame for frame in stack if not frame.filename.startswith(_LIBRARIES))
-        place = f"{Path(frame.filename).name}:{frame.lineno}"
-        is_harmless = (frame.line or "").startswith("assert") or frame.filename.endswith(_HARMLESS)
-        if not is_harmless and place not in self._places:
-            self._places.append(place)
+        place = Place.of_caller()
+        is_known = str(place) in self._places
+        if not (is_known or place.file.endswith(_HARMLESS) or place.only_raises()):
+            self._places.append(str(place))
 
 
-def _tensors(value: Any) -> list[torch.Tensor]:
+def name_of(func: Any) -> str:
+    """Of a function, a method or a property."""
+    name = getattr(func, "__name__", "")
+    return getattr(func.__self__, "__name__", "") if name == "__get__" else name
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
     return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]

@@ -31,6 +31,10 @@ Module through_libonnx(const Module& module, Change change) {
   }
   try {
     change(proto);
+  } catch (const std::out_of_range&) {
+    refuse("ONNX's converter does not know one of its operators or values");
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     // Its assertions start with a place in its own source.
     const std::string_view message = error.what();
@@ -144,6 +148,11 @@ Module convert_opset(const Module& module, std::int64_t version) {
   }
   return about(fmt::format("opset {} cannot be converted to {}", module.opset(), version), [&] {
     const Module flat = inline_functions(module);
+    for (const Node* node : flat.graph().all_nodes()) {
+      if (node->is_standard() || !(node->domain().empty() || node->domain() == "ai.onnx")) continue;
+      refuse("its operator {} is not part of ONNX, or has been retired; write it with others",
+             node->op());
+    }
     Module converted = through_libonnx(flat, [&](onnx::ModelProto& proto) {
       if (version > module.opset() || module.opset() > newest) {
         proto = onnx::version_conversion::ConvertVersion(proto, static_cast<int>(version));

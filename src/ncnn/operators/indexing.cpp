@@ -135,6 +135,29 @@ std::vector<std::array<std::int64_t, 3>> runs_of(const Ints& indices) {
   return runs;
 }
 
+/// Whether these are the rows that Interp's nearest mode picks.
+bool are_nearest_rows(const Ints& indices, std::int64_t size) {
+  const float step = static_cast<float>(size) / static_cast<float>(indices.size());
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    if (indices[i] != static_cast<std::int64_t>(static_cast<float>(i) * step)) return false;
+  }
+  return true;
+}
+
+Array resize_along(const Array& x, int axis, std::int64_t size, const Dims& shape) {
+  Dims dims = {product(part(x.shape, 0, x.rank() - 2)), x.shape[x.rank() - 2], x.shape.back()};
+  Arrays inputs = {stored_as(x, dims)};
+  dims[axis - x.rank() + 3] = size;
+  Settings settings = {interp::type(interp::Type::nearest)};
+  if (dims[1].is_number() && dims[2].is_number()) {
+    settings.insert(settings.end(),
+                    {interp::output_h(fixed(dims[1], "")), interp::output_w(fixed(dims[2], ""))});
+  } else {
+    settings.push_back(interp::size_expression(size_expression({dims[2], dims[1]}, inputs)));
+  }
+  return add_layer("Interp", inputs, dims, shape, settings);
+}
+
 Array gather(const Node& node, Context& context) {
   constexpr std::size_t most_runs = 64;
   constexpr std::int64_t longest_axis_to_match = 8192;
@@ -155,7 +178,12 @@ Array gather(const Node& node, Context& context) {
   }
   const Array data = context.input(node);
   if (const Tensor* fixed_indices = context.constant(node.input(1))) {
-    const auto runs = runs_of(graph::to_integers(*fixed_indices).value_or(Ints()));
+    const Ints list = graph::to_integers(*fixed_indices).value_or(Ints());
+    const auto runs = runs_of(list);
+    if (runs.size() > 2 && raw.rank() == 1 && data.rank() > 2 && axis >= data.rank() - 2 &&
+        size.is_number() && are_nearest_rows(list, *size.number())) {
+      return resize_along(data, axis, std::ssize(list), shape);
+    }
     Arrays parts;
     for (const auto& [start, step, length] : runs) {
       if (runs.size() > most_runs) break;
@@ -263,7 +291,9 @@ Operators indexing_operators() {
       {"Concat", "Concat", join},
       {"Split", "Slice", split},
       {"Slice", "Crop, with Pooling for a step and Flip for a negative one", take_ranges},
-      {"Gather", "Embed for token ids; Crop and Concat for constant indices; else MatMul", gather},
+      {"Gather",
+       "Embed for token ids; Interp, or Crop and Concat, for constant indices; else MatMul",
+       gather},
       {"Pad", "Padding, along any axis; Crop and Concat to wrap or cut", pad_axes},
       {"Expand", "Tile; BinaryOp along a free axis", broadcast_to},
       {"Tile", "Tile", tile_axes},

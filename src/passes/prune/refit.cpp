@@ -10,6 +10,7 @@
 #include "passes/common/covariance.h"
 #include "passes/common/patches.h"
 #include "passes/prune/replay.h"
+#include "verify/convert.h"
 
 namespace ferry::passes::pruning {
 namespace {
@@ -149,19 +150,13 @@ class Fit {
   std::vector<float> missed_;
 };
 
-Tensor copy_of(const Tensor& floats) {
-  Tensor copy(floats.type(), floats.shape());
-  std::ranges::copy(floats.values<float>(), copy.values<float>().begin());
-  return copy;
-}
-
 void apply(Fit& fit, const Site& site, const Layer& layer, Module& pruned) {
   Node& node = *twin_of(*site.layer, pruned);
   Node* biased = site.biased ? twin_of(*site.biased, pruned) : nullptr;
   const Value* old_bias = biased ? biased->input(site.bias_input) : nullptr;
-  Tensor weights = copy_of(*layer.weight->constant()), bias;
+  Tensor weights = verification::copy_of(*layer.weight->constant()), bias;
   if (old_bias) {
-    bias = copy_of(*old_bias->constant());
+    bias = verification::copy_of(*old_bias->constant());
   } else if (biased) {
     bias = Tensor(ElementType::float32, {static_cast<std::int64_t>(layer.channels)});
     std::ranges::fill(bias.values<float>(), 0.0f);

@@ -9,6 +9,7 @@
 #include "passes/simplify/families.h"
 #include "passes/simplify/numbers.h"
 #include "passes/simplify/patterns.h"
+#include "verify/output_traits.h"
 
 namespace ferry::passes {
 namespace {
@@ -56,6 +57,11 @@ Outcome merge_scales(Node& node, Rewriter& rewriter) {
   if (!second) return no_match();
   if (!inner->output()->only_user()) return declined("the first has other users");
   if (ends_runtime_fusion(*inner)) return declined("ONNX Runtime fuses the first with its input");
+  // Such as an index, for which 62 / 7 * 3.5 is 30 and 62 * 0.5 is 31.
+  const auto decides = [](const graph::Use& use) { return verification::decides(*use.node); };
+  if (std::ranges::any_of(node.output()->uses(), decides)) {
+    return declined("the last digit of the result decides something");
+  }
 
   const bool first_is_larger = std::pair(first->factors.size(), first->shape.size()) >
                                std::pair(second->factors.size(), second->shape.size());

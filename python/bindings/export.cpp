@@ -1,0 +1,80 @@
+// What export shares with the other commands: the rule for agreement, and the writer.
+#include "export.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "calls.h"
+#include "passes/export/exported_model.h"
+#include "verify/other_scales.h"
+#include "verify/sources.h"
+
+namespace ferry::python {
+namespace {
+
+using Arrays = std::map<std::string, nb::object>;
+using passes::ExportedModel;
+
+Arrays to_arrays(const Tensors& tensors) {
+  Arrays arrays;
+  for (const auto& [name, tensor] : tensors) arrays[name] = to_array(tensor);
+  return arrays;
+}
+
+Arrays run(ExportedModel& model, const nb::bytes& title, const Arrays& arrays) {
+  const Tensors inputs = to_tensors(arrays);
+  const std::string text(title.c_str(), title.size());
+  return to_arrays(without_gil([&] { return model.run(text, inputs); }));
+}
+
+/// How it is past the tolerance, which is empty if it is not, and the largest error.
+nb::tuple compare(const ExportedModel& model, const std::string& output, const Arrays& inputs,
+                  nb::handle expected, nb::handle actual) {
+  const verification::Difference difference =
+      model.compare(output, to_tensors(inputs), to_tensor(expected), to_tensor(actual));
+  return nb::make_tuple(difference.excess, difference.largest);
+}
+
+/// Each scale's title, with the inputs at that scale.
+nb::list at_other_scales(const Arrays& inputs) {
+  nb::list all;
+  for (const verification::OtherScale& scale : verification::other_scales()) {
+    all.append(
+        nb::make_tuple(std::string(scale.title), to_arrays(scale.applied_to(to_tensors(inputs)))));
+  }
+  return all;
+}
+
+}  // namespace
+
+void bind_export(nb::module_& module) {
+  nb::class_<OutputWriter>(module, "OutputWriter")
+      .def(nb::init<>())
+      .def("protect", &OutputWriter::protect)
+      .def("protect_data",
+           [](OutputWriter& writer, const std::vector<std::filesystem::path>& data) {
+             verification::protect_data(writer, {data.begin(), data.end()}, std::nullopt);
+           })
+      .def("check", &OutputWriter::check);
+  const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
+  nb::class_<ExportedModel>(module, "ExportedModel")
+      .def(nb::init<const std::filesystem::path&>(), without_gil)
+      .def("open", &ExportedModel::open, without_gil)
+      .def("run", &run)
+      .def("compare", &compare)
+      .def("is_decided", [](const ExportedModel& model,
+                            const std::string& output) { return model.traits(output).is_decided; })
+      .def("cover", [](ExportedModel& model, const Arrays& outputs,
+                       bool is_real) { model.coverage().add(to_tensors(outputs), is_real); })
+      .def("blank_outputs", [](ExportedModel& model) { return model.coverage().blank_outputs(); })
+      .def("why_empty", [](ExportedModel& model) { return model.coverage().why_empty(); })
+      .def("make_right_by_default", &ExportedModel::make_right_by_default, without_gil)
+      .def("write", &ExportedModel::write, without_gil);
+  module.def("at_other_scales", &at_other_scales);
+}
+
+}  // namespace ferry::python

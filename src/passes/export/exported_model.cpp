@@ -1,0 +1,75 @@
+#include "passes/export/exported_model.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "graph/onnx/io.h"
+#include "passes/export/nearest.h"
+#include "verify/convert.h"
+#include "verify/reference.h"
+#include "verify/shipping.h"
+
+namespace ferry::passes {
+namespace {
+
+using namespace verification;
+
+graph::Module mended(graph::Module module) {
+  pick_rows_as_pytorch(module);
+  return module;
+}
+
+}  // namespace
+
+ExportedModel::ExportedModel(const std::filesystem::path& path)
+    : module_(mended(graph::read_onnx(path))),
+      agreement_(seeded(module_), {}),
+      coverage_(agreement_.outputs()) {}
+
+void ExportedModel::open() { runner_ = open_runner(agreement_.model(), {}); }
+
+Tensors ExportedModel::run(const std::string& title, const Tensors& inputs) {
+  constexpr std::size_t most_bytes = std::size_t{1} << 28;
+  Tensors outputs = runner_(inputs);
+  if (recorded_bytes_ > most_bytes) return outputs;
+  Tensors kept;
+  for (const auto& [name, input] : inputs) {
+    recorded_bytes_ += kept.emplace(name, copy_of(input)).first->second.byte_size();
+  }
+  for (const auto& [name, output] : outputs) recorded_bytes_ += output.byte_size();
+  Sample sample{title, [kept] { return kept; }};
+  recording_.answers.push_back({std::move(sample), outputs});
+  return outputs;
+}
+
+const OutputTraits& ExportedModel::traits(const std::string& output) const {
+  const auto found = std::ranges::find(agreement_.outputs(), output, &OutputTraits::name);
+  if (found == agreement_.outputs().end()) fail("its file has no output \"{}\"", output);
+  return *found;
+}
+
+Difference ExportedModel::compare(const std::string& output, const Tensors& inputs,
+                                  const Tensor& expected, const Tensor& actual) const {
+  // ONNX Runtime computes some float64 operators in float32.
+  const Precision precision = std::max(float_precision(module_), Precision::float32);
+  Difference difference =
+      Agreement::measure(traits(output), expected, actual, min_snr_db(precision));
+  if (!difference.excess.empty() && agreement_.is_rounding(traits(output), inputs, difference)) {
+    difference.excess.clear();
+  }
+  return difference;
+}
+
+std::vector<std::string> ExportedModel::make_right_by_default() {
+  runner_ = nullptr;
+  std::vector<std::string> warnings;
+  verification::make_right_by_default(module_, Reference(module_, std::move(recording_)), warnings);
+  return warnings;
+}
+
+std::uint64_t ExportedModel::write(const std::filesystem::path& path,
+                                   const OutputWriter& writer) const {
+  return graph::write_onnx(module_, path, graph::ExternalData::as_needed, writer);
+}
+
+}  // namespace ferry::passes

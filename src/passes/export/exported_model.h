@@ -1,0 +1,47 @@
+// The part of an export that needs no PyTorch: Python gives PyTorch's answers, and asks about them.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "base/output.h"
+#include "verify/agreement.h"
+#include "verify/coverage.h"
+#include "verify/recording.h"
+
+namespace ferry::passes {
+
+class ExportedModel {
+ public:
+  /// Reads an exporter's file, and mends what ONNX Runtime would compute otherwise than PyTorch.
+  explicit ExportedModel(const std::filesystem::path& path);
+
+  /// Opens it on the reference engine, for `run`.
+  void open();
+  Tensors run(const std::string& title, const Tensors& inputs);
+
+  /// By the rule that every command uses.
+  verification::Difference compare(const std::string& output, const Tensors& inputs,
+                                   const Tensor& expected, const Tensor& actual) const;
+  const verification::OutputTraits& traits(const std::string& output) const;
+
+  /// Of the answers that have been compared.
+  verification::Coverage& coverage() { return coverage_; }
+
+  /// Runs the inputs again as users will, and makes the model right for that. Returns warnings.
+  std::vector<std::string> make_right_by_default();
+
+  std::uint64_t write(const std::filesystem::path& path, const OutputWriter& writer) const;
+
+ private:
+  graph::Module module_;
+  verification::Agreement agreement_;
+  verification::Coverage coverage_;
+  verification::Runner runner_;
+  verification::Recording recording_;
+  std::size_t recorded_bytes_ = 0;
+};
+
+}  // namespace ferry::passes
