@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/byte_size.h"
 #include "base/cpus.h"
 #include "base/log.h"
 #include "base/service.h"
@@ -21,6 +22,7 @@ struct Arguments {
   std::vector<std::string> models;
   serve::Settings settings;
   std::string token_file;
+  std::string memory;
   std::string recipe;
   std::string labels;
   bool check = false;
@@ -87,6 +89,7 @@ Status run(const Arguments& arguments) {
     return Status::done;
   }
   settings.token = serve::find_token(arguments.token_file);
+  if (!arguments.memory.empty()) settings.memory = parse_byte_size(arguments.memory);
   settings.trial_command = trial_command(arguments);
 
   limit_heaps(1 + default_threads() / 8);  // Only so many threads allocate at once.
@@ -114,6 +117,11 @@ Command::Action declare_serve(Command& command) {
               "The address to listen on; 0.0.0.0 is all of this machine's (127.0.0.1)");
   command.add("--token-file", arguments->token_file, "FILE",
               "Holds the bearer token that clients must send ($FERRY_TOKEN, or none)");
+  command.flag("--no-auth", settings.may_be_open, "Serve beyond loopback without a token");
+  command.add("--allow-host", settings.allowed_hosts, "NAME",
+              "On loopback, a name besides this machine's that requests may be addressed to");
+  command.add("--memory", arguments->memory, "SIZE",
+              "What the requests under way may take, as in 2GB (half of what is free)");
   command
       .add("--batch", settings.options.largest_batch, "N",
            "The most rows in one run of a model; a larger request is split (8)")

@@ -61,6 +61,8 @@ def predict(
     """
     source, options["recipe"] = _check_on_driver(model, options)
     options.pop("labels", None)  # They are in the recipe now, so the workers need no file.
+    if not ray.is_initialized():  # What follows starts it.
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     dataset = photos if isinstance(photos, ray.data.Dataset) else _list_photos(photos)
     return dataset.map_batches(
         Predictor,

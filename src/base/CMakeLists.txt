@@ -1,5 +1,6 @@
 target_sources(ferry_runtime PRIVATE
   byte_size.cpp
+  cgroup.cpp
   counters.cpp
   cpus.cpp
   crash.cpp

@@ -7,31 +7,16 @@
 #include <cmath>
 #include <fstream>
 #include <numeric>
-#include <sstream>
 #include <string>
 #include <thread>
 
+#include "base/cgroup.h"
 #include "base/elf.h"
 
 namespace ferry {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool lists_cpu(const std::string& controllers) {
-  return ("," + controllers + ",").find(",cpu,") != std::string::npos;
-}
-
-/// Lines of /proc/self/cgroup are "4:cpu,cpuacct:/path" in version 1, and "0::/path" in version 2.
-std::optional<fs::path> own_group(const fs::path& root, bool version_2) {
-  std::ifstream file(root / "proc/self/cgroup");
-  std::string id, controllers, path;
-  while (std::getline(file, id, ':') && std::getline(file, controllers, ':') &&
-         std::getline(file, path)) {
-    if (version_2 ? controllers.empty() : lists_cpu(controllers)) return path;
-  }
-  return std::nullopt;
-}
 
 std::optional<double> quota_in(const fs::path& folder, bool version_2) {
   double quota = 0;  // No limit is "max" in version 2, and -1 in version 1.
@@ -69,25 +54,9 @@ int within_quota(const std::vector<int>& cpus) {
 
 std::optional<double> cgroup_cpu_quota(const fs::path& root) {
   std::optional<double> tightest;
-  std::ifstream mounts(root / "proc/self/mountinfo");
-  for (std::string line; std::getline(mounts, line);) {
-    // "37 36 0:33 /mounted/group /sys/fs/cgroup/cpu rw,relatime - cgroup cgroup rw,cpu"
-    const std::size_t separator = line.find(" - cgroup");
-    if (separator == std::string::npos) continue;
-    std::string unused, mounted_group, mount_point, type, options;
-    std::istringstream(line) >> unused >> unused >> unused >> mounted_group >> mount_point;
-    std::istringstream(line.substr(separator)) >> unused >> type >> unused >> options;
-    const bool version_2 = type == "cgroup2";
-    if (!version_2 && !lists_cpu(options)) continue;
-
-    fs::path folder = root / fs::path(mount_point).relative_path();
-    const fs::path group = own_group(root, version_2).value_or(mounted_group);
-    for (const fs::path& step : "." / group.lexically_relative(mounted_group)) {
-      if (step == "..") break;
-      folder /= step;
-      const std::optional<double> quota = quota_in(folder, version_2);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
-    }
+  for (const auto& [folder, is_version_2] : own_cgroups("cpu", root)) {
+    const std::optional<double> quota = quota_in(folder, is_version_2);
+    if (quota && (!tightest || *quota < *tightest)) tightest = quota;
   }
   return tightest;
 }

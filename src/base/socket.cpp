@@ -1,5 +1,6 @@
 #include "base/socket.h"
 
+#include <arpa/inet.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -38,6 +39,12 @@ bool Socket::wait_for_data(Deadline deadline) const {
   return wait_for(descriptor_, POLLIN, deadline);
 }
 
+Socket::Peer Socket::peer() const {
+  pollfd watched{.fd = descriptor_, .events = POLLRDHUP};
+  if (::poll(&watched, 1, 0) <= 0) return Peer::open;
+  return (watched.revents & (POLLERR | POLLHUP)) != 0 ? Peer::gone : Peer::finished;
+}
+
 std::ptrdiff_t Socket::read(std::span<char> buffer, Deadline deadline) const {
   return transfer(descriptor_, POLLIN, deadline,
                   [&] { return ::recv(descriptor_, buffer.data(), buffer.size(), MSG_DONTWAIT); });
@@ -54,6 +61,15 @@ void Socket::finish(Deadline deadline) const {
   std::array<char, 4096> discarded{};
   while (read(discarded, deadline) > 0) {
   }
+}
+
+bool is_loopback(const std::string& host) {
+  if (in_addr v4{}; ::inet_pton(AF_INET, host.c_str(), &v4) == 1) {
+    return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+  }
+  in6_addr v6{};
+  return ::inet_pton(AF_INET6, host.c_str(), &v6) == 1 ? IN6_IS_ADDR_LOOPBACK(&v6)
+                                                       : host == "localhost";
 }
 
 void allow_rebinding(int descriptor) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace ferry {
@@ -22,6 +23,10 @@ class Socket {
   /// True also once the other end has closed.
   bool wait_for_data(Deadline deadline) const;
 
+  /// One that has `finished` sends no more, but may still be reading.
+  enum class Peer { open, finished, gone };
+  Peer peer() const;
+
   /// Each gives the number of bytes moved, or -1 on an error or past the deadline. Reading gives 0
   /// at the end.
   std::ptrdiff_t read(std::span<char> buffer, Deadline deadline) const;
@@ -34,6 +39,9 @@ class Socket {
  private:
   int descriptor_;
 };
+
+/// Whether a name or an address, without a port, can only mean this machine.
+bool is_loopback(const std::string& host);
 
 /// Lets a listener take a port that an earlier one has just left, but not one that is in use.
 void allow_rebinding(int descriptor);

@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "runtime/rows.h"
+#include "serve/http.h"
 
 namespace ferry::serve {
 namespace {
@@ -25,6 +26,7 @@ struct Batcher::Job {
   std::size_t rows;  ///< 0 if it must run alone.
   Clock::time_point arrival = Clock::now();
   std::condition_variable turn;
+  bool is_taken = false;  ///< Into a batch.
   bool is_done = false;
   Tensors outputs;
   std::exception_ptr error;
@@ -58,29 +60,28 @@ struct Batcher::Job {
   }
 };
 
-Tensors Batcher::run(const Runner& runner, const Tensors& inputs) {
-  const bool may_batch = runner.largest_batch > 0 && inputs.size() == runner.batched_inputs;
-  const std::size_t rows = may_batch ? count_rows(inputs) : 0;
-  return rows > runner.largest_batch ? run_in_pieces(runner, inputs, rows)
-                                     : queue_and_run(runner, inputs, rows);
+std::size_t Runner::batched_rows(const Tensors& inputs) const {
+  return largest_batch > 0 && inputs.size() == batched_inputs ? count_rows(inputs) : 0;
 }
 
-/// Each piece queues anew, so a large request does not hold up the small ones.
-Tensors Batcher::run_in_pieces(const Runner& runner, const Tensors& inputs, std::size_t rows) {
-  std::vector<Tensors> pieces;
-  for (std::size_t first = 0; first < rows; first += runner.largest_batch) {
-    const std::size_t count = std::min(runner.largest_batch, rows - first);
-    const Tensors outputs = queue_and_run(runner, slice_rows(inputs, first, count), count);
-    if (count_rows(outputs) != count || (!pieces.empty() && !can_join(pieces[0], outputs))) {
-      return queue_and_run(runner, inputs, 0);
-    }
-    // A copy, since a slice would keep the whole of somebody else's batch alive.
-    pieces.push_back(join_rows({&outputs, 1}));
-  }
-  return join_rows(pieces);
+Batcher::Counts Batcher::Counts::operator+(const Counts& other) const {
+  return {waiting + other.waiting, runs + other.runs, rows + other.rows,
+          wait_seconds + other.wait_seconds, run_seconds + other.run_seconds};
 }
 
-Tensors Batcher::queue_and_run(const Runner& runner, const Tensors& inputs, std::size_t rows) {
+Tensors Batcher::run(const Runner& runner, const Tensors& inputs, const Look& look) {
+  const std::size_t rows = runner.batched_rows(inputs);
+  if (rows <= runner.largest_batch) return queue_and_run(runner, inputs, rows, look);
+  // Each piece queues anew, so a large request does not hold up the others.
+  std::optional<Tensors> outputs = run_in_pieces(
+      inputs, runner.largest_batch,
+      [&](const Tensors& piece) { return queue_and_run(runner, piece, count_rows(piece), look); });
+  return outputs ? *std::move(outputs) : queue_and_run(runner, inputs, 0, look);
+}
+
+Tensors Batcher::queue_and_run(const Runner& runner, const Tensors& inputs, std::size_t rows,
+                               const Look& look) {
+  look();
   Job job{runner, inputs, rows};
   std::unique_lock lock(mutex_);
   queue_.push_back(&job);
@@ -90,11 +91,22 @@ Tensors Batcher::queue_and_run(const Runner& runner, const Tensors& inputs, std:
     if (const Width width = is_first ? width_to_start() : Width::none; width != Width::none) {
       lead(width, lock);
     } else {
-      job.turn.wait(lock);
+      job.turn.wait_for(lock, time_between_looks_at_client);
+      if (!job.is_taken) look_while_queued(job, look);
     }
   }
   if (job.error) std::rethrow_exception(job.error);
   return std::move(job.outputs);
+}
+
+void Batcher::look_while_queued(Job& job, const Look& look) {
+  try {
+    look();
+  } catch (...) {
+    std::erase(queue_, &job);
+    if (!queue_.empty()) queue_.front()->turn.notify_one();
+    throw;
+  }
 }
 
 Batcher::Width Batcher::width_to_start() const {
@@ -111,7 +123,7 @@ std::vector<Batcher::Job*> Batcher::take_batch(Width width) {
   std::vector<Job*> batch;
   std::size_t rows = 0;
   for (auto next = queue_.begin(); next != queue_.end() && batch.size() < fair_share;) {
-    const Job& job = **next;
+    Job& job = **next;
     const bool joins = &job.runner == &first.runner && first.rows > 0 && job.rows > 0 &&
                        rows + job.rows <= first.runner.largest_batch &&
                        can_join(first.inputs, job.inputs);
@@ -119,6 +131,7 @@ std::vector<Batcher::Job*> Batcher::take_batch(Width width) {
       ++next;
       continue;
     }
+    job.is_taken = true;
     rows += job.rows;
     counts_.rows += std::max<std::size_t>(count_rows(job.inputs), 1);
     counts_.wait_seconds += seconds_since(job.arrival);

@@ -20,6 +20,9 @@ struct Runner {
   std::size_t lanes = 1;
   std::size_t largest_batch = 0;   ///< In rows. 0 if requests must be run as they come.
   std::size_t batched_inputs = 0;  ///< A request with more overrides a default, and runs alone.
+
+  /// The rows that may be split up, or joined with others. 0 if these must be run as they are.
+  std::size_t batched_rows(const Tensors& inputs) const;
 };
 
 /// Runs a model's requests in the order of their arrival, and together if they have had to wait.
@@ -36,10 +39,15 @@ class Batcher {
     std::uint64_t rows = 0;
     double wait_seconds = 0;
     double run_seconds = 0;
+
+    Counts operator+(const Counts& other) const;
   };
 
+  /// Called now and then while a request waits. It throws to take that out of the queue.
+  using Look = std::function<void()>;
+
   /// Gives what the model gives for these inputs alone, or throws what it throws.
-  Tensors run(const Runner& runner, const Tensors& inputs);
+  Tensors run(const Runner& runner, const Tensors& inputs, const Look& look = [] {});
 
   Counts counts() const;
 
@@ -47,8 +55,9 @@ class Batcher {
   struct Job;
   enum class Width { none, wide, narrow };
 
-  Tensors run_in_pieces(const Runner& runner, const Tensors& inputs, std::size_t rows);
-  Tensors queue_and_run(const Runner& runner, const Tensors& inputs, std::size_t rows);
+  Tensors queue_and_run(const Runner& runner, const Tensors& inputs, std::size_t rows,
+                        const Look& look);
+  void look_while_queued(Job& job, const Look& look);
   Width width_to_start() const;
   std::vector<Job*> take_batch(Width width);
   void lead(Width width, std::unique_lock<std::mutex>& lock);

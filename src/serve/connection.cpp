@@ -32,7 +32,17 @@ std::ptrdiff_t Connection::read(std::span<char> destination) {
 
 std::ptrdiff_t Connection::write(std::string_view bytes) {
   if (!std::exchange(is_writing_, true)) write_until_ = Clock::now() + timeout_;
+  if (!bytes.empty() && std::exchange(has_sent_first_byte_, false)) return 1;
   return socket_.write(bytes, write_until_);
+}
+
+bool Connection::has_gone() {
+  // Some clients close their side and then wait. Every reply starts with "HTTP", and the first
+  // byte of that tells them from one that has left, which answers it with a reset.
+  const Socket::Peer peer = socket_.peer();
+  if (peer != Socket::Peer::finished || has_sent_first_byte_) return peer == Socket::Peer::gone;
+  has_sent_first_byte_ = socket_.write("H", Clock::now() + 1ms) == 1;
+  return socket_.peer() == Socket::Peer::gone;
 }
 
 std::size_t Connection::read_body(std::span<char> destination) {

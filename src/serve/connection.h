@@ -38,6 +38,9 @@ class Connection {
   /// Discards what is left of it. False if that never comes.
   bool skip_body();
 
+  /// Between a request and its reply: whether nobody is left to read that.
+  bool has_gone();
+
   void finish() const;
 
  private:
@@ -46,6 +49,7 @@ class Connection {
   Deadline read_until_;
   Deadline write_until_;
   bool is_writing_ = false;
+  bool has_sent_first_byte_ = false;
   std::size_t body_left_ = 0;
   std::array<char, 4096> buffer_{};
   std::string_view unread_;

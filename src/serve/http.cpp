@@ -21,6 +21,7 @@ using Clock = std::chrono::steady_clock;
 using Handled = httplib::Server::HandlerResponse;
 
 constexpr std::size_t most_body_bytes_at_once = 1 << 30;
+constexpr std::size_t largest_small_body = 1 << 20;
 constexpr std::size_t most_connections = 1000;  // A process may usually have 1024 files open.
 
 /// A connection as httplib sees it, and what is known of the request that it is serving.
@@ -86,13 +87,23 @@ class IncomingRequest : public HttpRequest {
     return body_.bytes();
   }
 
+  void check_client() override {
+    if (current_stream->connection.has_gone()) throw Refusal(499, "the client has gone");
+  }
+
  private:
+  /// Large bodies leave room for small ones.
+  bool take_room(std::size_t count) {
+    const bool is_small = body_.bytes().size() + count <= largest_small_body;
+    return share_.try_take(count, is_small ? 0 : most_body_bytes_at_once / 8);
+  }
+
   void read_sized_body(Connection& connection) {
     check_size(connection.body_left());
     while (connection.body_left() > 0) {
       const std::size_t count = connection.read_body(body_.room_for(connection.body_left()));
       if (count == 0) throw incomplete();
-      if (!share_.try_take(count)) throw too_many_bytes();
+      if (!take_room(count)) throw too_many_bytes();
       body_.count_written(count);
     }
   }
@@ -103,7 +114,7 @@ class IncomingRequest : public HttpRequest {
     bool is_kept = true;
     const bool is_whole = (*reader_)([&](const char* bytes, std::size_t count) {
       size += count;
-      is_kept = is_kept && size <= largest_body && share_.try_take(count);
+      is_kept = is_kept && size <= largest_body && take_room(count);
       if (is_kept) {
         append({bytes, count});
       } else {
@@ -156,7 +167,8 @@ class ConnectionThreads : public httplib::TaskQueue {
 
   bool enqueue(std::function<void()> serve) override {
     auto place = std::make_unique<Quota::Share>(connections_);
-    place->wait_and_take(1);
+    while (!place->try_take(1, 0, 1h)) {
+    }
     threads_.remove_if(
         [](auto& thread) { return thread.wait_for(0s) == std::future_status::ready; });
     try {

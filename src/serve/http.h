@@ -15,8 +15,9 @@
 namespace ferry::serve {
 
 constexpr std::size_t largest_body = 256 << 20;
+constexpr std::chrono::milliseconds time_between_looks_at_client{50};
 
-/// An error that has a status of its own. Any other Error is answered with 400.
+/// An error that has a status of its own. Any other gets the status of its kind.
 class Refusal : public Error {
  public:
   Refusal(int status, const std::string& message) : Error(message), status_(status) {}
@@ -46,6 +47,9 @@ class HttpRequest {
   /// Receives a POST's body, once. Until then none of it is held in memory. The byte at
   /// `aligned_offset` is the first of a cache line.
   virtual std::string_view read_body(std::size_t aligned_offset) = 0;
+
+  /// Throws if the client has gone, so that no work is done for it.
+  virtual void check_client() = 0;
 };
 
 class HttpServer {

@@ -3,8 +3,10 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/tensor.h"
 #include "image/decode/decode.h"
 #include "image/geometry.h"
+#include "image/preprocess.h"
 #include "serve/replies.h"
 #include "serve/request.h"
 
@@ -50,62 +52,126 @@ bool holds_picture(const HttpRequest& request, std::string_view body, const Load
          (model.takes_pictures() && !type.starts_with("application/json"));
 }
 
-Reply answer_picture(ServedModel& served, const LoadedModel& model, std::string_view body,
-                     const AnswerOptions& options, Quota& decoders) {
-  const PictureFeeder& feeder = model.feeder();
-  Geometry geometry;
-  Tensor picture;
-  {
-    Quota::Share decoder(decoders);
-    decoder.wait_and_take(1);
-    const Image image = decode_named_image(as_bytes(body), feeder.recipe().decode, "the body");
-    geometry = geometry_of(image.width, image.height, feeder.recipe());
-    picture = feeder.prepare(image);
-  }
-  Tensors outputs = served.batcher().run(model.runner(), feeder.make_batch({&picture, 1}));
-  for (auto& [name, output] : outputs) {
-    const std::size_t copies = feeder.fixed_batch();
-    if (copies > 1 && has_rows(output, copies)) output = row_of(output, 0);
-  }
-  if (!model.reader()) {
-    return inference_reply(served.name(), {.outputs = all_outputs(model.header(), false)}, outputs);
-  }
-  return picture_reply(served.name(), model.reader()->read(outputs, geometry, options));
+Refusal queue_is_full(ServedModel& served) {
+  return {503, fmt::format("{}: its queue of {} requests is full; try again", served.name(),
+                           served.places({}).limit())};
 }
 
-Reply answer_tensors(ServedModel& served, const LoadedModel& model, std::string_view body,
-                     std::optional<std::size_t> json_length, Quota& decoders) {
-  const InferenceRequest request = about(served.name(), [&] {
-    Quota::Share decoder(decoders);
-    if (json_length.value_or(body.size()) > longest_short_json) decoder.wait_and_take(1);
-    return decode_request(body, json_length, model.header());
-  });
-  return inference_reply(served.name(), request,
-                         served.batcher().run(model.runner(), request.inputs));
+/// The elements that the recipe makes of it. A rule that sets the short side would blow a thin
+/// picture of a few bytes up without bound.
+std::size_t prepared_elements(PictureSize size, const Recipe& recipe, const std::string& what) {
+  constexpr std::size_t most_squares = 16, always_allowed = 3 << 20;
+  const auto elements_for = [&](int width, int height) {
+    return byte_size_of(ElementType::uint8, preprocessed_shape(width, height, recipe));
+  };
+  const std::size_t elements =
+      about("the body", [&] { return elements_for(size.width, size.height); });
+  if (elements <= std::max(always_allowed, std::size_t{3} * size.width * size.height))
+    return elements;
+  const int side = std::min(size.width, size.height);
+  if (elements <= most_squares * elements_for(side, side)) return elements;
+  throw Refusal(
+      413, fmt::format("{} is so thin that the recipe would enlarge it to {}; cut it into pieces",
+                       what, describe(preprocessed_shape(size.width, size.height, recipe))));
 }
+
+class Inference {
+ public:
+  Inference(ServedModel& served, HttpRequest& request, Admission& admission)
+      : served_(served), model_(served.current()), request_(request), admission_(admission) {}
+
+  const LoadedModel& model() const { return *model_; }
+
+  Reply answer_picture(std::string_view body) {
+    const AnswerOptions options = answer_options(request_);
+    const PictureFeeder& feeder = model_->feeder();
+    const PictureSize size = stored_size(as_bytes(body), "the body");
+    const std::string what = fmt::format("a picture of {}x{}", size.width, size.height);
+    const std::size_t copies = std::max<std::size_t>(feeder.fixed_batch(), 1);
+    const Cost decoding = cost_of_decoding(size);
+    const Cost running =
+        model_->cost_of_run(copies * prepared_elements(size, feeder.recipe(), what), 0);
+    admission_.check(decoding + running, what);
+    const Quota::Share place = take_place(decoding + running);
+    const Quota::Share memory = admission_.take_memory(decoding + running, request_);
+
+    Geometry geometry;
+    Tensor picture;
+    {
+      const Quota::Share decoder = admission_.take_decoder(decoding, request_);
+      const Image image = decode_named_image(as_bytes(body), feeder.recipe().decode, "the body");
+      geometry = geometry_of(image.width, image.height, feeder.recipe());
+      picture = feeder.prepare(image);
+    }
+    Tensors outputs = run(feeder.make_batch({&picture, 1}), running);
+    for (auto& [name, output] : outputs) {
+      if (copies > 1 && has_rows(output, copies)) output = row_of(output, 0);
+    }
+    if (!model_->reader()) {
+      return inference_reply(served_.name(), {.outputs = all_outputs(model_->header(), false)},
+                             outputs);
+    }
+    return picture_reply(served_.name(), model_->reader()->read(outputs, geometry, options));
+  }
+
+  Reply answer_tensors(std::string_view body, std::optional<std::size_t> json_length) {
+    const Cost parsing = cost_of_parsing(std::min(json_length.value_or(body.size()), body.size()));
+    admission_.check(parsing, "this JSON");
+    std::optional<Quota::Share> place;
+    if (parsing.size_class() > 0) place.emplace(take_place(parsing));
+    const InferenceRequest request = parse(body, json_length, parsing);
+
+    const std::size_t elements = count_elements(request.inputs);
+    const Cost running =
+        model_->cost_of_run(elements, model_->runner().batched_rows(request.inputs));
+    admission_.check(running, fmt::format("an input of {} elements", elements));
+    if (!place) place.emplace(take_place(running));
+    const Quota::Share memory = admission_.take_memory(running, request_);
+    return inference_reply(served_.name(), request, run(request.inputs, running));
+  }
+
+ private:
+  Quota::Share take_place(const Cost& cost) {
+    Quota::Share place(served_.places(cost));
+    if (!place.try_take(1)) throw queue_is_full(served_);
+    return place;
+  }
+
+  InferenceRequest parse(std::string_view body, std::optional<std::size_t> json_length,
+                         const Cost& cost) {
+    std::optional<Quota::Share> memory, decoder;
+    if (json_length.value_or(body.size()) > longest_short_json) {
+      memory.emplace(admission_.take_memory(cost, request_));
+      decoder.emplace(admission_.take_decoder(cost, request_));
+    }
+    return about(served_.name(),
+                 [&] { return decode_request(body, json_length, model_->header()); });
+  }
+
+  Tensors run(const Tensors& inputs, const Cost& cost) {
+    return served_.batcher(cost).run(model_->runner(), inputs, [this] { request_.check_client(); });
+  }
+
+  ServedModel& served_;
+  const std::shared_ptr<const LoadedModel> model_;
+  HttpRequest& request_;
+  Admission& admission_;
+};
 
 }  // namespace
 
-Reply infer(ServedModel& served, HttpRequest& request, Quota& decoders) {
-  const auto full = [&] {
-    return Refusal(503, fmt::format("{}: its queue of {} requests is full; try again",
-                                    served.name(), served.places().limit()));
-  };
+Reply infer(ServedModel& served, HttpRequest& request, Admission& admission) {
   // A body that would find no place is not kept, and one that is slow to come holds none.
-  if (served.places().used() == served.places().limit()) throw full();
+  if (served.places({}).used() == served.places({}).limit()) throw queue_is_full(served);
   std::optional<std::size_t> json_length;
   if (const auto text = request.header(json_length_header)) {
     json_length = number_of<std::size_t>(json_length_header, *text, 0, largest_body);
   }
   const std::string_view body = request.read_body(json_length.value_or(0));
-  Quota::Share place(served.places());
-  if (!place.try_take(1)) throw full();
-
-  const std::shared_ptr<const LoadedModel> model = served.current();
-  if (!json_length && holds_picture(request, body, *model)) {
-    return answer_picture(served, *model, body, answer_options(request), decoders);
-  }
-  return answer_tensors(served, *model, body, json_length, decoders);
+  Inference inference(served, request, admission);
+  return !json_length && holds_picture(request, body, inference.model())
+             ? inference.answer_picture(body)
+             : inference.answer_tensors(body, json_length);
 }
 
 }  // namespace ferry::serve

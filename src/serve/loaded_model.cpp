@@ -1,6 +1,7 @@
 #include "serve/loaded_model.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/cpus.h"
@@ -17,6 +18,7 @@ namespace ferry::serve {
 namespace {
 
 namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
 
 constexpr int usual_batch = 8;
 // Narrow runs take a session of their own, and so a second copy of the weights.
@@ -77,7 +79,7 @@ void LoadedModel::open(const ModelFile& file, const Options& options) {
   check_datatypes(file.header());
   prepare_for_pictures(file.header(), options);
   wide_.emplace(file, options);
-  runner_.wide = [this](const Tensors& inputs) { return wide_->run(inputs); };
+  runner_.wide = [this](const Tensors& inputs) { return run(*wide_, inputs); };
   if (options.threads > 1 && is_on_cpu(provider()) &&
       file.byte_size() <= largest_model_with_lanes) {
     open_lanes(file, options);
@@ -88,11 +90,53 @@ void LoadedModel::open(const ModelFile& file, const Options& options) {
   runner_.batched_inputs = header().inputs.size();
 }
 
+Cost LoadedModel::cost_of_run(std::size_t elements, std::size_t rows) const {
+  if (rows > runner_.largest_batch) elements = elements / rows * runner_.largest_batch;
+  // Room for inputs that are joined, and for outputs as large.
+  constexpr Cost least = {.bytes = 16, .seconds = 1e-9};
+  // Nothing can be smaller than one row of a fixed size.
+  const auto has_free_side = [](const TensorInfo& input) {
+    return !input.shape || std::ranges::count(*input.shape | std::views::drop(1), -1) > 0;
+  };
+  if (elements <= count_elements(rehearsal_.row) &&
+      std::ranges::none_of(header().inputs, has_free_side)) {
+    return {};
+  }
+  return (rehearsal_.cost_of_element + least) * static_cast<double>(elements);
+}
+
+Tensors LoadedModel::run(const Session& session, const Tensors& inputs) const {
+  constexpr double least_bytes = 128 << 20;
+  Tensors outputs = session.run(inputs);
+  const std::size_t elements = count_elements(inputs);
+  if (elements > 2 * count_elements(rehearsal_.row) &&
+      cost_of_run(elements, 0).bytes > least_bytes) {
+    large_run_end_ = Clock::now();
+  }
+  return outputs;
+}
+
+void LoadedModel::release_memory_if_idle() const {
+  Clock::time_point end = large_run_end_;
+  if (end == Clock::time_point() || Clock::now() < end + std::chrono::seconds(2) ||
+      rehearsal_.row.empty() || !large_run_end_.compare_exchange_strong(end, {})) {
+    return;
+  }
+  // ONNX Runtime gives memory back only at the end of a run.
+  try {
+    for (const auto* session : {&wide_, &narrow_}) {
+      if (*session) (*session)->run_and_release(rehearsal_.row);
+    }
+  } catch (const std::exception& error) {
+    log::detail(error.what());
+  }
+}
+
 void LoadedModel::open_lanes(const ModelFile& file, Options options) {
   runner_.lanes = std::exchange(options.threads, 1);
   options.provider = provider();
   narrow_.emplace(file, options, Session::Voice::quiet);
-  runner_.narrow = [this](const Tensors& inputs) { return narrow_->run(inputs); };
+  runner_.narrow = [this](const Tensors& inputs) { return run(*narrow_, inputs); };
 }
 
 /// As in Model, only a recipe or labels that the user gave are refused at once.

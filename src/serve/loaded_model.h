@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -27,6 +29,12 @@ class LoadedModel {
   const Runner& runner() const { return runner_; }
   const Rehearsal& rehearsal() const { return rehearsal_; }
 
+  /// Of the largest run that this many elements of input will need. `rows` are its batched_rows.
+  Cost cost_of_run(std::size_t elements, std::size_t rows) const;
+
+  /// Once unusually large runs have been over for a while, gives back what they left.
+  void release_memory_if_idle() const;
+
   bool takes_pictures() const { return feeder_.has_value(); }
   /// Refuses, with the reason, unless it takes pictures.
   const PictureFeeder& feeder() const;
@@ -38,6 +46,7 @@ class LoadedModel {
 
  private:
   void open(const ModelFile& file, const Options& options);
+  Tensors run(const Session& session, const Tensors& inputs) const;
   void open_lanes(const ModelFile& file, Options options);
   void prepare_for_pictures(const ModelHeader& header, const Options& options);
 
@@ -49,6 +58,8 @@ class LoadedModel {
   std::optional<PictureFeeder> feeder_;
   std::string picture_problem_;
   std::optional<OutputReader> reader_;
+  /// When the last unusually large run ended; zero once its memory has been given back.
+  mutable std::atomic<std::chrono::steady_clock::time_point> large_run_end_;
 };
 
 /// The model's file, and those of its weights if it can be read.

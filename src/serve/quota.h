@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <mutex>
+#include <utility>
 
 namespace ferry::serve {
 
@@ -22,18 +24,21 @@ class Quota {
   class Share {
    public:
     explicit Share(Quota& quota) : quota_(quota) {}
-    Share(const Share&) = delete;
+    Share(Share&& other) noexcept
+        : quota_(other.quota_), amount_(std::exchange(other.amount_, 0)) {}
     Share& operator=(const Share&) = delete;
     ~Share() { give_back(); }
 
-    bool try_take(std::size_t amount) {
-      const std::lock_guard lock(quota_.mutex_);
-      return take_if_free(amount);
-    }
-
-    void wait_and_take(std::size_t amount) {
+    /// Takes nothing unless `spare` is still free afterwards.
+    bool try_take(std::size_t amount, std::size_t spare = 0,
+                  std::chrono::milliseconds patience = {}) {
       std::unique_lock lock(quota_.mutex_);
-      quota_.freed_.wait(lock, [&] { return take_if_free(amount); });
+      const auto is_free = [&] { return amount + spare <= quota_.limit_ - quota_.used_; };
+      if (!is_free() && (patience.count() == 0 || !quota_.freed_.wait_for(lock, patience, is_free)))
+        return false;
+      quota_.used_ += amount;
+      amount_ += amount;
+      return true;
     }
 
     void give_back() {
@@ -45,13 +50,6 @@ class Quota {
     }
 
    private:
-    bool take_if_free(std::size_t amount) {
-      if (amount > quota_.limit_ - quota_.used_) return false;
-      quota_.used_ += amount;
-      amount_ += amount;
-      return true;
-    }
-
     Quota& quota_;
     std::size_t amount_ = 0;
   };

@@ -1,11 +1,13 @@
 #include "serve/rehearsal.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <random>
 
 #include "base/elements.h"
 #include "base/error.h"
+#include "base/service.h"
 #include "image/preprocess.h"
 #include "runtime/bench/difference.h"
 #include "runtime/bench/generated_inputs.h"
@@ -109,11 +111,31 @@ void check_batching(const Session& session, const InputShapes& shapes) {
   }
 }
 
+/// The least of two tries, since requests to other models may be taking time and memory too.
+Cost measure_cost(const Session& session, const Tensors& row) {
+  // Less than this tells nothing of larger inputs.
+  constexpr Cost noise = {.bytes = 8 << 20, .seconds = 1e-3};
+  Cost least = {INFINITY, INFINITY};
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const auto start = std::chrono::steady_clock::now();
+    session.run(row);
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    const auto held = static_cast<double>(resident_memory_bytes());
+    session.run_and_release(row);
+    least = {std::min(least.bytes, held - static_cast<double>(resident_memory_bytes())),
+             std::min(least.seconds, time.count())};
+  }
+  if (least.seconds < noise.seconds) return {};
+  return Cost{std::max(least.bytes - noise.bytes, 0.0), least.seconds - noise.seconds} *
+         (1.0 / static_cast<double>(std::max<std::size_t>(count_elements(row), 1)));
+}
+
 std::string problem_of(const auto& check) {
   try {
     check();
     return {};
   } catch (const Error& error) {
+    rethrow_if_ours(error);
     return error.what();
   }
 }
@@ -124,8 +146,17 @@ Rehearsal rehearse(const Session& for_lone_requests, const Session& for_batches,
                    const std::optional<Recipe>& recipe) {
   const ModelHeader& header = for_lone_requests.header();
   Rehearsal result;
+  const bool sizes_vary = std::ranges::any_of(header.inputs, has_free_axis);
+  if (sizes_vary && for_lone_requests.takes_one_shape()) {
+    result.batch_problem = "its CUDA graph takes only the shapes of the first request";
+    return result;
+  }
   result.run_problem = problem_of([&] {
-    check_finite(for_lone_requests.run(make_row(header, shapes_of_one_row(header, recipe), 0)));
+    Tensors row = make_row(header, shapes_of_one_row(header, recipe), 0);
+    const Tensors outputs = for_lone_requests.run(row);
+    if (sizes_vary) result.cost_of_element = measure_cost(for_lone_requests, row);
+    result.row = std::move(row);
+    check_finite(outputs);
   });
   result.batch_problem = problem_of([&] {
     check_batch_axes(header);

@@ -6,11 +6,14 @@
 
 #include "ferry/recipe.h"
 #include "runtime/session.h"
+#include "serve/cost.h"
 
 namespace ferry::serve {
 
-/// Each is empty if all is well, and else a phrase with the reason.
+/// A problem is empty if all is well, and else a phrase with the reason.
 struct Rehearsal {
+  Tensors row;                ///< The inputs of one request.
+  Cost cost_of_element;       ///< Of a run, for each element of its inputs.
   std::string run_problem;    ///< It failed, or gave no finite number.
   std::string batch_problem;  ///< Its rows cannot be joined and split without changing answers.
 };

@@ -29,12 +29,12 @@ Json describe_all(const std::vector<TensorInfo>& tensors, const auto& describe_o
   return list;
 }
 
-/// JSON has no words for what is not finite. These are Python's, which Triton's client reads.
+/// JSON has no words for what is not finite.
 template <typename T>
 void append_element(std::string& text, T value) {
   if constexpr (std::is_floating_point_v<T>) {
     if (!std::isfinite(value)) {
-      text += std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
+      text += "null";
       return;
     }
   }
@@ -76,7 +76,10 @@ Reply reply_or_error(const std::function<Reply()>& answer) {
   } catch (const Refusal& refusal) {
     return error_reply(refusal);
   } catch (const Error& error) {
-    return error_reply({400, error.what()});
+    if (error.kind() == Error::Kind::no_resources) return error_reply({503, error.what()});
+    if (error.kind() != Error::Kind::internal) return error_reply({400, error.what()});
+    log::error(error.what());
+    return error_reply({500, error.what()});
   } catch (const std::bad_alloc&) {
     return error_reply({503, "the server has no memory for this request"});
   } catch (const std::exception& error) {

@@ -4,9 +4,10 @@
 
 #include <chrono>
 
-#include "base/cpus.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/socket.h"
+#include "serve/hosts.h"
 #include "serve/inference.h"
 #include "serve/page.h"
 #include "serve/replies.h"
@@ -53,11 +54,11 @@ Reply page() {
                        "frame-ancestors 'none'"}}};
 }
 
-Reply infer_and_count(ServedModel& served, HttpRequest& request, Quota& decoders) {
+Reply infer_and_count(ServedModel& served, HttpRequest& request, Admission& admission) {
   const auto start = std::chrono::steady_clock::now();
   Reply reply = reply_or_error([&] {
     loaded(served);
-    return infer(served, request, decoders);
+    return infer(served, request, admission);
   });
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   served.metrics().count_request(reply.status, time.count());
@@ -72,10 +73,12 @@ Reply infer_and_count(ServedModel& served, HttpRequest& request, Quota& decoders
 
 Routes::Routes(std::deque<ServedModel>& models, const Settings& settings)
     : models_(models),
-      token_(settings.token),
-      decoders_(settings.options.threads > 0 ? settings.options.threads : default_threads()) {}
+      settings_(settings),
+      is_on_loopback_(is_loopback(settings.host)),
+      admission_(settings) {}
 
 Reply Routes::answer(HttpRequest& request) {
+  if (is_on_loopback_) check_host_and_origin(request, settings_.allowed_hosts);
   const std::string_view path = request.path();
   // A probe has no token, and the page asks its reader for one.
   if (path == "/v2/health/live")
@@ -94,9 +97,9 @@ Reply Routes::answer(HttpRequest& request) {
 }
 
 void Routes::check_token(const HttpRequest& request) const {
-  if (token_.empty()) return;
+  if (settings_.token.empty()) return;
   const std::optional<std::string> authorization = request.header("Authorization");
-  if (authorization && bears_token(*authorization, token_)) return;
+  if (authorization && bears_token(*authorization, settings_.token)) return;
   throw Refusal(401, fmt::format("the token is {}; send the header Authorization: Bearer TOKEN",
                                  authorization ? "wrong" : "missing"));
 }
@@ -121,7 +124,7 @@ Reply Routes::answer_about_model(HttpRequest& request, std::string_view path) {
     }
   }
   if (path == "infer") {
-    return only("POST", request, [&] { return infer_and_count(served, request, decoders_); });
+    return only("POST", request, [&] { return infer_and_count(served, request, admission_); });
   }
   if (!path.empty() && path != "ready" && path != "config") refuse_path(request);
   return only("GET", request, [&] {
@@ -152,7 +155,7 @@ Reply Routes::metrics() const {
   readings.reserve(models_.size());
   for (ServedModel& model : models_) {
     readings.push_back(
-        {model.name(), model.places().used(), model.metrics().counts(), model.batcher().counts()});
+        {model.name(), model.accepted(), model.metrics().counts(), model.batcher_counts()});
   }
   return {.type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics_text(readings)};
 }

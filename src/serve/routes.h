@@ -3,8 +3,8 @@
 #include <deque>
 #include <string>
 
+#include "serve/admission.h"
 #include "serve/http.h"
-#include "serve/quota.h"
 #include "serve/served_model.h"
 
 namespace ferry::serve {
@@ -25,8 +25,9 @@ class Routes {
   Reply metrics() const;
 
   std::deque<ServedModel>& models_;
-  std::string token_;
-  Quota decoders_;
+  const Settings& settings_;
+  bool is_on_loopback_;
+  Admission admission_;
 };
 
 }  // namespace ferry::serve

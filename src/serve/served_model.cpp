@@ -27,7 +27,14 @@ ServedModel::ServedModel(const std::filesystem::path& path, const Settings& sett
     : path_(is_folder(path) ? path / "model.onnx" : path),
       name_(as_valid_utf8(name_of(path))),
       settings_(settings),
-      places_(settings.queue) {}
+      small_places_(settings.queue),
+      large_places_(settings.queue) {}
+
+Batcher::Counts ServedModel::batcher_counts() const {
+  Batcher::Counts sum;
+  for (const Batcher& batcher : batchers_) sum = sum + batcher.counts();
+  return sum;
+}
 
 std::shared_ptr<const LoadedModel> ServedModel::current() const {
   const std::lock_guard lock(mutex_);

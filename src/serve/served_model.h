@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -28,8 +29,11 @@ class ServedModel {
   /// Null until it has loaded. A request keeps the version that it began with.
   std::shared_ptr<const LoadedModel> current() const;
 
-  Quota& places() { return places_; }
-  Batcher& batcher() { return batcher_; }
+  /// Small requests have places of their own, which large ones cannot fill.
+  Quota& places(const Cost& cost) { return cost.size_class() == 0 ? small_places_ : large_places_; }
+  std::size_t accepted() const { return small_places_.used() + large_places_.used(); }
+  Batcher& batcher(const Cost& cost) { return batchers_[cost.size_class()]; }
+  Batcher::Counts batcher_counts() const;
   ModelMetrics& metrics() { return metrics_; }
 
   void load();
@@ -47,8 +51,8 @@ class ServedModel {
   const std::filesystem::path path_;
   const std::string name_;
   const Settings& settings_;
-  Quota places_;
-  Batcher batcher_;
+  Quota small_places_, large_places_;
+  std::array<Batcher, size_classes> batchers_;
   ModelMetrics metrics_;
 
   mutable std::mutex mutex_;

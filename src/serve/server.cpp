@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/socket.h"
 #include "serve/routes.h"
 
 namespace ferry::serve {
@@ -48,24 +49,23 @@ void load_all(std::deque<ServedModel>& models) {
 
 std::size_t count_accepted(std::deque<ServedModel>& models) {
   std::size_t count = 0;
-  for (ServedModel& model : models) count += model.places().used();
+  for (ServedModel& model : models) count += model.accepted();
   return count;
 }
 
 void watch(const std::stop_token& stop, std::deque<ServedModel>& models) {
   bool had_crowd = false;
   while (!stop.stop_requested()) {
-    for (ServedModel& model : models) model.reload_if_changed(stop);
+    for (ServedModel& model : models) {
+      model.reload_if_changed(stop);
+      model.current()->release_memory_if_idle();
+    }
     // Only after a crowd: a lone request is quicker in the pages that the last one used.
     const std::size_t accepted = count_accepted(models);
     had_crowd = had_crowd || accepted >= smallest_crowd;
     if (accepted == 0 && std::exchange(had_crowd, false)) return_free_memory();
     std::this_thread::sleep_for(time_between_looks);
   }
-}
-
-bool is_loopback(const std::string& host) {
-  return host.starts_with("127.") || host == "localhost" || host == "::1";
 }
 
 }  // namespace
@@ -98,11 +98,13 @@ class Server::State {
 
 Server::Server(Settings settings) {
   if (settings.host.empty()) refuse("--host is empty; give an address, or 0.0.0.0 for all of them");
-  if (settings.token.empty() && !is_loopback(settings.host)) {
-    log::warning(fmt::format(
-        "anybody who can reach {} can use the models; set a token with --token-file or FERRY_TOKEN",
-        settings.host));
+  if (settings.token.empty() && !is_loopback(settings.host) && !settings.may_be_open) {
+    refuse(
+        "anybody who can reach {} could use the models; set a token with --token-file or "
+        "FERRY_TOKEN, or allow that with --no-auth",
+        settings.host);
   }
+  if (settings.memory == 0) settings.memory = available_memory_bytes() / 2;
   state_ = std::make_unique<State>(std::move(settings));
 }
 

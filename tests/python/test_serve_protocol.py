@@ -98,7 +98,11 @@ def test_json_loses_no_bit_and_mixes_with_binary(server):
     with server.client() as client:
         result = client.infer(ODD_NAME, triton_inputs({"x": x}, False), outputs=outputs)
     np.testing.assert_array_equal(result.as_numpy("y"), -x)
-    np.testing.assert_array_equal(result.as_numpy("z")[0], [-np.inf, np.nan])
+    np.testing.assert_array_equal(result.as_numpy("z")[0], [np.nan, np.nan])
+    reply = server.call("POST", "/v2/models/pair/infer", json.dumps(request_of(x=x)))
+    assert (
+        json.loads(reply.body, parse_constant=pytest.fail)["outputs"][1]["data"][:2] == [None] * 2
+    )
     y = server.post("pair", request_of(x=x))["outputs"][0]
     np.testing.assert_array_equal(np.float32(y["data"]).reshape(y["shape"]), -x)
 

@@ -221,9 +221,10 @@ void read_runs(const Header& header, StoredPicture& picture) {
 
 }  // namespace
 
-StoredPicture decode_bmp(Bytes file) {
+StoredPicture decode_bmp(Bytes file, Extent extent) {
   const Header header = read_bmp_header(file);
   StoredPicture picture(header.width, header.height, /*has_alpha=*/header.masks[3] != 0, file);
+  if (extent == Extent::header) return picture;
   if (header.has_runs()) {
     read_runs(header, picture);
   } else {

@@ -17,7 +17,7 @@ using namespace std::string_view_literals;
 struct Format {
   std::string_view name;
   std::string_view signature;  ///< A question mark stands for any byte.
-  StoredPicture (*decode)(Bytes) = nullptr;
+  StoredPicture (*decode)(Bytes, Extent) = nullptr;
 };
 
 constexpr auto formats = std::to_array<Format>({
@@ -54,10 +54,10 @@ const Format* format_of(Bytes file) {
   return found == formats.end() ? nullptr : found;
 }
 
-StoredPicture decode_any(Bytes file) {
+StoredPicture decode_any(Bytes file, Extent extent) {
   constexpr std::string_view known = "JPEG, PNG, WebP, TIFF or BMP";
   if (const Format* format = format_of(file)) {
-    if (format->decode != nullptr) return format->decode(file);
+    if (format->decode != nullptr) return format->decode(file, extent);
     refuse("is in the {} format, which ferry does not read; convert it to {}", format->name, known);
   }
   if (const auto phrase = lookalike(file)) refuse("{}", *phrase);
@@ -78,9 +78,14 @@ bool is_picture(Bytes start) {
   return format != nullptr && format->decode != nullptr;
 }
 
+PictureSize stored_size(Bytes file, std::string_view name) {
+  const StoredPicture picture = about(name, [&] { return decode_any(file, Extent::header); });
+  return {picture.width(), picture.height()};
+}
+
 Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_view name) {
   try {
-    return about(name, [&] { return decode_any(file).finish(options); });
+    return about(name, [&] { return decode_any(file, Extent::whole).finish(options); });
   } catch (const std::bad_alloc&) {
     run_out("{}: there is not enough memory to decode it", name);
   }

@@ -15,6 +15,14 @@ constexpr std::size_t largest_picture_file = 8 * most_pixels + (1 << 24);
 /// Whether a file starts as one that ferry decodes. Its first 32 bytes are enough to tell.
 bool is_picture(Bytes start);
 
+struct PictureSize {
+  int width = 0;
+  int height = 0;
+};
+
+/// From the header alone, and so before it is turned upright.
+PictureSize stored_size(Bytes file, std::string_view name);
+
 /// As decode_image, with `name` standing for the picture in errors.
 Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_view name);
 

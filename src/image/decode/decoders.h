@@ -35,11 +35,14 @@ class StoredPicture {
   int channels_;
 };
 
-StoredPicture decode_bmp(Bytes file);
-StoredPicture decode_jpeg(Bytes file);
-StoredPicture decode_png(Bytes file);
-StoredPicture decode_tiff(Bytes file);
-StoredPicture decode_webp(Bytes file);
+/// How much of a file to read. The header gives the size, and no pixels.
+enum class Extent { header, whole };
+
+StoredPicture decode_bmp(Bytes file, Extent extent);
+StoredPicture decode_jpeg(Bytes file, Extent extent);
+StoredPicture decode_png(Bytes file, Extent extent);
+StoredPicture decode_tiff(Bytes file, Extent extent);
+StoredPicture decode_webp(Bytes file, Extent extent);
 
 /// The orientation in an EXIF block, from 1 to 8. A damaged block gives 1, as in viewers.
 int exif_orientation(Bytes exif);

@@ -91,7 +91,7 @@ void inks_to_rgb(Bytes inks, std::uint8_t* rgb) {
 
 }  // namespace
 
-StoredPicture decode_jpeg(Bytes file) {
+StoredPicture decode_jpeg(Bytes file, Extent extent) {
   Decompressor jpeg;
   jpeg_decompress_struct& info = jpeg.info;
   jpeg.call([&] {
@@ -102,6 +102,7 @@ StoredPicture decode_jpeg(Bytes file) {
     jpeg.needs_end_marker = jpeg_has_multiple_scans(&info) || info.arith_code;
   });
   StoredPicture picture(info.image_width, info.image_height, /*has_alpha=*/false, file);
+  if (extent == Extent::header) return picture;
   picture.orientation = orientation_of(info);
 
   // libjpeg is about to allocate for every 8x8 block, and each takes at least one bit.

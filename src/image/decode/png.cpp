@@ -66,7 +66,7 @@ class Reader {
 
 }  // namespace
 
-StoredPicture decode_png(Bytes file) {
+StoredPicture decode_png(Bytes file, Extent extent) {
   Reader reader(file);
   png_structp png = reader.png;
   png_infop info = reader.info;
@@ -81,6 +81,7 @@ StoredPicture decode_png(Bytes file) {
                          png_get_valid(png, info, PNG_INFO_tRNS) != 0;
   StoredPicture picture(png_get_image_width(png, info), png_get_image_height(png, info), has_alpha,
                         file);
+  if (extent == Extent::header) return picture;
 
   reader.call([&] {
     png_set_expand(png);

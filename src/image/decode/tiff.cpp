@@ -171,11 +171,12 @@ void unpack_row(std::span<const std::uint32_t> row, Alpha alpha, std::uint8_t* t
 
 }  // namespace
 
-StoredPicture decode_tiff(Bytes file) {
+StoredPicture decode_tiff(Bytes file, Extent extent) {
   const TiffFile tiff(file);
   const Alpha alpha = take_over_alpha(tiff);
   StoredPicture picture(tiff.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
                         tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH), alpha != Alpha::none, file);
+  if (extent == Extent::header) return picture;
   const auto format = tiff.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
   const auto bits = tiff.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
   if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) || bits > 16) {

@@ -8,7 +8,7 @@
 
 namespace ferry {
 
-StoredPicture decode_webp(Bytes file) {
+StoredPicture decode_webp(Bytes file, Extent extent) {
   const WebPData data{file.data(), file.size()};
   WebPDemuxState state = WEBP_DEMUX_PARSE_ERROR;
   const std::unique_ptr<WebPDemuxer, void (*)(WebPDemuxer*)> container(
@@ -24,6 +24,7 @@ StoredPicture decode_webp(Bytes file) {
   const std::int64_t height = WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_HEIGHT);
   const bool has_alpha = frame.has_alpha || frame.width != width || frame.height != height;
   StoredPicture picture(width, height, has_alpha, file);
+  if (extent == Extent::header) return picture;
 
   int frame_width = 0;
   int frame_height = 0;
