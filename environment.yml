@@ -41,5 +41,6 @@ dependencies:
   - safetensors
   - tifffile
   - pytest
+  - valgrind # for a CPU without VNNI
   - ruff
   - mypy

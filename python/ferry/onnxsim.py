@@ -39,9 +39,10 @@ def simplify(
     input_shapes: Shapes | None = None,
     target_opset_version: int | None = None,
 ) -> tuple[ModelProto, bool]:
-    """Returns the simplified model and True: ferry leaves out any rewrite that fails its check.
+    """Returns the simplified model and `ok`. ferry leaves out any rewrite that fails its check.
 
-    A model that ONNX Runtime cannot run is simplified unchecked, with a warning.
+    A model that cannot be checked is simplified with a warning; if `check_n` asked for a check,
+    `ok` is then False.
     `include_subgraph` asks for what ferry always does, and `custom_lib` is not loaded.
     """
     if input_shapes and dynamic_input_shape:
@@ -70,4 +71,4 @@ def simplify(
     for message in messages:
         warnings.warn(message, stacklevel=2)
     assert report.model is not None
-    return report.model, True
+    return report.model, report.checked or not check_n

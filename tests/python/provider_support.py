@@ -7,10 +7,31 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime as ort
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 NAME = "FerryCpuExecutionProvider"
 BUILD = Path(__file__).resolve().parents[2] / "build"
+
+ISA_FLAGS = {
+    "sse2": {"sse2"},
+    "avx2": {"avx2", "fma"},
+    "avx2_vnni": {"avx_vnni"},
+    "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
+    "avx512_vnni": {"avx512_vnni"},
+}
+
+
+@functools.cache
+def has_isa(isa):
+    return ISA_FLAGS[isa] <= set(Path("/proc/cpuinfo").read_text().split())
+
+
+def use_isa(monkeypatch, isa):
+    """FERRY_ISA is a cap, so on a lesser CPU the test would pass on other kernels."""
+    if not has_isa(isa):
+        pytest.skip(f"this CPU has no {isa}")
+    monkeypatch.setenv("FERRY_ISA", isa)
 
 
 @functools.cache

@@ -8,7 +8,7 @@ import ferry
 from test_provider_operators import DATA, OPERATORS, tensors, with_weights
 
 # Those of convolutional networks, and those that transformers add.
-MORE = ["Erf", "Gather", "Gelu", "LayerNormalization", "Resize", "Softmax", "Transpose", "Where"]
+MORE = ["ConvTranspose", "Erf", "Gather", "LayerNormalization", "ReduceMean", "Softmax", "Where"]
 
 
 def is_close(actual, expected):
@@ -53,4 +53,4 @@ def test_every_case_that_the_cpu_provider_passes(pytestconfig):
         except ferry.Error as error:
             failures.append(f"{path.parent.name}: {error}")
     assert failures == []
-    assert taken > 0, f"{provider} left every case to the CPU"
+    assert taken >= 100, f"{provider} left all but {taken} cases to the CPU"

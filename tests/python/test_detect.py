@@ -5,6 +5,7 @@ import pickle
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 import skimage.data
 import torch
@@ -226,10 +227,30 @@ def test_an_ultralytics_export_with_free_sides_is_padded_only_to_its_stride(load
 
 
 @pytest.mark.parametrize("ending", [[0.9, 1], [0.1, 0.9, 0.2]])
-def test_ultralytics_rtdetr_is_stretched(load, ending):
+@pytest.mark.parametrize(
+    "sign", [{"head": "RTDETRDecoder"}, {"description": "Ultralytics rt-detr-l model"}], ids=str
+)
+def test_ultralytics_rtdetr_is_stretched(load, ending, sign):
     rows = np.float32([[[0.5, 0.5, 0.25, 0.5, *ending]]])
-    (found,) = load(None, METADATA | {"head": "RTDETRDecoder"}, y=rows).detect(blank(800, 100))
+    (found,) = load(None, METADATA | sign, y=rows).detect(blank(800, 100))
     assert (found.index, found.box) == (1, (300, 25, 500, 75))
+
+
+def test_an_ultralytics_nms_that_was_unrolled_for_one_picture_gets_one_at_a_time(tmp_path):
+    """As in their export with dynamic=True, the rows of later pictures stay zero."""
+    graph = """(float[n,3,h,w] images) => (float[n,1,6] output0) {
+        batch = Shape<end = 1>(images)
+        later = Sub(batch, one)
+        pads = Concat<axis = 0>(before, later, after)
+        output0 = Pad(row, pads)
+    }"""
+    lists = {"one": [1], "before": [0, 0, 0], "after": [0, 0]}
+    model = tiny.make(graph, row=ONE_ROW, **{name: np.int64(each) for name, each in lists.items()})
+    onnx.helper.set_model_props(model, METADATA | {"batch": "1", "args": "{'nms': True}"})
+    loaded = ferry.Model(model.SerializeToString(), threads=1)
+    assert [len(found) for found in loaded.detect([blank(96, 64)] * 4)] == [1] * 4
+    rows = loaded.run({"images": np.zeros((4, 3, 64, 96), np.float32)})["output0"]
+    np.testing.assert_array_equal(rows, ONE_ROW.repeat(4, 0))
 
 
 def test_an_ultralytics_classifier(load):

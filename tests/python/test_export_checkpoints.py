@@ -8,9 +8,13 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+import torchvision
 
 import ferry
 from export_helpers import assert_computes, export, small_cnn
+from ferry._export.checkpoint import Checkpoint
+from ferry._export.from_torchvision import from_torchvision
+from ferry._export.journal import Journal
 
 PICTURE = torch.randn(2, 3, 16, 16, generator=torch.Generator().manual_seed(0))
 TRAINED = small_cnn(seed=1).eval()
@@ -125,3 +129,19 @@ def test_never_writes_over_the_checkpoint(file):
     torch.save(WEIGHTS, file)
     with pytest.raises(ferry.Error, match="is the checkpoint"):
         export(small_cnn(), PICTURE, file, checkpoint=file)
+
+
+@pytest.mark.parametrize("is_pretrained", [True, False])
+def test_a_detector_gets_the_epsilon_that_it_was_trained_with(tmp_path, is_pretrained):
+    """With trained weights, torchvision freezes the BatchNorms, and sets COCO's epsilon to 0."""
+    weights = torchvision.models.detection.retinanet_resnet50_fpn(
+        weights_backbone=None
+    ).state_dict()
+    if is_pretrained:
+        weights = {key: each for key, each in weights.items() if "num_batches" not in key}
+    checkpoint = Checkpoint(tmp_path / "best.pth", weights, Journal())
+    rebuilt = from_torchvision("retinanet_resnet50_fpn", checkpoint).module
+    epsilons = {part.eps for part in rebuilt.modules() if isinstance(part, torch.nn.BatchNorm2d)}
+    assert epsilons == {0 if is_pretrained else 1e-5}
+    assert ["epsilon" in each for each in checkpoint.journal.warnings] == [True] * is_pretrained
+    assert rebuilt.eval().backbone(torch.rand(1, 3, 32, 32))["0"].isfinite().all()

@@ -4,6 +4,7 @@ import importlib.metadata
 import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
@@ -15,6 +16,7 @@ import pytest
 
 import ferry
 import tiny_models as tiny
+from stand_ins import library_from
 
 OLDEST_ORT = Path(sys.prefix) / "lib" / "libonnxruntime.so.1"
 OWN_COMPILER = Path(sys.prefix) / "bin" / f"{os.uname().machine}-conda-linux-gnu-g++"
@@ -187,3 +189,39 @@ def test_the_version_names_ferry_onnx_runtime_and_the_instruction_set(cli, model
     assert "\nONNX Runtime 1.24." in oldest
     broken = cli("--version", env={"FERRY_ORT_LIBRARY": str(model), "FERRY_ISA": "mmx"}).stdout
     assert f"ONNX Runtime unknown ({model}: " in broken and 'FERRY_ISA is "mmx"' in broken
+
+
+def test_a_crash_in_our_own_kernels_is_not_put_down_to_onnx_runtime(cli, tmp_path):
+    saboteur = """
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <signal.h>
+        #include <string.h>
+        typedef void* Map(void*, size_t, int, int, int, long);
+        void* mmap(void* at, size_t size, int rights, int flags, int file, long offset) {
+          Dl_info caller;
+          dladdr(__builtin_return_address(0), &caller);
+          if (strstr(caller.dli_fname, "libferry_cpu")) raise(SIGSEGV);
+          return ((Map*)dlsym(RTLD_NEXT, "mmap"))(at, size, rights, flags, file, offset);
+        }"""
+    np.save(tmp_path / "x.npy", np.ones((1, 8, 32, 32), np.float32))
+    command = ["run", tiny.save_convolution(tmp_path / "m.onnx"), "x.npy", "--provider", "ferry"]
+    env = {"LD_PRELOAD": library_from(saboteur)}
+    error = cli(*command, env=env, cwd=tmp_path, status=-signal.SIGSEGV).stderr
+    assert "its CPU kernels crashed" in error and "ONNX Runtime crashed" not in error
+
+
+def test_a_model_gives_memory_back_after_a_large_input(tmp_path):
+    code = """if True:
+        import numpy as np, ferry
+        resident = lambda: int(open("/proc/self/statm").read().split()[1]) // 256
+        model = ferry.Model("m.onnx", threads=1)
+        model.run({"x": np.ones((1, 8, 32, 32), np.float32)})
+        before = resident()
+        for side in (1500, 1500, 32, 32, 32, 32):
+            model.run({"x": np.ones((1, 8, side, side), np.float32)})
+        print(resident() - before)"""
+    tiny.save_convolution(tmp_path / "m.onnx")
+    assert (
+        int(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)) < 50
+    )  # Of 400 MB.

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from provider_support import GraphBuilder, decibels, profile_of, reference
+from provider_support import GraphBuilder, decibels, profile_of, reference, use_isa
 
 
 def mobile_network(seed):
@@ -36,7 +36,7 @@ def mobile_network(seed):
 
 @pytest.mark.parametrize("seed", range(9))
 def test_bands_give_the_same_bits_on_any_number_of_threads(seed, tmp_path, monkeypatch):
-    monkeypatch.setenv("FERRY_ISA", ["avx512", "avx2", "sse2"][seed % 3])
+    use_isa(monkeypatch, ["avx512", "avx2", "sse2"][seed % 3])
     model = mobile_network(seed)
     shape = [1 + seed % 2, 3, 301 + seed, 230 - 7 * seed]
     feeds = {"x": np.random.default_rng(seed).standard_normal(shape, np.float32)}
@@ -50,7 +50,7 @@ def test_bands_give_the_same_bits_on_any_number_of_threads(seed, tmp_path, monke
 
 @pytest.mark.parametrize("seed", range(24))
 def test_a_stem_by_winograd_with_any_padding(seed, tmp_path, monkeypatch):
-    monkeypatch.setenv("FERRY_ISA", ["avx512", "avx2", "sse2"][seed % 3])
+    use_isa(monkeypatch, ["avx512", "avx2", "sse2"][seed % 3])
     graph, choose = GraphBuilder(seed), random.Random(seed).choice
     inputs, outputs = 1 + seed % 4, choose([8, 33, 96])
     weight = graph.weight(outputs, inputs, choose([7, 8]), choose([7, 8]), scale=0.1)

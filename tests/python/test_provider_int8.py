@@ -8,7 +8,7 @@ import pytest
 from onnx import helper
 from onnxruntime import quantization
 
-from provider_support import decibels, make_model, reference, regions, session
+from provider_support import decibels, has_isa, make_model, reference, regions, session, use_isa
 from qdq_builder import Builder
 
 ISAS = ["avx512_vnni", "avx512", "avx2_vnni", "avx2", "sse2"]
@@ -89,7 +89,7 @@ def test_sums_that_saturate_in_16_bits_are_exact(tmp_path):
 
 @pytest.mark.parametrize(("size", "kernel"), [(24, "int8 winograd 4x4"), (1, "int8 direct")])
 def test_the_algorithm_follows_the_size(size, kernel, tmp_path, monkeypatch):
-    monkeypatch.setenv("FERRY_ISA", "avx2")
+    use_isa(monkeypatch, "avx2")
     b = Builder(3)
     model = b.model([1, 32, "h", "w"], b.layer(b.rounded("x"), 32, 32))
     assert kernel in assert_exact(model, feed((1, 32, size, size)), tmp_path)
@@ -212,7 +212,7 @@ def random_network(b):
     "seed", [*range(60), *(pytest.param(s, marks=pytest.mark.full) for s in range(60, 600))]
 )
 def test_random_networks(seed, monkeypatch):
-    monkeypatch.setenv("FERRY_ISA", ISAS[seed % 5])
+    use_isa(monkeypatch, ISAS[seed % 5])
     model = random_network(Builder(seed, **list(FORMS.values())[seed % 4]))
     inputs = feed((1 + seed % 2, 6, 3 + seed % 7, 5 + seed % 11), seed)
     ours = session(model, optimize=False, options={"claim": "all" if seed % 3 else "faster"})
@@ -270,8 +270,8 @@ def test_another_tools_model_gives_the_same_bytes_on_every_instruction_set(
     model = onnx.load(tmp_path / "int8.onnx")
 
     results = []
-    for isa in ISAS:
-        monkeypatch.setenv("FERRY_ISA", isa)
+    for isa in filter(has_isa, ISAS):
+        use_isa(monkeypatch, isa)
         outputs, kernels = run(model, feed(shape), tmp_path)
         assert set(in_floats(kernels)) <= {"dequantize"}
         results.append(outputs[1])

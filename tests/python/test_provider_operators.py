@@ -8,10 +8,11 @@ import pytest
 from onnx import numpy_helper
 
 from provider_support import reference, regions, session
+from simplify_helpers import model_of, normal
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 
-# Each operator that the engine has, and how many of its tests at least must reach the engine.
+# Operators that the engine has, and how many of their tests at least must reach the engine.
 # The rest have types or ranks that it leaves to ONNX Runtime, and must pass all the same.
 OPERATORS = {
     "Add": 2,
@@ -20,22 +21,18 @@ OPERATORS = {
     "Clip": 4,
     "Concat": 4,
     "Conv": 20,
-    "ConvTranspose": 0,
     "Div": 2,
     "Flatten": 6,
-    "Gather": 0,
     "Gelu": 4,
     "Gemm": 7,
     "GlobalAveragePool": 2,
     "HardSigmoid": 2,
     "HardSwish": 1,
-    "LayerNormalization": 0,
     "LeakyRelu": 2,
     "MatMul": 1,
     "MaxPool": 10,
     "Mul": 2,
     "PRelu": 2,
-    "ReduceMean": 0,
     "Relu": 1,
     "Reshape": 8,
     "Resize": 3,
@@ -108,3 +105,23 @@ def test_every_case_that_onnx_runtime_passes(cases, operator):
             if regions(ours):
                 taken.add(folder.name)
     assert len(taken) >= OPERATORS[operator]
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "ConvTranspose<strides = [2, 2]>(x, filters)",
+        "Gather<axis = 1>(x, index)",
+        "LayerNormalization(x, row, row)",
+        "ReduceMean<axes = [2, 3]>(x)",
+    ],
+)
+def test_forms_that_onnx_has_no_case_for(node):
+    constants = {"filters": normal(8, 4, 2, 2), "index": np.int64(3), "row": normal(6)}
+    model, feeds = (
+        model_of("float[2,8,5,6] x", f"y = {node}", **constants),
+        {"x": normal(2, 8, 5, 6)},
+    )
+    ours = session(model, optimize=False, options={"claim": "all"})
+    assert regions(ours)
+    np.testing.assert_allclose(ours.run(None, feeds), reference(model).run(None, feeds), atol=1e-5)

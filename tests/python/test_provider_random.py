@@ -5,7 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from provider_support import GraphBuilder, decibels, reference, regions, session
+import ferry
+from provider_support import GraphBuilder, decibels, reference, regions, session, use_isa
 
 
 class RandomNetwork(GraphBuilder):
@@ -162,28 +163,27 @@ class RandomNetwork(GraphBuilder):
         return {"x": self.numbers.standard_normal(shape, np.float32)}
 
 
-def check(seed, monkeypatch):
-    # A cap above what this CPU has gives the best that it does have.
-    monkeypatch.setenv("FERRY_ISA", ["avx512", "avx2", "sse2"][seed % 3])
+def check(seed):
     network = RandomNetwork(seed)
     expected = reference(network.model)
     claim = "all" if seed % 4 else "faster"
-    # ONNX Runtime's optimizer stays off here too: its own faults would be blamed on the plugin.
     ours = session(network.model, optimize=False, threads=1 + seed % 5, options={"claim": claim})
     assert claim == "faster" or regions(ours)
+    # As users run it, behind ONNX Runtime's optimizer.
+    shipped = ferry.Model(network.model.SerializeToString(), provider="ferry", threads=1 + seed % 3)
     for _ in range(3):
         feeds = network.feeds()
-        for wanted, actual in zip(expected.run(None, feeds), ours.run(None, feeds), strict=True):
-            assert decibels(wanted, actual) > 90, f"seed {seed}, input {feeds['x'].shape}"
+        for outputs in (ours.run(None, feeds), shipped.run(feeds).values()):
+            for wanted, actual in zip(expected.run(None, feeds), outputs, strict=True):
+                assert decibels(wanted, actual) > 90, f"seed {seed}, input {feeds['x'].shape}"
+    return claim == "faster" and bool(regions(ours))
 
 
-@pytest.mark.parametrize("first", range(0, 300, 50))
-def test_random_networks(first, monkeypatch):
-    for seed in range(first, first + 50):
-        check(seed, monkeypatch)
-
-
-@pytest.mark.full
-def test_many_more_random_networks(monkeypatch):
-    for seed in range(300, 1500):
-        check(seed, monkeypatch)
+@pytest.mark.parametrize(
+    "seeds", [range(300), pytest.param(range(300, 1500), marks=pytest.mark.full)], ids=str
+)
+@pytest.mark.parametrize(("turn", "isa"), list(enumerate(["avx512", "avx2", "sse2"])))
+def test_random_networks(seeds, turn, isa, monkeypatch):
+    use_isa(monkeypatch, isa)
+    taken_as_faster = sum(map(check, seeds[turn::3]))
+    assert taken_as_faster > len(seeds) / 24  # Half of those that ask for "faster".

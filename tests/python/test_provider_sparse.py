@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from provider_support import GraphBuilder, decibels, profile_of, reference
+from provider_support import GraphBuilder, decibels, profile_of, reference, use_isa
 
 CHANNELS = 128
 
@@ -45,7 +45,7 @@ def noise(mean, side=24):
 @pytest.mark.parametrize("isa", ["avx512", "avx2"])
 @pytest.mark.parametrize("feeder", [rectified, pooled, gated])
 def test_zeros_are_skipped_and_the_profile_counts_the_rest(feeder, isa, tmp_path, monkeypatch):
-    monkeypatch.setenv("FERRY_ISA", isa)
+    use_isa(monkeypatch, isa)
     x = noise(mean=-1)
     actual, expected, row = run(feeder, x, tmp_path)
     assert decibels(expected, actual) > 120

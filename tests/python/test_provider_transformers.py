@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from provider_support import GraphBuilder, decibels, profile_of, reference, regions, session
+from provider_support import (
+    GraphBuilder,
+    decibels,
+    profile_of,
+    reference,
+    regions,
+    session,
+    use_isa,
+)
 
 LOWEST = np.finfo(np.float32).min
 ALL = {"claim": "all"}
@@ -88,7 +96,7 @@ def padding_mask(batch, queries, keys, hidden):
 @pytest.mark.parametrize("isa", ["avx512", "avx2", "sse2"])
 @pytest.mark.parametrize("sdpa", [False, True])
 def test_a_plain_encoder_is_one_region_that_copies_nothing(isa, sdpa, tmp_path, monkeypatch):
-    monkeypatch.setenv("FERRY_ISA", isa)
+    use_isa(monkeypatch, isa)
     net = Transformer(heads=3, depth=13)
     x = net.linear("x", 39, 39)
     x = net.block(net.block(x, "mask", sdpa), "mask", sdpa, gelu="tanh")

@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from provider_support import GraphBuilder, decibels, profile_of, reference, regions, session
+from provider_support import (
+    GraphBuilder,
+    decibels,
+    profile_of,
+    reference,
+    regions,
+    session,
+    use_isa,
+)
 
 ALL = {"claim": "all"}
 
@@ -108,8 +116,7 @@ class RandomViews(GraphBuilder):
         return self.emit("Add", x, self.emit("Gather", x, self.integers(0)))
 
 
-def check(seed, monkeypatch):
-    monkeypatch.setenv("FERRY_ISA", ["avx512", "avx2", "sse2"][seed // 3 % 3])
+def check(seed):
     chain = RandomViews(seed)
     feeds = {"x": chain.numbers.standard_normal(chain.input_shape, np.float32)}
     ours = session(chain.model, optimize=False, threads=1 + seed % 4, options=ALL)
@@ -119,15 +126,15 @@ def check(seed, monkeypatch):
         np.testing.assert_allclose(actual, wanted, 1e-4, 1e-4, strict=True, err_msg=f"seed {seed}")
 
 
-def test_random_chains(monkeypatch):
-    for seed in range(300):
-        check(seed, monkeypatch)
-
-
-@pytest.mark.full
-def test_many_more_random_chains(monkeypatch):
-    for seed in range(300, 3000):
-        check(seed, monkeypatch)
+@pytest.mark.parametrize(
+    "seeds", [range(300), pytest.param(range(300, 3000), marks=pytest.mark.full)], ids=str
+)
+@pytest.mark.parametrize(("turn", "isa"), list(enumerate(["avx512", "avx2", "sse2"])))
+def test_random_chains(seeds, turn, isa, monkeypatch):
+    use_isa(monkeypatch, isa)
+    for seed in seeds:
+        if seed // 3 % 3 == turn:
+            check(seed)
 
 
 def test_transposes_around_a_product_move_nothing(tmp_path):

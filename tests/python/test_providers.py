@@ -226,6 +226,38 @@ def test_buffers_on_the_gpu_are_reused(machine):
     buffers_made([[1, 0], [1, 2], [0, 0], [], *([i, i % 2, 7] for i in range(200))], threads=3)
 
 
+RUN_AT_SIZES = """if True:
+    import sys, numpy as np, ferry
+    model = ferry.Model("m.onnx", provider=sys.argv[1], provider_options=eval(sys.argv[2]))
+    for size in eval(sys.argv[3]):
+        x = np.arange(size, dtype=np.float32)
+        np.testing.assert_array_equal(model.run({"x": x})["y"], -x)"""
+
+
+def run_at_sizes(machine, provider, settings, sizes=(2, 3, 2), status=0):
+    tiny.save(machine.root / "m.onnx", "(float[n] x) => (float[n] y) { y = Neg(x) }")
+    command = sys.executable, "-c", RUN_AT_SIZES, provider, settings, sizes
+    return machine.start(*command, status=status, PYTHONPATH=f"{BUILD}/python").stderr
+
+
+def test_an_output_buffer_is_not_reused_where_a_misfit_would_go_unseen(machine):
+    machine.gpu(), machine.cuda(), machine.cudnn(), machine.onnxruntime_gpu("1.24.4")
+    run_at_sizes(machine, "cuda", {}, sizes=(2, 2, 2))
+    assert [kind for kind, _ in machine.calls("buffer")] == ["input", *3 * ["output"]]
+
+
+def test_each_shape_gets_a_cuda_graph_of_its_own_or_is_refused(machine):
+    machine.complete().tensorrt()
+    run_at_sizes(machine, "cuda", {"enable_cuda_graph": "1"})
+    assert [value for key, value in machine.calls("run") if key == "gpu_graph_id"] == [
+        "0",
+        "1",
+        "0",
+    ]
+    error = run_at_sizes(machine, "tensorrt", {"trt_cuda_graph_enable": "1"}, status=1)
+    assert "recorded for inputs of other shapes" in error
+
+
 def test_tensorrt_has_a_profile_and_cuda_behind_it(machine, tensorrt):
     def profile():
         given = dict(machine.calls("TensorRT"))

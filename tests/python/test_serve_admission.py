@@ -118,12 +118,15 @@ def test_a_request_is_dropped_once_its_client_has_gone(tmp_path, resets):
 
 
 def test_a_client_that_has_only_finished_sending_gets_its_reply(tmp_path):
-    with serving(save_slow(tmp_path / "m.onnx"), "--threads", 1) as server:
-        with send(server, turns(300_000)) as first, send(server, turns(7)) as second:
-            second.shutdown(socket.SHUT_WR)
-            status, reply = reply_on(second)
-            assert (status, reply["outputs"][0]["data"]) == (200, [7])
-            assert reply_on(first)[0] == 200
+    with (
+        serving(save_slow(tmp_path / "m.onnx"), "--threads", 1) as server,
+        send(server, turns(300_000)) as first,
+        send(server, turns(7)) as second,
+    ):
+        second.shutdown(socket.SHUT_WR)
+        status, reply = reply_on(second)
+        assert (status, reply["outputs"][0]["data"]) == (200, [7])
+        assert reply_on(first)[0] == 200
 
 
 def save_wide(path):
@@ -148,7 +151,7 @@ def test_memory_goes_back_after_large_pictures(tmp_path, provider):
 
 
 def test_no_memory_is_the_servers_fault(tmp_path):
-    graph = "(int64[1] size) => (float y) { all = ConstantOfShape(size) y = ReduceMax<keepdims = 0>(all) }"
+    graph = "(int64[1] size) => (float[1] y) { all = ConstantOfShape(size) y = ReduceMax(all) }"
     with serving(save(tmp_path / "m.onnx", graph)) as server:
         server.post("m", request_of(size=np.int64([1 << 46])), status=503)
         server.post("m", request_of(size=np.int64([-1])), status=400)

@@ -12,6 +12,7 @@
 #include "base/isolate.h"
 #include "base/ordered_work.h"
 #include "base/output.h"
+#include "base/service.h"
 #include "base/temporary_folder.h"
 #include "base/tensor.h"
 #include "base/text.h"
@@ -161,6 +162,17 @@ TEST(OrderedWork, StopsAtAnException) {
   };
   EXPECT_THROW(Work::run(plan, produce, [](std::size_t) {}), Error);
   EXPECT_THROW(Work::run(plan, numbers, [](std::size_t) { refuse("full"); }), Error);
+}
+
+TEST(AvailableMemory, IsWhatIsFreeWithinTheTightestCgroup) {
+  const TemporaryFolder root;
+  write_text(root.path() / "proc/meminfo", "MemFree: 10 kB\nMemAvailable:   4096 kB\n");
+  EXPECT_EQ(available_memory_bytes(root.path()), 4 << 20);
+  write_text(root.path() / "proc/self/mountinfo", "1 2 0:3 / /cg rw - cgroup2 cgroup2 rw\n");
+  write_text(root.path() / "proc/self/cgroup", "0::/pod/box\n");
+  write_text(root.path() / "cg/pod/memory.max", "1048576\n");
+  write_text(root.path() / "cg/pod/box/memory.max", "max\n");
+  EXPECT_EQ(available_memory_bytes(root.path()), 1 << 20);
 }
 
 TEST(Isolate, ReturnsAResultAnErrorOrACrash) {

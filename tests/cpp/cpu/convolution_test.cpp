@@ -104,6 +104,7 @@ TEST_P(Convolutions, DirectWithAnyWindowAndGroups) {
 }
 
 TEST_P(Convolutions, SkippingZerosChangesNoResult) {
+  if (isa < Isa::avx2) GTEST_SKIP() << "these kernels skip no zeros";
   spare_size = 9;
   int trials_that_skipped = 0;
   for (int trial = 0; trial < 40; ++trial) {
@@ -118,7 +119,7 @@ TEST_P(Convolutions, SkippingZerosChangesNoResult) {
         << "trial " << trial;
   }
   // How many products are large enough to skip depends on the CPU's caches.
-  EXPECT_GE(trials_that_skipped, isa >= Isa::avx2 ? 3 : 0);
+  EXPECT_GE(trials_that_skipped, 3);
 }
 
 TEST_P(Convolutions, WinogradWithEitherTileAndAnyPadding) {

@@ -40,6 +40,15 @@ TEST(Choice, ALossyFormMustBeClearlyFasterAndWithinTheBudgetOnRealData) {
   }
 }
 
+TEST(Choice, AGainWithinTheSpreadOfTheTimingsBuysNoLoss) {
+  std::vector all = {candidate("fp32", "cpu", 10), candidate("int8", "ferry", 8)};
+  all[0].p90_ms = 11;
+  all[1].p90_ms = 8.5;
+  EXPECT_EQ(choose(all, {}, "").candidate, 1);
+  all[1].p90_ms = 9.5;
+  EXPECT_EQ(choose(all, {}, "").candidate, 0);
+}
+
 TEST(Choice, Bfloat16IsNotKeptOnAHandfulOfSamples) {
   Candidate bf16 = candidate("bf16", "ferry", 5);
   --bf16.accuracy->samples;

@@ -36,6 +36,13 @@ def compiled(soname, source="nvidia.c", needs=(), **macros):
     return path
 
 
+def library_from(code):
+    """For LD_PRELOAD."""
+    source = Path(tempfile.mkdtemp(dir=_compiled.name)) / "preloaded.c"
+    source.write_text(code)
+    return str(compiled("preloaded.so", source))
+
+
 class Machine:
     """Has nothing but a Python environment at first. ferry sees nothing of the real one."""
 

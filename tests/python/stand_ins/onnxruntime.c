@@ -105,6 +105,11 @@ static OrtStatus* bind_output(OrtIoBinding* binding, const char* name, const Ort
   return real->BindOutputToDevice(binding, name, memory);
 }
 
+static OrtStatus* set_for_run(OrtRunOptions* options, const char* key, const char* value) {
+  note("run", key, value);
+  return real->AddRunConfigEntry(options, key, value);
+}
+
 static const OrtApi* get_api(uint32_t version) {
   const OrtApiBase* (*base)(void) = dlsym(dlopen(REAL, RTLD_NOW), "OrtGetApiBase");
   real = base()->GetApi(ORT_API_VERSION);
@@ -127,6 +132,7 @@ static const OrtApi* get_api(uint32_t version) {
   REPLACE(CreateMemoryInfo, describe_memory);
   REPLACE(CreateTensorAsOrtValue, make_tensor);
   REPLACE(BindOutputToDevice, bind_output);
+  REPLACE(AddRunConfigEntry, set_for_run);
   if (version < 24) REPLACE(Session_GetEpGraphAssignmentInfo, abort);
   return &api;
 }
