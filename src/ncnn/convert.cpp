@@ -92,15 +92,15 @@ std::vector<ConvertReport::Blob> describe_ends(const Network& network,
   return described;
 }
 
-ConvertReport describe_network(const Network& network) {
-  ConvertReport report{.inputs = describe_ends(network, network.inputs),
-                       .outputs = describe_ends(network, network.outputs)};
+void describe_network(const Network& network, ConvertReport& report) {
+  report.inputs = describe_ends(network, network.inputs);
+  report.outputs = describe_ends(network, network.outputs);
   for (const Layer& layer : network.layers) {
     ++report.layers[layer.type];
     report.int8_layers += layer.input_scale != 0 ? 1 : 0;
     report.changed_scales += layer.changes_scales ? 1 : 0;
+    if (layer.needs_float32) report.float32_layers.push_back(layer.name);
   }
-  return report;
 }
 
 /// Fails if ncnn's answers differ, or if nothing could be compared and that was not asked for.
@@ -157,9 +157,6 @@ void check(Network& network, const Module& original, const Module& simplified,
     fail_internally("{}: with every layer in float32, it still differs: {}", name,
                     report.phone_check.reason);
   }
-  for (const Layer& layer : network.layers) {
-    if (layer.needs_float32) report.float32_layers.push_back(layer.name);
-  }
 }
 
 }  // namespace
@@ -198,9 +195,10 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
   Network network = about(name, [&] { return lower(simplified); });
   fuse_layers(network);
   prepare_for_writing(network);
-  ConvertReport report = describe_network(network);
+  ConvertReport report;
   log::detail("running it in ncnn");
   check(network, original, simplified, name, options, report);
+  describe_network(network, report);
   if (report.check.verdict == Comparison::Verdict::unchecked) {
     report.warnings.push_back(
         fmt::format("the result is unchecked: {}. `ferry verify {} {}` checks it later",

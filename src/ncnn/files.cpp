@@ -42,25 +42,6 @@ void insert_splits(Network& network) {
   network.layers = std::move(layers);
 }
 
-void assign_names(Network& network) {
-  verification::NcnnNames blob_names, layer_names;
-  std::vector<bool> is_named(network.blobs.size());
-  const auto name = [&](BlobId blob, const std::string& wanted) {
-    if (!is_named[blob]) network.blobs[blob].name = blob_names.claim(wanted);
-    is_named[blob] = true;
-  };
-  for (const auto* ends : {&network.inputs, &network.outputs}) {
-    for (const Network::End& end : *ends) name(end.blob, end.onnx_name);
-  }
-  for (BlobId blob = 0; blob < network.blobs.size(); ++blob) {
-    if (!network.blobs[blob].name.empty()) name(blob, network.blobs[blob].name);
-  }
-  for (Layer& layer : network.layers) {
-    layer.name = layer_names.claim(layer.name.empty() ? layer.type : layer.name);
-    for (const BlobId output : layer.outputs) name(output, layer.name + "_out");
-  }
-}
-
 std::string text_of(std::int64_t number) { return std::to_string(number); }
 
 /// ncnn reads at most 15 characters, wants a point or an exponent, and knows no infinity.
@@ -97,8 +78,8 @@ std::int64_t disabled_features_of(const Layer& layer, const Network& network) {
   using namespace any_layer;
   // On a phone ncnn would take integers for floats, and narrow them to 16 bits.
   const auto holds_indices = [&](BlobId blob) { return network.blobs[blob].index_limit != 0; };
-  if (std::ranges::any_of(layer.inputs, holds_indices)) return fp16_storage | bf16_storage | vulkan;
-  return layer.needs_float32 ? fp16_arithmetic | fp16_storage | bf16_storage : 0;
+  const bool is_float32 = layer.needs_float32 || std::ranges::any_of(layer.inputs, holds_indices);
+  return layer.disabled_features | (is_float32 ? fp16_storage | bf16_storage | vulkan : 0);
 }
 
 Tensor rounded_to_float16(const Tensor& floats) {
@@ -107,6 +88,25 @@ Tensor rounded_to_float16(const Tensor& floats) {
 }
 
 }  // namespace
+
+void assign_names(Network& network) {
+  verification::NcnnNames blob_names, layer_names;
+  std::vector<bool> is_named(network.blobs.size());
+  const auto name = [&](BlobId blob, const std::string& wanted) {
+    if (!is_named[blob]) network.blobs[blob].name = blob_names.claim(wanted);
+    is_named[blob] = true;
+  };
+  for (const auto* ends : {&network.inputs, &network.outputs}) {
+    for (const Network::End& end : *ends) name(end.blob, end.onnx_name);
+  }
+  for (BlobId blob = 0; blob < network.blobs.size(); ++blob) {
+    if (!network.blobs[blob].name.empty()) name(blob, network.blobs[blob].name);
+  }
+  for (Layer& layer : network.layers) {
+    layer.name = layer_names.claim(layer.name.empty() ? layer.type : layer.name);
+    for (const BlobId output : layer.outputs) name(output, layer.name + "_out");
+  }
+}
 
 void prepare_for_writing(Network& network) {
   insert_splits(network);
@@ -141,8 +141,8 @@ std::string bin_bytes(const Network& network, bool fp16, bool as_on_phone) {
     bytes.resize((bytes.size() + 3) / 4 * 4);
   };
   for (const Layer& layer : network.layers) {
-    const bool is_rounded =
-        as_on_phone && layer.input_scale == 0 && disabled_features_of(layer, network) == 0;
+    const bool is_rounded = as_on_phone && layer.input_scale == 0 &&
+                            (disabled_features_of(layer, network) & any_layer::fp16_storage) == 0;
     for (const auto& [exact, kind] : layer.weights) {
       const bool is_int8 = exact.type() == ElementType::int8;
       const Tensor data = is_rounded && !is_int8 ? rounded_to_float16(exact) : exact;

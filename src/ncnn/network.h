@@ -49,7 +49,8 @@ struct Layer {
 
   float input_scale = 0;  ///< What an int8 layer multiplies its input by; else 0.
   bool changes_scales = false;
-  bool needs_float32 = false;  ///< The 16 bits that ncnn uses on ARM would break it.
+  bool needs_float32 = false;          ///< The 16 bits that ncnn uses on ARM would break it.
+  std::int64_t disabled_features = 0;  ///< Of any_layer, besides those that float32 implies.
 
   template <typename T>
   T get(Key<T> key, T otherwise) const {
@@ -85,8 +86,10 @@ void remove_unused_layers(Network& network);
 /// each other int8.
 void fuse_layers(Network& network);
 
-/// Gives each blob one reader, by Split layers, and each blob and layer a name of its own that a
-/// .param file can hold.
+/// Gives each blob and layer a name of its own that a .param file can hold.
+void assign_names(Network& network);
+
+/// Gives each blob one reader, by Split layers, and assigns names.
 void prepare_for_writing(Network& network);
 
 std::string param_text(const Network& network);

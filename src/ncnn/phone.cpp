@@ -4,6 +4,7 @@
 #include <cmath>
 #include <deque>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace ferry::ncnn {
@@ -30,9 +31,31 @@ void set_float32(Layers layers, bool value) {
 
 bool differs(const Comparison& check) { return check.verdict == Comparison::Verdict::differs; }
 
-}  // namespace
+/// ncnn does not widen the input of a layer whose line forbids 16 bits, which would then read past
+/// the blob's end. It does for a kind of layer that has no 16-bit kernel, such as DeepCopy.
+void widen_inputs_of_float32_layers(Network& network) {
+  std::vector<bool> is_float32(network.blobs.size());
+  std::vector<Layer> layers;
+  for (Layer& layer : network.layers) {
+    for (BlobId& input : layer.inputs) {
+      if (!layer.needs_float32 || is_float32[input] || network.blobs[input].index_limit != 0)
+        continue;
+      const BlobId wide = network.add_blob({.dims = network.blobs[input].dims});
+      layers.push_back({.type = "DeepCopy",
+                        .name = "to_float32",
+                        .inputs = {std::exchange(input, wide)},
+                        .outputs = {wide},
+                        .disabled_features = any_layer::vulkan});
+    }
+    for (const BlobId output : layer.outputs)
+      is_float32[output] = layer.needs_float32 || layer.inputs.empty();
+    layers.push_back(std::move(layer));
+  }
+  network.layers = std::move(layers);
+  assign_names(network);
+}
 
-Comparison keep_float32_where_needed(Network& network, const std::function<Comparison()>& check) {
+Comparison search(Network& network, const std::function<Comparison()>& check) {
   std::vector<Layer*> undecided;
   for (Layer& layer : network.layers) {
     layer.needs_float32 = has_number_beyond_float16(layer);
@@ -61,6 +84,19 @@ Comparison keep_float32_where_needed(Network& network, const std::function<Compa
     }
   }
   return best;
+}
+
+}  // namespace
+
+Comparison keep_float32_where_needed(Network& network, const std::function<Comparison()>& check) {
+  Comparison result = search(network, check);
+  if (std::ranges::none_of(network.layers, &Layer::needs_float32)) return result;
+  // Sums in 16 bits cannot be checked here, and a model that is so delicate fares worst in them.
+  for (Layer& layer : network.layers) {
+    if (!layer.inputs.empty()) layer.disabled_features |= any_layer::fp16_arithmetic;
+  }
+  widen_inputs_of_float32_layers(network);
+  return check();
 }
 
 }  // namespace ferry::ncnn

@@ -107,7 +107,11 @@ def test_layers_that_overflow_16_bits_stay_float32_on_a_phone(save, tmp_path):
     body = LAYERS + "[up] u = Conv(c, huge); t = Abs(u); [down] d = Conv(t, tiny); y = Sin(d)"
     model = save(body, huge=normal(8, 8, 1, 1) * 1e5, tiny=positive(8, 8, 1, 1) * 1e-7)
     report = ferry.convert(model, tmp_path / "wide")
-    masked = [line[1] for line in layers_of(report) if any(w.startswith("31=") for w in line)]
+    lines = layers_of(report)
+    masked = [line for line in lines if line[-1] == "31=23"]
     assert report.phone_check["verdict"] == "agrees"
-    assert masked == report.float32_layers and {"up", "down"} <= set(masked)
-    assert len(masked) < len(layers_of(report)) - 2
+    assert [line[1] for line in masked] == report.float32_layers
+    assert {"up", "down"} <= set(report.float32_layers) and len(masked) < 5
+    # On ARM, ncnn would hand such a layer a 16-bit blob as it is.
+    wide = {line[5] for line in lines if line in masked or line[0] == "DeepCopy"}
+    assert all(line[4] in wide for line in masked)
