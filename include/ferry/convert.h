@@ -53,6 +53,7 @@ struct ConvertReport {
 
   Comparison phone_check;  ///< With 16-bit storage, which ncnn uses on ARM by default.
   std::vector<std::string> float32_layers;  ///< Those that the .param keeps out of 16 bits.
+  bool allows_fp16_arithmetic = true;       ///< The other layers may also compute in 16 bits.
 };
 
 /// Simplifies an ONNX model, lowers it to ncnn, runs the result in ncnn against ONNX Runtime, and

@@ -32,6 +32,7 @@ class ConvertReport(CheckedReport):
     changed_scales: int
     phone_check: dict[str, Any]
     float32_layers: list[str]
+    allows_fp16_arithmetic: bool
     warnings: list[str]
 
 

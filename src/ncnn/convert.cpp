@@ -100,6 +100,8 @@ void describe_network(const Network& network, ConvertReport& report) {
     report.int8_layers += layer.input_scale != 0 ? 1 : 0;
     report.changed_scales += layer.changes_scales ? 1 : 0;
     if (layer.needs_float32) report.float32_layers.push_back(layer.name);
+    if ((layer.disabled_features & any_layer::fp16_arithmetic) != 0)
+      report.allows_fp16_arithmetic = false;
   }
 }
 

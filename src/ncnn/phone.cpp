@@ -15,6 +15,8 @@ using Layers = std::span<Layer* const>;
 constexpr int most_checks = 96;
 /// A search would otherwise end at the very edge of the tolerance, on the few samples that it saw.
 constexpr double margin_db = 6;
+/// Sums in 16 bits cannot be run here. On ARM they cost real networks 7 to 27 dB more than storage.
+constexpr double cost_of_arithmetic_db = 20;
 
 /// A BinaryOp's own number is narrowed too, which the check does not imitate.
 bool has_number_beyond_float16(const Layer& layer) {
@@ -90,11 +92,12 @@ Comparison search(Network& network, const std::function<Comparison()>& check) {
 
 Comparison keep_float32_where_needed(Network& network, const std::function<Comparison()>& check) {
   Comparison result = search(network, check);
-  if (std::ranges::none_of(network.layers, &Layer::needs_float32)) return result;
-  // Sums in 16 bits cannot be checked here, and a model that is so delicate fares worst in them.
+  const bool is_mixed = std::ranges::any_of(network.layers, &Layer::needs_float32);
+  if (!is_mixed && result.snr_db >= result.min_snr_db + cost_of_arithmetic_db) return result;
   for (Layer& layer : network.layers) {
     if (!layer.inputs.empty()) layer.disabled_features |= any_layer::fp16_arithmetic;
   }
+  if (!is_mixed) return result;
   widen_inputs_of_float32_layers(network);
   return check();
 }

@@ -56,7 +56,7 @@ std::string phone_text(const ConvertReport& report) {
                         fmt::join(kept.first(std::min(kept.size(), most_named)), ", "),
                         kept.size() > most_named ? ", ..." : "");
   }
-  return line("phone", text);
+  return line("phone", text + (report.allows_fp16_arithmetic ? "" : "; 16-bit arithmetic is off"));
 }
 
 Json to_json(const Blobs& blobs) {
@@ -99,6 +99,7 @@ std::string to_json_text(const ConvertReport& report) {
                      {"check", verification::to_json(report.check)},
                      {"phone_check", verification::to_json(report.phone_check)},
                      {"float32_layers", report.float32_layers},
+                     {"allows_fp16_arithmetic", report.allows_fp16_arithmetic},
                      {"warnings", report.warnings}};
   return json_text(json);
 }

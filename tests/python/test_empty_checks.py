@@ -103,6 +103,12 @@ def test_an_output_of_maps_is_left_out_by_name(cli, tmp_path):
 def test_layers_that_overflow_16_bits_stay_float32_on_a_phone(save, tmp_path):
     report = ferry.convert(save(LAYERS + "y = Tanh(c)"), tmp_path / "plain")
     assert report.phone_check["verdict"] == "agrees" and report.float32_layers == []
+    assert report.allows_fp16_arithmetic and "31=" not in str(layers_of(report))
+
+    # It passes, but with no room for sums in 16 bits.
+    report = ferry.convert(save(LAYERS + "s = Mul(c, k); y = Sin(s)", k=4.0), tmp_path / "near")
+    assert not report.allows_fp16_arithmetic and report.float32_layers == []
+    assert all(line[-1] == "31=1" for line in layers_of(report)[1:])
 
     body = LAYERS + "[up] u = Conv(c, huge); t = Abs(u); [down] d = Conv(t, tiny); y = Sin(d)"
     model = save(body, huge=normal(8, 8, 1, 1) * 1e5, tiny=positive(8, 8, 1, 1) * 1e-7)
