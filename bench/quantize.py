@@ -23,10 +23,9 @@ from bench.support import table
 NETWORKS = {"ResNet-18": RESNET18, "ResNet-50": "timm:resnet50.a1_in1k"}
 
 
-def stock(path: Path, exact: bool = False, threads: int = 0) -> Callable[[Any], Any]:
+def stock(path: Path, threads: int = 0) -> Callable[[Any], Any]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
     return partial(onnxruntime.InferenceSession(path, options).run, None)
 
 
@@ -41,15 +40,15 @@ def size_and_layers(report: ferry.QuantizeReport) -> list[str]:
 def compare_classifiers(original: Path, quantized: Path, photos: Path) -> list[str]:
     batches, labels = held_out(photos, original)
     inputs = [{"input": batch} for batch in batches]
-    before, after, unguarded = (
+    before, after = (
         np.concatenate([run(each)[0] for each in inputs])
-        for run in (stock(original), stock(quantized, exact=True), stock(quantized))
+        for run in map(stock, (original, quantized))
     )
     snr = 10 * np.log10(np.sum(before**2) / np.sum((after - before) ** 2))
     return [
         f"{snr:.1f}",
         f"{np.mean(before.argmax(1) == after.argmax(1)):.1%}",
-        *(f"{np.mean(logits.argmax(1) == labels):.1%}" for logits in (before, after, unguarded)),
+        *(f"{np.mean(logits.argmax(1) == labels):.1%}" for logits in (before, after)),
     ]
 
 
@@ -72,7 +71,6 @@ def compare_speeds(original: Path, quantized: Path, threads: int) -> list[str]:
     runs = [
         ferry.Model(quantized, provider="ferry", threads=threads).run,
         stock(quantized, threads=threads),
-        stock(quantized, exact=True, threads=threads),
         ferry.Model(original, provider="ferry", threads=threads).run,
         stock(original, threads=threads),
     ]
@@ -110,13 +108,11 @@ def measure_embeddings(cache: Path) -> str:
     rows = []
     for title, data in {"None": [], f"{len(samples[::2])} other sentences": samples[::2]}.items():
         report = ferry.quantize(original, quantized, data=data, force=True)
-        exact, unguarded = (
-            np.sum(before * embeddings(stock(quantized, exact)), axis=1) for exact in (True, False)
-        )
-        cosines = [f"{value:.4f}" for value in (exact.mean(), exact.min(), unguarded.mean())]
+        each = np.sum(before * embeddings(stock(quantized)), axis=1)
+        cosines = [f"{value:.4f}" for value in (each.mean(), each.min())]
         speed = report.timing["before_ms"] / report.timing["after_ms"]
         rows.append([title, *size_and_layers(report), *cosines, f"{speed:.2f}x"])
-    header = ["Mean cosine", "Least", "Mean on ORT's default", "Speed"]
+    header = ["Mean cosine", "Least", "Speed"]
     return table(["MiniLM's data", "int8 layers", "MB", "Smaller", *header], rows)
 
 
@@ -143,13 +139,13 @@ def measure(cache: Path, photos: Path | None) -> dict[str, str]:
             ferry.quantize(original, quantized, data=noise, max_drop=100, force=True)
         speeds += [[title, str(n), *compare_speeds(original, quantized, n)] for n in (1, 2)]
 
-    rivals = ["ORT int8, default", "ORT int8, exact", "ferry fp32", "ORT fp32"]
+    rivals = ["ORT int8", "ferry fp32", "ORT fp32"]
     tables = {
         "int8-speed": table(["Model", "Threads", "ferry int8, ms", *rivals], speeds),
         "int8-embeddings": measure_embeddings(cache),
     }
     if accuracies:
-        header = ["dB", "Same top-1", "Top-1: float", "int8", "int8 on ORT's default"]
+        header = ["dB", "Same top-1", "Top-1: float", "int8"]
         tables["int8-accuracy"] = table(
             ["Model", "Seconds", "int8 layers", "MB", "Smaller", *header], accuracies
         )

@@ -2,16 +2,12 @@
 
 #include <malloc.h>
 #include <semaphore.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <fstream>
-
-#include "base/cgroup.h"
 
 namespace ferry {
 namespace {
@@ -58,26 +54,6 @@ std::size_t resident_memory_bytes() {
   std::size_t resident_pages = 0;
   std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
   return resident_pages * static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-}
-
-std::size_t available_memory_bytes(const std::filesystem::path& root) {
-  std::size_t least = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
-  std::ifstream facts(root / "proc/meminfo");
-  for (std::string word; facts >> word;) {
-    if (std::size_t kilobytes = 0; word == "MemAvailable:" && facts >> kilobytes) {
-      least = kilobytes << 10;
-    }
-  }
-  for (const auto& [folder, is_version_2] : own_cgroups("memory", root)) {
-    std::ifstream file(folder / (is_version_2 ? "memory.max" : "memory.limit_in_bytes"));
-    if (std::size_t limit = 0; file >> limit) least = std::min(least, limit);
-  }
-  for (const auto resource : {RLIMIT_DATA, RLIMIT_AS}) {
-    if (rlimit limit{}; ::getrlimit(resource, &limit) == 0) {
-      least = std::min<std::size_t>(least, limit.rlim_cur);
-    }
-  }
-  return least;
 }
 
 void limit_heaps(int count) { ::mallopt(M_ARENA_MAX, count); }

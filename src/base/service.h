@@ -29,9 +29,6 @@ std::filesystem::path own_program();
 
 std::size_t resident_memory_bytes();
 
-/// What the machine has free, or less if a cgroup or a limit of the process says so.
-std::size_t available_memory_bytes(const std::filesystem::path& root = "/");
-
 /// The allocator makes up to eight heaps for each CPU, and what is freed in one is of no use to the
 /// threads of another. It is the whole program's, so only the command line asks for this.
 void limit_heaps(int count);

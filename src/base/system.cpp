@@ -2,7 +2,9 @@
 
 #include <glob.h>
 #include <link.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -10,6 +12,7 @@
 #include <span>
 #include <sstream>
 
+#include "base/cgroup.h"
 #include "base/elf.h"
 #include "base/process.h"
 
@@ -34,13 +37,6 @@ void read_loader_configuration(const fs::path& file, int depth, std::vector<fs::
     }
     ::globfree(&found);
   }
-}
-
-std::size_t number_after(const fs::path& file, std::string_view start) {
-  for (const std::string& line : read_lines(system_path(file))) {
-    if (line.starts_with(start)) return std::strtoull(line.c_str() + start.size(), nullptr, 10);
-  }
-  return 0;
 }
 
 }  // namespace
@@ -140,13 +136,24 @@ bool is_in_container() {
          !variable("KUBERNETES_SERVICE_HOST").empty();
 }
 
-std::size_t available_memory_bytes() {
-  std::size_t bytes = 1024 * number_after("/proc/meminfo", "MemAvailable:");
-  for (const char* file :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (const std::size_t limit = number_after(file, "")) bytes = std::min(bytes, limit);
+std::size_t available_memory_bytes(const std::filesystem::path& root) {
+  std::size_t least = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
+  std::ifstream facts(root / "proc/meminfo");
+  for (std::string word; facts >> word;) {
+    if (std::size_t kilobytes = 0; word == "MemAvailable:" && facts >> kilobytes) {
+      least = kilobytes << 10;
+    }
   }
-  return bytes;
+  for (const auto& [folder, is_version_2] : own_cgroups("memory", root)) {
+    std::ifstream file(folder / (is_version_2 ? "memory.max" : "memory.limit_in_bytes"));
+    if (std::size_t limit = 0; file >> limit) least = std::min(least, limit);
+  }
+  for (const auto resource : {RLIMIT_DATA, RLIMIT_AS}) {
+    if (rlimit limit{}; ::getrlimit(resource, &limit) == 0) {
+      least = std::min<std::size_t>(least, limit.rlim_cur);
+    }
+  }
+  return least;
 }
 
 }  // namespace ferry

@@ -33,7 +33,7 @@ std::filesystem::path loaded_library(const std::string& soname);
 std::string kernel_name();  ///< "Linux 6.1.0"
 bool is_in_container();
 
-/// What a new process could take without swapping, within its container's limit. 0 if unknown.
-std::size_t available_memory_bytes();
+/// What a new process could take without swapping, within the limits of its cgroups and its own.
+std::size_t available_memory_bytes(const std::filesystem::path& root = system_path("/"));
 
 }  // namespace ferry

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/socket.h"
+#include "base/system.h"
 #include "serve/routes.h"
 
 namespace ferry::serve {

@@ -264,6 +264,7 @@ def test_whether_a_model_fits(machine, tmp_path):
     assert fit["peak_memory_bytes"] > fit["weight_bytes"] == path.stat().st_size
 
     machine.write("proc/meminfo", "MemTotal: 9000000 kB\nMemAvailable: 8000000 kB\n")
+    machine.write("proc/self/mountinfo", "1 2 0:3 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n")
     limit = machine.write("sys/fs/cgroup/memory.max", "1000000\n")
     assert "this machine has 1.0 MB" in only_finding(machine.doctor(path, status=1), "memory")[0]
     limit.write_text("max\n")

@@ -35,6 +35,24 @@ def test_without_ray_the_import_says_what_to_install(monkeypatch):
         import ferry.ray  # noqa: F401
 
 
+def test_usage_reports_are_off_before_ferry_starts_ray(tmp_path):
+    code = """if True:
+        import os, sys
+        from unittest.mock import MagicMock
+        ray = sys.modules["ray"] = sys.modules["ray.data"] = sys.modules["pyarrow"] = MagicMock()
+        ray.is_initialized.return_value = False
+        ray.data.Dataset = type("Dataset", (), {})
+        ray.data.from_arrow = lambda _: sys.exit(os.environ["RAY_USAGE_STATS_ENABLED"] != "0")
+        import ferry.ray
+        ferry.ray.Predictor = MagicMock()
+        ferry.ray.predict("m.onnx", "red.png")
+        sys.exit("Ray was not started")"""
+    save_classifier(tmp_path / "m.onnx")
+    save_picture(tmp_path / "red.png", "red")
+    env = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")}
+    run(sys.executable, "-c", code, env=env, cwd=tmp_path)
+
+
 @pytest.mark.full
 def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, tmp_path):
     expected = {f"photos/{n:03}.png": COLOURS[n % 3] for n in range(600)}

@@ -12,7 +12,7 @@
 #include "base/isolate.h"
 #include "base/ordered_work.h"
 #include "base/output.h"
-#include "base/service.h"
+#include "base/system.h"
 #include "base/temporary_folder.h"
 #include "base/tensor.h"
 #include "base/text.h"
