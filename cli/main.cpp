@@ -1,15 +1,15 @@
 #include <exception>
 
 #include "base/crash.h"
+#include "base/error.h"
+#include "base/interrupt.h"
 #include "base/log.h"
 #include "command.h"
-#include "ferry/error.h"
+#include "results.h"
 #include "runtime/providers/discovery.h"
 
 #ifndef FERRY_RUNTIME_ONLY
-#include "base/interrupt.h"
 #include "bridge/interpreter.h"
-#include "results.h"
 #endif
 
 namespace ferry::cli {
