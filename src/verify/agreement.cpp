@@ -60,7 +60,7 @@ Agreement::Agreement(graph::Module model, Engine engine)
 
 Difference Agreement::measure(const OutputTraits& output, const Tensor& expected,
                               const Tensor& actual, double min_snr_db) {
-  const Difference difference = compare_tensors(expected, actual, min_snr_db);
+  Difference difference = compare_tensors(expected, actual, min_snr_db);
   if (difference.excess.empty() || !output.is_probability) return difference;
   const double snr_db = snr_of_probabilities({-most_decibels, difference.largest});
   return snr_db < min_snr_db ? difference : Difference{difference.largest, snr_db};

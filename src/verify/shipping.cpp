@@ -79,7 +79,7 @@ std::vector<RunLimits> limits_to_try() {
 }
 
 std::string describe(const RunLimits& limits) {
-  const std::string level =
+  std::string level =
       fmt::format("with ONNX Runtime's optimizer at \"{}\"", to_string(limits.optimization));
   if (limits.avoided_provider.empty()) return level;
   return fmt::format("without the {} provider, {}", limits.avoided_provider, level);
