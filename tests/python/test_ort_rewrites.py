@@ -147,8 +147,8 @@ def test_limits_that_cannot_be_read_are_not_ignored(limits):
 
 @pytest.mark.parametrize("body", [norm(), norm(power="four"), norm(centre="Sub(m, x)")])
 def test_the_engine_fuses_a_spelled_out_norm_only_if_it_is_one(body):
-    model = model_of("float[3,5,6] z", "x = MatMul(z, w);" + body, opset=13, **CONSTANTS)
-    inputs, options = {"z": normal(3, 5, 6)}, {"claim": "all"}
-    ours = ferry.Model(model.SerializeToString(), provider="ferry", provider_options=options)
+    model = model_of("float[3,5,6] x", body, opset=13, **CONSTANTS)
+    inputs = {"x": normal(3, 5, 6)}
+    ours = ferry.Model(model.SerializeToString(), provider="ferry")
     assert (ours.placement.cpu_nodes == []) == (body == norm())
     assert is_same(ours.run(inputs)["y"], run(model, inputs)[0])

@@ -26,6 +26,9 @@ double gain_of(const Layer* layer) {
   return convolution->is_depthwise() && convolution->outputs() % 4 == 0 ? 0.5 : 1;
 }
 
+/// ferry keeps ONNX Runtime from fusing a layer norm, so there it would be nine passes.
+bool repays_its_own_copies(const Node& node) { return node.attributes.contains("was_spelled_out"); }
+
 class Partitioner {
  public:
   /// `parts` has what each node expands to.
@@ -135,7 +138,7 @@ class Partitioner {
       candidate.lowers = candidate.lowers && lowered;
       if (!lowered) return;
       candidate.computes = lowered->computes();
-      candidate.gain += gain_of(lowered->layer.get());
+      candidate.gain += repays_its_own_copies(part) ? 1 : gain_of(lowered->layer.get());
       for (ValueId input : lowered->inputs) {
         const int source = producers_[input];
         if (source != no_node && nodes_[source].owner == index)
@@ -185,7 +188,7 @@ class Partitioner {
       const auto is_one_of = [&](std::initializer_list<std::string_view> ops) {
         return std::ranges::count(ops, node.op) > 0;
       };
-      if (!nodes_[index].taken ||
+      if (!nodes_[index].taken || repays_its_own_copies(node) ||
           is_one_of({"Conv", "ConvTranspose", "Gemm", "MatMul", "ferry.Attention", "Shape"}) ||
           std::ranges::any_of(node.outputs, is_read_inside)) {
         continue;

@@ -37,7 +37,9 @@ class Match {
                     "LayerNormalization",
                     {x, scale, shift},
                     {},
-                    {{"axis", std::int64_t{-1}}, {"epsilon", *epsilon}}});
+                    {{"axis", std::int64_t{-1}},
+                     {"epsilon", *epsilon},
+                     {"was_spelled_out", std::int64_t{1}}}});
   }
 
  private:
