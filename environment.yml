@@ -19,6 +19,7 @@ dependencies:
   - libwebp>=1.3
   - libtiff>=4.5
   - zlib
+  - yaml>=0.2.5
   - libonnx>=1.22
   - cli11>=2.4
   - cpp-httplib>=0.43

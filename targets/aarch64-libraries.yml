@@ -9,4 +9,5 @@ dependencies:
   - libwebp-base>=1.3
   - libtiff>=4.5
   - zlib
+  - yaml>=0.2.5
   - fmt>=10
