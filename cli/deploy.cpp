@@ -28,10 +28,7 @@ Command::Action declare_deploy(Command& command) {
       .required();
   command.add("-o,--output", arguments->folder, "DIR", "The folder to write").required();
   add_accuracy_flags(command, arguments->accuracy);
-  command.add("--checkpoint", options.checkpoint, "FILE",
-              "Your weights: .pth, .pt, .ckpt, .safetensors");
-  command.add("--transform", options.transform, "FILE.py:NAME",
-              "The validation transform, from which the recipe is read");
+  flags::source(command, options.checkpoint, options.weights, options.transform, options.depth);
   command.add("--opset", options.opset, "N", "The ONNX opset; int8 may raise it").between(11, 99);
   flags::shape(command, options.shapes);
   command.add("--target", options.target, "NAME",

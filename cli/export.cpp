@@ -12,6 +12,7 @@ namespace ferry::cli {
 
 Command::Action declare_export(Command& command) {
   struct Arguments : ExportRequest {
+    flags::MeaningWords words;
     bool json = false;
   };
   const auto arguments = std::make_shared<Arguments>();
@@ -20,10 +21,9 @@ Command::Action declare_export(Command& command) {
            "timm:NAME, torchvision:NAME, hf:REPO, FILE.py:NAME, or a TorchScript or .pt2 file")
       .required();
   flags::output(command, arguments->output).required();
-  command.add("--checkpoint", arguments->checkpoint, "FILE",
-              "Your weights: .pth, .pt, .ckpt, .safetensors");
-  command.add("--transform", arguments->transform, "FILE.py:NAME",
-              "The validation transform, from which the recipe is read");
+  flags::source(command, arguments->checkpoint, arguments->weights, arguments->transform,
+                arguments->depth);
+  flags::meaning(command, arguments->words);
   flags::labels(command, arguments->labels);
   flags::recipe(command, arguments->recipe).help("The recipe, stated outright");
   command
@@ -41,6 +41,7 @@ Command::Action declare_export(Command& command) {
   flags::json(command, arguments->json);
 
   return [arguments] {
+    arguments->meaning = arguments->words.chosen();
     const ExportReport report = export_model(*arguments);
     for (const std::string& warning : report.warnings) log::warning(warning);
     fmt::print("{}\n", arguments->json ? report.json : printable(report.text, /*keep_lines=*/true));

@@ -1,6 +1,7 @@
 #include "flags.h"
 
 #include "ferry/model.h"
+#include "image/recipe.h"
 
 namespace ferry::cli::flags {
 namespace {
@@ -85,6 +86,35 @@ Argument recipe(Command& command, std::string& preset_or_path) {
 Argument labels(Command& command, std::string& path) {
   return command.add("--labels", path, "FILE",
                      "The class names, in class order, instead of the model's");
+}
+
+Meaning MeaningWords::chosen() const {
+  Meaning meaning = parse_meaning(task, head, scores);
+  meaning.answer = answer;
+  return meaning;
+}
+
+void meaning(Command& command, MeaningWords& words) {
+  command.add(
+      "--task", words.task, "TASK",
+      "What the outputs mean: classify, multilabel, regress, embed, detect, segment or raw");
+  command.add("--answer", words.answer, "NAME",
+              "The output that holds the answer, if several could");
+  command.add("--scores", words.scores, "KIND",
+              "logits, probabilities or log_probabilities, if the graph does not show which");
+  command.add("--head", words.head, "LAYOUT,...",
+              "A detector's layout, its boxes' form, or their units, as in lists,yxyx,fractions");
+}
+
+void source(Command& command, std::string& checkpoint, std::string& weights, std::string& transform,
+            int& depth) {
+  command.add("--checkpoint", checkpoint, "FILE", "Your weights: .pth, .pt, .ckpt, .safetensors");
+  command.add("--weights", weights, "KEY",
+              "Which set of weights, in a checkpoint that has several");
+  command.add("--transform", transform, "FILE.py:NAME",
+              "The validation transform, from which the recipe is read");
+  command.add("--depth", depth, "BITS", "How many bits of a 16-bit picture are used")
+      .between(8, 16);
 }
 
 Argument data(Command& command, std::vector<std::string>& paths) {

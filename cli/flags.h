@@ -9,8 +9,9 @@
 #include "command.h"
 
 namespace ferry {
+struct Meaning;
 struct Options;
-}
+}  // namespace ferry
 
 namespace ferry::cli::flags {
 
@@ -31,6 +32,18 @@ void running(Command& command, Options& options);
 Argument shape(Command& command, std::vector<std::string>& shapes);
 Argument recipe(Command& command, std::string& preset_or_path);
 Argument labels(Command& command, std::string& path);
+
+/// `--task`, `--answer`, `--scores` and `--head`, as they were typed.
+struct MeaningWords {
+  std::string task, answer, scores, head;
+
+  Meaning chosen() const;
+};
+void meaning(Command& command, MeaningWords& words);
+
+/// `--checkpoint`, `--weights`, `--transform` and `--depth`, for a command that exports.
+void source(Command& command, std::string& checkpoint, std::string& weights, std::string& transform,
+            int& depth);
 Argument data(Command& command, std::vector<std::string>& paths);
 
 Argument force(Command& command, bool& force);

@@ -29,6 +29,7 @@ struct Arguments {
   Options options;
   std::string recipe;
   std::string labels;
+  flags::MeaningWords meaning;
   bool json = false;
 };
 
@@ -81,6 +82,20 @@ void print_answer(const std::vector<Detection>& objects) {
   }
 }
 
+void print_answer(const std::vector<Measurement>& values) {
+  for (const auto& [index, label, value] : values) {
+    fmt::print("  {} = {:.6g}\n",
+               label == std::to_string(index) ? "value " + label : printable(label), value);
+  }
+}
+
+void print_answer(const Embedding& embedding) {
+  constexpr std::size_t most_shown = 4;
+  fmt::print("  an embedding of {}: {:.4g}{}\n", embedding.size(),
+             fmt::join(std::span(embedding).first(std::min(most_shown, embedding.size())), " "),
+             embedding.size() > most_shown ? " ..." : "");
+}
+
 void print_answer(const Segmentation& found) {
   if (found.segments.empty()) fmt::print("  no pixel has a class\n");
   for (const auto& [index, label, pixels, box] : found.segments) {
@@ -116,6 +131,7 @@ Status run(Arguments arguments) {
   Options& options = arguments.options;
   options.recipe = for_pictures.recipe;
   options.labels = for_pictures.labels;
+  options.meaning = arguments.meaning.chosen();
   arguments.settings.save_folder = arguments.save;
   arguments.settings.writer.protect(arguments.labels, "the labels");
   if (options.recipe) arguments.settings.writer.protect(options.recipe->origin.file, "the recipe");
@@ -154,7 +170,8 @@ Command::Action declare_run(Command& command) {
       .between(1, 1e9);
   command
       .add("--threshold", settings.answer.threshold,
-           "Leave out what is less likely than this, from 0 to 1 (for objects 0.5, or YOLO's 0.25)")
+           "Leave out what is less likely than this, from 0 to 1 (for labels and objects 0.5, or "
+           "YOLO's 0.25)")
       .placeholder("P")
       .between(0, 1);
   command
@@ -173,6 +190,7 @@ Command::Action declare_run(Command& command) {
   flags::running(command, arguments->options);
   flags::recipe(command, arguments->recipe);
   flags::labels(command, arguments->labels);
+  flags::meaning(command, arguments->meaning);
   flags::json(command, arguments->json).help("Print one line of JSON for each input");
   return [arguments] { return run(*arguments); };
 }

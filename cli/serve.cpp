@@ -25,6 +25,7 @@ struct Arguments {
   std::string memory;
   std::string recipe;
   std::string labels;
+  flags::MeaningWords meaning;
   bool check = false;
   bool is_trial = false;
   bool json = false;
@@ -83,6 +84,7 @@ Status run(const Arguments& arguments) {
   const Options for_pictures = recipe_options(arguments.recipe, arguments.labels);
   settings.options.recipe = for_pictures.recipe;
   settings.options.labels = for_pictures.labels;
+  settings.options.meaning = arguments.meaning.chosen();
   const auto print = arguments.json ? print_json : print_text;
   if (arguments.check) {
     print(serve::check_models(settings), "");
@@ -139,6 +141,7 @@ Command::Action declare_serve(Command& command) {
   flags::running(command, settings.options);
   flags::recipe(command, arguments->recipe);
   flags::labels(command, arguments->labels);
+  flags::meaning(command, arguments->meaning);
   flags::json(command, arguments->json)
       .help("Print the address and the models as JSON, once ready");
   return [arguments] { return run(*arguments); };

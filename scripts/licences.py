@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 # Compiled into ferry's own binaries, so that no library's file leads to them.
-HEADER_ONLY = {
+COMPILED_IN = {
     "cli11",
     "cpp-httplib",
     "font-ttf-dejavu-sans-mono",
     "libhwy",
     "nanobind",
     "nlohmann_json",
+    "yaml",
 }
 
 PREFACE = """\
@@ -28,7 +29,7 @@ def _packages(environment: Path, libraries: Sequence[Path]) -> Iterator[dict[str
     files = {f"lib/{each.name}" for each in libraries if each.parent == environment / "lib"}
     for path in sorted((environment / "conda-meta").glob("*.json")):
         record = json.loads(path.read_bytes())
-        if record["name"] in HEADER_ONLY or not files.isdisjoint(record["files"]):
+        if record["name"] in COMPILED_IN or not files.isdisjoint(record["files"]):
             yield record
 
 

@@ -21,6 +21,9 @@ struct AccuracyOptions {
   std::vector<std::string> labels;
   std::optional<Recipe> recipe;  ///< For pictures, in place of the model's own.
   double max_drop = 1;           ///< In points of top-1. The other floors follow from it.
+  Meaning meaning;               ///< Over what the recipe says.
+  /// For the task `regress`: the most that a value may move, in its own units.
+  std::optional<double> max_error;
 };
 
 /// How near a changed model's answers are to the original's.
@@ -72,6 +75,23 @@ struct Accuracy {
     double overlap = 1;    ///< The mean IoU over the classes.
   };
 
+  /// A multi-label model's flags, one for each sample and label, raised at a probability of 0.5.
+  struct Flags {
+    std::size_t count = 0;
+    std::size_t before = 0;    ///< Those that the original raises.
+    std::size_t lost = 0;      ///< Of those, the ones that are no longer raised.
+    std::size_t added = 0;     ///< Those that only the changed model raises.
+    double largest_error = 0;  ///< Of a probability.
+  };
+
+  /// One of a regression model's values, against the original's, in its own units.
+  struct Value {
+    std::string label;
+    double rms_error = 0;
+    double largest_error = 0;
+    double spread = 0;  ///< The standard deviation of the original's answers.
+  };
+
   bool is_within_budget = false;
   /// The part of the budget that is used, by the tightest measure: above 1 is past it. It grows
   /// smoothly with the error, and is infinite for a model that fails or gives NaN.
@@ -84,9 +104,12 @@ struct Accuracy {
   bool is_generated = false;  ///< There was no data, so they are random.
   double snr_db = 300;        ///< Of the worst output.
   std::vector<Output> outputs;
-  std::optional<Top1> top1;    ///< For a classifier.
-  std::optional<Boxes> boxes;  ///< For a detector.
-  std::optional<Masks> masks;  ///< For a segmentation model.
+  std::optional<Top1> top1;      ///< For a classifier.
+  std::optional<Boxes> boxes;    ///< For a detector.
+  std::optional<Masks> masks;    ///< For a segmentation model.
+  std::optional<Flags> flags;    ///< For a multi-label model.
+  std::vector<Value> values;     ///< For a regression model.
+  std::optional<double> cosine;  ///< For an embedding: the mean over the samples.
 };
 
 }  // namespace ferry

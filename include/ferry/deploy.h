@@ -17,7 +17,9 @@ namespace ferry {
 struct DeployOptions {
   // For a PyTorch source, as `ferry export` takes them.
   std::string checkpoint;
+  std::string weights;
   std::string transform;
+  int depth = 0;
 
   int opset = 0;                    ///< 0 keeps the model's, or takes the exporter's default.
   std::vector<std::string> shapes;  ///< Inputs' shapes, as in "image:1,3,224,224".

@@ -11,7 +11,7 @@ namespace ferry {
 /// The order of a pixel's bytes. OpenCV's is `bgr`.
 enum class PixelFormat { rgb, bgr, rgba, bgra, grey };
 
-/// Somebody else's 8-bit pixels, which must outlive the view. For a cv::Mat:
+/// Somebody else's pixels, which must outlive the view. For a cv::Mat:
 /// `ImageView{mat.data, mat.cols, mat.rows, PixelFormat::bgr, mat.step}`.
 struct ImageView {
   const std::uint8_t* pixels = nullptr;
@@ -19,6 +19,9 @@ struct ImageView {
   int height = 0;
   PixelFormat format = PixelFormat::rgb;
   std::size_t stride = 0;  ///< Bytes from one row to the next; 0 if the rows have no gaps.
+  bool has_alpha = false;  ///< Otherwise a fourth channel is ignored, as a camera's padding is.
+  /// In place of `pixels`, for 16 bits a channel. The recipe's depth says how many are used.
+  const std::uint16_t* deep_pixels = nullptr;
 };
 
 /// A decoded picture: 8-bit RGB, row by row.
@@ -26,8 +29,14 @@ struct Image {
   int width = 0;
   int height = 0;
   std::vector<std::uint8_t> pixels;
+  std::vector<std::uint16_t> deep_pixels;  ///< Too, if the file has 16 bits and a depth is given.
 
-  operator ImageView() const { return {pixels.data(), width, height}; }
+  operator ImageView() const {
+    return {.pixels = pixels.data(),
+            .width = width,
+            .height = height,
+            .deep_pixels = deep_pixels.empty() ? nullptr : deep_pixels.data()};
+  }
 };
 
 /// How a file becomes pixels. The defaults give what a person sees.
@@ -37,6 +46,8 @@ struct DecodeOptions {
 
   Orientation orientation = Orientation::exif;
   Transparency transparency = Transparency::white;  ///< The background, or `drop` to ignore alpha.
+  /// How many bits of a 16-bit picture are used. With 0, one that may have fewer is refused.
+  int depth = 0;
 
   bool operator==(const DecodeOptions&) const = default;
 };

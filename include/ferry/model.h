@@ -51,6 +51,7 @@ struct Options {
 
   std::optional<Recipe> recipe;     ///< In place of the model's own.
   std::vector<std::string> labels;  ///< In place of the recipe's.
+  Meaning meaning;                  ///< Likewise.
 };
 
 /// Why a model runs where it does, and what part of it does not.
@@ -64,6 +65,15 @@ struct Prediction {
   std::string label;  ///< Its name, or its number if the model has no labels.
   float probability = 0;
 };
+
+/// One of the numbers that a regression model gives, in its own units.
+struct Measurement {
+  int index = 0;
+  std::string label;  ///< Its name, or its number if the model has no labels.
+  double value = 0;
+};
+
+using Embedding = std::vector<float>;
 
 /// A loaded ONNX model. Any number of threads may use it at once. Copies share the weights.
 class Model {
@@ -82,7 +92,8 @@ class Model {
   /// Neither the inputs nor the outputs are copied. The outputs may outlive the model.
   Tensors run(const Tensors& inputs) const;
 
-  /// The `top` likeliest classes, best first. A file is decoded as the recipe says.
+  /// The `top` likeliest classes, best first, of a multi-label model too. A file is decoded as the
+  /// recipe says.
   std::vector<Prediction> classify(const ImageView& image, int top = 5) const;
   std::vector<Prediction> classify(const std::filesystem::path& picture, int top = 5) const;
 
@@ -95,6 +106,28 @@ class Model {
       std::initializer_list<std::filesystem::path> pictures, int top = 5) const {
     return classify(std::span(pictures.begin(), pictures.size()), top);
   }
+
+  /// Every label of a multi-label model whose own probability reaches `threshold`, best first.
+  std::vector<Prediction> multilabel(const ImageView& image, double threshold = 0.5) const;
+  std::vector<Prediction> multilabel(const std::filesystem::path& picture,
+                                     double threshold = 0.5) const;
+  std::vector<std::vector<Prediction>> multilabel(std::span<const ImageView> images,
+                                                  double threshold = 0.5) const;
+  std::vector<std::vector<Prediction>> multilabel(std::span<const std::filesystem::path> pictures,
+                                                  double threshold = 0.5) const;
+
+  /// A regression model's numbers, in its order.
+  std::vector<Measurement> regress(const ImageView& image) const;
+  std::vector<Measurement> regress(const std::filesystem::path& picture) const;
+  std::vector<std::vector<Measurement>> regress(std::span<const ImageView> images) const;
+  std::vector<std::vector<Measurement>> regress(
+      std::span<const std::filesystem::path> pictures) const;
+
+  /// A picture's vector, as the model gives it.
+  Embedding embed(const ImageView& image) const;
+  Embedding embed(const std::filesystem::path& picture) const;
+  std::vector<Embedding> embed(std::span<const ImageView> images) const;
+  std::vector<Embedding> embed(std::span<const std::filesystem::path> pictures) const;
 
   /// The objects in a picture, best first, with their masks if the model gives any.
   std::vector<Detection> detect(const ImageView& image, const DetectOptions& options = {}) const;

@@ -15,11 +15,18 @@ namespace ferry {
 /// How a picture becomes a model's input, and what the output means. A model carries it as JSON
 /// under the metadata key `ferry.recipe`; docs/recipe.md describes each field.
 struct Recipe {
+  /// With `arrays` the recipe says only what the outputs mean, and the model takes no picture.
+  enum class Input { picture, arrays };
+
+  /// Where the smaller of two rectangles lies in the larger.
+  enum class Anchor { center, top_left, top_right, bottom_left, bottom_right };
+
   struct Resize {
     enum class Rule {
       short_side,  ///< The short side becomes `size`; the long one at most `max_size`, if set.
       stretch,     ///< To `width` by `height`, whatever the aspect ratio.
       fit,         ///< The largest size within `width` by `height` that keeps the aspect ratio.
+      keep,        ///< The picture's own size, for `multiple` to round.
     };
     enum class Filter { nearest, bilinear, bicubic, area, lanczos };
     enum class Arithmetic {
@@ -28,8 +35,12 @@ struct Recipe {
       torch,        ///< On 8-bit tensors: torchvision.transforms.v2, and Hugging Face.
       torch_float,  ///< On float tensors, and on any tensor in torchvision.transforms (v1).
     };
-    /// How `short_side` rounds a picture that reaches `max_size`.
-    enum class Rounding { torchvision, detr };
+    /// How a side that follows from the aspect ratio is rounded. `torchvision` is the rule's own
+    /// way: down for `short_side`, and to the nearest for `fit`.
+    enum class Rounding { torchvision, detr, nearest, down };
+    /// A picture that the rule would scale the other way keeps its size.
+    enum class Direction { both, shrink, enlarge };
+    enum class MultipleRounding { nearest, down, up };
 
     Rule rule = Rule::short_side;
     int size = 0;
@@ -40,6 +51,9 @@ struct Recipe {
     bool antialias = true;  ///< Only torch has the choice: Pillow always does, OpenCV never.
     Arithmetic arithmetic = Arithmetic::pillow;
     Rounding rounding = Rounding::torchvision;
+    Direction direction = Direction::both;
+    int multiple = 0;  ///< If set, each side is then rounded to a multiple of it.
+    MultipleRounding multiple_rounding = MultipleRounding::nearest;
 
     bool operator==(const Resize&) const = default;
   };
@@ -56,26 +70,88 @@ struct Recipe {
     bool operator==(const Crop&) const = default;
   };
 
-  /// Puts the picture in the middle of a canvas of one grey level.
-  struct Letterbox {
+  /// The part of the picture that is resized. Where it passes the picture's edge, it is `fill`.
+  struct Window {
+    enum class Rule {
+      size,        ///< `width` by `height`.
+      short_side,  ///< The largest square within the picture.
+      long_side,   ///< The smallest square around it.
+    };
+
+    Rule rule = Rule::size;
     int width = 0;
+    int height = 0;
+    Anchor anchor = Anchor::center;
+    int x = 0;  ///< Moves it right from there.
+    int y = 0;
+    Crop::Rounding rounding = Crop::Rounding::even;
+    int fill = 0;
+
+    bool operator==(const Window&) const = default;
+  };
+
+  /// Puts the picture on a canvas of one grey level.
+  struct Letterbox {
+    static constexpr int mean_fill = -1;  ///< The canvas is 0 in the tensor, whatever the mean is.
+
+    int width = 0;  ///< With `height` 0 too, each side is padded to a multiple of `stride`.
     int height = 0;
     int fill = 114;
     int stride =
         0;  ///< If set, the canvas shrinks by as many multiples of it as the picture allows.
+    Anchor anchor = Anchor::center;
 
     bool operator==(const Letterbox&) const = default;
   };
 
-  enum class Color { rgb, bgr, grey };
+  enum class Color { rgb, bgr, grey, grey3 };
   enum class Layout { nchw, nhwc };
-  enum class Task { classify, detect, segment, embed };
+  enum class Task { classify, detect, segment, embed, multilabel, regress, raw };
+
+  /// What the scores are. `automatic` goes by the range that the graph proves for them.
+  enum class Scores { automatic, logits, probabilities, log_probabilities };
 
   /// The layout of a detector's outputs; docs/detection.md describes each.
-  enum class Head { automatic, detr, detr_sigmoid, rtdetr, yolov5, yolov8, rows, lists };
+  enum class Head {
+    automatic,
+    detr,
+    detr_sigmoid,
+    rtdetr,
+    yolov5,
+    yolov8,
+    rows,
+    lists,
+    ssd,
+    dense,
+    yolov7,
+    detection_output,
+    dets,
+  };
 
+  struct Boxes {
+    enum class Form { automatic, xyxy, yxyx, xywh, cxcywh };
+    enum class Units { automatic, pixels, fractions };  ///< Of the input tensor.
+
+    Form form = Form::automatic;
+    Units units = Units::automatic;
+
+    bool operator==(const Boxes&) const = default;
+  };
+
+  /// Which output holds what. One that is not named must be the only one that can.
+  struct Outputs {
+    std::string answer;  ///< The scores, the values, the embedding, or a detector's one table.
+    std::string boxes;
+    std::string classes;
+    std::string masks;
+
+    bool operator==(const Outputs&) const = default;
+  };
+
+  Input input = Input::picture;
   DecodeOptions decode;
   Color color = Color::rgb;
+  std::optional<Window> window;
   std::optional<Resize> resize;
   std::optional<Crop> crop;
   std::optional<Letterbox> letterbox;
@@ -88,12 +164,17 @@ struct Recipe {
   ElementType element_type = ElementType::float32;
 
   Task task = Task::classify;
-  Head head = Head::automatic;  ///< `automatic` tells it from the outputs' shapes.
+  Outputs outputs;
+  Scores scores = Scores::automatic;
+  Head head = Head::automatic;  ///< `automatic` is the only one that fits the shapes and values.
+  Boxes boxes;
   std::vector<std::string> labels;
 
-  /// The file that `load` read, which no step will write over. It is no part of the recipe's value.
+  /// What it was read from, which is no part of the recipe's value.
   struct Origin {
-    std::filesystem::path file;
+    std::filesystem::path file;  ///< No step will write over it.
+    int version = 0;
+    bool names_task = false;
 
     bool operator==(const Origin&) const { return true; }
   } origin;
@@ -104,6 +185,17 @@ struct Recipe {
   std::string to_json() const;
 
   bool operator==(const Recipe&) const = default;
+};
+
+/// What the caller says of a model's outputs, over what its recipe says: `--task` and its kin.
+struct Meaning {
+  std::optional<Recipe::Task> task;
+  std::string answer;
+  Recipe::Scores scores = Recipe::Scores::automatic;
+  Recipe::Head head = Recipe::Head::automatic;
+  Recipe::Boxes boxes;
+
+  bool operator==(const Meaning&) const = default;
 };
 
 /// The tensor that a model is fed for this picture, as a batch of one.

@@ -68,26 +68,33 @@ nb::object to_array(const Tensor& tensor) {
 
 nb::object to_array(Image image) {
   const auto kept = std::make_shared<Image>(std::move(image));
-  return to_array(
-      Tensor::view(ElementType::uint8, {kept->height, kept->width, 3}, kept->pixels.data(), kept));
+  const Shape shape = {kept->height, kept->width, 3};
+  return to_array(kept->deep_pixels.empty()
+                      ? Tensor::view(ElementType::uint8, shape, kept->pixels.data(), kept)
+                      : Tensor::view(ElementType::uint16, shape, kept->deep_pixels.data(), kept));
 }
 
 ImageView to_image_view(const Tensor& pixels) {
   const Shape& shape = pixels.shape();
   const std::int64_t channels = shape.size() == 2 ? 1 : shape.size() == 3 ? shape[2] : 0;
-  if (pixels.type() != ElementType::uint8 || (channels != 1 && channels != 3 && channels != 4) ||
+  const bool is_deep = pixels.type() == ElementType::uint16;
+  if ((pixels.type() != ElementType::uint8 && !is_deep) ||
+      (channels != 1 && channels != 3 && channels != 4) ||
       std::max(shape[0], shape[1]) > std::numeric_limits<int>::max()) {
     refuse(
-        "a picture is a uint8 array of shape [height,width] or [height,width,3 or 4], got {}; "
+        "a picture is a uint8 or uint16 array of shape [height,width] or [height,width,3 or 4], "
+        "got {}; "
         "pass RGB pixels, or give a preprocessed tensor to run",
         describe(pixels));
   }
   using enum PixelFormat;
-  return {pixels.values<std::uint8_t>().data(), static_cast<int>(shape[1]),
-          static_cast<int>(shape[0]),
-          channels == 1   ? grey
-          : channels == 3 ? rgb
-                          : rgba};
+  return {.pixels = is_deep ? nullptr : pixels.values<std::uint8_t>().data(),
+          .width = static_cast<int>(shape[1]),
+          .height = static_cast<int>(shape[0]),
+          .format = channels == 1   ? grey
+                    : channels == 3 ? rgb
+                                    : rgba,
+          .deep_pixels = is_deep ? pixels.values<std::uint16_t>().data() : nullptr};
 }
 
 }  // namespace ferry::python

@@ -9,7 +9,9 @@
 
 #include "arrays.h"
 #include "calls.h"
+#include "image/geometry.h"
 #include "passes/export/exported_model.h"
+#include "verify/labelling.h"
 #include "verify/other_scales.h"
 #include "verify/sources.h"
 
@@ -49,6 +51,27 @@ nb::list at_other_scales(const Arrays& inputs) {
   return all;
 }
 
+/// For x and then y, the tensor's size, the padding before the picture, the pixels that show it,
+/// and the places in the picture where those begin and end.
+nb::tuple axes_of(int width, int height, const Recipe& recipe) {
+  const auto tuple_of = [](const Axis& axis) {
+    const double before = std::max<double>(axis.offset, axis.to_tensor(0));
+    const double end = std::min<double>(axis.offset + axis.count, axis.to_tensor(axis.picture));
+    return nb::make_tuple(axis.size, before, end - before, axis.to_picture(before),
+                          axis.to_picture(end));
+  };
+  const Geometry geometry = geometry_of(width, height, recipe);
+  return nb::make_tuple(tuple_of(geometry.x), tuple_of(geometry.y));
+}
+
+using Paths = std::vector<std::filesystem::path>;
+
+bool has_one_class_each(const Paths& data, const Paths& tables, std::vector<std::string> names,
+                        std::size_t count) {
+  return verification::has_one_class_each(
+      {data.begin(), data.end()}, {tables.begin(), tables.end()}, {std::move(names), count});
+}
+
 }  // namespace
 
 void bind_export(nb::module_& module) {
@@ -72,9 +95,12 @@ void bind_export(nb::module_& module) {
                        bool is_real) { model.coverage().add(to_tensors(outputs), is_real); })
       .def("blank_outputs", [](ExportedModel& model) { return model.coverage().blank_outputs(); })
       .def("why_empty", [](ExportedModel& model) { return model.coverage().why_empty(); })
+      .def("settle_recipe", &ExportedModel::settle_recipe, without_gil)
       .def("make_right_by_default", &ExportedModel::make_right_by_default, without_gil)
       .def("write", &ExportedModel::write, without_gil);
   module.def("at_other_scales", &at_other_scales);
+  module.def("geometry_of", &axes_of);
+  module.def("has_one_class_each", &has_one_class_each);
 }
 
 }  // namespace ferry::python

@@ -18,7 +18,9 @@
 #include "deploy.h"
 #include "export.h"
 #include "ferry/ferry.h"
+#include "image/recipe.h"
 #include "reports.h"
+#include "runtime/model_recipe.h"
 #include "runtime/providers.h"
 #include "runtime/providers/discovery.h"
 #include "simplify.h"
@@ -49,6 +51,9 @@ class Picture {
       fs::path path;
       if (!nb::try_cast(value, path)) refuse("{} is not a valid path", nb::repr(value).c_str());
       source_ = path;
+    } else if (nb::hasattr(value, "rgba")) {
+      source_ = to_tensor(value.attr("rgba"));
+      has_alpha_ = true;
     } else {
       source_ = to_tensor(value);
     }
@@ -56,7 +61,11 @@ class Picture {
 
   /// The view is of the caller's array, or of `decoded`.
   ImageView view(const DecodeOptions& options, Image& decoded) const {
-    if (const auto* pixels = std::get_if<Tensor>(&source_)) return to_image_view(*pixels);
+    if (const auto* pixels = std::get_if<Tensor>(&source_)) {
+      ImageView view = to_image_view(*pixels);
+      view.has_alpha = has_alpha_;
+      return view;
+    }
     const auto* path = std::get_if<fs::path>(&source_);
     decoded = path ? read_image(*path, options)
                    : decode_image(bytes_of(std::get<nb::bytes>(source_)), options);
@@ -65,6 +74,7 @@ class Picture {
 
  private:
   std::variant<Tensor, fs::path, nb::bytes> source_;
+  bool has_alpha_ = false;
 };
 
 DecodeOptions decode_options(const std::optional<Recipe>& recipe) {
@@ -99,6 +109,26 @@ auto on_pictures(const Model& model, const nb::list& values, Action action) {
 
 std::vector<std::vector<Prediction>> classify(const Model& model, const nb::list& values, int top) {
   return on_pictures(model, values, [&](auto views) { return model.classify(views, top); });
+}
+
+std::vector<std::vector<Prediction>> multilabel(const Model& model, const nb::list& values,
+                                                double threshold) {
+  return on_pictures(model, values, [&](auto views) { return model.multilabel(views, threshold); });
+}
+
+std::vector<std::vector<Measurement>> regress(const Model& model, const nb::list& values) {
+  return on_pictures(model, values, [&](auto views) { return model.regress(views); });
+}
+
+nb::list embed(const Model& model, const nb::list& values) {
+  nb::list rows;
+  for (Embedding& row :
+       on_pictures(model, values, [&](auto views) { return model.embed(views); })) {
+    const auto kept = std::make_shared<Embedding>(std::move(row));
+    rows.append(
+        to_array(Tensor::view(ElementType::float32, {std::ssize(*kept)}, kept->data(), kept)));
+  }
+  return rows;
 }
 
 nb::tuple tuple_of(const Box& box) { return nb::make_tuple(box.x0, box.y0, box.x1, box.y1); }
@@ -193,7 +223,19 @@ void bind_pictures(nb::module_& module) {
   nb::class_<Recipe>(module, "Recipe")
       .def_static("load", [](const fs::path& name) { return Recipe::load(name); })
       .def_static("from_json", &Recipe::from_json)
-      .def("to_json", &Recipe::to_json);
+      .def("to_json", &Recipe::to_json)
+      .def_prop_ro("states_task", &states_task);
+  nb::class_<Meaning>(module, "Meaning")
+      .def("__init__",
+           [](Meaning* self, std::string_view task, std::string_view head, std::string_view scores,
+              std::string answer) {
+             Meaning meaning = parse_meaning(task, head, scores);
+             meaning.answer = std::move(answer);
+             new (self) Meaning(std::move(meaning));
+           })
+      .def("applied_to", [](const Meaning& meaning, const Recipe& recipe) {
+        return *find_recipe({}, {.recipe = recipe, .meaning = meaning});
+      });
 }
 
 void bind_options(nb::module_& module) {
@@ -222,6 +264,7 @@ void bind_options(nb::module_& module) {
       .def_rw("log_level", &Options::log_level)
       .def_rw("profile", &Options::profile)
       .def_rw("labels", &Options::labels)
+      .def_rw("meaning", &Options::meaning)
       .def_rw("recipe", &Options::recipe);
 }
 
@@ -235,6 +278,10 @@ void bind_model(nb::module_& module) {
       .def_ro("index", &Prediction::index)
       .def_ro("label", &Prediction::label)
       .def_ro("probability", &Prediction::probability);
+  nb::class_<Measurement>(module, "Measurement")
+      .def_ro("index", &Measurement::index)
+      .def_ro("label", &Measurement::label)
+      .def_ro("value", &Measurement::value);
   nb::class_<Model>(module, "Model")
       .def(nb::init<const fs::path&, const Options&>(), nb::call_guard<nb::gil_scoped_release>())
       .def_static("from_memory",
@@ -260,6 +307,9 @@ void bind_model(nb::module_& module) {
                    })
       .def("run", &run)
       .def("classify", &classify)
+      .def("multilabel", &multilabel)
+      .def("regress", &regress)
+      .def("embed", &embed)
       .def("detect", &detect, nb::arg("pictures"), nb::arg("threshold").none(),
            nb::arg("iou").none(), nb::arg("top"))
       .def("segment", &segment, nb::arg("pictures"), nb::arg("threshold").none(),

@@ -35,7 +35,9 @@ void bind_accuracy_options(nb::module_& module) {
            [](AccuracyOptions& options, const std::map<std::string, nb::object>& arrays) {
              options.samples.push_back(to_tensors(arrays));
            })
-      .def_rw("recipe", &AccuracyOptions::recipe);
+      .def_rw("recipe", &AccuracyOptions::recipe)
+      .def_rw("meaning", &AccuracyOptions::meaning)
+      .def_rw("max_error", &AccuracyOptions::max_error);
 }
 
 /// Binds the function, and the options that every step has.

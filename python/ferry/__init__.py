@@ -7,9 +7,9 @@ from ferry._deploy import DeployReport, deploy
 from ferry._export import ExportReport, export
 from ferry._found import Detection, Segment, Segmentation
 from ferry._inspect import InspectReport, inspect
-from ferry._model import Model, Placement, Prediction, TensorInfo
+from ferry._model import Measurement, Model, Placement, Prediction, TensorInfo
 from ferry._optimize import OptimizeReport, optimize
-from ferry._pictures import preprocess, read_image
+from ferry._pictures import WithAlpha, preprocess, read_image
 from ferry._prune import PruneReport, prune
 from ferry._quantize import QuantizeReport, quantize
 from ferry._register import register
@@ -26,6 +26,7 @@ __all__ = [
     "Error",
     "ExportReport",
     "InspectReport",
+    "Measurement",
     "Model",
     "OptimizeReport",
     "Placement",
@@ -37,6 +38,7 @@ __all__ = [
     "SimplifyReport",
     "TensorInfo",
     "VerifyReport",
+    "WithAlpha",
     "__version__",
     "bundle",
     "convert",

@@ -42,6 +42,8 @@ def accuracy_options(
     labels: FilePath | Sequence[FilePath],
     recipe: RecipeSource | None,
     max_drop: float,
+    meaning: _core.Meaning,
+    max_error: float | None,
 ) -> _core.AccuracyOptions:
     options = _core.AccuracyOptions()
     paths, samples = split_data(data)
@@ -50,6 +52,8 @@ def accuracy_options(
         options.add_sample(sample)
     options.recipe = recipe_of(recipe)
     options.max_drop = max_drop
+    options.meaning = meaning
+    options.max_error = max_error
     return options
 
 

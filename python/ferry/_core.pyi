@@ -28,6 +28,18 @@ class Recipe:
     @staticmethod
     def from_json(json: str, /) -> Recipe: ...
     def to_json(self) -> str: ...
+    states_task: bool
+
+class Meaning:
+    def __init__(self, task: str, head: str, scores: str, answer: str, /) -> None: ...
+    def applied_to(self, recipe: Recipe, /) -> Recipe: ...
+
+_Axis = tuple[int, float, float, float, float]
+
+def geometry_of(width: int, height: int, recipe: Recipe, /) -> tuple[_Axis, _Axis]: ...
+def has_one_class_each(
+    data: Sequence[_Path], tables: Sequence[_Path], names: Sequence[str], count: int, /
+) -> bool: ...
 
 _Arrays = dict[str, NDArray[Any]]
 
@@ -43,6 +55,7 @@ class ExportedModel:
     def compare(
         self, output: str, inputs: _Arrays, expected: NDArray[Any], actual: NDArray[Any], /
     ) -> tuple[str, float]: ...
+    def settle_recipe(self, name: str, /) -> str: ...
     def is_decided(self, output: str, /) -> bool: ...
     def cover(self, outputs: _Arrays, is_real: bool, /) -> None: ...
     def blank_outputs(self) -> set[str]: ...
@@ -119,6 +132,7 @@ class Options:
     log_level: LogLevel
     profile: Path
     labels: list[str]
+    meaning: Meaning
     recipe: Recipe | None
 
 class TensorInfo:
@@ -132,6 +146,11 @@ class Prediction:
     label: str
     probability: float
 
+class Measurement:
+    index: int
+    label: str
+    value: float
+
 class Model:
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
@@ -144,6 +163,11 @@ class Model:
     def from_memory(contents: bytes, options: Options, /) -> Model: ...
     def run(self, inputs: Mapping[str, ArrayLike], /) -> dict[str, NDArray[Any]]: ...
     def classify(self, pictures: list[_Picture], top: int, /) -> list[list[Prediction]]: ...
+    def multilabel(
+        self, pictures: list[_Picture], threshold: float, /
+    ) -> list[list[Prediction]]: ...
+    def regress(self, pictures: list[_Picture], /) -> list[list[Measurement]]: ...
+    def embed(self, pictures: list[_Picture], /) -> list[NDArray[np.float32]]: ...
     def detect(
         self, pictures: list[_Picture], threshold: float | None, iou: float | None, top: int
     ) -> list[list[tuple[Any, ...]]]: ...
@@ -182,6 +206,8 @@ def simplify_bytes(
 
 class AccuracyOptions:
     max_drop: float
+    max_error: float | None
+    meaning: Meaning
     recipe: Recipe | None
     def set_files(
         self, data: Sequence[_Path], test_data: Sequence[_Path], labels: Sequence[_Path], /

@@ -15,7 +15,7 @@ from ferry import _core
 from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments, split_data, words
 from ferry._export import run as run_export
 from ferry._export.request import Request
-from ferry._pictures import FilePath, RecipeSource
+from ferry._pictures import FilePath, RecipeSource, Task, meaning_of
 from ferry._report import Report
 
 
@@ -53,12 +53,19 @@ def deploy(
     *,
     example: Any = None,
     checkpoint: FilePath | None = None,
+    weights: str | None = None,
     transform: Any = None,
+    depth: int | None = None,
     data: Data | Sequence[Data] = (),
     test_data: FilePath | Sequence[FilePath] = (),
     labels: FilePath | Sequence[FilePath] = (),
     recipe: RecipeSource | None = None,
+    task: Task | None = None,
+    answer: str | None = None,
+    scores: str | None = None,
+    head: str | None = None,
     max_drop: float = 1,
+    max_error: float | None = None,
     shapes: Shapes | None = None,
     opset: int | None = None,
     target: Literal["aarch64", "x86_64", "ncnn", "tensorrt", "openvino"] | None = None,
@@ -76,7 +83,7 @@ def deploy(
 
     Args:
         model: An ONNX file, or anything that `ferry.export` takes, with its `example`,
-            `checkpoint` and `transform`.
+            `checkpoint`, `weights`, `transform` and `depth`.
         folder: Where to write. Files in it that deploy did not write are never touched.
         data: Paths, or dicts of arrays by input, to calibrate and judge on.
         labels: The class names in class order; or a file of them, a CSV file of each picture's
@@ -102,12 +109,20 @@ def deploy(
     is_named = isinstance(model, str | PathLike)
     with tempfile.TemporaryDirectory(prefix="ferry-") as scratch:
         files = _label_files(labels, Path(scratch))
-        options.accuracy = accuracy_options(data, test_data, files, recipe, max_drop)
+        options.accuracy = accuracy_options(
+            data,
+            test_data,
+            files,
+            recipe,
+            max_drop,
+            meaning_of(task, head, answer, scores),
+            max_error,
+        )
         if is_named and _core.is_onnx_file(model):
-            if any(each is not None for each in (example, checkpoint, transform)):
+            if any(each is not None for each in (example, checkpoint, weights, transform, depth)):
                 raise _core.Error(
-                    f"{model}: is an ONNX file, and example, checkpoint and transform are for "
-                    "PyTorch models; give its preprocessing as the recipe"
+                    f"{model}: is an ONNX file, and example, checkpoint, weights, transform and "
+                    "depth are for PyTorch models; give its preprocessing as the recipe"
                 )
             encoded, text = _core.deploy_file(model, folder, options)
         else:
@@ -117,7 +132,14 @@ def deploy(
                 output=Path(scratch, "exported.onnx"),
                 example=example,
                 checkpoint=checkpoint,
+                weights=weights,
                 transform=transform,
+                depth=depth,
+                task=task,
+                answer=answer,
+                scores=scores,
+                head=head,
+                label_tables=[file for file in files if _core.is_label_table(file)],
                 labels=next((file for file in files if not _core.is_label_table(file)), None),
                 recipe=dict(recipe) if isinstance(recipe, Mapping) else recipe,
                 opset=opset,

@@ -10,11 +10,21 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ferry import _core
 from ferry._found import Detection, Segment, Segmentation
-from ferry._pictures import FileBytes, FilePath, Picture, RecipeSource, plain_picture, recipe_of
+from ferry._pictures import (
+    FileBytes,
+    FilePath,
+    Picture,
+    RecipeSource,
+    Task,
+    meaning_of,
+    plain_picture,
+    recipe_of,
+)
 
 # Of a long list, this many are held decoded at once, unless the model has a fixed batch.
 _PICTURES_AT_ONCE = 8
@@ -39,6 +49,15 @@ class Prediction:
     index: int
     label: str
     probability: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One of a regression model's numbers, with its place and its name (or place, without labels)."""
+
+    index: int
+    label: str
+    value: float
 
 
 @dataclass(frozen=True)
@@ -68,6 +87,10 @@ class Model:
         profile: Where a trace of every run goes, in Chrome's format, when the model is deleted.
         recipe: A dict, a preset's name or a JSON file, in place of the model's own.
         labels: The class names, or a file of them, in place of the recipe's.
+        task: What the outputs mean, in place of what the recipe says.
+        answer: The output that holds the answer, if several could.
+        scores: "logits", "probabilities" or "log_probabilities", if the graph does not show which.
+        head: A detector's layout, its boxes' form, or their units, as in "lists,yxyx,fractions".
     """
 
     def __init__(
@@ -87,6 +110,10 @@ class Model:
         profile: FilePath | None = None,
         recipe: RecipeSource | None = None,
         labels: Sequence[str] | FilePath | None = None,
+        task: Task | None = None,
+        answer: str | None = None,
+        scores: str | None = None,
+        head: str | None = None,
     ) -> None:
         options = _core.Options()
         options.provider = fspath(provider)
@@ -102,6 +129,7 @@ class Model:
         if profile is not None:
             options.profile = Path(profile)
         options.recipe = recipe_of(recipe)
+        options.meaning = meaning_of(task, head, answer, scores)
         if isinstance(labels, str | PathLike):
             options.labels = _core.read_labels(labels)
         elif labels is not None:
@@ -156,14 +184,43 @@ class Model:
     def classify(self, pictures: Any, top: int = 5) -> list[Prediction] | list[list[Prediction]]:
         """The `top` likeliest classes, best first; for a list of pictures, a list of those.
 
-        A picture is a path, a file's bytes, a PIL image, or a uint8 array of RGB, RGBA or grey.
+        A picture is a path, a file's bytes, a PIL image, or an array of RGB or grey pixels. A
+        fourth channel is ignored, unless the array is given as `ferry.WithAlpha(array)`.
         """
+        return self._for_each(
+            pictures, lambda group: _predictions(self._model.classify(group, top))
+        )
 
-        def classify_group(group: list[Any]) -> list[list[Prediction]]:
-            rows = self._model.classify(group, top)
-            return [[Prediction(p.index, p.label, p.probability) for p in row] for row in rows]
+    @overload
+    def multilabel(self, pictures: Picture, threshold: float = 0.5) -> list[Prediction]: ...
+    @overload
+    def multilabel(
+        self, pictures: list[Any] | tuple[Picture, ...], threshold: float = 0.5
+    ) -> list[list[Prediction]]: ...
+    def multilabel(
+        self, pictures: Any, threshold: float = 0.5
+    ) -> list[Prediction] | list[list[Prediction]]:
+        """Every label whose own probability reaches `threshold`, best first; or a list of those."""
+        return self._for_each(
+            pictures, lambda group: _predictions(self._model.multilabel(group, threshold))
+        )
 
-        return self._for_each(pictures, classify_group)
+    @overload
+    def regress(self, pictures: Picture) -> list[Measurement]: ...
+    @overload
+    def regress(self, pictures: list[Any] | tuple[Picture, ...]) -> list[list[Measurement]]: ...
+    def regress(self, pictures: Any) -> list[Measurement] | list[list[Measurement]]:
+        """The model's numbers for a picture, in its order; for a list of pictures, a list of those."""
+
+        def regress_group(group: list[Any]) -> list[list[Measurement]]:
+            rows = self._model.regress(group)
+            return [[Measurement(m.index, m.label, m.value) for m in row] for row in rows]
+
+        return self._for_each(pictures, regress_group)
+
+    def embed(self, pictures: Picture | list[Any] | tuple[Picture, ...]) -> NDArray[np.float32]:
+        """A picture's vector; for a list of pictures, a matrix with a row for each."""
+        return np.asarray(self._for_each(pictures, self._model.embed), np.float32)
 
     @overload
     def detect(
@@ -261,6 +318,10 @@ class Model:
     def _group_size(self) -> int:
         shapes = [info.shape for info in self._model.inputs if len(info.shape or ()) == 4]
         return shapes[0][0] if shapes and shapes[0] and shapes[0][0] > 0 else _PICTURES_AT_ONCE
+
+
+def _predictions(rows: list[list[_core.Prediction]]) -> list[list[Prediction]]:
+    return [[Prediction(p.index, p.label, p.probability) for p in row] for row in rows]
 
 
 def _choose(choices: type[_Choice], word: str, option: str) -> _Choice:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments, words
-from ferry._pictures import FilePath, RecipeSource
+from ferry._pictures import FilePath, RecipeSource, Task, meaning_of
 from ferry._report import CheckedReport, unless_declined
 
 
@@ -44,7 +44,12 @@ def optimize(
     test_data: FilePath | Sequence[FilePath] = (),
     labels: FilePath | Sequence[FilePath] = (),
     recipe: RecipeSource | None = None,
+    task: Task | None = None,
+    answer: str | None = None,
+    scores: str | None = None,
+    head: str | None = None,
     max_drop: float = 1,
+    max_error: float | None = None,
     shapes: Shapes | None = None,
     force: bool = False,
     provider: str = "auto",
@@ -61,7 +66,9 @@ def optimize(
     options.level = level or ""
     options.fp16 = bool(fp16)
     options.keep_float = words(keep_float)
-    options.accuracy = accuracy_options(data, test_data, labels, recipe, max_drop)
+    options.accuracy = accuracy_options(
+        data, test_data, labels, recipe, max_drop, meaning_of(task, head, answer, scores), max_error
+    )
     options.shapes = shape_arguments(shapes)
     options.force = bool(force)
     options.provider = provider

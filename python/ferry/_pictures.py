@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,16 +19,25 @@ if TYPE_CHECKING:
 
 FilePath: TypeAlias = str | PathLike[str]
 FileBytes: TypeAlias = bytes | bytearray | memoryview
-Picture: TypeAlias = "FilePath | FileBytes | NDArray[np.uint8] | Image"
+Picture: TypeAlias = (
+    "FilePath | FileBytes | NDArray[np.uint8] | NDArray[np.uint16] | WithAlpha | Image"
+)
 RecipeSource: TypeAlias = Mapping[str, Any] | FilePath
+Task: TypeAlias = Literal["classify", "multilabel", "regress", "embed", "detect", "segment", "raw"]
 
 
-def read_image(
-    source: FilePath | FileBytes, recipe: RecipeSource | None = None
-) -> NDArray[np.uint8]:
+@dataclass(frozen=True, eq=False)
+class WithAlpha:
+    """Pixels of shape (height, width, 4) whose fourth channel is alpha, and not padding."""
+
+    rgba: NDArray[np.uint8] | NDArray[np.uint16]
+
+
+def read_image(source: FilePath | FileBytes, recipe: RecipeSource | None = None) -> NDArray[Any]:
     """Decodes a file, or a file's bytes, to RGB pixels of shape (height, width, 3).
 
-    The picture is as a person sees it, or else as `recipe` says that it was in training.
+    The picture is as a person sees it, or else as `recipe` says that it was in training. It is
+    uint8, or uint16 if the file has 16 bits and the recipe a depth.
     """
     if not isinstance(source, str | PathLike | FileBytes):
         raise _core.Error(f"expected a path or a file's bytes, got {type(source).__name__}")
@@ -46,6 +56,12 @@ def preprocess(picture: Picture, recipe: RecipeSource) -> NDArray[Any]:
 
 def recipe_of(recipe: RecipeSource | None) -> _core.Recipe | None:
     return None if recipe is None else _required(recipe)
+
+
+def meaning_of(
+    task: str | None, head: str | None = None, answer: str | None = None, scores: str | None = None
+) -> _core.Meaning:
+    return _core.Meaning(task or "", head or "", scores or "", answer or "")
 
 
 def recipe_json(recipe: RecipeSource | None) -> str:
@@ -71,17 +87,18 @@ def plain_picture(picture: Any, recipe: Mapping[str, Any]) -> Any:
     return picture
 
 
-def _pixels_of(image: Image, *, upright: bool) -> NDArray[np.uint8]:
+def _pixels_of(image: Image, *, upright: bool) -> NDArray[Any] | WithAlpha:
     """Gives the pixels that the image's file would. Alpha is kept, for the recipe to deal with."""
     from PIL import ExifTags, ImageOps
 
     if upright and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):
-        return np.rint(np.asarray(image) / 257).astype(np.uint8)
+        return np.asarray(image)
     if image.mode in ("I", "F"):
         raise _core.Error(
             f"a PIL image of mode {image.mode} has no fixed range; scale it to 8 bits first"
         )
     mode = "RGBA" if image.has_transparency_data else "RGB"
-    return np.asarray(image if image.mode == mode else image.convert(mode))
+    pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+    return WithAlpha(pixels) if mode == "RGBA" else pixels

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments
-from ferry._pictures import FilePath, RecipeSource
+from ferry._pictures import FilePath, RecipeSource, Task, meaning_of
 from ferry._report import Report, unless_declined
 
 
@@ -40,7 +40,12 @@ def prune(
     test_data: FilePath | Sequence[FilePath] = (),
     labels: FilePath | Sequence[FilePath] = (),
     recipe: RecipeSource | None = None,
+    task: Task | None = None,
+    answer: str | None = None,
+    scores: str | None = None,
+    head: str | None = None,
     max_drop: float = 1,
+    max_error: float | None = None,
     measure: Literal["time", "flops"] = "time",
     curve_points: int = 3,
     shapes: Shapes | None = None,
@@ -55,7 +60,9 @@ def prune(
     is out of reach.
     """
     options = _core.PruneOptions()
-    options.accuracy = accuracy_options(data, test_data, labels, recipe, max_drop)
+    options.accuracy = accuracy_options(
+        data, test_data, labels, recipe, max_drop, meaning_of(task, head, answer, scores), max_error
+    )
     options.speedup = speedup
     options.measure = measure
     options.curve_points = curve_points

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ferry import _core
 from ferry._arguments import Data, Shapes, accuracy_options, shape_arguments, words
-from ferry._pictures import FilePath, RecipeSource
+from ferry._pictures import FilePath, RecipeSource, Task, meaning_of
 from ferry._report import Report, unless_declined
 
 
@@ -41,7 +41,12 @@ def quantize(
     test_data: FilePath | Sequence[FilePath] = (),
     labels: FilePath | Sequence[FilePath] = (),
     recipe: RecipeSource | None = None,
+    task: Task | None = None,
+    answer: str | None = None,
+    scores: str | None = None,
+    head: str | None = None,
     max_drop: float = 1,
+    max_error: float | None = None,
     mode: Literal["auto", "static", "dynamic"] = "auto",
     target: Literal["x86_64", "aarch64", "openvino", "tensorrt", "ncnn"] | None = None,
     ranges: Literal["least-error", "min-max", "percentile", "entropy"] = "least-error",
@@ -60,7 +65,9 @@ def quantize(
     Raises DeclinedError if the result is slower here or past the budget, unless `force`.
     """
     options = _core.QuantizeOptions()
-    options.accuracy = accuracy_options(data, test_data, labels, recipe, max_drop)
+    options.accuracy = accuracy_options(
+        data, test_data, labels, recipe, max_drop, meaning_of(task, head, answer, scores), max_error
+    )
     options.mode = mode
     options.target = target or ""
     options.ranges = ranges

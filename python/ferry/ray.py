@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ except ImportError as error:
 __all__ = ["Predictor", "predict"]
 
 _PHOTOS_IN_A_BLOCK = 64
+_IN_THE_RECIPE = ("labels", "task", "answer", "scores", "head")
 
 
 def _list_of(**fields: Any) -> Any:
@@ -34,9 +36,26 @@ def _list_of(**fields: Any) -> Any:
 # By the recipe's task. Types are stated, or a block of bad photos would have a schema of its own.
 _COLUMNS = {
     "classify": ("top", _list_of(probability=pa.float32())),
+    "multilabel": ("top", _list_of(probability=pa.float32())),
+    "regress": (
+        "values",
+        pa.list_(pa.struct({"index": pa.int32(), "label": pa.string(), "value": pa.float64()})),
+    ),
     "detect": ("detections", _list_of(score=pa.float32(), box=pa.list_(pa.float32()))),
     "segment": ("segments", _list_of(pixels=pa.int64(), box=pa.list_(pa.float32()))),
     "embed": ("embedding", pa.list_(pa.float32())),
+    "raw": (
+        "outputs",
+        pa.list_(
+            pa.struct(
+                {
+                    "name": pa.string(),
+                    "shape": pa.list_(pa.int64()),
+                    "values": pa.list_(pa.float64()),
+                }
+            )
+        ),
+    ),
 }
 
 
@@ -60,7 +79,8 @@ def predict(
         options: Those of `Predictor`.
     """
     source, options["recipe"] = _check_on_driver(model, options)
-    options.pop("labels", None)  # They are in the recipe now, so the workers need no file.
+    for stated in _IN_THE_RECIPE:  # So the workers need no file.
+        options.pop(stated, None)
     if not ray.is_initialized():  # What follows starts it.
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     dataset = photos if isinstance(photos, ray.data.Dataset) else _list_photos(photos)
@@ -102,12 +122,12 @@ class Predictor:
         self.threads: int = options.pop("threads", None) or _cpus_of_actor()
         source = ray.get(model) if isinstance(model, ray.ObjectRef) else model
         self._model = Model(source, threads=self.threads, **options)
-        if (recipe := self._model.recipe) is None:
+        if (recipe := self._model.recipe) is None or recipe.get("input") == "arrays":
             raise _core.Error(
                 'the model has no recipe for pictures; give one, as in recipe="imagenet"'
             )
         self._recipe = recipe
-        self._task = recipe.get("task", "classify")
+        self._task = recipe["task"]
         self._top: dict[str, Any] = {} if top is None else {"top": top}
         self._threshold = threshold
         self._finding: dict[str, Any] = {"threshold": threshold, "iou": iou, **self._top}
@@ -153,6 +173,13 @@ class Predictor:
                 ]
                 for row in model.classify(photos, **self._top)
             ]
+        if self._task == "multilabel":
+            rows = model.multilabel(photos, 0.5 if threshold is None else threshold)
+            return [list(map(astuple, row[: self._top.get("top")])) for row in rows]
+        if self._task == "regress":
+            return [list(map(astuple, row)) for row in model.regress(photos)]
+        if self._task == "embed":
+            return list(model.embed(photos))
         if self._task == "detect":
             return [
                 [(each.index, each.label, each.score, list(each.box)) for each in row]
@@ -163,16 +190,19 @@ class Predictor:
                 [(each.index, each.label, each.pixels, list(each.box)) for each in row.segments]
                 for row in (model.segment(p, **self._finding) for p in photos)
             ]
-        return [self._embed(photo) for photo in photos]
+        return [self._outputs(photo) for photo in photos]
 
-    def _embed(self, photo: Any) -> Any:
+    def _outputs(self, photo: Any) -> Any:
         """A fixed batch is filled with copies of the photo."""
         wanted, picture = self._model.inputs[0], preprocess(photo, self._recipe)
         shape = wanted.shape or (None,)
         copies = shape[0] if len(shape) == 4 and isinstance(shape[0], int) else 1
         batch = picture[0] if len(shape) == 3 else picture.repeat(copies, axis=0)
-        output = next(iter(self._model.run({wanted.name: batch}).values()))
-        return (output[0] if output.shape[:1] == (copies,) else output).astype(np.float32).ravel()
+        rows = []
+        for name, output in self._model.run({wanted.name: batch}).items():
+            own = output[:1] if output.shape[:1] == (copies,) else output
+            rows.append((name, list(own.shape), own.astype(np.float64).ravel()))
+        return rows
 
 
 def _cpus_of_actor() -> int:
@@ -188,7 +218,7 @@ def _check_on_driver(model: FilePath, options: dict[str, Any]) -> tuple[Any, dic
     known = {*inspect.signature(Model).parameters, *own} - {"source"}
     if unknown := sorted(options.keys() - known):
         raise _core.Error(f"there is no option {unknown[0]}; there are {', '.join(sorted(known))}")
-    kept = {key: options[key] for key in ("recipe", "labels", *own) if key in options}
+    kept = {key: options[key] for key in ("recipe", *_IN_THE_RECIPE, *own) if key in options}
     source: Any
     try:
         source = Path(model).read_bytes()

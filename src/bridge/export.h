@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "ferry/recipe.h"
+
 namespace ferry {
 
 /// The arguments of Python's `ferry.export`; see docs/export.md. What is empty or 0 is not given.
@@ -10,9 +12,13 @@ struct ExportRequest {
   std::string source;
   std::string output;
   std::string checkpoint;
+  std::string weights;
   std::string transform;
+  int depth = 0;
   std::string labels;
+  std::vector<std::string> label_tables;  ///< Of each picture's class, as a proof of the task.
   std::string recipe;
+  Meaning meaning;
   int opset = 0;
   std::vector<std::string> shapes;
   std::vector<std::string> input_names;

@@ -14,10 +14,10 @@
 #include "graph/onnx/io.h"
 #include "runtime/exact_int8.h"
 #include "runtime/ort.h"
-#include "runtime/picture_feeder.h"
 #include "runtime/self_test/self_test.h"
 #include "runtime/session.h"
 #include "verify/sources.h"
+#include "verify/stored_recipe.h"
 #include "verify/tolerance.h"
 
 namespace ferry {
@@ -69,9 +69,8 @@ class Bundler {
   void add_model() {
     ModelHeader header = file_.header();
     if (options_.recipe) {
-      const PictureFeeder suits_the_model(header, *options_.recipe);
-      module_.info.set_metadata("ferry.recipe", options_.recipe->to_json());
-      header.metadata["ferry.recipe"] = module_.info.metadata.back().second;
+      verification::store_recipe(module_, header.name, {.recipe = options_.recipe});
+      header.metadata = {module_.info.metadata.begin(), module_.info.metadata.end()};
     }
     if (options_.recipe || !header.external_files.empty()) {
       graph::write_onnx(module_, at("model.onnx"));

@@ -24,8 +24,10 @@
 #include "passes/prune/prune.h"
 #include "runtime/bench/timing.h"
 #include "runtime/model_file.h"
+#include "runtime/model_recipe.h"
 #include "runtime/ort.h"
 #include "verify/sources.h"
+#include "verify/stored_recipe.h"
 #include "verify/tolerance.h"
 
 namespace ferry::deployment {
@@ -74,7 +76,7 @@ class Deployment {
     verification::protect_model(writer, file, original);
     Destination(report_.folder).check_unprotected(writer);
     report_.source_bytes = ModelFile(file).byte_size();
-    const graph::Module simplified = *take("simplifying", [&] {
+    graph::Module simplified = *take("simplifying", [&] {
       return simplify_step(std::move(original), report_.source, options_);
     });
     options_.accuracy.recipe.reset();  // The model has it now, with its labels.
@@ -125,11 +127,18 @@ class Deployment {
         Form{precision_of(module), file, bytes, is_fused, is_pruned, providers_to_try(options_)});
   }
 
-  void compete(const graph::Module& simplified) {
+  void compete(graph::Module& simplified) {
     announce("running the model on the data");
     const verification::Judge judge(simplified, options_.accuracy, options_.threads,
                                     report_.source);
     std::ranges::copy(judge.warnings(), std::back_inserter(report_.warnings));
+    if (!judge.names_from_data().empty()) {
+      verification::store_recipe(
+          simplified, report_.source,
+          {.labels = judge.names_from_data(), .meaning = {.task = judge.task()}});
+      forms_.clear();
+      add_form(simplified);
+    }
     if (!judge.unchecked().empty()) {
       report_.warnings.push_back("accuracy was not judged, since " + judge.unchecked());
     }
@@ -304,7 +313,11 @@ class Deployment {
     report_.files.assign(names.begin(), names.end());
     write_file(made_ / "report.json",
                {as_bytes(to_json_text(report_, /*is_indented=*/true) + "\n")});
-    write_file(made_ / "report.html", {as_bytes(to_html(report_, options_.include_samples))});
+    std::optional<DecodeOptions> thumbnails;
+    if (options_.include_samples) {
+      thumbnails = picture_recipe(read_header(made_ / "model.onnx"), {}).value_or(Recipe()).decode;
+    }
+    write_file(made_ / "report.html", {as_bytes(to_html(report_, thumbnails))});
     destination.publish(made_, spared);
     return std::move(report_);
   }
@@ -369,9 +382,11 @@ DeployReport deploy(const std::string& source, const std::filesystem::path& fold
   check_request(folder, options);
   Deployment deployment(source, folder, options);
   if (!is_onnx_file(source)) return deployment.export_and_run();
-  if (!options.checkpoint.empty() || !options.transform.empty()) {
+  if (!options.checkpoint.empty() || !options.transform.empty() || !options.weights.empty() ||
+      options.depth != 0) {
     refuse(
-        "{}: is an ONNX file, and --checkpoint and --transform are for PyTorch models; give its "
+        "{}: is an ONNX file, and --checkpoint, --weights, --transform and --depth are for PyTorch "
+        "models; give its "
         "preprocessing with --recipe",
         source);
   }

@@ -30,7 +30,7 @@ std::string cmake_literal(std::string_view text) {
   return literal + '"';
 }
 
-/// The lines that call classify, detect or segment. Empty if the model suits none of them.
+/// The lines that call the task's function. Empty if the model suits none.
 std::string_view answer_text(const ModelHeader& header, const std::optional<Recipe>& recipe) {
   if (!recipe || header.inputs.size() != 1) return {};
   try {
@@ -38,8 +38,14 @@ std::string_view answer_text(const ModelHeader& header, const std::optional<Reci
   } catch (const Error&) {
     return {};
   }
-  if (recipe->task == Recipe::Task::classify) return texts::classify;
-  return recipe->task == Recipe::Task::detect ? texts::detect : texts::segment;
+  switch (recipe->task) {
+    case Recipe::Task::classify: return texts::classify;
+    case Recipe::Task::multilabel: return texts::multilabel;
+    case Recipe::Task::regress: return texts::regress;
+    case Recipe::Task::embed: return texts::embed;
+    case Recipe::Task::detect: return texts::detect;
+    default: return texts::segment;
+  }
 }
 
 /// Whether `preprocess` makes just what the model takes: a batch of one.
@@ -73,7 +79,7 @@ std::string shapes_text(const ModelHeader& header, const DeployReport& report) {
 
 std::map<std::string, std::string> example_files(const ModelHeader& header,
                                                  const DeployReport& report) {
-  const std::optional<Recipe> recipe = find_recipe(header, {});
+  const std::optional<Recipe> recipe = picture_recipe(header, {});
   const std::string_view answer = answer_text(header, recipe);
   const bool takes_pictures = !answer.empty() || (recipe && takes_one_picture(header));
   const std::string_view body = !answer.empty()  ? texts::task

@@ -39,10 +39,12 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
-std::string thumbnail_url(const std::filesystem::path& picture) {
+std::string thumbnail_url(const std::filesystem::path& picture, int depth) {
   constexpr int side = 256;
   constexpr float quality = 70;
-  const Tensor pixels = preprocess(read_image(picture), {.resize = Recipe::Resize{.size = side},
+  const Tensor pixels =
+      preprocess(read_image(picture, {.depth = depth}), {.decode = {.depth = depth},
+                                                         .resize = Recipe::Resize{.size = side},
                                                          .crop = Recipe::Crop{side, side},
                                                          .scale = 1,
                                                          .layout = Recipe::Layout::nhwc,

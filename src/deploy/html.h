@@ -11,6 +11,6 @@ namespace ferry::deployment {
 std::string escaped(std::string_view text);
 
 /// The middle of the picture, small, as a data: URL. Throws if it cannot be read.
-std::string thumbnail_url(const std::filesystem::path& picture);
+std::string thumbnail_url(const std::filesystem::path& picture, int depth);
 
 }  // namespace ferry::deployment

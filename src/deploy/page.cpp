@@ -69,6 +69,20 @@ std::string tiles(const DeployReport& report) {
         tile("Same class", fmt::format("{:.1f}%", 100 * masks->agreement), "of pixels, " + samples);
     return html + tile("Mask overlap", fmt::format("{:.3f}", masks->overlap), "mean IoU");
   }
+  if (const auto& flags = accuracy.flags) {
+    html += tile("Flags that change",
+                 fmt::format("{} of {}", flags->lost + flags->added, flags->count), samples);
+    return html +
+           tile("Probabilities move", fmt::format("{:.2g}", flags->largest_error), "at most");
+  }
+  if (!accuracy.values.empty()) {
+    const Accuracy::Value& worst = verification::worst_value(accuracy);
+    html += tile("RMS error", fmt::format("{:.3g}", worst.rms_error),
+                 fmt::format("of {}, whose spread is {:.3g}", worst.label, worst.spread));
+    return html + tile("Largest error", fmt::format("{:.3g}", worst.largest_error), samples);
+  }
+  if (accuracy.cosine)
+    html += tile("Mean cosine", fmt::format("{:.4f}", *accuracy.cosine), samples);
   return html + tile("Signal to error", fmt::format("{:.1f} dB", accuracy.snr_db), samples);
 }
 
@@ -149,11 +163,12 @@ std::string layers(const DeployReport& report) {
       table(R"(<th>Layer<th>Operator<th>Kernel<th class="n">ms<th class="n">Share<th>)", rows));
 }
 
-std::string card(const Accuracy::Change& change, bool with_thumbnail) {
+std::string card(const Accuracy::Change& change, const std::optional<DecodeOptions>& thumbnails) {
   std::string picture;
   try {
-    if (change.is_picture && with_thumbnail) {
-      picture = fmt::format(R"(<img src="{}" alt="">)", thumbnail_url(change.sample));
+    if (change.is_picture && thumbnails) {
+      picture =
+          fmt::format(R"(<img src="{}" alt="">)", thumbnail_url(change.sample, thumbnails->depth));
     }
   } catch (const Error& error) {
     picture = fmt::format(R"(<p class="faint">{}</p>)", escaped(error.what()));
@@ -173,7 +188,7 @@ std::string card(const Accuracy::Change& change, bool with_thumbnail) {
 }
 
 /// Those of the model that was kept, or if that is exact, of the fastest that was passed over.
-std::string changes(const DeployReport& report, bool with_thumbnails) {
+std::string changes(const DeployReport& report, const std::optional<DecodeOptions>& thumbnails) {
   constexpr std::size_t most_shown = 30;
   const Candidate* shown = kept_candidate(report);
   const auto has_top1 = [](const Candidate& each) { return each.accuracy && each.accuracy->top1; };
@@ -189,13 +204,13 @@ std::string changes(const DeployReport& report, bool with_thumbnails) {
   const std::span all = top1.changes;
   std::string cards;
   for (const auto& change : all.first(std::min(all.size(), most_shown)))
-    cards += card(change, with_thumbnails);
+    cards += card(change, thumbnails);
   std::string remark =
       fmt::format("With {}{}, {}.", name_of(*shown), shown->is_kept ? "" : ", which was not kept",
                   verification::describe(*shown->accuracy));
   if (top1.labelled > 0 && !all.empty()) remark += " Green is the right answer.";
   if (all.size() > most_shown) remark += fmt::format(" report.json lists all {}.", all.size());
-  if (!with_thumbnails && !all.empty() && all.front().is_picture) {
+  if (!thumbnails && !all.empty() && all.front().is_picture) {
     remark += " --include-samples would show the pictures.";
   }
   const std::string title = all.empty()      ? "No answer changed"
@@ -206,7 +221,7 @@ std::string changes(const DeployReport& report, bool with_thumbnails) {
 
 }  // namespace
 
-std::string to_html(const DeployReport& report, bool with_thumbnails) {
+std::string to_html(const DeployReport& report, const std::optional<DecodeOptions>& thumbnails) {
   const Candidate* kept = kept_candidate(report);
   const std::string choice = !report.target.empty() ? report.precision + " for " + report.target
                              : kept != nullptr      ? name_of(*kept)
@@ -218,7 +233,7 @@ std::string to_html(const DeployReport& report, bool with_thumbnails) {
                               {"tiles", tiles(report)},
                               {"warnings", warnings(report)},
                               {"sections", candidates(report) + steps(report) +
-                                               changes(report, with_thumbnails) + layers(report)},
+                                               changes(report, thumbnails) + layers(report)},
                               {"version", FERRY_VERSION},
                               {"conditions", escaped(conditions_of(report))}});
 }

@@ -92,10 +92,10 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
     }
     // Even a budget of nothing allows for float32's rounding, which can tip a tie.
     const double rounding_db = verification::min_snr_db(verification::Precision::float32);
-    candidate.is_within_budget =
-        !candidate.accuracy || candidate.accuracy->is_within_budget ||
-        (form.precision == forms_.front().precision && !form.is_pruned &&
-         candidate.accuracy->snr_db >= rounding_db && candidate.accuracy->top1);
+    candidate.is_within_budget = !candidate.accuracy || candidate.accuracy->is_within_budget ||
+                                 (form.precision == forms_.front().precision && !form.is_pruned &&
+                                  candidate.accuracy->snr_db >= rounding_db &&
+                                  (candidate.accuracy->top1 || candidate.accuracy->flags));
     report.candidates.push_back(std::move(candidate));
     runs.emplace_back([&] { session.run(inputs_); });
   };

@@ -10,19 +10,20 @@
 #include "bridge/export.h"
 #include "deploy/choice.h"
 #include "deploy/race.h"
+#include "image/recipe.h"
 #include "passes/common/trial.h"
 #include "passes/fuse/fuse.h"
 #include "passes/half/half.h"
 #include "passes/prune/prune.h"
 #include "passes/quantize/quantize.h"
 #include "passes/simplify/simplify.h"
-#include "runtime/model_recipe.h"
+#include "runtime/header.h"
 #include "runtime/providers.h"
 #include "verify/accuracy_report.h"
-#include "verify/interface.h"
 #include "verify/labelling.h"
 #include "verify/report.h"
 #include "verify/shipping.h"
+#include "verify/stored_recipe.h"
 #include "verify/tolerance.h"
 
 namespace ferry::deployment {
@@ -31,18 +32,6 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 using enum Step::Outcome;
-
-void adopt_recipe(graph::Module& module, const std::string& name, const AccuracyOptions& options) {
-  Options chosen = recipe_options("", verification::sort_label_files(options.labels).names);
-  chosen.recipe = options.recipe;
-  if (!chosen.recipe && chosen.labels.empty()) return;
-  if (const auto recipe = find_recipe(verification::interface_of(module, name), chosen)) {
-    module.info.set_metadata("ferry.recipe", recipe->to_json());
-  } else {
-    module.info.set_metadata("ferry.labels",
-                             Json{{"version", 1}, {"labels", chosen.labels}}.dump());
-  }
-}
 
 /// deploy goes on without a step that cannot be done, but not after a failure of ferry's own.
 Made stopped(const std::string& step, const Error& error) {
@@ -84,9 +73,11 @@ Made exported(const std::string& json) {
   const Json& recipe = report.at("recipe");
   Made made{.step = {"export", check.at("checked") ? passed : unchecked}};
   made.step.result = fmt::format(
-      "opset {}, {}, {}, {} labels", report.at("opset").get<int>(), size_text(report.at("bytes")),
+      "opset {}, {}, {}, the task {} ({}), {} labels", report.at("opset").get<int>(),
+      size_text(report.at("bytes")),
       recipe.is_null() ? "no recipe" : "the recipe of " + recipe.at("origin").get<std::string>(),
-      report.at("labels").get<int>());
+      report.at("task").at("name").get<std::string>(),
+      report.at("task").at("origin").get<std::string>(), report.at("labels").get<int>());
   const int samples = check.at("data_samples");
   made.step.check =
       check.at("checked")
@@ -102,17 +93,26 @@ Made exported(const std::string& json) {
 }
 
 Made export_step(const std::string& source, const fs::path& file, const DeployOptions& options) {
+  const verification::LabelFiles files = verification::sort_label_files(options.accuracy.labels);
   ExportRequest request{.source = source,
                         .output = file,
                         .checkpoint = options.checkpoint,
+                        .weights = options.weights,
                         .transform = options.transform,
-                        .labels = verification::sort_label_files(options.accuracy.labels).names,
+                        .depth = options.depth,
+                        .labels = files.names,
+                        .label_tables = files.tables,
+                        .meaning = options.accuracy.meaning,
                         .opset = options.opset,
                         .shapes = options.shapes,
                         .data = options.accuracy.data};
-  if (options.accuracy.recipe) {
+  if (const std::optional<Recipe>& recipe = options.accuracy.recipe) {
     request.recipe = file.parent_path() / "recipe.json";
-    write_file(request.recipe, {as_bytes(options.accuracy.recipe->to_json())});
+    Json json = Json::parse(recipe->to_json());
+    // A task that nobody chose gives way to the source's. Only version 1 leaves `classify` unsaid.
+    if (!states_task(*recipe)) json.erase("task");
+    if (recipe->task == Recipe::Task::classify) json["version"] = 1;
+    write_file(request.recipe, {as_bytes(json.dump())});
   }
   return exported(export_model(request).json);
 }
@@ -124,9 +124,10 @@ Made simplify_step(graph::Module module, const std::string& name, const DeployOp
                                .opset = options.opset,
                                .data = samples.data,
                                .samples = samples.given,
+                               .recipe = samples.recipe,
                                .threads = options.threads};
-  adopt_recipe(module, name, options.accuracy);
   auto [simplified, report] = passes::simplify(std::move(module), name, chosen);
+  verification::store_recipe(simplified, name, verification::recipe_options_of(options.accuracy));
   return {{"simplify", outcome_of(report.check),
            fmt::format("{} nodes to {}", report.before.nodes, report.after.nodes),
            verification::describe(report.check)},

@@ -1,8 +1,9 @@
 find_package(JPEG REQUIRED)
 find_package(PNG 1.6.31 REQUIRED)
 find_package(WebP CONFIG REQUIRED)
+find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
 target_link_libraries(ferry_runtime PRIVATE
-  highway_headers JPEG::JPEG PNG::PNG WebP::webp WebP::webpdemux)
+  highway_headers JPEG::JPEG PNG::PNG WebP::webp WebP::webpdemux ${YAML_LIBRARY})
 
 target_sources(ferry_runtime PRIVATE
   compare/compare.cpp
@@ -16,10 +17,12 @@ target_sources(ferry_runtime PRIVATE
   decode/png.cpp
   decode/stored_picture.cpp
   decode/webp.cpp
+  deep.cpp
   draw/draw.cpp
   draw/font.cpp
   geometry.cpp
   labels.cpp
+  numbered_lines.cpp
   pixel_kernels.cpp
   preprocess.cpp
   recipe.cpp
@@ -27,6 +30,8 @@ target_sources(ferry_runtime PRIVATE
   resize/kernels.cpp
   resize/resize.cpp
   resize/weights.cpp
+  strict_json.cpp
+  yaml.cpp
 )
 if(FERRY_TIFF)
   find_package(TIFF 4.5 REQUIRED)
@@ -48,7 +53,7 @@ endif()
 set_source_files_properties(draw/font.cpp TARGET_DIRECTORY ferry_runtime PROPERTIES
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
-ferry_shrink(recipe_json.cpp)
+ferry_shrink(labels.cpp numbered_lines.cpp recipe_json.cpp strict_json.cpp yaml.cpp)
 # A fused multiply-add would round the weights differently from one CPU to the next.
 set_source_files_properties(resize/weights.cpp TARGET_DIRECTORY ferry_runtime
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off SKIP_PRECOMPILE_HEADERS ON)

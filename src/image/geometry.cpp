@@ -25,13 +25,17 @@ struct Size {
 /// Python's round(), which the libraries that we match use.
 std::int64_t round_to_even(double value) { return std::llrint(value); }
 
-Size resized_size(Size picture, const Resize& resize) {
-  if (resize.rule == Resize::Rule::stretch) return {resize.width, resize.height};
-  if (resize.rule == Resize::Rule::fit) {
-    const double ratio =
-        std::min(1.0 * resize.width / picture.width, 1.0 * resize.height / picture.height);
-    return {round_to_even(picture.width * ratio), round_to_even(picture.height * ratio)};
-  }
+Size fitted_size(Size picture, const Resize& resize) {
+  const double ratio =
+      std::min(1.0 * resize.width / picture.width, 1.0 * resize.height / picture.height);
+  const auto side = [&](std::int64_t old) {
+    const bool truncates = resize.rounding == Resize::Rounding::down;
+    return truncates ? static_cast<std::int64_t>(old * ratio) : round_to_even(old * ratio);
+  };
+  return {side(picture.width), side(picture.height)};
+}
+
+Size size_by_short_side(Size picture, const Resize& resize) {
   const auto [old_short, old_long] = std::minmax(picture.width, picture.height);
   std::int64_t new_short = resize.size;
   std::int64_t new_long = new_short * old_long / old_short;
@@ -44,6 +48,11 @@ Size resized_size(Size picture, const Resize& resize) {
     new_short = round_to_even(exact);
     new_long =
         new_short == old_short ? old_long : static_cast<std::int64_t>(exact * old_long / old_short);
+  } else if (resize.rounding == Resize::Rounding::nearest) {
+    double ratio = 1.0 * resize.size / old_short;
+    if (resize.max_size != 0) ratio = std::min(ratio, 1.0 * resize.max_size / old_long);
+    new_short = round_to_even(old_short * ratio);
+    new_long = round_to_even(old_long * ratio);
   } else if (resize.max_size != 0 && new_long > resize.max_size) {
     new_short = resize.max_size * new_short / new_long;
     new_long = resize.max_size;
@@ -51,16 +60,70 @@ Size resized_size(Size picture, const Resize& resize) {
   return picture.width <= picture.height ? Size{new_short, new_long} : Size{new_long, new_short};
 }
 
+std::int64_t to_multiple(std::int64_t side, int multiple, Resize::MultipleRounding rounding) {
+  using enum Resize::MultipleRounding;
+  const double exact = 1.0 * side / multiple;
+  const double whole = rounding == up     ? std::ceil(exact)
+                       : rounding == down ? std::floor(exact)
+                                          : exact;
+  return multiple * std::max<std::int64_t>(round_to_even(whole), 1);
+}
+
+Size resized_size(Size picture, const Resize& resize) {
+  Size size = picture;
+  if (resize.rule == Resize::Rule::stretch) size = {resize.width, resize.height};
+  if (resize.rule == Resize::Rule::fit) size = fitted_size(picture, resize);
+  if (resize.rule == Resize::Rule::short_side) size = size_by_short_side(picture, resize);
+  const bool grows = size.width + size.height > picture.width + picture.height;
+  if (resize.direction == (grows ? Resize::Direction::shrink : Resize::Direction::enlarge)) {
+    size = picture;
+  }
+  const auto side = [&](std::int64_t pixels) {
+    return to_multiple(pixels, std::max(resize.multiple, 1), resize.multiple_rounding);
+  };
+  return {side(size.width), side(size.height)};
+}
+
+Size window_size(Size picture, const Recipe::Window& window) {
+  if (window.rule == Recipe::Window::Rule::size) return {window.width, window.height};
+  const auto [least, most] = std::minmax(picture.width, picture.height);
+  const std::int64_t side = window.rule == Recipe::Window::Rule::short_side ? least : most;
+  return {side, side};
+}
+
 std::int64_t canvas_side(int most, std::int64_t picture, int stride) {
+  if (most == 0) return to_multiple(picture, stride, Resize::MultipleRounding::up);
   return stride > 0 && picture < most ? picture + (most - picture) % stride : most;
 }
 
-Axis centered(int source, std::int64_t resized, std::int64_t size, bool rounds_to_even) {
-  Axis axis{.source = source, .resized = resized, .size = static_cast<int>(size)};
-  axis.count = static_cast<int>(std::min(resized, size));
-  axis.offset = (axis.size - axis.count) / 2;
-  const std::int64_t margin = resized - axis.count;
-  axis.first = rounds_to_even ? round_to_even(margin / 2.0) : margin / 2;
+/// Where a frame starts among the pixels of a picture that is `margin` longer, or shorter.
+std::int64_t frame_start(std::int64_t margin, Recipe::Anchor anchor, bool is_vertical,
+                         Recipe::Crop::Rounding rounding) {
+  using enum Recipe::Anchor;
+  if (anchor == center) {
+    const bool to_even = rounding == Recipe::Crop::Rounding::even && margin > 0;
+    return to_even ? round_to_even(margin / 2.0) : margin / 2;
+  }
+  return anchor == bottom_right || anchor == (is_vertical ? bottom_left : top_right) ? margin : 0;
+}
+
+Axis axis_of(int picture, std::int64_t source, std::int64_t resized, std::int64_t size,
+             const Recipe& recipe, bool is_vertical) {
+  Axis axis{.source = static_cast<int>(source),
+            .resized = resized,
+            .count = static_cast<int>(std::min(resized, size)),
+            .size = static_cast<int>(size),
+            .picture = picture};
+  if (const auto& window = recipe.window) {
+    axis.start = (is_vertical ? window->y : window->x) +
+                 static_cast<int>(
+                     frame_start(picture - source, window->anchor, is_vertical, window->rounding));
+  }
+  const std::int64_t start = frame_start(
+      resized - size, recipe.letterbox ? recipe.letterbox->anchor : Recipe::Anchor::center,
+      is_vertical, recipe.crop ? recipe.crop->rounding : Recipe::Crop::Rounding::down);
+  axis.first = std::max<std::int64_t>(start, 0);
+  axis.offset = static_cast<int>(axis.first - start);
   return axis;
 }
 
@@ -68,14 +131,21 @@ Axis centered(int source, std::int64_t resized, std::int64_t size, bool rounds_t
 
 Geometry geometry_of(int width, int height, const Recipe& recipe) {
   validate(recipe);
-  Size resized{width, height};
-  if (!resized.is_allowed()) {
+  if (recipe.input != Recipe::Input::picture) {
+    refuse("the recipe does not say how pictures are prepared; give one that does");
+  }
+  const Size picture{width, height};
+  if (!picture.is_allowed()) {
     refuse(
         "the picture has {}x{} pixels; expected at least 1x1, and at most {} in all and {} a side",
         width, height, most_pixels, longest_picture_side);
   }
-  if (recipe.resize) resized = resized_size(resized, *recipe.resize);
-  resized = {std::max<std::int64_t>(resized.width, 1), std::max<std::int64_t>(resized.height, 1)};
+  const Size window = recipe.window ? window_size(picture, *recipe.window) : picture;
+  if (!window.is_allowed()) {
+    refuse("the recipe would pad a picture of {}x{} pixels to {}x{}, past the limit of {} in all",
+           width, height, window.width, window.height, most_pixels);
+  }
+  const Size resized = recipe.resize ? resized_size(window, *recipe.resize) : window;
 
   Size tensor = resized;
   if (recipe.crop) tensor = {recipe.crop->width, recipe.crop->height};
@@ -89,10 +159,10 @@ Geometry geometry_of(int width, int height, const Recipe& recipe) {
         "and {} a side; give it a \"crop\" or a \"max_size\"",
         width, height, tensor.width, tensor.height, most_pixels, longest_picture_side);
   }
-  const bool even = recipe.crop && recipe.crop->rounding == Recipe::Crop::Rounding::even;
-  return {centered(width, resized.width, tensor.width, even),
-          centered(height, resized.height, tensor.height, even),
-          recipe.letterbox ? recipe.letterbox->fill : 0};
+  return {
+      axis_of(width, window.width, resized.width, tensor.width, recipe, /*is_vertical=*/false),
+      axis_of(height, window.height, resized.height, tensor.height, recipe, /*is_vertical=*/true),
+      recipe.letterbox ? recipe.letterbox->fill : 0, recipe.window ? recipe.window->fill : 0};
 }
 
 }  // namespace ferry

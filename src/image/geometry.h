@@ -7,8 +7,9 @@
 
 namespace ferry {
 
-/// One direction. The picture's `source` pixels are resized to `resized`. Of those, `count` are
-/// kept, from `first` on, and put at `offset` among the tensor's `size`.
+/// One direction. Of the `picture`'s pixels, a window of `source` from `start` on is resized to
+/// `resized`. Of those, `count` are kept, from `first` on, and put at `offset` among the tensor's
+/// `size`.
 struct Axis {
   int source = 0;
   std::int64_t resized = 0;
@@ -16,10 +17,16 @@ struct Axis {
   int count = 0;
   int offset = 0;
   int size = 0;
+  int picture = 0;
+  int start = 0;  ///< The window may pass either edge.
 
   /// Places are measured from the edge, so the first pixel's middle is at 0.5.
-  double to_tensor(double place) const { return place * resized / source - first + offset; }
-  double to_picture(double place) const { return (place - offset + first) * source / resized; }
+  double to_tensor(double place) const {
+    return (place - start) * resized / source - first + offset;
+  }
+  double to_picture(double place) const {
+    return (place - offset + first) * source / resized + start;
+  }
 
   bool operator==(const Axis&) const = default;
 };
@@ -27,7 +34,8 @@ struct Axis {
 struct Geometry {
   Axis x;
   Axis y;
-  int fill = 0;  ///< The grey level around the picture.
+  int fill = 0;  ///< The grey level around the resized picture, or Letterbox::mean_fill.
+  int window_fill = 0;
 
   bool operator==(const Geometry&) const = default;
 };

@@ -7,33 +7,14 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
+#include "image/deep.h"
 #include "image/pixel_kernels.h"
 #include "image/recipe.h"
 #include "image/resize/resize.h"
+#include "image/view.h"
 
 namespace ferry {
 namespace {
-
-int bytes_per_pixel(PixelFormat format) {
-  if (format == PixelFormat::grey) return 1;
-  return format == PixelFormat::rgb || format == PixelFormat::bgr ? 3 : 4;
-}
-
-bool is_blue_first(PixelFormat format) {
-  return format == PixelFormat::bgr || format == PixelFormat::bgra;
-}
-
-ImageView with_stride(ImageView image) {
-  const std::size_t row_size =
-      static_cast<std::size_t>(image.width) * bytes_per_pixel(image.format);
-  if (image.pixels == nullptr) refuse("the ImageView's pixels are a null pointer");
-  if (image.stride == 0) image.stride = row_size;
-  if (image.stride < row_size) {
-    refuse("the ImageView's stride is {}, but a row of {} pixels takes {} bytes; give it in bytes",
-           image.stride, image.width, row_size);
-  }
-  return image;
-}
 
 /// Sets all three channels to the luma of ITU-R 601, in Pillow's fixed point.
 void make_grey(std::span<std::uint8_t> row, bool blue_first) {
@@ -49,8 +30,8 @@ void make_grey(std::span<std::uint8_t> row, bool blue_first) {
 /// else a copy in `storage`.
 ImageView with_three_channels(const ImageView& image, const Recipe& recipe,
                               const PixelKernels& kernels, std::vector<std::uint8_t>& storage) {
-  const int channels = bytes_per_pixel(image.format);
-  const bool loses_color = recipe.color == Recipe::Color::grey && channels > 1;
+  const int channels = channels_in(image.format);
+  const bool loses_color = is_grey(recipe) && channels > 1;
   if (channels == 3 && !loses_color) return image;
 
   const std::size_t stride = 3 * image.width;
@@ -59,7 +40,8 @@ ImageView with_three_channels(const ImageView& image, const Recipe& recipe,
     const std::uint8_t* from = image.pixels + y * image.stride;
     std::uint8_t* to = &storage[y * stride];
     if (channels == 4) {
-      kernels.flatten(from, image.width, recipe.decode.transparency, to);
+      using enum DecodeOptions::Transparency;
+      kernels.flatten(from, image.width, image.has_alpha ? recipe.decode.transparency : drop, to);
     } else if (channels == 3) {
       std::memcpy(to, from, stride);
     } else {
@@ -69,6 +51,41 @@ ImageView with_three_channels(const ImageView& image, const Recipe& recipe,
   }
   return {storage.data(), image.width, image.height,
           is_blue_first(image.format) ? PixelFormat::bgr : PixelFormat::rgb, stride};
+}
+
+/// The part of a picture of three channels that is resized: a view of it if the window is inside,
+/// or else a padded copy in `storage`.
+ImageView window_of(const ImageView& image, const Geometry& geometry,
+                    std::vector<std::uint8_t>& storage) {
+  const Axis& x = geometry.x;
+  const Axis& y = geometry.y;
+  const int left = std::max(x.start, 0), right = std::min(x.start + x.source, image.width);
+  const int top = std::max(y.start, 0), bottom = std::min(y.start + y.source, image.height);
+  const auto row = [&](int index) { return image.pixels + index * image.stride + 3 * left; };
+  if (right - left == x.source && bottom - top == y.source) {
+    return {row(top), x.source, y.source, image.format, image.stride};
+  }
+  const std::size_t stride = 3 * x.source;
+  storage.assign(stride * y.source, geometry.window_fill);
+  for (int i = top; i < bottom && left < right; ++i) {
+    std::copy_n(row(i), 3 * (right - left),
+                &storage[(i - y.start) * stride + 3 * (left - x.start)]);
+  }
+  return {storage.data(), x.source, y.source, image.format, stride};
+}
+
+void clear_canvas(const Recipe& recipe, const Geometry& geometry, void* tensor) {
+  const Axis& x = geometry.x;
+  const Axis& y = geometry.y;
+  const int planes = recipe.layout == Recipe::Layout::nchw ? channel_count(recipe) : 1;
+  const std::size_t pixel =
+      bits_per_element(recipe.element_type) / 8 * channel_count(recipe) / planes;
+  auto* row = static_cast<std::uint8_t*>(tensor);
+  for (int i = 0; i < planes * y.size; ++i, row += pixel * x.size) {
+    const bool has_picture = i % y.size >= y.offset && i % y.size < y.offset + y.count;
+    std::fill(row, row + pixel * (has_picture ? x.offset : x.size), 0);
+    std::fill(row + pixel * (x.offset + x.count), row + pixel * x.size, 0);
+  }
 }
 
 /// Normalizes rows of pixels, from top to bottom, into the recipe's channel order and layout.
@@ -133,21 +150,12 @@ class TensorWriter {
   std::size_t row_ = 0;
 };
 
-}  // namespace
-
-Shape preprocessed_shape(int width, int height, const Recipe& recipe) {
-  const Geometry geometry = geometry_of(width, height, recipe);
-  if (recipe.layout == Recipe::Layout::nhwc) {
-    return {1, geometry.y.size, geometry.x.size, channel_count(recipe)};
-  }
-  return {1, channel_count(recipe), geometry.y.size, geometry.x.size};
-}
-
-void preprocess_into(const ImageView& image, const Recipe& recipe, const Geometry& geometry,
-                     Isa isa, void* destination) {
+void preprocess_bytes(const ImageView& image, const Recipe& recipe, const Geometry& geometry,
+                      Isa isa, void* destination) {
   const PixelKernels& kernels = pixel_kernels(isa);
-  std::vector<std::uint8_t> storage;
-  const ImageView source = with_three_channels(with_stride(image), recipe, kernels, storage);
+  std::vector<std::uint8_t> colored, padded;
+  const ImageView source = window_of(
+      with_three_channels(with_stride(image), recipe, kernels, colored), geometry, padded);
   TensorWriter writer(recipe, geometry, source.format, kernels, destination);
 
   const Axis& x = geometry.x;
@@ -162,6 +170,28 @@ void preprocess_into(const ImageView& image, const Recipe& recipe, const Geometr
                 writer.write(framed.data());
               });
   for (int row = y.offset + y.count; row < y.size; ++row) writer.write(border.data());
+}
+
+}  // namespace
+
+Shape preprocessed_shape(int width, int height, const Recipe& recipe) {
+  const Geometry geometry = geometry_of(width, height, recipe);
+  if (recipe.layout == Recipe::Layout::nhwc) {
+    return {1, geometry.y.size, geometry.x.size, channel_count(recipe)};
+  }
+  return {1, channel_count(recipe), geometry.y.size, geometry.x.size};
+}
+
+void preprocess_into(const ImageView& image, const Recipe& recipe, const Geometry& geometry,
+                     Isa isa, void* destination) {
+  if (image.deep_pixels == nullptr) {
+    preprocess_bytes(image, recipe, geometry, isa, destination);
+  } else if (const Image deep = from_deep_pixels(image, recipe.decode); deep.deep_pixels.empty()) {
+    preprocess_bytes(deep, recipe, geometry, isa, destination);
+  } else {
+    preprocess_deep(deep, recipe, geometry, destination);
+  }
+  if (geometry.fill == Recipe::Letterbox::mean_fill) clear_canvas(recipe, geometry, destination);
 }
 
 void preprocess_into(const ImageView& image, const Recipe& recipe, void* destination) {

@@ -1,11 +1,15 @@
 // The presets, and the rules that every recipe must keep.
 #include "image/recipe.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
+#include <ranges>
 #include <system_error>
 
 #include "base/error.h"
 #include "base/unicode.h"
+#include "image/labels.h"
 #include "image/size_limits.h"
 
 namespace ferry {
@@ -51,25 +55,42 @@ void validate_sides(const std::string& step, int width, int height) {
 }
 
 void validate_resize(const Resize& resize) {
-  if (resize.rule != Resize::Rule::short_side) {
+  const int least_multiple = resize.rule == Resize::Rule::keep ? 1 : 0;
+  validate_range("resize.multiple", resize.multiple, least_multiple, longest_recipe_side);
+  if (resize.rule == Resize::Rule::stretch || resize.rule == Resize::Rule::fit) {
     validate_sides("resize", resize.width, resize.height);
-  } else {
+  } else if (resize.rule == Resize::Rule::short_side) {
     validate_range("resize.size", resize.size, 1, longest_recipe_side);
     if (resize.max_size != 0) {
       validate_range("resize.max_size", resize.max_size, resize.size, longest_recipe_side);
     }
   }
 
-  using enum Resize::Filter;
-  const bool is_opencv = resize.arithmetic == Resize::Arithmetic::opencv;
-  const Resize::Filter last = is_opencv ? bilinear : bicubic;
-  if (resize.arithmetic != Resize::Arithmetic::pillow && resize.filter > last) {
+  using enum Resize::Arithmetic;
+  const bool is_torch = resize.arithmetic == torch || resize.arithmetic == torch_float;
+  if (is_torch && resize.filter > Resize::Filter::bicubic) {
     refuse(
-        "the recipe asks for the {} filter in {} arithmetic, which has only {}; use one of those, "
-        "or \"arithmetic\": \"pillow\"",
-        word_for(resize.filter), word_for(resize.arithmetic),
-        is_opencv ? "nearest and bilinear" : "nearest, bilinear and bicubic");
+        "the recipe asks for the {} filter in {} arithmetic, which has only nearest, bilinear and "
+        "bicubic; use one of those, or \"arithmetic\": \"pillow\"",
+        word_for(resize.filter), word_for(resize.arithmetic));
   }
+}
+
+void validate_window(const Recipe::Window& window) {
+  if (window.rule == Recipe::Window::Rule::size) {
+    validate_sides("window", window.width, window.height);
+  }
+  validate_range("window.x", window.x, -longest_recipe_side, longest_recipe_side);
+  validate_range("window.y", window.y, -longest_recipe_side, longest_recipe_side);
+  validate_range("window.fill", window.fill, 0, 255);
+}
+
+void validate_letterbox(const Recipe::Letterbox& box) {
+  validate_range("letterbox.stride", box.stride, 0, longest_recipe_side);
+  if (box.stride == 0 || box.width != 0 || box.height != 0) {
+    validate_sides("letterbox", box.width, box.height);
+  }
+  if (box.fill != Recipe::Letterbox::mean_fill) validate_range("letterbox.fill", box.fill, 0, 255);
 }
 
 /// The largest magnitude that an element type holds, or nothing if a recipe cannot ask for it.
@@ -122,13 +143,45 @@ bool antialiases(const Resize& resize) {
   return resize.arithmetic != Resize::Arithmetic::opencv && resize.antialias;
 }
 
+bool states_task(const Recipe& recipe) {
+  return recipe.origin.names_task ||
+         (recipe.task != Recipe::Task::classify && recipe.task != Recipe::Task::raw);
+}
+
+Meaning parse_meaning(std::string_view task, std::string_view head, std::string_view scores) {
+  const auto listed = [](auto choice, std::size_t first) {
+    return fmt::to_string(fmt::join(words_for(choice) | std::views::drop(first), ", "));
+  };
+  Meaning meaning;
+  if (!task.empty() && !take_word(task, meaning.task.emplace())) {
+    refuse("there is no task \"{}\"; expected one of {}", task, listed(Recipe::Task(), 0));
+  }
+  if (!scores.empty() && !take_word(scores, meaning.scores)) {
+    refuse("the scores cannot be \"{}\"; expected one of {}", scores, listed(meaning.scores, 1));
+  }
+  for (const auto part : std::views::split(head, ',')) {
+    const std::string_view word = trimmed({part.begin(), part.end()});
+    if (take_word(word, meaning.head) || take_word(word, meaning.boxes.form)) continue;
+    if (take_word(word, meaning.boxes.units)) continue;
+    refuse("there is no head \"{}\"; expected a layout ({}), a form ({}) or units ({})", word,
+           listed(meaning.head, 1), listed(meaning.boxes.form, 1), listed(meaning.boxes.units, 1));
+  }
+  return meaning;
+}
+
+std::string head_text(Recipe::Head head, const Recipe::Boxes& boxes) {
+  std::vector words = {word_for(head), word_for(boxes.form), word_for(boxes.units)};
+  std::erase(words, "auto");
+  return fmt::to_string(fmt::join(words, ","));
+}
+
 void validate(const Recipe& recipe) {
+  if (recipe.decode.depth != 0) validate_range("depth", recipe.decode.depth, 8, 16);
+  if (recipe.window) validate_window(*recipe.window);
   if (recipe.resize) validate_resize(*recipe.resize);
   if (recipe.crop) validate_sides("crop", recipe.crop->width, recipe.crop->height);
   if (recipe.letterbox) {
-    validate_sides("letterbox", recipe.letterbox->width, recipe.letterbox->height);
-    validate_range("letterbox.fill", recipe.letterbox->fill, 0, 255);
-    validate_range("letterbox.stride", recipe.letterbox->stride, 0, longest_recipe_side);
+    validate_letterbox(*recipe.letterbox);
     if (recipe.crop) refuse("the recipe has both \"crop\" and \"letterbox\"; keep one of them");
   }
   validate_values(recipe);

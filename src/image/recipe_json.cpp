@@ -1,16 +1,14 @@
-// Recipes and labels as JSON.
+// A recipe as JSON.
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
-#include <set>
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "image/labels.h"
 #include "image/recipe.h"
+#include "image/strict_json.h"
 
 namespace ferry {
 namespace {
@@ -18,28 +16,7 @@ namespace {
 using Json = nlohmann::json;
 using Resize = Recipe::Resize;
 
-constexpr int current_version = 1;
-
-/// Refuses what a plain parse lets through: a repeated key, and nesting deep enough to overflow
-/// the stack later.
-Json parse(std::string_view text, bool throw_on_syntax) {
-  std::vector<std::set<std::string>> keys;
-  const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth > 16) refuse("the JSON is nested more than 16 levels deep");
-    if (event == Json::parse_event_t::object_start) keys.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {
-      refuse("the JSON has the key {} twice; keep one", value.dump());
-    }
-    return true;
-  };
-  return Json::parse(text, check, throw_on_syntax);
-}
-
-std::string excerpt(const Json& value) {
-  const std::string text = value.dump(-1, ' ', /*ensure_ascii=*/true);
-  return text.size() > 60 ? text.substr(0, 57) + "..." : text;
-}
+constexpr int current_version = 2;
 
 /// One JSON object of a recipe. Reading a field that is absent or null leaves its default.
 class Fields {
@@ -47,7 +24,7 @@ class Fields {
   Fields(const Json& object, std::string prefix) : object_(object), prefix_(std::move(prefix)) {}
 
   const Json* find(const std::string& key) {
-    known_.push_back(key);
+    if (std::ranges::count(known_, key) == 0) known_.push_back(key);
     const auto found = object_.find(key);
     return found == object_.end() || found->is_null() ? nullptr : &*found;
   }
@@ -88,11 +65,15 @@ class Fields {
   void read_word(const std::string& key, Enum& choice) {
     const Json* value = find(key);
     if (value == nullptr) return;
-    const auto words = words_for(choice);
-    const auto* word =
-        std::ranges::find(words, value->is_string() ? value->get<std::string>() : "");
-    if (word == words.end()) expected(key, fmt::format("one of {}", fmt::join(words, ", ")));
-    choice = static_cast<Enum>(word - words.begin());
+    if (take_word(value->is_string() ? value->get<std::string>() : "", choice)) return;
+    expected(key, fmt::format("one of {}", fmt::join(words_for(choice), ", ")));
+  }
+
+  void read(const std::string& key, std::string& name) {
+    const Json* value = find(key);
+    if (value == nullptr) return;
+    if (!value->is_string()) expected(key, "a name in quotes");
+    name = value->get<std::string>();
   }
 
   std::optional<Fields> step(const std::string& key) {
@@ -122,11 +103,16 @@ Resize read_resize(Fields& fields) {
   if (resize.rule == Resize::Rule::short_side) {
     fields.read("size", resize.size, /*required=*/true);
     fields.read("max_size", resize.max_size);
-    fields.read_word("rounding", resize.rounding);
-  } else {
+  } else if (resize.rule != Resize::Rule::keep) {
     fields.read("width", resize.width, /*required=*/true);
     fields.read("height", resize.height, /*required=*/true);
   }
+  if (resize.rule == Resize::Rule::short_side || resize.rule == Resize::Rule::fit) {
+    fields.read_word("rounding", resize.rounding);
+    fields.read_word("direction", resize.direction);
+  }
+  fields.read("multiple", resize.multiple, /*required=*/resize.rule == Resize::Rule::keep);
+  fields.read_word("multiple_rounding", resize.multiple_rounding);
   fields.read_word("filter", resize.filter);
   fields.read_word("arithmetic", resize.arithmetic);
   if (const Json* antialias = fields.find("antialias")) {
@@ -142,7 +128,40 @@ Resize read_resize(Fields& fields) {
   return resize;
 }
 
+Recipe::Window read_window(Fields& fields) {
+  Recipe::Window window;
+  fields.read_word("rule", window.rule);
+  if (window.rule == Recipe::Window::Rule::size) {
+    fields.read("width", window.width, /*required=*/true);
+    fields.read("height", window.height, /*required=*/true);
+  }
+  fields.read_word("anchor", window.anchor);
+  fields.read("x", window.x);
+  fields.read("y", window.y);
+  fields.read_word("rounding", window.rounding);
+  fields.read("fill", window.fill);
+  fields.refuse_unknown_keys();
+  return window;
+}
+
+Recipe::Letterbox read_letterbox(Fields& fields) {
+  Recipe::Letterbox box;
+  fields.read("stride", box.stride);
+  fields.read("width", box.width, /*required=*/box.stride == 0);
+  fields.read("height", box.height, /*required=*/box.stride == 0);
+  if (const Json* fill = fields.find("fill"); fill != nullptr && *fill == "mean") {
+    box.fill = Recipe::Letterbox::mean_fill;
+  } else {
+    fields.read("fill", box.fill);
+    if (box.fill < 0) fields.expected("fill", "0 to 255, or \"mean\"");
+  }
+  fields.read_word("anchor", box.anchor);
+  fields.refuse_unknown_keys();
+  return box;
+}
+
 void read_geometry(Fields& fields, Recipe& recipe) {
+  if (auto window = fields.step("window")) recipe.window = read_window(*window);
   if (auto resize = fields.step("resize")) recipe.resize = read_resize(*resize);
   if (auto crop = fields.step("crop")) {
     recipe.crop = Recipe::Crop{};
@@ -151,14 +170,7 @@ void read_geometry(Fields& fields, Recipe& recipe) {
     crop->read_word("rounding", recipe.crop->rounding);
     crop->refuse_unknown_keys();
   }
-  if (auto letterbox = fields.step("letterbox")) {
-    recipe.letterbox = Recipe::Letterbox{};
-    letterbox->read("width", recipe.letterbox->width, /*required=*/true);
-    letterbox->read("height", recipe.letterbox->height, /*required=*/true);
-    letterbox->read("fill", recipe.letterbox->fill);
-    letterbox->read("stride", recipe.letterbox->stride);
-    letterbox->refuse_unknown_keys();
-  }
+  if (auto letterbox = fields.step("letterbox")) recipe.letterbox = read_letterbox(*letterbox);
 }
 
 void read_values(Fields& fields, Recipe& recipe) {
@@ -173,47 +185,119 @@ void read_values(Fields& fields, Recipe& recipe) {
   }
 }
 
-std::vector<std::string> names_in_list(const Json& list) {
-  std::vector<std::string> names;
-  for (const Json& name : list) {
-    if (!name.is_string()) {
-      refuse("the label of class {} is {}; expected a name in quotes", names.size(), excerpt(name));
-    }
-    names.push_back(name.get<std::string>());
+void read_meaning(Fields& fields, Recipe& recipe) {
+  if (recipe.origin.version > 1) recipe.task = Recipe::Task::raw;
+  recipe.origin.names_task = fields.find("task") != nullptr;
+  fields.read_word("task", recipe.task);
+  if (auto outputs = fields.step("outputs")) {
+    outputs->read("answer", recipe.outputs.answer);
+    outputs->read("boxes", recipe.outputs.boxes);
+    outputs->read("classes", recipe.outputs.classes);
+    outputs->read("masks", recipe.outputs.masks);
+    outputs->refuse_unknown_keys();
   }
-  return names;
+  fields.read_word("scores", recipe.scores);
+  fields.read_word("head", recipe.head);
+  if (auto boxes = fields.step("boxes")) {
+    boxes->read_word("form", recipe.boxes.form);
+    boxes->read_word("units", recipe.boxes.units);
+    boxes->refuse_unknown_keys();
+  }
+  if (const Json* labels = fields.find("labels")) {
+    if (!labels->is_array()) fields.expected("labels", "a list of names");
+    recipe.labels = names_in_list(*labels);
+  }
 }
 
-/// Takes {"0": "cat"}, as in Hugging Face's id2label, or {"cat": 0}, as in class_to_idx.
-std::vector<std::string> names_in_object(const Json& object) {
-  Json list(object.size(), nullptr);
-  for (const auto& item : object.items()) {
-    const bool name_first = item.value().is_number();
-    const std::string digits = name_first ? item.value().dump() : item.key();
-    const char* end = digits.data() + digits.size();
-    std::size_t number = list.size();
-    if (std::from_chars(digits.data(), end, number).ptr != end || number >= list.size() ||
-        !list[number].is_null()) {
-      refuse("has the entry {}: {}; expected each class number from 0 to {} once, with its name",
-             excerpt(item.key()), excerpt(item.value()), list.size() - 1);
-    }
-    list[number] = name_first ? Json(item.key()) : item.value();
+/// Writes an object's fields in the order in which they are added, for people to read and edit.
+class ObjectText {
+ public:
+  ObjectText& add_text(std::string_view key, std::string_view json) {
+    fields_.push_back(fmt::format("\"{}\": {}", key, json));
+    return *this;
   }
-  return names_in_list(list);
+
+  template <typename T>
+  ObjectText& add(std::string_view key, const T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      return add_text(key, fmt::format("\"{}\"", word_for(value)));
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      return add_text(key, fmt::to_string(value));
+    } else if constexpr (std::is_same_v<T, ObjectText>) {
+      return value.fields_.empty() ? *this : add_text(key, "{" + value.joined(", ") + "}");
+    } else {
+      return add_text(
+          key, Json(value).dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
+    }
+  }
+
+  /// Unless it is 0, empty, or the first of its choices.
+  template <typename T>
+  ObjectText& add_if_set(std::string_view key, const T& value) {
+    return value == T() ? *this : add(key, value);
+  }
+
+  std::string joined(std::string_view separator) const {
+    return fmt::to_string(fmt::join(fields_, separator));
+  }
+
+ private:
+  std::vector<std::string> fields_;
+};
+
+ObjectText text_of(const Recipe::Window& window) {
+  ObjectText text;
+  text.add("rule", window.rule);
+  if (window.rule == Recipe::Window::Rule::size) {
+    text.add("width", window.width).add("height", window.height);
+  }
+  text.add("anchor", window.anchor).add_if_set("x", window.x).add_if_set("y", window.y);
+  return text.add_if_set("rounding", window.rounding).add_if_set("fill", window.fill);
 }
 
-std::string resize_to_json(const Resize& resize) {
-  std::string sizes = fmt::format(R"("width": {}, "height": {})", resize.width, resize.height);
+ObjectText text_of(const Resize& resize) {
+  ObjectText text;
+  text.add("rule", resize.rule);
   if (resize.rule == Resize::Rule::short_side) {
-    sizes = fmt::format(R"("size": {})", resize.size);
-    if (resize.max_size != 0) sizes += fmt::format(R"(, "max_size": {})", resize.max_size);
-    if (resize.rounding != Resize::Rounding::torchvision) {
-      sizes += fmt::format(R"(, "rounding": "{}")", word_for(resize.rounding));
-    }
+    text.add("size", resize.size).add_if_set("max_size", resize.max_size);
+  } else if (resize.rule != Resize::Rule::keep) {
+    text.add("width", resize.width).add("height", resize.height);
   }
-  return fmt::format(R"({{"rule": "{}", {}, "filter": "{}", "antialias": {}, "arithmetic": "{}"}})",
-                     word_for(resize.rule), sizes, word_for(resize.filter), antialiases(resize),
-                     word_for(resize.arithmetic));
+  if (resize.rule == Resize::Rule::short_side || resize.rule == Resize::Rule::fit) {
+    text.add_if_set("rounding", resize.rounding).add_if_set("direction", resize.direction);
+  }
+  text.add_if_set("multiple", resize.multiple);
+  text.add_if_set("multiple_rounding", resize.multiple_rounding);
+  text.add("filter", resize.filter).add("antialias", antialiases(resize));
+  return text.add("arithmetic", resize.arithmetic);
+}
+
+ObjectText text_of(const Recipe::Crop& crop) {
+  ObjectText text;
+  return text.add("width", crop.width).add("height", crop.height).add("rounding", crop.rounding);
+}
+
+ObjectText text_of(const Recipe::Letterbox& box) {
+  ObjectText text;
+  text.add_if_set("width", box.width).add_if_set("height", box.height);
+  box.fill == Recipe::Letterbox::mean_fill ? text.add("fill", "mean") : text.add("fill", box.fill);
+  return text.add_if_set("stride", box.stride).add_if_set("anchor", box.anchor);
+}
+
+void add_preprocessing(ObjectText& text, const Recipe& recipe) {
+  const auto per_channel = [&](const std::array<double, 3>& numbers) {
+    return fmt::format("[{}]", fmt::join(std::span(numbers).first(channel_count(recipe)), ", "));
+  };
+  text.add("orientation", recipe.decode.orientation);
+  text.add("transparency", recipe.decode.transparency).add_if_set("depth", recipe.decode.depth);
+  text.add("color", recipe.color);
+  if (recipe.window) text.add("window", text_of(*recipe.window));
+  if (recipe.resize) text.add("resize", text_of(*recipe.resize));
+  if (recipe.crop) text.add("crop", text_of(*recipe.crop));
+  if (recipe.letterbox) text.add("letterbox", text_of(*recipe.letterbox));
+  text.add("scale", recipe.scale);
+  text.add_text("mean", per_channel(recipe.mean)).add_text("std", per_channel(recipe.std));
+  text.add("layout", recipe.layout).add("element_type", to_string(recipe.element_type));
 }
 
 }  // namespace
@@ -221,7 +305,7 @@ std::string resize_to_json(const Resize& resize) {
 Recipe Recipe::from_json(std::string_view json) {
   Json object;
   try {
-    object = parse(json, /*throw_on_syntax=*/true);
+    object = parse_strictly(json, /*throw_on_syntax=*/true);
   } catch (const Json::exception& error) {
     // Without the library's error number, or its echo of bytes that may not be text.
     std::string_view reason = error.what();
@@ -235,23 +319,23 @@ Recipe Recipe::from_json(std::string_view json) {
   int version = 0;
   fields.read("version", version);
   if (version > current_version) {
-    refuse("the recipe has version {}, and this ferry reads version {}; upgrade ferry", version,
-           current_version);
+    refuse("the recipe has version {}, and this ferry reads up to version {}; upgrade ferry",
+           version, current_version);
   }
-  if (version != current_version) fields.expected("version", std::to_string(current_version));
+  if (version < 1) fields.expected("version", "1 or 2");
 
   Recipe recipe;
-  fields.read_word("orientation", recipe.decode.orientation);
-  fields.read_word("transparency", recipe.decode.transparency);
-  fields.read_word("color", recipe.color);
-  read_geometry(fields, recipe);
-  read_values(fields, recipe);
-  fields.read_word("task", recipe.task);
-  fields.read_word("head", recipe.head);
-  if (const Json* labels = fields.find("labels")) {
-    if (!labels->is_array()) fields.expected("labels", "a list of names");
-    recipe.labels = names_in_list(*labels);
+  recipe.origin.version = version;
+  fields.read_word("input", recipe.input);
+  if (recipe.input == Input::picture) {
+    fields.read_word("orientation", recipe.decode.orientation);
+    fields.read_word("transparency", recipe.decode.transparency);
+    fields.read("depth", recipe.decode.depth);
+    fields.read_word("color", recipe.color);
+    read_geometry(fields, recipe);
+    read_values(fields, recipe);
   }
+  read_meaning(fields, recipe);
   fields.refuse_unknown_keys();
   validate(recipe);
   return recipe;
@@ -259,63 +343,18 @@ Recipe Recipe::from_json(std::string_view json) {
 
 std::string Recipe::to_json() const {
   validate(*this);
-  // A field a line, in the order in which they are applied, for people to read and edit.
-  std::string json = fmt::format("{{\n  \"version\": {}", current_version);
-  const auto add = [&](std::string_view key, std::string_view value) {
-    json += fmt::format(",\n  \"{}\": {}", key, value);
-  };
-  const auto add_word = [&](std::string_view key, std::string_view word) {
-    add(key, fmt::format("\"{}\"", word));
-  };
-  const auto per_channel = [&](const std::array<double, 3>& numbers) {
-    return fmt::format("[{}]", fmt::join(std::span(numbers).first(channel_count(*this)), ", "));
-  };
-
-  add_word("orientation", word_for(decode.orientation));
-  add_word("transparency", word_for(decode.transparency));
-  add_word("color", word_for(color));
-  if (resize) add("resize", resize_to_json(*resize));
-  if (crop) {
-    add("crop", fmt::format(R"({{"width": {}, "height": {}, "rounding": "{}"}})", crop->width,
-                            crop->height, word_for(crop->rounding)));
-  }
-  if (letterbox) {
-    const auto& [width, height, fill, stride] = *letterbox;
-    add("letterbox",
-        fmt::format(R"({{"width": {}, "height": {}, "fill": {}{}}})", width, height, fill,
-                    stride != 0 ? fmt::format(R"(, "stride": {})", stride) : ""));
-  }
-  add("scale", fmt::to_string(scale));
-  add("mean", per_channel(mean));
-  add("std", per_channel(std));
-  add_word("layout", word_for(layout));
-  add_word("element_type", to_string(element_type));
-  add_word("task", word_for(task));
-  if (head != Head::automatic) add_word("head", word_for(head));
-  add("labels", Json(labels).dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
-  return json + "\n}";
-}
-
-std::optional<std::vector<std::string>> labels_from_json(std::string_view text) {
-  Json json = parse(text, /*throw_on_syntax=*/false);
-  if (!json.is_structured()) return std::nullopt;
-  if (json.contains("id2label") && json["id2label"].is_object()) json = Json(json["id2label"]);
-  if (json.empty()) refuse("has no names; expected one for each class");
-  return json.is_array() ? names_in_list(json) : names_in_object(json);
-}
-
-std::vector<std::string> stored_labels_from_json(std::string_view text) {
-  constexpr int labels_version = 1;
-  Json json = parse(text, /*throw_on_syntax=*/false);
-  if (!json.is_object()) json = Json::object();
-  if (json["version"].is_number() && json["version"] > labels_version) {
-    refuse("has version {}, and this ferry reads version {}; upgrade ferry",
-           excerpt(json["version"]), labels_version);
-  }
-  if (json["version"] != labels_version || !json["labels"].is_array()) {
-    refuse(R"(is not JSON of the form {{"version": 1, "labels": ["cat", "dog"]}}; give --labels)");
-  }
-  return names_in_list(json["labels"]);
+  ObjectText text;
+  text.add("version", current_version).add_if_set("input", input);
+  if (input == Input::picture) add_preprocessing(text, *this);
+  text.add("task", task);
+  text.add("outputs", ObjectText()
+                          .add_if_set("answer", outputs.answer)
+                          .add_if_set("boxes", outputs.boxes)
+                          .add_if_set("classes", outputs.classes)
+                          .add_if_set("masks", outputs.masks));
+  text.add_if_set("scores", scores).add_if_set("head", head);
+  text.add("boxes", ObjectText().add_if_set("form", boxes.form).add_if_set("units", boxes.units));
+  return "{\n  " + text.add("labels", labels).joined(",\n  ") + "\n}";
 }
 
 }  // namespace ferry

@@ -69,7 +69,8 @@ std::uint64_t size_on_disk(const fs::path& path) {
 InputShapes shapes_to_count_at(ModelHeader header, const InspectOptions& options,
                                const std::optional<Recipe>& recipe) {
   InputShapes given = parse_shapes(options.shapes, header);
-  if (given.empty() && recipe && header.inputs.size() == 1) {
+  if (given.empty() && recipe && recipe->input == Recipe::Input::picture &&
+      header.inputs.size() == 1) {
     const Shape picture = preprocessed_shape(640, 480, *recipe);
     if (fits(header.inputs[0], picture)) given[header.inputs[0].name] = picture;
   }

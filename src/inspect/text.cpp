@@ -44,24 +44,44 @@ std::string table(const std::vector<Row>& rows, std::string_view alignments) {
   return text;
 }
 
+std::string meaning_text(const Recipe& recipe) {
+  std::string text = fmt::format("{} with {} labels", word_for(recipe.task), recipe.labels.size());
+  if (!recipe.outputs.answer.empty()) text += fmt::format(", from \"{}\"", recipe.outputs.answer);
+  if (recipe.scores != Recipe::Scores::automatic)
+    text += fmt::format(", as {}", word_for(recipe.scores));
+  const std::string head = head_text(recipe.head, recipe.boxes);
+  return head.empty() ? text : fmt::format("{}, head {}", text, head);
+}
+
 std::string recipe_text(const Recipe& recipe) {
+  if (recipe.input == Recipe::Input::arrays) return "arrays; " + meaning_text(recipe);
   std::vector<std::string> steps = {std::string(word_for(recipe.color))};
+  if (recipe.decode.depth != 0) steps.push_back(fmt::format("{} bits", recipe.decode.depth));
+  if (const auto& window = recipe.window) {
+    steps.push_back(window->rule == Recipe::Window::Rule::size
+                        ? fmt::format("window {}x{}", window->width, window->height)
+                        : fmt::format("square of the {}", word_for(window->rule)));
+  }
   if (const auto& resize = recipe.resize) {
-    const std::string size = resize->rule == Recipe::Resize::Rule::short_side
-                                 ? std::to_string(resize->size)
-                                 : fmt::format("{}x{}", resize->width, resize->height);
+    std::string size = resize->rule == Recipe::Resize::Rule::short_side
+                           ? std::to_string(resize->size)
+                       : resize->rule == Recipe::Resize::Rule::keep
+                           ? "the size"
+                           : fmt::format("{}x{}", resize->width, resize->height);
+    if (resize->multiple > 1) size += fmt::format(" in multiples of {}", resize->multiple);
     steps.push_back(fmt::format("{} {} ({}, as {})", word_for(resize->rule), size,
                                 word_for(resize->filter), word_for(resize->arithmetic)));
   }
   if (const auto& crop = recipe.crop)
     steps.push_back(fmt::format("crop {}x{}", crop->width, crop->height));
   if (const auto& box = recipe.letterbox) {
-    steps.push_back(fmt::format("letterbox {}x{}", box->width, box->height));
+    steps.push_back(box->width != 0 ? fmt::format("letterbox {}x{}", box->width, box->height)
+                                    : fmt::format("padded to multiples of {}", box->stride));
   }
   steps.push_back(fmt::format("scale {:.4g}, mean [{:.4g}], std [{:.4g}]", recipe.scale,
                               fmt::join(recipe.mean, ","), fmt::join(recipe.std, ",")));
-  return fmt::format("{}, {}; {} with {} labels", fmt::join(steps, ", "), word_for(recipe.layout),
-                     word_for(recipe.task), recipe.labels.size());
+  return fmt::format("{}, {}; {}", fmt::join(steps, ", "), word_for(recipe.layout),
+                     meaning_text(recipe));
 }
 
 std::string provider_text(const std::map<std::string, std::size_t>& operators) {

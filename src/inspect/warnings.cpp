@@ -6,10 +6,11 @@
 #include <optional>
 #include <set>
 
+#include "ferry/error.h"
 #include "graph/onnx/standard.h"
 #include "inspect/costs.h"
+#include "runtime/model_recipe.h"
 #include "runtime/small_models.h"
-#include "runtime/tasks/ultralytics.h"
 #include "verify/interface.h"
 
 namespace ferry::inspection {
@@ -86,8 +87,11 @@ Found fixed_batch(const ModelHeader& header) {
 }
 
 Found missing_recipe(const ModelHeader& header) {
-  if (header.metadata.contains("ferry.recipe") || header.inputs.size() != 1) return std::nullopt;
-  if (ultralytics_recipe(header)) return std::nullopt;
+  try {
+    if (header.inputs.size() != 1 || picture_recipe(header, {})) return std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // A damaged recipe has its own warning.
+  }
   const Shape shape = header.inputs[0].shape.value_or(Shape());
   if (shape.size() != 4 || (shape[1] != 3 && shape[3] != 3)) return std::nullopt;
   return Warning{

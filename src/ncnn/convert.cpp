@@ -177,7 +177,7 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
   verification::protect_data(writer, options.data, options.recipe);
   check_destination(destination, writer);
   const ModelHeader header = verification::interface_of(source, name);
-  const std::optional<Recipe> recipe = find_recipe(header, {.recipe = options.recipe});
+  const std::optional<Recipe> recipe = picture_recipe(header, {.recipe = options.recipe});
   const std::vector<std::string> labels = find_labels(header, {.recipe = options.recipe});
 
   Module original = source.clone();

@@ -68,25 +68,38 @@ std::string constants_text(const Recipe& recipe) {
   const auto add = [&](std::string_view type, std::string_view name, const auto& value) {
     text += fmt::format("constexpr {} {} = {};\n", type, name, value);
   };
-  const auto choose = [&](std::string_view type, std::string_view name,
-                          const std::vector<std::string_view>& words, auto chosen) {
-    text += fmt::format("enum class {} {{ {} }};\n", type, fmt::join(words, ", "));
-    add(type, name, fmt::format("{}::{}", type, words.at(static_cast<std::size_t>(chosen))));
+  const auto choose = [&](std::string_view type, std::string_view name, auto chosen) {
+    text += fmt::format("enum class {} {{ {} }};\n", type, fmt::join(words_for(chosen), ", "));
+    add(type, name, fmt::format("{}::{}", type, word_for(chosen)));
   };
   const auto triple = [](const std::array<double, 3>& x) {
     return fmt::format("{{{}, {}, {}}}", literal(x[0]), literal(x[1]), literal(x[2]));
   };
-  const Recipe::Resize resize = recipe.resize.value_or(Recipe::Resize{});
+  const Recipe::Window window = recipe.window.value_or(Recipe::Window{});
+  const auto resize = recipe.resize.value_or(Recipe::Resize{.rule = Recipe::Resize::Rule::keep});
   const Recipe::Crop crop = recipe.crop.value_or(Recipe::Crop{});
   const Recipe::Letterbox frame =
       recipe.letterbox.value_or(Recipe::Letterbox{crop.width, crop.height, 0});
-  choose("Transparency", "transparency", {"white", "black", "drop"}, recipe.decode.transparency);
-  choose("Color", "color", {"rgb", "bgr", "grey"}, recipe.color);
-  choose("Rule", "rule", {"short_side", "stretch", "fit", "none"},
-         recipe.resize ? static_cast<int>(resize.rule) : 3);
-  choose("Filter", "filter", {"nearest", "bilinear", "bicubic", "area", "lanczos"}, resize.filter);
-  choose("Arithmetic", "arithmetic", {"pillow", "opencv", "torch", "torch_float"},
-         resize.arithmetic);
+  choose("Transparency", "transparency", recipe.decode.transparency);
+  choose("Color", "color", recipe.color);
+  text +=
+      fmt::format("enum class Window {{ none, {} }};\n", fmt::join(words_for(window.rule), ", "));
+  add("Window", "window",
+      fmt::format("Window::{}", recipe.window ? word_for(window.rule) : "none"));
+  choose("Anchor", "window_anchor", window.anchor);
+  add("int", "window_width", window.width);
+  add("int", "window_height", window.height);
+  add("int", "window_x", window.x);
+  add("int", "window_y", window.y);
+  add("int", "window_fill", window.fill);
+  add("bool", "window_rounds_to_even", window.rounding == Recipe::Crop::Rounding::even);
+  choose("Rule", "rule", resize.rule);
+  choose("Rounding", "rounding", resize.rounding);
+  choose("Direction", "direction", resize.direction);
+  add("int", "multiple", std::max(resize.multiple, 1));
+  choose("MultipleRounding", "multiple_rounding", resize.multiple_rounding);
+  choose("Filter", "filter", resize.filter);
+  choose("Arithmetic", "arithmetic", resize.arithmetic);
   add("bool", "antialias", antialiases(resize));
   add("int", "short_side", resize.size);
   add("int", "longest_side", resize.max_size);
@@ -95,7 +108,7 @@ std::string constants_text(const Recipe& recipe) {
   add("int", "frame_width", frame.width);
   add("int", "frame_height", frame.height);
   add("int", "frame_stride", frame.stride);
-  add("bool", "rounds_as_detr", resize.rounding == Recipe::Resize::Rounding::detr);
+  add("Anchor", "frame_anchor", fmt::format("Anchor::{}", word_for(frame.anchor)));
   add("int", "fill", frame.fill);
   add("bool", "crop_rounds_to_even", recipe.crop && crop.rounding == Recipe::Crop::Rounding::even);
   add("float", "divisor", literal(1 / recipe.scale));

@@ -15,14 +15,14 @@ struct Tensor {
   }
 };
 
-/// Along one direction, the picture's `source` pixels are resized to `resized`. Of those, `count`
-/// are kept, from `first` on, and put at `offset` among the tensor's `size`.
+/// Along one direction, a window of `source` pixels from `start` on is resized to `resized`. Of
+/// those, `count` are kept, from `first` on, and put at `offset` among the tensor's `size`.
 struct Axis {
-  long long source, resized, first, count, offset, size;
+  long long source, resized, first, count, offset, size, start;
 
   double scale() const { return static_cast<double>(source) / resized; }
   /// Where a position in the tensor, such as a box's edge, lies in the picture.
-  double to_picture(double position) const { return (position - offset + first) * scale(); }
+  double to_picture(double position) const { return (position - offset + first) * scale() + start; }
 };
 
 struct Geometry {
@@ -36,14 +36,26 @@ T clamp(T value, T least, T most) {
   return value < least ? least : value > most ? most : value;
 }
 
-inline Axis centred(long long source, long long resized, long long frame) {
-  resized = std::max(resized, 1LL);
-  long long size = frame > 0 ? frame : resized;
-  if (frame_stride > 0 && resized < size) size = resized + (size - resized) % std::max(frame_stride, 1);
-  const long long count = std::min(resized, size);
-  const long long margin = resized - count;
-  const long long first = crop_rounds_to_even ? std::llrint(margin / 2.0) : margin / 2;
-  return Axis{source, resized, first, count, (size - count) / 2, size};
+inline long long frame_start(long long margin, Anchor anchor, bool is_vertical, bool rounds_to_even) {
+  if (anchor == Anchor::center) return rounds_to_even && margin > 0 ? std::llrint(margin / 2.0) : margin / 2;
+  const Anchor far_side = is_vertical ? Anchor::bottom_left : Anchor::top_right;
+  return anchor == Anchor::bottom_right || anchor == far_side ? margin : 0;
+}
+
+inline Axis axis_of(long long picture, long long source, long long resized, bool is_vertical) {
+  const double multiples = 1.0 * resized / multiple;
+  const double whole = multiple_rounding == MultipleRounding::up     ? std::ceil(multiples)
+                       : multiple_rounding == MultipleRounding::down ? std::floor(multiples)
+                                                                     : multiples;
+  resized = multiple * std::max(std::llrint(whole), 1LL);
+  const long long frame = is_vertical ? frame_height : frame_width;
+  const long long stride = std::max(frame_stride, 1);
+  long long size = frame > 0 ? frame : (resized + stride - 1) / stride * stride;
+  if (frame_stride > 0 && resized < size) size = resized + (size - resized) % stride;
+  const long long first = frame_start(resized - size, frame_anchor, is_vertical, crop_rounds_to_even);
+  const long long start = frame_start(picture - source, window_anchor, is_vertical, window_rounds_to_even);
+  return Axis{source, resized, std::max(first, 0LL), std::min(resized, size), std::max(-first, 0LL), size,
+              start + (is_vertical ? window_y : window_x)};
 }
 
 /// Three bytes a pixel: red, green and blue.
@@ -57,26 +69,27 @@ struct Picture {
   }
 };
 
+/// The pixels of the window.
 inline Picture read_pixels(const std::uint8_t* pixels, int width, int height, std::size_t stride,
-                           PixelFormat format) {
-  const bool has_alpha = format == PixelFormat::rgba || format == PixelFormat::bgra;
+                           PixelFormat format, bool has_alpha, const Geometry& where) {
   const bool is_blue_first = format == PixelFormat::bgr || format == PixelFormat::bgra;
-  const int step = has_alpha ? 4 : format == PixelFormat::grey ? 1 : 3;
+  const int step = format == PixelFormat::rgba || format == PixelFormat::bgra ? 4 : format == PixelFormat::grey ? 1 : 3;
   if (stride == 0) stride = static_cast<std::size_t>(width) * step;
-  Picture picture(width, height);
-  for (int y = 0; y < height; ++y) {
-    for (int x = 0; x < width; ++x) {
-      const std::uint8_t* from = pixels + y * stride + static_cast<std::size_t>(x) * step;
-      std::uint8_t* to = &picture.at(x, y, 0);
+  Picture picture(where.x.source, where.y.source);
+  std::fill(picture.bytes.begin(), picture.bytes.end(), static_cast<std::uint8_t>(window_fill));
+  for (long long y = std::max(where.y.start, 0LL); y < height && y < where.y.start + picture.height; ++y) {
+    for (long long x = std::max(where.x.start, 0LL); x < width && x < where.x.start + picture.width; ++x) {
+      const std::uint8_t* from = pixels + static_cast<std::size_t>(y) * stride + static_cast<std::size_t>(x) * step;
+      std::uint8_t* to = &picture.at(x - where.x.start, y - where.y.start, 0);
       for (int c = 0; c < 3; ++c) {
         int level = from[step == 1 ? 0 : is_blue_first ? 2 - c : c];
-        if (has_alpha && transparency != Transparency::drop) {
+        if (step == 4 && has_alpha && transparency != Transparency::drop) {
           level = (level * from[3] + 127) / 255;
           if (transparency == Transparency::white) level += 255 - from[3];
         }
         to[c] = static_cast<std::uint8_t>(level);
       }
-      if (color != Color::grey) continue;
+      if (color != Color::grey && color != Color::grey3) continue;
       const int luma = (19595 * to[0] + 38470 * to[1] + 7471 * to[2] + 0x8000) >> 16;
       to[0] = to[1] = to[2] = static_cast<std::uint8_t>(luma);
     }
@@ -95,10 +108,12 @@ inline double sinc(double x) {
   return x == 0 ? 1 : std::sin(angle) / angle;
 }
 
+constexpr int lobes = arithmetic == Arithmetic::opencv ? 4 : 3;  // Of the Lanczos filter.
+
 // The order of the steps in these formulas decides the last bit of a weight.
 inline double weight_at(double x, double cubic_slope) {
   if (filter == Filter::area) return x > -0.5 && x <= 0.5 ? 1 : 0;
-  if (filter == Filter::lanczos) return x >= -3 && x < 3 ? sinc(x) * sinc(x / 3) : 0;
+  if (filter == Filter::lanczos) return x >= -lobes && x < lobes ? sinc(x) * sinc(x / lobes) : 0;
   x = std::fabs(x);
   if (filter == Filter::bilinear) return std::max(1 - x, 0.0);
   if (x < 1) return ((cubic_slope + 2) * x - (cubic_slope + 3)) * x * x + 1;
@@ -107,7 +122,7 @@ inline double weight_at(double x, double cubic_slope) {
 
 inline std::vector<Taps> filter_taps(const Axis& axis) {
   const double radius =
-      filter == Filter::area ? 0.5 : filter == Filter::bilinear ? 1 : filter == Filter::bicubic ? 2 : 3;
+      filter == Filter::area ? 0.5 : filter == Filter::bilinear ? 1 : filter == Filter::bicubic ? 2 : lobes;
   const double widening = antialias ? std::max(axis.scale(), 1.0) : 1.0;
   std::vector<Taps> all;
   for (long long i = axis.first; i < axis.first + axis.count; ++i) {
@@ -125,7 +140,7 @@ inline std::vector<Taps> filter_taps(const Axis& axis) {
       taps.weights[static_cast<std::size_t>(inside - taps.first)] += weight;
       sum += weight;
     }
-    for (double& weight : taps.weights) weight = antialias && sum != 0 ? weight / sum : weight;
+    for (double& weight : taps.weights) weight = (antialias || filter == Filter::lanczos) && sum != 0 ? weight / sum : weight;
     all.push_back(taps);
   }
   return all;
@@ -162,9 +177,29 @@ inline Picture filter_along(Picture from, const Axis& axis, bool is_vertical) {
   return to;
 }
 
+/// OpenCV's INTER_AREA. Where either side grows, only the first two of the covered pixels count.
+inline std::vector<Taps> area_taps(const Axis& axis, bool grows) {
+  const double growth = 1.0 * axis.resized / axis.source;
+  std::vector<Taps> all;
+  for (long long i = axis.first; i < axis.first + axis.count; ++i) {
+    const double begin = i * (grows ? 1 / growth : axis.scale()), end = begin + axis.scale();
+    Taps taps{std::min(static_cast<long long>(begin), axis.source - 1), {}};
+    const float beyond = static_cast<float>(i + 1 - (taps.first + 1) * growth);
+    const double second = beyond > 0 && taps.first + 1 < axis.source ? beyond - std::floor(beyond) : 0;
+    if (grows) taps.weights.push_back(1 - second);
+    if (grows && second > 0) taps.weights.push_back(second);
+    for (long long pixel = taps.first; !grows && pixel < end && pixel < axis.source; ++pixel) {
+      taps.weights.push_back((std::min(pixel + 1.0, end) - std::max(1.0 * pixel, begin)) / axis.scale());
+    }
+    all.push_back(taps);
+  }
+  return all;
+}
+
 inline Picture resize_in_floats(Picture& from, const Geometry& where) {
-  const std::vector<Taps> across = filter_taps(where.x);
-  const std::vector<Taps> down = filter_taps(where.y);
+  const bool grows = where.x.resized > where.x.source || where.y.resized > where.y.source;
+  const std::vector<Taps> across = filter == Filter::area ? area_taps(where.x, grows) : filter_taps(where.x);
+  const std::vector<Taps> down = filter == Filter::area ? area_taps(where.y, grows) : filter_taps(where.y);
   Picture to(where.x.count, where.y.count);
   for (std::size_t y = 0; y < down.size(); ++y) {
     std::vector<float> row(static_cast<std::size_t>(3 * from.width));
@@ -245,8 +280,8 @@ inline Picture resize(Picture from, const Geometry& where) {
     }
     return to;
   }
-  if (arithmetic == Arithmetic::opencv) return resize_as_opencv(from, where);
-  if (arithmetic == Arithmetic::torch_float) return resize_in_floats(from, where);
+  if (arithmetic == Arithmetic::opencv && filter == Filter::bilinear) return resize_as_opencv(from, where);
+  if (arithmetic == Arithmetic::opencv || arithmetic == Arithmetic::torch_float) return resize_in_floats(from, where);
   // Pillow shrinks a very tall picture vertically first, which changes the rounding.
   if (arithmetic == Arithmetic::pillow && y.source > 100 * x.source && y.resized < y.source) {
     return filter_along(filter_along(std::move(from), y, true), x, false);
@@ -257,25 +292,36 @@ inline Picture resize(Picture from, const Geometry& where) {
 }  // namespace detail
 
 /// Where the pixels of a picture of this size land in the tensor.
-inline Geometry geometry(int width, int height) {
+inline Geometry geometry(int picture_width, int picture_height) {
   using namespace detail;
+  long long width = picture_width, height = picture_height;
+  if (window == Window::size) {
+    width = window_width;
+    height = window_height;
+  } else if (window != Window::none) {
+    width = height = window == Window::short_side ? std::min(width, height) : std::max(width, height);
+  }
   long long w = width, h = height;
   if (rule == Rule::stretch) {
     w = resize_width;
     h = resize_height;
   } else if (rule == Rule::fit) {
     const double ratio = std::min(1.0 * resize_width / width, 1.0 * resize_height / height);
-    w = std::llrint(width * ratio);
-    h = std::llrint(height * ratio);
+    w = std::llrint(rounding == Rounding::down ? std::floor(width * ratio) : width * ratio);
+    h = std::llrint(rounding == Rounding::down ? std::floor(height * ratio) : height * ratio);
   } else if (rule == Rule::short_side) {
+    const double least = 1.0 * std::min(w, h), most = 1.0 * std::max(w, h);
     long long shorter = short_side;
     long long longer = shorter * std::max(w, h) / std::min(w, h);
-    if (rounds_as_detr) {
-      const double least = std::min(width, height), most = std::max(width, height);
+    if (rounding == Rounding::detr) {
       const bool is_capped = longest_side != 0 && most / least * short_side > longest_side;
       const double exact = is_capped ? longest_side * least / most : short_side;
       shorter = std::llrint(exact);
       longer = shorter == std::min(w, h) ? std::max(w, h) : static_cast<long long>(exact * most / least);
+    } else if (rounding == Rounding::nearest) {
+      const double ratio = longest_side != 0 ? std::min(short_side / least, longest_side / most) : short_side / least;
+      shorter = std::llrint(least * ratio);
+      longer = std::llrint(most * ratio);
     } else if (longest_side != 0 && longer > longest_side) {
       shorter = longest_side * shorter / longer;
       longer = longest_side;
@@ -283,17 +329,22 @@ inline Geometry geometry(int width, int height) {
     w = width <= height ? shorter : longer;
     h = width <= height ? longer : shorter;
   }
-  return Geometry{centred(width, w, frame_width), centred(height, h, frame_height)};
+  if (direction == (w + h > width + height ? Direction::shrink : Direction::enlarge)) {
+    w = width;
+    h = height;
+  }
+  return Geometry{axis_of(picture_width, width, w, false), axis_of(picture_height, height, h, true)};
 }
 
 /// What the network was trained on, from an upright picture. `stride` is in bytes, and 0 means that
-/// the rows are packed. A picture with no pixels gives a tensor with no data.
+/// the rows are packed. A fourth byte is ignored unless `has_alpha` says that it is alpha. A picture
+/// with no pixels gives a tensor with no data.
 inline Tensor preprocess(const std::uint8_t* pixels, int width, int height, std::size_t stride,
-                         PixelFormat format) {
+                         PixelFormat format, bool has_alpha = false) {
   using namespace detail;
   if (pixels == nullptr || width <= 0 || height <= 0) return Tensor{0, 0, 0, {}};
   const Geometry where = geometry(width, height);
-  Picture picture = resize(read_pixels(pixels, width, height, stride, format), where);
+  Picture picture = resize(read_pixels(pixels, width, height, stride, format, has_alpha, where), where);
 
   const int columns = static_cast<int>(where.x.size), rows = static_cast<int>(where.y.size);
   const int channels = color == Color::grey ? 1 : 3;
@@ -305,13 +356,14 @@ inline Tensor preprocess(const std::uint8_t* pixels, int width, int height, std:
       values[level] = (static_cast<float>(level) / divisor - mean[c]) / deviation[c];
       if (least_level < most_level) values[level] = clamp(std::nearbyint(values[level]), least_level, most_level);
     }
+    const float canvas = fill < 0 ? 0 : values[std::max(fill, 0)];
     for (long long y = 0; y < rows; ++y) {
       for (long long x = 0; x < columns; ++x) {
         const long long u = x - where.x.offset, v = y - where.y.offset;
         const bool is_inside = u >= 0 && u < picture.width && v >= 0 && v < picture.height;
         const long long place = channels_last ? (y * columns + x) * channels + c : (1LL * c * rows + y) * columns + x;
         tensor.data[static_cast<std::size_t>(place)] =
-            values[is_inside ? picture.at(u, v, color == Color::bgr ? 2 - c : c) : fill];
+            is_inside ? values[picture.at(u, v, color == Color::bgr ? 2 - c : c)] : canvas;
       }
     }
   }

@@ -8,6 +8,7 @@ target_sources(ferry_tools PRIVATE
   common/trial.cpp
   export/exported_model.cpp
   export/nearest.cpp
+  export/settle.cpp
   fuse/attention.cpp
   fuse/context.cpp
   fuse/fuse.cpp

@@ -1,5 +1,4 @@
 target_sources(ferry_runtime PRIVATE
-  activation.cpp
   bench/bench.cpp
   bench/difference.cpp
   bench/generated_inputs.cpp
@@ -8,7 +7,6 @@ target_sources(ferry_runtime PRIVATE
   bench/peaks.cpp
   bench/timing.cpp
   bench/workload.cpp
-  class_scores.cpp
   exact_int8.cpp
   header.cpp
   input_check.cpp
@@ -20,6 +18,7 @@ target_sources(ferry_runtime PRIVATE
   ort.cpp
   ort_format.cpp
   ort_values.cpp
+  output_range.cpp
   picture_feeder.cpp
   pipeline/input_files.cpp
   pipeline/run_files.cpp
@@ -41,14 +40,21 @@ target_sources(ferry_runtime PRIVATE
   small_models.cpp
   tasks/answer.cpp
   tasks/answer_json.cpp
+  tasks/answer_output.cpp
   tasks/boxes.cpp
-  tasks/layout.cpp
+  tasks/detector_layout.cpp
+  tasks/layout_choice.cpp
   tasks/masks.cpp
   tasks/matching.cpp
+  tasks/row_reader.cpp
+  tasks/scores.cpp
+  tasks/semantic_layout.cpp
   tasks/ultralytics.cpp
   version.cpp
+  wire_origins.cpp
 )
 target_sources(ferry_runtime PRIVATE self_test/manifest.cpp self_test/self_test.cpp)
 target_link_libraries(ferry_runtime PRIVATE ort_headers)
 ferry_shrink(int8_survey.cpp run_limits.cpp bench/bench.cpp bench/layer_times.cpp bench/workload.cpp providers/*.cpp self_test/*.cpp
-             tasks/answer_json.cpp tasks/layout.cpp tasks/matching.cpp tasks/ultralytics.cpp)
+             model_recipe.cpp output_range.cpp wire_origins.cpp tasks/answer*.cpp tasks/*_layout.cpp
+             tasks/matching.cpp tasks/ultralytics.cpp)

@@ -63,6 +63,16 @@ class FlatTable {
     return target == 0 ? std::string_view() : buffer_->text(target);
   }
 
+  template <typename T>
+  std::vector<T> numbers(int field) const {
+    std::vector<T> result;
+    const std::size_t list = follow(field);
+    const std::size_t count = list == 0 ? 0 : buffer_->number<std::uint32_t>(list);
+    for (std::size_t i = 0; i < count; ++i)
+      result.push_back(buffer_->number<T>(list + 4 + i * sizeof(T)));
+    return result;
+  }
+
   FlatTable table(int field) const { return {*buffer_, follow(field)}; }
 
   std::vector<std::string_view> texts(int field) const {

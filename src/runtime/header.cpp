@@ -10,6 +10,7 @@
 #include "base/tensor.h"
 #include "runtime/ort_format.h"
 #include "runtime/wire.h"
+#include "runtime/wire_origins.h"
 
 namespace ferry {
 namespace {
@@ -24,7 +25,7 @@ struct OpsetField { enum { domain = 1, version = 2 }; };
 struct EntryField { enum { key = 1, value = 2 }; };
 struct FunctionField { enum { node = 7 }; };
 struct GraphField { enum { node = 1, initializer = 5, input = 11, output = 12, sparse = 15 }; };
-struct NodeField { enum { input = 1, output = 2, op_type = 4, attribute = 5, domain = 7 }; };
+struct NodeField { enum { output = 2, op_type = 4, attribute = 5, domain = 7 }; };
 struct AttributeField { enum { tensor = 5, graph = 6, tensors = 10, graphs = 11 }; };
 struct TensorField { enum { name = 8, external_data = 13, data_location = 14 }; };
 struct SparseField { enum { values = 1 }; };
@@ -107,13 +108,15 @@ class Reader {
     for (Fields field(graph); field.next();) {
       const auto number = field.number();
       if (number == GraphField::node) {
-        read_node(field.bytes(), level, /*in_main_graph=*/level == 0);
+        read_node(field.bytes(), level, /*is_in_function=*/false);
       } else if (number == GraphField::initializer || number == GraphField::sparse) {
         const Bytes tensor = number == GraphField::sparse
                                  ? field_of(field.bytes(), SparseField::values)
                                  : field.bytes();
         note_external_file(tensor);
-        if (level == 0) initializers_.insert(text_of(tensor, TensorField::name));
+        const std::string_view name = text_of(tensor, TensorField::name);
+        if (level == 0) initializers_.insert(name);
+        if (number == GraphField::initializer) origins_.add_initializer(name, tensor);
       } else if (level == 0 && number == GraphField::input) {
         inputs_.push_back(field.bytes());
       } else if (level == 0 && number == GraphField::output) {
@@ -124,25 +127,22 @@ class Reader {
 
   void read_function(Bytes function) {
     for (Fields field(function); field.next();) {
-      if (field.number() == FunctionField::node) read_node(field.bytes(), 0, false);
+      if (field.number() == FunctionField::node) read_node(field.bytes(), 0, true);
     }
   }
 
-  void read_node(Bytes node, int level, bool in_main_graph) {
+  void read_node(Bytes node, int level, bool is_in_function) {
     if (++node_count_ > most_nodes)
       refuse("has more than {} nodes, which is the limit", most_nodes);
     std::string name = domain_of(node, NodeField::domain);
     if (!name.empty()) name += "::";
     name += text_of(node, NodeField::op_type);
-    auto& [op, count] = *header_.operators.try_emplace(std::move(name)).first;
-    ++count;
+    ++header_.operators[std::move(name)];
 
-    std::optional<std::string_view> first_input;
     for (Fields field(node); field.next();) {
-      if (field.number() == NodeField::input && !first_input) first_input = field.text();
       if (field.number() == NodeField::attribute) read_attribute(field.bytes(), level);
-      if (field.number() == NodeField::output && in_main_graph) {
-        activations_.add_node(op, first_input.value_or(""), field.text());
+      if (field.number() == NodeField::output && !is_in_function) {
+        origins_.add_node(field.text(), node);
       }
     }
   }
@@ -182,8 +182,8 @@ class Reader {
     for (const Bytes value : outputs_) {
       const std::string_view name = text_of(value, ValueField::name);
       if (auto info = read_tensor_info(value)) {
+        header_.ranges[info->name] = prove_range(info->name, std::cref(origins_));
         header_.outputs.push_back(std::move(*info));
-        header_.activations.push_back(activations_.find(name));
       } else {
         header_.non_numeric_outputs.emplace_back(name);
       }
@@ -191,7 +191,7 @@ class Reader {
   }
 
   ModelHeader header_;
-  ActivationFinder activations_;
+  WireOrigins origins_;
   std::unordered_set<std::string_view> initializers_;
   std::vector<Bytes> inputs_;
   std::vector<Bytes> outputs_;

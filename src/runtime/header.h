@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "ferry/model.h"
-#include "runtime/activation.h"
+#include "runtime/output_range.h"
 
 namespace ferry {
 
@@ -24,7 +24,7 @@ struct ModelHeader {
   std::vector<TensorInfo> inputs;           ///< The numeric tensors that a caller must give.
   std::vector<TensorInfo> optional_inputs;  ///< Those that an initializer gives a value.
   std::vector<TensorInfo> outputs;
-  std::vector<Activation> activations;          ///< One for each of `outputs`.
+  std::map<std::string, OutputRange> ranges;    ///< Of each of `outputs`.
   std::vector<std::string> non_numeric_inputs;  ///< Strings, sequences and maps.
   std::vector<std::string> non_numeric_outputs;
 

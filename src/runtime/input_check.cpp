@@ -38,7 +38,7 @@ void check_input(const ModelHeader& header, const TensorInfo& input, const Tenso
   if (!fits(input, tensor.shape())) cures.push_back(cure_for_shape(input, tensor.shape()));
   if (cures.empty()) return;
   const bool holds_pixels = tensor.type() == ElementType::uint8 && tensor.shape().size() >= 3 &&
-                            header.metadata.contains("ferry.recipe");
+                            header.inputs.size() == 1 && header.metadata.contains("ferry.recipe");
   refuse("input \"{}\" takes {}, got {}; {}{}", input.name, describe(input), describe(tensor),
          holds_pixels ? "pass pictures, or " : "", fmt::join(cures, ", and "));
 }

@@ -16,6 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 using Task = Recipe::Task;
 using Predictions = std::vector<Prediction>;
+using Measurements = std::vector<Measurement>;
 using Detections = std::vector<Detection>;
 
 struct PictureSteps {
@@ -25,6 +26,13 @@ struct PictureSteps {
   PictureFeeder feeder;
   OutputReader reader;
 };
+
+/// Detectors may give masks, and segmentation models objects, so each is let try the other.
+bool can_serve(Task own, Task wanted) {
+  const auto locates = [](Task task) { return task == Task::detect || task == Task::segment; };
+  return own == wanted || (locates(own) && locates(wanted)) ||
+         (own == Task::multilabel && wanted == Task::classify);
+}
 
 /// A model that cannot answer for pictures can still run, so the reason waits until it is asked to.
 /// But a classifier's recipe or labels that the caller gave, and that do not suit the model, are
@@ -43,12 +51,10 @@ class PictureTask {
     }
   }
 
-  /// Detectors may give masks, and segmentation models objects, so each is let try the other.
   const PictureSteps& steps_to(Task wanted) const {
-    if (task_ &&
-        (task_ == Task::embed || (task_ == Task::classify) != (wanted == Task::classify))) {
+    if (task_ && task_ != Task::raw && !can_serve(*task_, wanted)) {
       refuse("{}: its recipe's task is {}, not {}; use {}", name_, word_for(*task_),
-             word_for(wanted), task_ == Task::embed ? "run for its outputs" : word_for(*task_));
+             word_for(wanted), word_for(*task_));
     }
     if (!steps_) throw Error(obstacle_);
     return *steps_;
@@ -85,7 +91,7 @@ struct Model::State {
   template <typename Picture>
   void run_each(Task task, std::span<const Picture> pictures, const Take& take) const {
     const auto& [feeder, reader] = picture_task.steps_to(task);
-    const std::size_t usual_batch = task == Task::classify ? 8 : 4;
+    const std::size_t usual_batch = reader.row_reader() != nullptr ? 8 : 4;
     const std::size_t batch = feeder.fixed_batch() > 0 ? feeder.fixed_batch() : usual_batch;
     for (std::size_t first = 0; first < pictures.size(); first += batch) {
       std::vector<Tensor> tensors;
@@ -102,12 +108,18 @@ struct Model::State {
     }
   }
 
-  std::vector<Predictions> classify(auto pictures, int top) const {
-    std::vector<Predictions> results;
-    run_each(Task::classify, pictures, [&](auto& reader, auto& outputs, auto& /*geometry*/) {
-      results.push_back(reader.classify(outputs, top));
+  template <typename Found>
+  std::vector<Found> answers(Task task, auto pictures, const AnswerOptions& options = {}) const {
+    std::vector<Found> results;
+    run_each(task, pictures, [&](auto& reader, auto& outputs, auto& geometry) {
+      results.push_back(std::get<Found>(reader.read(outputs, geometry, options).found));
     });
     return results;
+  }
+
+  std::vector<Predictions> classify(auto pictures, int top) const {
+    if (top < 1) refuse("top is {}, expected 1 or more", top);
+    return answers<Predictions>(Task::classify, pictures, {.top = top, .threshold = 0});
   }
 
   std::vector<Detections> detect(auto pictures, const DetectOptions& options) const {
@@ -170,6 +182,56 @@ std::vector<Predictions> Model::classify(std::span<const ImageView> images, int 
 
 std::vector<Predictions> Model::classify(std::span<const fs::path> pictures, int top) const {
   return state_->classify(pictures, top);
+}
+
+Predictions Model::multilabel(const ImageView& image, double threshold) const {
+  return std::move(multilabel(std::span(&image, 1), threshold).front());
+}
+
+Predictions Model::multilabel(const fs::path& picture, double threshold) const {
+  return std::move(multilabel(std::span(&picture, 1), threshold).front());
+}
+
+std::vector<Predictions> Model::multilabel(std::span<const ImageView> images,
+                                           double threshold) const {
+  return state_->answers<Predictions>(Task::multilabel, images, {.threshold = threshold});
+}
+
+std::vector<Predictions> Model::multilabel(std::span<const fs::path> pictures,
+                                           double threshold) const {
+  return state_->answers<Predictions>(Task::multilabel, pictures, {.threshold = threshold});
+}
+
+Measurements Model::regress(const ImageView& image) const {
+  return std::move(regress(std::span(&image, 1)).front());
+}
+
+Measurements Model::regress(const fs::path& picture) const {
+  return std::move(regress(std::span(&picture, 1)).front());
+}
+
+std::vector<Measurements> Model::regress(std::span<const ImageView> images) const {
+  return state_->answers<Measurements>(Task::regress, images);
+}
+
+std::vector<Measurements> Model::regress(std::span<const fs::path> pictures) const {
+  return state_->answers<Measurements>(Task::regress, pictures);
+}
+
+Embedding Model::embed(const ImageView& image) const {
+  return std::move(embed(std::span(&image, 1)).front());
+}
+
+Embedding Model::embed(const fs::path& picture) const {
+  return std::move(embed(std::span(&picture, 1)).front());
+}
+
+std::vector<Embedding> Model::embed(std::span<const ImageView> images) const {
+  return state_->answers<Embedding>(Task::embed, images);
+}
+
+std::vector<Embedding> Model::embed(std::span<const fs::path> pictures) const {
+  return state_->answers<Embedding>(Task::embed, pictures);
 }
 
 Detections Model::detect(const ImageView& image, const DetectOptions& options) const {

@@ -4,11 +4,11 @@
 #include <functional>
 #include <optional>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "base/tensor.h"
 #include "runtime/flatbuffer.h"
 #include "runtime/int8_survey.h"
+#include "runtime/wire_origins.h"
 
 namespace ferry {
 namespace {
@@ -23,8 +23,8 @@ struct OpsetField { enum { domain = 0, version = 1 }; };
 struct EntryField { enum { key = 0, value = 1 }; };
 struct GraphField { enum { initializers = 0, values = 1, nodes = 2, inputs = 5, outputs = 6 }; };
 struct NodeField { enum { domain = 2, since = 3, op = 5, inputs = 8, outputs = 9, attributes = 10 }; };
-struct AttributeField { enum { graph = 7 }; };
-struct TensorField { enum { name = 0, type = 3, raw = 4 }; };
+struct AttributeField { enum { name = 0, type = 2, real = 3, graph = 7 }; };
+struct TensorField { enum { name = 0, dims = 2, type = 3, raw = 4 }; };
 struct ValueField { enum { name = 0, type = 2 }; };
 struct TypeField { enum { kind = 1, value = 2 }; };
 struct TensorTypeField { enum { element_type = 0, shape = 1 }; };
@@ -71,22 +71,51 @@ void visit_nodes(const FlatTable& graph, const NodeVisitor& visit, int level = 0
   }
 }
 
-ActivationFinder read_nodes(const FlatTable& graph, ModelHeader& header) {
-  ActivationFinder activations;
-  visit_nodes(graph, [&](const FlatTable& node, int level) {
-    std::string name(node.text(NodeField::domain));
-    if (!name.empty()) name += "::";
-    name += node.text(NodeField::op);
-    auto& [op, count] = *header.operators.try_emplace(std::move(name)).first;
-    ++count;
-    if (level > 0) return;
-    const std::vector<std::string_view> inputs = node.texts(NodeField::inputs);
-    for (const std::string_view output : node.texts(NodeField::outputs)) {
-      activations.add_node(op, inputs.empty() ? "" : inputs.front(), output);
-    }
-  });
-  return activations;
+std::string op_of(const FlatTable& node) {
+  const std::string_view domain = node.text(NodeField::domain);
+  return fmt::format("{}{}{}", domain, domain.empty() ? "" : "::", node.text(NodeField::op));
 }
+
+/// Where each value of the main graph comes from.
+class Origins {
+ public:
+  explicit Origins(const FlatTable& graph) {
+    for (const FlatTable& node : graph.tables(GraphField::nodes)) {
+      for (const std::string_view name : node.texts(NodeField::outputs)) nodes_.emplace(name, node);
+    }
+    for (const FlatTable& tensor : graph.tables(GraphField::initializers)) {
+      initializers_.emplace(tensor.text(TensorField::name), tensor);
+    }
+  }
+
+  bool is_initializer(std::string_view value) const { return initializers_.contains(value); }
+
+  ValueOrigin operator()(const std::string& value) const {
+    constexpr int real_type = 1;
+    if (is_initializer(value)) {
+      const FlatTable& tensor = initializers_.at(value);
+      return {.constant = small_constant(tensor.number<int>(TensorField::type),
+                                         tensor.numbers<std::int64_t>(TensorField::dims),
+                                         as_bytes(tensor.text(TensorField::raw)))};
+    }
+    if (!nodes_.contains(value)) return {};
+    const FlatTable& node = nodes_.at(value);
+    ValueOrigin origin{op_of(node)};
+    if (origin.op == "If") return {.op = "Loop"};  // Its branches are not followed.
+    if (node.texts(NodeField::outputs).front() != value && origin.op != "Split") return {};
+    for (const std::string_view name : node.texts(NodeField::inputs))
+      origin.inputs.emplace_back(name);
+    for (const FlatTable& attribute : node.tables(NodeField::attributes)) {
+      if (attribute.number<int>(AttributeField::type) != real_type) continue;
+      origin.attributes.emplace(attribute.text(AttributeField::name),
+                                attribute.number<float>(AttributeField::real));
+    }
+    return origin;
+  }
+
+ private:
+  std::unordered_map<std::string_view, FlatTable> nodes_, initializers_;
+};
 
 void read_graph(const FlatTable& graph, ModelHeader& header) {
   std::unordered_map<std::string_view, FlatTable> values;
@@ -97,24 +126,22 @@ void read_graph(const FlatTable& graph, ModelHeader& header) {
     const auto found = values.find(name);
     return found == values.end() ? std::nullopt : read_tensor_info(found->second);
   };
-  std::unordered_set<std::string_view> initializers;
-  for (const FlatTable& tensor : graph.tables(GraphField::initializers)) {
-    initializers.insert(tensor.text(TensorField::name));
-  }
+  visit_nodes(graph,
+              [&](const FlatTable& node, int /*level*/) { ++header.operators[op_of(node)]; });
+  const Origins origins(graph);
 
   for (const std::string_view name : graph.texts(GraphField::inputs)) {
-    const bool has_default = initializers.contains(name);
+    const bool has_default = origins.is_initializer(name);
     if (auto info = info_of(name)) {
       (has_default ? header.optional_inputs : header.inputs).push_back(std::move(*info));
     } else if (!has_default) {
       header.non_numeric_inputs.emplace_back(name);
     }
   }
-  const ActivationFinder activations = read_nodes(graph, header);
   for (const std::string_view name : graph.texts(GraphField::outputs)) {
     if (auto info = info_of(name)) {
+      header.ranges[info->name] = prove_range(info->name, std::cref(origins));
       header.outputs.push_back(std::move(*info));
-      header.activations.push_back(activations.find(name));
     } else {
       header.non_numeric_outputs.emplace_back(name);
     }

@@ -37,14 +37,14 @@ PictureFeeder::PictureFeeder(const ModelHeader& header, Recipe recipe)
   has_batch_axis_ = declared.size() != 3;
   if (!has_batch_axis_) fixed_batch_ = 1;
   if (declared.size() == 4 && declared[0] > 0) fixed_batch_ = declared[0];
-  // A plain list of scores does not say which picture each is of.
+  // A plain list does not say which picture each row is of, and rows of seven say it in a column.
   const auto is_list = [](const TensorInfo& output) {
-    return output.shape && output.shape->size() == 1;
+    return output.shape &&
+           (output.shape->size() == 1 || (output.shape->size() == 2 && output.shape->back() == 7));
   };
-  if (fixed_batch_ == 0 && recipe_.task == Recipe::Task::detect &&
-      std::ranges::any_of(header.outputs, is_list)) {
-    fixed_batch_ = 1;
-  }
+  takes_one_picture_ =
+      recipe_.task == Recipe::Task::detect && std::ranges::any_of(header.outputs, is_list);
+  if (fixed_batch_ == 0 && takes_one_picture_) fixed_batch_ = 1;
 
   // If the picture's own size makes no difference, a misfit can be told before any is read.
   const Shape wide = preprocessed_shape(640, 480, recipe_);
@@ -119,7 +119,7 @@ std::vector<Outcome> PictureFeeder::run(const Session& session,
                                         std::span<const Tensor> pictures) const {
   std::vector<Outcome> outcomes;
   std::size_t largest_batch = fixed_batch_ > 0 ? fixed_batch_ : pictures.size();
-  if (fixed_batch_ == 0 && session.takes_one_shape()) largest_batch = 1;
+  if (takes_one_picture_ || (fixed_batch_ == 0 && session.takes_one_shape())) largest_batch = 1;
   while (outcomes.size() < pictures.size()) {
     const auto rest = pictures.subspan(outcomes.size());
     std::size_t count = 1;

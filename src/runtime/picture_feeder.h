@@ -52,6 +52,7 @@ class PictureFeeder {
   TensorInfo input_;
   Recipe recipe_;
   bool has_batch_axis_ = true;
+  bool takes_one_picture_ = false;  ///< Or copies of it, in a fixed batch.
   std::size_t fixed_batch_ = 0;
 };
 

@@ -7,6 +7,7 @@
 #include "image/decode/decode.h"
 #include "image/geometry.h"
 #include "image/preprocess.h"
+#include "runtime/tasks/answer_output.h"
 #include "serve/replies.h"
 #include "serve/request.h"
 
@@ -88,7 +89,11 @@ class Inference {
     const PictureSize size = stored_size(as_bytes(body), "the body");
     const std::string what = fmt::format("a picture of {}x{}", size.width, size.height);
     const std::size_t copies = std::max<std::size_t>(feeder.fixed_batch(), 1);
-    const Cost decoding = cost_of_decoding(size);
+    Cost decoding = cost_of_decoding(size);
+    if (feeder.recipe().window) {
+      const Geometry padded = geometry_of(size.width, size.height, feeder.recipe());
+      decoding = decoding + cost_of_decoding({padded.x.source, padded.y.source, size.is_deep});
+    }
     const Cost running =
         model_->cost_of_run(copies * prepared_elements(size, feeder.recipe(), what), 0);
     admission_.check(decoding + running, what);
@@ -107,11 +112,16 @@ class Inference {
     for (auto& [name, output] : outputs) {
       if (copies > 1 && has_rows(output, copies)) output = row_of(output, 0);
     }
-    if (!model_->reader()) {
-      return inference_reply(served_.name(), {.outputs = all_outputs(model_->header(), false)},
-                             outputs);
+    const std::optional<OutputReader>& reader = model_->reader();
+    if (reader && feeder.recipe().task != Recipe::Task::embed) {
+      return picture_reply(served_.name(), reader->read(outputs, geometry, options));
     }
-    return picture_reply(served_.name(), model_->reader()->read(outputs, geometry, options));
+    Reply reply =
+        inference_reply(served_.name(), {.outputs = all_outputs(model_->header(), false)}, outputs);
+    if (reader && row_length(outputs.at(reader->row_reader()->output().name).shape())) {
+      add_answer(reply, reader->read(outputs, geometry, options));
+    }
+    return reply;
   }
 
   Reply answer_tensors(std::string_view body, std::optional<std::size_t> json_length) {

@@ -143,9 +143,9 @@ void LoadedModel::open_lanes(const ModelFile& file, Options options) {
 void LoadedModel::prepare_for_pictures(const ModelHeader& header, const Options& options) {
   try {
     feeder_.emplace(header, require_recipe(header, options));
-    if (feeder_->recipe().task != Recipe::Task::embed) reader_.emplace(header, feeder_->recipe());
+    if (feeder_->recipe().task != Recipe::Task::raw) reader_.emplace(header, feeder_->recipe());
   } catch (const Error& error) {
-    if (options.recipe || !options.labels.empty()) throw;
+    if (options.recipe || !options.labels.empty() || options.meaning != Meaning()) throw;
     picture_problem_ = error.what();
     if (feeder_) log::warning(fmt::format("{}; a picture gets its raw outputs", error.what()));
   }

@@ -166,9 +166,16 @@ Reply inference_reply(const std::string& model, const InferenceRequest& request,
   return reply;
 }
 
+void add_answer(Reply& reply, const Answer& answer) {
+  Json json;
+  ferry::add_answer(json, answer);
+  reply.body.back() = ',';
+  reply.body += json.dump().substr(1);
+}
+
 Reply picture_reply(const std::string& model, const Answer& answer) {
   Json json = {{"model_name", model}, {"width", answer.width}, {"height", answer.height}};
-  add_answer(json, answer);
+  ferry::add_answer(json, answer);
   return json_reply(json);
 }
 

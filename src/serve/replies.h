@@ -34,6 +34,8 @@ Reply index_reply(const std::vector<IndexEntry>& models);
 
 Reply inference_reply(const std::string& model, const InferenceRequest& request,
                       const Tensors& outputs);
+/// To a reply that is one JSON object.
+void add_answer(Reply& reply, const Answer& answer);
 Reply picture_reply(const std::string& model, const Answer& answer);
 
 }  // namespace ferry::serve

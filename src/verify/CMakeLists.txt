@@ -24,12 +24,14 @@ target_sources(ferry_tools PRIVATE
   recording.cpp
   reference.cpp
   report.cpp
+  row_meter.cpp
   runner.cpp
   shipping.cpp
   signal_meter.cpp
   sizes.cpp
   sketch.cpp
   sources.cpp
+  stored_recipe.cpp
   task_meter.cpp
   tolerance.cpp
   top1.cpp

@@ -48,6 +48,34 @@ class Budget {
     hold_share(masks.overlap, "the classes' mean IoU");
   }
 
+  void hold_flags(const Accuracy::Flags& flags) {
+    const double changed = 100.0 * (flags.lost + flags.added) / flags.count;
+    hold(changed, max_drop_, fmt::format("{:g}% of flags change at most", max_drop_),
+         fmt::format("{:.3g}% of flags change, and {:g}% may", changed, max_drop_));
+    // Rare defects are few of all the flags.
+    const auto kept = static_cast<double>(flags.before - flags.lost);
+    if (flags.before + flags.added == 0) return;
+    hold_share(2 * kept / (2 * kept + flags.lost + flags.added),
+               "the share of raised flags that match");
+  }
+
+  /// A value that is large and varies little would pass any floor on its signal.
+  void hold_value(const Accuracy::Value& value, std::optional<double> max_error) {
+    if (max_error) {
+      return hold(std::pow(value.largest_error, 2), std::pow(*max_error, 2),
+                  fmt::format("no value moves by more than {:g}", *max_error),
+                  fmt::format("value \"{}\" moves by up to {:.3g}, and may by {:g}", value.label,
+                              value.largest_error, *max_error));
+    }
+    const double share = 0.1 * std::sqrt(max_drop_);
+    hold(std::pow(value.rms_error, 2), std::pow(share * value.spread, 2),
+         fmt::format("each value's error is {:.3g}% of its spread at most", 100 * share),
+         fmt::format(
+             "value \"{}\" has an RMS error of {:.3g} beside a spread of {:.3g}, and may have "
+             "{:.3g}; --max-error states a limit in its own units",
+             value.label, value.rms_error, value.spread, share * value.spread));
+  }
+
   void hold_cosine(const Accuracy::Output& output) {
     const double least = 1 - max_drop_ / 100;
     hold(std::max(0.0, 1 - output.cosine - 1e-8), 1 - least,
@@ -113,8 +141,11 @@ Accuracy::Change change_of(const Sample& sample, std::size_t row, const Contest&
 }  // namespace
 
 struct Judge::State {
-  State(Evidence gathered, double drop)
-      : evidence(std::move(gathered)), max_drop(drop), predictor(evidence.contests()) {
+  State(Evidence gathered, const AccuracyOptions& options)
+      : evidence(std::move(gathered)),
+        max_drop(options.max_drop),
+        max_error(options.max_error),
+        predictor(evidence.contests()) {
     constexpr std::size_t most_looked_at = 16;
     if (evidence.task_meter && evidence.task_meter->has_sorted_rows()) return;
     for (const auto& [name, unused] : judged().outputs.front()) {
@@ -136,6 +167,7 @@ struct Judge::State {
   void measure(const Runner& candidate, const Answers& part, std::size_t most,
                std::optional<TaskMeter>& task_meter, Accuracy& accuracy) const {
     std::map<std::string, SignalMeter> filled = meters;
+    std::optional<RowMeter> row_meter = evidence.row_meter;
     std::vector<Contest> before;
     std::vector<Logits> after;
     std::vector<Accuracy::Change> changes;
@@ -155,6 +187,9 @@ struct Judge::State {
         about("on " + sample.title,
               [&] { task_meter->add(sample, inputs, part.outputs[place], outputs); });
       }
+      if (row_meter) {
+        about("on " + sample.title, [&] { row_meter->add(sample, part.outputs[place], outputs); });
+      }
       accuracy.samples += sample.rows;
       progress.update(i + 1, count);
       if (!evidence.scores) continue;
@@ -169,6 +204,7 @@ struct Judge::State {
     }
     for (const auto& [name, meter] : filled) accuracy.outputs.push_back(meter.result(name));
     if (task_meter) task_meter->report(accuracy);
+    if (row_meter) row_meter->report(accuracy);
     for (const Accuracy::Output& output : accuracy.outputs) {
       accuracy.snr_db = std::min(accuracy.snr_db, output.snr_db);
     }
@@ -191,6 +227,11 @@ struct Judge::State {
     }
     if (accuracy.boxes) budget.hold_boxes(*accuracy.boxes);
     if (accuracy.masks) budget.hold_masks(*accuracy.masks);
+    if (accuracy.flags) budget.hold_flags(*accuracy.flags);
+    // Float32's own rounding always passes.
+    if (max_error || accuracy.snr_db < 110) {
+      for (const Accuracy::Value& value : accuracy.values) budget.hold_value(value, max_error);
+    }
     const bool can_predict =
         evidence.calibration.rows() + evidence.held_out.rows() >= fewest_to_predict;
     for (const Accuracy::Output& output : accuracy.outputs) {
@@ -201,7 +242,13 @@ struct Judge::State {
         budget.hold_signal(output, task_meter->has_seen_enough() ? loose_db : strict_db);
       } else if (is_scores(output.name)) {
         budget.hold_signal(output, can_predict && accuracy.top1 ? loose_db : strict_db);
-      } else if (evidence.task == Recipe::Task::embed || is_named_as_embedding(output.name)) {
+      } else if (!accuracy.values.empty() && output.name == evidence.row_meter->output()) {
+        budget.hold_signal(output, loose_db);
+      } else if (accuracy.flags && output.name == evidence.row_meter->output()) {
+        budget.hold_signal(output,
+                           accuracy.flags->before >= fewest_to_predict ? loose_db : strict_db);
+      } else if (evidence.task == Recipe::Task::embed ||
+                 (!evidence.has_recipe && is_named_as_embedding(output.name))) {
         budget.hold_cosine(output);
         budget.hold_signal(output, loose_db);
       } else {
@@ -233,6 +280,7 @@ struct Judge::State {
 
   Evidence evidence;
   double max_drop;
+  std::optional<double> max_error;
   DropPredictor predictor;
   std::map<std::string, SignalMeter> meters;  ///< Empty ones, by output.
 };
@@ -242,8 +290,10 @@ Judge::Judge(const graph::Module& original, const AccuracyOptions& options, int 
   if (!(options.max_drop >= 0 && options.max_drop <= 100)) {
     refuse("the largest drop is {} points, expected 0 to 100", options.max_drop);
   }
-  state_ =
-      std::make_unique<State>(gather_evidence(original, options, threads, name), options.max_drop);
+  if (options.max_error && !(*options.max_error > 0)) {
+    refuse("the largest error is {}, expected more than 0", *options.max_error);
+  }
+  state_ = std::make_unique<State>(gather_evidence(original, options, threads, name), options);
 }
 
 Judge::~Judge() = default;
@@ -251,6 +301,10 @@ Judge::~Judge() = default;
 std::span<const Sample> Judge::calibration() const { return state_->evidence.calibration.samples; }
 std::span<const Sample> Judge::judged() const { return state_->judged().samples; }
 bool Judge::is_generated() const { return state_->evidence.is_generated; }
+std::optional<Recipe::Task> Judge::task() const { return state_->evidence.task; }
+const std::vector<std::string>& Judge::names_from_data() const {
+  return state_->evidence.names_from_data;
+}
 const std::string& Judge::unchecked() const { return state_->evidence.unchecked; }
 const std::vector<std::string>& Judge::warnings() const { return state_->evidence.warnings; }
 

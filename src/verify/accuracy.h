@@ -30,6 +30,11 @@ class Judge {
   std::span<const Sample> judged() const;  ///< The same ones, where there are too few to split.
   bool is_generated() const;
 
+  /// The recipe's, or `classify` if the data's labels show that.
+  std::optional<Recipe::Task> task() const;
+  /// Those of its folders or its table, in class order, if the model had none and agrees with them.
+  const std::vector<std::string>& names_from_data() const;
+
   /// Why the original's answers show nothing, as when they are all zero. No candidate is within the
   /// budget then. Empty if they do.
   const std::string& unchecked() const;

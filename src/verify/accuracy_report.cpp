@@ -57,6 +57,50 @@ std::string masks_text(const Accuracy::Masks& masks) {
                      masks.overlap);
 }
 
+std::string flags_text(const Accuracy::Flags& flags) {
+  return fmt::format(
+      "{} of {} flags change (it keeps {} of the {} raised, and adds {}), and a "
+      "probability by up to {:.2g}",
+      flags.lost + flags.added, flags.count, flags.before - flags.lost, flags.before, flags.added,
+      flags.largest_error);
+}
+
+std::string values_text(const Accuracy& accuracy) {
+  const Accuracy::Value& worst = worst_value(accuracy);
+  return fmt::format(
+      "value \"{}\"{} has an RMS error of {:.3g}, and {:.3g} at most, beside a spread of {:.3g}",
+      worst.label, accuracy.values.size() > 1 ? ", the worst," : "", worst.rms_error,
+      worst.largest_error, worst.spread);
+}
+
+std::string task_text(const Accuracy& accuracy) {
+  if (accuracy.boxes) return boxes_text(*accuracy.boxes);
+  if (accuracy.masks) return masks_text(*accuracy.masks);
+  if (accuracy.flags) return flags_text(*accuracy.flags);
+  if (accuracy.cosine)
+    return fmt::format("the embedding has a mean cosine of {:.4f}", *accuracy.cosine);
+  return accuracy.values.empty() ? "" : values_text(accuracy);
+}
+
+Json flags_json(const Accuracy::Flags& flags) {
+  return {{"count", flags.count},
+          {"before", flags.before},
+          {"lost", flags.lost},
+          {"added", flags.added},
+          {"largest_error", flags.largest_error}};
+}
+
+Json values_json(const std::vector<Accuracy::Value>& values) {
+  Json list;
+  for (const auto& [label, rms_error, largest_error, spread] : values) {
+    list.push_back({{"label", label},
+                    {"rms_error", rms_error},
+                    {"largest_error", largest_error},
+                    {"spread", spread}});
+  }
+  return list;
+}
+
 Json boxes_json(const Accuracy::Boxes& boxes) {
   return {{"before", boxes.before},   {"lost", boxes.lost},
           {"added", boxes.added},     {"agreement", boxes.agreement},
@@ -69,15 +113,19 @@ Json masks_json(const Accuracy::Masks& masks) {
 
 }  // namespace
 
+const Accuracy::Value& worst_value(const Accuracy& accuracy) {
+  return *std::ranges::max_element(accuracy.values, {}, [](const Accuracy::Value& value) {
+    return value.rms_error == 0 ? 0 : value.rms_error / value.spread;
+  });
+}
+
 std::string describe(const Accuracy& accuracy) {
   if (accuracy.outputs.empty()) return "fails: " + accuracy.reason;
   const std::string signal = accuracy.snr_db >= most_decibels
                                  ? "no error"
                                  : fmt::format("signal to error {:.1f} dB", accuracy.snr_db);
-  if (accuracy.boxes || accuracy.masks) {
-    return fmt::format("{}, on {}; {}",
-                       accuracy.boxes ? boxes_text(*accuracy.boxes) : masks_text(*accuracy.masks),
-                       samples_text(accuracy), signal);
+  if (const std::string text = task_text(accuracy); !text.empty()) {
+    return fmt::format("{}, on {}; {}", text, samples_text(accuracy), signal);
   }
   if (!accuracy.top1) {
     const double cosine = std::ranges::min(accuracy.outputs, {}, &Accuracy::Output::cosine).cosine;
@@ -113,7 +161,10 @@ Json to_json(const Accuracy& accuracy) {
           {"outputs", outputs},
           {"top1", accuracy.top1 ? top1_json(*accuracy.top1) : Json()},
           {"boxes", accuracy.boxes ? boxes_json(*accuracy.boxes) : Json()},
-          {"masks", accuracy.masks ? masks_json(*accuracy.masks) : Json()}};
+          {"masks", accuracy.masks ? masks_json(*accuracy.masks) : Json()},
+          {"flags", accuracy.flags ? flags_json(*accuracy.flags) : Json()},
+          {"values", values_json(accuracy.values)},
+          {"cosine", or_null(accuracy.cosine)}};
 }
 
 }  // namespace ferry::verification

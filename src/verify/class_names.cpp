@@ -31,7 +31,8 @@ std::string key_of(std::string_view name) {
 
 }  // namespace
 
-ClassNames::ClassNames(std::vector<std::string> names, std::size_t count)
+ClassNames::ClassNames(std::vector<std::string> names, std::size_t count,
+                       const std::vector<std::string>& synsets)
     : names_(std::move(names)), count_(count) {
   for (int i = 0; i < std::ssize(names_); ++i) {
     const auto add = [i](Index& index, const std::string& key) {
@@ -40,7 +41,8 @@ ClassNames::ClassNames(std::vector<std::string> names, std::size_t count)
     std::string_view name = names_[i];
     add(exact_, names_[i]);
     add(folded_, key_of(name));
-    // ImageNet's lists put the WordNet id in front: "n01440764 tench, Tinca tinca".
+    if (i < std::ssize(synsets)) add(synonyms_, synsets[i]);
+    // A recipe's names may have the WordNet id in front: "n01440764 tench, Tinca tinca".
     if (name.size() > 10 && name[0] == 'n' && name[9] == ' ' && whole_number(name.substr(1, 8))) {
       add(synonyms_, std::string(name.substr(0, 9)));
       name.remove_prefix(10);

@@ -14,8 +14,9 @@ class ClassNames {
  public:
   static constexpr int ambiguous = -1;
 
-  /// `names` may be empty.
-  ClassNames(std::vector<std::string> names, std::size_t count);
+  /// `names` may be empty. A class is also found by its WordNet id, if `synsets` has those.
+  ClassNames(std::vector<std::string> names, std::size_t count,
+             const std::vector<std::string>& synsets = {});
 
   /// By its name as it is; else in any letter case, with _ or - for a space; else by one of its
   /// synonyms ("tabby" for "tabby, tabby cat"); else by its number. Nothing if it is none of those.

@@ -4,20 +4,26 @@
 #include <cmath>
 #include <cstring>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "graph/rewriter.h"
+#include "image/labels.h"
+#include "image/recipe.h"
 #include "runtime/model_recipe.h"
 #include "runtime/rows.h"
+#include "runtime/tasks/answer_output.h"
+#include "runtime/tasks/scores.h"
 #include "verify/convert.h"
 #include "verify/coverage.h"
 #include "verify/data.h"
 #include "verify/interface.h"
 #include "verify/labelling.h"
 #include "verify/recording.h"
+#include "verify/stored_recipe.h"
 
 namespace ferry::verification {
 namespace {
@@ -104,49 +110,76 @@ class Examiner {
   std::vector<std::string> problems_, notes_;
 };
 
-std::optional<ScoresOutput> find_scores(const Tensors& outputs, std::optional<Recipe::Task> task,
-                                        const std::vector<std::string>& names, bool has_labels) {
+/// With no task, an output that is shaped as class scores is measured as those too.
+std::optional<ScoresOutput> find_scores(ModelHeader header, Recipe recipe, const Tensors& outputs,
+                                        std::optional<Recipe::Task> task,
+                                        const std::vector<std::string>& synsets) {
   if (task && task != Recipe::Task::classify) return std::nullopt;
-  std::optional<ScoresOutput> best;
-  int best_promise = 0;
-  for (const auto& [name, output] : outputs) {
-    const std::size_t count = count_classes(output);
-    if (count == 0 || (!task && is_named_as_embedding(name))) continue;
-    const Scores kind = kind_of_scores(output);
-    const bool fits_names = names.size() == std::max<std::size_t>(count, 2);
-    const bool is_evident =
-        kind == Scores::softmax || (has_word(name, {"logit", "prob"}) && !has_word(name, {"aux"}));
-    const bool is_certain = task || has_labels || fits_names || is_evident;
-    const int promise = 1 + 2 * fits_names + is_evident;
-    if (promise <= best_promise || (!is_certain && (count == 1 || output.shape().size() == 1))) {
-      continue;
-    }
-    best_promise = promise;
-    best = {name, kind,
-            ClassNames(fits_names ? names : std::vector<std::string>(),
-                       std::max<std::size_t>(count, 2)),
-            is_certain};
-  }
-  return best;
+  header.outputs = actual_shapes(header.outputs, outputs);
+  recipe.task = Recipe::Task::classify;
+  const std::vector<TensorInfo> likeliest = likeliest_answers(header, recipe);
+  if (likeliest.size() != 1) return std::nullopt;
+  const std::string& name = likeliest.front().name;
+  const std::size_t count = std::max<std::size_t>(count_classes(outputs.at(name)), 2);
+  if (count_classes(outputs.at(name)) == 0) return std::nullopt;
+  const OutputRange& range = header.ranges.at(name);
+  const bool are_logits = known_scores(recipe.scores, range) == Recipe::Scores::logits;
+  if (recipe.labels.size() != count) recipe.labels.clear();
+  return ScoresOutput{name, are_logits ? Scores::logits : kind_of_scores(outputs.at(name)),
+                      ClassNames(recipe.labels, count, synsets), task || range.is_softmax};
 }
 
-/// Labels on which the original does no better than chance would let any candidate pass.
+/// Labels on which the original does no better than chance would let any candidate pass. Names that
+/// were numbered by their order must also suit it better than they would with two exchanged.
 void drop_senseless_labels(Evidence& evidence) {
   const auto classes = static_cast<double>(evidence.scores->classes.count());
+  std::map<std::pair<int, int>, int> confusion;
   double labelled = 0;
   double right = 0;
   for (const Contest& contest : evidence.contests()) {
-    labelled += contest.label.has_value();
+    if (!contest.label) continue;
+    ++confusion[{*contest.label, best_class(contest.logits)}];
+    ++labelled;
     right += contest.label == best_class(contest.logits);
   }
-  if (labelled == 0 || right / labelled > 0.1 + 0.9 / classes) return;
+  const auto count = [&](int label, int answer) {
+    return confusion.contains({label, answer}) ? confusion.at({label, answer}) : 0;
+  };
+  const auto is_exchanged = [&](const std::pair<int, int>& cell) {
+    const auto [a, b] = cell;
+    return count(a, b) + count(b, a) > count(a, a) + count(b, b);
+  };
+  const bool is_misordered = !evidence.names_from_data.empty() &&
+                             std::ranges::any_of(std::views::keys(confusion), is_exchanged);
+  if (labelled == 0) return;
+  if (right / labelled > 0.1 + 0.9 / classes && !is_misordered) {
+    evidence.scores->is_certain = true;
+    evidence.task = Recipe::Task::classify;
+    if (evidence.names_from_data.empty()) return;
+    evidence.scores->classes =
+        ClassNames(evidence.names_from_data, evidence.names_from_data.size());
+    evidence.warnings.push_back(fmt::format(
+        "the model has no class names, so they are taken from the data in sorted order, from "
+        "\"{}\"; it agrees with {} of {} labels so",
+        evidence.names_from_data.front(), right, labelled));
+    return;
+  }
+  evidence.names_from_data.clear();
   evidence.warnings.push_back(fmt::format(
       "the labels are not used, because the original agrees with only {} of {}; check that the "
-      "classes are numbered from 0 and in the model's order",
+      "classes are numbered from 0, or give their names in the model's order with --labels",
       right, labelled));
   for (Answers* part : {&evidence.calibration, &evidence.held_out}) {
     for (Sample& sample : part->samples) sample.classes.clear();
   }
+}
+
+/// Whether an output that nothing shows to hold class scores is better taken for something else.
+bool is_unlike_scores(const Evidence& evidence) {
+  const ScoresOutput& scores = *evidence.scores;
+  const Tensor& output = evidence.judged().outputs.front().at(scores.name);
+  return !scores.is_certain && (count_classes(output) == 1 || output.shape().size() == 1 ||
+                                evidence.has_recipe || is_named_as_embedding(scores.name));
 }
 
 /// Evenly, so that each class of a sorted folder is in both parts.
@@ -186,13 +219,23 @@ void look_for_overlap(Evidence& evidence) {
 
 void choose_task_meter(const ModelHeader& header, const std::optional<Recipe>& recipe,
                        Evidence& evidence) {
-  if (evidence.task != Recipe::Task::detect && evidence.task != Recipe::Task::segment) return;
-  const Answers& part = evidence.judged();
-  try {
-    evidence.task_meter.emplace(header, *recipe, part.samples.front(), part.outputs.front());
-  } catch (const Error& error) {
-    evidence.warnings.push_back(fmt::format(
-        "its outputs are compared as plain numbers, not as boxes or masks: {}", error.what()));
+  using enum Recipe::Task;
+  const Recipe::Task task = evidence.task.value_or(raw);
+  if (task == detect || task == segment) {
+    const Answers& part = evidence.judged();
+    try {
+      evidence.task_meter.emplace(header, *recipe, part.samples.front(), part.outputs.front());
+    } catch (const Error& error) {
+      evidence.warnings.push_back(fmt::format(
+          "its outputs are compared as plain numbers, not as boxes or masks: {}", error.what()));
+    }
+  } else if (task == multilabel || task == regress || task == embed) {
+    RowMeter& meter = evidence.row_meter.emplace(header, *recipe);
+    for (const Answers* part : {&evidence.calibration, &evidence.held_out}) {
+      for (std::size_t i = 0; i < part->samples.size(); ++i) {
+        meter.add_original(part->samples[i], part->outputs[i]);
+      }
+    }
   }
 }
 
@@ -280,11 +323,18 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
                          const std::string& name) {
   const ModelHeader header = interface_of(original, name);
   const LabelFiles files = sort_label_files(options.labels);
-  Options chosen = recipe_options("", files.names);
-  chosen.recipe = options.recipe;
+  const Options chosen = recipe_options_of(options);
   Evidence evidence;
   const std::optional<Recipe> recipe = find_recipe(header, chosen);
-  if (recipe) evidence.task = recipe->task;
+  evidence.has_recipe = recipe.has_value();
+  if (recipe && (recipe->task != Recipe::Task::raw || options.meaning.task))
+    evidence.task = recipe->task;
+  if (options.max_error && evidence.task != Recipe::Task::regress) {
+    refuse(
+        "{}: --max-error is for the task regress, and this model's is {}; give --task regress, or "
+        "--max-drop",
+        name, evidence.task ? word_for(*evidence.task) : "not known");
+  }
 
   const auto read = [&](const std::vector<std::string>& paths, const std::vector<Tensors>& given) {
     return list_samples(header, {.data = paths, .given = given, .recipe = options.recipe});
@@ -312,9 +362,10 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
   if (!test.empty()) on_test = examiner.examine(test, most_held_out);
   evidence.warnings = examiner.warnings();
 
-  const bool has_labels = !files.tables.empty() || !samples.front().classes.empty();
-  evidence.scores = find_scores((data.empty() ? on_test : on_data).begin()->second, evidence.task,
-                                find_labels(header, chosen), has_labels);
+  evidence.scores =
+      find_scores(header, recipe.value_or(Recipe{.labels = find_labels(header, chosen)}),
+                  (data.empty() ? on_test : on_data).begin()->second, evidence.task,
+                  files.names.empty() ? LabelFile().synsets : read_label_file(files.names).synsets);
   if (evidence.scores) {
     const std::size_t count = evidence.scores->classes.count();
     if (!chosen.labels.empty() && !evidence.scores->classes.has_names()) {
@@ -323,7 +374,8 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
     }
     std::vector<std::string> folders = options.data;
     folders.insert(folders.end(), options.test_data.begin(), options.test_data.end());
-    label_pictures(samples, folders, files.tables, evidence.scores->classes, evidence.warnings);
+    evidence.names_from_data =
+        label_pictures(samples, folders, files.tables, evidence.scores->classes, evidence.warnings);
   } else if (!files.tables.empty()) {
     evidence.warnings.emplace_back("the labels are not used, because the model is no classifier");
   }
@@ -340,6 +392,7 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
   look_for_blanks(original, evidence);
   if (!test.empty()) look_for_overlap(evidence);
   if (evidence.scores) drop_senseless_labels(evidence);
+  if (evidence.scores && is_unlike_scores(evidence)) evidence.scores.reset();
   choose_task_meter(header, recipe, evidence);
   return evidence;
 }

@@ -9,6 +9,7 @@
 #include "ferry/accuracy.h"
 #include "graph/graph.h"
 #include "verify/class_names.h"
+#include "verify/row_meter.h"
 #include "verify/samples.h"
 #include "verify/task_meter.h"
 #include "verify/top1.h"
@@ -36,10 +37,13 @@ struct Evidence {
   Answers calibration;
   Answers held_out;  ///< Empty, if there are too few samples to spare any.
   bool is_generated = false;
-  bool parts_overlap = false;  ///< The user's test data has files of the calibration data.
-  std::optional<Recipe::Task> task;
+  bool parts_overlap = false;        ///< The user's test data has files of the calibration data.
+  std::optional<Recipe::Task> task;  ///< Absent if nobody has said it.
+  bool has_recipe = false;
+  std::vector<std::string> names_from_data;  ///< For a model whose classes had none.
   std::optional<ScoresOutput> scores;
   std::optional<TaskMeter> task_meter;  ///< An empty one, for boxes or masks.
+  std::optional<RowMeter> row_meter;    ///< Likewise, for flags, values or an embedding.
   std::vector<std::string> warnings;
   std::string unchecked;  ///< Why the judged answers show nothing; empty if they do.
 

@@ -43,7 +43,7 @@ double element_count(const InputShapes& shapes) {
 
 std::int64_t recipe_side(const ModelHeader& header) {
   try {
-    const std::optional<Recipe> recipe = find_recipe(header, {});
+    const std::optional<Recipe> recipe = picture_recipe(header, {});
     return recipe ? preprocessed_shape(640, 640, *recipe)[2] : 0;
   } catch (const Error&) {
     return 0;  // A damaged recipe matters only to pictures.

@@ -10,6 +10,38 @@
 #include "graph/rewriter.h"
 
 namespace ferry::verification {
+namespace {
+
+/// Values go by their ids, since those that a rewrite made have no names.
+OutputRange range_of(const graph::Value& output) {
+  std::map<std::string, const graph::Value*> values;
+  const auto key_of = [&](const graph::Value* value) {
+    return value ? values.emplace(std::to_string(value->id()), value).first->first : "";
+  };
+  return prove_range(key_of(&output), [&](const std::string& key) -> ValueOrigin {
+    const graph::Value* value = key.empty() ? nullptr : values.at(key);
+    if (value && value->constant()) return {.constant = *value->constant()};
+    const graph::Node* node = value ? value->producer() : nullptr;
+    if (!node || (node->output() != value && !node->is("If") && !node->is("Split"))) return {};
+    ValueOrigin origin{node->is_standard() ? node->op() : node->domain() + "::" + node->op()};
+    if (node->is("If")) {
+      const std::size_t place = std::ranges::find(node->outputs(), value) - node->outputs().begin();
+      for (const graph::Graph* branch : node->subgraphs()) {
+        if (place < branch->outputs().size())
+          origin.inputs.push_back(key_of(branch->outputs()[place]));
+      }
+      return origin;
+    }
+    for (const graph::Value* input : node->inputs()) origin.inputs.push_back(key_of(input));
+    for (const graph::Attribute& attribute : node->attributes()) {
+      if (const auto* real = std::get_if<float>(&attribute.content))
+        origin.attributes[attribute.name] = *real;
+    }
+    return origin;
+  });
+}
+
+}  // namespace
 
 std::optional<TensorInfo> declared_info(const graph::Value& value) {
   const auto& declaration = value.declaration();
@@ -37,9 +69,11 @@ ModelHeader interface_of(const graph::Module& module, const std::string& name) {
     }
   }
   for (const graph::Value* output : module.graph().outputs()) {
-    if (auto info = declared_info(*output)) header.outputs.push_back(std::move(*info));
+    if (auto info = declared_info(*output)) {
+      header.ranges[info->name] = range_of(*output);
+      header.outputs.push_back(std::move(*info));
+    }
   }
-  header.activations.resize(header.outputs.size(), Activation::unknown);
   return header;
 }
 

@@ -21,10 +21,12 @@ bool is_named_as_table(const fs::path& path) {
   return extension == ".csv" || extension == ".tsv";
 }
 
-/// A list of class names has no picture's name in it, and in a .csv file just one column.
+/// A list of class names has no picture's name in it, and in a .csv file just one column, or one of
+/// the classes' numbers beside it.
 bool is_table(const fs::path& path) {
   const std::string text = read_text_file(path);
-  if (labels_from_json(trimmed(text))) return false;
+  if (is_structure_of_names(text)) return false;
+  bool has_columns = false;
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     const std::vector<CsvRow> rows = parse_csv(text, separator);
     std::size_t with_columns = 0;
@@ -33,10 +35,15 @@ bool is_table(const fs::path& path) {
       ++with_columns;
       if (std::ranges::any_of(row.cells, is_named_as_picture)) return true;
     }
-    if (separator != ' ' && is_named_as_table(path) && with_columns > 0.9 * rows.size())
-      return true;
+    has_columns |= separator != ' ' && with_columns > 0.9 * rows.size();
   }
-  return false;
+  return has_columns && is_named_as_table(path) && !is_numbered_list(text);
+}
+
+bool is_named_as_split(const std::string& folder) {
+  static const std::set<std::string> splits = {"train",      "val",  "valid",
+                                               "validation", "test", "calibration"};
+  return splits.contains(folded_case(folder));
 }
 
 class Labeller {
@@ -51,6 +58,8 @@ class Labeller {
     }
   }
 
+  const std::vector<std::string>& names_taken() const { return names_taken_; }
+
   /// False if no table names any of the pictures.
   bool use_tables(const std::vector<std::string>& tables, bool are_asked_for) {
     if (tables.empty()) return false;
@@ -58,7 +67,7 @@ class Labeller {
     bool is_used = false;
     for (const std::string& table : tables) {
       const std::vector<LabelRow> rows = read_label_table(table, index, classes_);
-      about(table, [&] { use_rows(rows, table); });
+      about(table, [&] { use_rows(rows); });
       is_used = is_used || !rows.empty();
       if (!rows.empty() || (pictures_.empty() && !are_asked_for)) continue;
       const std::string problem = fmt::format(
@@ -75,20 +84,31 @@ class Labeller {
     std::vector<fs::path> folders;
     folders.reserve(paths_.size());
     for (const std::string& path : paths_) folders.push_back(fs::absolute(path).lexically_normal());
-    std::string first_name;
+    std::string first_name, stranger;
     for (int level = 0; level < most_levels; ++level) {
       std::vector<std::string> names;
       names.reserve(folders.size());
       for (fs::path& folder : folders) names.push_back((folder = folder.parent_path()).filename());
       const std::set<std::string> distinct(names.begin(), names.end());
-      if (distinct.size() < 2) continue;
+      if (distinct.size() < 2 || std::ranges::all_of(distinct, is_named_as_split)) continue;
       if (first_name.empty()) first_name = *distinct.begin();
-      const std::map<std::string, int> known = classes_of(distinct, "the pictures' folders");
-      if (2 * known.size() <= distinct.size()) continue;
-      for (std::size_t i = 0; i < names.size(); ++i) {
-        if (known.contains(names[i])) give(i, known.at(names[i]));
+      const std::map<std::string, int> known = classes_of(distinct, /*may_be_numbers=*/true);
+      const auto unknown =
+          std::ranges::find_if(distinct, [&](auto& name) { return !known.contains(name); });
+      if (unknown == distinct.end()) {
+        for (std::size_t i = 0; i < names.size(); ++i) give(i, known.at(names[i]));
+        return report_unlabelled();
       }
-      return report_unlabelled();
+      const bool are_classes =
+          2 * known.size() > distinct.size() || distinct.size() == classes_.count();
+      if (are_classes && stranger.empty())
+        stranger = folders[std::ranges::find(names, *unknown) - names.begin()];
+    }
+    if (!stranger.empty()) {
+      refuse(
+          "{}: the model has no class \"{}\"; {}. If the folders are no classes, put the pictures "
+          "in one",
+          stranger, fs::path(stranger).filename().string(), cure_for_unknown_name());
     }
     if (first_name.empty()) return;
     warnings_.push_back(fmt::format(
@@ -107,26 +127,35 @@ class Labeller {
   }
 
  private:
-  /// Unknown names that are as many as the classes are numbered as torchvision's ImageFolder does.
-  std::map<std::string, int> classes_of(const std::set<std::string>& names,
-                                        std::string_view source) {
+  /// For a model with no names, as many as its classes are numbered as torchvision's ImageFolder
+  /// does.
+  std::map<std::string, int> classes_of(const std::set<std::string>& names, bool may_be_numbers) {
     std::map<std::string, int> known;
     for (const std::string& name : names) {
       if (const auto found = classes_.find(name)) known[name] = *found;
     }
-    if (!known.empty() || names.size() != classes_.count()) return known;
+    const bool are_new = may_be_numbers ? known.size() < names.size() : known.empty();
+    if (!are_new || classes_.has_names() || names.size() != classes_.count()) return known;
+    known.clear();
     for (const std::string& name : names) known.emplace(name, static_cast<int>(known.size()));
-    warnings_.push_back(
-        fmt::format("the names in {} are not the model's, so they are numbered in sorted order, "
-                    "from \"{}\"; to state the order, give them with --labels",
-                    source, *names.begin()));
+    names_taken_.clear();
+    std::ranges::transform(names, std::back_inserter(names_taken_), as_valid_utf8);
     return known;
   }
 
-  void use_rows(const std::vector<LabelRow>& rows, const std::string& table) {
+  std::string cure_for_unknown_name() const {
+    if (!classes_.has_names())
+      return "it has no names for them, so give those in class order with --labels";
+    return fmt::format(
+        "expected a name such as \"{}\", or a number, or give the data's names in class order with "
+        "--labels",
+        classes_.name(0));
+  }
+
+  void use_rows(const std::vector<LabelRow>& rows) {
     std::set<std::string> names;
     for (const LabelRow& row : rows) names.insert(row.label);
-    const std::map<std::string, int> known = classes_of(names, table);
+    const std::map<std::string, int> known = classes_of(names, /*may_be_numbers=*/false);
     for (const LabelRow& row : rows) {
       const auto found = known.find(row.label);
       if (found == known.end()) refuse_class(row);
@@ -145,9 +174,7 @@ class Labeller {
              row.label, classes_.count() - 1);
     }
     refuse("line {}: the model has no class \"{}\"; {}", row.line, row.label,
-           classes_.has_names()
-               ? fmt::format("expected a name such as \"{}\", or a number", classes_.name(0))
-               : "it has no names for them, so give those in class order with --labels");
+           cure_for_unknown_name());
   }
 
   void give(std::size_t picture, int index) {
@@ -158,6 +185,7 @@ class Labeller {
   std::vector<std::string>& warnings_;
   std::vector<Sample*> pictures_;
   std::vector<std::string> paths_;
+  std::vector<std::string> names_taken_;
 };
 
 }  // namespace
@@ -197,15 +225,37 @@ LabelFiles sort_label_files(const std::vector<std::string>& paths) {
   return files;
 }
 
-void label_pictures(std::vector<Sample>& samples, const std::vector<std::string>& data,
-                    const std::vector<std::string>& tables, const ClassNames& classes,
-                    std::vector<std::string>& warnings) {
+std::vector<std::string> label_pictures(std::vector<Sample>& samples,
+                                        const std::vector<std::string>& data,
+                                        const std::vector<std::string>& tables,
+                                        const ClassNames& classes,
+                                        std::vector<std::string>& warnings) {
   Labeller labeller(samples, classes, warnings);
   if (labeller.use_tables(tables.empty() ? tables_in(data) : tables, !tables.empty())) {
     labeller.report_unlabelled();
   } else {
     labeller.use_folders();
   }
+  return labeller.names_taken();
+}
+
+bool has_one_class_each(const std::vector<std::string>& data,
+                        const std::vector<std::string>& tables, const ClassNames& classes) {
+  std::vector<Sample> pictures;
+  std::vector<std::string> warnings;
+  try {
+    for (const InputFile& file : list_inputs(data)) {
+      if (file.kind == InputFile::Kind::picture)
+        pictures.push_back({.title = file.path, .is_picture = true});
+    }
+    label_pictures(pictures, data, tables, classes, warnings);
+  } catch (const Error& error) {
+    rethrow_if_ours(error);
+    return false;
+  }
+  const auto labelled =
+      std::ranges::count_if(pictures, [](auto& each) { return !each.classes.empty(); });
+  return 2 * labelled > std::ssize(pictures);
 }
 
 }  // namespace ferry::verification

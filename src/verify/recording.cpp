@@ -46,7 +46,7 @@ int usual_count(const graph::Module& module) {
 bool is_fed_raw_pixels(const ModelHeader& header, const SampleSettings& settings) {
   constexpr double most_generated = 16;
   try {
-    const std::optional<Recipe> recipe = find_recipe(header, {.recipe = settings.recipe});
+    const std::optional<Recipe> recipe = picture_recipe(header, {.recipe = settings.recipe});
     return recipe && (255 * recipe->scale - recipe->mean[0]) / recipe->std[0] > most_generated;
   } catch (const Error&) {
     return false;  // A damaged recipe matters only to pictures.

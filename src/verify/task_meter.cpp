@@ -47,9 +47,9 @@ TaskMeter::TaskMeter(const ModelHeader& header, const Recipe& recipe, const Samp
   const Tensor input = picture_input(sample.inputs());
   const Tensors first = outputs_for(outputs, 0, rows_in(input));
   reader_.read(first, geometry_of_input(input, recipe), {});
-  const auto layout = reader_.detector_layout(first);
-  finds_objects_ = layout.has_value();
-  has_sorted_rows_ = layout && layout->is_sorted();
+  const std::vector<DetectorLayout> layouts = reader_.detector_layouts(first);
+  finds_objects_ = !layouts.empty();
+  has_sorted_rows_ = finds_objects_ && layouts.front().traits().is_sorted;
 }
 
 void TaskMeter::add(const Sample& sample, const Tensors& inputs, const Tensors& before,

@@ -130,7 +130,7 @@ def converted(g, folder, *outputs, least_db=70, **options):
     path = g.save(folder / "model.onnx", *outputs)
     report = ferry.convert(path, folder / "model", threads=1, force=True, **options)
     # Among random cases, a few outputs are constant, such as a Softmax of one element.
-    assert report.checked or "the same on every input" in report.check["reason"]
+    assert report.checked or " on every input" in report.check["reason"]
     assert_matches(path, report, g.feeds, least_db)
     return report
 

@@ -167,7 +167,7 @@ def test_explains_why_it_cannot_classify(path):
         ferry.Model(path, recipe=tiny.RECIPE, labels=["a", "b"])
     with pytest.raises(ferry.Error, match="task is embed"):
         ferry.Model(path, recipe={**tiny.RECIPE, "task": "embed"}).classify(ORANGE)
-    with pytest.raises(ferry.Error, match=r"a picture is a uint8 array.*got float64"):
+    with pytest.raises(ferry.Error, match=r"a picture is a uint8 or uint16 array.*got float64"):
         ferry.Model(path, recipe=tiny.RECIPE).classify(ORANGE / 255)
     with pytest.raises(ferry.Error, match=r"caf\\xe9.jpg: cannot be read"):
         ferry.Model(path, recipe=tiny.RECIPE).classify("caf\udce9.jpg")

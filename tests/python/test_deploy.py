@@ -369,6 +369,7 @@ def test_python_takes_a_module(tmp_path):
         example=x[:2],
         data={"input": x.numpy()},
         labels=tiny.COLOURS,
+        task="classify",
         precisions=["fp32"],
         **options,
     )

@@ -83,19 +83,6 @@ def test_quantize_measures_the_overlap_of_masks(tmp_path, photos):
     assert "same class on" in str(report)
 
 
-@pytest.mark.parametrize(
-    ("function", "task"),
-    [
-        (lambda x: {"logits": x.flatten(2), "pred_boxes": x[:, :, 0, :4]}, "detect"),
-        (lambda x: x.argmax(1), "segment"),
-        (lambda x: x * 2, "segment"),
-    ],
-)
-def test_export_tells_the_task_from_the_outputs(tmp_path, function, task):
-    export(Function(function), output=tmp_path / "m.onnx", transform=PLAIN)
-    assert metadata(tmp_path / "m.onnx")["ferry.recipe"]["task"] == task
-
-
 def test_a_list_that_was_always_empty_is_not_declared_so(tmp_path):
     report = export(Function(lambda x: x[x > 99]), output=tmp_path / "m.onnx", transform=PLAIN)
     assert isinstance(report.outputs[0].shape[0], str)

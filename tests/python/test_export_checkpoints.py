@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import copy
 import pathlib
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import safetensors.torch
 import torch
 import torchvision
+from torch import nn
 
 import ferry
 from export_helpers import assert_computes, export, small_cnn
@@ -30,8 +32,8 @@ EXTRAS = {
 }
 
 
-def prefixed(prefix):
-    return {prefix + key: value for key, value in WEIGHTS.items()}
+def prefixed(prefix, weights=WEIGHTS):
+    return {prefix + key: value for key, value in weights.items()}
 
 
 @pytest.fixture
@@ -39,9 +41,9 @@ def file(tmp_path):
     return tmp_path / "best.pth"
 
 
-def export_with(file, net=None):
+def export_with(file, net=None, **options):
     out = file.with_name("net.onnx")
-    return export(net or small_cnn(), PICTURE, out, checkpoint=file), out
+    return export(net or small_cnn(), PICTURE, out, checkpoint=file, **options), out
 
 
 CONTENTS = {
@@ -49,6 +51,9 @@ CONTENTS = {
     "parallel": ({"state_dict": prefixed("module."), "epoch": 3}, {}),
     "compiled": ({"model": prefixed("module._orig_mod.")}, {}),
     "lightning": ({"state_dict": prefixed("net.") | {"criterion.weight": torch.ones(5)}}, {}),
+    "averaged": (torch.optim.swa_utils.AveragedModel(TRAINED).state_dict(), {}),
+    "twice the same": ({"model": WEIGHTS, "best": dict(WEIGHTS)}, {}),
+    "beside another network": ({"critic": nn.Linear(3, 3).state_dict(), "actor": WEIGHTS}, {}),
     "own key": ({"my_weights": WEIGHTS, "epoch": 3}, {}),
     "objects": ({"model_state_dict": WEIGHTS, **EXTRAS}, {}),
     "protocol 5": ({"model": WEIGHTS, **EXTRAS}, {"pickle_protocol": 5}),
@@ -71,11 +76,89 @@ def test_reads_safetensors(file):
     assert_computes(export_with(file)[1], TRAINED, PICTURE)
 
 
-def test_says_which_weights_it_took(file):
-    torch.save({"model_ema": small_cnn().state_dict(), "model": WEIGHTS}, file)
-    report, out = export_with(file)
-    assert 'under "model", not those under "model_ema"' in report.warnings[0]
-    assert_computes(out, TRAINED, PICTURE)
+OTHER = small_cnn(seed=2).state_dict()
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "key"),
+    [
+        ({"model": OTHER, "model_ema": WEIGHTS}, "model, model_ema", "model_ema"),
+        ({"state_dict": prefixed("ema.module.") | prefixed("net.", OTHER)}, "ema, net", "ema"),
+        ({"state_dict": OTHER, "ema": {"module": WEIGHTS, "updates": 9}}, "state_dict, ema", "ema"),
+        (OTHER | prefixed("ema.") | {"step": torch.tensor(3)}, "top, ema", "ema"),
+        ({"state_dict": prefixed("a.", OTHER) | prefixed("b.")}, "a, b", "state_dict.b"),
+    ],
+)
+def test_of_several_sets_of_weights_the_user_names_one(file, content, names, key):
+    torch.save(content, file)
+    with pytest.raises(ferry.Error, match=rf"several sets of weights \({names}.*--weights"):
+        export_with(file)
+    with pytest.raises(ferry.Error, match=f'under "other"; it has {names}'):
+        export_with(file, weights="other")
+    assert_computes(export_with(file, weights=key)[1], TRAINED, PICTURE)
+
+
+class Renamed(nn.Module):
+    """Version 1 had another name for its layer, and kept its factor as extra state."""
+
+    _version = 2
+
+    def __init__(self, factor=1):
+        super().__init__()
+        self.conv, self.factor = nn.Conv2d(3, 2, 3), factor
+
+    def forward(self, x):
+        return self.conv(x) * self.factor
+
+    def get_extra_state(self):
+        return {"factor": self.factor}
+
+    def set_extra_state(self, state):
+        self.factor = state["factor"]
+
+    def _load_from_state_dict(self, state, prefix, notes, *rest):
+        for name in ("weight", "bias") if notes["version"] == 1 else ():
+            state[f"{prefix}conv.{name}"] = state.pop(f"{prefix}old.{name}")
+        super()._load_from_state_dict(state, prefix, notes, *rest)
+
+
+def old_renamed():
+    net = Renamed(3)
+    state = nn.DataParallel(net).state_dict()
+    state._metadata["module"]["version"] = 1
+    for name in ("weight", "bias"):
+        state[f"module.old.{name}"] = state.pop(f"module.conv.{name}")
+    return Renamed(), net, state
+
+
+def lazy():
+    fresh, net = (nn.Sequential(nn.LazyConv2d(2, 3), nn.LazyBatchNorm2d()) for _ in range(2))
+    net(PICTURE)
+    return fresh, net, net.state_dict()
+
+
+def weight_norm():
+    with pytest.warns(FutureWarning):
+        net = nn.utils.weight_norm(nn.Conv2d(3, 2, 3))
+    return nn.utils.parametrizations.weight_norm(nn.Conv2d(3, 2, 3)), net, net.state_dict()
+
+
+def mnasnet(convert):
+    fresh, net = (torchvision.models.mnasnet0_5(num_classes=3).layers[:9] for _ in range(2))
+    whole = torchvision.models.mnasnet0_5(num_classes=3)
+    whole.layers, whole.classifier = fresh, nn.Identity()
+    trained = copy.deepcopy(whole)
+    trained.layers = net
+    return whole, trained, convert(trained.state_dict())
+
+
+@pytest.mark.parametrize(
+    "make", [old_renamed, lazy, weight_norm, lambda: mnasnet(lambda x: x), lambda: mnasnet(dict)]
+)
+def test_takes_what_pytorchs_load_hooks_take(file, make):
+    fresh, trained, state = make()
+    torch.save(state, file)
+    assert_computes(export_with(file, fresh)[1], trained.eval(), PICTURE)
 
 
 def test_pickled_code_is_not_run(file):
@@ -109,7 +192,6 @@ def test_lists_what_does_not_fit(file):
     ("content", "message"),
     [
         (prefixed("backbone.") | {"head.weight": torch.ones(2, 5)}, "not in the model: head"),
-        ({"generator": WEIGHTS, "critic": WEIGHTS}, r"several sets of weights \(generator, critic"),
         ({"epoch": 3}, "holds no weights"),
         (TRAINED, "pickled object.*state_dict"),
         (b"", "is empty"),
@@ -117,7 +199,7 @@ def test_lists_what_does_not_fit(file):
         (b"<!DOCTYPE html><html></html>", "not a checkpoint"),
         (b"PK\x03\x04" + bytes(99), "cut off"),
     ],
-    ids=["head", "two", "none", "whole", "empty", "lfs", "html", "cut"],
+    ids=["head", "none", "whole", "empty", "lfs", "html", "cut"],
 )
 def test_refuses_with_the_cause(file, content, message):
     file.write_bytes(content) if isinstance(content, bytes) else torch.save(content, file)
@@ -139,7 +221,7 @@ def test_a_detector_gets_the_epsilon_that_it_was_trained_with(tmp_path, is_pretr
     ).state_dict()
     if is_pretrained:
         weights = {key: each for key, each in weights.items() if "num_batches" not in key}
-    checkpoint = Checkpoint(tmp_path / "best.pth", weights, Journal())
+    checkpoint = Checkpoint(tmp_path / "best.pth", {"": weights}, None, Journal())
     rebuilt = from_torchvision("retinanet_resnet50_fpn", checkpoint).module
     epsilons = {part.eps for part in rebuilt.modules() if isinstance(part, torch.nn.BatchNorm2d)}
     assert epsilons == {0 if is_pretrained else 1e-5}

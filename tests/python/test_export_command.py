@@ -45,6 +45,7 @@ def test_a_fine_tuned_checkpoint(cli, tmp_path):
     (tmp_path / "onnx.py").write_text("raise SystemExit('hid the real onnx')")
     name = os.fsdecode("né $t".encode() + b"\xff.onnx")
     flags = "--checkpoint best.pth --labels classes.txt --transform train.py:val_transform --json"
+    flags += " --task classify"
     more = "--opset 13 --input-names image --output-names scores --shape image:n,3,32,32"
     result = cli(
         *("export", "torchvision:resnet18", "-o", name, *flags.split(), *more.split()),

@@ -97,9 +97,8 @@ def test_pictures_of_many_sizes_free_the_axes(out):
     ("steps", "message"),
     [
         ([v1.RandomHorizontalFlip(0.01), PLAIN], "RandomHorizontalFlip is random"),
-        ([PLAIN, v1.Lambda(lambda x: x.flip(0))], "Lambda has no equivalent.*grey levels"),
+        ([PLAIN, v1.Lambda(lambda x: x.flip(2))], "Lambda has no equivalent.*grey levels"),
         ([v1.Pad(4), PLAIN], "Pad has no equivalent"),
-        ([v1.CenterCrop(90), v1.Resize(32), v1.ToTensor()], "Resize has no equivalent"),
         ([v1.Resize(32, v1.InterpolationMode.HAMMING), v1.ToTensor()], "hamming"),
         ([v1.Resize((32, 32))], r"makes uint8 \[32,32,3\]"),
     ],
@@ -133,12 +132,17 @@ def test_the_recipe_must_fit_the_input(out):
 def test_labels_are_kept_and_counted(out):
     file = out.with_name("classes.txt")
     file.write_bytes('\ufeffcafé\r\n"b", c\r\n'.encode())
-    export(small_cnn(2), output=out, transform=PLAIN, labels=file)
+    export(small_cnn(2), output=out, transform=PLAIN, labels=file, task="classify")
     assert metadata(out)["ferry.recipe"]["labels"] == ["café", '"b", c']
     with pytest.raises(ferry.Error, match=r"classes\.txt: 2 names, but Sequential has 5 classes"):
-        export(small_cnn(5), output=out, transform=PLAIN, labels=file)
-    export(small_cnn(2), torch.zeros(1, 3, 8, 8), out, labels=["a", "b"])
-    assert metadata(out) == {"ferry.labels": {"version": 1, "labels": ["a", "b"]}}
+        export(small_cnn(5), output=out, transform=PLAIN, labels=file, task="classify")
+    export(small_cnn(2), torch.zeros(1, 3, 8, 8), out, labels=["a", "b"], task="multilabel")
+    with pytest.raises(ferry.Error, match="has no recipe for pictures"):
+        ferry.Model(out).classify(PHOTO)
+    # A recipe that is given later, for its preprocessing, leaves the task as it was.
+    given = {"version": 1, "resize": {"rule": "stretch", "width": 8, "height": 8}}
+    recipe = ferry.Model(out, recipe=given).recipe
+    assert (recipe["task"], recipe["labels"]) == ("multilabel", ["a", "b"])
 
 
 def test_checks_on_pictures(out):

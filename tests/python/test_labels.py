@@ -1,10 +1,12 @@
 """`--data` with labels. The model names a picture's colour, and one label in six is wrong."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
+import ferry
 import tiny_models as tiny
 
 NAMES = ["Rød, scarlet", "light green", "blue"]
@@ -109,16 +111,59 @@ def test_missing_and_senseless_labels_are_reported(judged, data):
         (["scarlet", "Light_Green", "blue"], 12, ""),
         (["0", "1", "002"], 12, ""),
         (["scarlet/more", "light-green/more", "blue/more"], 12, ""),
-        (["n01", "n02", "n03"], 12, "sorted order"),
         (["day", "night", "night"], 0, "unlabelled"),
     ],
 )
 def test_class_folders(judged, tmp_path, folders, labelled, warning):
-    for name, colour, label in PICTURES:
-        tiny.save_picture(tmp_path / "data" / folders[label] / name, tiny.COLOURS[colour])
+    sort_into(tmp_path, folders)
     count, before, warnings = judged()
     assert (count, before) == (labelled, pytest.approx(10 / 12) if labelled else None)
     assert warning in warnings if warning else not warnings
+
+
+def sort_into(folder, names):
+    for name, colour, label in PICTURES:
+        tiny.save_picture(folder / "data" / names[label] / name, tiny.COLOURS[colour])
+
+
+@pytest.mark.parametrize("folders", [["n01", "n02", "n03"], ["scarlet", "gren", "blue"]])
+def test_folders_that_the_model_does_not_know_are_refused(judged, tmp_path, folders):
+    sort_into(tmp_path, folders)
+    assert re.search('the model has no class "(n01|gren)".*--labels', judged(status=2))
+
+
+def test_a_model_with_no_names_takes_and_keeps_those_of_the_folders(judged, tmp_path):
+    sort_into(tmp_path, ["apple", "lime", "plum"])
+    labelled, _, warnings = judged(labels=[])
+    assert labelled == 12 and "taken from the data in sorted order" in warnings
+    best = ferry.Model(tmp_path / "out" / "model.onnx").classify(np.uint8([[[0, 200, 0]]]))[0]
+    assert best.label == "lime"
+
+
+def test_names_in_an_order_that_the_model_denies_are_not_kept(judged, tmp_path):
+    sort_into(tmp_path, ["apple", "pear", "berry"])
+    labelled, _, warnings = judged(labels=[])
+    assert labelled == 0 and "model's order with --labels" in warnings
+    assert ferry.Model(tmp_path / "out" / "model.onnx").recipe["labels"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "folders"),
+    [
+        (
+            "synsets.txt",
+            "n00000009 r\nn00000005 g\nn00000007 b",
+            ["n00000009", "n00000005", "n00000007"],
+        ),
+        ("classes.csv", "2,b\n0,r\n1,g\n", "rgb"),
+        ("data.yaml", "val: a.jpg\nnames: [r, g, b]", "rgb"),
+    ],
+)
+def test_a_file_of_names_matches_the_folders(judged, tmp_path, name, text, folders):
+    sort_into(tmp_path, folders)
+    (tmp_path / name).write_text(text)
+    assert judged("--labels", tmp_path / name) == (12, pytest.approx(10 / 12), "")
+    assert ferry.Model(tmp_path / "out" / "model.onnx").recipe["labels"] == list("rgb")
 
 
 def test_labels_beside_arrays(judged, tmp_path):

@@ -38,6 +38,18 @@ RECIPES = [
     resize("pillow", "bilinear", max_size=31, rounding="detr"),
     {"resize": {"rule": "stretch", **FRAME}},
     CROP,
+    resize("opencv", "area") | CROP | {"color": "grey3"},
+    resize("opencv", "bicubic", rounding="nearest", direction="shrink", multiple=4),
+    resize("opencv", "lanczos", max_size=25, rounding="nearest") | {"letterbox": {"stride": 8}},
+    {"resize": {"rule": "stretch", "arithmetic": "opencv", "filter": "area", **FRAME}},
+    {"resize": {"rule": "keep", "multiple": 8, "multiple_rounding": "up"}},
+    {"window": {"rule": "long_side", "fill": 7, "anchor": "bottom_left"}, "resize": {"size": 20}},
+    {"window": FRAME | {"x": 3, "y": -2}, "resize": {"size": 20}},
+    {
+        "resize": {"rule": "fit", "rounding": "down", **FRAME},
+        "letterbox": FRAME | {"anchor": "top_left", "fill": "mean"},
+        "mean": MEAN,
+    },
 ]
 SIZES = [(67, 41), (33, 90), (9, 14), (20, 20), (2, 300), (1, 1)]
 
@@ -69,7 +81,8 @@ int main(int argc, char** argv) {
   std::vector<std::uint8_t> pixels(stride * height);
   if (std::fread(pixels.data(), 1, pixels.size(), stdin) != pixels.size()) return 1;
 #define PRINT(net) \
-  print(net::preprocess(pixels.data(), width, height, stride, net::PixelFormat(format)).to<Mat>());
+  print(net::preprocess(pixels.data(), width, height, stride, \
+                        net::PixelFormat(format % 5), format > 4).to<Mat>());
   EACH
 }
 """
@@ -104,19 +117,35 @@ def test_names_and_labels_stay_text(program):
     assert subprocess.check_output([program]).decode().split("|") == ['in"put', "out_put", *LABELS]
 
 
-@pytest.mark.parametrize("layout", ["rgb", "bgr", "rgba", "bgra", "grey"])
-def test_its_tensor_is_ours(program, layout):
+@pytest.mark.parametrize(
+    ("layout", "has_alpha"),
+    [
+        ("rgb", False),
+        ("bgr", True),
+        ("rgba", True),
+        ("bgra", True),
+        ("bgra", False),
+        ("grey", False),
+    ],
+)
+def test_its_tensor_is_ours(program, layout, has_alpha):
     for width, height in SIZES:
         picture = noise(width, height, 1 if layout == "grey" else len(layout))
         given = picture[..., [2, 1, 0, 3][: len(layout)]] if layout.startswith("b") else picture
         rows = np.pad(given.reshape(height, -1), [(0, 0), (0, 5)])
-        number = ["rgb", "bgr", "rgba", "bgra", "grey"].index(layout)
+        number = ["rgb", "bgr", "rgba", "bgra", "grey"].index(layout) + 5 * has_alpha
         command = [program, *map(str, [width, height, rows.shape[1], number])]
         rest = np.frombuffer(subprocess.check_output(command, input=rows.tobytes()), np.float32)
         for recipe in RECIPES:
-            expected = ferry.preprocess(picture, {"version": 1, **recipe}).ravel()
+            expected = ferry.preprocess(
+                ferry.WithAlpha(picture) if has_alpha else picture, {"version": 1, **recipe}
+            ).ravel()
             actual, rest = rest[: expected.size], rest[expected.size :]
-            if recipe.get("resize", {}).get("arithmetic") == "torch_float":
+            method = recipe.get("resize", {})
+            is_wide = method.get("filter") in ("area", "bicubic", "lanczos")
+            if method.get("arithmetic") == "torch_float" or (
+                method.get("arithmetic") == "opencv" and is_wide
+            ):
                 # Sums of floats round by the CPU's instructions, here as in PyTorch.
                 assert np.abs(actual - expected).max() < 1.01 / 255
                 assert np.mean(actual != expected) < 0.02

@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 import ferry
 from ferry import _core
@@ -32,7 +33,19 @@ def file(tmp_path):
 
 def test_every_field_survives():
     recipe = {
-        "version": 1,
+        "version": 2,
+        "depth": 12,
+        "window": {
+            "rule": "size",
+            "width": 9,
+            "height": 7,
+            "anchor": "top_left",
+            "x": 3,
+            "fill": 1,
+        },
+        "outputs": {"answer": "a", "boxes": "b", "classes": "c", "masks": "d"},
+        "scores": "logits",
+        "boxes": {"form": "yxyx", "units": "fractions"},
         "orientation": "stored",
         "transparency": "drop",
         "color": "bgr",
@@ -76,7 +89,7 @@ def test_an_unknown_preset_lists_the_known_ones():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"version": 2, "new": 1}, "version 2.*upgrade ferry"),
+        ({"version": 3, "new": 1}, "version 3.*upgrade ferry"),
         ({"version": None}, '"version" is null; expected 1'),
         ({"colour": "rgb"}, '"colour".*expected one of version, .*color'),
         ({"color": "RGB"}, '"color" is "RGB"; expected one of rgb, bgr, grey'),
@@ -89,7 +102,11 @@ def test_an_unknown_preset_lists_the_known_ones():
         ({"resize": {"size": 8, "width": 8}}, '"resize.width"'),
         ({"resize": {"size": 8, "max_size": 4}}, "expected 8 to"),
         ({"resize": {"size": 8, "antialias": False}}, "expected true with pillow"),
-        ({"resize": {"size": 8, "filter": "area", "arithmetic": "opencv"}}, "only nearest and"),
+        ({"resize": {"size": 8, "filter": "area", "arithmetic": "torch"}}, "only nearest, bil"),
+        ({"depth": 17}, "expected 8 to 16"),
+        ({"resize": {"rule": "keep"}}, '"resize.multiple" is missing'),
+        ({"outputs": {"answer": 0}}, "a name in quotes"),
+        ({"input": "arrays", "mean": 0}, '"mean", which means nothing there'),
         ({"crop": {"width": 1, "height": 1}, "letterbox": {"width": 1, "height": 1}}, "both"),
         ({"letterbox": {"width": 1, "height": 1, "fill": 256}}, "expected 0 to 255"),
         ({"mean": [1, 2]}, "one number or three"),
@@ -144,8 +161,58 @@ def test_labels_as_people_save_them(content, file):
     assert _core.read_labels(file(content)) == NAMES
 
 
+BIRDS = ["cat", "no", "sea bird, gull"]
+
+
 @pytest.mark.parametrize(
-    "names", [["[PAD]", "a"], ["7"], ["0", "1"], ["crane", "crane"], ["<unk>", "<s>"]]
+    "content",
+    [
+        "2 sea bird, gull\n0 cat\n1 no",
+        "sea bird, gull 2\ncat 0\nno 1\n",
+        "0: cat\n\n1: no\n2:sea bird, gull",
+        "# classes\n00\tcat\n01\tno\n02\tsea bird, gull",
+        'id,name\r\n0,cat\r\n2,"sea bird, gull"\r\n1,no\r\n',
+        '"cat";"0"\n"no";"1"\n"sea bird, gull";"2"',
+        "0. cat\n1. no\n2. sea bird, gull",
+        "0: 'cat',\n1: 'no',\n2: 'sea bird, gull'",
+        "{0: 'cat',\n 1: 'no',\n 2: \"sea bird, gull\"}",
+        str(BIRDS),
+        "n02123045 cat\nn00000001 no\nn02041246 sea bird, gull",
+        json.dumps({n: [f"n0000000{n}", name] for n, name in enumerate(BIRDS)}),
+        "train: images\nnc: 3\nnames: ['cat', no, 'sea bird, gull']  # classes",
+        yaml.dump({"path": "../data", "names": dict(enumerate(BIRDS)), "download": "a\nb"}),
+        yaml.dump({"names": BIRDS, "kpt_shape": [17, 3]}).encode("utf-16"),
+    ],
+    ids=range(15),
+)
+def test_numbered_lists_synsets_and_yaml(content, file):
+    assert _core.read_labels(file(content)) == BIRDS
+
+
+def test_a_class_that_a_numbered_list_skips_is_called_by_its_number(file):
+    assert _core.read_labels(file("0  person\n1  car\n3  stop sign")) == [
+        "person",
+        "car",
+        "2",
+        "stop sign",
+    ]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["[PAD]", "a"],
+        ["7"],
+        ["0", "1"],
+        ["crane", "crane"],
+        ["<unk>", "<s>"],
+        ["grade 1", "grade 0", "grade 2"],
+        ["1 star", "2 stars", "3 stars", "4 stars", "5 stars"],
+        ["30 zone", "50 limit"],
+        ["0", "180"],
+        ["ok", "1 crack", "2 holes"],
+        ["M6", "M8", "2x4"],
+    ],
 )
 def test_names_that_look_like_something_else(names, file):
     assert _core.read_labels(file("\n".join(names))) == names
@@ -162,12 +229,25 @@ def test_names_that_look_like_something_else(names, file):
         (b"cat\n\xed\xa0\x80", "line 2 is not valid UTF-8"),
         ("cat\ndog".encode("utf-16")[:-1], "line 2 is not valid UTF-16"),
         ("cat\ndog".encode("utf-16-le"), "no byte order mark"),
-        ("{0: 'cat',\n 1: 'dog'}", "not valid JSON"),
+        ("1 cat\n2 dog", "read in two ways, since its numbers start at 1"),
+        ("cat,2\ndog,1", "read in two ways, since its numbers start at 1"),
+        ("0 cat 1\n1 dog 0", "read in two ways.*first or the last"),
+        ("0: cat\n1: dog\n1: hen", "lines 2 and 3 are both class 1"),
+        ("0: cat\n1: dog\nhen", "line 3 has no class number"),
+        ("0: cat\n1: dog\n999999999: hen", "line 3 is class 999999999"),
+        ("index,mid,name\n0,/m/09,speech\n1,/m/05,song", "more than two columns"),
+        ("item {\n  id: 1\n  name: 'cat'\n}", "TensorFlow label map"),
+        ("nc: 3\nnames: [cat, dog]", "has 2 names, but its nc is"),
+        ("names: data/coco.names", "expected a list"),
+        ("names:\n  0: cat\n  0: dog", "line 3: the key .0. is there twice"),
+        ("names: [cat, dog", "not valid YAML: line 2"),
+        ("names: " + "[" * 100_000, "nested"),
         ('["cat",\n"dog"', "not valid JSON"),
         ('{"1": "cat", "2": "dog"}', "from 0 to 1"),
         ('{"cat": 0, "dog": 0}', "from 0 to 1"),
         ("<!DOCTYPE html>\n<html>", "HTML page"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_doubtful_labels_are_refused(content, message, file):
     with pytest.raises(ferry.Error, match=rf"file\.txt: .*{message}"):

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ferry._pictures import Task
+
 from .errors import require
 from .report import ExportReport
 from .request import PathLike, Request, Shapes
@@ -18,7 +20,13 @@ def export(
     output: PathLike | None = None,
     *,
     checkpoint: PathLike | None = None,
+    weights: str | None = None,
     transform: Any = None,
+    depth: int | None = None,
+    task: Task | None = None,
+    answer: str | None = None,
+    scores: str | None = None,
+    head: str | None = None,
     labels: PathLike | Sequence[str] | None = None,
     recipe: PathLike | Mapping[str, Any] | None = None,
     opset: int | None = None,
@@ -31,7 +39,8 @@ def export(
 ) -> ExportReport:
     """Writes a PyTorch model as one ONNX file, after checking the file against the model.
 
-        ferry.export(net, example, "net.onnx", transform=val_transform, labels=names)
+        ferry.export(net, example, "net.onnx", transform=val_transform, labels=names,
+                     task="classify")
         ferry.export("timm:resnet18.a1_in1k", "resnet18.onnx")
 
     Args:
@@ -40,7 +49,14 @@ def export(
             keyword arguments. A named source, a transform or `shapes` can stand in for it.
         output: The file to write.
         checkpoint: Weights to export in place of the model's own.
-        transform: The validation transform or image processor, from which the recipe is read.
+        weights: Which set of weights, in a checkpoint that has several.
+        transform: The validation transform, image processor or function that prepares a picture.
+            The recipe is read from it.
+        depth: How many bits of a 16-bit picture are used.
+        task: What the outputs mean. It is needed with labels, unless something proves it.
+        answer: The output that holds the answer, if several could.
+        scores: "logits", "probabilities" or "log_probabilities", if the graph does not show which.
+        head: A detector's layout, its boxes' form, or their units, as in "lists,yxyx,fractions".
         labels: Class names in class order, or a file of them.
         recipe: A preset's name, a JSON file or a dict.
         opset: 11 or later. The default is 17, or 18 for a model that needs it.
@@ -65,7 +81,13 @@ def export(
             example=example,
             output=output,
             checkpoint=checkpoint,
+            weights=weights,
             transform=transform,
+            depth=depth,
+            task=task,
+            answer=answer,
+            scores=scores,
+            head=head,
             labels=labels,
             recipe=recipe,
             opset=opset,

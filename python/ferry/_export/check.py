@@ -83,7 +83,9 @@ class Check:
         names = self._plan.output_names
         named = zip((each.name for each in self._plan.inputs), case.arrays, strict=True)
         inputs = {name: array for name, array in named if name in self._fed}
-        ours, theirs = in_the_same_order(names, self._run(inputs, case), case.expected)
+        ours = self._run(inputs, case)
+        theirs = list(map(_with_lost_axes, case.expected, ours, self._plan.traced.expected))
+        ours, theirs = in_the_same_order(names, ours, theirs)
         for index, name in enumerate(names):
             if name not in wanted:
                 continue
@@ -128,6 +130,12 @@ class Check:
         raise_if_ours(error)
         path = self._path
         return str(error).replace(f"{path}: ", "").replace(str(path), path.name).splitlines()[0]
+
+
+def _with_lost_axes(expected: Array, got: Array, traced: Array) -> Array:
+    """At a batch of 1, a bare `.squeeze()` drops the batch axis too. The file may keep it."""
+    is_squeezed = expected.ndim < traced.ndim == got.ndim and got.shape[:1] == (1,)
+    return expected[None] if is_squeezed else expected
 
 
 def _own_rounding(network: Network, case: Case, index: int, got: Array) -> str | None:

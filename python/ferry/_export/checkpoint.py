@@ -1,70 +1,103 @@
 """Fits a checkpoint's weights to an architecture: strictly, and with its class count."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from .checkpoint_file import Weights, read_weights
-from .errors import refuse
+from .errors import refuse, summary
 from .journal import Journal
 from .report import format_shape
+from .weight_sets import WeightSet, plain, sets_for
 
-# DataParallel and torch.compile put these into the names.
-_WRAPPER_PARTS = ("module", "_orig_mod")
-# What a Lightning module keeps beside its network.
-_TRAINING_STATE = ("loss", "criterion", "metric")
+# What a Lightning module, AveragedModel and the EMA libraries keep beside their network.
+_TRAINING_STATE = (
+    "loss",
+    "criterion",
+    "metric",
+    "n_averaged",
+    "initted",
+    "step",
+    "num_updates",
+    "decay",
+)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
-    weights: Weights
+    state_dicts: dict[str, Weights]
+    key: str | None
+    """Of the set of weights that the user chose."""
     journal: Journal
 
     @staticmethod
-    def read(path: Path, journal: Journal) -> "Checkpoint":
-        return Checkpoint(path, read_weights(path, journal), journal)
+    def read(path: Path, key: str | None, journal: Journal) -> "Checkpoint":
+        return Checkpoint(path, read_weights(path), key, journal)
 
     def mentions(self, part: str) -> bool:
-        return any(part in key.split(".") for key in self.weights)
+        return any(part in key.split(".") for each in self.state_dicts.values() for key in each)
 
     def likely_classes(self) -> int:
         """The width of the last layer: a first guess, for a model with no count of its own."""
-        return int(next((len(t) for t in reversed(self.weights.values()) if t.ndim > 1), 1))
+        last_first = reversed(list(max(self.state_dicts.values(), key=len).values()))
+        return int(next((len(t) for t in last_first if getattr(t, "ndim", 0) > 1), 1))
 
     def build(self, make: Callable[[int], torch.nn.Module], usual_classes: int) -> torch.nn.Module:
         """The model that `make` gives for the checkpoint's class count, with the weights in it."""
         model = make(usual_classes)
-        wanted = model.state_dict()
-        given, _ = self._renamed(wanted)
+        wanted = _shapes_in(model.state_dict())
+        given = _shapes_in(self._chosen(model.state_dict()).under_names(wanted))
         for key in reversed([key for key in wanted if key in given]):
-            if classes := _classes_in(given[key].shape, wanted[key].shape, usual_classes):
+            if classes := _classes_in(given[key], wanted[key], usual_classes):
                 model = make(classes)
                 break
         self.load_into(model)
         return model
 
     def load_into(self, model: torch.nn.Module) -> None:
-        wanted = {k: v for k, v in model.state_dict().items() if isinstance(v, torch.Tensor)}
-        given, unexpected = self._renamed(wanted)
+        """PyTorch judges the keys, since a module's load hooks may rename or reshape them."""
+        own = model.state_dict()
+        chosen = self._chosen(own)
+        given = chosen.under_names(own)
+        # A file with no versions, such as safetensors, is taken to be of the modules' own.
+        versions = chosen.versions() or getattr(own, "_metadata", {})
+        counters = {key for key in own if key.endswith("num_batches_tracked")}
+        state: Any = OrderedDict(given)
+        state._metadata = versions
+        try:
+            missing, unexpected = model.load_state_dict(state, strict=False)
+            misshapen = []
+        except Exception as error:
+            missing, unexpected = (
+                [key for key in own if key not in given],
+                [key for key in given if key not in own],
+            )
+            ours, theirs = _shapes_in(own), _shapes_in(given)
+            misshapen = [
+                f"{key} is {format_shape(shape)}, not {format_shape(ours[key])}"
+                for key, shape in theirs.items()
+                if shape != ours.get(key, shape)
+            ] or [summary(error)]
         # safetensors stores tied weights once.
-        loaded = {wanted[key].data_ptr() for key in given}
-        missing = [
-            key
-            for key, tensor in wanted.items()
-            if tensor.data_ptr() not in loaded and not key.endswith("num_batches_tracked")
-        ]
-        misshapen = [
-            f"{key} is {format_shape(tensor.shape)}, not {format_shape(wanted[key].shape)}"
-            for key, tensor in given.items()
-            if tensor.shape != wanted[key].shape
-        ]
+        places = {key: own[key].data_ptr() for key in _shapes_in(own)}
+        loaded = {places[key] for key in given if key in places}
         faults = {
-            "missing from the checkpoint": missing,
-            "not in the model": unexpected,
+            "missing from the checkpoint": [
+                key for key in missing if key not in counters and places.get(key) not in loaded
+            ],
+            "not in the model": [
+                *(
+                    chosen.prefix + key
+                    for key in unexpected
+                    if key not in given or not _is_bookkeeping(key, given[key])
+                ),
+                *self._strangers(chosen),
+            ],
             "of another shape": misshapen,
         }
         if any(faults.values()):
@@ -74,28 +107,40 @@ class Checkpoint:
                 + "Name the architecture that was trained. If training changed it, as with a new "
                 "head, build it in a function and export FILE.py:NAME"
             )
-        model.load_state_dict(given, strict=False)
 
-    def _renamed(self, wanted: Iterable[str]) -> tuple[Weights, list[str]]:
-        """The weights under the model's own names, and the names of those that it lacks."""
-        names = {_plain(key): key for key in wanted}
-        prefixes: Counter[str] = Counter()
-        for key in map(_plain, self.weights):
-            starts = [0, *(index + 1 for index, letter in enumerate(key) if letter == ".")]
-            prefixes.update(key[:start] for start in starts if key[start:] in names)
-        prefix = max(prefixes, key=lambda text: (prefixes[text], -len(text)), default="")
+    def _chosen(self, wanted: Collection[str]) -> WeightSet:
+        sets = sets_for(self.state_dicts, wanted)
+        names = ", ".join(each.name for each in sets)
+        if self.key is not None:
+            sets = [each for each in sets if each.name == self.key] or [
+                each for each in sets if each.answers_to(self.key)
+            ]
+            if not sets:
+                refuse(
+                    f'{self.path}: has no weights for this model under "{self.key}"; it has {names}'
+                )
+        if not all(each.has_the_values_of(sets[0], wanted) for each in sets[1:]):
+            refuse(
+                f"{self.path}: holds several sets of weights ({names}); name the one that you "
+                f"validated with, as in --weights {sets[-1].name}"
+            )
+        return sets[0]
 
-        given, unexpected = {}, []
-        for key, tensor in self.weights.items():
-            plain = _plain(key)
-            name = names.get(plain[len(prefix) :]) if plain.startswith(prefix) else None
-            if name is not None and name not in given:
-                given[name] = tensor
-            elif not plain.startswith(prefix) and _is_training_state(plain):
-                self.journal.detail(f"{self.path}: {key} is not part of the network")
-            else:
-                unexpected.append(key)
-        return given, unexpected
+    def _strangers(self, chosen: WeightSet) -> list[str]:
+        """Weights beside the network's, which a wrapper may have used, unless the user chose."""
+        outside = [] if self.key is not None else chosen.outside()
+        for key in filter(_is_training_state, outside):
+            self.journal.detail(f"{self.path}: {key} is not part of the network")
+        return [key for key in outside if not _is_training_state(key)]
+
+
+def _shapes_in(weights: Weights) -> dict[str, tuple[int, ...]]:
+    """A lazy layer has none yet."""
+    return {
+        key: tuple(value.shape)
+        for key, value in weights.items()
+        if isinstance(value, torch.Tensor) and not torch.nn.parameter.is_lazy(value)
+    }
 
 
 def _classes_in(theirs: Sequence[int], ours: Sequence[int], usual_classes: int) -> int | None:
@@ -109,12 +154,14 @@ def _classes_in(theirs: Sequence[int], ours: Sequence[int], usual_classes: int) 
     return theirs[0] // sets if sets and not rest and theirs[0] % sets == 0 else None
 
 
-def _plain(key: str) -> str:
-    return ".".join(part for part in key.split(".") if part not in _WRAPPER_PARTS)
-
-
 def _is_training_state(key: str) -> bool:
-    return any(word in key.partition(".")[0] for word in _TRAINING_STATE)
+    return any(word in plain(key).partition(".")[0] for word in _TRAINING_STATE)
+
+
+def _is_bookkeeping(key: str, value: Any) -> bool:
+    """Such as the epoch, or AveragedModel's count, which lies beside its module."""
+    is_scalar = isinstance(value, torch.Tensor) and value.numel() == 1
+    return not isinstance(value, torch.Tensor) or (is_scalar and key in _TRAINING_STATE)
 
 
 def _listing(title: str, keys: list[str]) -> str:

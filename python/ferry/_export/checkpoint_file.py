@@ -13,14 +13,13 @@ import torch
 from ferry._core import Error
 
 from .errors import refuse, require, summary
-from .journal import Journal
 
-Weights = dict[str, torch.Tensor]
-
-_WRAPPER_KEYS = ("state_dict", "model_state_dict", "model", "model_state", "net", "module")
+Weights = Mapping[str, Any]
+"""A state_dict. Beside tensors it may have a module's extra state, and the attribute `_metadata`."""
 
 
-def read_weights(path: Path, journal: Journal) -> Weights:
+def read_weights(path: Path) -> dict[str, Weights]:
+    """Every state_dict in the file, by the keys that lead to it, as in "ema/state_dict"."""
     kind = file_kind(path)
     if kind in ("torchscript", "pt2"):
         refuse(f"{path}: is a whole program, not a checkpoint; give it as the model to export")
@@ -42,23 +41,7 @@ def read_weights(path: Path, journal: Journal) -> Weights:
                 "load it in Python and save its weights with torch.save(model.state_dict(), FILE)"
             )
         refuse(f"{path}: holds no weights; save them with torch.save(model.state_dict(), FILE)")
-    # The outermost of the usual keys comes first.
-    usual = sorted(
-        (key.count("/"), _WRAPPER_KEYS.index(last), key)
-        for key in found
-        if (last := key.rpartition("/")[2]) in _WRAPPER_KEYS
-    )
-    if len(found) > 1 and not usual:
-        refuse(
-            f"{path}: holds several sets of weights ({', '.join(found)}); "
-            "save the one that you want in a file of its own"
-        )
-    chosen = usual[0][-1] if usual else next(iter(found))
-    weights = found.pop(chosen)
-    for key, other in found.items():
-        if len(other) >= len(weights):
-            journal.warn(f'{path}: took the weights under "{chosen}", not those under "{key}"')
-    return weights
+    return found
 
 
 def file_kind(path: Path) -> str:
@@ -103,15 +86,17 @@ def _find_weights(content: Any, place: str = "", depth: int = 0) -> dict[str, We
         return {}
     found: dict[str, Weights] = {}
     for key, value in content.items():
-        if isinstance(key, str) and not key.startswith(("optim", "callbacks")):
+        if (
+            isinstance(key, str)
+            and not key.startswith(("optim", "callbacks"))
+            and not key.endswith("_extra_state")
+        ):
             found |= _find_weights(value, f"{place}/{key}".lstrip("/"), depth + 1)
-    tensors = {
-        key: value
-        for key, value in content.items()
-        if isinstance(key, str) and isinstance(value, torch.Tensor)
-    }
     # A wrapper may keep a tensor or two, such as the best loss, beside the weights.
-    return found or ({place: tensors} if any(t.ndim for t in tensors.values()) else {})
+    has_weights = all(isinstance(key, str) for key in content) and any(
+        isinstance(value, torch.Tensor) and value.ndim for value in content.values()
+    )
+    return ({place: content} if has_weights else {}) | found
 
 
 def _unpickle(path: Path) -> Any:

@@ -11,6 +11,7 @@ import onnx
 import torch
 from onnx import version_converter
 
+from .adaptive_pools import general_adaptive_pools
 from .attention import FIRST_OPSET_WITH_ATTENTION, plain_attention
 from .cases import Case, Plan
 from .errors import raise_if_ours, require, summary
@@ -18,6 +19,7 @@ from .journal import Journal
 from .network import Network
 from .onnx_file import nodes_of, opset_of
 from .place import Place
+from .quantizers import has_quantizers
 from .size_branches import SizeBranches
 from .size_watch import SizeWatch
 from .value_watch import ValueWatch
@@ -49,6 +51,7 @@ class Exporters:
     branches: list[str] = field(default_factory=list)
     """Where the model looks at its input's values in Python."""
     needed_opset: int | None = None
+    spells_out_pools: bool = False
     size_branches: SizeBranches = field(init=False)
     other_path: Case | None = None
     """A case on which the trace was wrong, since the decision at `culprit` went another way."""
@@ -138,6 +141,7 @@ class Exporters:
             with (
                 watched,
                 plain_attention() if opset < FIRST_OPSET_WITH_ATTENTION else nullcontext(),
+                general_adaptive_pools() if self.spells_out_pools else nullcontext(),
             ):
                 torch.onnx.export(
                     self.network if script is None else script,
@@ -147,9 +151,16 @@ class Exporters:
                     dynamo=False,
                     opset_version=opset,
                     dynamic_axes=free_axes,
+                    autograd_inlining=not has_quantizers(self.network),
                     **self._names(),
                 )
         except Exception as error:
+            if (
+                re.search(r"adaptive[ _](avg|max|pool)", str(error)[:300])
+                and not self.spells_out_pools
+            ):
+                self.spells_out_pools = True
+                return self._torchscript(script, opset)
             needed = _needed_opset(error)
             if needed is None or not opset < needed <= NEWEST_TORCHSCRIPT_OPSET:
                 raise

@@ -9,6 +9,7 @@ import torch
 
 from .checkpoint import Checkpoint
 from .errors import refuse, require, summary
+from .sentence_pooling import add_sentence_pooling
 from .source import Source
 
 # A model with one of these heads also returns hidden states, which nobody deploys.
@@ -21,7 +22,13 @@ _HEAD_OUTPUTS = (
     "class_queries_logits",
     "masks_queries_logits",
 )
-_TASKS = {"ImageClassification": "classify", "ObjectDetection": "detect", "Segmentation": "segment"}
+_TASKS = {"ForObjectDetection": "detect", "Segmentation": "segment"}
+_CLASSIFIERS = ("ForImageClassification", "ForSequenceClassification")
+_PROBLEMS = {
+    "single_label_classification": "classify",
+    "multi_label_classification": "multilabel",
+    "regression": "regress",
+}
 
 
 def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
@@ -44,7 +51,10 @@ def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
     if not checkpoint and "For" in kind.__name__:
         names = [str(name) for _, name in sorted(config.id2label.items())]
         source.labels = [] if all(name.startswith("LABEL_") for name in names) else names
+    note_huggingface_task(source, is_retrained=checkpoint is not None)
     if takes_text:
+        with _loading(title):
+            add_sentence_pooling(source, repo)
         source.example = _text_example(config)
         source.shapes = [("batch", "sequence")] * len(source.example)
         return source
@@ -53,9 +63,6 @@ def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
     height, width = side if isinstance(side, list | tuple) else (side, side)
     source.picture_shape = (getattr(config, "num_channels", 3), height, width)
     source.input_names = ["pixel_values"]
-    source.task = next((task for word, task in _TASKS.items() if word in kind.__name__), "embed")
-    if source.task == "detect":
-        source.class_count = module.config.num_labels
     if not checkpoint and transformers.utils.has_file(repo, "preprocessor_config.json"):
         with _loading(title):
             source.transform = transformers.AutoImageProcessor.from_pretrained(
@@ -63,6 +70,25 @@ def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
             )
         source.transform_name = type(source.transform).__name__
     return source
+
+
+def note_huggingface_task(source: Source, *, is_retrained: bool) -> None:
+    """A config that does not name its problem says nothing of what other weights were taught."""
+    model: Any = source.module
+    if not any(kind.__name__ == "PreTrainedModel" for kind in type(model).__mro__):
+        return
+    name, config = type(model).__name__, model.config
+    source.task_origin = f"from the config's {name}"
+    source.task = next((task for word, task in _TASKS.items() if word in name), None)
+    if source.task == "detect":
+        source.class_count = config.num_labels
+    elif any(word in name for word in _CLASSIFIERS):
+        if problem := getattr(config, "problem_type", None):
+            source.task, source.task_origin = _PROBLEMS[problem], "from the config's problem_type"
+        elif not is_retrained and config.num_labels > 1:
+            source.task = "classify"
+    elif name.endswith(("Model", "WithProjection")) and model.main_input_name == "pixel_values":
+        source.task = "embed"
 
 
 @contextmanager

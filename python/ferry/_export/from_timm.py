@@ -42,6 +42,7 @@ def from_timm(name: str, checkpoint: Checkpoint | None) -> Source:
         transform_name="timm's transform",
         labels=_labels(timm, module),
         task="classify" if module.num_classes else "embed",
+        task_origin="from timm's config",
     )
 
 

@@ -35,25 +35,39 @@ def from_torchvision(name: str, checkpoint: Checkpoint | None) -> Source:
     builder = models.get_model_builder(architecture)
     transform = weights.transforms()
     labels = list(weights.meta.get("categories", []))
-    task = _TASKS.get(builder.__module__.split(".")[2], "classify")
+    is_detector = builder.__module__.split(".")[2] == "detection"
     side = getattr(transform, "crop_size", [224])[0]
     source = Source(
         _fitted(builder, len(labels), checkpoint) if checkpoint else _fetched(builder, weights),
         title,
         picture_shape=(3, side, side),
         # A detector returns a list, with an entry for each picture.
-        batch=1 if task == "detect" else "batch",
+        batch=1 if is_detector else "batch",
         wanted_outputs=["out"],
-        task=task,
     )
+    note_torchvision_task(source)
+    # A classifier's architecture may have been trained for any task that gives a row of numbers.
+    if not source.task and not checkpoint:
+        source.task, source.task_origin = "classify", f"from the metadata of {weights}"
     if checkpoint and architecture in _WITHOUT_EPSILON and weights.name == "COCO_V1":
         _drop_epsilon_if_frozen(source.module, checkpoint)
     # A detector resizes and normalizes within itself, however it was trained.
-    if not checkpoint or task == "detect":
+    if not checkpoint or is_detector:
         source.transform, source.transform_name = transform, f"the transform of {weights}"
     if not checkpoint:
         source.labels = labels
     return source
+
+
+def note_torchvision_task(source: Source) -> None:
+    """Its detectors and segmentation models are classes of their own."""
+    kind = type(source.module)
+    library, _, family = kind.__module__.rpartition(".")[0].rpartition(".")
+    if library != "torchvision.models" or family not in _TASKS:
+        return
+    source.task, source.task_origin = _TASKS[family], f"from torchvision's {kind.__name__}"
+    if source.task == "detect":
+        source.meaning = {"head": "lists", "boxes": {"form": "xyxy", "units": "pixels"}}
 
 
 def _fetched(builder: Any, weights: Any) -> torch.nn.Module:

@@ -1,6 +1,5 @@
 """The steps of an export, in order."""
 
-import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -22,10 +21,12 @@ from .data import Sample, read_data
 from .errors import fail, raise_if_ours, refuse, summary
 from .exporters import Candidate, Exporters
 from .journal import Journal
+from .meaning import check_label_count, choose_task, given_labels, settle, with_meaning
 from .network import Network, evaluating
-from .preprocessing import choose_head, choose_labels, choose_recipe, choose_task, fit_recipe
+from .preprocessing import choose_recipe, fit_recipe, stated_recipe
+from .quantizers import with_plain_quantizers
 from .rcnn import with_a_spare_proposal
-from .recipe import Recipe, canonical, shape_of
+from .recipe import Recipe, as_dict, shape_of
 from .report import CheckReport, ExportReport
 from .request import Request
 from .signature import distinct_names, example_sizes, make_network
@@ -48,14 +49,17 @@ def run_pipeline(request: Request) -> ExportReport:
         journal.step("loading the model")
         checkpoint = None
         if request.checkpoint is not None:
-            checkpoint = Checkpoint.read(Path(request.checkpoint), journal)
+            checkpoint = Checkpoint.read(Path(request.checkpoint), request.weights, journal)
         source = load_source(request.model, checkpoint, code)
         journal.warnings += source.warnings
         module = stack.enter_context(evaluating(source.module))
         stack.enter_context(with_a_spare_proposal(module))
+        stack.enter_context(with_plain_quantizers(module))
 
         journal.detail("reading the recipe")
-        chosen = choose_recipe(request, source, code, journal)
+        stated = stated_recipe(request)
+        labels = given_labels(request, as_dict(stated))
+        chosen = choose_recipe(request, as_dict(stated), source, code, journal)
         picture = shape_of(chosen.recipe) if chosen else None
         network, inputs = make_network(module, source, request, picture)
         chosen = chosen and fit_recipe(chosen, inputs, journal)
@@ -64,20 +68,24 @@ def run_pipeline(request: Request) -> ExportReport:
         journal.step("running the model in PyTorch")
         plan = make_plan(network, inputs, source.name, journal)
         input_names = [each.name for each in plan.inputs]
-        answer = plan.traced.expected[0]
-        task = choose_task(request, source, recipe, answer, plan.output_names)
-        recipe = recipe and choose_head(source, answer) | recipe
         plan.output_names = distinct_names(
             "output", request.output_names, plan.output_names, input_names
         )
-        labels = choose_labels(request, source, recipe, task, answer)
+        task = choose_task(request, source, stated, plan, labels)
+        check_label_count(request, source, task.name, plan, labels)
+        is_asked = bool(labels or request.task or request.answer or request.scores)
+        labels = labels or source.labels
+        whole = with_meaning(recipe, as_dict(stated), request, source, task, plan, labels)
         if checkpoint and len(inputs[0].shape) == 4:
-            _warn_of_nothing_inherited(checkpoint, recipe, labels)
+            _warn_of_nothing_inherited(
+                checkpoint, recipe, bool(labels) or task.name in ("embed", "regress")
+            )
         samples = read_data(request.data_paths, plan.inputs, recipe, journal)
 
         exporters = Exporters(network, plan, request.opset, folder, journal)
-        metadata = _metadata(recipe, task, labels)
+        metadata = {"ferry.recipe": whole} if whole else {}
         candidate, model, report = _first_right(exporters, request, metadata, samples, source.name)
+        task = settle(model, source.name.encode(errors="replace").decode(), task, is_asked, journal)
         journal.step("running the file as users will")
         journal.warnings += model.make_right_by_default()
         graph = candidate.model.graph
@@ -94,30 +102,25 @@ def run_pipeline(request: Request) -> ExportReport:
             inputs=kept,
             outputs=onnx_file.describe(graph.output, plan.output_names),
             recipe=chosen.report if chosen else None,
+            task=task,
             labels=len(labels),
             check=report,
             warnings=journal.warnings,
         )
 
 
-def _metadata(recipe: Recipe | None, task: str, labels: list[str]) -> dict[str, str]:
-    if recipe:
-        return {"ferry.recipe": json.dumps(canonical(recipe | {"task": task, "labels": labels}))}
-    return {"ferry.labels": json.dumps({"version": 1, "labels": labels})} if labels else {}
-
-
 def _warn_of_nothing_inherited(
-    checkpoint: Checkpoint, recipe: Recipe | None, labels: list[str]
+    checkpoint: Checkpoint, recipe: Recipe | None, is_named: bool
 ) -> None:
     if not recipe:
         checkpoint.journal.warn(
             f"{checkpoint.path}: does not say how pictures were prepared, so the file has no "
             "recipe; give --transform FILE.py:NAME, or --recipe imagenet if training used that"
         )
-    if not labels:
+    if not is_named:
         checkpoint.journal.warn(
             f"{checkpoint.path}: does not name its classes, so the file has no labels; "
-            "give --labels FILE"
+            "give --labels FILE and --task"
         )
 
 

@@ -1,17 +1,16 @@
-"""Decides which recipe and labels a model carries, and makes sure that they fit it."""
+"""Decides how a model's pictures are prepared, and makes sure that this fits it."""
 
-import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ferry._core import Error, read_labels
-from ferry._pictures import recipe_json
+from ferry import _core
+from ferry._pictures import recipe_of
 
 from .errors import fail, refuse
+from .infer_recipe import infer_recipe
 from .journal import Journal
-from .network import Array
-from .read_compose import read_compose
+from .read_compose import is_from_library, read_compose
+from .read_function import read_function
 from .read_processor import is_processor, read_processor
 from .recipe import NoEquivalentError, Reading, Recipe, canonical, shape_of
 from .recipe_check import compare_with_transform
@@ -30,15 +29,27 @@ class Preprocessing:
     """It came with the model, and the user did not ask for it."""
 
 
-def choose_recipe(
-    request: Request, source: Source, code: UserCode, journal: Journal
-) -> Preprocessing | None:
-    stated = None
-    if isinstance(request.recipe, Mapping):
-        stated = canonical({"version": 1, **request.recipe})
-    elif request.recipe is not None:
-        stated = json.loads(recipe_json(request.recipe))
+def stated_recipe(request: Request) -> _core.Recipe | None:
+    given = request.recipe
+    return recipe_of({"version": 2, **given} if isinstance(given, Mapping) else given)
 
+
+def choose_recipe(
+    request: Request, stated: Recipe | None, source: Source, code: UserCode, journal: Journal
+) -> Preprocessing | None:
+    if stated and stated.get("input") == "arrays":
+        stated = None
+    chosen = _choose(request, stated, source, code, journal)
+    if request.depth and not chosen:
+        refuse("--depth is part of a recipe for pictures; give --transform or --recipe too")
+    if request.depth and chosen:
+        chosen.recipe = canonical(chosen.recipe | {"depth": request.depth})
+    return chosen
+
+
+def _choose(
+    request: Request, stated: Recipe | None, source: Source, code: UserCode, journal: Journal
+) -> Preprocessing | None:
     is_inherited = request.transform is None
     if is_inherited and stated:
         origin = "a dict" if isinstance(request.recipe, Mapping) else str(request.recipe)
@@ -51,8 +62,12 @@ def choose_recipe(
             raise NoEquivalentError(
                 f"{', '.join(reading.random_steps)} is random, as in a transform for training"
             )
-        recipe = stated or _completed(reading, _channels(request, source))
-        error = compare_with_transform(recipe, reading)
+        if stated:
+            recipe, error = stated, compare_with_transform(stated, reading)
+        else:
+            recipe, error = _found(reading, _channels(request, source))
+        if _asked_shape(request, source)[3:] in ((1,), (3,)) and reading.may_be_channels_last:
+            recipe = recipe | {"layout": "nhwc"}
     except NoEquivalentError as fault:
         steps = "" if stated else ", ".join(reading.unknown_steps)
         found = f"{steps} has no equivalent in a recipe, and {fault}" if steps else str(fault)
@@ -91,66 +106,6 @@ def fit_recipe(
     return chosen
 
 
-def choose_labels(
-    request: Request, source: Source, recipe: Recipe | None, task: str, output: Array
-) -> list[str]:
-    origin = "the labels"
-    if isinstance(request.labels, str | os.PathLike):
-        labels, origin = read_labels(request.labels), str(request.labels)
-    elif isinstance(request.labels, Mapping | set | frozenset):
-        refuse("labels must be a list in class order, such as dataset.classes, or a file")
-    elif request.labels is not None:
-        labels = [str(label) for label in request.labels]
-    else:
-        labels = (recipe or {}).get("labels") or []
-        if not labels:
-            return source.labels
-
-    allowed = _label_counts(source, task, output)
-    if allowed and len(labels) not in allowed:
-        refuse(
-            f"{origin}: {len(labels)} names, but {source.name} has {allowed[0]} classes; "
-            "give one name for each class, in class order"
-        )
-    return list(labels)
-
-
-def _label_counts(source: Source, task: str, output: Array) -> list[int]:
-    """Empty where the first output does not tell. Running a picture checks those."""
-    if task == "detect":
-        return [source.class_count, output.shape[-1]] if source.class_count else []
-    if output.dtype.kind != "f" or (task == "segment" and output.ndim != 4):
-        return []
-    classes = output.shape[1 if output.ndim == 4 else -1] if output.ndim > 1 else 1
-    return [1, 2] if task == "segment" and classes == 1 else [classes]
-
-
-def choose_head(source: Source, output: Array) -> Recipe:
-    """The outputs do not say whether the last logit is a class, or stands for no object."""
-    if source.class_count is None:
-        return {}
-    heads = {source.class_count: "detr_sigmoid", source.class_count + 1: "detr"}
-    return {"head": heads.get(output.shape[-1], "auto")}
-
-
-def choose_task(
-    request: Request, source: Source, recipe: Recipe | None, output: Array, names: Sequence[str]
-) -> str:
-    stated: str | None = recipe["task"] if recipe and request.recipe is not None else None
-    # "classify" is what a recipe says when nobody chose, so the source knows better.
-    if source.task and stated in (None, "classify"):
-        return source.task
-    if stated:
-        return stated
-    if any(name.endswith("boxes") for name in names):
-        return "detect"
-    if output.ndim == 3 and output.dtype.kind in "iub":
-        return "segment"
-    if output.ndim == 4 and output.shape[2:] != (1, 1):
-        return "segment"
-    return "embed" if output.ndim == 3 else "classify"
-
-
 def _read_transform(request: Request, source: Source, code: UserCode) -> tuple[Reading, str]:
     transform, name = request.transform, "the transform"
     if transform is None:
@@ -167,7 +122,9 @@ def _read_transform(request: Request, source: Source, code: UserCode) -> tuple[R
     transform = getattr(transform, "image_processor", transform)
     if not callable(transform):
         refuse(f"{name}: is a {type(transform).__name__}; expected a Compose or a processor")
-    return read_processor(transform) if is_processor(transform) else read_compose(transform), name
+    if is_processor(transform):
+        return read_processor(transform), name
+    return read_compose(transform) if is_from_library(transform) else read_function(transform), name
 
 
 def _asked_shape(request: Request, source: Source) -> Shape:
@@ -179,15 +136,42 @@ def _asked_shape(request: Request, source: Source) -> Shape:
 
 def _channels(request: Request, source: Source) -> int | str | None:
     if shape := _asked_shape(request, source):
-        return shape[1]
+        return shape[3 if shape[3] in (1, 3) and shape[1] not in (1, 3) else 1]
     first = next((weight for weight in source.module.parameters() if weight.ndim == 4), None)
     return None if first is None else int(first.shape[1])
 
 
-def _completed(reading: Reading, channels: int | str | None) -> Recipe:
+def _found(reading: Reading, channels: int | str | None) -> tuple[Recipe, float]:
+    """The recipe that its steps spell out, or else one that does what it does, with its error."""
     # A data set of grey pictures, such as MNIST, needs no step to make them grey.
-    recipe = reading.recipe | ({"color": "grey"} if channels == 1 else {})
+    grey = {"color": "grey"} if channels == 1 else {}
+    first = None
+    try:
+        if not reading.is_opaque:
+            recipe = _written(reading.recipe | grey)
+            return recipe, compare_with_transform(recipe, reading)
+    except NoEquivalentError as fault:
+        first = fault
+    try:
+        recipe = _written(infer_recipe(reading, is_grey=channels == 1))
+        error = compare_with_transform(recipe, reading, is_inferred=True)
+    except NoEquivalentError as fault:
+        raise first or fault from None
+    if reading.assumes_rgb and recipe["color"] == "bgr":
+        raise NoEquivalentError(
+            "it takes an array and reverses its channels, so the model may want RGB or BGR; "
+            "let it take a path or a PIL picture, which shows the order"
+        )
+    if reading.assumes_rgb and recipe["color"] == "rgb":
+        reading.caveats.append(
+            "takes an array, and was given RGB; if yours come from cv2.imread, let it take the path"
+        )
+    reading.unknown_steps.clear()
+    return recipe, error
+
+
+def _written(recipe: Recipe) -> Recipe:
     try:
         return canonical(recipe)
-    except Error as error:
+    except _core.Error as error:
         raise NoEquivalentError(f"it cannot be written as a recipe ({error})") from None

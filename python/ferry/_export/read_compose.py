@@ -14,7 +14,7 @@ _TO_BYTE_TENSOR = {"PILToTensor", "MaybePILToTensor", "ToImage"}
 _RETYPING = {"ConvertImageDtype", "ToDtype"}
 _WITHOUT_EFFECT = {"Identity", "ToPureTensor", "RGB", "ToPILImage"}
 _PRESETS = {"ImageClassification", "SemanticSegmentation", "ObjectDetection"}
-_AUGMENTING = ("Rand", "Augment", "AugMix", "Jitter", "Elastic", "GaussianBlur", "GaussianNoise")
+AUGMENTING = ("Rand", "Augment", "AugMix", "Jitter", "Elastic", "GaussianBlur", "GaussianNoise")
 _FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "area"}
 
 
@@ -36,6 +36,11 @@ def read_compose(transform: Any) -> Reading:
     for step, name in zip(steps, names, strict=True):
         reader.read(step, name)
     return reader.reading
+
+
+def is_from_library(transform: Any) -> bool:
+    """A module of the user's own is a function like any other."""
+    return _library_name(transform) not in ("", "Module")
 
 
 def filter_name(interpolation: Any) -> str:
@@ -69,7 +74,7 @@ class _Reader:
 
     def read(self, step: Any, name: str) -> None:
         own_name = getattr(step, "__name__", type(step).__name__)
-        if any(word in own_name for word in _AUGMENTING):
+        if any(word in own_name for word in AUGMENTING):
             self.reading.random_steps.append(own_name)
         elif not self._read_known(step, name):
             self.reading.unknown_steps.append(own_name)
@@ -77,7 +82,9 @@ class _Reader:
     def _read_known(self, step: Any, name: str) -> bool:
         if name in _PRESETS:
             self._preset(step)
-        elif name == "Resize" and self.recipe.keys().isdisjoint(["resize", "crop"]):
+        elif name == "Resize" and "resize" not in self.recipe:
+            if "crop" in self.recipe:
+                self.recipe["window"] = self.recipe.pop("crop")
             is_v2 = ".v2." in type(step).__module__
             self._resize(step.size, step.interpolation, step.max_size, step.antialias, is_v2)
         elif name == "CenterCrop" and "crop" not in self.recipe:
@@ -90,8 +97,8 @@ class _Reader:
             self.form = "bytes" if self.form == "picture" else self.form
         elif name == "Normalize" and "mean" not in self.recipe:
             self._normalize(step.mean, step.std)
-        elif name == "Grayscale" and step.num_output_channels == 1:
-            self.recipe["color"] = "grey"
+        elif name == "Grayscale":
+            self.recipe["color"] = "grey" if step.num_output_channels == 1 else "grey3"
         elif name == "ToPILImage":
             self.form = "picture"
         else:

@@ -6,9 +6,8 @@ import numpy as np
 
 from ferry._core import preprocess
 
-from .errors import require, summary
 from .network import Array
-from .recipe import NoEquivalentError, Reading, Recipe
+from .recipe import NoEquivalentError, Reading, Recipe, room_for
 from .report import format_shape
 
 # Wide, tall, small and long, with odd margins, so that a wrong rule or rounding shows.
@@ -17,21 +16,21 @@ _SAMPLE_SIZES = ((375, 501), (467, 322), (97, 131), (113, 301))
 _EXACT, _NEAR = 0.01, 2.01
 
 
-def compare_with_transform(recipe: Recipe, reading: Reading) -> float:
+def compare_with_transform(recipe: Recipe, reading: Reading, *, is_inferred: bool = False) -> float:
     """The largest difference in grey levels, if that is small enough."""
     is_grey = recipe["color"] == "grey"
     is_exact = (recipe.get("resize") or {}).get("arithmetic", "pillow") == "pillow"
-    limit = _EXACT if is_exact and not is_grey else _NEAR
+    limit = _EXACT if is_exact and not recipe["color"].startswith("grey") else _NEAR
     per_level = abs(recipe["scale"]) / np.abs(recipe["std"]).max()
     largest = 0.0
-    for height, width in _SAMPLE_SIZES:
-        pixels = _sample_picture(height, width)
-        ours = preprocess(pixels, json.dumps(recipe))[0]
-        picture = require("PIL.Image").fromarray(pixels)
-        try:
-            theirs = reading.apply(picture.convert("L") if is_grey else picture)
-        except Exception as error:
-            raise NoEquivalentError(f"it fails on a PIL picture: {summary(error)}") from error
+    # Code that cuts with slices is not made for pictures that are smaller than the cut.
+    down, across = room_for(recipe)
+    sizes = {(height + down, width + across) for height, width in _SAMPLE_SIZES}
+    planar = recipe | {"layout": "nchw"} if reading.may_be_channels_last else recipe
+    for height, width in sorted(sizes.union(() if is_inferred else _SAMPLE_SIZES), reverse=True):
+        pixels = sample_picture(height, width)
+        ours = preprocess(pixels, json.dumps(planar))[0]
+        theirs = reading.run(pixels, is_grey=is_grey)
         if theirs.shape != ours.shape or theirs.dtype.kind not in "fiu":
             raise NoEquivalentError(
                 f"from a {width}x{height} picture it makes {theirs.dtype} "
@@ -47,7 +46,7 @@ def compare_with_transform(recipe: Recipe, reading: Reading) -> float:
     return largest
 
 
-def _sample_picture(height: int, width: int) -> Array:
+def sample_picture(height: int, width: int) -> Array:
     """Gradients that differ between channels and sides, under noise that tells filters apart."""
     y, x = np.meshgrid(np.linspace(0, 1, height), np.linspace(0, 1, width), indexing="ij")
     smooth = np.stack([x, y, 0.5 + 0.5 * np.sin(9 * x + 5 * y)], axis=-1)

@@ -57,6 +57,23 @@ class RecipeReport:
 
 
 @dataclass(frozen=True)
+class TaskReport:
+    name: str
+    origin: str
+    """What states or proves it."""
+    answer: str | None = None
+    """The output that holds the answer."""
+    scores: str | None = None
+    head: str | None = None
+
+    def __str__(self) -> str:
+        text = f"{self.name} ({self.origin})"
+        if self.answer:
+            text += f'; "{self.answer}" holds {self.scores or "the answer"}'
+        return f"{text}, with the head {self.head}" if self.head else text
+
+
+@dataclass(frozen=True)
 class ExportReport:
     """What `ferry.export` wrote. `str()` gives the text that the command prints."""
 
@@ -67,6 +84,7 @@ class ExportReport:
     inputs: list[TensorReport]
     outputs: list[TensorReport]
     recipe: RecipeReport | None
+    task: TaskReport
     labels: int
     check: CheckReport
     warnings: list[str]
@@ -78,6 +96,7 @@ class ExportReport:
             *(("input", tensor) for tensor in self.inputs),
             *(("output", tensor) for tensor in self.outputs),
             ("recipe", self.recipe or "none"),
+            ("task", self.task),
             ("labels", self.labels or "none"),
             ("check", self.check),
         ]

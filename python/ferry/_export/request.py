@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ferry._core import OutputWriter
+from ferry._core import Meaning, OutputWriter
+from ferry._pictures import meaning_of
 
 from .errors import refuse
 
@@ -25,7 +26,14 @@ class Request:
     output: PathLike
     example: Any = None
     checkpoint: PathLike | None = None
+    weights: str | None = None
     transform: Any = None
+    depth: int | None = None
+    task: str | None = None
+    answer: str | None = None
+    scores: str | None = None
+    head: str | None = None
+    label_tables: Sequence[PathLike] = ()
     labels: PathLike | Sequence[str] | None = None
     recipe: PathLike | Mapping[str, Any] | None = None
     opset: int | None = None
@@ -51,7 +59,13 @@ class Request:
             texts = [self.shapes] if isinstance(self.shapes, str) else list(self.shapes)
         return [_parse_shape(text) for text in texts]
 
+    def meaning(self) -> Meaning:
+        return meaning_of(self.task, self.head, self.answer, self.scores)
+
     def validate(self) -> None:
+        self.meaning()
+        if self.weights is not None and self.checkpoint is None:
+            refuse("--weights names a set of weights in a checkpoint; give that with --checkpoint")
         if self.opset is not None and self.opset < OLDEST_OPSET:
             refuse(f"opset {self.opset} is too old; ask for {OLDEST_OPSET} or later")
         for names in (self.input_names, self.output_names):

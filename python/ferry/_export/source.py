@@ -32,6 +32,11 @@ class Source:
     transform_name: str = ""
     labels: list[str] = field(default_factory=list)
     task: str | None = None
+    task_origin: str = ""
+    meaning: dict[str, Any] = field(default_factory=dict)
+    """More that it knows of its outputs, in a recipe's words."""
+    answer_index: int | None = None
+    """Which of its outputs holds the answer."""
     class_count: int | None = None
     """Of a detector with logits, which may have one more for "no object"."""
     warnings: list[str] = field(default_factory=list)

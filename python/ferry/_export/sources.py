@@ -11,15 +11,20 @@ import torch
 from .checkpoint import Checkpoint
 from .checkpoint_file import file_kind
 from .errors import refuse, summary
-from .from_huggingface import from_huggingface
+from .from_huggingface import from_huggingface, note_huggingface_task
 from .from_timm import from_timm
-from .from_torchvision import from_torchvision
+from .from_torchvision import from_torchvision, note_torchvision_task
 from .network import Call
 from .request import Shape
 from .source import Source
 from .user_code import UserCode, is_reference, required_parameters, running
 
 _LIBRARIES = {"timm": from_timm, "torchvision": from_torchvision, "hf": from_huggingface}
+_WRAPPERS = (
+    torch.nn.DataParallel,
+    torch.nn.parallel.DistributedDataParallel,
+    torch.optim.swa_utils.AveragedModel,
+)
 _FORMS = "timm:NAME, torchvision:NAME, hf:REPO, FILE.py:NAME, or a TorchScript or .pt2 file"
 
 
@@ -30,7 +35,7 @@ def load_source(model: Any, checkpoint: Checkpoint | None, code: UserCode) -> So
         if colon and library in _LIBRARIES:
             return _LIBRARIES[library](name, checkpoint)
         if is_reference(text):
-            return _from_code(text, checkpoint, code)
+            return _with_task_of_its_class(_from_code(text, checkpoint, code))
         if (Path(text) / "config.json").is_file():
             return from_huggingface(text, checkpoint)
         source = _from_file(Path(text))
@@ -38,19 +43,35 @@ def load_source(model: Any, checkpoint: Checkpoint | None, code: UserCode) -> So
         source = _from_program(model, "ExportedProgram")
     elif isinstance(model, torch.nn.Module):
         module = _unwrapped(model)
-        source = Source(module, type(module).__name__)
+        source = _with_task_of_its_class(Source(module, type(module).__name__))
     else:
         refuse(f"cannot export a {type(model).__name__}; expected an nn.Module, or {_FORMS}")
     if isinstance(source.module, torch.jit.ScriptModule):
         _refuse_training_trace(source)
     if checkpoint:
-        source.module = copy.deepcopy(source.module)
+        source.module = _copy_of(source.module)
         checkpoint.load_into(source.module)
     return source
 
 
+def _copy_of(module: torch.nn.Module) -> torch.nn.Module:
+    """deepcopy takes neither a lazy layer's buffers, nor the weight that weight_norm computes."""
+    lazy = [each for each in module.buffers() if torch.nn.parameter.is_lazy(each)]
+    copies: dict[int, Any] = {id(each): type(each)() for each in lazy}
+    for value in (value for part in module.modules() for value in vars(part).values()):
+        if isinstance(value, torch.Tensor) and not value.is_leaf:
+            copies[id(value)] = value.detach().clone()
+    return copy.deepcopy(module, copies)
+
+
+def _with_task_of_its_class(source: Source) -> Source:
+    note_torchvision_task(source)
+    note_huggingface_task(source, is_retrained=True)
+    return source
+
+
 def _unwrapped(module: torch.nn.Module) -> torch.nn.Module:
-    if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
+    if isinstance(module, _WRAPPERS):
         return _unwrapped(module.module)
     return _unwrapped(module._orig_mod) if hasattr(module, "_orig_mod") else module
 

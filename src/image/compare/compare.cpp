@@ -56,13 +56,13 @@ std::string phrase(const Resize& method) {
       fmt::format("resizes like {}'s {}", is_opencv ? "OpenCV" : "torchvision", filter);
   if (method.filter == Resize::Filter::nearest) return text;
   if (method.filter == Resize::Filter::area) return text + " (INTER_AREA)";
+  if (method.filter == Resize::Filter::lanczos) return text + " (INTER_LANCZOS4)";
+  if (is_opencv && method.filter == Resize::Filter::bicubic) return text + " (INTER_CUBIC)";
   if (!is_opencv) {
     text +=
         method.arithmetic == Resize::Arithmetic::torch ? " on 8-bit tensors" : " on float tensors";
   }
-  if (antialiases(method)) return text;
-  return text + " without antialiasing" +
-         (method.filter == Resize::Filter::bicubic ? " (much like OpenCV's INTER_CUBIC)" : "");
+  return antialiases(method) ? text : text + " without antialiasing";
 }
 
 std::string phrase(const Geometry& geometry) {
@@ -81,6 +81,10 @@ std::string phrase(const Geometry& geometry) {
     text = fmt::format("resizes the short side to {} (giving {}x{})",
                        std::min(x.resized, y.resized), x.resized, y.resized);
   }
+  if (x.source != x.picture || y.source != y.picture) {
+    text =
+        fmt::format("takes {}x{} at ({}, {}), then {}", x.source, y.source, x.start, y.start, text);
+  }
   if (crops)
     text += fmt::format(" and crops {}x{} at ({}, {})", x.count, y.count, x.first, y.first);
   if (pads) {
@@ -91,10 +95,13 @@ std::string phrase(const Geometry& geometry) {
 }
 
 /// What rounding alone may move an element by. A float tensor that torch resized was never rounded
-/// to whole grey levels, as ours was.
+/// to whole grey levels, as ours was, and OpenCV's wider filters round their weights.
 double tolerance_for(const Recipe& recipe, double value) {
-  const auto arithmetic = recipe.resize.value_or(Resize{}).arithmetic;
-  const double levels = arithmetic == Resize::Arithmetic::torch_float ? 1.01 : 0.02;
+  const Resize method = recipe.resize.value_or(Resize{});
+  const bool is_in_floats =
+      method.arithmetic == Resize::Arithmetic::torch_float ||
+      (method.arithmetic == Resize::Arithmetic::opencv && method.filter > Resize::Filter::bilinear);
+  const double levels = is_in_floats ? 1.01 : 0.02;
   const double least_std = std::ranges::min(std::span(recipe.std).first(channel_count(recipe)));
   const double precision = recipe.element_type == ElementType::float16    ? 0x1p-10
                            : recipe.element_type == ElementType::bfloat16 ? 0x1p-7

@@ -24,7 +24,8 @@ std::vector<Resize> all_methods() {
     methods.push_back({.filter = filter, .arithmetic = opencv});
   for (const auto filter : {bilinear, bicubic, nearest, area, lanczos})
     methods.push_back({.filter = filter});
-  methods.push_back({.filter = area, .arithmetic = opencv});
+  for (const auto filter : {area, bicubic, lanczos})
+    methods.push_back({.filter = filter, .arithmetic = opencv});
   methods.push_back({.filter = nearest, .arithmetic = torch});
   for (const auto arithmetic : {torch, torch_float}) {
     for (const auto filter : {bilinear, bicubic}) {
@@ -60,7 +61,7 @@ class Search {
     add_picture(picture, recipe.decode);
     for (const auto orientation : {recipe.decode.orientation, exif, stored}) {
       for (const auto transparency : {recipe.decode.transparency, drop, white, black}) {
-        add_picture(picture, {orientation, transparency});
+        add_picture(picture, {orientation, transparency, recipe.decode.depth});
       }
     }
     best_ = {.reading = &readings.front(),
@@ -112,6 +113,7 @@ class Search {
                  .scale = 1,
                  .element_type = ElementType::uint8};
     if (recipe_.color == Recipe::Color::bgr) plain.color = Recipe::Color::bgr;
+    if (recipe_.color == Recipe::Color::grey3) plain.color = Recipe::Color::grey3;
     if (planes.channels == 1) plain.color = Recipe::Color::grey;
     std::vector<std::uint8_t> pixels(planes.area() * planes.color_channels());
     preprocess_into(picture_for(candidate), plain, candidate.geometry, image_isa(), pixels.data());
@@ -133,8 +135,10 @@ class Search {
     const int width = candidate.reading->width;
     const int height = candidate.reading->height;
     const int side = std::min(width, height);
-    Geometry own = geometry_for(candidate, recipe_.resize);
-    if (recipe_.letterbox) own.fill = recipe_.letterbox->fill;
+    const ImageView image = picture_for(candidate);
+    Geometry own = geometry_of(image.width, image.height, recipe_);
+    if (own.x.size != width || own.y.size != height) own = geometry_for(candidate, recipe_.resize);
+    if (recipe_.letterbox) own.fill = std::max(recipe_.letterbox->fill, 0);
     std::vector<Geometry> geometries = {
         own,
         geometry_for(candidate, Resize{.rule = Rule::stretch, .width = width, .height = height}),
@@ -190,7 +194,7 @@ class Search {
     const Geometry geometry = candidate.geometry;
     for (const Axis& x : roundings_of(geometry.x)) {
       for (const Axis& y : roundings_of(geometry.y)) {
-        candidate.geometry = {x, y, geometry.fill};
+        candidate.geometry = {x, y, geometry.fill, geometry.window_fill};
         try_methods(candidate);
       }
     }

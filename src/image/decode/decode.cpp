@@ -80,7 +80,7 @@ bool is_picture(Bytes start) {
 
 PictureSize stored_size(Bytes file, std::string_view name) {
   const StoredPicture picture = about(name, [&] { return decode_any(file, Extent::header); });
-  return {picture.width(), picture.height()};
+  return {picture.width(), picture.height(), picture.is_deep()};
 }
 
 Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_view name) {

@@ -18,6 +18,7 @@ bool is_picture(Bytes start);
 struct PictureSize {
   int width = 0;
   int height = 0;
+  bool is_deep = false;  ///< It has 16 bits a channel.
 };
 
 /// From the header alone, and so before it is turned upright.

@@ -14,14 +14,17 @@ namespace ferry {
 class StoredPicture {
  public:
   /// Refuses a size that is empty or past the limits.
-  StoredPicture(std::int64_t width, std::int64_t height, bool has_alpha, Bytes file);
+  StoredPicture(std::int64_t width, std::int64_t height, bool has_alpha, Bytes file,
+                bool is_deep = false);
 
   int width() const { return image_.width; }
   int height() const { return image_.height; }
   int channels() const { return channels_; }  ///< RGB, or RGBA that is not premultiplied.
+  bool is_deep() const { return is_deep_; }   ///< It has 16 bits a channel.
 
   /// Zeros at first. The pointer holds until a later row is asked for.
   std::uint8_t* row(int y);
+  std::uint16_t* deep_row(int y);
 
   /// The RGB picture that the options ask for.
   Image finish(const DecodeOptions& options) &&;
@@ -33,6 +36,7 @@ class StoredPicture {
 
   Image image_;
   int channels_;
+  bool is_deep_;
 };
 
 /// How much of a file to read. The header gives the size, and no pixels.

@@ -1,5 +1,6 @@
 #include <png.h>
 
+#include <bit>
 #include <csetjmp>
 #include <cstring>
 #include <new>
@@ -80,18 +81,21 @@ StoredPicture decode_png(Bytes file, Extent extent) {
   const bool has_alpha = (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) != 0 ||
                          png_get_valid(png, info, PNG_INFO_tRNS) != 0;
   StoredPicture picture(png_get_image_width(png, info), png_get_image_height(png, info), has_alpha,
-                        file);
+                        file, png_get_bit_depth(png, info) == 16);
   if (extent == Extent::header) return picture;
 
   reader.call([&] {
     png_set_expand(png);
-    png_set_scale_16(png);
+    if (std::endian::native == std::endian::little) png_set_swap(png);
     png_set_gray_to_rgb(png);
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     if (png_get_channels(png, info) != picture.channels()) png_error(png, "unexpected channels");
     for (int pass = 0; pass < passes; ++pass) {
-      for (int y = 0; y < picture.height(); ++y) png_read_row(png, picture.row(y), nullptr);
+      for (int y = 0; y < picture.height(); ++y) {
+        void* row = picture.is_deep() ? static_cast<void*>(picture.deep_row(y)) : picture.row(y);
+        png_read_row(png, static_cast<png_bytep>(row), nullptr);
+      }
     }
   });
 

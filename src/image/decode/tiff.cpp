@@ -125,36 +125,81 @@ std::uint32_t packed(std::uint32_t r, std::uint32_t g, std::uint32_t b, std::uin
   return r | g << 8 | b << 16 | a << 24;
 }
 
-// libtiff's own conversions of these two truncate, and the first loses its alpha.
-std::uint32_t from_grey16(const TIFFRGBAImage& image, const std::uint8_t* pixel) {
-  std::array<std::uint16_t, 2> samples = {0, 0xffff};
-  std::memcpy(samples.data(), pixel, image.samplesperpixel > 1 ? 4 : 2);
-  const int level = (samples[0] + 128) / 257;
-  const int grey = image.photometric == PHOTOMETRIC_MINISWHITE ? 255 - level : level;
-  return packed(grey, grey, grey, (samples[1] + 128) / 257);
-}
-
+// libtiff's own conversion truncates.
 std::uint32_t from_inks(const TIFFRGBAImage& image, const std::uint8_t* ink) {
   return packed(light_under_ink(ink[0], ink[3]), light_under_ink(ink[1], ink[3]),
                 light_under_ink(ink[2], ink[3]), image.samplesperpixel > 4 ? ink[4] : 255);
 }
 
-template <auto Convert>
-void put_pixels(TIFFRGBAImage* image, std::uint32_t* to, std::uint32_t, std::uint32_t,
-                std::uint32_t width, std::uint32_t height, std::int32_t from_gap,
-                std::int32_t to_gap, unsigned char* from) {
+void put_inks(TIFFRGBAImage* image, std::uint32_t* to, std::uint32_t, std::uint32_t,
+              std::uint32_t width, std::uint32_t height, std::int32_t from_gap, std::int32_t to_gap,
+              unsigned char* from) {
   const std::ptrdiff_t pixel_size = image->samplesperpixel * image->bitspersample / 8;
   for (std::uint32_t y = 0; y < height; ++y, to += to_gap, from += from_gap * pixel_size) {
-    for (std::uint32_t x = 0; x < width; ++x, from += pixel_size) *to++ = Convert(*image, from);
+    for (std::uint32_t x = 0; x < width; ++x, from += pixel_size) *to++ = from_inks(*image, from);
   }
 }
 
-void choose_conversion(TIFFRGBAImage& image) {
-  if (!image.isContig) return;
-  if (image.photometric <= PHOTOMETRIC_MINISBLACK && image.bitspersample == 16) {
-    image.put.contig = put_pixels<from_grey16>;
-  } else if (image.photometric == PHOTOMETRIC_SEPARATED && image.bitspersample == 8) {
-    image.put.contig = put_pixels<from_inks>;
+/// The RGBA interface has 8 bits a channel, so 16 go to a band of their own, beside libtiff's.
+struct Conversion : TIFFRGBAImage {
+  using DeepPixel = std::array<std::uint16_t, 4>;
+
+  std::unique_ptr<std::uint32_t[]> band;
+  std::unique_ptr<DeepPixel[]> deep_band;
+};
+
+/// Each of `channels` is the first sample of red, green, blue or alpha, and `step` the bytes from
+/// one to its next.
+void put_deep(TIFFRGBAImage* image, const std::uint32_t* place, std::uint32_t width,
+              std::uint32_t height, std::int32_t from_gap, std::int32_t to_gap,
+              const std::array<const std::uint8_t*, 4>& channels, std::ptrdiff_t step) {
+  const auto& conversion = *static_cast<Conversion*>(image);
+  Conversion::DeepPixel* to = &conversion.deep_band[place - conversion.band.get()];
+  std::ptrdiff_t offset = 0;
+  for (std::uint32_t y = 0; y < height; ++y, to += to_gap, offset += from_gap * step) {
+    for (std::uint32_t x = 0; x < width; ++x, ++to, offset += step) {
+      for (std::size_t c = 0; c < 4 && channels[c] != nullptr; ++c) {
+        std::memcpy(&(*to)[c], channels[c] + offset, 2);
+        if (c < 3 && image->photometric == PHOTOMETRIC_MINISWHITE) (*to)[c] ^= 0xffff;
+      }
+    }
+  }
+}
+
+void put_deep_pixels(TIFFRGBAImage* image, std::uint32_t* to, std::uint32_t, std::uint32_t,
+                     std::uint32_t width, std::uint32_t height, std::int32_t from_gap,
+                     std::int32_t to_gap, unsigned char* from) {
+  const int colors = image->photometric == PHOTOMETRIC_RGB ? 3 : 1;
+  const std::uint8_t* alpha = image->samplesperpixel > colors ? from + 2 * colors : nullptr;
+  put_deep(image, to, width, height, from_gap, to_gap,
+           {from, from + colors - 1, from + 2 * (colors - 1), alpha}, 2 * image->samplesperpixel);
+}
+
+void put_deep_planes(TIFFRGBAImage* image, std::uint32_t* to, std::uint32_t, std::uint32_t,
+                     std::uint32_t width, std::uint32_t height, std::int32_t from_gap,
+                     std::int32_t to_gap, unsigned char* red, unsigned char* green,
+                     unsigned char* blue, unsigned char* alpha) {
+  put_deep(image, to, width, height, from_gap, to_gap, {red, green, blue, alpha}, 2);
+}
+
+void choose_conversion(TIFFRGBAImage& image, bool is_deep) {
+  if (is_deep && image.isContig) {
+    image.put.contig = put_deep_pixels;
+  } else if (is_deep) {
+    image.put.separate = put_deep_planes;
+  } else if (image.isContig && image.photometric == PHOTOMETRIC_SEPARATED &&
+             image.bitspersample == 8) {
+    image.put.contig = put_inks;
+  }
+}
+
+void unpack_row(std::span<const Conversion::DeepPixel> row, Alpha alpha, std::uint16_t* to) {
+  for (const Conversion::DeepPixel& pixel : row) {
+    const bool divides = alpha == Alpha::premultiplied && pixel[3] != 0;
+    for (const unsigned level : std::span(pixel).first(3)) {
+      *to++ = divides ? std::min(0xffffU, level * 0xffff / pixel[3]) : level;
+    }
+    if (alpha != Alpha::none) *to++ = pixel[3];
   }
 }
 
@@ -174,11 +219,14 @@ void unpack_row(std::span<const std::uint32_t> row, Alpha alpha, std::uint8_t* t
 StoredPicture decode_tiff(Bytes file, Extent extent) {
   const TiffFile tiff(file);
   const Alpha alpha = take_over_alpha(tiff);
+  const auto bits = tiff.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
+  const bool is_deep =
+      bits == 16 && tiff.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) <= PHOTOMETRIC_RGB;
   StoredPicture picture(tiff.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
-                        tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH), alpha != Alpha::none, file);
+                        tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH), alpha != Alpha::none, file,
+                        is_deep);
   if (extent == Extent::header) return picture;
   const auto format = tiff.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
-  const auto bits = tiff.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
   if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) || bits > 16) {
     refuse(
         "is a TIFF file of {}-bit {} numbers, whose range of brightness is not known; convert it "
@@ -186,14 +234,14 @@ StoredPicture decode_tiff(Bytes file, Extent extent) {
         bits, format == SAMPLEFORMAT_UINT ? "whole" : "signed or floating-point");
   }
 
-  TIFFRGBAImage image{};
+  Conversion image{};
   std::array<char, 1024> reason{};
   if (!TIFFRGBAImageBegin(&image, tiff.get(), /*stop on errors*/ 1, reason.data())) {
     refuse_damaged("TIFF", reason.data());
   }
   const std::unique_ptr<TIFFRGBAImage, void (*)(TIFFRGBAImage*)> cleanup(&image, TIFFRGBAImageEnd);
   check_that_pixels_are_there(tiff, file);
-  choose_conversion(image);
+  choose_conversion(image, is_deep);
   picture.orientation = image.orientation;
   image.req_orientation = image.orientation;  // libtiff can flip, but not turn.
 
@@ -201,13 +249,18 @@ StoredPicture decode_tiff(Bytes file, Extent extent) {
       TIFFIsTiled(tiff.get()) ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP);
   const int band_rows = static_cast<int>(std::clamp(stored_rows, 1U, image.height));
   const std::size_t width = image.width;
-  const auto band = std::make_unique_for_overwrite<std::uint32_t[]>(width * band_rows);
+  image.band = std::make_unique_for_overwrite<std::uint32_t[]>(width * band_rows);
+  if (is_deep) {
+    image.deep_band = std::make_unique_for_overwrite<Conversion::DeepPixel[]>(width * band_rows);
+  }
   for (int top = 0; top < picture.height(); top += band_rows) {
     const int rows = std::min(band_rows, picture.height() - top);
     image.row_offset = top;
-    if (!TIFFRGBAImageGet(&image, band.get(), image.width, rows)) tiff.give_up();
-    for (int y = 0; y < rows; ++y)
-      unpack_row({&band[y * width], width}, alpha, picture.row(top + y));
+    if (!TIFFRGBAImageGet(&image, image.band.get(), image.width, rows)) tiff.give_up();
+    for (int y = 0; y < rows; ++y) {
+      is_deep ? unpack_row({&image.deep_band[y * width], width}, alpha, picture.deep_row(top + y))
+              : unpack_row({&image.band[y * width], width}, alpha, picture.row(top + y));
+    }
   }
   return picture;
 }

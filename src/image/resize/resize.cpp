@@ -122,8 +122,8 @@ void resize_vertically_first(const ImageView& image, const Axis& x, const Axis& 
 void resize_in_floating_point(const ImageView& image, const Axis& x, const Axis& y,
                               const Resize& resize, const ResizeKernels& kernels,
                               const RowSink& sink) {
-  const Taps<double> across = real_taps(x, resize);
-  const Taps<double> down = real_taps(y, resize);
+  const Taps<double> across = real_taps(x, y, resize);
+  const Taps<double> down = real_taps(y, x, resize);
   const std::size_t count = 3 * (across.first.back() + across.count.back() - across.first[0]);
   std::vector<float> sums;
   Row result = row_for(x.count);
@@ -162,7 +162,7 @@ void resize_rows(const ImageView& image, const Axis& x, const Axis& y, const Res
     resize_to_nearest(image, x, y, resize.arithmetic, sink);
   } else if (resize.arithmetic == Resize::Arithmetic::torch_float ||
              (resize.arithmetic == Resize::Arithmetic::opencv &&
-              resize.filter == Resize::Filter::area)) {
+              resize.filter != Resize::Filter::bilinear)) {
     resize_in_floating_point(image, x, y, resize, kernels, sink);
   } else if (resize.arithmetic == Resize::Arithmetic::pillow && y.source > 100 * x.source &&
              y.resized < y.source) {

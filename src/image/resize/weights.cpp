@@ -71,7 +71,11 @@ Taps<double> antialiased_taps(const Axis& axis, Filter filter) {
 
 /// The filter keeps its width, and the picture's edge pixels are repeated outwards.
 Taps<double> interpolating_taps(const Axis& axis, Filter filter) {
-  const int radius = static_cast<int>(radius_of(filter));
+  // Only OpenCV has such a Lanczos filter, and its has four lobes.
+  const int radius = filter == Filter::lanczos ? 4 : static_cast<int>(radius_of(filter));
+  const auto weight_of = [&](double x) {
+    return filter == Filter::lanczos ? sinc(x) * sinc(x / radius) : weight_at(x, filter, -0.75);
+  };
   const auto inside = [&](int pixel) { return std::clamp(pixel, 0, axis.source - 1); };
   Taps<double> taps{.longest = 2 * radius};
   taps.weights.resize(axis.count * taps.longest);
@@ -81,16 +85,19 @@ Taps<double> interpolating_taps(const Axis& axis, Filter filter) {
     const int last = first + taps.longest - 1;
     taps.first.push_back(inside(first));
     taps.count.push_back(inside(last) - inside(first) + 1);
+    double sum = filter == Filter::lanczos ? 0 : 1;
+    for (int pixel = first; filter == Filter::lanczos && pixel <= last; ++pixel) {
+      sum += weight_of(pixel - center);
+    }
     for (int pixel = first; pixel <= last; ++pixel) {
       taps.weights[i * taps.longest + inside(pixel) - inside(first)] +=
-          weight_at(pixel - center, filter, -0.75);
+          weight_of(pixel - center) / sum;
     }
   }
   return taps;
 }
 
-/// Each source pixel counts by how much of it is covered, as in OpenCV's INTER_AREA. This is close
-/// enough to recognize that filter in a tensor, but not exact, so recipes cannot ask for it.
+/// Each source pixel counts by how much of it is covered, as in OpenCV's INTER_AREA.
 Taps<double> covering_taps(const Axis& axis) {
   const double scale = scale_of(axis);
   Taps<double> taps{.longest = static_cast<int>(scale) + 2};
@@ -107,6 +114,22 @@ Taps<double> covering_taps(const Axis& axis) {
   return taps;
 }
 
+/// INTER_AREA where either side grows: only the first two of the covered pixels count.
+Taps<double> leading_taps(const Axis& axis) {
+  Taps<double> taps{.longest = 2};
+  for (std::int64_t i = axis.first; i < axis.first + axis.count; ++i) {
+    const int first = std::min(static_cast<int>(i * opencv_scale_of(axis)), axis.source - 1);
+    const auto beyond =
+        static_cast<float>(i + 1 - (first + 1) * (1.0 * axis.resized / axis.source));
+    const bool has_second = beyond > 0 && first + 1 < axis.source;
+    const double second = has_second ? beyond - std::floor(beyond) : 0;
+    taps.first.push_back(first);
+    taps.count.push_back(has_second ? 2 : 1);
+    taps.weights.insert(taps.weights.end(), {1 - second, second});
+  }
+  return taps;
+}
+
 /// As many binary places as leave the largest weight within 16 bits.
 int torch_places(const Taps<double>& taps) {
   const double largest = std::ranges::max(taps.weights);
@@ -117,14 +140,21 @@ int torch_places(const Taps<double>& taps) {
 
 }  // namespace
 
-Taps<double> real_taps(const Axis& axis, const Recipe::Resize& resize) {
-  if (resize.arithmetic == Arithmetic::opencv) return covering_taps(axis);
+Taps<double> real_taps(const Axis& axis, const Axis& other, const Recipe::Resize& resize) {
+  if (resize.filter == Filter::nearest) {
+    return {1, nearest_sources(axis, resize.arithmetic), std::vector(axis.count, 1),
+            std::vector(axis.count, 1.0)};
+  }
+  if (resize.arithmetic == Arithmetic::opencv && resize.filter == Filter::area) {
+    const bool grows = axis.resized > axis.source || other.resized > other.source;
+    return grows ? leading_taps(axis) : covering_taps(axis);
+  }
   return antialiases(resize) ? antialiased_taps(axis, resize.filter)
                              : interpolating_taps(axis, resize.filter);
 }
 
 Taps<std::int32_t> fixed_point_taps(const Axis& axis, const Recipe::Resize& resize) {
-  Taps<double> real = real_taps(axis, resize);
+  Taps<double> real = real_taps(axis, axis, resize);
   const int places = resize.arithmetic == Arithmetic::torch ? torch_places(real) : pillow_places;
   Taps<std::int32_t> taps{real.longest, std::move(real.first), std::move(real.count)};
   taps.weights.reserve(real.weights.size());

@@ -28,7 +28,8 @@ struct Taps {
 constexpr int pillow_places = 22;
 constexpr int opencv_places = 11;
 
-Taps<double> real_taps(const Axis& axis, const Recipe::Resize& resize);
+/// OpenCV's area filter also looks at the `other` axis.
+Taps<double> real_taps(const Axis& axis, const Axis& other, const Recipe::Resize& resize);
 
 /// With `pillow_places`. torch's weights have fewer, and are shifted up to match.
 Taps<std::int32_t> fixed_point_taps(const Axis& axis, const Recipe::Resize& resize);

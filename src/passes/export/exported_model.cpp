@@ -5,7 +5,10 @@
 #include "base/error.h"
 #include "graph/onnx/io.h"
 #include "passes/export/nearest.h"
+#include "passes/export/settle.h"
+#include "runtime/model_recipe.h"
 #include "verify/convert.h"
+#include "verify/interface.h"
 #include "verify/reference.h"
 #include "verify/shipping.h"
 
@@ -50,14 +53,26 @@ const OutputTraits& ExportedModel::traits(const std::string& output) const {
 
 Difference ExportedModel::compare(const std::string& output, const Tensors& inputs,
                                   const Tensor& expected, const Tensor& actual) const {
-  // ONNX Runtime computes some float64 operators in float32.
-  const Precision precision = std::max(float_precision(module_), Precision::float32);
+  // ONNX Runtime computes some float64 operators in float32. In a model that was trained for int8,
+  // a last digit can move a value by a whole step.
+  const Precision precision = is_quantized(module_)
+                                  ? Precision::int8
+                                  : std::max(float_precision(module_), Precision::float32);
   Difference difference =
       Agreement::measure(traits(output), expected, actual, min_snr_db(precision));
   if (!difference.excess.empty() && agreement_.is_rounding(traits(output), inputs, difference)) {
     difference.excess.clear();
   }
   return difference;
+}
+
+std::string ExportedModel::settle_recipe(const std::string& name) {
+  const ModelHeader header = interface_of(module_, name);
+  const std::optional<Recipe> recipe = find_recipe(header, {});
+  if (!recipe) return "{}";
+  std::string json = settled(*recipe, header, recording_).to_json();
+  module_.info.set_metadata("ferry.recipe", json);
+  return json;
 }
 
 std::vector<std::string> ExportedModel::make_right_by_default() {

@@ -30,6 +30,9 @@ class ExportedModel {
   /// Of the answers that have been compared.
   verification::Coverage& coverage() { return coverage_; }
 
+  /// Completes the model's recipe, if it has one, from the answers so far, and returns it as JSON.
+  std::string settle_recipe(const std::string& name);
+
   /// Runs the inputs again as users will, and makes the model right for that. Returns warnings.
   std::vector<std::string> make_right_by_default();
 

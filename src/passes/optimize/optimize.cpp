@@ -16,6 +16,7 @@
 #include "passes/simplify/simplify.h"
 #include "runtime/providers.h"
 #include "verify/shipping.h"
+#include "verify/stored_recipe.h"
 
 namespace ferry {
 namespace {
@@ -53,6 +54,12 @@ std::string what_was_found(const SimplifyReport::Summary& summary) {
                      counted(summary.nodes, "node"), text);
 }
 
+Simplified with_recipe(Simplified simplified, const std::string& name,
+                       const AccuracyOptions& options) {
+  verification::store_recipe(simplified.module, name, verification::recipe_options_of(options));
+  return simplified;
+}
+
 class Optimization {
  public:
   Optimization(const std::filesystem::path& input, const std::filesystem::path& output,
@@ -66,12 +73,13 @@ class Optimization {
                      options.level.empty() ? graph::ExternalData::as_needed
                                            : graph::ExternalData::only_if_too_large),
         samples_(samples_for_checks(original_, name_, options.accuracy)),
-        simplified_(simplify(original_.clone(), name_,
-                             {.shapes = options.shapes,
-                              .data = samples_.data,
-                              .samples = samples_.given,
-                              .recipe = samples_.recipe,
-                              .threads = options.threads})),
+        simplified_(with_recipe(simplify(original_.clone(), name_,
+                                         {.shapes = options.shapes,
+                                          .data = samples_.data,
+                                          .samples = samples_.given,
+                                          .recipe = samples_.recipe,
+                                          .threads = options.threads}),
+                                name_, options.accuracy)),
         fuser_(simplified_.module, {options.target, options.skip, samples_, options.threads},
                name_) {}
 

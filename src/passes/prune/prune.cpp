@@ -14,6 +14,7 @@
 #include "passes/prune/stop.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/providers.h"
+#include "verify/stored_recipe.h"
 
 namespace ferry::passes {
 namespace {
@@ -215,10 +216,12 @@ PruneReport prune(const std::filesystem::path& input, const std::filesystem::pat
   const passes::ModelOutput destination(output, input, original, passes::ModelOutput::Step::lossy,
                                         passes::writer_for(options.accuracy));
   about(name, [&] { passes::refuse_if_quantized(original); });
-  const passes::Simplified simplified = passes::simplify(
+  passes::Simplified simplified = passes::simplify(
       std::move(original), name, {.shapes = options.shapes, .threads = options.threads});
   about(name, [&] { passes::channels_to_prune(passes::with_inferred_shapes(simplified.module)); });
 
+  verification::store_recipe(simplified.module, name,
+                             verification::recipe_options_of(options.accuracy));
   const verification::Judge judge(simplified.module, options.accuracy, options.threads, name);
   passes::require_evidence(judge, options.force, name);
   auto [module, report] = passes::prune(simplified.module, judge, options, name);

@@ -1,5 +1,7 @@
 // The whole of `ferry quantize`: simplify, quantize, time, and write or decline.
 #include "base/error.h"
+
+#include <utility>
 #include "graph/onnx/io.h"
 #include "passes/common/model_output.h"
 #include "passes/common/trial.h"
@@ -7,6 +9,7 @@
 #include "passes/quantize/quantize.h"
 #include "passes/simplify/simplify.h"
 #include "runtime/providers.h"
+#include "verify/stored_recipe.h"
 
 namespace ferry {
 namespace {
@@ -50,13 +53,15 @@ QuantizeReport quantize(const std::filesystem::path& input, const std::filesyste
                                         passes::writer_for(options.accuracy));
   about(name, [&] { passes::quantization::refuse_if_quantized(original); });
 
-  const passes::Simplified simplified = passes::simplify(
+  passes::Simplified simplified = passes::simplify(
       std::move(original), name, {.shapes = options.shapes, .threads = options.threads});
+  verification::store_recipe(simplified.module, name,
+                             verification::recipe_options_of(options.accuracy));
   const verification::Judge judge(simplified.module, options.accuracy, options.threads, name);
   passes::require_evidence(judge, options.force, name);
   auto [module, report] = passes::quantize(simplified.module, judge, options, name);
   report.bytes_before = simplified.report.before.bytes;
-  for (const auto* more : {&simplified.report.warnings, &judge.warnings()}) {
+  for (const auto* more : {&std::as_const(simplified).report.warnings, &judge.warnings()}) {
     report.warnings.insert(report.warnings.end(), more->begin(), more->end());
   }
   report.timing = timing_of(simplified.module, module, judge, options);

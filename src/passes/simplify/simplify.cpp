@@ -10,6 +10,7 @@
 #include "verify/reference.h"
 #include "verify/shipping.h"
 #include "verify/sources.h"
+#include "verify/stored_recipe.h"
 
 namespace ferry::passes {
 namespace {
@@ -135,6 +136,8 @@ SimplifyReport simplify_to_file(Module module, const std::filesystem::path& inpu
   const ModelOutput destination(output, input, module, ModelOutput::Step::exact, std::move(writer),
                                 options.external_data ? always : as_needed);
   Simplified result = simplify(std::move(module), input.empty() ? "the model" : input, options);
+  verification::store_recipe(result.module, input.empty() ? "the model" : input,
+                             {.recipe = options.recipe});
   result.report.after.bytes = destination.write(result.module);
   return result.report;
 }

@@ -18,7 +18,7 @@ constexpr std::size_t most_pictures = 32;
 
 Workload::Workload(const ModelHeader& header, const BenchSettings& settings)
     : header_(header), shapes_(parse_shapes(settings.shapes, header)) {
-  const std::optional<Recipe> recipe = find_recipe(header, settings.options);
+  const std::optional<Recipe> recipe = picture_recipe(header, settings.options);
   const bool takes_a_picture = recipe && header.inputs.size() == 1;
   lacks_batch_axis_ = takes_a_picture && header.inputs[0].axis_names.size() == 3;
   if (!settings.data.empty()) {

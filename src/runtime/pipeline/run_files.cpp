@@ -17,11 +17,11 @@
 #include "image/draw/draw.h"
 #include "image/preprocess.h"
 #include "image/recipe.h"
-#include "runtime/class_scores.h"
 #include "runtime/model_recipe.h"
 #include "runtime/picture_feeder.h"
 #include "runtime/pipeline/head_start.h"
 #include "runtime/session.h"
+#include "runtime/tasks/answer_output.h"
 
 namespace ferry {
 namespace {
@@ -122,28 +122,40 @@ class FileRun {
   const ModelHeader& header() const { return file_.header(); }
   bool has_one_output() const { return header().outputs.size() == 1; }
 
+  bool locates() const { return reader_ && reader_->row_reader() == nullptr; }
+
   void choose_reading() {
-    const std::optional<Recipe> recipe =
-        feeder_ ? feeder_->recipe() : find_recipe(header(), options_);
-    const std::vector<std::string> labels = find_labels(header(), options_);
+    using enum Recipe::Task;
+    std::optional<Recipe> recipe = feeder_ ? feeder_->recipe() : find_recipe(header(), options_);
     const AnswerOptions& asked = settings_.answer;
     const bool is_asked = asked.top > 0 || asked.threshold || !options_.labels.empty();
-    if (recipe && recipe->task != Recipe::Task::classify) {
-      if (feeder_ && recipe->task != Recipe::Task::embed) {
-        with_raw_as_cure([&] { reader_.emplace(header(), *recipe); });
-      } else if (is_asked) {
-        log::warning(fmt::format("{}: the recipe's task is {}, so its outputs{} are given raw",
-                                 header().name, word_for(recipe->task),
-                                 feeder_ ? "" : " for arrays"));
-      }
-      return;
+    if (!recipe && !is_asked) return;
+    // To ask for the likeliest classes of a model with no recipe is to say that it has classes.
+    if (!recipe) recipe = Recipe{.labels = find_labels(header(), options_)};
+    const Recipe::Task task = recipe->task;
+    if (task == raw && is_asked && !options_.meaning.task) {
+      refuse(
+          "{}: does not say what its outputs mean, so they have no classes to name or rank; say "
+          "so with --task",
+          header().name);
+    }
+    if (task == raw || (!feeder_ && (task == detect || task == segment))) {
+      if (!is_asked) return;
+      return log::warning(fmt::format("{}: the recipe's task is {}, so its outputs{} are given raw",
+                                      header().name, word_for(task), feeder_ ? "" : " for arrays"));
     }
     // Somebody who saves the outputs may want no classes of them.
-    const bool may_go_without = !is_asked && labels.empty() && !settings_.save_folder.empty();
+    const bool may_go_without =
+        task == classify && !is_asked && recipe->labels.empty() && !settings_.save_folder.empty();
     try {
-      if (recipe || is_asked) scores_.emplace(header(), labels);
+      with_raw_as_cure([&] { reader_.emplace(header(), *recipe); });
     } catch (const Error&) {
       if (!may_go_without) throw;
+    }
+    gives_outputs_too_ = task == embed;
+    // A whole map of features is for --save, and not for a line of text.
+    if (task == embed && !row_length(reader_->row_reader()->output().shape.value_or(Shape()))) {
+      reader_.reset();
     }
   }
 
@@ -207,7 +219,7 @@ class FileRun {
       RunResult& result = results[picture_indices[i] - first];
       attempt(result, [&] {
         if (outcomes[i].error) throw Error(*outcomes[i].error);
-        if (reader_) return locate(picture_indices[i], prepared[i], outcomes[i].outputs, result);
+        if (locates()) return locate(picture_indices[i], prepared[i], outcomes[i].outputs, result);
         finish(picture_indices[i], outcomes[i].outputs, result);
       });
     }
@@ -218,11 +230,11 @@ class FileRun {
     const fs::path& folder = settings_.save_folder;
     make_folder(folder);
     save_paths_ = output_paths(inputs_, folder, has_one_output() ? ".npy" : ".npz");
-    if (reader_) drawing_paths_ = output_paths(inputs_, folder, ".png");
+    if (locates()) drawing_paths_ = output_paths(inputs_, folder, ".png");
     protect_model(writer_, model, header());
     for (const InputFile& input : inputs_) writer_.protect(input.path, "one of the inputs");
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      const bool is_drawn = reader_ && inputs_[i].kind == Kind::picture;
+      const bool is_drawn = locates() && inputs_[i].kind == Kind::picture;
       writer_.check_unprotected((is_drawn ? drawing_paths_ : save_paths_)[i]);
     }
   }
@@ -246,18 +258,11 @@ class FileRun {
   void finish(std::size_t index, const Tensors& outputs, RunResult& result) const {
     if (!save_paths_.empty()) result.saved = save(save_paths_[index], outputs);
     const bool is_picture = inputs_[index].kind == Kind::picture;
-    if (scores_) {
-      const AnswerOptions& asked = settings_.answer;
-      const int top = asked.top > 0 ? asked.top : usual_classes;
-      for (std::vector<Prediction>& row : is_picture
-                                              ? std::vector(1, scores_->rank_one(outputs, top))
-                                              : scores_->rank(outputs, top)) {
-        std::erase_if(row,
-                      [&](auto& each) { return each.probability < asked.threshold.value_or(0); });
-        result.answers.push_back({std::move(row)});
-      }
+    if (reader_ && !locates()) {
+      result.answers = is_picture ? std::vector{reader_->read(outputs, {}, settings_.answer)}
+                                  : reader_->read_rows(outputs, settings_.answer);
+      if (is_picture && !gives_outputs_too_) return;
     }
-    if (scores_ && is_picture) return;
     for (const TensorInfo& output : header().outputs) {
       result.outputs.push_back(summarize(output.name, outputs.at(output.name)));
     }
@@ -275,8 +280,8 @@ class FileRun {
   const std::vector<InputFile>& inputs_;
   const RunSettings& settings_;
   std::optional<PictureFeeder> feeder_;
-  std::optional<ClassScores> scores_;
-  std::optional<OutputReader> reader_;  ///< For the tasks detect and segment.
+  std::optional<OutputReader> reader_;
+  bool gives_outputs_too_ = false;  ///< Beside a picture's answer.
   std::optional<Session> session_;
   OutputWriter writer_ = settings_.writer;
   std::vector<std::string> save_paths_;

@@ -31,8 +31,8 @@ struct OutputSummary {
 
 struct RunResult {
   std::string input;
-  std::string error;            ///< If it is not empty, the rest is.
-  std::vector<Answer> answers;  ///< One for a picture, and a classifier's for each row of an array.
+  std::string error;                   ///< If it is not empty, the rest is.
+  std::vector<Answer> answers;         ///< One for a picture, or for each row of an array.
   std::vector<OutputSummary> outputs;  ///< For arrays, and for a picture that has no answer.
   std::string saved;
 };

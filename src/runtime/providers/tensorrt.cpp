@@ -53,7 +53,7 @@ Shape known_sizes(const ProviderSetup& setup, const TensorInfo& input) {
       refuse("the largest shape of input \"{}\" has {} axes, and the input takes {}", input.name,
              given.size(), describe(input));
     }
-  } else if (const auto recipe = find_recipe(setup.header, setup.options)) {
+  } else if (const auto recipe = picture_recipe(setup.header, setup.options)) {
     const Shape wide = preprocessed_shape(1024, 768, *recipe);
     if (wide == preprocessed_shape(500, 700, *recipe)) given = wide;
     if (!given.empty()) given.front() = -1;

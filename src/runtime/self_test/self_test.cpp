@@ -86,8 +86,8 @@ double snr_of_sorted(const ModelHeader& header, const Tensors& inputs, const Ten
   try {
     const Recipe recipe = require_recipe(header, {});
     const OutputReader reader(header, recipe);
-    const auto layout = reader.detector_layout(expected);
-    if (!layout || !layout->is_sorted()) return -most_decibels;
+    const std::vector<DetectorLayout> layouts = reader.detector_layouts(expected);
+    if (layouts.empty() || !layouts.front().traits().is_sorted) return -most_decibels;
     return snr_of_objects(reader, expected, outputs,
                           geometry_of_input(inputs.begin()->second, recipe));
   } catch (const Error&) {

@@ -1,17 +1,20 @@
 #include "runtime/tasks/answer.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "base/error.h"
+#include "runtime/input_check.h"
+#include "runtime/tasks/answer_output.h"
 #include "runtime/tasks/boxes.h"
 #include "runtime/tasks/floats.h"
+#include "runtime/tasks/layout_choice.h"
 #include "runtime/tasks/masks.h"
 #include "runtime/tasks/ultralytics.h"
 
 namespace ferry {
 namespace {
 
-using Head = Recipe::Head;
 using Task = Recipe::Task;
 
 void check(const DetectOptions& options) {
@@ -23,14 +26,10 @@ void check(const DetectOptions& options) {
   if (options.top < 1) refuse("top is {}, expected 1 or more", options.top);
 }
 
-bool is_detr(const DetectorLayout& layout) {
-  return layout.head == Head::detr || layout.head == Head::detr_sigmoid;
-}
-
 Box in_picture(const Box& box, const Geometry& geometry, bool clips) {
   const auto place = [&](float value, const Axis& axis) {
     const double found = axis.to_picture(value);
-    return static_cast<float>(clips ? std::clamp(found, 0.0, 1.0 * axis.source) : found);
+    return static_cast<float>(clips ? std::clamp(found, 0.0, 1.0 * axis.picture) : found);
   };
   return {place(box.x0, geometry.x), place(box.y0, geometry.y), place(box.x1, geometry.x),
           place(box.y1, geometry.y)};
@@ -39,23 +38,21 @@ Box in_picture(const Box& box, const Geometry& geometry, bool clips) {
 /// Makes the mask of one row of a detector's outputs.
 class MaskMaker {
  public:
-  MaskMaker(const Tensors& outputs, const DetectorLayout& layout)
-      : layout_(layout), planes_(floats_of(outputs, layout.masks)) {
-    if (layout.coefficients > 0) {
-      table_.emplace(floats_of(outputs, layout.boxes), layout.columns, layout.is_transposed);
-    }
+  MaskMaker(const FloatOutputs& outputs, const DetectorLayout& layout)
+      : layout_(layout), planes_(outputs[layout.masks]) {
+    if (layout.weights) weights_.emplace(outputs, *layout.weights);
   }
 
   Mask make(std::size_t row, const Box& box, const Geometry& geometry) const {
-    if (!table_) {
-      const Box whole{0, 0, 1.0F * geometry.x.source, 1.0F * geometry.y.source};
-      return mask_from(plane(row), is_detr(layout_) ? 0 : 0.5F, whole, geometry);
+    if (!weights_) {
+      const Box whole{0, 0, 1.0F * geometry.x.picture, 1.0F * geometry.y.picture};
+      return mask_from(plane(row), layout_.traits().is_detr ? 0 : 0.5F, whole, geometry);
     }
     // YOLO's mask is a weighted sum of the prototypes, and means nothing outside its box.
     Plane sum = plane(0);
     std::vector<float> values(sum.values.size());
-    for (std::size_t i = 0; i < layout_.coefficients; ++i) {
-      const float weight = table_->at(row, layout_.columns - layout_.coefficients + i);
+    for (std::size_t i = 0; i < layout_.weights->count; ++i) {
+      const float weight = weights_->at(row, i);
       const std::span<const float> prototype = plane(i).values;
       for (std::size_t j = 0; j < values.size(); ++j) values[j] += weight * prototype[j];
     }
@@ -73,115 +70,154 @@ class MaskMaker {
 
   const DetectorLayout& layout_;
   Tensor planes_;
-  std::optional<Rows> table_;
+  std::optional<Table> weights_;
 };
 
 }  // namespace
 
 OutputReader::OutputReader(const ModelHeader& header, Recipe recipe)
-    : model_name_(header.name),
-      outputs_(header.outputs),
-      activations_(header.activations),
+    : header_{.name = header.name, .outputs = header.outputs, .ranges = header.ranges},
       recipe_(std::move(recipe)) {
-  if (recipe_.task == Task::classify) {
-    scores_.emplace(header, recipe_.labels);
+  if (recipe_.task == Task::raw) {
+    refuse(
+        "{}: its recipe's task is raw, so only its outputs can be given; if they mean more, say "
+        "so with --task, or the task option",
+        header_.name);
+  }
+  if (recipe_.task != Task::detect && recipe_.task != Task::segment) {
+    rows_.emplace(header, recipe_);
     return;
   }
-  about(model_name_, [&] {
-    if (recipe_.task == Task::embed)
-      refuse("its recipe's task is embed, which has only raw outputs");
+  about(header_.name, [&] {
     refuse_other_ultralytics_task(header);
-    const std::optional<OutputShapes> shapes = declared_shapes(outputs_);
-    if (shapes && !layout_of(*shapes)) find_semantic_layout(*shapes, recipe_);
+    check_output_names(header_.outputs, recipe_);
+    const std::optional<OutputShapes> shapes = declared_shapes(header_.outputs);
+    if (shapes && layouts_for(*shapes).empty()) semantic_layout(*shapes);
   });
 }
 
 Answer OutputReader::read(const Tensors& outputs, const Geometry& geometry,
                           const AnswerOptions& options) const {
-  Answer answer{.width = geometry.x.source, .height = geometry.y.source};
+  Answer answer;
   DetectOptions wanted{options.threshold, options.iou};
   if (options.top != 0) wanted.top = options.top;
+  if (rows_) answer = answer_for(rows_->only_row(outputs), options);
   if (recipe_.task == Task::detect) answer.found = detect(outputs, geometry, wanted);
   if (recipe_.task == Task::segment) answer.found = segment(outputs, geometry, wanted);
-  if (recipe_.task != Task::classify) return answer;
-  check(wanted);
-  std::vector<Prediction> top = classify(outputs, options.top != 0 ? options.top : usual_classes);
-  std::erase_if(top, [&](auto& each) { return each.probability < options.threshold.value_or(0); });
-  answer.found = std::move(top);
+  answer.width = geometry.x.picture;
+  answer.height = geometry.y.picture;
   return answer;
 }
 
-std::vector<Prediction> OutputReader::classify(const Tensors& outputs, int top) const {
-  return scores_->rank_one(outputs, top);
+std::vector<Answer> OutputReader::read_rows(const Tensors& outputs,
+                                            const AnswerOptions& options) const {
+  std::vector<Answer> answers;
+  for (const RowReader::Row& row : rows_->rows(outputs))
+    answers.push_back(answer_for(row, options));
+  return answers;
+}
+
+Answer OutputReader::answer_for(const RowReader::Row& row, const AnswerOptions& options) const {
+  check({options.threshold, options.iou});
+  if (recipe_.task == Task::regress) return {rows_->measurements(row)};
+  if (recipe_.task == Task::embed) return {Embedding(row.begin(), row.end())};
+  const bool is_multilabel = recipe_.task == Task::multilabel;
+  const int usual_top = is_multilabel ? std::numeric_limits<int>::max() : 5;
+  return {rows_->predictions(row, options.top != 0 ? options.top : usual_top,
+                             options.threshold.value_or(is_multilabel ? 0.5 : 0))};
 }
 
 std::vector<Detection> OutputReader::detect(const Tensors& outputs, const Geometry& geometry,
                                             const DetectOptions& options) const {
   check(options);
-  return about(model_name_, [&] {
-    const auto layout = detector_layout(outputs);
+  return about(header_.name, [&] {
+    const FloatOutputs floats(outputs);
+    const auto layout = layout_in(outputs, floats, options);
     if (!layout) refuse("gives the classes of pixels, and no objects; use segment");
-    return objects(outputs, *layout, geometry, options);
+    return objects(floats, *layout, geometry, options);
   });
 }
 
 Segmentation OutputReader::segment(const Tensors& outputs, const Geometry& geometry,
                                    const DetectOptions& options) const {
   check(options);
-  return about(model_name_, [&] {
-    const auto layout = detector_layout(outputs);
+  return about(header_.name, [&] {
+    const FloatOutputs floats(outputs);
+    const auto layout = layout_in(outputs, floats, options);
     if (!layout) return pixels(outputs, geometry, options);
     if (layout->masks.empty()) refuse("gives boxes, and no masks; use detect");
-    Segmentation result = classes_from(objects(outputs, *layout, geometry, options), geometry);
+    Segmentation result = classes_from(objects(floats, *layout, geometry, options), geometry);
     result.segments = segments_of(result);
     for (Segmentation::Segment& each : result.segments) each.label = label_of(each.index);
     return result;
   });
 }
 
-std::optional<DetectorLayout> OutputReader::detector_layout(const Tensors& outputs) const {
-  return scores_ ? std::nullopt : layout_of(actual_shapes(outputs_, outputs));
+std::vector<DetectorLayout> OutputReader::detector_layouts(const Tensors& outputs) const {
+  if (rows_) return {};
+  std::vector<DetectorLayout> layouts = layouts_for(actual_shapes(header_.outputs, outputs));
+  if (layouts.empty()) return {};
+  return layouts_by_value(std::move(layouts), FloatOutputs(outputs), recipe_, header_.ranges);
 }
 
-std::optional<DetectorLayout> OutputReader::layout_of(const OutputShapes& shapes) const {
-  if (recipe_.task == Task::detect || recipe_.head != Head::automatic) {
-    return find_detector_layout(shapes, recipe_);
+std::optional<DetectorLayout> OutputReader::layout_in(const Tensors& outputs,
+                                                      const FloatOutputs& floats,
+                                                      const DetectOptions& options) const {
+  std::vector<DetectorLayout> layouts = layouts_for(actual_shapes(header_.outputs, outputs));
+  if (layouts.empty()) return std::nullopt;
+  return only_layout(layouts_by_value(std::move(layouts), floats, recipe_, header_.ranges), floats,
+                     options.threshold);
+}
+
+std::vector<DetectorLayout> OutputReader::layouts_for(const OutputShapes& shapes) const {
+  if (recipe_.task == Task::detect || recipe_.head != Recipe::Head::automatic) {
+    return layouts_by_shape(shapes, recipe_);
   }
+  if (!recipe_.outputs.answer.empty()) return {};
   try {
-    DetectorLayout layout = find_detector_layout(shapes, recipe_);
-    return layout.masks.empty() ? std::nullopt : std::optional(std::move(layout));
+    std::vector<DetectorLayout> layouts = layouts_by_shape(shapes, recipe_);
+    std::erase_if(layouts, [](const DetectorLayout& layout) { return layout.masks.empty(); });
+    return layouts;
   } catch (const Error&) {
-    return std::nullopt;  // Then it is held to the semantic layouts.
+    return {};  // Then it is held to the semantic layouts.
   }
 }
 
-std::vector<Detection> OutputReader::objects(const Tensors& outputs, const DetectorLayout& layout,
-                                             const Geometry& geometry,
+std::vector<Detection> OutputReader::objects(const FloatOutputs& outputs,
+                                             const DetectorLayout& layout, const Geometry& geometry,
                                              const DetectOptions& options) const {
   std::optional<MaskMaker> masks;
   if (!layout.masks.empty()) masks.emplace(outputs, layout);
   // transformers and Ultralytics leave a DETR's boxes where they pass the picture's edge.
-  const bool clips = !is_detr(layout) && layout.head != Head::rtdetr;
+  const bool clips = !layout.traits().is_detr;
   std::vector<Detection> found;
   for (const ScoredBox& each :
        find_boxes(outputs, layout, geometry.x.size, geometry.y.size, options)) {
     Detection object{each.index, label_of(each.index), each.score,
                      in_picture(each.box, geometry, clips)};
     if (masks) object.mask = masks->make(each.row, object.box, geometry);
-    const bool is_void = layout.coefficients > 0 && std::ranges::count(object.mask->pixels, 1) == 0;
+    const bool is_void = layout.weights && std::ranges::count(object.mask->pixels, 1) == 0;
     if (!is_void) found.push_back(std::move(object));
   }
   return found;
 }
 
+SemanticLayout OutputReader::semantic_layout(const OutputShapes& shapes) const {
+  // They are shaped as scores are, but a plane stands for an object and not for a class.
+  if (std::ranges::any_of(shapes, [](auto& each) { return is_named(each, "masks_queries"); })) {
+    refuse("gives {}, which are mask queries as MaskFormer's; ferry does not decode those",
+           describe(shapes));
+  }
+  const std::string name = answer_output(header_, recipe_).name;
+  return semantic_layout_of(*std::ranges::find(shapes, name, &TensorInfo::name), recipe_,
+                            header_.ranges.at(name).is_index);
+}
+
 Segmentation OutputReader::pixels(const Tensors& outputs, const Geometry& geometry,
                                   const DetectOptions& options) const {
-  const SemanticLayout layout = find_semantic_layout(actual_shapes(outputs_, outputs), recipe_);
-  const std::size_t place =
-      std::ranges::find(outputs_, layout.output, &TensorInfo::name) - outputs_.begin();
-  const Activation activation =
-      place < activations_.size() ? activations_[place] : Activation::unknown;
-  Segmentation result = classes_from(outputs, layout, activation, options.threshold, geometry);
+  const SemanticLayout layout = semantic_layout(actual_shapes(header_.outputs, outputs));
+  Segmentation result = classes_from(outputs, layout, recipe_.scores,
+                                     header_.ranges.at(layout.output), options.threshold, geometry);
   result.segments = segments_of(result);
   const bool names_foreground = layout.channels <= 1 && recipe_.labels.size() == 1;
   for (Segmentation::Segment& each : result.segments) {

@@ -8,22 +8,24 @@
 
 #include "ferry/model.h"
 #include "image/geometry.h"
-#include "runtime/class_scores.h"
 #include "runtime/header.h"
-#include "runtime/tasks/layout.h"
+#include "runtime/tasks/detector_layout.h"
+#include "runtime/tasks/floats.h"
+#include "runtime/tasks/row_reader.h"
+#include "runtime/tasks/semantic_layout.h"
 
 namespace ferry {
 
-constexpr int usual_classes = 5;
-
 struct AnswerOptions {
-  int top = 0;  ///< 0 is `usual_classes`, or for objects what DetectOptions has.
+  int top = 0;  ///< 0 is five classes, every label that passes, or what DetectOptions has.
   std::optional<double> threshold;
   std::optional<double> iou;
 };
 
 struct Answer {
-  std::variant<std::vector<Prediction>, std::vector<Detection>, Segmentation> found;
+  std::variant<std::vector<Prediction>, std::vector<Detection>, Segmentation,
+               std::vector<Measurement>, Embedding>
+      found;
   int width = 0;  ///< Of the picture.
   int height = 0;
 };
@@ -31,36 +33,41 @@ struct Answer {
 /// Reads the outputs of one picture, whose place in the input tensor a Geometry gives.
 class OutputReader {
  public:
-  /// Refuses the task `embed`, and declared outputs that do not suit the task or the labels. Where
+  /// Refuses the task `raw`, and declared outputs that do not suit the task or the labels. Where
   /// their sizes are free, that waits for a run.
   OutputReader(const ModelHeader& header, Recipe recipe);
 
   Answer read(const Tensors& outputs, const Geometry& geometry, const AnswerOptions& options) const;
 
-  /// Only for the task `classify`.
-  std::vector<Prediction> classify(const Tensors& outputs, int top) const;
+  /// Null for the tasks `detect` and `segment`, which have no answer without a picture.
+  const RowReader* row_reader() const { return rows_ ? &*rows_ : nullptr; }
+
+  /// For the others: an answer for each sample of a batch.
+  std::vector<Answer> read_rows(const Tensors& outputs, const AnswerOptions& options) const;
 
   std::vector<Detection> detect(const Tensors& outputs, const Geometry& geometry,
                                 const DetectOptions& options) const;
   Segmentation segment(const Tensors& outputs, const Geometry& geometry,
                        const DetectOptions& options) const;
 
-  /// Nothing for a classifier, and for a model that gives classes of pixels and no objects.
-  std::optional<DetectorLayout> detector_layout(const Tensors& outputs) const;
+  /// Those that fit the shapes and the values. None for a model that gives no objects.
+  std::vector<DetectorLayout> detector_layouts(const Tensors& outputs) const;
 
  private:
-  std::optional<DetectorLayout> layout_of(const OutputShapes& shapes) const;
-  std::vector<Detection> objects(const Tensors& outputs, const DetectorLayout& layout,
+  Answer answer_for(const RowReader::Row& row, const AnswerOptions& options) const;
+  std::vector<DetectorLayout> layouts_for(const OutputShapes& shapes) const;
+  std::optional<DetectorLayout> layout_in(const Tensors& outputs, const FloatOutputs& floats,
+                                          const DetectOptions& options) const;
+  std::vector<Detection> objects(const FloatOutputs& outputs, const DetectorLayout& layout,
                                  const Geometry& geometry, const DetectOptions& options) const;
+  SemanticLayout semantic_layout(const OutputShapes& shapes) const;
   Segmentation pixels(const Tensors& outputs, const Geometry& geometry,
                       const DetectOptions& options) const;
   std::string label_of(int index) const;
 
-  std::string model_name_;
-  std::vector<TensorInfo> outputs_;
-  std::vector<Activation> activations_;
+  ModelHeader header_;  ///< Its name, its outputs and their ranges.
   Recipe recipe_;
-  std::optional<ClassScores> scores_;
+  std::optional<RowReader> rows_;
 };
 
 }  // namespace ferry

@@ -58,6 +58,14 @@ Json top_json(const std::vector<Prediction>& top) {
   return list;
 }
 
+Json values_json(const std::vector<Measurement>& values) {
+  Json list = Json::array();
+  for (const auto& [index, label, value] : values) {
+    list.push_back({{"index", index}, {"label", label}, {"value", rounded(value, float_digits)}});
+  }
+  return list;
+}
+
 Json detections_json(const std::vector<Detection>& objects, const Answer& answer) {
   Json list = Json::array();
   for (const auto& [index, label, score, box, mask] : objects) {
@@ -97,6 +105,10 @@ void add_answer(Json& object, const Answer& answer) {
     object["top"] = top_json(*top);
   } else if (const auto* objects = std::get_if<std::vector<Detection>>(&answer.found)) {
     object["detections"] = detections_json(*objects, answer);
+  } else if (const auto* values = std::get_if<std::vector<Measurement>>(&answer.found)) {
+    object["values"] = values_json(*values);
+  } else if (const auto* embedding = std::get_if<Embedding>(&answer.found)) {
+    for (const float element : *embedding) object["embedding"].push_back(rounded(element, 9));
   } else {
     object["segments"] = segments_json(std::get<Segmentation>(answer.found), answer);
   }

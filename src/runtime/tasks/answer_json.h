@@ -7,7 +7,7 @@
 
 namespace ferry {
 
-/// Adds the key "top", "detections" or "segments" to an object.
+/// Adds the key "top", "detections", "segments", "values" or "embedding" to an object.
 void add_answer(nlohmann::ordered_json& object, const Answer& answer);
 
 }  // namespace ferry

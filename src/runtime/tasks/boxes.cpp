@@ -6,106 +6,89 @@
 
 #include "base/error.h"
 #include "image/recipe.h"
-#include "runtime/tasks/floats.h"
+#include "runtime/tasks/scores.h"
 
 namespace ferry {
 namespace {
 
-using Head = Recipe::Head;
-
-/// How far past 1 a quantized probability may be.
-constexpr float slack = 0.05F;
+using Form = Recipe::Boxes::Form;
+using Background = HeadTraits::Background;
 
 class Decoder {
  public:
-  Decoder(const Tensors& outputs, const DetectorLayout& layout, int width, int height,
+  Decoder(const FloatOutputs& outputs, const DetectorLayout& layout, int width, int height,
           double threshold)
       : outputs_(outputs),
         layout_(layout),
-        boxes_(floats_of(outputs, layout.boxes), layout.scores.empty() ? layout.columns : 4,
-               layout.is_transposed),
-        width_(static_cast<float>(width)),
-        height_(static_cast<float>(height)),
+        boxes_(outputs, layout.boxes),
+        scores_(outputs, layout.scores),
+        across_(layout.units == Recipe::Boxes::Units::fractions ? width : 1),
+        down_(layout.units == Recipe::Boxes::Units::fractions ? height : 1),
         threshold_(static_cast<float>(threshold)) {}
 
-  std::vector<ScoredBox> decode() {
-    switch (layout_.head) {
-      case Head::detr: read_softmax(); break;
-      case Head::detr_sigmoid: read_sigmoids(); break;
-      case Head::lists: read_lists(); break;
-      default: is_finished() ? read_finished_rows() : read_class_columns();
+  std::vector<ScoredBox> decode() && {
+    if (layout_.classes) {
+      read_finished_rows();
+    } else if (layout_.traits().background != Background::none) {
+      read_softmax();
+    } else if (layout_.head == Recipe::Head::detr_sigmoid) {
+      read_every_class();
+    } else {
+      read_best_class();
     }
     return std::move(found_);
   }
 
  private:
-  /// The last class stands for no object.
-  void read_softmax() {
-    const Rows logits(floats_of(outputs_, layout_.scores), layout_.columns);
+  void read_finished_rows() {
+    const Table classes(outputs_, *layout_.classes);
+    const Table pictures(outputs_, layout_.picture.value_or(layout_.scores));
     for (std::size_t row = 0; row < layout_.rows; ++row) {
-      const std::size_t best = best_column(logits, row, 0, layout_.columns - 1);
-      double total = 0;
-      for (std::size_t i = 0; i < layout_.columns; ++i) {
-        total += std::exp(static_cast<double>(logits.at(row, i)) - logits.at(row, best));
+      // A fixed batch is filled with copies of the picture, and a place of -1 ends the rows.
+      if (layout_.picture && pictures.at(row) < 0) break;
+      if (layout_.picture && pictures.at(row) > 0) continue;
+      if (scores_.at(row) == -1 && layout_.kind == Recipe::Scores::probabilities)
+        continue;  // Padding.
+      const float score = probability(scores_.at(row));
+      if (score > threshold_) add(row, class_number(classes.at(row)), score);
+    }
+  }
+
+  void read_softmax() {
+    const std::size_t columns = layout_.scores.count;
+    const std::size_t first = layout_.traits().background == Background::first ? 1 : 0;
+    for (std::size_t row = 0; row < layout_.rows; ++row) {
+      const std::size_t best = scores_.best(row, first, first + columns - 1);
+      const std::size_t index = layout_.counts_background ? best : best - first;
+      if (layout_.kind != Recipe::Scores::logits) {
+        add(row, index, probability(scores_.at(row, best)));
+        continue;
       }
-      add(row, best, static_cast<float>(1 / total));
+      double total = 0;
+      for (std::size_t i = 0; i < columns; ++i) {
+        total += std::exp(static_cast<double>(scores_.at(row, i)) - scores_.at(row, best));
+      }
+      add(row, index, static_cast<float>(1 / total));
     }
   }
 
   /// One box may stand for several classes.
-  void read_sigmoids() {
-    const Rows logits(floats_of(outputs_, layout_.scores), layout_.columns);
+  void read_every_class() {
     for (std::size_t row = 0; row < layout_.rows; ++row) {
-      for (std::size_t i = 0; i < layout_.columns; ++i) {
-        add(row, i, 1 / (1 + std::exp(-logits.at(row, i))));
+      for (std::size_t i = 0; i < layout_.scores.count; ++i) {
+        add(row, i, probability(scores_.at(row, i)));
       }
     }
   }
 
-  void read_lists() {
-    const Rows scores(floats_of(outputs_, layout_.scores), 1);
-    const Rows classes(floats_of(outputs_, layout_.classes), 1);
+  void read_best_class() {
+    const Table objects(outputs_, layout_.objectness.value_or(layout_.scores));
     for (std::size_t row = 0; row < layout_.rows; ++row) {
-      if (scores.at(row, 0) <= threshold_) continue;  // Padding may have any class.
-      add(row, class_number(classes.at(row, 0)), probability(scores.at(row, 0)));
-    }
-  }
-
-  /// RT-DETR's rows end in a score and a class, or in older exports in a score for each class.
-  bool is_finished() const {
-    if (layout_.head != Head::rtdetr || layout_.columns != 6) return layout_.head == Head::rows;
-    for (std::size_t row = 0; row < layout_.rows; ++row) {
-      if (boxes_.at(row, 5) != std::floor(boxes_.at(row, 5))) return false;
-    }
-    return true;
-  }
-
-  void read_finished_rows() {
-    for (std::size_t row = 0; row < layout_.rows; ++row) {
-      const float score = probability(boxes_.at(row, 4));
-      if (score > threshold_) add(row, class_number(boxes_.at(row, 5)), score);
-    }
-  }
-
-  void read_class_columns() {
-    const bool has_objectness = layout_.head == Head::yolov5;
-    const std::size_t first = has_objectness ? 5 : 4;
-    for (std::size_t row = 0; row < layout_.rows; ++row) {
-      const float objectness = has_objectness ? probability(boxes_.at(row, 4)) : 1;
+      const float objectness = layout_.objectness ? probability(objects.at(row)) : 1;
       if (objectness <= threshold_) continue;
-      const auto best = best_column(boxes_, row, first, layout_.columns - layout_.coefficients);
-      add(row, best - first, objectness * probability(boxes_.at(row, best)));
+      const std::size_t best = scores_.best(row, 0, layout_.scores.count);
+      add(row, best, objectness * probability(scores_.at(row, best)));
     }
-  }
-
-  static std::size_t best_column(const Rows& table, std::size_t row, std::size_t first,
-                                 std::size_t end) {
-    std::size_t best = first;
-    float highest = table.at(row, first);
-    for (std::size_t i = first + 1; i < end; ++i) {
-      if (table.at(row, i) > highest) highest = table.at(row, best = i);
-    }
-    return best;
   }
 
   void add(std::size_t row, std::size_t index, float score) {
@@ -114,25 +97,25 @@ class Decoder {
   }
 
   Box box_at(std::size_t row) const {
-    const bool has_corners = layout_.head == Head::rows || layout_.head == Head::lists;
-    const bool has_pixels =
-        has_corners || layout_.head == Head::yolov5 || layout_.head == Head::yolov8;
     std::array<float, 4> values{};
     for (std::size_t i = 0; i < values.size(); ++i) {
       values[i] = boxes_.at(row, i);
       if (!std::isfinite(values[i])) refuse_value(values[i], "a box");
-      if (!has_pixels && std::abs(values[i]) > 2) refuse_value(values[i], "a box from 0 to 1");
     }
-    const auto [x, y, w, h] = values;
-    if (has_corners) return {x, y, w, h};
-    const float across = has_pixels ? 1 : width_;
-    const float down = has_pixels ? 1 : height_;
-    return {(x - w / 2) * across, (y - h / 2) * down, (x + w / 2) * across, (y + h / 2) * down};
+    const auto [a, b, c, d] = values;
+    Box box{a, b, c, d};
+    if (layout_.form == Form::yxyx) box = {b, a, d, c};
+    if (layout_.form == Form::xywh) box = {a, b, a + c, b + d};
+    if (layout_.form == Form::cxcywh) box = {a - c / 2, b - d / 2, a + c / 2, b + d / 2};
+    return {box.x0 * across_, box.y0 * down_, box.x1 * across_, box.y1 * down_};
   }
 
-  float probability(float value) const {
-    if (value < -slack || value > 1 + slack) refuse_value(value, "a score from 0 to 1");
-    return value;
+  float probability(float score) const {
+    const double value = probability_from(score, layout_.kind);
+    if (value < -probability_slack || value > 1 + probability_slack) {
+      refuse_value(score, "a score from 0 to 1");
+    }
+    return static_cast<float>(value);
   }
 
   std::size_t class_number(float value) const {
@@ -143,17 +126,15 @@ class Decoder {
   }
 
   [[noreturn]] void refuse_value(float value, std::string_view expected) const {
-    refuse(
-        "its outputs are shaped as the head {}, but hold {:g} where that has {}; give the right "
-        "\"head\" in the recipe, or export the model with its decoding step",
-        word_for(layout_.head), value, expected);
+    throw Misfit(layout_.head, fmt::format("{:g} where that has {}", value, expected));
   }
 
-  const Tensors& outputs_;
+  const FloatOutputs& outputs_;
   const DetectorLayout& layout_;
-  Rows boxes_;
-  float width_;
-  float height_;
+  Table boxes_;
+  Table scores_;
+  float across_;
+  float down_;
   float threshold_;
   std::vector<ScoredBox> found_;
 };
@@ -173,11 +154,27 @@ std::vector<ScoredBox> suppress(std::span<const ScoredBox> sorted, double iou, s
 
 }  // namespace
 
-Rows::Rows(Tensor floats, std::size_t columns, bool is_transposed)
-    : floats_(std::move(floats)),
-      values_(floats_.values<float>().data()),
-      row_step_(is_transposed ? 1 : columns),
-      column_step_(is_transposed ? floats_.size() / columns : 1) {}
+Misfit::Misfit(Recipe::Head head, std::string what)
+    : Error(
+          fmt::format("its outputs are shaped as the head {}, but hold {}; give the right --head, "
+                      "or export the model with its decoding step",
+                      word_for(head), what)),
+      found(std::move(what)) {}
+
+Table::Table(const FloatOutputs& outputs, const Columns& columns)
+    : values_(outputs[columns.output].values<float>()),
+      row_step_(columns.is_transposed ? 1 : columns.total),
+      column_step_(columns.is_transposed ? values_.size() / columns.total : 1),
+      first_(columns.first * column_step_) {}
+
+std::size_t Table::best(std::size_t row, std::size_t first, std::size_t end) const {
+  std::size_t column = first;
+  float highest = at(row, first);
+  for (std::size_t i = first + 1; i < end; ++i) {
+    if (at(row, i) > highest) highest = at(row, column = i);
+  }
+  return column;
+}
 
 float overlap_of(const Box& a, const Box& b) {
   const auto area = [](const Box& box) { return (box.x1 - box.x0) * (box.y1 - box.y0); };
@@ -187,15 +184,19 @@ float overlap_of(const Box& a, const Box& b) {
   return width * height / (area(a) + area(b) - width * height);
 }
 
-std::vector<ScoredBox> find_boxes(const Tensors& outputs, const DetectorLayout& layout, int width,
-                                  int height, const DetectOptions& options) {
-  const double threshold = options.threshold.value_or(layout.usual_threshold());
-  std::vector<ScoredBox> found = Decoder(outputs, layout, width, height, threshold).decode();
+std::vector<ScoredBox> boxes_above(double threshold, const FloatOutputs& outputs,
+                                   const DetectorLayout& layout, int width, int height) {
+  return Decoder(outputs, layout, width, height, threshold).decode();
+}
+
+std::vector<ScoredBox> find_boxes(const FloatOutputs& outputs, const DetectorLayout& layout,
+                                  int width, int height, const DetectOptions& options) {
+  const HeadTraits& head = layout.traits();
+  std::vector<ScoredBox> found =
+      boxes_above(options.threshold.value_or(head.threshold), outputs, layout, width, height);
   std::ranges::stable_sort(found, std::greater(), &ScoredBox::score);
   const auto top = static_cast<std::size_t>(options.top);
-  if (layout.head == Head::yolov5 || layout.head == Head::yolov8) {
-    return suppress(found, options.iou.value_or(layout.usual_iou()), top);
-  }
+  if (head.iou > 0) return suppress(found, options.iou.value_or(head.iou), top);
   found.resize(std::min(found.size(), top));
   return found;
 }

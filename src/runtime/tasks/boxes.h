@@ -7,7 +7,8 @@
 
 #include "ferry/detection.h"
 #include "ferry/tensor.h"
-#include "runtime/tasks/layout.h"
+#include "runtime/tasks/detector_layout.h"
+#include "runtime/tasks/floats.h"
 
 namespace ferry {
 
@@ -18,28 +19,42 @@ struct ScoredBox {
   std::size_t row = 0;  ///< Of the outputs.
 };
 
-/// A table of floats, whichever way round it is stored.
-class Rows {
+/// The values of some columns, whichever way round they are stored.
+class Table {
  public:
-  Rows(Tensor floats, std::size_t columns, bool is_transposed = false);
+  Table(const FloatOutputs& outputs, const Columns& columns);
 
-  float at(std::size_t row, std::size_t column) const {
-    return values_[row * row_step_ + column * column_step_];
+  float at(std::size_t row, std::size_t column = 0) const {
+    return values_[first_ + row * row_step_ + column * column_step_];
   }
 
+  /// The column from `first` up to `end` with the row's highest value.
+  std::size_t best(std::size_t row, std::size_t first, std::size_t end) const;
+
  private:
-  Tensor floats_;
-  const float* values_;
+  std::span<const float> values_;
   std::size_t row_step_;
   std::size_t column_step_;
+  std::size_t first_;
+};
+
+/// A value that a layout cannot hold.
+struct Misfit : Error {
+  Misfit(Recipe::Head head, std::string what);
+
+  std::string found;  ///< "-7 where that has a score from 0 to 1"
 };
 
 /// Intersection over union.
 float overlap_of(const Box& a, const Box& b);
 
-/// The boxes that pass the threshold, and NMS if the layout needs it, best first. `width` and
-/// `height` are the input tensor's. Refuses values that the layout cannot hold.
-std::vector<ScoredBox> find_boxes(const Tensors& outputs, const DetectorLayout& layout, int width,
-                                  int height, const DetectOptions& options);
+/// The boxes that pass the threshold, in the order of their rows. `width` and `height` are the
+/// input tensor's. Refuses values that the layout cannot hold.
+std::vector<ScoredBox> boxes_above(double threshold, const FloatOutputs& outputs,
+                                   const DetectorLayout& layout, int width, int height);
+
+/// Those that pass NMS too, if the layout needs it, best first.
+std::vector<ScoredBox> find_boxes(const FloatOutputs& outputs, const DetectorLayout& layout,
+                                  int width, int height, const DetectOptions& options);
 
 }  // namespace ferry

@@ -29,4 +29,19 @@ inline Tensor floats_of(const Tensors& outputs, const std::string& name) {
   return floats;
 }
 
+/// A picture's outputs, each put through floats_of once, when it is first asked for.
+class FloatOutputs {
+ public:
+  explicit FloatOutputs(const Tensors& outputs) : outputs_(outputs) {}
+
+  const Tensor& operator[](const std::string& name) const {
+    const auto found = floats_.find(name);
+    return found != floats_.end() ? found->second : floats_[name] = floats_of(outputs_, name);
+  }
+
+ private:
+  const Tensors& outputs_;
+  mutable Tensors floats_;
+};
+
 }  // namespace ferry

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "runtime/tasks/floats.h"
+#include "runtime/tasks/scores.h"
 
 namespace ferry {
 namespace {
@@ -28,8 +29,9 @@ Tap tap_for(int pixel, const Axis& axis, int cells) {
   const double place = axis.to_tensor(pixel + 0.5);
   const double cell = std::clamp(place * cells / axis.size - 0.5, 0.0, cells - 1.0);
   const int low = static_cast<int>(cell);
-  return {low, std::min(low + 1, cells - 1), static_cast<float>(cell - low),
-          place >= 0 && place <= axis.size};
+  return {
+      low, std::min(low + 1, cells - 1), static_cast<float>(cell - low),
+      place >= 0 && place <= axis.size && pixel >= axis.start && pixel < axis.start + axis.source};
 }
 
 std::vector<Tap> taps_for(int first, int count, const Axis& axis, int cells) {
@@ -57,7 +59,7 @@ struct Range {
 /// `high` can reach.
 Range pixels_near(int low, int high, int cells, float start, float end, const Axis& axis) {
   const auto pixel = [&](double place) {
-    return static_cast<int>(std::clamp(std::ceil(place), 0.0, 1.0 * axis.source));
+    return static_cast<int>(std::clamp(std::ceil(place), 0.0, 1.0 * axis.picture));
   };
   const double cell = 1.0 * axis.size / cells;
   const int first = std::max(pixel(start), pixel(axis.to_picture((low - 1) * cell) - 0.5));
@@ -73,16 +75,16 @@ Class checked_class(double number) {
 }
 
 Segmentation blank(const Geometry& geometry) {
-  const int width = geometry.x.source;
-  const int height = geometry.y.source;
+  const int width = geometry.x.picture;
+  const int height = geometry.y.picture;
   return {width, height, std::vector<Class>(static_cast<std::size_t>(width) * height, no_class)};
 }
 
 /// Tells a pixel's class from a semantic model's output.
 class ClassFinder {
  public:
-  ClassFinder(Tensor values, const SemanticLayout& layout, Activation activation,
-              std::optional<double> threshold)
+  ClassFinder(Tensor values, const SemanticLayout& layout, Recipe::Scores stated,
+              const OutputRange& range, std::optional<double> threshold)
       : tensor_(std::move(values)),
         values_(tensor_.values<float>()),
         channels_(layout.channels),
@@ -90,13 +92,17 @@ class ClassFinder {
         cells_(width_ * layout.height),
         cell_step_(layout.has_channels_last ? channels_ : 1),
         channel_step_(layout.has_channels_last ? 1 : cells_),
-        threshold_(threshold),
-        has_probabilities_(activation == Activation::sigmoid || activation == Activation::softmax ||
-                           (activation == Activation::unknown && std::ranges::min(values_) >= 0 &&
-                            std::ranges::max(values_) <= 1)) {
+        threshold_(threshold) {
+    if (channels_ > 1 && !threshold) {
+      find_best_of_cells();
+    } else if (channels_ > 0) {
+      const auto [least, most] = std::ranges::minmax(values_);
+      kind_ = kind_of_scores(stated, range, layout.output, least, most, values_.size());
+    }
     const double level = threshold.value_or(0.5);
-    foreground_ = has_probabilities_ ? level : std::log(level / (1 - level));
-    if (channels_ > 1 && !threshold) find_best_of_cells();
+    foreground_ = kind_ == Recipe::Scores::logits              ? std::log(level / (1 - level))
+                  : kind_ == Recipe::Scores::log_probabilities ? std::log(level)
+                                                               : level;
   }
 
   Class class_at(const Tap& x, const Tap& y) const {
@@ -130,7 +136,7 @@ class ClassFinder {
   }
 
   float probability(const Tap& x, const Tap& y, float highest) const {
-    if (has_probabilities_) return highest;
+    if (kind_ == Recipe::Scores::probabilities) return highest;
     float total = 0;
     for (std::size_t i = 0; i < channels_; ++i) total += std::exp(score(x, y, i) - highest);
     return 1 / total;
@@ -153,7 +159,7 @@ class ClassFinder {
   std::span<const float> values_;
   std::size_t channels_, width_, cells_, cell_step_, channel_step_;
   std::optional<double> threshold_;
-  bool has_probabilities_;
+  Recipe::Scores kind_ = Recipe::Scores::logits;
   double foreground_ = 0;  ///< The level that a lone channel must pass.
   std::vector<Class> best_;
 };
@@ -189,9 +195,9 @@ Mask mask_from(const Plane& plane, float level, const Box& bounds, const Geometr
 }
 
 Segmentation classes_from(const Tensors& outputs, const SemanticLayout& layout,
-                          Activation activation, std::optional<double> threshold,
-                          const Geometry& geometry) {
-  const ClassFinder finder(floats_of(outputs, layout.output), layout, activation, threshold);
+                          Recipe::Scores stated, const OutputRange& range,
+                          std::optional<double> threshold, const Geometry& geometry) {
+  const ClassFinder finder(floats_of(outputs, layout.output), layout, stated, range, threshold);
   Segmentation result = blank(geometry);
   const std::vector<Tap> columns = taps_for(0, result.width, geometry.x, layout.width);
   Class* pixel = result.classes.data();

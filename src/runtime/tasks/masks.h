@@ -9,8 +9,8 @@
 #include "ferry/detection.h"
 #include "ferry/tensor.h"
 #include "image/geometry.h"
-#include "runtime/activation.h"
-#include "runtime/tasks/layout.h"
+#include "runtime/output_range.h"
+#include "runtime/tasks/semantic_layout.h"
 
 namespace ferry {
 
@@ -26,8 +26,8 @@ Mask mask_from(const Plane& plane, float level, const Box& bounds, const Geometr
 /// The best class of each pixel, after a bilinear resize of the scores. With a threshold, a pixel
 /// whose class is no more likely than that has none. `segments` is left empty.
 Segmentation classes_from(const Tensors& outputs, const SemanticLayout& layout,
-                          Activation activation, std::optional<double> threshold,
-                          const Geometry& geometry);
+                          Recipe::Scores stated, const OutputRange& range,
+                          std::optional<double> threshold, const Geometry& geometry);
 
 /// The same from objects' masks. Where they overlap, the earlier one wins.
 Segmentation classes_from(std::span<const Detection> objects, const Geometry& geometry);

@@ -34,7 +34,7 @@ Geometry geometry_of_input(const Tensor& input, const Recipe& recipe) {
 
 Matching match_objects(const OutputReader& reader, const Tensors& before, const Tensors& after,
                        const Geometry& geometry) {
-  const double threshold = reader.detector_layout(before)->usual_threshold();
+  const double threshold = reader.detector_layouts(before).front().traits().threshold;
   const DetectOptions options{.threshold = threshold - score_slack};
   std::vector<Detection> first = reader.detect(before, geometry, options);
   std::vector<Detection> second = reader.detect(after, geometry, options);
@@ -86,7 +86,8 @@ double overlap_of(const Mask& a, const Mask& b) {
 Tensor best_scores(const OutputReader& reader, const Tensors& outputs) {
   constexpr int count = 8;
   const std::vector<ScoredBox> best =
-      find_boxes(outputs, *reader.detector_layout(outputs), 1, 1, {.threshold = 0, .top = count});
+      find_boxes(FloatOutputs(outputs), reader.detector_layouts(outputs).front(), 1, 1,
+                 {.threshold = 0, .top = count});
   Tensor scores(ElementType::float32, {count});
   for (std::size_t i = 0; i < count; ++i)
     scores.values<float>()[i] = i < best.size() ? best[i].score : 0;

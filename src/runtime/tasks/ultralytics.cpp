@@ -155,6 +155,7 @@ Recipe recipe_of(const ModelHeader& header) {
   recipe.element_type = input.type;
   recipe.labels = Literal(header, "names").names();
   recipe.resize = {.rule = Resize::Rule::stretch, .width = width, .height = height};
+  recipe.origin.names_task = true;
   const std::string_view task = value_of(header, "task");
   if (task == "classify") {
     if (width == height) recipe.resize = {.size = width};

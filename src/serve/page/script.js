@@ -86,6 +86,8 @@ function row(name, remark, share, colour = "") {
 }
 
 function rowsOf(reply) {
+  if (reply.values) return reply.values.map((each) => row(each.label, `${each.value}`, 0));
+  if (reply.embedding) return [row("embedding", `${reply.embedding.length} numbers`, 0)];
   if (reply.outputs) return reply.outputs.map((each) => row(each.name, `${each.datatype} [${each.shape}]`, 0));
   return (reply.top ?? reply.detections ?? reply.segments).map((found) => {
     const share = found.probability ?? found.score ?? found.pixels / (reply.width * reply.height);

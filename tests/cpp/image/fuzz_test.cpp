@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/unicode.h"
 #include "ferry/recipe.h"
 #include "image/decode/decoders.h"
 #include "image/labels.h"
@@ -84,11 +85,11 @@ TEST(Fuzz, Recipe) {
 
 TEST(Fuzz, Labels) {
   fuzz({fuzz_input(R"(["cat", "dog"])"), fuzz_input(R"({"cat": 1, "dog": 0})"),
-        fuzz_input(R"({"id2label": {"1": "cat", "0": "dog"}})")},
-       [](Bytes json) {
-         const auto names = labels_from_json(as_text(json));
-         EXPECT_TRUE(!names || !names->empty());
-       });
+        fuzz_input(R"({"id2label": {"1": "cat", "0": "dog"}})"),
+        fuzz_input("nc: 2\nnames:\n  0: 'cat'\n  1: &a dog\nmore: *a\n"),
+        fuzz_input("id,name\n1,\"dog\"\n0,cat\n"),
+        fuzz_input("n01440764 tench 0\nn01443537 goldfish 1")},
+       [](Bytes text) { EXPECT_FALSE(parse_labels(as_valid_utf8(as_text(text))).names.empty()); });
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ Pixels scalar_resize(const Image& image, const Taps<Weight>& across, const Taps<
 }
 
 Pixels scalar_resize(const Image& image, const Recipe& recipe) {
-  const auto [x, y, fill] = geometry_of(image.width, image.height, recipe);
+  const auto [x, y, fill, window_fill] = geometry_of(image.width, image.height, recipe);
   const Resize& resize = *recipe.resize;
   if (resize.arithmetic == Resize::Arithmetic::opencv) {
     return scalar_resize<int>(
@@ -89,8 +89,8 @@ Pixels scalar_resize(const Image& image, const Recipe& recipe) {
   }
   if (resize.arithmetic == Resize::Arithmetic::torch_float) {
     const auto same = [](double v) { return v; };
-    return scalar_resize<double>(image, real_taps(x, resize), real_taps(y, resize), same, same,
-                                 [](double v) { return std::round(v); });
+    return scalar_resize<double>(image, real_taps(x, y, resize), real_taps(y, x, resize), same,
+                                 same, [](double v) { return std::round(v); });
   }
   const auto to_byte = [](int v) { return std::clamp((v + (1 << 21)) >> 22, 0, 255); };
   return scalar_resize<int>(

@@ -61,7 +61,7 @@ TEST(Header, ReadsWhatTheFileDeclares) {
   EXPECT_EQ(header.metadata.at("key"), "text");
   EXPECT_EQ(header.operators.size(), 4);
   EXPECT_EQ(describe(header.inputs.at(0)), "float32 [batch,3,2,2]");
-  EXPECT_EQ(header.activations.at(0), Activation::softmax);
+  EXPECT_TRUE(header.ranges.at(header.outputs.at(0).name).is_softmax);
 }
 
 TEST(Header, KeepsItsLimits) {
@@ -75,7 +75,7 @@ TEST(Header, KeepsItsLimits) {
 
 TEST(Header, EndsOnACycle) {
   const string graph = node("Identity", "y", "z") + node("Identity", "z", "y") + value(12, "y", {});
-  EXPECT_EQ(header_of(model_of(graph)).activations.at(0), Activation::none);
+  EXPECT_EQ(header_of(model_of(graph)).ranges.at("y").most, INFINITY);
 }
 
 TEST(Header, SurvivesDamage) {
@@ -88,7 +88,8 @@ TEST(Header, SurvivesDamage) {
       [](Bytes bytes) {
         const ModelHeader header = parse_header(bytes, "fuzz");
         for (const TensorInfo& input : header.inputs) EXPECT_FALSE(describe(input).empty());
-        EXPECT_EQ(header.activations.size(), header.outputs.size());
+        for (const TensorInfo& output : header.outputs)
+          EXPECT_TRUE(header.ranges.contains(output.name));
       },
       10000);
 }
