@@ -23,11 +23,13 @@ struct Guide {
 constexpr Guide guides[] = {
     {"deploy", "From PyTorch", "deploy",
      "deploy timm:resnet18.a1_in1k -o resnet18 --data photos/\n"
-     "deploy train.py:Net --checkpoint best.pth --transform train.py:val_transform -o out\n"
+     "deploy train.py:Net --checkpoint best.pth --transform train.py:val_transform --task classify "
+     "-o out\n"
      "deploy net.onnx --data photos/ --target aarch64 -o board"},
     {"export", "From PyTorch", "export",
      "export timm:resnet18.a1_in1k -o resnet18.onnx\n"
-     "export train.py:Net --checkpoint best.pth --transform train.py:val_transform -o net.onnx"},
+     "export train.py:Net --checkpoint best.pth --transform train.py:val_transform --task classify "
+     "-o net.onnx"},
     {"run", "Run a model", "running",
      "run net.onnx cat.jpg photos/ --top 3\n"
      "run net.onnx inputs.npz --save outputs/"},

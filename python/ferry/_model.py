@@ -53,7 +53,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Measurement:
-    """One of a regression model's numbers, with its place and its name (or place, without labels)."""
+    """One of a regression model's numbers, with its place and its name."""
 
     index: int
     label: str
@@ -210,7 +210,7 @@ class Model:
     @overload
     def regress(self, pictures: list[Any] | tuple[Picture, ...]) -> list[list[Measurement]]: ...
     def regress(self, pictures: Any) -> list[Measurement] | list[list[Measurement]]:
-        """The model's numbers for a picture, in its order; for a list of pictures, a list of those."""
+        """The model's numbers for a picture; for a list of pictures, a list of those."""
 
         def regress_group(group: list[Any]) -> list[list[Measurement]]:
             rows = self._model.regress(group)

@@ -14,7 +14,7 @@ from torchvision import ops
 from torchvision.transforms import v2
 
 import ferry
-from export_helpers import Function, export, metadata
+from export_helpers import Function, export
 from ferry._export.ranked_rows import in_the_same_order
 
 CAT = skimage.data.chelsea()[::2, ::2]

@@ -125,13 +125,18 @@ def test_the_recipe_states_outputs_form_and_units(find):
 OFFSETS = np.random.default_rng(0).normal(size=(1, 1200, 4))
 
 
-@pytest.mark.parametrize(
-    "outputs",
-    [{"conf": SSD_SCORES, "loc": OFFSETS}, {"y": np.concatenate([OFFSETS, SSD_SCORES], 2)}],
-    ids=["retinaface", "yolox"],
-)
+UNDECODED = {
+    "retinaface": {"conf": SSD_SCORES, "loc": OFFSETS},
+    "yolox": {"y": np.concatenate([OFFSETS, SSD_SCORES], 2)},
+    "logarithms of sizes": {"scores": DENSE_SCORES, "boxes": 0.2 * OFFSETS + [0.5, 0.5, 2, 2]},
+    "a pair for each scale": CLEAR["ssd"]
+    | {"scores_16": SSD_SCORES[:, :300], "boxes_16": SSD_BOXES[:, :300]},
+}
+
+
+@pytest.mark.parametrize("outputs", UNDECODED.values(), ids=UNDECODED)
 def test_offsets_from_anchors_are_not_taken_for_boxes(find, outputs):
-    with pytest.raises(ferry.Error, match="export the model with its decoding step"):
+    with pytest.raises(ferry.Error, match=r"export .* with its decoding step"):
         find(outputs, [])
 
 

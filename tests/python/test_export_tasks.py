@@ -31,12 +31,12 @@ def exported(out, function, **options):
 
 @pytest.mark.parametrize("function", [means, lambda x: means(x).sigmoid(), lambda x: x * 2])
 def test_labels_alone_prove_nothing(out, function):
-    with pytest.raises(ferry.Error, match="has labels, but nothing shows.*--task"):
+    with pytest.raises(ferry.Error, match=r"has labels, but nothing shows.*--task"):
         exported(out, function, labels=tiny.COLOURS)
     assert not out.exists()
     report, recipe = exported(out, function)
     assert recipe["task"] == "raw" and "task    raw (nothing shows" in str(report)
-    with pytest.raises(ferry.Error, match="task is raw.*--task"):
+    with pytest.raises(ferry.Error, match=r"task is raw.*--task"):
         ferry.Model(out).classify(ORANGE)
 
 
@@ -85,7 +85,7 @@ def test_of_two_outputs_that_are_alike_the_user_names_one(out):
     def two(x):
         return means(x), -means(x)
 
-    with pytest.raises(ferry.Error, match="output_0.*output_1.*--answer"):
+    with pytest.raises(ferry.Error, match=r"output_0.*output_1.*--answer"):
         exported(out, two, labels=tiny.COLOURS, task="classify")
     exported(out, two, labels=tiny.COLOURS, task="classify", answer="output_1")
     assert ferry.Model(out).classify(ORANGE)[0].label == "blue"

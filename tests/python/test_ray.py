@@ -105,5 +105,9 @@ def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, t
         {"embedding": None, "error": "the row holds no photo"},
         {"embedding": [0, 0, 1], "error": None},
     ]
-    assert "no option treshold; there are device, " in (tmp_path / "refused-treshold").read_text()
+    tasks = json.loads((tmp_path / "tasks.json").read_text())
+    assert [each["label"] for each in tasks["multilabel"][0]["top"]] == ["red"]
+    assert tasks["regress"][0]["values"][0] == {"index": 0, "label": "red", "value": 1}
+    assert tasks["raw"][0]["outputs"] == [{"name": "y", "shape": [1, 3], "values": [1, 0, 0]}]
+    assert "no option treshold; there are answer, " in (tmp_path / "refused-treshold").read_text()
     assert "iou is 2, expected 0 to 1" in (tmp_path / "refused-iou").read_text()

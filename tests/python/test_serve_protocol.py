@@ -47,6 +47,8 @@ def folder(tmp_path_factory):
     save_classifier(folder / "colours.onnx")
     save_classifier(folder / "four.onnx", shape="4,3,8,8")
     save_classifier(folder / "embedder.onnx", recipe={**RECIPE, "task": "embed"})
+    for task in ("multilabel", "regress", "raw"):
+        save_classifier(folder / f"{task}.onnx", recipe={**RECIPE, "task": task})
     save_detector(folder / "boxes.onnx")
     return folder
 
@@ -269,7 +271,15 @@ def test_a_picture_gets_what_ferry_run_gives(server, folder, cli, tmp_path, mode
 
 def test_an_embedder_gives_its_outputs_for_a_picture(server, tmp_path):
     reply = server.post("embedder", save_picture(tmp_path / "a.png", "blue").read_bytes())
-    assert reply["outputs"][0]["data"] == [0, 0, 1]
+    assert reply["outputs"][0]["data"] == reply["embedding"] == [0, 0, 1]
+
+
+def test_the_other_tasks_answer_for_a_picture(server, tmp_path):
+    blue = save_picture(tmp_path / "a.png", "blue").read_bytes()
+    assert server.post("regress", blue)["values"][2] == {"index": 2, "label": "blue", "value": 1}
+    [flag] = server.post("multilabel", blue, query="?threshold=0.6")["top"]
+    assert flag["probability"] == pytest.approx(1 / (1 + np.exp(-1)))
+    assert server.post("raw", blue)["outputs"][0]["data"] == [0, 0, 1]
 
 
 def test_bad_pictures(server, tmp_path):

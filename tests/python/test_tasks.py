@@ -112,7 +112,7 @@ def test_probabilities_are_told_by_their_range(out, ending, expected):
 
 def test_scores_that_could_be_either_are_asked_about(out):
     save(out, "multilabel", "y = Relu(row)")
-    with pytest.raises(ferry.Error, match="whether those are logits or probabilities.*--scores"):
+    with pytest.raises(ferry.Error, match=r"whether those are logits or probabilities.*--scores"):
         ferry.Model(out).classify(ORANGE)
     assert ferry.Model(out, scores="probabilities").classify(ORANGE)[
         1
@@ -163,7 +163,7 @@ def test_version_1_keeps_the_first_of_two_outputs_and_version_2_asks(out, tmp_pa
     model = ferry.Model(tiny.save(out, graph, tiny.RECIPE))
     assert model.classify(ORANGE)[0].label == "red" and model.recipe["outputs"] == {"answer": "a"}
     tiny.save(out, graph, recipe_for("classify"))
-    with pytest.raises(ferry.Error, match='"a".*"b".*--answer'):
+    with pytest.raises(ferry.Error, match=r'"a".*"b".*--answer'):
         ferry.Model(out).classify(ORANGE)
     assert ferry.Model(out, answer="b").classify(ORANGE)[0].label == "blue"
     with pytest.raises(ferry.Error, match='has no output "c"'):

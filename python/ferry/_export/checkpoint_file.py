@@ -15,7 +15,7 @@ from ferry._core import Error
 from .errors import refuse, require, summary
 
 Weights = Mapping[str, Any]
-"""A state_dict. Beside tensors it may have a module's extra state, and the attribute `_metadata`."""
+"""A state_dict, which may have modules' extra state, and the attribute `_metadata`."""
 
 
 def read_weights(path: Path) -> dict[str, Weights]:

@@ -52,7 +52,7 @@ def infer_recipe(reading: Reading, *, is_grey: bool) -> Recipe:
 
 
 def _values(run: Run) -> tuple[Recipe, int | str, Callable[[Array], Array]]:
-    """With the padding's level, and a function from a tensor to its first channel in grey levels."""
+    """With the padding's level, and a function that gives a tensor's first channel in levels."""
     colours = ((0, 0, 0), (255, 255, 255), (255, 0, 0))
     black, white, red = (run(np.full((1500, 2300, 3), c, np.uint8)).astype(float) for c in colours)
     contrast = (white - black)[0]
@@ -73,7 +73,7 @@ def _values(run: Run) -> tuple[Recipe, int | str, Callable[[Array], Array]]:
         else "grey3"
     )
 
-    forms = [
+    forms: list[Recipe] = [
         {
             "scale": scale,
             "mean": _tidy(-low / slope * scale, 255 * scale),

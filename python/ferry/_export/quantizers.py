@@ -1,4 +1,4 @@
-"""Writes the fake quantizers of quantization-aware training as QuantizeLinear and DequantizeLinear."""
+"""Writes quantization-aware training's fake quantizers as QuantizeLinear and DequantizeLinear."""
 
 import sys
 from collections.abc import Iterator

@@ -43,7 +43,7 @@ def refuse_if_random(run: Callable[[], Array]) -> None:
     """A step that is seldom taken still draws a number each time."""
 
     def states() -> tuple[Any, ...]:
-        legacy: Any = np.random.get_state()  # noqa: NPY002
+        legacy: Any = np.random.get_state()
         return random.getstate(), legacy[1].tobytes(), legacy[2], torch.get_rng_state().tolist()
 
     before, first = states(), run()

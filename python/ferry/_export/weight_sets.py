@@ -79,7 +79,7 @@ class WeightSet:
 
 
 def sets_for(state_dicts: dict[str, Weights], wanted: Collection[str]) -> list[WeightSet]:
-    """Those that have half as many of the model's names as the best, or more. There is always one."""
+    """Those with at least half as many of the model's names as the best. There is always one."""
     names = set(map(plain, wanted))
     counted = [
         (count, WeightSet(weights, place, prefix))
@@ -101,7 +101,7 @@ def sets_for(state_dicts: dict[str, Weights], wanted: Collection[str]) -> list[W
 
 def _prefixes(keys: Iterable[str], names: set[str]) -> list[tuple[str, int]]:
     """Each with the number of the model's names behind it. A key counts for only one."""
-    found = []
+    found: list[tuple[str, int]] = []
     left = {
         key: [
             key[:start]

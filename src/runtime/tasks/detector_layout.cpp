@@ -240,6 +240,25 @@ class Matcher {
   std::vector<DetectorLayout> found_;
 };
 
+/// One scale's outputs alone would give some of the objects, and those not yet decoded.
+void refuse_several_scales(const OutputShapes& outputs, const DetectorLayout& layout,
+                           const Recipe& recipe) {
+  if (!recipe.outputs.answer.empty() || layout.classes) return;
+  const TensorInfo& boxes = *std::ranges::find(outputs, layout.boxes.output, &TensorInfo::name);
+  for (const TensorInfo& other : outputs) {
+    if (!is_table(other) || other.shape->size() != boxes.shape->size() ||
+        other.shape == boxes.shape)
+      continue;
+    const bool is_alike = layout.boxes.is_transposed ? rows_in(other) == rows_in(boxes)
+                                                     : other.shape->back() == boxes.shape->back();
+    if (!is_alike) continue;
+    refuse(
+        "gives {}, as a detector does that leaves the grid of each scale to the caller; export it "
+        "with its decoding step, or name the outputs that are finished in the recipe's \"outputs\"",
+        describe(OutputShapes{boxes, other}));
+  }
+}
+
 }  // namespace
 
 const HeadTraits& DetectorLayout::traits() const {
@@ -265,6 +284,7 @@ const HeadTraits& DetectorLayout::traits() const {
 
 std::vector<DetectorLayout> layouts_by_shape(const OutputShapes& outputs, const Recipe& recipe) {
   std::vector<DetectorLayout> layouts = Matcher(outputs, recipe, recipe.labels.size()).match();
+  for (const DetectorLayout& layout : layouts) refuse_several_scales(outputs, layout, recipe);
   if (!layouts.empty()) return layouts;
   if (layouts = Matcher(outputs, recipe, 0).match(); !layouts.empty()) {
     const auto has_background = [](const DetectorLayout& layout) {

@@ -35,13 +35,17 @@ struct BoxSurvey {
       ++distinct;
       inverted += box[2] < box[0] || box[3] < box[1];
       negative += box[2] < 0 || box[3] < 0;
+      const bool has_size = layout.form == Form::cxcywh || layout.form == Form::xywh;
+      oversized +=
+          std::max(box[2] - (has_size ? 0 : box[0]), box[3] - (has_size ? 0 : box[1])) > 1.2;
       for (const float value : box) largest = std::max(largest, std::abs(value));
     }
   }
 
   std::size_t distinct = 0;
-  std::size_t inverted = 0;  ///< Taken as corners.
-  std::size_t negative = 0;  ///< Taken as a place and a size.
+  std::size_t inverted = 0;   ///< Taken as corners.
+  std::size_t negative = 0;   ///< Taken as a place and a size.
+  std::size_t oversized = 0;  ///< Taken as fractions.
   float largest = 0;
 };
 
@@ -88,6 +92,9 @@ std::string misfit_of_boxes(const FloatOutputs& outputs, DetectorLayout& layout)
   }
   if (layout.units == Units::fractions && survey.largest > most_fraction) {
     return fmt::format("{:g} where that has a box from 0 to 1", survey.largest);
+  }
+  if (layout.units == Units::fractions && 2 * survey.oversized > survey.distinct) {
+    return "boxes larger than the picture";
   }
   if (10 * (has_corners(layout) ? survey.inverted : survey.negative) <= survey.distinct) return "";
   return has_corners(layout) ? "boxes that end before they begin" : "boxes of a negative size";

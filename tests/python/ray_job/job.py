@@ -60,6 +60,12 @@ try:
     means = pyarrow.parquet.read_table("means", columns=["embedding", "error"])
     Path("embeddings.json").write_text(json.dumps(means.to_pylist()))
 
+    answers = {
+        task: ferry.ray.predict("means.onnx", dataset.limit(1), task=task, threshold=0.6).take_all()
+        for task in ("multilabel", "regress", "raw")
+    }
+    Path("tasks.json").write_text(json.dumps(answers))
+
     for name, value in {"treshold": 0.5, "iou": 2}.items():
         try:
             ferry.ray.predict("boxes.onnx", "photos", **{name: value})
