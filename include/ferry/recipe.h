@@ -36,8 +36,8 @@ struct Recipe {
       torch_float,  ///< On float tensors, and on any tensor in torchvision.transforms (v1).
     };
     /// How a side that follows from the aspect ratio is rounded. `torchvision` is the rule's own
-    /// way: down for `short_side`, and to the nearest for `fit`.
-    enum class Rounding { torchvision, detr, nearest, down };
+    /// way: down for `short_side`, and to the nearest for `fit`. `exact` leaves it to `multiple`.
+    enum class Rounding { torchvision, detr, nearest, down, exact };
     /// A picture that the rule would scale the other way keeps its size.
     enum class Direction { both, shrink, enlarge };
     enum class MultipleRounding { nearest, down, up };
@@ -76,6 +76,7 @@ struct Recipe {
       size,        ///< `width` by `height`.
       short_side,  ///< The largest square within the picture.
       long_side,   ///< The smallest square around it.
+      padded,      ///< The picture, `width` wider and `height` higher.
     };
 
     Rule rule = Rule::size;

@@ -28,16 +28,22 @@ std::string candidates_text(const DeployReport& report) {
     width = std::max(width, printable(name_of(each)).size());
   }
   constexpr std::string_view format = "{:<{}}  {:>9}  {:>6}  {:>9}  {:>6}  {:>10}{}\n";
-  std::string text =
-      fmt::format(format, "", width, "median ms", "speed", "size", "SNR dB", "top-1 drop", "");
+  const bool has_top1 = std::ranges::any_of(report.candidates, [](const Candidate& each) {
+    return each.accuracy && each.accuracy->top1;
+  });
+  const auto loss_of = [&](const Accuracy& accuracy) {
+    if (!has_top1) return fmt::format("{:.0f}%", 100 * accuracy.budget_used);
+    return accuracy.top1 ? fmt::format("{:.2f}", accuracy.top1->expected_drop) : "-";
+  };
+  std::string text = fmt::format(format, "", width, "median ms", "speed", "size", "SNR dB",
+                                 has_top1 ? "top-1 drop" : "of budget", "");
   for (const Candidate& each : report.candidates) {
     const std::optional<Accuracy>& accuracy = each.accuracy;
-    const bool has_top1 = accuracy && accuracy->top1;
     text +=
         fmt::format(format, printable(name_of(each)), width, fmt::format("{:.2f}", each.median_ms),
                     fmt::format("{:.2f}x", each.speedup), size_text(each.bytes),
                     accuracy ? fmt::format("{:.1f}", accuracy->snr_db) : "-",
-                    has_top1 ? fmt::format("{:.2f}", accuracy->top1->expected_drop) : "-",
+                    accuracy ? loss_of(*accuracy) : "-",
                     each.is_kept            ? "  kept"
                     : each.is_within_budget ? ""
                                             : "  past the budget");

@@ -25,14 +25,13 @@ struct Size {
 /// Python's round(), which the libraries that we match use.
 std::int64_t round_to_even(double value) { return std::llrint(value); }
 
-Size fitted_size(Size picture, const Resize& resize) {
-  const double ratio =
-      std::min(1.0 * resize.width / picture.width, 1.0 * resize.height / picture.height);
-  const auto side = [&](std::int64_t old) {
-    const bool truncates = resize.rounding == Resize::Rounding::down;
-    return truncates ? static_cast<std::int64_t>(old * ratio) : round_to_even(old * ratio);
-  };
-  return {side(picture.width), side(picture.height)};
+double ratio_for(Size picture, const Resize& resize) {
+  if (resize.rule == Resize::Rule::fit) {
+    return std::min(1.0 * resize.width / picture.width, 1.0 * resize.height / picture.height);
+  }
+  const auto [least, most] = std::minmax(picture.width, picture.height);
+  const double ratio = 1.0 * resize.size / least;
+  return resize.max_size != 0 ? std::min(ratio, 1.0 * resize.max_size / most) : ratio;
 }
 
 Size size_by_short_side(Size picture, const Resize& resize) {
@@ -48,11 +47,6 @@ Size size_by_short_side(Size picture, const Resize& resize) {
     new_short = round_to_even(exact);
     new_long =
         new_short == old_short ? old_long : static_cast<std::int64_t>(exact * old_long / old_short);
-  } else if (resize.rounding == Resize::Rounding::nearest) {
-    double ratio = 1.0 * resize.size / old_short;
-    if (resize.max_size != 0) ratio = std::min(ratio, 1.0 * resize.max_size / old_long);
-    new_short = round_to_even(old_short * ratio);
-    new_long = round_to_even(old_long * ratio);
   } else if (resize.max_size != 0 && new_long > resize.max_size) {
     new_short = resize.max_size * new_short / new_long;
     new_long = resize.max_size;
@@ -60,32 +54,48 @@ Size size_by_short_side(Size picture, const Resize& resize) {
   return picture.width <= picture.height ? Size{new_short, new_long} : Size{new_long, new_short};
 }
 
-std::int64_t to_multiple(std::int64_t side, int multiple, Resize::MultipleRounding rounding) {
+std::int64_t to_multiple(double side, int multiple, Resize::MultipleRounding rounding) {
   using enum Resize::MultipleRounding;
-  const double exact = 1.0 * side / multiple;
+  const double exact = side / multiple;
   const double whole = rounding == up     ? std::ceil(exact)
                        : rounding == down ? std::floor(exact)
                                           : exact;
   return multiple * std::max<std::int64_t>(round_to_even(whole), 1);
 }
 
-Size resized_size(Size picture, const Resize& resize) {
-  Size size = picture;
-  if (resize.rule == Resize::Rule::stretch) size = {resize.width, resize.height};
-  if (resize.rule == Resize::Rule::fit) size = fitted_size(picture, resize);
-  if (resize.rule == Resize::Rule::short_side) size = size_by_short_side(picture, resize);
-  const bool grows = size.width + size.height > picture.width + picture.height;
-  if (resize.direction == (grows ? Resize::Direction::shrink : Resize::Direction::enlarge)) {
-    size = picture;
+/// The width and height before they are rounded to a multiple.
+std::pair<double, double> scaled_sides(Size picture, const Resize& resize) {
+  using enum Resize::Rounding;
+  if (resize.rule == Resize::Rule::stretch) return {resize.width, resize.height};
+  if (resize.rule == Resize::Rule::keep) return {picture.width, picture.height};
+  if (resize.rule == Resize::Rule::short_side && resize.rounding != nearest &&
+      resize.rounding != exact) {
+    const Size size = size_by_short_side(picture, resize);
+    return {size.width, size.height};
   }
-  const auto side = [&](std::int64_t pixels) {
-    return to_multiple(pixels, std::max(resize.multiple, 1), resize.multiple_rounding);
+  const auto side = [&](std::int64_t old) {
+    const double scaled = old * ratio_for(picture, resize);
+    if (resize.rounding == exact) return scaled;
+    return resize.rounding == down ? std::floor(scaled) : std::nearbyint(scaled);
   };
-  return {side(size.width), side(size.height)};
+  return {side(picture.width), side(picture.height)};
+}
+
+Size resized_size(Size picture, const Resize& resize) {
+  auto [width, height] = scaled_sides(picture, resize);
+  const bool grows = width + height > picture.width + picture.height;
+  if (resize.direction == (grows ? Resize::Direction::shrink : Resize::Direction::enlarge)) {
+    width = picture.width;
+    height = picture.height;
+  }
+  const int multiple = std::max(resize.multiple, 1);
+  return {to_multiple(width, multiple, resize.multiple_rounding),
+          to_multiple(height, multiple, resize.multiple_rounding)};
 }
 
 Size window_size(Size picture, const Recipe::Window& window) {
   if (window.rule == Recipe::Window::Rule::size) return {window.width, window.height};
+  if (has_sizes(window)) return {picture.width + window.width, picture.height + window.height};
   const auto [least, most] = std::minmax(picture.width, picture.height);
   const std::int64_t side = window.rule == Recipe::Window::Rule::short_side ? least : most;
   return {side, side};

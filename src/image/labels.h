@@ -22,8 +22,7 @@ bool is_numbered_list(std::string_view text);
 
 /// The names of lines such as "2 bird", "bird 2", "0: cat" or "0,cat", by their numbers. Nothing if
 /// the digits are part of the names. Refuses lines that can be read in two ways.
-std::optional<std::vector<std::string>> names_in_numbered_lines(
-    const std::vector<std::string>& lines);
+std::optional<std::vector<std::string>> names_in_numbered_lines(std::vector<std::string> lines);
 
 /// The names that a model with no recipe keeps under the metadata key `ferry.labels`.
 std::vector<std::string> stored_labels_from_json(std::string_view text);

@@ -22,14 +22,14 @@ struct Entry {
 };
 
 std::string_view unquoted(std::string_view name) {
-  if (name.ends_with("',") || name.ends_with("\",")) name.remove_suffix(1);
   const bool has_quotes =
       name.size() > 1 && name.front() == name.back() && (name[0] == '"' || name[0] == '\'');
   return has_quotes ? name.substr(1, name.size() - 2) : name;
 }
 
 std::optional<Entry> entry_of(std::string_view line, bool is_number_first) {
-  // A spreadsheet may quote the number too.
+  // A spreadsheet may quote the number too, or write it as 2.0.
+  if (!is_number_first && line.ends_with(".0")) line.remove_suffix(2);
   const bool is_quoted = is_number_first ? line.starts_with('"') : line.ends_with('"');
   if (is_quoted) line = line.substr(is_number_first, line.size() - 1);
   const std::size_t edge =
@@ -45,6 +45,7 @@ std::optional<Entry> entry_of(std::string_view line, bool is_number_first) {
     return true;
   };
   Entry entry;
+  if (is_number_first && rest.starts_with(".0")) rest.remove_prefix(2);
   if (is_quoted && !take("\"")) return std::nullopt;
   bool has_space = false;
   while (take(" ")) has_space = true;
@@ -62,7 +63,7 @@ class Reading {
  public:
   Reading(const Names& lines, bool is_number_first) {
     for (std::size_t i = 0; i < lines.size(); ++i) {
-      if (lines[i].empty() || lines[i].starts_with('#')) continue;
+      if (lines[i].empty() || lines[i].starts_with('#') || lines[i].starts_with("sep=")) continue;
       if (std::optional<Entry> entry = entry_of(lines[i], is_number_first)) {
         entry->line = i + 1;
         entries_.push_back(*entry);
@@ -148,7 +149,9 @@ class Reading {
 
 }  // namespace
 
-std::optional<Names> names_in_numbered_lines(const Names& lines) {
+std::optional<Names> names_in_numbered_lines(Names lines) {
+  // Empty cells, and the comma after an entry of a dict.
+  for (std::string& line : lines) line.erase(line.find_last_not_of(",;") + 1);
   const Reading in_front(lines, /*is_number_first=*/true);
   const Reading behind(lines, /*is_number_first=*/false);
   if (!in_front.is_numbered()) {

@@ -80,6 +80,8 @@ void validate_window(const Recipe::Window& window) {
   if (window.rule == Recipe::Window::Rule::size) {
     validate_sides("window", window.width, window.height);
   }
+  validate_range("window.width", window.width, 0, longest_recipe_side);
+  validate_range("window.height", window.height, 0, longest_recipe_side);
   validate_range("window.x", window.x, -longest_recipe_side, longest_recipe_side);
   validate_range("window.y", window.y, -longest_recipe_side, longest_recipe_side);
   validate_range("window.fill", window.fill, 0, 255);

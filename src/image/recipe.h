@@ -25,6 +25,10 @@ Meaning parse_meaning(std::string_view task, std::string_view head, std::string_
 /// As `--head` takes it: "ssd,xyxy,fractions".
 std::string head_text(Recipe::Head head, const Recipe::Boxes& boxes);
 
+inline bool has_sizes(const Recipe::Window& window) {
+  return window.rule == Recipe::Window::Rule::size || window.rule == Recipe::Window::Rule::padded;
+}
+
 inline bool is_grey(const Recipe& recipe) {
   return recipe.color == Recipe::Color::grey || recipe.color == Recipe::Color::grey3;
 }
@@ -48,7 +52,7 @@ constexpr auto words_for(Recipe::Anchor) {
   return word_list("center", "top_left", "top_right", "bottom_left", "bottom_right");
 }
 constexpr auto words_for(Recipe::Window::Rule) {
-  return word_list("size", "short_side", "long_side");
+  return word_list("size", "short_side", "long_side", "padded");
 }
 constexpr auto words_for(Recipe::Resize::Rule) {
   return word_list("short_side", "stretch", "fit", "keep");
@@ -60,7 +64,7 @@ constexpr auto words_for(Recipe::Resize::Arithmetic) {
   return word_list("pillow", "opencv", "torch", "torch_float");
 }
 constexpr auto words_for(Recipe::Resize::Rounding) {
-  return word_list("torchvision", "detr", "nearest", "down");
+  return word_list("torchvision", "detr", "nearest", "down", "exact");
 }
 constexpr auto words_for(Recipe::Resize::Direction) {
   return word_list("both", "shrink", "enlarge");

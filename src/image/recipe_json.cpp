@@ -131,7 +131,7 @@ Resize read_resize(Fields& fields) {
 Recipe::Window read_window(Fields& fields) {
   Recipe::Window window;
   fields.read_word("rule", window.rule);
-  if (window.rule == Recipe::Window::Rule::size) {
+  if (has_sizes(window)) {
     fields.read("width", window.width, /*required=*/true);
     fields.read("height", window.height, /*required=*/true);
   }
@@ -248,7 +248,7 @@ class ObjectText {
 ObjectText text_of(const Recipe::Window& window) {
   ObjectText text;
   text.add("rule", window.rule);
-  if (window.rule == Recipe::Window::Rule::size) {
+  if (has_sizes(window)) {
     text.add("width", window.width).add("height", window.height);
   }
   text.add("anchor", window.anchor).add_if_set("x", window.x).add_if_set("y", window.y);

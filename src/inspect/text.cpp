@@ -58,9 +58,9 @@ std::string recipe_text(const Recipe& recipe) {
   std::vector<std::string> steps = {std::string(word_for(recipe.color))};
   if (recipe.decode.depth != 0) steps.push_back(fmt::format("{} bits", recipe.decode.depth));
   if (const auto& window = recipe.window) {
-    steps.push_back(window->rule == Recipe::Window::Rule::size
-                        ? fmt::format("window {}x{}", window->width, window->height)
-                        : fmt::format("square of the {}", word_for(window->rule)));
+    steps.push_back(has_sizes(*window) ? fmt::format("window {} {}x{}", word_for(window->rule),
+                                                     window->width, window->height)
+                                       : fmt::format("square of the {}", word_for(window->rule)));
   }
   if (const auto& resize = recipe.resize) {
     std::string size = resize->rule == Recipe::Resize::Rule::short_side

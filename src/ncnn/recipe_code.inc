@@ -42,12 +42,16 @@ inline long long frame_start(long long margin, Anchor anchor, bool is_vertical, 
   return anchor == Anchor::bottom_right || anchor == far_side ? margin : 0;
 }
 
-inline Axis axis_of(long long picture, long long source, long long resized, bool is_vertical) {
-  const double multiples = 1.0 * resized / multiple;
+inline double rounded_side(double side) {
+  return rounding == Rounding::exact ? side : rounding == Rounding::down ? std::floor(side) : std::nearbyint(side);
+}
+
+inline Axis axis_of(long long picture, long long source, double scaled, bool is_vertical) {
+  const double multiples = scaled / multiple;
   const double whole = multiple_rounding == MultipleRounding::up     ? std::ceil(multiples)
                        : multiple_rounding == MultipleRounding::down ? std::floor(multiples)
                                                                      : multiples;
-  resized = multiple * std::max(std::llrint(whole), 1LL);
+  const long long resized = multiple * std::max(std::llrint(whole), 1LL);
   const long long frame = is_vertical ? frame_height : frame_width;
   const long long stride = std::max(frame_stride, 1);
   long long size = frame > 0 ? frame : (resized + stride - 1) / stride * stride;
@@ -298,40 +302,40 @@ inline Geometry geometry(int picture_width, int picture_height) {
   if (window == Window::size) {
     width = window_width;
     height = window_height;
+  } else if (window == Window::padded) {
+    width += window_width;
+    height += window_height;
   } else if (window != Window::none) {
     width = height = window == Window::short_side ? std::min(width, height) : std::max(width, height);
   }
-  long long w = width, h = height;
+  double w = 1.0 * width, h = 1.0 * height;
+  const double least = std::min(w, h), most = std::max(w, h);
   if (rule == Rule::stretch) {
     w = resize_width;
     h = resize_height;
-  } else if (rule == Rule::fit) {
-    const double ratio = std::min(1.0 * resize_width / width, 1.0 * resize_height / height);
-    w = std::llrint(rounding == Rounding::down ? std::floor(width * ratio) : width * ratio);
-    h = std::llrint(rounding == Rounding::down ? std::floor(height * ratio) : height * ratio);
+  } else if (rule == Rule::fit || (rule == Rule::short_side && (rounding == Rounding::nearest || rounding == Rounding::exact))) {
+    const double ratio = rule == Rule::fit  ? std::min(resize_width / w, resize_height / h)
+                         : longest_side != 0 ? std::min(short_side / least, longest_side / most)
+                                             : short_side / least;
+    w = rounded_side(w * ratio);
+    h = rounded_side(h * ratio);
   } else if (rule == Rule::short_side) {
-    const double least = 1.0 * std::min(w, h), most = 1.0 * std::max(w, h);
-    long long shorter = short_side;
-    long long longer = shorter * std::max(w, h) / std::min(w, h);
+    double shorter = short_side, longer = std::floor(shorter * most / least);
     if (rounding == Rounding::detr) {
       const bool is_capped = longest_side != 0 && most / least * short_side > longest_side;
       const double exact = is_capped ? longest_side * least / most : short_side;
-      shorter = std::llrint(exact);
-      longer = shorter == std::min(w, h) ? std::max(w, h) : static_cast<long long>(exact * most / least);
-    } else if (rounding == Rounding::nearest) {
-      const double ratio = longest_side != 0 ? std::min(short_side / least, longest_side / most) : short_side / least;
-      shorter = std::llrint(least * ratio);
-      longer = std::llrint(most * ratio);
+      shorter = std::nearbyint(exact);
+      longer = shorter == least ? most : std::floor(exact * most / least);
     } else if (longest_side != 0 && longer > longest_side) {
-      shorter = longest_side * shorter / longer;
+      shorter = std::floor(longest_side * shorter / longer);
       longer = longest_side;
     }
     w = width <= height ? shorter : longer;
     h = width <= height ? longer : shorter;
   }
   if (direction == (w + h > width + height ? Direction::shrink : Direction::enlarge)) {
-    w = width;
-    h = height;
+    w = 1.0 * width;
+    h = 1.0 * height;
   }
   return Geometry{axis_of(picture_width, width, w, false), axis_of(picture_height, height, h, true)};
 }

@@ -228,9 +228,9 @@ struct Judge::State {
     if (accuracy.boxes) budget.hold_boxes(*accuracy.boxes);
     if (accuracy.masks) budget.hold_masks(*accuracy.masks);
     if (accuracy.flags) budget.hold_flags(*accuracy.flags);
-    // Float32's own rounding always passes.
-    if (max_error || accuracy.snr_db < 110) {
-      for (const Accuracy::Value& value : accuracy.values) budget.hold_value(value, max_error);
+    for (Accuracy::Value value : accuracy.values) {
+      if (accuracy.snr_db >= 110) value.rms_error = 0;  // Float32's own rounding always passes.
+      budget.hold_value(value, max_error);
     }
     const bool can_predict =
         evidence.calibration.rows() + evidence.held_out.rows() >= fewest_to_predict;

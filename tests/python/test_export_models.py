@@ -22,6 +22,7 @@ def prepared(qconfig):
     layers += [nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(32, 10)]
     net = nn.Sequential(quantization.QuantStub(), *layers, quantization.DeQuantStub())
     quantization.fuse_modules_qat(net, [["1", "2", "3"], ["4", "5"]], inplace=True)
+    net[6].unused = nn.quantized.FloatFunctional()  # Its quantizer never sees a value.
     net.qconfig = qconfig
     return quantization.prepare_qat(net)
 
@@ -53,6 +54,7 @@ def test_quantization_aware_training_is_written_as_qdq(out, qconfig):
     )
 
     graph = onnx.load(out).graph
+    assert "BatchNormalization" not in {node.op_type for node in graph.node}
     makers = {node.output[0]: node for node in graph.node}
     for layer in (node for node in graph.node if node.op_type in ("Conv", "Gemm")):
         dequantize = makers[layer.input[1]]

@@ -98,7 +98,7 @@ def test_pictures_of_many_sizes_free_the_axes(out):
     [
         ([v1.RandomHorizontalFlip(0.01), PLAIN], "RandomHorizontalFlip is random"),
         ([PLAIN, v1.Lambda(lambda x: x.flip(2))], "Lambda has no equivalent.*grey levels"),
-        ([v1.Pad(4), PLAIN], "Pad has no equivalent"),
+        ([v1.Pad(40, padding_mode="reflect"), PLAIN], "differs from the recipe"),
         ([v1.Resize(32, v1.InterpolationMode.HAMMING), v1.ToTensor()], "hamming"),
         ([v1.Resize((32, 32))], r"makes uint8 \[32,32,3\]"),
     ],

@@ -44,6 +44,8 @@ RECIPES = [
     {"resize": {"rule": "stretch", "arithmetic": "opencv", "filter": "area", **FRAME}},
     {"resize": {"rule": "keep", "multiple": 8, "multiple_rounding": "up"}},
     {"window": {"rule": "long_side", "fill": 7, "anchor": "bottom_left"}, "resize": {"size": 20}},
+    resize("pillow", "bilinear", rounding="exact", multiple=4, multiple_rounding="up"),
+    {"window": {"rule": "padded", "width": 3, "height": 0, "anchor": "top_right"}},
     {"window": FRAME | {"x": 3, "y": -2}, "resize": {"size": 20}},
     {
         "resize": {"rule": "fit", "rounding": "down", **FRAME},

@@ -173,6 +173,7 @@ BIRDS = ["cat", "no", "sea bird, gull"]
         "# classes\n00\tcat\n01\tno\n02\tsea bird, gull",
         'id,name\r\n0,cat\r\n2,"sea bird, gull"\r\n1,no\r\n',
         '"cat";"0"\n"no";"1"\n"sea bird, gull";"2"',
+        "sep=;\nid;name;\n0.0;cat;\n;;\n1.0;no;\n2.0;sea bird, gull;",
         "0. cat\n1. no\n2. sea bird, gull",
         "0: 'cat',\n1: 'no',\n2: 'sea bird, gull'",
         "{0: 'cat',\n 1: 'no',\n 2: \"sea bird, gull\"}",
@@ -183,7 +184,7 @@ BIRDS = ["cat", "no", "sea bird, gull"]
         yaml.dump({"path": "../data", "names": dict(enumerate(BIRDS)), "download": "a\nb"}),
         yaml.dump({"names": BIRDS, "kpt_shape": [17, 3]}).encode("utf-16"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_numbered_lists_synsets_and_yaml(content, file):
     assert _core.read_labels(file(content)) == BIRDS

@@ -96,6 +96,11 @@ TRANSFORMS = {
     "lambdas": v1.Compose(
         [v1.Resize((32, 32)), v1.ToTensor(), v1.Lambda(lambda x: x.flip(0) * 255)]
     ),
+    "functional": lambda p: TENSOR(v1.functional.center_crop(v1.functional.resize(p, 64), 56)),
+    "padded first": v1.Compose([v1.Pad((0, 3, 16, 0), fill=9), v1.Resize((32, 32)), TENSOR]),
+    "exact multiples": lambda p: TENSOR(
+        p.resize([round(n * 128 / min(p.size) / 16) * 16 for n in p.size])
+    ),
     "one side": v1.Compose([v1.Resize((24, 32)), v1.Pad((0, 8, 0, 0), fill=128), TENSOR]),
 } | {
     each.__name__: each

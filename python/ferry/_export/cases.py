@@ -43,6 +43,8 @@ def make_plan(network: Network, inputs: list[Input], name: str, journal: Journal
         named = network.run(arrays)
     except Exception as error:
         raise_if_ours(error)
+        if isinstance(error, _core.Error):
+            raise
         if batch is None or any(each.stated and batch in each.shape for each in inputs):
             fed = ", ".join(f"{array.dtype} {format_shape(array.shape)}" for array in arrays)
             refuse(

@@ -107,6 +107,8 @@ def _of_one_size(wide: Axes, fill: int | str) -> Iterator[Recipe]:
         *({"crop": frame | {"rounding": each}} for each in ("even", "down")),
     ]
     frames += [{"letterbox": frame | {"anchor": each, "fill": fill}} for each in _ANCHORS]
+    if any(axis.shown < axis.size for axis in wide):
+        frames = frames[3:] + frames[:3]
     for resize, last in product(resizes, frames):
         yield ({"resize": resize} if resize else {}) | last
 
@@ -161,7 +163,7 @@ def _of_many_sizes(
 
     rules: list[Recipe] = []
     for rounding, direction in product(
-        ("torchvision", "nearest", "down", "detr"), ("both", "shrink", "enlarge")
+        ("torchvision", "nearest", "down", "detr", "exact"), ("both", "shrink", "enlarge")
     ):
         how = {"rounding": rounding, "direction": direction}
         if rounding != "down":
@@ -169,7 +171,7 @@ def _of_many_sizes(
             rules += [
                 how | {"size": size, "max_size": cap} for size, cap in product(limits(min), caps)
             ]
-        if rounding in ("torchvision", "down"):
+        if rounding in ("torchvision", "down", "exact"):
             boxes = [(side, side) for side in limits(max)]
             boxes += [
                 (_MOST_SIDE, round(measured[_WIDE][1].shown)),

@@ -22,8 +22,6 @@ from .recipe_check import sample_picture
 _Choice = tuple[Recipe, Recipe]
 """A geometry and a method of resizing."""
 
-# Their sides and margins round in different ways.
-_SIZES = ((413, 610), (529, 350), (150, 203), (331, 479))
 _METHODS: list[Recipe] = [
     *({"filter": each} for each in ("bilinear", "bicubic", "nearest", "area", "lanczos")),
     *(
@@ -43,7 +41,7 @@ _METHODS: list[Recipe] = [
 def infer_recipe(reading: Reading, *, is_grey: bool) -> Recipe:
     """The closest one. It has yet to be checked."""
     run = partial(reading.run, is_grey=is_grey)
-    refuse_if_random(partial(run, sample_picture(*_SIZES[0])))
+    refuse_if_random(partial(run, sample_picture(413, 610)))
     values, fill, in_levels = _values(run)
     geometries = likely_geometries(lambda pixels: in_levels(run(pixels)), fill)
     if not geometries:
@@ -107,16 +105,18 @@ def _tidy(numbers: Array, magnitude: float) -> list[float]:
 
 
 def _closest(run: Run, values: Recipe, geometries: list[Recipe]) -> Recipe:
-    samples: dict[tuple[int, int], tuple[Array, Array]] = {}
     down, across = (max(side) for side in zip(*map(room_for, geometries), strict=True))
-    for height, width in _SIZES:
-        pixels = sample_picture(height + down, width + across)
-        samples[height, width] = pixels, run(pixels)
 
-    def error_of(choice: _Choice) -> float:
+    def sample(height: int, width: int) -> tuple[Array, Array]:
+        pixels = sample_picture(height + down, width + across)
+        return pixels, run(pixels)
+
+    samples = [sample(413, 610), sample(529, 350), sample(150, 203)]
+
+    def error_of(choice: _Choice, enough: float = np.inf) -> float:
         text = json.dumps(_joined(values, *choice))
         total = 0.0
-        for pixels, theirs in samples.values():
+        for pixels, theirs in samples:
             try:
                 ours = _core.preprocess(pixels, text)[0]
             except _core.Error:
@@ -124,13 +124,16 @@ def _closest(run: Run, values: Recipe, geometries: list[Recipe]) -> Recipe:
             if ours.shape != theirs.shape:
                 return np.inf
             total += float(np.abs(ours - theirs).mean())
+            if total >= enough:
+                break
         return total
 
     def better(best: _Choice, others: Iterable[_Choice]) -> _Choice:
         """Of two that are as close, the earlier is the plainer."""
         least = error_of(best)
         for choice in others:
-            if (error := error_of(choice)) < 0.98 * least - 1e-6:
+            enough = 0.98 * least - 1e-6
+            if enough > 0 and (error := error_of(choice, enough)) < enough:
                 best, least = choice, error
         return best
 
@@ -143,12 +146,43 @@ def _closest(run: Run, values: Recipe, geometries: list[Recipe]) -> Recipe:
         best = better(best, product(_neighbours(best[0]), [best[1]]))
         if best is before:
             break
+    # Two ways to round a side or a margin agree on most pictures. Another size tells them apart.
+    tie = 1.02 * error_of(best) + 1e-6
+    for rival in [*_roundings(best[0]), *geometries]:
+        is_as_close = error_of((rival, best[1]), tie) < tie
+        if is_as_close and (size := _where_they_differ(best[0], rival, down, across)):
+            samples.append(sample(*size))
+            best = better(best, [(rival, best[1])])
+            tie = 1.02 * error_of(best) + 1e-6
     return _joined(values, *best)
 
 
 def _joined(values: Recipe, geometry: Recipe, method: Recipe) -> Recipe:
     resize = geometry.get("resize")
     return values | geometry | ({"resize": resize | method} if resize else {})
+
+
+def _where_they_differ(a: Recipe, b: Recipe, down: int, across: int) -> tuple[int, int] | None:
+    first, second = (_core.Recipe.from_json(json.dumps({"version": 2} | each)) for each in (a, b))
+    for height, width in np.random.default_rng(0).integers(30, 700, (2000, 2)).tolist():
+        size = width + across, height + down
+        if _core.geometry_of(*size, first) != _core.geometry_of(*size, second):
+            return height, width
+    return None
+
+
+def _roundings(geometry: Recipe) -> Iterator[Recipe]:
+    choices = {"window": ("even", "down"), "crop": ("even", "down")}
+    options = [
+        [
+            {step: fields | {"rounding": each}}
+            for each in choices.get(step, ("torchvision", "nearest", "down"))
+        ]
+        for step, fields in geometry.items()
+        if "rounding" in fields
+    ]
+    for changes in product(*options):
+        yield geometry | {step: fields for change in changes for step, fields in change.items()}
 
 
 def _neighbours(geometry: Recipe) -> Iterator[Recipe]:

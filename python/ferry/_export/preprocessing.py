@@ -13,7 +13,7 @@ from .read_compose import is_from_library, read_compose
 from .read_function import read_function
 from .read_processor import is_processor, read_processor
 from .recipe import NoEquivalentError, Reading, Recipe, canonical, shape_of
-from .recipe_check import compare_with_transform
+from .recipe_check import compare_with_transform, sample_picture
 from .report import RecipeReport, format_shape
 from .request import Request, Shape
 from .signature import Input
@@ -124,7 +124,15 @@ def _read_transform(request: Request, source: Source, code: UserCode) -> tuple[R
         refuse(f"{name}: is a {type(transform).__name__}; expected a Compose or a processor")
     if is_processor(transform):
         return read_processor(transform), name
-    return read_compose(transform) if is_from_library(transform) else read_function(transform), name
+    if not is_from_library(transform):
+        return read_function(transform), name
+    reading = read_compose(transform)
+    try:
+        if reading.unknown_steps and not reading.random_steps:
+            reading.run(sample_picture(600, 800), is_grey=_channels(request, source) == 1)
+    except NoEquivalentError:  # Its first step may take arrays.
+        return read_function(transform), name
+    return reading, name
 
 
 def _asked_shape(request: Request, source: Source) -> Shape:

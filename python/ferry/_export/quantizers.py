@@ -1,87 +1,106 @@
 """Writes quantization-aware training's fake quantizers as QuantizeLinear and DequantizeLinear."""
 
+import copy
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 
 from .errors import refuse
 
+_Grid = tuple[torch.Tensor, torch.Tensor, int]
+"""Scales, zero points, and the axis that they run along, or -1."""
+
 
 @contextmanager
 def with_plain_quantizers(module: torch.nn.Module) -> Iterator[None]:
-    """Their observers are off meanwhile, so the ranges stay those that training found."""
+    """Outside an exporter they work as before, but with their observers off."""
     kind = getattr(sys.modules.get("torch.ao.quantization.fake_quantize"), "FakeQuantizeBase", ())
-    places = [
-        (parent, name, child)
-        for parent in module.modules()
-        for name, child in parent._modules.items()
-        if isinstance(child, kind)
-    ]
-    try:
-        for parent, name, quantizer in places:
-            parent._modules[name] = _stand_in(quantizer, is_for_weights=name.startswith("weight"))
+    with ExitStack() as undo:
+        for parent in list(module.modules()):
+            for name, child in list(parent._modules.items()):
+                if isinstance(child, kind):
+                    undo.callback(parent._modules.__setitem__, name, child)
+                    parent._modules[name] = _Quantizer(child, name.startswith("weight"))
+            if isinstance(parent._modules.get("weight_fake_quant"), _Quantizer) and hasattr(
+                parent, "_forward_approximate"
+            ):
+                undo.callback(delattr, parent, "_forward")
+                _fold_batch_norm(parent)
         yield
-    finally:
-        for parent, name, quantizer in places:
-            parent._modules[name] = quantizer
 
 
 def has_quantizers(module: torch.nn.Module) -> bool:
     return any(isinstance(part, _Quantizer) for part in module.modules())
 
 
-def _stand_in(quantizer: Any, *, is_for_weights: bool) -> torch.nn.Module:
-    if not quantizer.fake_quant_enabled.any():
-        return torch.nn.Identity()
-    observer = quantizer.activation_post_process
-    if not torch.isfinite(getattr(observer, "min_val", torch.zeros(1))).any():
-        refuse(
-            "the model's fake quantizers have seen no data, so they have no ranges; "
-            "train or calibrate it first, or give its weights with --checkpoint"
-        )
-    if (
-        not -128
-        <= observer.quant_min
-        < observer.quant_max
-        <= (127 if observer.quant_min < 0 else 255)
-    ):
-        refuse(
-            f"a fake quantizer runs from {observer.quant_min} to {observer.quant_max}, past 8 bits"
-        )
-    return _Quantizer(quantizer, is_for_weights)
+def _fold_batch_norm(layer: Any) -> None:
+    """A fused ConvBn scales its weights by the norm, and then undoes that to train the norm."""
+    norm, as_trained = layer.bn, layer._forward
+    weight, bias = torch.nn.utils.fuse_conv_bn_weights(
+        layer.weight,
+        layer.bias,
+        norm.running_mean,
+        norm.running_var,
+        norm.eps,
+        norm.weight,
+        norm.bias,
+    )
+    weight, bias = weight.detach(), bias.detach()
+
+    def forward(values: torch.Tensor) -> Any:
+        if not torch.onnx.is_in_onnx_export():
+            return as_trained(values)
+        return layer._conv_forward(values, layer.weight_fake_quant(weight), bias)
+
+    layer._forward = forward
 
 
 class _Quantizer(torch.nn.Module):
-    def __init__(self, quantizer: Any, is_for_weights: bool) -> None:
+    def __init__(self, original: Any, is_for_weights: bool) -> None:
         super().__init__()
-        observer = quantizer.activation_post_process
-        self.least, self.most = int(observer.quant_min), int(observer.quant_max)
-        self.type = torch.int8 if self.least < 0 else torch.uint8
-        self.scale = quantizer.scale.detach().float().squeeze()
-        self.zero_point = quantizer.zero_point.detach().float().round().to(self.type).squeeze()
-        self.axis = int(getattr(quantizer, "ch_axis", -1)) if self.scale.ndim else -1
+        self.original = copy.deepcopy(original)
+        self.original.disable_observer()
+        self.is_on = bool(original.fake_quant_enabled.any())
         self.is_for_weights = is_for_weights
-        if self.axis >= 0 and not is_for_weights:
-            refuse("a fake quantizer has a scale for each channel of an activation; use one in all")
-        self.bounds = [
-            float(((end - self.zero_point.float()) * self.scale).max())
-            for end in (self.least, self.most)
-        ]
-        self.weights: torch.Tensor | None = None
+        self.grid: _Grid | None = None
 
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
-        grid = self.scale, self.zero_point, self.axis
+    def forward(self, values: torch.Tensor) -> Any:
+        if not self.is_on:
+            return values
+        grid = self.grid = self.grid or self._read_grid(values.detach())
+        if not torch.onnx.is_in_onnx_export():
+            return self.original(values)
         if self.is_for_weights:
-            # They are rounded in the first run, which is not traced, and so the file has integers.
-            if self.weights is None:
-                self.weights = _Quantize.apply(values.detach(), *grid).clamp(self.least, self.most)
             return _Dequantize.apply(self.weights, *grid)
-        if self.most - self.least < 255:
-            values = values.clamp(*self.bounds)
-        return _Dequantize.apply(_Quantize.apply(values, *grid), *grid)
+        clamped = values.clamp(*self.bounds) if self.bounds else values
+        return _Dequantize.apply(_Quantize.apply(clamped, *grid), *grid)
+
+    def _read_grid(self, values: torch.Tensor) -> _Grid:
+        """In the first run, which is not traced, so that the file gets constants."""
+        observer = self.original.activation_post_process
+        least, most = int(observer.quant_min), int(observer.quant_max)
+        if not torch.isfinite(getattr(observer, "min_val", torch.zeros(1))).any():
+            refuse(
+                "the model's fake quantizers have seen no data, so they have no ranges; "
+                "train or calibrate it first, or give its weights with --checkpoint"
+            )
+        if not -128 <= least < most <= (127 if least < 0 else 255):
+            refuse(f"a fake quantizer runs from {least} to {most}, which is past 8 bits")
+        scale = self.original.scale.detach().float().squeeze()
+        zero_point = self.original.zero_point.detach().float().round().squeeze()
+        axis = int(self.original.ch_axis) if scale.ndim else -1
+        grid = scale, zero_point.to(torch.int8 if least < 0 else torch.uint8), axis
+        if self.is_for_weights:
+            self.weights = _Quantize.apply(values, *grid).clamp(least, most)
+        elif axis >= 0:
+            refuse("a fake quantizer has a scale for each channel of an activation; use one in all")
+        else:
+            ends = [float((end - zero_point) * scale) for end in (least, most)]
+            self.bounds = ends if most - least < 255 else None
+        return grid
 
 
 def _along(numbers: torch.Tensor, axis: int, like: torch.Tensor) -> torch.Tensor:

@@ -83,12 +83,14 @@ class _Reader:
         if name in _PRESETS:
             self._preset(step)
         elif name == "Resize" and "resize" not in self.recipe:
-            if "crop" in self.recipe:
+            if "crop" in self.recipe and "window" not in self.recipe:
                 self.recipe["window"] = self.recipe.pop("crop")
             is_v2 = ".v2." in type(step).__module__
             self._resize(step.size, step.interpolation, step.max_size, step.antialias, is_v2)
         elif name == "CenterCrop" and "crop" not in self.recipe:
             self._crop(step.size)
+        elif name == "Pad" and self.recipe.keys().isdisjoint(["window", "resize", "crop"]):
+            self._pad(step.padding, step.fill)
         elif name in _TO_SCALED_TENSOR or name in _RETYPING:
             if self.form != "floats" and getattr(step, "scale", True):
                 self.recipe["scale"] = 1 / 255
@@ -131,6 +133,20 @@ class _Reader:
             resize["arithmetic"] = "torch" if is_v2 and self.form == "bytes" else "torch_float"
             resize["antialias"] = bool(antialias)
         self.recipe["resize"] = resize
+
+    def _pad(self, padding: Any, fill: Any) -> None:
+        """The check finds a fill that is no grey level, and a mode that is not constant."""
+        left, top, right, bottom = map(int, np.resize(padding, 4))
+        level = fill[0] if isinstance(fill, list | tuple) else fill
+        self.recipe["window"] = {
+            "rule": "padded",
+            "width": left + right,
+            "height": top + bottom,
+            "anchor": "top_left",
+            "x": -left,
+            "y": -top,
+            "fill": level if isinstance(level, int) else 0,
+        }
 
     def _crop(self, size: Any) -> None:
         sides = np.ravel(size)

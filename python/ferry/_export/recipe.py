@@ -67,6 +67,8 @@ def as_dict(recipe: _core.Recipe | None) -> Recipe | None:
 def room_for(recipe: Recipe) -> tuple[int, int]:
     """The height and width of the smallest picture that the recipe can cut without padding."""
     frame = recipe.get("window") or (None if recipe.get("resize") else recipe.get("crop")) or {}
+    if frame.get("rule") == "padded":
+        return 0, 0
     return frame.get("y", 0) + frame.get("height", 0), frame.get("x", 0) + frame.get("width", 0)
 
 

@@ -25,7 +25,8 @@ def compare_with_transform(recipe: Recipe, reading: Reading, *, is_inferred: boo
     largest = 0.0
     # Code that cuts with slices is not made for pictures that are smaller than the cut.
     down, across = room_for(recipe)
-    sizes = {(height + down, width + across) for height, width in _SAMPLE_SIZES}
+    own = _many_sizes() if is_inferred else _SAMPLE_SIZES
+    sizes = {(height + down, width + across) for height, width in own}
     planar = recipe | {"layout": "nchw"} if reading.may_be_channels_last else recipe
     for height, width in sorted(sizes.union(() if is_inferred else _SAMPLE_SIZES), reverse=True):
         pixels = sample_picture(height, width)
@@ -44,6 +45,12 @@ def compare_with_transform(recipe: Recipe, reading: Reading, *, is_inferred: boo
             )
         largest = max(largest, levels)
     return largest
+
+
+def _many_sizes() -> list[tuple[int, int]]:
+    """Heights and widths, the last of them smaller than any model's input."""
+    sizes = np.random.default_rng(2).integers(100, 600, (20, 2))
+    return [*((int(height), int(width)) for height, width in sizes), (45, 38)]
 
 
 def sample_picture(height: int, width: int) -> Array:

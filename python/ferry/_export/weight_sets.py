@@ -32,7 +32,7 @@ class WeightSet:
 
     def answers_to(self, key: str) -> bool:
         tails = ("/".join(self.path[start:]) for start in range(len(self.path)))
-        wanted = plain(key.replace("/", "."))
+        wanted = plain(key.replace("/", ".").rstrip("."))
         return key in self.path or any(plain(tail.replace("/", ".")) == wanted for tail in tails)
 
     def under_names(self, wanted: Iterable[str]) -> dict[str, Any]:
