@@ -127,6 +127,9 @@ struct Recipe {
     yolov7,
     detection_output,
     dets,
+    yolox,
+    yolo_nas,
+    paddle,
   };
 
   struct Boxes {

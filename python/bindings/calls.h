@@ -6,11 +6,24 @@
 
 #include <string>
 
+#include "base/file.h"
+
 namespace ferry::python {
 
 auto without_gil(const auto& work) {
   const nanobind::gil_scoped_release release;
   return work();
+}
+
+inline Bytes bytes_of(const nanobind::bytes& bytes) {
+  return {static_cast<const std::uint8_t*>(bytes.data()), bytes.size()};
+}
+
+/// A message may hold a name that is not UTF-8.
+inline nanobind::object text_of(std::string_view message) {
+  const auto size = static_cast<Py_ssize_t>(message.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is passed.
+  return nanobind::steal(PyUnicode_DecodeUTF8(message.data(), size, "backslashreplace"));
 }
 
 /// The text may hold names that are not UTF-8.

@@ -27,6 +27,7 @@ target_sources(ferry_runtime PRIVATE
   preprocess.cpp
   recipe.cpp
   recipe_json.cpp
+  recipe_text.cpp
   resize/kernels.cpp
   resize/resize.cpp
   resize/weights.cpp
@@ -53,7 +54,7 @@ endif()
 set_source_files_properties(draw/font.cpp TARGET_DIRECTORY ferry_runtime PROPERTIES
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
-ferry_shrink(labels.cpp numbered_lines.cpp recipe_json.cpp strict_json.cpp yaml.cpp)
+ferry_shrink(labels.cpp numbered_lines.cpp recipe*.cpp strict_json.cpp yaml.cpp)
 # A fused multiply-add would round the weights differently from one CPU to the next.
 set_source_files_properties(resize/weights.cpp TARGET_DIRECTORY ferry_runtime
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off SKIP_PRECOMPILE_HEADERS ON)

@@ -1,5 +1,6 @@
 // Lists in which each name has its class's number before or after it.
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <set>
 
@@ -18,7 +19,8 @@ struct Entry {
   std::size_t line = 0;
   std::size_t number = 0;
   std::string_view name;
-  bool has_mark = false;  ///< More than a space sets the number apart.
+  bool has_mark = false;   ///< More than a space sets the number apart.
+  bool is_joined = false;  ///< As in "2.bird" or "2_bird", which may well be a name.
 };
 
 std::string_view unquoted(std::string_view name) {
@@ -30,6 +32,9 @@ std::string_view unquoted(std::string_view name) {
 std::optional<Entry> entry_of(std::string_view line, bool is_number_first) {
   // A spreadsheet may quote the number too, or write it as 2.0.
   if (!is_number_first && line.ends_with(".0")) line.remove_suffix(2);
+  for (const std::string_view opening : {"[", "(", "class ", "Class "}) {
+    if (is_number_first && line.starts_with(opening)) line.remove_prefix(opening.size());
+  }
   const bool is_quoted = is_number_first ? line.starts_with('"') : line.ends_with('"');
   if (is_quoted) line = line.substr(is_number_first, line.size() - 1);
   const std::size_t edge =
@@ -47,14 +52,24 @@ std::optional<Entry> entry_of(std::string_view line, bool is_number_first) {
   Entry entry;
   if (is_number_first && rest.starts_with(".0")) rest.remove_prefix(2);
   if (is_quoted && !take("\"")) return std::nullopt;
-  bool has_space = false;
-  while (take(" ")) has_space = true;
-  const bool ends_number =
-      rest.starts_with(". ") || rest.starts_with(") ") || rest.starts_with("- ");
-  entry.has_mark = take(marks) || (is_number_first && ends_number && take(".)-"));
+  const auto take_spaces = [&] {
+    const std::size_t before = rest.size();
+    while (take(" ")) continue;
+    return rest.size() < before;
+  };
+  bool has_space = take_spaces();
+  entry.has_mark = take(marks);
+  const bool has_stop = !entry.has_mark && take(is_number_first ? ".)]-_" : has_space ? "-" : "");
+  has_space = take_spaces() || has_space;
+  entry.is_joined = has_stop && !has_space;
   entry.name = unquoted(trimmed(rest));
   const auto error = std::from_chars(number.data(), number.data() + number.size(), entry.number).ec;
-  if (error != std::errc() || entry.name.empty() || !(has_space || entry.has_mark)) return {};
+  if (error != std::errc() || entry.name.empty() || !(has_space || entry.has_mark || has_stop))
+    return {};
+  // "0 - 2" and "3-9" are ranges.
+  if (has_stop &&
+      digits.find(is_number_first ? entry.name.front() : entry.name.back()) != digits.npos)
+    return {};
   return entry;
 }
 
@@ -74,6 +89,7 @@ class Reading {
         has_more_columns_ = std::ranges::count_if(lines[i], is_mark) > 1;
       }
     }
+    is_shuffled_ = !std::ranges::is_sorted(entries_, {}, &Entry::number);
     std::ranges::stable_sort(entries_, {}, &Entry::number);
   }
 
@@ -81,7 +97,12 @@ class Reading {
   bool is_numbered() const {
     std::set<std::string_view> names;
     for (const Entry& entry : entries_) names.insert(entry.name);
-    if (2 * names.size() <= entries_.size() || entries_.size() <= other_lines_.size()) return false;
+    if (entries_.size() <= other_lines_.size() || (names.size() == 1 && entries_.size() > 1))
+      return false;
+    // To take these lines in their own order would give classes each other's names.
+    if ((is_shuffled_ || !other_lines_.empty()) && first_number() == 0 && !is_sparse()) return true;
+    if (2 * names.size() <= entries_.size() || std::ranges::any_of(entries_, &Entry::is_joined))
+      return false;
     if (std::ranges::all_of(entries_, &Entry::has_mark) && first_number() <= 1) return true;
     return other_lines_.empty() && first_number() <= 1 && !is_sparse() &&
            repeated() == entries_.end() && (entries_.size() > 1 || first_number() == 0);
@@ -104,9 +125,12 @@ class Reading {
   static bool is_mark(char letter) { return marks.find(letter) != std::string_view::npos; }
 
   static bool is_header(std::string_view line) {
-    const auto mentions = [&](std::string_view word) { return line.find(word) != line.npos; };
+    std::string words(line);
+    for (char& letter : words)
+      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    const auto mentions = [&](std::string_view word) { return words.find(word) != words.npos; };
     return std::ranges::any_of(line, is_mark) ||
-           (mentions(" ") && (mentions("name") || mentions("label")));
+           (mentions(" ") && (mentions("name") || mentions("label") || mentions("class")));
   }
 
   bool is_sparse() const { return entries_.back().number >= 2 * entries_.size(); }
@@ -143,6 +167,7 @@ class Reading {
 
   std::vector<Entry> entries_;
   std::vector<std::size_t> other_lines_;
+  bool is_shuffled_ = false;
   bool has_header_ = false;
   bool has_more_columns_ = false;
 };

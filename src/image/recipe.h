@@ -10,6 +10,8 @@
 
 namespace ferry {
 
+constexpr int recipe_version = 2;
+
 /// Throws if the recipe cannot be followed, naming the field as the JSON does.
 void validate(const Recipe& recipe);
 
@@ -77,7 +79,8 @@ constexpr auto words_for(Recipe::Scores) {
 }
 constexpr auto words_for(Recipe::Head) {
   return word_list("auto", "detr", "detr_sigmoid", "rtdetr", "yolov5", "yolov8", "rows", "lists",
-                   "ssd", "dense", "yolov7", "detection_output", "dets");
+                   "ssd", "dense", "yolov7", "detection_output", "dets", "yolox", "yolo_nas",
+                   "paddle");
 }
 constexpr auto words_for(Recipe::Boxes::Form) {
   return word_list("auto", "xyxy", "yxyx", "xywh", "cxcywh");

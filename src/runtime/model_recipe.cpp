@@ -92,7 +92,8 @@ void name_answer_of_version_1(Recipe& recipe, const ModelHeader& header) {
     recipe.outputs.answer = header.outputs.front().name;
   } else if (recipe.task == Recipe::Task::classify || recipe.task == Recipe::Task::segment) {
     const std::vector<TensorInfo> likeliest = likeliest_answers(header, recipe);
-    if (likeliest.size() > 1) recipe.outputs.answer = likeliest.front().name;
+    const bool has_rivals = likeliest.size() > (recipe.task == Recipe::Task::segment ? 1 : 0);
+    if (has_rivals) recipe.outputs.answer = likeliest.front().name;
   }
 }
 

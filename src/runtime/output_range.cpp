@@ -132,7 +132,9 @@ class Prover {
       return {.is_hidden = !op.starts_with("com.microsoft")};
     }
     std::optional<Range> range = arithmetic(node);
-    if (!range) return {};
+    // A layer with weights of either sign makes logits anew, whatever it is given.
+    const bool is_layer = is_among(op, {"Einsum", "Gemm", "MatMul"});
+    if (!range || (is_layer && range->least < 0)) return {};
     range->is_of_probabilities = true;
     for (const std::string& name : node.inputs) {
       if (name.empty()) continue;
@@ -179,9 +181,9 @@ class Prover {
     if (is_among(op, {"Tanh", "Erf", "Softsign", "Sin", "Cos"})) return Range{-1, 1};
     if (op == "Conv") return blurred(node);
     if (is_among(op, {"Add", "Sum", "Max", "Min"})) return combined(node);
-    if (!is_among(
-            op, {"Abs", "Clip", "Div", "Einsum", "GridSample", "MatMul", "Mul", "Neg", "Pad", "Pow",
-                 "Reciprocal", "ReduceProd", "ReduceSum", "Relu", "Round", "Sqrt", "Sub"})) {
+    if (!is_among(op, {"Abs", "Clip", "Div", "Einsum", "Gemm", "GridSample", "MatMul", "Mul", "Neg",
+                       "Pad", "Pow", "Reciprocal", "ReduceProd", "ReduceSum", "Relu", "Round",
+                       "Sqrt", "Sub"})) {
       return std::nullopt;
     }
     const Range x = input(node, 0);
@@ -206,6 +208,8 @@ class Prover {
     }
     if (x.least < 0) return Range();
     if (op == "Sqrt") return Range{std::sqrt(x.least), std::sqrt(x.most)};
+    if (op == "Gemm")
+      return input(node, 1).least < 0 || setting(node, 2, "", 0).least < 0 ? Range() : Range{0};
     if (op == "Einsum" || op == "MatMul") return input(node, 1).least < 0 ? Range() : Range{0};
     const bool shrinks = op == "ReduceProd" || (op == "Pow" && input(node, 1).least >= 0);
     return shrinks && x.is_probability() ? probabilities : Range{0};

@@ -26,6 +26,7 @@ target_sources(ferry_tools PRIVATE
   report.cpp
   row_meter.cpp
   runner.cpp
+  scores_output.cpp
   shipping.cpp
   signal_meter.cpp
   sizes.cpp

@@ -8,11 +8,10 @@
 
 #include "ferry/accuracy.h"
 #include "graph/graph.h"
-#include "verify/class_names.h"
 #include "verify/row_meter.h"
 #include "verify/samples.h"
+#include "verify/scores_output.h"
 #include "verify/task_meter.h"
-#include "verify/top1.h"
 
 namespace ferry::verification {
 
@@ -21,16 +20,6 @@ struct Answers {
   std::vector<Tensors> outputs;  ///< One for each sample.
 
   std::size_t rows() const;
-};
-
-/// The output that holds class scores.
-struct ScoresOutput {
-  std::string name;
-  Scores kind = Scores::logits;
-  ClassNames classes;
-  bool is_certain = false;  ///< If not, it is only shaped like one.
-
-  std::vector<Contest> contests(const Sample& sample, const Tensors& outputs) const;
 };
 
 struct Evidence {

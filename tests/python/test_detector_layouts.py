@@ -63,6 +63,10 @@ CLEAR = {
     "sparse yolov5": {"y": grid([1, 0, 0.9, 0], [0] * 4)},
     "yolov7": {"y": [[0, *BOX, 1, 0.9], [1, *BOX, 2, 0.9]]},
     "detection_output": {"y": [[[[0, 1, 0.9, *BOX / SIZE], [-1, 0, 0, 0, 0, 0, 0], [0] * 7]]]},
+    "yolo_nas": {"y": [[0, *BOX, 0.9, 1]]},
+    "yolox": {"y": [[[*BOX, 0.9375, 0.96, 1], [*BOX, 0.2, 0.9, 0]]]},
+    "paddle": {"y": [[1, 0.9, *BOX]]},
+    "boxes for tensorrt": {"confs": DENSE_SCORES, "boxes": (SSD_BOXES * SIZE)[:, :, None]},
     "dets": {"dets": [[[*BOX, 0.9], [0] * 5]], "labels": [[1, -1]]},
 }
 

@@ -86,6 +86,7 @@ OTHER = small_cnn(seed=2).state_dict()
         ({"state_dict": prefixed("ema.module.") | prefixed("net.", OTHER)}, "ema, net", "ema"),
         ({"state_dict": OTHER, "ema": {"module": WEIGHTS, "updates": 9}}, "state_dict, ema", "ema"),
         (OTHER | prefixed("ema.") | {"step": torch.tensor(3)}, "top, ema", "ema"),
+        ({"folds": [OTHER, WEIGHTS]}, "0, 1", "folds/1"),
         ({"state_dict": prefixed("a.", OTHER) | prefixed("b.")}, "a, b", "state_dict.b"),
     ],
 )
@@ -96,6 +97,15 @@ def test_of_several_sets_of_weights_the_user_names_one(file, content, names, key
     with pytest.raises(ferry.Error, match=f'under "other"; it has {names}'):
         export_with(file, weights="other")
     assert_computes(export_with(file, weights=key)[1], TRAINED, PICTURE)
+
+
+@pytest.mark.parametrize("average", [small_cnn(), {"shadow_params": list(OTHER.values())}])
+def test_averaged_weights_that_cannot_be_read_are_not_passed_over(file, average):
+    torch.save({"model": WEIGHTS, "ema": average}, file)
+    for key in (None, "ema"):
+        with pytest.raises(ferry.Error, match=r'averaged weights under "ema.*--weights model'):
+            export_with(file, weights=key)
+    assert_computes(export_with(file, weights="model")[1], TRAINED, PICTURE)
 
 
 class Renamed(nn.Module):

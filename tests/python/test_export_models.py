@@ -102,3 +102,13 @@ def test_a_bare_squeeze(out, ending):
     expected = net(torch.tensor(ferry.preprocess(red, model.recipe))).softmax(0).max().item()
     for top in (model.classify(red), *model.classify([red] * 3)):
         assert top[0].probability == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_bare_squeeze_leaves_a_file_that_takes_one_picture(out):
+    recipe = {"resize": {"rule": "stretch", "width": 23, "height": 19}}
+    norm = nn.Sequential(nn.AdaptiveAvgPool2d(1), Function(torch.squeeze), nn.BatchNorm1d(3)).eval()
+    export(norm, PICTURE, out, recipe=recipe, task="regress")
+    np.testing.assert_allclose(run_file(out, PICTURE[:1])[0], norm(PICTURE)[:1].detach(), atol=1e-6)
+    mask = Function(lambda x: (x[:, :1] - 0.5).squeeze())
+    export(mask, PICTURE, out, recipe=recipe, task="segment")
+    assert ferry.Model(out).segment(np.uint8([[[255, 0, 0]]])).classes.tolist() == [[1]]

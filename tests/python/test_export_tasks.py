@@ -53,6 +53,17 @@ def test_a_final_softmax_is_proof(out, function, task, scores):
     assert (recipe["task"], recipe["scores"]) == (task, scores) and "Softmax" in report.task.origin
 
 
+def test_a_side_output_is_not_taken_for_the_answer(out):
+    report, _ = exported(
+        out, lambda x: {"length": means(x)[:, :1], "attention": means(x).softmax(1)}
+    )
+    assert report.task.name == "raw"
+    report, _ = exported(
+        out, lambda x: {"quality": means(x).sigmoid(), "logits": means(x)}, task="classify"
+    )
+    assert report.task.answer == "logits"
+
+
 def test_data_with_a_class_for_each_picture_is_proof(out):
     data = out.parent / "data"
     for colour in tiny.COLOURS:

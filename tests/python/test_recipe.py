@@ -174,6 +174,10 @@ BIRDS = ["cat", "no", "sea bird, gull"]
         'id,name\r\n0,cat\r\n2,"sea bird, gull"\r\n1,no\r\n',
         '"cat";"0"\n"no";"1"\n"sea bird, gull";"2"',
         "sep=;\nid;name;\n0.0;cat;\n;;\n1.0;no;\n2.0;sea bird, gull;",
+        "2.sea bird, gull\n0.cat\n1.no",
+        "Id Name\n[1] no\n[0] cat\n[2] sea bird, gull",
+        "class 2: sea bird, gull\nclass 0: cat\nclass 1: no",
+        "sea bird, gull - 2\ncat - 0\nno - 1",
         "0. cat\n1. no\n2. sea bird, gull",
         "0: 'cat',\n1: 'no',\n2: 'sea bird, gull'",
         "{0: 'cat',\n 1: 'no',\n 2: \"sea bird, gull\"}",
@@ -184,10 +188,14 @@ BIRDS = ["cat", "no", "sea bird, gull"]
         yaml.dump({"path": "../data", "names": dict(enumerate(BIRDS)), "download": "a\nb"}),
         yaml.dump({"names": BIRDS, "kpt_shape": [17, 3]}).encode("utf-16"),
     ],
-    ids=range(16),
+    ids=range(20),
 )
 def test_numbered_lists_synsets_and_yaml(content, file):
     assert _core.read_labels(file(content)) == BIRDS
+
+
+def test_numbered_names_may_repeat(file):
+    assert _core.read_labels(file("2 bad\n0 ok\n1 bad\n3 ok")) == ["ok", "bad", "bad", "ok"]
 
 
 def test_a_class_that_a_numbered_list_skips_is_called_by_its_number(file):
@@ -211,6 +219,9 @@ def test_a_class_that_a_numbered_list_skips_is_called_by_its_number(file):
         ["1 star", "2 stars", "3 stars", "4 stars", "5 stars"],
         ["30 zone", "50 limit"],
         ["0", "180"],
+        ["0 - 2", "3 - 9", "10 - 19"],
+        ["001.Albatross", "002.Auklet"],
+        ["0_normal", "1_crack"],
         ["ok", "1 crack", "2 holes"],
         ["M6", "M8", "2x4"],
     ],
@@ -234,6 +245,8 @@ def test_names_that_look_like_something_else(names, file):
         ("cat,2\ndog,1", "read in two ways, since its numbers start at 1"),
         ("0 cat 1\n1 dog 0", "read in two ways.*first or the last"),
         ("0: cat\n1: dog\n1: hen", "lines 2 and 3 are both class 1"),
+        ("2 hen\n0 cat\ndog\n3 owl", "line 3 has no class number"),
+        ("1 dog\n0 cat\n1 hen", "lines 1 and 3 are both class 1"),
         ("0: cat\n1: dog\nhen", "line 3 has no class number"),
         ("0: cat\n1: dog\n999999999: hen", "line 3 is class 999999999"),
         ("index,mid,name\n0,/m/09,speech\n1,/m/05,song", "more than two columns"),

@@ -110,8 +110,12 @@ def test_probabilities_are_told_by_their_range(out, ending, expected):
     np.testing.assert_allclose([each.probability for each in top], expected, 1e-5, 1e-7)
 
 
-def test_scores_that_could_be_either_are_asked_about(out):
-    save(out, "multilabel", "y = Relu(row)")
+@pytest.mark.parametrize(
+    "ending",
+    ["y = Relu(row)", "p = HardSigmoid<alpha = 1.0, beta = 0.0>(row) s = Add(p, p) y = Sub(s, p)"],
+)
+def test_scores_that_could_be_either_are_asked_about(out, ending):
+    save(out, "multilabel", ending)
     with pytest.raises(ferry.Error, match=r"whether those are logits or probabilities.*--scores"):
         ferry.Model(out).classify(ORANGE)
     assert ferry.Model(out, scores="probabilities").classify(ORANGE)[
@@ -119,6 +123,22 @@ def test_scores_that_could_be_either_are_asked_about(out):
     ].probability == pytest.approx(0.4)
     with pytest.raises(ferry.Error, match="holds -2, but its scores are said to be probabilities"):
         ferry.Model(save(out, "multilabel", scores="probabilities")).classify(ORANGE)
+
+
+def test_classes_that_a_matrix_merges_stay_probabilities(out):
+    merge = "m = Constant<value = float[3,3] {1,0,0, 1,0,0, 0,0,1}>()"
+    top = ferry.Model(
+        save(out, "classify", f"{merge} p = Softmax(logits) y = Gemm(p, m)")
+    ).classify(ORANGE)
+    assert top[0].probability == pytest.approx(tiny.softmax(LOGITS)[:2].sum())
+
+
+def test_a_regression_of_points_is_flattened(out):
+    graph = "(float[n,3,8,8] x) => (float[n,3,8,1] y) { y = MaxPool<kernel_shape = [1,8]>(x) }"
+    model = ferry.Model(tiny.save(out, graph, recipe_for("regress", labels=[])))
+    assert [each.value for each in model.regress(ORANGE)] == pytest.approx(
+        [1] * 8 + [0.4] * 8 + [0] * 8
+    )
 
 
 def test_a_softmax_in_percent_is_not_put_through_another(out):
@@ -136,6 +156,7 @@ def test_a_softmax_in_percent_is_not_put_through_another(out):
         "y = AveragePool<kernel_shape = [3,3], pads = [1,1,1,1]>(p)",
         "y = Conv<pads = [1,1,1,1]>(p, blur)",
         "q = Mul(p, p) y = Max(p, q)",
+        "a = ReduceMin(p) b = ReduceMax(p) c = Sub(p, a) d = Sub(b, a) y = Div(c, d)",
     ],
 )
 @pytest.mark.parametrize("suffix", [".onnx", ".ort"])
@@ -162,6 +183,12 @@ def test_version_1_keeps_the_first_of_two_outputs_and_version_2_asks(out, tmp_pa
     }"""
     model = ferry.Model(tiny.save(out, graph, tiny.RECIPE))
     assert model.classify(ORANGE)[0].label == "red" and model.recipe["outputs"] == {"answer": "a"}
+    side = (
+        graph.replace("a, float", "logits, float")
+        .replace("a = G", "logits = G")
+        .replace("Neg(a)", "Sigmoid(logits)")
+    )
+    assert ferry.Model(tiny.save(out, side, tiny.RECIPE)).recipe["outputs"] == {"answer": "logits"}
     tiny.save(out, graph, recipe_for("classify"))
     with pytest.raises(ferry.Error, match=r'"a".*"b".*--answer'):
         ferry.Model(out).classify(ORANGE)

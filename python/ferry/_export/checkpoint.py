@@ -111,6 +111,13 @@ class Checkpoint:
     def _chosen(self, wanted: Collection[str]) -> WeightSet:
         sets = sets_for(self.state_dicts, wanted)
         names = ", ".join(each.name for each in sets)
+        hidden = next((place for place, each in self.state_dicts.items() if not each), None)
+        if hidden and (self.key is None or self.key in hidden.split("/")):
+            refuse(
+                f'{self.path}: holds averaged weights under "{hidden}" that are no state_dict; '
+                "load them into the model and save its state_dict(), "
+                f"or take the others with --weights {sets[0].name}"
+            )
         if self.key is not None:
             sets = [each for each in sets if each.name == self.key] or [
                 each for each in sets if each.answers_to(self.key)

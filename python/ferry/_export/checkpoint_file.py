@@ -1,6 +1,7 @@
 """Reads the weights out of a checkpoint, without running any of its pickled code."""
 
 import pickle
+import re
 import zipfile
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -19,7 +20,10 @@ Weights = Mapping[str, Any]
 
 
 def read_weights(path: Path) -> dict[str, Weights]:
-    """Every state_dict in the file, by the keys that lead to it, as in "ema/state_dict"."""
+    """Every state_dict in the file, by the keys that lead to it, as in "ema/state_dict".
+
+    Averaged weights that cannot be read are there as an empty one.
+    """
     kind = file_kind(path)
     if kind in ("torchscript", "pt2"):
         refuse(f"{path}: is a whole program, not a checkpoint; give it as the model to export")
@@ -32,7 +36,7 @@ def read_weights(path: Path) -> dict[str, Weights]:
         refuse(f"{path}: is damaged, cut off, or not a checkpoint ({summary(error)})")
 
     found = _find_weights(content)
-    if not found:
+    if not any(found.values()):
         if isinstance(content, _Inert) or (
             isinstance(content, Mapping) and isinstance(content.get("model"), _Inert)
         ):
@@ -82,6 +86,10 @@ def refuse_to_replace_weights(output: Path) -> None:
 
 def _find_weights(content: Any, place: str = "", depth: int = 0) -> dict[str, Weights]:
     """Every dict of tensors, by where it lies."""
+    if isinstance(content, list | tuple):
+        content = {
+            str(index): each for index, each in enumerate(content[:32]) if isinstance(each, Mapping)
+        }
     if not isinstance(content, Mapping) or depth > 3:
         return {}
     found: dict[str, Weights] = {}
@@ -91,12 +99,22 @@ def _find_weights(content: Any, place: str = "", depth: int = 0) -> dict[str, We
             and not key.startswith(("optim", "callbacks"))
             and not key.endswith("_extra_state")
         ):
-            found |= _find_weights(value, f"{place}/{key}".lstrip("/"), depth + 1)
+            inner = f"{place}/{key}".lstrip("/")
+            found |= _find_weights(value, inner, depth + 1) or (
+                {inner: {}} if _is_hidden_average(key, value) else {}
+            )
     # A wrapper may keep a tensor or two, such as the best loss, beside the weights.
     has_weights = all(isinstance(key, str) for key in content) and any(
         isinstance(value, torch.Tensor) and value.ndim for value in content.values()
     )
     return ({place: content} if has_weights else {}) | found
+
+
+def _is_hidden_average(key: str, value: Any) -> bool:
+    """Averaged weights in a pickled module, or in a list with no names, as torch_ema's."""
+    is_named_so = not {"ema", "swa", "shadow"}.isdisjoint(re.split("[^a-z]", key.lower()))
+    is_list = isinstance(value, list) and any(isinstance(each, torch.Tensor) for each in value)
+    return is_named_so and (is_list or isinstance(value, _Inert))
 
 
 def _unpickle(path: Path) -> Any:

@@ -22,6 +22,7 @@ from .place import Place
 from .quantizers import has_quantizers
 from .size_branches import SizeBranches
 from .size_watch import SizeWatch
+from .squeezes import KeptBatch
 from .value_watch import ValueWatch
 
 USUAL_OPSET = 17
@@ -135,7 +136,7 @@ class Exporters:
         decisions = self.size_branches.decisions if script is None else []
         decisions.clear()
         watched = self.network.watched(
-            lambda inputs: [SizeWatch(decisions), ValueWatch(inputs, self.branches)]
+            lambda inputs: [SizeWatch(decisions), ValueWatch(inputs, self.branches), KeptBatch()]
         )
         try:
             with (

@@ -130,7 +130,13 @@ def _by_softmax(plan: Plan, labels: list[str]) -> TaskReport | None:
         shape = answers[0].shape
         is_row = len(shape) == 2 or shape[2:] == (1, 1)
         fits = (is_row or len(shape) == 4) and len(labels) in (0, shape[1]) and shape[1] > 1
-        if fits and all(_is_softmax(each) for each in answers if each.ndim == len(shape)):
+        # Beside other answers it may be only the model's attention, unless the labels are its own.
+        is_alone = bool(labels) or all(each.shape == shape for each in plan.traced.expected)
+        if (
+            fits
+            and is_alone
+            and all(_is_softmax(each) for each in answers if each.ndim == len(shape))
+        ):
             task = "classify" if is_row else "segment"
             found.append(TaskReport(task, "since the model ends in a Softmax", name))
     return found[0] if len(found) == 1 else None
@@ -165,6 +171,8 @@ def _label_counts(task: str, output: Array) -> list[int]:
     if task not in ("classify", "multilabel", "regress") or output.dtype.kind != "f":
         return []
     sizes = [size for size in output.shape[1:] if size != 1]
+    if task == "regress":
+        return [int(np.prod(sizes))]
     return [] if len(sizes) > 1 else sizes or [1]
 
 

@@ -24,9 +24,8 @@ def with_plain_quantizers(module: torch.nn.Module) -> Iterator[None]:
                 if isinstance(child, kind):
                     undo.callback(parent._modules.__setitem__, name, child)
                     parent._modules[name] = _Quantizer(child, name.startswith("weight"))
-            if isinstance(parent._modules.get("weight_fake_quant"), _Quantizer) and hasattr(
-                parent, "_forward_approximate"
-            ):
+            is_quantized = isinstance(getattr(parent, "weight_fake_quant", None), _Quantizer)
+            if is_quantized and hasattr(parent, "_forward_approximate"):
                 undo.callback(delattr, parent, "_forward")
                 _fold_batch_norm(parent)
         yield

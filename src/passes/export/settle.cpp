@@ -70,7 +70,8 @@ bool settle_layout(Recipe& recipe, const ModelHeader& header, std::span<const Te
 
 Recipe::Scores scores_in(const Recipe& recipe, const OutputRange& range, const Tensor& output) {
   const Recipe::Scores known = known_scores(recipe.scores, range);
-  if (known != Recipe::Scores::automatic || range.is_of_probabilities || output.size() == 0)
+  if (known != Recipe::Scores::automatic || output.size() == 0 ||
+      (range.is_of_probabilities && recipe.task != Task::multilabel))
     return known;
   const std::vector<double> values = to_doubles(output);
   const auto [least, most] = std::ranges::minmax(values);

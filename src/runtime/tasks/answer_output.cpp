@@ -32,12 +32,17 @@ int promise_as_row(const TensorInfo& output, const OutputRange& range, const Rec
   if (!holds_floats(output.type)) return 0;
   const std::optional<std::int64_t> length = output.shape ? row_length(*output.shape) : -1;
   if (recipe.task == Task::embed) return length ? 2 + is_named(output, "embed") : 1;
+  const bool suits_labels = length == std::ssize(recipe.labels);
+  if (recipe.task == Task::regress) return length ? 2 + suits_labels : 1;
   if (!length) return 0;
-  const bool is_finished = range.is_probability() || range.is_logarithm;
-  const bool is_named_so = is_named(output, "logit") || is_named(output, "prob");
-  const bool holds_scores = recipe.task != Task::regress && !is_named(output, "aux");
-  return 1 + 4 * (*length == std::ssize(recipe.labels)) +
-         (holds_scores ? 2 * is_finished + is_named_so : 0);
+  const bool is_named_so =
+      !is_named(output, "aux") && (is_named(output, "logit") || is_named(output, "prob"));
+  if (recipe.origin.version == 1 && recipe.task == Task::classify) {
+    return 1 + 2 * suits_labels + (is_named_so || range.is_probability() || range.is_logarithm);
+  }
+  // A Softmax alone may be a model's attention, and a Sigmoid its confidence.
+  return 1 + 4 * suits_labels + 2 * is_named_so +
+         (range.is_softmax && (suits_labels || is_named_so));
 }
 
 std::string_view expected_for(Task task) {

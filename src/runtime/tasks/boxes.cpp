@@ -42,6 +42,7 @@ class Decoder {
  private:
   void read_finished_rows() {
     const Table classes(outputs_, *layout_.classes);
+    const Table objects(outputs_, layout_.objectness.value_or(layout_.scores));
     const Table pictures(outputs_, layout_.picture.value_or(layout_.scores));
     for (std::size_t row = 0; row < layout_.rows; ++row) {
       // A fixed batch is filled with copies of the picture, and a place of -1 ends the rows.
@@ -49,7 +50,8 @@ class Decoder {
       if (layout_.picture && pictures.at(row) > 0) continue;
       if (scores_.at(row) == -1 && layout_.kind == Recipe::Scores::probabilities)
         continue;  // Padding.
-      const float score = probability(scores_.at(row));
+      const float score =
+          probability(scores_.at(row)) * (layout_.objectness ? probability(objects.at(row)) : 1);
       if (score > threshold_) add(row, class_number(classes.at(row)), score);
     }
   }

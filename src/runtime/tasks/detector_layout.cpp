@@ -196,7 +196,8 @@ class Matcher {
       made.boxes = table.part(box, 4);
       made.scores = table.part(score);
       made.classes = table.part(index);
-      if (table.total == 7 + extra) made.picture = table.part(0);
+      if (table.total == 7 + extra)
+        (box == 0 ? made.objectness : made.picture) = table.part(box == 0 ? 4 : 0);
       add_with_masks(head, std::move(made));
     };
     const auto add_classes = [&](Head head, std::size_t first) {
@@ -212,11 +213,15 @@ class Matcher {
     const bool may_be_finished = wide == 6 + extra || wide == 7 + extra;
     if (wide == 6 + extra) {
       add_finished(Head::rows, 0, 4, 5);
-      if (tall <= most_finished_rows || is_stated(Head::rtdetr))
-        add_finished(Head::rtdetr, 0, 4, 5);
+      for (const Head head : {Head::rtdetr, Head::paddle}) {
+        if (tall > most_finished_rows && !is_stated(head)) continue;
+        head == Head::paddle ? add_finished(head, 2, 1, 0) : add_finished(head, 0, 4, 5);
+      }
     } else if (wide == 7 + extra) {
       add_finished(Head::yolov7, 1, 6, 5);
+      add_finished(Head::yolo_nas, 1, 5, 6);
       add_finished(Head::detection_output, 3, 2, 1);
+      if (tall <= most_finished_rows || is_stated(Head::yolox)) add_finished(Head::yolox, 0, 5, 6);
     }
     if (output.shape->size() != 3) return;
     const bool is_upright = labels_ != 0
@@ -278,11 +283,20 @@ const HeadTraits& DetectorLayout::traits() const {
       {Head::yolov7, finished},
       {Head::detection_output, finished},
       {Head::dets, finished},
+      {Head::yolox, finished},
+      {Head::yolo_nas, finished},
+      {Head::paddle, finished},
   };
   return heads.at(head);
 }
 
-std::vector<DetectorLayout> layouts_by_shape(const OutputShapes& outputs, const Recipe& recipe) {
+std::vector<DetectorLayout> layouts_by_shape(OutputShapes outputs, const Recipe& recipe) {
+  // For TensorRT's NMS, boxes that all classes share are [1,N,1,4].
+  for (TensorInfo& output : outputs) {
+    const Shape& shape = *output.shape;
+    if (shape.size() == 4 && shape == Shape{1, shape[1], 1, 4})
+      output.shape = Shape{1, shape[1], 4};
+  }
   std::vector<DetectorLayout> layouts = Matcher(outputs, recipe, recipe.labels.size()).match();
   for (const DetectorLayout& layout : layouts) refuse_several_scales(outputs, layout, recipe);
   if (!layouts.empty()) return layouts;

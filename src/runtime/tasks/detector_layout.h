@@ -56,6 +56,6 @@ struct DetectorLayout {
 };
 
 /// Every layout that the shapes, the labels and what the recipe states allow. Refuses none.
-std::vector<DetectorLayout> layouts_by_shape(const OutputShapes& outputs, const Recipe& recipe);
+std::vector<DetectorLayout> layouts_by_shape(OutputShapes outputs, const Recipe& recipe);
 
 }  // namespace ferry

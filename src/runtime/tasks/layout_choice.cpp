@@ -196,6 +196,9 @@ void keep_plausible(std::vector<DetectorLayout>& layouts, const FloatOutputs& ou
     const BoxSurvey survey(outputs, layout);
     return survey.distinct < 8 || survey.inverted > 0;
   });
+  // No grid has so few cells.
+  prefer(layouts,
+         [&](const DetectorLayout& layout) { return layout.classes || layout.rows >= 100; });
   const auto yolov5 = std::ranges::find(layouts, Head::yolov5, &DetectorLayout::head);
   if (layouts.size() > 1 && yolov5 != layouts.end()) {
     const bool is_yolov5 = has_objectness(outputs, *yolov5);

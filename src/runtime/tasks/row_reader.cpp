@@ -39,7 +39,8 @@ std::int64_t RowReader::length_in(const Tensor& output) const {
       (recipe_.labels.size() == 1 || (recipe_.labels.empty() && output_.shape == Shape{-1}));
   if (is_squeezed) return 1;
   if (const std::optional<std::int64_t> length = row_length(output.shape())) return *length;
-  if (recipe_.task == Task::embed && output.size() > 0) return output.size() / output.shape()[0];
+  const bool is_flattened = recipe_.task == Task::embed || recipe_.task == Task::regress;
+  if (is_flattened && output.size() > 0) return output.size() / output.shape()[0];
   refuse("{}: output \"{}\" is {}, expected {} of shape [batch,n]", model_name_, output_.name,
          describe(output), recipe_.task == Task::regress ? "values" : "class scores");
 }

@@ -13,7 +13,8 @@ Recipe::Scores known_scores(Recipe::Scores stated, const OutputRange& range) {
   if (stated != automatic) return stated;
   if (range.is_probability()) return probabilities;
   if (range.is_logarithm) return log_probabilities;
-  return range.least < 0 && !range.is_hidden ? logits : automatic;
+  // Intervals lose what two probabilities have in common, as in p + q - p * q.
+  return range.least < 0 && !range.is_hidden && !range.is_of_probabilities ? logits : automatic;
 }
 
 Recipe::Scores kind_of_scores(Recipe::Scores stated, const OutputRange& range,
@@ -27,8 +28,10 @@ Recipe::Scores kind_of_scores(Recipe::Scores stated, const OutputRange& range,
   }
   if (known != automatic) return known;
   const bool is_scaled = range.is_of_probabilities && range.most > 2 && std::isfinite(range.most);
-  if (least >= 0 && most <= 1 && count >= fewest_to_tell && !is_scaled) return probabilities;
-  if (least < 0 || (most > 1 && range.least < 0)) return logits;
+  constexpr double rounding = 1e-3;
+  const bool are_shares = least >= -rounding && most <= 1 + rounding;
+  if (are_shares && count >= fewest_to_tell && !is_scaled) return probabilities;
+  if (!are_shares && range.least < 0) return logits;
   refuse(
       "output \"{}\" holds {:g} to {:g}, and its graph does not show whether those are logits or "
       "probabilities; say which with --scores, or \"scores\" in the recipe",
@@ -38,7 +41,8 @@ Recipe::Scores kind_of_scores(Recipe::Scores stated, const OutputRange& range,
 void make_distribution(std::span<double> scores, Recipe::Scores stated, const OutputRange& range) {
   Recipe::Scores kind = known_scores(stated, range);
   const double total = std::accumulate(scores.begin(), scores.end(), 0.0);
-  if (kind == automatic && range.is_of_probabilities && scores.size() > 1 && total > 0) {
+  if (kind == automatic && range.is_of_probabilities && range.least >= 0 && scores.size() > 1 &&
+      total > 0) {
     for (double& score : scores) score /= total;  // A sum of several models' answers, or percent.
     return;
   }
