@@ -119,7 +119,6 @@ std::string candidates(const DeployReport& report) {
   std::string rows;
   for (const Candidate& each : report.candidates) {
     const std::optional<Accuracy>& accuracy = each.accuracy;
-    const bool has_top1 = accuracy && accuracy->top1;
     const std::string_view badge = each.is_kept ? R"(<span class="badge passed">kept</span>)"
                                    : each.is_within_budget
                                        ? ""
@@ -131,20 +130,20 @@ std::string candidates(const DeployReport& report) {
         "\n",
         escaped(name_of(each)), badge, each.median_ms, each.p90_ms, each.speedup,
         accuracy ? fmt::format("{:.1f}", accuracy->snr_db) : "–",
-        has_top1 ? fmt::format("{:.2f}", accuracy->top1->expected_drop) : "–",
-        size_text(each.bytes),
+        loss_text(report, each).value_or("–"), size_text(each.bytes),
         bar(static_cast<double>(each.bytes) / static_cast<double>(most_bytes)));
   }
   const std::optional<Accuracy>& first = report.candidates.front().accuracy;
   std::string remark = "Up and to the right is better. “cpu” is ONNX Runtime’s own kernels.";
   if (first && first->top1) remark += " Whiskers are 90% intervals.";
   if (first && !first->budget.empty()) remark += " The budget: " + first->budget + ".";
-  return section("Speed against accuracy", remark,
-                 fmt::format("<div class=\"scroll\">{}</div>\n", chart_of(report)) +
-                     table(R"(<th>Candidate<th><th class="n">Median, ms<th class="n">p90, ms)"
-                           R"(<th class="n">Speed<th class="n">SNR, dB<th class="n">Top-1 drop)"
-                           R"(<th class="n">Size<th>)",
-                           rows));
+  const std::string head = fmt::format(
+      R"(<th>Candidate<th><th class="n">Median, ms<th class="n">p90, ms<th class="n">Speed)"
+      R"(<th class="n">SNR, dB<th class="n">{}<th class="n">Size<th>)",
+      has_top1(report) ? "Top-1 drop" : "Of the budget");
+  return section(
+      "Speed against accuracy", remark,
+      fmt::format("<div class=\"scroll\">{}</div>\n", chart_of(report)) + table(head, rows));
 }
 
 std::string layers(const DeployReport& report) {

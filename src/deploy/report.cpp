@@ -28,22 +28,15 @@ std::string candidates_text(const DeployReport& report) {
     width = std::max(width, printable(name_of(each)).size());
   }
   constexpr std::string_view format = "{:<{}}  {:>9}  {:>6}  {:>9}  {:>6}  {:>10}{}\n";
-  const bool has_top1 = std::ranges::any_of(report.candidates, [](const Candidate& each) {
-    return each.accuracy && each.accuracy->top1;
-  });
-  const auto loss_of = [&](const Accuracy& accuracy) {
-    if (!has_top1) return fmt::format("{:.0f}%", 100 * accuracy.budget_used);
-    return accuracy.top1 ? fmt::format("{:.2f}", accuracy.top1->expected_drop) : "-";
-  };
   std::string text = fmt::format(format, "", width, "median ms", "speed", "size", "SNR dB",
-                                 has_top1 ? "top-1 drop" : "of budget", "");
+                                 has_top1(report) ? "top-1 drop" : "of budget", "");
   for (const Candidate& each : report.candidates) {
     const std::optional<Accuracy>& accuracy = each.accuracy;
     text +=
         fmt::format(format, printable(name_of(each)), width, fmt::format("{:.2f}", each.median_ms),
                     fmt::format("{:.2f}x", each.speedup), size_text(each.bytes),
                     accuracy ? fmt::format("{:.1f}", accuracy->snr_db) : "-",
-                    accuracy ? loss_of(*accuracy) : "-",
+                    loss_text(report, each).value_or("-"),
                     each.is_kept            ? "  kept"
                     : each.is_within_budget ? ""
                                             : "  past the budget");
@@ -78,6 +71,20 @@ std::string flags_to_run(const DeployReport& report) {
     flags += fmt::format(" --provider-option {}={}", key, value);
   }
   return flags;
+}
+
+bool has_top1(const DeployReport& report) {
+  return std::ranges::any_of(report.candidates, [](const Candidate& each) {
+    return each.accuracy && each.accuracy->top1;
+  });
+}
+
+std::optional<std::string> loss_text(const DeployReport& report, const Candidate& candidate) {
+  const std::optional<Accuracy>& accuracy = candidate.accuracy;
+  if (!accuracy) return std::nullopt;
+  if (accuracy->top1) return fmt::format("{:.2f}", accuracy->top1->expected_drop);
+  if (has_top1(report)) return std::nullopt;
+  return fmt::format("{:.0f}%", 100 * accuracy->budget_used);
 }
 
 const Candidate* kept_candidate(const DeployReport& report) {

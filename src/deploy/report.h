@@ -19,6 +19,10 @@ std::string name_of(const DeployReport::Candidate& candidate);
 std::string flags_to_run(const DeployReport& report);  ///< "--provider ferry ..."
 /// "input [1,3,224,224], 2 threads, avx512, ONNX Runtime 1.32.0"
 std::string conditions_of(const DeployReport& report);
+bool has_top1(const DeployReport& report);
+/// A classifier's top-1 drop, or for other tasks the share of the budget that is used.
+std::optional<std::string> loss_text(const DeployReport& report,
+                                     const DeployReport::Candidate& candidate);
 /// Null if nothing was timed.
 const DeployReport::Candidate* kept_candidate(const DeployReport& report);
 

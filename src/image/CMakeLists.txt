@@ -54,7 +54,8 @@ endif()
 set_source_files_properties(draw/font.cpp TARGET_DIRECTORY ferry_runtime PROPERTIES
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
-ferry_shrink(labels.cpp numbered_lines.cpp recipe*.cpp strict_json.cpp yaml.cpp)
+ferry_shrink(compare/compare.cpp compare/search.cpp labels.cpp numbered_lines.cpp recipe*.cpp
+             strict_json.cpp yaml.cpp)
 # A fused multiply-add would round the weights differently from one CPU to the next.
 set_source_files_properties(resize/weights.cpp TARGET_DIRECTORY ferry_runtime
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off SKIP_PRECOMPILE_HEADERS ON)

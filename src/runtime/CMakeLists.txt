@@ -55,6 +55,9 @@ target_sources(ferry_runtime PRIVATE
 )
 target_sources(ferry_runtime PRIVATE self_test/manifest.cpp self_test/self_test.cpp)
 target_link_libraries(ferry_runtime PRIVATE ort_headers)
-ferry_shrink(int8_survey.cpp run_limits.cpp bench/bench.cpp bench/layer_times.cpp bench/workload.cpp providers/*.cpp self_test/*.cpp
-             model_recipe.cpp output_range.cpp wire_origins.cpp tasks/answer*.cpp tasks/*_layout.cpp
-             tasks/matching.cpp tasks/ultralytics.cpp)
+ferry_shrink(exact_int8.cpp header.cpp input_history.cpp int8_survey.cpp model_file.cpp
+             model_recipe.cpp ort.cpp ort_format.cpp output_range.cpp run_limits.cpp
+             session_options.cpp small_models.cpp wire_origins.cpp
+             bench/bench.cpp bench/generated_inputs.cpp bench/layer_times.cpp bench/peaks.cpp
+             bench/workload.cpp pipeline/*.cpp providers/*.cpp self_test/*.cpp tasks/answer*.cpp
+             tasks/*_layout.cpp tasks/layout_choice.cpp tasks/matching.cpp tasks/ultralytics.cpp)

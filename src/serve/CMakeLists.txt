@@ -25,7 +25,8 @@ target_sources(ferry_runtime PRIVATE ${sources})
 target_include_directories(ferry_runtime SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 ferry_embed_texts(ferry_runtime serve/page.h NAMESPACE ferry::serve TEXTS page_html=page/page.html
                   PARTS page/style.css page/script.js FOR routes.cpp)
-ferry_shrink(admission.cpp hosts.cpp http.cpp inference.cpp metrics.cpp replies.cpp request.cpp routes.cpp)
+ferry_shrink(admission.cpp cost.cpp hosts.cpp http.cpp inference.cpp loaded_model.cpp metrics.cpp
+             rehearsal.cpp replies.cpp request.cpp routes.cpp server.cpp token.cpp trial.cpp)
 
 # The same code under ThreadSanitizer. Preloaded, it takes the place of the runtime's own, so that
 # nothing else need be built again.

@@ -76,7 +76,7 @@ def squeezenet(request, tmp_path_factory):
     steps = [transforms.Resize(size + 8), transforms.CenterCrop(size), transforms.ToTensor()]
     transform = transforms.Compose([*steps, transforms.Normalize([0.5] * 3, [0.05] * 3)])
     path = tmp_path_factory.mktemp("export") / "squeezenet.onnx"
-    ferry.export(net, torch.rand(1, 3, size, size), path, transform=transform)
+    ferry.export(net, torch.rand(1, 3, size, size), path, transform=transform, task="classify")
     with torch.no_grad():
         return path, net(transform(Image.open(PHOTO))[None]).softmax(1)[0].numpy()
 
