@@ -270,7 +270,8 @@ def test_the_example_builds_as_it_is(deploy, tmp_path, kind):
         subprocess.run(command, cwd=out, check=True)
     pictures = [tiny.save_picture(tmp_path / "p.png", "green")] if recipe else []
     printed = subprocess.check_output([out / "build" / "example", *pictures], text=True)
-    assert ("p.png\n  green 0." if kind == "classify" else "y float32 1 3\n") in printed
+    answers = {"classify": "p.png\n  green 0.", "embed": "p.png\n  3 numbers, from "}
+    assert answers.get(kind, "y float32 1 3\n") in printed
 
 
 def test_the_users_files_are_never_lost(deploy, model, tmp_path):
