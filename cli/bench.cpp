@@ -1,4 +1,4 @@
-#include "runtime/bench/bench.h"
+#include "bench/bench.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,14 +9,14 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/progress.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "flags.h"
 #include "json.h"
-#include "runtime/model_recipe.h"
+#include "os/progress.h"
+#include "tasks/model_recipe.h"
 #ifndef FERRY_RUNTIME_ONLY
-#include "verify/data.h"
+#include "data/data.h"
 #endif
 
 namespace ferry::cli {

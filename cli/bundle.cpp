@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "bundle/report.h"
 #include "flags.h"
 #include "report.h"
+#include "targets/bundle/report.h"
 
 namespace ferry::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "help.h"
-#include "runtime/version.h"
+#include "model/version.h"
 
 namespace ferry::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "ncnn/convert.h"
+#include "targets/ncnn/convert.h"
 
 #include <fmt/format.h>
 
@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "flags.h"
-#include "ncnn/operator_table.h"
-#include "ncnn/report.h"
 #include "report.h"
+#include "targets/ncnn/operator_table.h"
+#include "targets/ncnn/report.h"
 
 namespace ferry::cli {
 namespace {

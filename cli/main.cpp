@@ -1,12 +1,12 @@
 #include <exception>
 
-#include "base/crash.h"
+#include "backends/ort/providers/discovery.h"
 #include "base/error.h"
-#include "base/interrupt.h"
 #include "base/log.h"
 #include "command.h"
+#include "os/crash.h"
+#include "os/interrupt.h"
 #include "results.h"
-#include "runtime/providers/discovery.h"
 
 #ifndef FERRY_RUNTIME_ONLY
 #include "bridge/interpreter.h"

@@ -7,15 +7,15 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/npy.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "flags.h"
+#include "formats/npy.h"
 #include "image/compare/compare.h"
 #include "image/decode/decode.h"
 #include "json.h"
-#include "runtime/model_recipe.h"
-#include "runtime/picture_feeder.h"
+#include "model/picture_feeder.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry::cli {
 namespace {

@@ -8,15 +8,15 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/progress.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "flags.h"
 #include "json.h"
+#include "model/pipeline/run_files.h"
+#include "os/progress.h"
 #include "results.h"
-#include "runtime/model_recipe.h"
-#include "runtime/pipeline/run_files.h"
-#include "runtime/tasks/answer_json.h"
+#include "tasks/answer_json.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry::cli {
 namespace {

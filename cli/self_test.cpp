@@ -1,15 +1,15 @@
-#include "runtime/self_test/self_test.h"
+#include "self_test/self_test.h"
 
 #include <fmt/format.h>
 
 #include <memory>
 
-#include "base/file.h"
+#include "base/difference.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "flags.h"
 #include "json.h"
-#include "runtime/bench/difference.h"
+#include "os/file.h"
 
 namespace ferry::cli {
 namespace {

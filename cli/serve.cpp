@@ -3,17 +3,17 @@
 #include <memory>
 
 #include "base/byte_size.h"
-#include "base/cpus.h"
 #include "base/log.h"
-#include "base/service.h"
 #include "base/text.h"
 #include "flags.h"
 #include "json.h"
+#include "os/cpus.h"
+#include "os/service.h"
 #include "results.h"
-#include "runtime/model_recipe.h"
 #include "serve/server.h"
 #include "serve/token.h"
 #include "serve/trial.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/byte_size.h"
 #include "base/error.h"
-#include "base/npy.h"
 #include "flags.h"
+#include "formats/npy.h"
 #include "graph/onnx/io.h"
 #include "passes/simplify/report.h"
 #include "passes/simplify/simplify.h"

@@ -4,8 +4,8 @@
 
 #include <memory>
 
+#include "compare/report.h"
 #include "flags.h"
-#include "verify/report.h"
 
 namespace ferry::cli {
 

@@ -11,7 +11,7 @@ else()
                OPTIONAL_COMPONENTS Development.SABIModule)
 endif()
 
-# Highway as headers alone, so that the plugin needs no library beside it. See base/simd.h.
+# Highway as headers alone, so that the plugin needs no library beside it. See os/simd.h.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 add_library(highway_headers INTERFACE)
 target_include_directories(highway_headers SYSTEM INTERFACE ${HIGHWAY_INCLUDE_DIR})

@@ -22,10 +22,16 @@ target_link_libraries(ferry_runtime PRIVATE ferry_internal Threads::Threads ${CM
 ferry_precompile(ferry_runtime <filesystem> <fmt/format.h> <fmt/ranges.h>)
 
 add_subdirectory(base)
+add_subdirectory(os)
+add_subdirectory(formats)
 add_subdirectory(image)
 add_subdirectory(cpu)
-add_subdirectory(provider)
-add_subdirectory(runtime)
+add_subdirectory(model_file)
+add_subdirectory(tasks)
+add_subdirectory(backends/ort)
+add_subdirectory(model)
+add_subdirectory(bench)
+add_subdirectory(self_test)
 add_subdirectory(doctor)
 add_subdirectory(serve)
 
@@ -45,11 +51,14 @@ target_link_options(ferry_tools PRIVATE LINKER:--as-needed
 
 add_subdirectory(bridge)
 add_subdirectory(graph)
-add_subdirectory(verify)
-add_subdirectory(inspect)
+add_subdirectory(data)
+add_subdirectory(compare)
+add_subdirectory(accuracy)
 add_subdirectory(passes)
-add_subdirectory(bundle)
-add_subdirectory(ncnn)
+add_subdirectory(inspect)
+add_subdirectory(targets/ncnn)
+add_subdirectory(targets/bundle)
+add_subdirectory(verify)
 add_subdirectory(deploy)
 
 # Instrumented, the tools take far longer to compile with optimization, and gain little.

@@ -9,9 +9,9 @@
 #include <memory>
 
 #include "base/error.h"
-#include "base/npy.h"
 #include "base/packing.h"
 #include "base/tensor.h"
+#include "formats/npy.h"
 
 namespace ferry::python {
 namespace {

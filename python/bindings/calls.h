@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "base/file.h"
+#include "os/file.h"
 
 namespace ferry::python {
 

@@ -1,5 +1,5 @@
 // `--data` for export, whose model is not yet an ONNX file, and the files that ferry.ray runs on.
-#include "verify/data.h"
+#include "data/data.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
@@ -10,7 +10,7 @@
 #include "arrays.h"
 #include "data.h"
 #include "ferry/error.h"
-#include "runtime/pipeline/input_files.h"
+#include "model/pipeline/input_files.h"
 
 namespace ferry::python {
 namespace {

@@ -5,9 +5,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "calls.h"
+#include "data/labelling.h"
 #include "deploy.h"
 #include "deploy/report.h"
-#include "verify/labelling.h"
 
 namespace ferry::python {
 

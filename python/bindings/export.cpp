@@ -9,11 +9,11 @@
 
 #include "arrays.h"
 #include "calls.h"
+#include "data/labelling.h"
+#include "data/other_scales.h"
+#include "data/sources.h"
 #include "image/geometry.h"
 #include "passes/export/exported_model.h"
-#include "verify/labelling.h"
-#include "verify/other_scales.h"
-#include "verify/sources.h"
 
 namespace ferry::python {
 namespace {

@@ -6,6 +6,8 @@
 
 #include <array>
 
+#include "backends/ort/providers.h"
+#include "backends/ort/providers/discovery.h"
 #include "base/error.h"
 #include "bridge/interpreter.h"
 #include "calls.h"
@@ -15,8 +17,6 @@
 #include "model.h"
 #include "pictures.h"
 #include "reports.h"
-#include "runtime/providers.h"
-#include "runtime/providers/discovery.h"
 #include "simplify.h"
 #include "steps.h"
 

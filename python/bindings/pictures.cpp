@@ -7,7 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "image/recipe.h"
-#include "runtime/model_recipe.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry::python {
 

@@ -7,14 +7,14 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
-#include "bundle/report.h"
 #include "calls.h"
+#include "compare/report.h"
 #include "ferry/convert.h"
 #include "ferry/inspect.h"
 #include "ferry/verify.h"
 #include "inspect/report.h"
-#include "ncnn/report.h"
-#include "verify/report.h"
+#include "targets/bundle/report.h"
+#include "targets/ncnn/report.h"
 
 namespace ferry::python {
 namespace {

@@ -1,4 +1,4 @@
-"""Runs a model in real ncnn, for src/verify/ncnn/process.cpp. It is used in a child process."""
+"""Runs a model in real ncnn, as the child process of src/targets/ncnn/check/process.cpp."""
 
 import contextlib
 import ctypes

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/process.h"
+#include "os/file.h"
+#include "os/process.h"
 
 namespace ferry {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "bridge/interpreter.h"
+#include "os/process.h"
 
 namespace ferry {
 namespace {

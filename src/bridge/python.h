@@ -4,7 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "base/process.h"
+#include "os/process.h"
 
 namespace ferry {
 

@@ -1,6 +1,6 @@
 # The engine is linked into the plugin, and into its own tests.
 add_library(ferry_engine STATIC
-  ../base/machine.cpp
+  ../os/machine.cpp
   engine.cpp
   kernels/activation.cpp
   kernels/bf16.cpp

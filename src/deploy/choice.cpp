@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "backends/ort/providers.h"
 #include "base/error.h"
-#include "base/isa.h"
-#include "runtime/providers.h"
-#include "verify/tolerance.h"
+#include "compare/tolerance.h"
+#include "os/isa.h"
 
 namespace ferry::deployment {
 namespace {

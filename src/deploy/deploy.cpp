@@ -4,13 +4,12 @@
 #include <map>
 #include <set>
 
-#include "base/cpus.h"
+#include "accuracy/stored_recipe.h"
+#include "backends/ort/ort.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/isa.h"
-#include "base/output.h"
-#include "base/temporary_folder.h"
-#include "bundle/folder.h"
+#include "bench/timing.h"
+#include "compare/tolerance.h"
+#include "data/sources.h"
 #include "deploy/choice.h"
 #include "deploy/destination.h"
 #include "deploy/example.h"
@@ -19,16 +18,17 @@
 #include "deploy/report.h"
 #include "deploy/targets.h"
 #include "graph/onnx/io.h"
+#include "model_file/model_file.h"
+#include "os/cpus.h"
+#include "os/file.h"
+#include "os/isa.h"
+#include "os/output.h"
+#include "os/temporary_folder.h"
 #include "passes/common/model_output.h"
 #include "passes/common/trial.h"
 #include "passes/prune/prune.h"
-#include "runtime/bench/timing.h"
-#include "runtime/model_file.h"
-#include "runtime/model_recipe.h"
-#include "runtime/ort.h"
-#include "verify/sources.h"
-#include "verify/stored_recipe.h"
-#include "verify/tolerance.h"
+#include "targets/bundle/folder.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry::deployment {
 namespace {

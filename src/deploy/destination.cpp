@@ -4,11 +4,11 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/interrupt.h"
-#include "base/mapped_file.h"
-#include "base/output.h"
-#include "base/swap.h"
+#include "os/file.h"
+#include "os/interrupt.h"
+#include "os/mapped_file.h"
+#include "os/output.h"
+#include "os/swap.h"
 
 namespace ferry::deployment {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/output.h"
+#include "os/output.h"
 
 namespace ferry::deployment {
 

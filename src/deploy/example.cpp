@@ -3,11 +3,11 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "deploy/fill.h"
 #include "deploy/texts.h"
-#include "runtime/model_recipe.h"
-#include "runtime/tasks/answer.h"
+#include "os/file.h"
+#include "tasks/answer.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry::deployment {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "ferry/deploy.h"
-#include "runtime/header.h"
+#include "model_file/header.h"
 
 namespace ferry::deployment {
 

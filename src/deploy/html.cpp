@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "base/unicode.h"
 #include "ferry/recipe.h"
+#include "formats/unicode.h"
+#include "os/file.h"
 
 namespace ferry::deployment {
 namespace {

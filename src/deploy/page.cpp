@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "accuracy/accuracy_report.h"
 #include "base/error.h"
 #include "deploy/chart.h"
 #include "deploy/choice.h"
@@ -11,7 +12,6 @@
 #include "deploy/report.h"
 #include "deploy/steps.h"
 #include "deploy/texts.h"
-#include "verify/accuracy_report.h"
 
 namespace ferry::deployment {
 namespace {

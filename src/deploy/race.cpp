@@ -4,14 +4,14 @@
 #include <array>
 #include <list>
 
+#include "backends/ort/providers.h"
+#include "backends/ort/session.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "runtime/bench/layer_times.h"
-#include "runtime/bench/timing.h"
-#include "runtime/providers.h"
-#include "runtime/run_limits.h"
-#include "runtime/session.h"
-#include "verify/tolerance.h"
+#include "bench/layer_times.h"
+#include "bench/timing.h"
+#include "compare/tolerance.h"
+#include "model_file/run_limits.h"
 
 namespace ferry::deployment {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "accuracy/accuracy.h"
 #include "ferry/deploy.h"
-#include "verify/accuracy.h"
 
 namespace ferry::deployment {
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 
+#include "accuracy/accuracy_report.h"
 #include "base/json.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "deploy/steps.h"
-#include "verify/accuracy_report.h"
 
 namespace ferry::deployment {
 namespace {

@@ -4,27 +4,27 @@
 
 #include <algorithm>
 
+#include "accuracy/accuracy_report.h"
+#include "accuracy/stored_recipe.h"
+#include "backends/ort/providers.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/output.h"
 #include "bridge/export.h"
+#include "compare/report.h"
+#include "compare/shipping.h"
+#include "compare/tolerance.h"
+#include "data/labelling.h"
 #include "deploy/choice.h"
 #include "deploy/race.h"
 #include "image/recipe.h"
+#include "model_file/header.h"
+#include "os/file.h"
+#include "os/output.h"
 #include "passes/common/trial.h"
 #include "passes/fuse/fuse.h"
 #include "passes/half/half.h"
 #include "passes/prune/prune.h"
 #include "passes/quantize/quantize.h"
 #include "passes/simplify/simplify.h"
-#include "runtime/header.h"
-#include "runtime/providers.h"
-#include "verify/accuracy_report.h"
-#include "verify/labelling.h"
-#include "verify/report.h"
-#include "verify/shipping.h"
-#include "verify/stored_recipe.h"
-#include "verify/tolerance.h"
 
 namespace ferry::deployment {
 namespace {

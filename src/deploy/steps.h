@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "accuracy/accuracy.h"
 #include "base/byte_size.h"
 #include "ferry/deploy.h"
 #include "ferry/verify.h"
 #include "graph/graph.h"
-#include "verify/accuracy.h"
 
 namespace ferry::deployment {
 

@@ -6,11 +6,11 @@
 #include <array>
 
 #include "base/error.h"
-#include "bundle/runtime.h"
+#include "compare/report.h"
 #include "deploy/steps.h"
 #include "ferry/bundle.h"
 #include "ferry/convert.h"
-#include "verify/report.h"
+#include "targets/bundle/runtime.h"
 
 namespace ferry::deployment {
 namespace {

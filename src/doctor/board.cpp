@@ -9,8 +9,8 @@
 #include <sstream>
 #include <string_view>
 
-#include "base/cpus.h"
-#include "base/system.h"
+#include "os/cpus.h"
+#include "os/system.h"
 
 namespace ferry::doctor {
 namespace {

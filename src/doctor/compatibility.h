@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/providers/nvidia.h"
+#include "backends/ort/providers/nvidia.h"
 
 namespace ferry::doctor {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/system.h"
+#include "backends/ort/providers/discovery.h"
 #include "doctor/compatibility.h"
-#include "runtime/providers/discovery.h"
+#include "os/system.h"
 
 namespace ferry::doctor {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "backends/ort/ort.h"
+#include "backends/ort/providers/setup.h"
 #include "base/error.h"
-#include "base/system.h"
 #include "doctor/cures.h"
 #include "doctor/examinations.h"
-#include "runtime/ort.h"
-#include "runtime/providers/setup.h"
+#include "os/system.h"
 
 namespace ferry::doctor {
 namespace {

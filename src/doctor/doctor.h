@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "backends/ort/providers/nvidia.h"
 #include "doctor/board.h"
 #include "ferry/model.h"
-#include "runtime/providers/nvidia.h"
 
 namespace ferry::doctor {
 

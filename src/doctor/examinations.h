@@ -2,7 +2,7 @@
 #pragma once
 
 #include "doctor/doctor.h"
-#include "runtime/model_file.h"
+#include "model_file/model_file.h"
 
 namespace ferry::doctor {
 

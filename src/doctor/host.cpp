@@ -5,15 +5,15 @@
 #include <array>
 #include <map>
 
-#include "base/cpus.h"
-#include "base/elf.h"
-#include "base/isa.h"
-#include "base/system.h"
+#include "backends/ort/ort.h"
+#include "backends/ort/providers.h"
+#include "backends/ort/providers/discovery.h"
 #include "doctor/cures.h"
 #include "doctor/examinations.h"
-#include "runtime/ort.h"
-#include "runtime/providers.h"
-#include "runtime/providers/discovery.h"
+#include "os/cpus.h"
+#include "os/elf.h"
+#include "os/isa.h"
+#include "os/system.h"
 
 namespace ferry::doctor {
 namespace {

@@ -1,17 +1,17 @@
 // Whether one model suits this machine: its versions, its operators and its memory.
 #include <fmt/ranges.h>
 
+#include "backends/ort/providers.h"
+#include "backends/ort/providers/placement.h"
+#include "backends/ort/session.h"
+#include "backends/ort/small_models.h"
 #include "base/byte_size.h"
 #include "base/error.h"
-#include "base/usage.h"
+#include "bench/workload.h"
 #include "doctor/compatibility.h"
 #include "doctor/cures.h"
 #include "doctor/examinations.h"
-#include "runtime/bench/workload.h"
-#include "runtime/providers.h"
-#include "runtime/providers/placement.h"
-#include "runtime/session.h"
-#include "runtime/small_models.h"
+#include "os/usage.h"
 
 namespace ferry::doctor {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "base/system.h"
 #include "doctor/compatibility.h"
 #include "doctor/cures.h"
 #include "doctor/examinations.h"
+#include "os/system.h"
 
 namespace ferry::doctor {
 namespace {

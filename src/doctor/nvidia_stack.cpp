@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/ort/providers.h"
 #include "base/error.h"
-#include "base/system.h"
 #include "doctor/cures.h"
 #include "doctor/examinations.h"
-#include "runtime/providers.h"
+#include "os/system.h"
 
 namespace ferry::doctor {
 namespace {

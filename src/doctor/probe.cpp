@@ -1,8 +1,8 @@
 #include "doctor/probe.h"
 
-#include "base/isolate.h"
-#include "base/process.h"
 #include "ferry/error.h"
+#include "os/isolate.h"
+#include "os/process.h"
 
 namespace ferry::doctor {
 

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <random>
 
+#include "backends/ort/providers.h"
+#include "backends/ort/session.h"
+#include "backends/ort/small_models.h"
+#include "base/difference.h"
 #include "base/error.h"
 #include "doctor/examinations.h"
 #include "doctor/probe.h"
-#include "runtime/bench/difference.h"
-#include "runtime/providers.h"
-#include "runtime/session.h"
-#include "runtime/small_models.h"
 
 namespace ferry::doctor {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "base/crash.h"
+#include "backends/ort/ort_types.h"
 #include "base/error.h"
 #include "base/tensor.h"
-#include "runtime/ort_types.h"
+#include "os/crash.h"
 
 namespace ferry::graph {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "backends/ort/ort.h"
 #include "ferry/tensor.h"
-#include "runtime/ort.h"
 
 namespace ferry::graph {
 

@@ -4,15 +4,15 @@
 #include <string>
 #include <unordered_map>
 
-#include "base/cpus.h"
+#include "backends/ort/exact_int8.h"
 #include "base/error.h"
 #include "graph/builder.h"
 #include "graph/onnx/encode.h"
 #include "graph/onnx/io.h"
 #include "graph/ort_model.h"
 #include "graph/rewriter.h"
-#include "runtime/exact_int8.h"
-#include "runtime/int8_survey.h"
+#include "model_file/int8_survey.h"
+#include "os/cpus.h"
 
 namespace ferry::graph {
 namespace {

@@ -8,8 +8,8 @@
 #include <ranges>
 
 #include "base/error.h"
-#include "base/unicode.h"
 #include "ferry/recipe.h"
+#include "formats/unicode.h"
 #include "image/strict_json.h"
 #include "image/yaml.h"
 

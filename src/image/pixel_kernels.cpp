@@ -1,6 +1,6 @@
 #include "image/pixel_kernels.h"
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "image/pixel_kernels.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

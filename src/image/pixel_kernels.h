@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/isa.h"
 #include "ferry/image.h"
 #include "ferry/tensor.h"
+#include "os/isa.h"
 
 namespace ferry {
 

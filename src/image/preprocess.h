@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/isa.h"
 #include "ferry/recipe.h"
 #include "image/geometry.h"
+#include "os/isa.h"
 
 namespace ferry {
 

@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "base/unicode.h"
+#include "formats/unicode.h"
 #include "image/labels.h"
 #include "image/size_limits.h"
 

@@ -6,8 +6,8 @@
 #include <new>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "image/strict_json.h"
+#include "os/file.h"
 
 namespace ferry {
 namespace {

@@ -7,11 +7,11 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/tensor.h"
+#include "compare/runner.h"
+#include "data/interface.h"
+#include "data/values.h"
 #include "graph/tensors.h"
 #include "inspect/flops.h"
-#include "verify/interface.h"
-#include "verify/runner.h"
-#include "verify/values.h"
 
 namespace ferry::inspection {
 namespace {

@@ -4,9 +4,10 @@
 #include <set>
 #include <unordered_map>
 
+#include "backends/ort/ort.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/output.h"
+#include "data/interface.h"
+#include "data/sources.h"
 #include "graph/onnx/io.h"
 #include "graph/rewriter.h"
 #include "image/preprocess.h"
@@ -14,11 +15,10 @@
 #include "inspect/placement.h"
 #include "inspect/report.h"
 #include "inspect/warnings.h"
-#include "runtime/input_check.h"
-#include "runtime/ort.h"
-#include "runtime/tasks/ultralytics.h"
-#include "verify/interface.h"
-#include "verify/sources.h"
+#include "model_file/input_check.h"
+#include "os/file.h"
+#include "os/output.h"
+#include "tasks/ultralytics.h"
 
 namespace ferry {
 namespace {

@@ -1,9 +1,9 @@
 #include "inspect/placement.h"
 
-#include "base/crash.h"
-#include "runtime/providers/engine_cache.h"
-#include "runtime/providers/setup.h"
-#include "runtime/session_options.h"
+#include "backends/ort/providers/engine_cache.h"
+#include "backends/ort/providers/setup.h"
+#include "backends/ort/session_options.h"
+#include "os/crash.h"
 
 namespace ferry::inspection {
 

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "runtime/providers.h"
-#include "runtime/providers/placement.h"
+#include "backends/ort/providers.h"
+#include "backends/ort/providers/placement.h"
 
 namespace ferry::inspection {
 

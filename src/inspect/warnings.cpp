@@ -6,12 +6,12 @@
 #include <optional>
 #include <set>
 
+#include "backends/ort/small_models.h"
+#include "data/interface.h"
 #include "ferry/error.h"
 #include "graph/onnx/standard.h"
 #include "inspect/costs.h"
-#include "runtime/model_recipe.h"
-#include "runtime/small_models.h"
-#include "verify/interface.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry::inspection {
 namespace {

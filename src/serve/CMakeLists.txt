@@ -30,7 +30,7 @@ ferry_shrink(admission.cpp cost.cpp hosts.cpp http.cpp inference.cpp loaded_mode
 
 # The same code under ThreadSanitizer. Preloaded, it takes the place of the runtime's own, so that
 # nothing else need be built again.
-list(APPEND sources ../base/service.cpp ../base/socket.cpp ../base/tensor.cpp)
+list(APPEND sources ../base/tensor.cpp ../os/service.cpp ../os/socket.cpp)
 add_library(ferry_serve_tsan SHARED EXCLUDE_FROM_ALL ${sources})
 set_target_properties(ferry_serve_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(ferry_serve_tsan PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/byte_size.h"
-#include "base/cpus.h"
+#include "os/cpus.h"
 
 namespace ferry::serve {
 

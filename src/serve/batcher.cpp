@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <exception>
 
-#include "runtime/rows.h"
+#include "base/rows.h"
 #include "serve/http.h"
 
 namespace ferry::serve {

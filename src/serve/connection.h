@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "base/socket.h"
+#include "os/socket.h"
 
 namespace ferry::serve {
 

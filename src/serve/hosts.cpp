@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/socket.h"
+#include "os/socket.h"
 
 namespace ferry::serve {
 namespace {

@@ -7,9 +7,9 @@
 #include "image/decode/decode.h"
 #include "image/geometry.h"
 #include "image/preprocess.h"
-#include "runtime/tasks/answer_output.h"
 #include "serve/replies.h"
 #include "serve/request.h"
+#include "tasks/answer_output.h"
 
 namespace ferry::serve {
 namespace {

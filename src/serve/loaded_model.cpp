@@ -4,15 +4,15 @@
 #include <ranges>
 #include <utility>
 
-#include "base/cpus.h"
+#include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/output.h"
-#include "runtime/input_check.h"
-#include "runtime/model_recipe.h"
-#include "runtime/ort_format.h"
-#include "runtime/providers.h"
+#include "model_file/input_check.h"
+#include "model_file/ort_format.h"
+#include "os/cpus.h"
+#include "os/output.h"
 #include "serve/datatypes.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry::serve {
 namespace {

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "base/temporary_folder.h"
-#include "runtime/picture_feeder.h"
-#include "runtime/session.h"
-#include "runtime/tasks/answer.h"
+#include "backends/ort/session.h"
+#include "model/picture_feeder.h"
+#include "os/temporary_folder.h"
 #include "serve/batcher.h"
 #include "serve/rehearsal.h"
+#include "tasks/answer.h"
 
 namespace ferry::serve {
 

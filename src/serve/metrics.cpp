@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/service.h"
+#include "os/service.h"
 
 namespace ferry::serve {
 namespace {

@@ -5,15 +5,15 @@
 #include <cmath>
 #include <random>
 
+#include "backends/ort/providers.h"
+#include "base/difference.h"
 #include "base/elements.h"
 #include "base/error.h"
-#include "base/service.h"
+#include "base/rows.h"
+#include "bench/generated_inputs.h"
 #include "image/preprocess.h"
-#include "runtime/bench/difference.h"
-#include "runtime/bench/generated_inputs.h"
-#include "runtime/input_check.h"
-#include "runtime/providers.h"
-#include "runtime/rows.h"
+#include "model_file/input_check.h"
+#include "os/service.h"
 #include "serve/datatypes.h"
 
 namespace ferry::serve {

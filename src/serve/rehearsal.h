@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "backends/ort/session.h"
 #include "ferry/recipe.h"
-#include "runtime/session.h"
 #include "serve/cost.h"
 
 namespace ferry::serve {

@@ -7,8 +7,8 @@
 #include "base/elements.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "runtime/tasks/answer_json.h"
 #include "serve/datatypes.h"
+#include "tasks/answer_json.h"
 
 namespace ferry::serve {
 namespace {

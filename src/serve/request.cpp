@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "runtime/input_check.h"
+#include "model_file/input_check.h"
 #include "serve/datatypes.h"
 #include "serve/request_parser.h"
 

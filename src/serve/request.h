@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ferry/tensor.h"
-#include "runtime/header.h"
+#include "model_file/header.h"
 
 namespace ferry::serve {
 

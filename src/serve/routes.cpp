@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/socket.h"
+#include "os/socket.h"
 #include "serve/hosts.h"
 #include "serve/inference.h"
 #include "serve/page.h"

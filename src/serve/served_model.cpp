@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/unicode.h"
+#include "formats/unicode.h"
 #include "serve/trial.h"
 
 namespace ferry::serve {

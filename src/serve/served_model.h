@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/service.h"
+#include "os/service.h"
 #include "serve/batcher.h"
 #include "serve/loaded_model.h"
 #include "serve/metrics.h"

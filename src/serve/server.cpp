@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/socket.h"
-#include "base/system.h"
+#include "os/socket.h"
+#include "os/system.h"
 #include "serve/routes.h"
 
 namespace ferry::serve {

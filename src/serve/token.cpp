@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/unicode.h"
+#include "formats/unicode.h"
 
 namespace ferry::serve {
 namespace {

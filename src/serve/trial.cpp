@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-#include "base/socket.h"
+#include "os/socket.h"
 
 namespace ferry::serve {
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "backends/ort/providers/setup.h"
 #include "base/error.h"
+#include "compare/first_difference.h"
+#include "compare/pairing.h"
+#include "compare/reference.h"
+#include "data/interface.h"
 #include "graph/onnx/io.h"
-#include "runtime/providers/setup.h"
-#include "verify/first_difference.h"
-#include "verify/interface.h"
-#include "verify/ncnn/check.h"
-#include "verify/pairing.h"
-#include "verify/reference.h"
+#include "targets/ncnn/check/check.h"
 
 namespace ferry {
 namespace {

@@ -15,8 +15,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file.h"
 #include "ferry/error.h"
+#include "os/file.h"
 
 namespace ferry::testing {
 

@@ -30,11 +30,11 @@ SYSTEM_USE = re.compile(
 )
 
 
-def test_only_base_calls_the_system():
+def test_only_os_calls_the_system():
     uses = {name: SYSTEM_USE.findall(text) for name, text in SOURCES.items()}
-    assert "#include <dlfcn.h>" in uses["src/base/shared_library.cpp"]
-    assert "setenv(" in uses["src/base/shared_library.cpp"]
-    outside = {name: found for name, found in uses.items() if not name.startswith("src/base/")}
+    assert "#include <dlfcn.h>" in uses["src/os/shared_library.cpp"]
+    assert "setenv(" in uses["src/os/shared_library.cpp"]
+    outside = {name: found for name, found in uses.items() if not name.startswith("src/os/")}
     assert {name: found for name, found in outside.items() if found} == {}
 
 

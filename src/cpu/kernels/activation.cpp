@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/activation.cpp"
 #include <hwy/foreach_target.h>
 

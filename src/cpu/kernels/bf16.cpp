@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/bf16.cpp"
 #include <hwy/foreach_target.h>
 

@@ -1,6 +1,6 @@
 #include "cpu/kernels/depthwise.h"
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/depthwise.cpp"
 #include <hwy/foreach_target.h>
 

@@ -1,6 +1,6 @@
 #include "cpu/kernels/elementwise.h"
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/elementwise.cpp"
 #include <hwy/foreach_target.h>
 

@@ -10,9 +10,9 @@
 #include <cmath>
 #include <utility>
 
-#include "base/machine.h"
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/vectors-inl.h"
+#include "os/machine.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {

@@ -1,6 +1,6 @@
 #include "cpu/kernels/gemm.h"
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/gemm.cpp"
 #include <hwy/foreach_target.h>
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/normalize.cpp"
 #include <hwy/foreach_target.h>
 

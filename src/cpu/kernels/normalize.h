@@ -1,8 +1,8 @@
 // Kernels that reduce over a pixel's channels, and then scale them.
 #pragma once
 
-#include "base/isa.h"
 #include "cpu/kernels/view.h"
+#include "os/isa.h"
 
 namespace ferry::cpu {
 

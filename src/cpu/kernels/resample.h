@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "base/isa.h"
 #include "cpu/kernels/view.h"
+#include "os/isa.h"
 
 namespace ferry::cpu {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/isa.h"
 #include "cpu/kernels/view.h"
+#include "os/isa.h"
 
 namespace ferry::cpu {
 

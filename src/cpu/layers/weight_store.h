@@ -3,8 +3,8 @@
 #include <mutex>
 #include <vector>
 
-#include "base/machine.h"
 #include "cpu/kernels/view.h"
+#include "os/machine.h"
 
 namespace ferry::cpu {
 

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <utility>
 
-#include "base/machine.h"
 #include "cpu/layers/split.h"
 #include "cpu/plan/program.h"
+#include "os/machine.h"
 
 namespace ferry::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "base/machine.h"
+#include "os/machine.h"
 
 namespace ferry::cpu {
 

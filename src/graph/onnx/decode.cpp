@@ -9,7 +9,7 @@
 #include "graph/builder.h"
 #include "graph/onnx/message.h"
 #include "graph/onnx/standard.h"
-#include "runtime/onnx_fields.h"
+#include "model_file/onnx_fields.h"
 
 namespace ferry::graph {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/onnx_fields.h"
+#include "model_file/onnx_fields.h"
 
 namespace ferry::graph {
 namespace {

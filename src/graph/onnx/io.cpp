@@ -5,12 +5,12 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/interrupt.h"
-#include "base/mapped_file.h"
-#include "base/system.h"
 #include "graph/onnx/decode.h"
 #include "graph/onnx/encode.h"
-#include "runtime/header.h"
+#include "model_file/header.h"
+#include "os/interrupt.h"
+#include "os/mapped_file.h"
+#include "os/system.h"
 
 namespace ferry::graph {
 namespace {

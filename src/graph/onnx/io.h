@@ -6,9 +6,9 @@
 #include <memory>
 #include <string>
 
-#include "base/file.h"
-#include "base/output.h"
 #include "graph/graph.h"
+#include "os/file.h"
+#include "os/output.h"
 
 namespace ferry::graph {
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/file.h"
-#include "runtime/onnx_fields.h"
-#include "runtime/wire.h"
+#include "model_file/onnx_fields.h"
+#include "model_file/wire.h"
+#include "os/file.h"
 
 namespace ferry::graph {
 

@@ -8,7 +8,7 @@
 #include "base/tensor.h"
 #include "graph/onnx/encode.h"
 #include "graph/onnx/message.h"
-#include "runtime/onnx_fields.h"
+#include "model_file/onnx_fields.h"
 
 namespace ferry::graph {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "base/mapped_file.h"
 #include "graph/graph.h"
+#include "os/mapped_file.h"
 
 namespace ferry::graph {
 

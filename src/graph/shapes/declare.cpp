@@ -3,7 +3,7 @@
 #include "graph/builder.h"
 #include "graph/onnx/message.h"
 #include "graph/rewriter.h"
-#include "runtime/onnx_fields.h"
+#include "model_file/onnx_fields.h"
 
 namespace ferry::graph {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
 #include "ferry/recipe.h"
+#include "os/file.h"
 
 namespace ferry {
 

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "base/file.h"
 #include "image/compare/planes.h"
 #include "image/geometry.h"
+#include "os/file.h"
 
 namespace ferry {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/lookalike.h"
+#include "formats/lookalike.h"
 #include "image/decode/decode.h"
 #include "image/decode/decoders.h"
 

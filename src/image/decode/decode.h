@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <string_view>
 
-#include "base/file.h"
 #include "ferry/image.h"
 #include "image/size_limits.h"
+#include "os/file.h"
 
 namespace ferry {
 

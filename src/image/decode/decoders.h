@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/file.h"
 #include "ferry/image.h"
+#include "os/file.h"
 
 namespace ferry {
 

@@ -9,9 +9,9 @@
 #include <ranges>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/unicode.h"
+#include "formats/unicode.h"
 #include "image/draw/font.h"
+#include "os/file.h"
 
 namespace ferry {
 namespace {

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <span>
 
-#include "base/output.h"
 #include "ferry/detection.h"
 #include "ferry/image.h"
+#include "os/output.h"
 
 namespace ferry {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/unicode.h"
+#include "formats/unicode.h"
 
 namespace ferry {
 namespace {

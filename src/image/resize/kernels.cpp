@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "image/resize/kernels.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

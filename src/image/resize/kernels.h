@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "base/isa.h"
 #include "image/resize/weights.h"
+#include "os/isa.h"
 
 namespace ferry {
 

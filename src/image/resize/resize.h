@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <functional>
 
-#include "base/isa.h"
 #include "image/geometry.h"
+#include "os/isa.h"
 
 namespace ferry {
 

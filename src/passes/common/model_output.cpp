@@ -1,6 +1,6 @@
 #include "passes/common/model_output.h"
 
-#include "verify/sources.h"
+#include "data/sources.h"
 
 namespace ferry::passes {
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "base/output.h"
 #include "ferry/accuracy.h"
 #include "graph/onnx/io.h"
+#include "os/output.h"
 
 namespace ferry::passes {
 

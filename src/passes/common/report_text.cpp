@@ -1,10 +1,10 @@
 #include "passes/common/report_text.h"
 
+#include "accuracy/accuracy_report.h"
 #include "base/byte_size.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "passes/common/trial.h"
-#include "verify/accuracy_report.h"
 
 namespace ferry::passes {
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <map>
 
-#include "base/cpus.h"
+#include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "runtime/bench/timing.h"
-#include "runtime/bench/workload.h"
-#include "runtime/providers.h"
-#include "verify/data.h"
-#include "verify/interface.h"
+#include "bench/timing.h"
+#include "bench/workload.h"
+#include "data/data.h"
+#include "data/interface.h"
+#include "os/cpus.h"
 
 namespace ferry::passes {
 

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "accuracy/accuracy.h"
+#include "compare/runner.h"
 #include "ferry/timing.h"
 #include "graph/graph.h"
-#include "verify/accuracy.h"
-#include "verify/runner.h"
 
 namespace ferry::passes {
 

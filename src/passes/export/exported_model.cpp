@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "compare/reference.h"
+#include "compare/shipping.h"
+#include "data/convert.h"
+#include "data/interface.h"
 #include "graph/onnx/io.h"
 #include "passes/export/nearest.h"
 #include "passes/export/settle.h"
-#include "runtime/model_recipe.h"
-#include "verify/convert.h"
-#include "verify/interface.h"
-#include "verify/reference.h"
-#include "verify/shipping.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry::passes {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "base/output.h"
-#include "verify/agreement.h"
-#include "verify/coverage.h"
-#include "verify/recording.h"
+#include "compare/agreement.h"
+#include "compare/coverage.h"
+#include "compare/recording.h"
+#include "os/output.h"
 
 namespace ferry::passes {
 

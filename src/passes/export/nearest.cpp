@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "base/elements.h"
+#include "data/convert.h"
 #include "graph/rewriter.h"
 #include "graph/tensors.h"
-#include "verify/convert.h"
 
 namespace ferry::passes {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "base/elements.h"
 #include "base/error.h"
-#include "runtime/tasks/answer.h"
-#include "runtime/tasks/answer_output.h"
-#include "runtime/tasks/layout_choice.h"
-#include "runtime/tasks/scores.h"
+#include "tasks/answer.h"
+#include "tasks/answer_output.h"
+#include "tasks/layout_choice.h"
+#include "tasks/scores.h"
 
 namespace ferry::passes {
 namespace {

@@ -1,8 +1,8 @@
 // Completes an export's recipe with what its graph and its answers show.
 #pragma once
 
-#include "runtime/header.h"
-#include "verify/recording.h"
+#include "compare/recording.h"
+#include "model_file/header.h"
 
 namespace ferry::passes {
 

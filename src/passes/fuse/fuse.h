@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "compare/reference.h"
 #include "ferry/optimize.h"
 #include "passes/fuse/context.h"
 #include "passes/simplify/rule_list.h"
-#include "verify/reference.h"
 
 namespace ferry::passes {
 

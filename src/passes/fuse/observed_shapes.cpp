@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "compare/recording.h"
 #include "graph/builder.h"
-#include "verify/recording.h"
 
 namespace ferry::passes::fusion {
 namespace {

@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "data/samples.h"
 #include "graph/graph.h"
-#include "verify/samples.h"
 
 namespace ferry::passes::fusion {
 

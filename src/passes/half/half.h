@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "accuracy/accuracy.h"
 #include "ferry/optimize.h"
 #include "graph/graph.h"
-#include "verify/accuracy.h"
 
 namespace ferry::passes {
 

@@ -6,12 +6,12 @@
 #include <unordered_set>
 
 #include "base/error.h"
-#include "base/progress.h"
+#include "compare/runner.h"
 #include "graph/fused_operators.h"
 #include "graph/onnx/standard.h"
 #include "graph/tensors.h"
+#include "os/progress.h"
 #include "passes/common/layer.h"
-#include "verify/runner.h"
 
 namespace ferry::passes::half {
 namespace {

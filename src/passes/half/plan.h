@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "data/samples.h"
 #include "ferry/optimize.h"
 #include "graph/graph.h"
-#include "verify/samples.h"
 
 namespace ferry::passes::half {
 

@@ -1,12 +1,12 @@
 #include "passes/optimize/level.h"
 
+#include "backends/ort/exact_int8.h"
+#include "backends/ort/ort.h"
+#include "backends/ort/session_options.h"
 #include "base/error.h"
-#include "base/temporary_folder.h"
 #include "graph/onnx/io.h"
-#include "runtime/exact_int8.h"
-#include "runtime/ort.h"
-#include "runtime/run_limits.h"
-#include "runtime/session_options.h"
+#include "model_file/run_limits.h"
+#include "os/temporary_folder.h"
 
 namespace ferry::passes {
 namespace {

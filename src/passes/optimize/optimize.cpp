@@ -5,8 +5,11 @@
 
 #include <algorithm>
 
+#include "accuracy/stored_recipe.h"
+#include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "compare/shipping.h"
 #include "graph/onnx/io.h"
 #include "passes/common/model_output.h"
 #include "passes/common/trial.h"
@@ -14,9 +17,6 @@
 #include "passes/half/half.h"
 #include "passes/optimize/level.h"
 #include "passes/simplify/simplify.h"
-#include "runtime/providers.h"
-#include "verify/shipping.h"
-#include "verify/stored_recipe.h"
 
 namespace ferry {
 namespace {

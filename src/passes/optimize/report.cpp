@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "accuracy/accuracy_report.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "compare/report.h"
 #include "passes/common/report_text.h"
 #include "passes/fuse/fuse.h"
-#include "verify/accuracy_report.h"
-#include "verify/report.h"
 
 namespace ferry::passes {
 namespace {

@@ -5,17 +5,17 @@
 #include <ctime>
 #include <set>
 
+#include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/progress.h"
+#include "bench/generated_inputs.h"
+#include "bench/timing.h"
+#include "data/interface.h"
 #include "graph/rewriter.h"
 #include "graph/tensors.h"
+#include "os/progress.h"
 #include "passes/common/layer.h"
 #include "passes/prune/replay.h"
-#include "runtime/bench/generated_inputs.h"
-#include "runtime/bench/timing.h"
-#include "runtime/providers.h"
-#include "verify/interface.h"
 
 namespace ferry::passes::pruning {
 namespace {

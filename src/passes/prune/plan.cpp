@@ -9,7 +9,7 @@
 #include <set>
 
 #include "base/log.h"
-#include "base/progress.h"
+#include "os/progress.h"
 #include "passes/common/layer.h"
 #include "passes/prune/replay.h"
 

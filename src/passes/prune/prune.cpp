@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/cpus.h"
+#include "accuracy/stored_recipe.h"
+#include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/onnx/io.h"
 #include "graph/rewriter.h"
+#include "os/cpus.h"
 #include "passes/common/layer.h"
 #include "passes/common/model_output.h"
 #include "passes/prune/refit.h"
 #include "passes/prune/stop.h"
 #include "passes/simplify/simplify.h"
-#include "runtime/providers.h"
-#include "verify/stored_recipe.h"
 
 namespace ferry::passes {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "accuracy/accuracy.h"
 #include "ferry/prune.h"
 #include "graph/graph.h"
-#include "verify/accuracy.h"
 
 namespace ferry::passes {
 

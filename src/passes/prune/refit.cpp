@@ -5,12 +5,12 @@
 #include <optional>
 #include <set>
 
-#include "base/progress.h"
+#include "data/convert.h"
 #include "graph/rewriter.h"
+#include "os/progress.h"
 #include "passes/common/covariance.h"
 #include "passes/common/patches.h"
 #include "passes/prune/replay.h"
-#include "verify/convert.h"
 
 namespace ferry::passes::pruning {
 namespace {

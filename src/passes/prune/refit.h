@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "data/samples.h"
 #include "passes/prune/cut.h"
-#include "verify/samples.h"
 
 namespace ferry::passes::pruning {
 

@@ -6,10 +6,10 @@
 #include <optional>
 #include <set>
 
+#include "data/interface.h"
 #include "graph/builder.h"
 #include "graph/rewriter.h"
 #include "graph/run.h"
-#include "verify/interface.h"
 
 namespace ferry::passes::pruning {
 namespace {

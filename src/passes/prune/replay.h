@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "data/samples.h"
 #include "passes/prune/channels.h"
-#include "verify/samples.h"
 
 namespace ferry::passes::pruning {
 

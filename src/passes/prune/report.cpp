@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "accuracy/accuracy_report.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "passes/common/report_text.h"
-#include "verify/accuracy_report.h"
 
 namespace ferry::passes {
 namespace {

@@ -6,10 +6,10 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/progress.h"
 #include "graph/rewriter.h"
 #include "graph/run.h"
 #include "graph/tensors.h"
+#include "os/progress.h"
 #include "passes/common/covariance.h"
 #include "passes/common/parallel.h"
 #include "passes/common/patches.h"

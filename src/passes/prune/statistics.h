@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "data/samples.h"
 #include "passes/common/matrix.h"
 #include "passes/prune/cut.h"
-#include "verify/samples.h"
 
 namespace ferry::passes::pruning {
 

@@ -4,12 +4,12 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/progress.h"
+#include "compare/runner.h"
+#include "data/interface.h"
 #include "graph/builder.h"
+#include "os/progress.h"
 #include "passes/common/parallel.h"
 #include "passes/common/patches.h"
-#include "verify/interface.h"
-#include "verify/runner.h"
 
 namespace ferry::passes::quantization {
 namespace {

@@ -5,11 +5,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "data/samples.h"
 #include "passes/quantize/layers.h"
 #include "passes/quantize/ranges.h"
 #include "passes/quantize/rounding.h"
 #include "passes/quantize/saturation.h"
-#include "verify/samples.h"
 
 namespace ferry::passes::quantization {
 

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "verify/interface.h"
+#include "data/interface.h"
 
 namespace ferry::passes::quantization {
 namespace {

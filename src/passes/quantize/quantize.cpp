@@ -1,12 +1,12 @@
 #include "passes/quantize/quantize.h"
 
 #include "base/error.h"
+#include "data/interface.h"
 #include "graph/onnx/io.h"
 #include "passes/quantize/operators.h"
 #include "passes/quantize/search.h"
 #include "passes/quantize/write.h"
 #include "passes/simplify/simplify.h"
-#include "verify/interface.h"
 
 namespace ferry::passes {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/progress.h"
+#include "os/progress.h"
 
 namespace ferry::passes::quantization {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "accuracy/accuracy.h"
 #include "passes/quantize/layers.h"
-#include "verify/accuracy.h"
 
 namespace ferry::passes::quantization {
 

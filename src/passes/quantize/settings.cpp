@@ -2,8 +2,8 @@
 
 #include <initializer_list>
 
-#include "base/cpus.h"
 #include "base/error.h"
+#include "os/cpus.h"
 
 namespace ferry::passes::quantization {
 namespace {

@@ -2,14 +2,14 @@
 #include "base/error.h"
 
 #include <utility>
+#include "accuracy/stored_recipe.h"
+#include "backends/ort/providers.h"
 #include "graph/onnx/io.h"
 #include "passes/common/model_output.h"
 #include "passes/common/trial.h"
 #include "passes/quantize/layers.h"
 #include "passes/quantize/quantize.h"
 #include "passes/simplify/simplify.h"
-#include "runtime/providers.h"
-#include "verify/stored_recipe.h"
 
 namespace ferry {
 namespace {

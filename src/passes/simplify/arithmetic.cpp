@@ -6,10 +6,10 @@
 #include <limits>
 
 #include "base/elements.h"
+#include "compare/output_traits.h"
 #include "passes/simplify/families.h"
 #include "passes/simplify/numbers.h"
 #include "passes/simplify/patterns.h"
-#include "verify/output_traits.h"
 
 namespace ferry::passes {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "compare/reference.h"
 #include "ferry/simplify.h"
 #include "passes/simplify/driver.h"
-#include "verify/reference.h"
 
 namespace ferry::passes {
 

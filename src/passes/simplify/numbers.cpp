@@ -8,8 +8,8 @@
 
 #include "base/elements.h"
 #include "base/tensor.h"
+#include "data/convert.h"
 #include "graph/tensors.h"
-#include "verify/convert.h"
 
 namespace ferry::passes {
 namespace {

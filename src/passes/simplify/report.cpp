@@ -8,7 +8,7 @@
 #include "base/byte_size.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "verify/report.h"
+#include "compare/report.h"
 
 namespace ferry::passes {
 namespace {

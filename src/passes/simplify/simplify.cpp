@@ -1,16 +1,16 @@
 #include "passes/simplify/simplify.h"
 
+#include "accuracy/stored_recipe.h"
 #include "base/error.h"
+#include "compare/reference.h"
+#include "compare/shipping.h"
+#include "data/sources.h"
 #include "graph/onnx/io.h"
 #include "graph/onnx/standard.h"
 #include "passes/common/model_output.h"
 #include "passes/simplify/faults.h"
 #include "passes/simplify/interface.h"
 #include "passes/simplify/spell_out.h"
-#include "verify/reference.h"
-#include "verify/shipping.h"
-#include "verify/sources.h"
-#include "verify/stored_recipe.h"
 
 namespace ferry::passes {
 namespace {

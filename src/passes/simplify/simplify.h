@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <string>
 
-#include "base/output.h"
 #include "ferry/simplify.h"
 #include "graph/graph.h"
+#include "os/output.h"
 
 namespace ferry::passes {
 

@@ -6,16 +6,16 @@
 #include <numeric>
 #include <thread>
 
-#include "base/cpus.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/isolate.h"
 #include "base/ordered_work.h"
-#include "base/output.h"
-#include "base/system.h"
-#include "base/temporary_folder.h"
 #include "base/tensor.h"
 #include "base/text.h"
+#include "os/cpus.h"
+#include "os/file.h"
+#include "os/isolate.h"
+#include "os/output.h"
+#include "os/system.h"
+#include "os/temporary_folder.h"
 
 namespace ferry {
 namespace {

@@ -1,10 +1,10 @@
 // NumPy itself is the reference in tests/python/test_run_arrays.py. This file feeds damage.
-#include "base/npy.h"
+#include "formats/npy.h"
 
 #include <zlib.h>
 
-#include "base/temporary_folder.h"
 #include "fuzz.h"
+#include "os/temporary_folder.h"
 
 namespace ferry::testing {
 namespace {

@@ -7,7 +7,7 @@ target_compile_options(cpu_test PRIVATE -ffp-contract=off)
 
 if(NOT FERRY_SANITIZE AND NOT FERRY_RUNTIME_ONLY)
   ferry_add_test(team_test SOURCES team_test.cpp ${PROJECT_SOURCE_DIR}/src/cpu/plan/team.cpp
-                                   ${PROJECT_SOURCE_DIR}/src/base/machine.cpp)
+                                   ${PROJECT_SOURCE_DIR}/src/os/machine.cpp)
   target_include_directories(team_test PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(team_test PRIVATE -fsanitize=thread -g1)
   target_link_options(team_test PRIVATE -fsanitize=thread)

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "base/isa.h"
+#include "os/isa.h"
 
 namespace ferry::cpu {
 

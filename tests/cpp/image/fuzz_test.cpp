@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "base/unicode.h"
 #include "ferry/recipe.h"
+#include "formats/unicode.h"
 #include "image/decode/decoders.h"
 #include "image/labels.h"
 

@@ -9,10 +9,10 @@
 #include <future>
 #include <random>
 
-#include "base/file.h"
 #include "ferry/error.h"
 #include "image/pixel_kernels.h"
 #include "image/resize/weights.h"
+#include "os/file.h"
 
 namespace ferry {
 namespace {

@@ -3,11 +3,11 @@
 #include <string>
 #include <thread>
 
+#include "base/difference.h"
+#include "bench/timing.h"
 #include "ferry/ferry.h"
 #include "fuzz.h"
-#include "runtime/bench/difference.h"
-#include "runtime/bench/timing.h"
-#include "runtime/header.h"
+#include "model_file/header.h"
 
 namespace ferry::testing {
 namespace {

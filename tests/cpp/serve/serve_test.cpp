@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "fuzz.h"
-#include "runtime/input_check.h"
+#include "model_file/input_check.h"
 #include "serve/batcher.h"
 #include "serve/replies.h"
 #include "serve/request.h"

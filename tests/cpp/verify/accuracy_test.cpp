@@ -1,4 +1,4 @@
-#include "verify/accuracy.h"
+#include "accuracy/accuracy.h"
 
 #include <gtest/gtest.h>
 
@@ -6,10 +6,10 @@
 #include <random>
 #include <set>
 
+#include "accuracy/top1.h"
 #include "deploy/choice.h"
 #include "ferry/error.h"
 #include "graph/builder.h"
-#include "verify/top1.h"
 
 namespace ferry::verification {
 namespace {

@@ -1,6 +1,6 @@
 #include "cpu/kernels/int8/convert.h"
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/int8/convert.cpp"
 #include <hwy/foreach_target.h>
 

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "base/simd.h"
+#include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/int8/depthwise.cpp"
 #include <hwy/foreach_target.h>
 

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "base/isa.h"
 #include "cpu/kernels/view.h"
+#include "os/isa.h"
 
 namespace ferry::cpu {
 

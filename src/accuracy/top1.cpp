@@ -1,0 +1,222 @@
+#include "accuracy/top1.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/elements.h"
+#include "graph/tensors.h"
+
+namespace ferry::verification {
+namespace {
+
+constexpr std::size_t most_places = 8;
+
+double squared(double x) { return x * x; }
+
+std::vector<int> ranking_of(const Logits& logits) {
+  std::vector<int> order(logits.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::partial_sort(order, order.begin() + std::min(most_places, order.size()), {},
+                            [&](int index) { return std::pair(-logits[index], index); });
+  return order;
+}
+
+/// The logits of the ranking's first places. The last stands for all the rest, by their best.
+std::vector<double> by_place(const Logits& logits, const std::vector<int>& ranking) {
+  std::vector<double> places(std::min(most_places, logits.size()));
+  for (std::size_t i = 0; i < ranking.size(); ++i) {
+    const double logit = logits[ranking[i]];
+    if (i < places.size()) places[i] = logit;
+    if (i >= places.size()) places.back() = std::max(places.back(), logit);
+  }
+  const double mean = std::accumulate(places.begin(), places.end(), 0.0) / places.size();
+  for (double& place : places) place -= mean;
+  return places;
+}
+
+/// The one under which the labels are likeliest, drawn towards 1 where they are few.
+double fit_temperature(std::span<const Contest> contests) {
+  double best = 1;
+  double least_cost = INFINITY;
+  for (int step = -18; step <= 9; ++step) {
+    const double temperature = std::exp2(step / 3.0);
+    double cost = 2 * squared(std::log(temperature));
+    for (const Contest& contest : contests) {
+      // The floor keeps a wrong label from outweighing the others.
+      if (contest.label) {
+        cost -= std::log(probability_of(contest.logits, *contest.label, temperature) + 1e-4);
+      }
+    }
+    if (cost < least_cost) std::tie(least_cost, best) = std::pair(cost, temperature);
+  }
+  return best;
+}
+
+struct Disturbance {
+  double gap = 0;  ///< Between the first two classes of the contest in which it was seen.
+  std::vector<double> errors;
+};
+
+/// By their gaps. A scale common to all logits changes no answer, so it is no error.
+std::vector<Disturbance> disturbances_of(std::span<const Contest> before,
+                                         std::span<const Logits> after) {
+  std::vector<std::pair<std::vector<double>, std::vector<double>>> pairs;
+  double power = 0;
+  double overlap = 0;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    const std::vector<int> ranking = ranking_of(before[i].logits);
+    const auto& [was, is] =
+        pairs.emplace_back(by_place(before[i].logits, ranking), by_place(after[i], ranking));
+    power += std::inner_product(was.begin(), was.end(), was.begin(), 0.0);
+    overlap += std::inner_product(was.begin(), was.end(), is.begin(), 0.0);
+  }
+  const double scale = power > 0 ? std::clamp(overlap / power, 0.5, 2.0) : 1;
+  std::vector<Disturbance> disturbances;
+  for (auto& [was, is] : pairs) {
+    for (std::size_t place = 0; place < is.size(); ++place) {
+      is[place] = is[place] / scale - was[place];
+    }
+    disturbances.push_back({was[0] - was[1], std::move(is)});
+  }
+  std::ranges::stable_sort(disturbances, {}, &Disturbance::gap);
+  return disturbances;
+}
+
+std::span<const Disturbance> nearest(std::span<const Disturbance> all, double gap) {
+  const auto count = std::min(std::ssize(all), std::clamp<std::ptrdiff_t>(all.size() / 4, 16, 64));
+  const auto middle = std::ranges::lower_bound(all, gap, {}, &Disturbance::gap) - all.begin();
+  return all.subspan(std::clamp<std::ptrdiff_t>(middle - count / 2, 0, std::ssize(all) - count),
+                     count);
+}
+
+struct Estimate {
+  double value = 0;
+  double variance = 0;
+};
+
+/// Each counts as far as it is certain, but a count that is clearly worse is believed.
+Estimate combined(Estimate predicted, const Estimate& counted) {
+  predicted.variance += squared(0.0025);
+  const double weight = predicted.variance / (predicted.variance + counted.variance);
+  const double value = std::lerp(predicted.value, counted.value, weight);
+  return {std::max(value, counted.value - 2 * std::sqrt(counted.variance)),
+          weight * counted.variance};
+}
+
+}  // namespace
+
+std::size_t count_classes(const Tensor& output) {
+  const Shape& shape = output.shape();
+  if (!graph::is_float(output.type()) || shape.empty() || output.size() == 0) return 0;
+  if (shape.size() == 1) return shape[0];
+  return static_cast<std::size_t>(shape[0] * shape[1]) == output.size() ? shape[1] : 0;
+}
+
+Scores kind_of_scores(const Tensor& output) {
+  const std::vector<double> scores = to_doubles(output);
+  if (std::ranges::min(scores) < 0 || std::ranges::max(scores) > 1) return Scores::logits;
+  const std::size_t classes = count_classes(output);
+  const double total = std::accumulate(scores.begin(), scores.begin() + classes, 0.0);
+  return classes > 1 && std::abs(total - 1) < 2e-3 ? Scores::softmax : Scores::sigmoid;
+}
+
+std::vector<Logits> logits_in(const Tensor& output, Scores kind, std::size_t rows) {
+  constexpr double least = 1e-7;
+  std::vector<double> scores = to_doubles(output);
+  for (double& score : scores) {
+    if (kind == Scores::logits) {
+      score = std::clamp(score, -1e30, 1e30);  // A class may be masked with minus infinity.
+    } else {
+      const double against = kind == Scores::sigmoid ? std::max(1 - score, least) : 1;
+      score = std::log(std::clamp(score, least, 1e30) / against);
+    }
+  }
+  const std::size_t classes = count_classes(output);
+  std::vector<Logits> result;
+  for (auto row = scores.begin(); row != scores.end() && result.size() < rows; row += classes) {
+    result.push_back(classes == 1 ? Logits{0, *row} : Logits(row, row + classes));
+  }
+  return result;
+}
+
+int best_class(const Logits& logits) {
+  return static_cast<int>(std::ranges::max_element(logits) - logits.begin());
+}
+
+double probability_of(const Logits& logits, int index, double temperature) {
+  const double best = std::ranges::max(logits);
+  double total = 0;
+  for (const double logit : logits) total += std::exp((logit - best) / temperature);
+  return std::exp((logits[index] - best) / temperature) / total;
+}
+
+DropPredictor::DropPredictor(std::span<const Contest> contests) {
+  const double temperature = fit_temperature(contests);
+  for (const Contest& contest : contests) {
+    Field& field = fields_.emplace_back(by_place(contest.logits, ranking_of(contest.logits)));
+    const double best = probability_of(contest.logits, best_class(contest.logits), temperature);
+    for (const double logit : field.logits) {
+      field.probabilities.push_back(best * std::exp((logit - field.logits[0]) / temperature));
+    }
+  }
+}
+
+Accuracy::Top1 DropPredictor::predict(std::span<const Contest> before,
+                                      std::span<const Logits> after) const {
+  const std::vector<Disturbance> disturbances = disturbances_of(before, after);
+  const auto contests = static_cast<double>(fields_.size());
+  const auto samples = static_cast<double>(before.size());
+  double changed = 0;
+  double mean_square = 0;
+  Estimate drop;
+  for (const Field& field : fields_) {
+    const auto tried = nearest(disturbances, field.logits[0] - field.logits[1]);
+    double loss = 0;
+    for (const Disturbance& disturbance : tried) {
+      Logits disturbed = field.logits;
+      std::ranges::transform(disturbed, disturbance.errors, disturbed.begin(), std::plus());
+      const int winner = best_class(disturbed);
+      loss += (field.probabilities[0] - field.probabilities[winner]) / tried.size();
+      if (winner != 0) changed += 1 / (contests * tried.size());
+    }
+    drop.value += loss / contests;
+    mean_square += squared(loss) / contests;
+  }
+  // From the choice of contests, from that of errors, and from the method itself.
+  drop.variance = std::max(0.0, mean_square - squared(drop.value)) / contests +
+                  squared(drop.value) * (2 / samples + squared(0.35));
+
+  Accuracy::Top1 top1;
+  double differing = 0, lost = 0, gained = 0, right = 0;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    const int was = best_class(before[i].logits);
+    const int is = best_class(after[i]);
+    const std::optional<int>& label = before[i].label;
+    differing += was != is;
+    top1.labelled += label.has_value();
+    right += was == label;
+    lost += was == label && is != label;
+    gained += was != label && is == label;
+  }
+  changed = std::max(changed,
+                     (differing - 2 * std::sqrt(differing * (1 - differing / samples))) / samples);
+  if (const auto labelled = static_cast<double>(top1.labelled); labelled > 0) {
+    top1.before = right / labelled;
+    top1.after = (right - lost + gained) / labelled;
+    const double swings = std::max({lost + gained, changed * labelled, 1.0});
+    drop = combined(drop, {(lost - gained) / labelled, swings / squared(labelled)});
+  }
+  // Samples that show no close contest do not prove that there is none.
+  const double margin = 1.645 * std::sqrt(drop.variance);
+  const double unseen = 0.25 / contests;
+  const auto points = [](double share) { return 100 * std::clamp(share, 0.0, 1.0); };
+  top1.agreement = 1 - differing / samples;
+  top1.expected_agreement = 1 - std::min(changed, 1.0);
+  top1.expected_drop = points(drop.value);
+  top1.drop_low = points(drop.value - margin);
+  top1.drop_high = points(std::max(drop.value, 0.0) + std::hypot(margin, unseen));
+  return top1;
+}
+
+}  // namespace ferry::verification

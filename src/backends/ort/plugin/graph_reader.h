@@ -1,0 +1,17 @@
+#pragma once
+
+#include "backends/ort/plugin/ort.h"
+#include "cpu/graph.h"
+
+namespace ferry::provider {
+
+/// An ONNX Runtime graph in the engine's terms. Its weights are borrowed from the original.
+struct ReadGraph {
+  cpu::Graph graph;
+  std::vector<const OrtNode*> nodes;  ///< The originals of graph.nodes.
+};
+
+/// With `fused_node`, the graph's inputs and outputs are that node's. Without, it has only outputs.
+ReadGraph read_graph(Ort ort, const OrtGraph* graph, const OrtNode* fused_node = nullptr);
+
+}  // namespace ferry::provider

@@ -1,0 +1,61 @@
+#include "backends/ort/plugin/options.h"
+
+#include <charconv>
+#include <memory>
+#include <string_view>
+
+#include "cpu/kernels/bf16.h"
+
+namespace ferry::provider {
+namespace {
+
+constexpr std::string_view prefix = "ep.ferrycpuexecutionprovider.";
+constexpr int most_threads = 4096;
+
+void set(Options& options, const std::string& key, const std::string& value) {
+  const auto expect = [&](bool valid, const std::string& expected) {
+    if (!valid) {
+      throw Error("the provider option " + key + " is \"" + value + "\"; expected " + expected);
+    }
+  };
+  if (key == "precision") {
+    expect(value == "f32" || value == "bf16", "f32 or bf16");
+    expect(value == "f32" || cpu::has_bf16(options.engine.isa),
+           "f32, since bf16 needs a CPU with AVX512-BF16 and a FERRY_ISA that allows it");
+    options.engine.precision = value == "bf16" ? cpu::Precision::bf16 : cpu::Precision::f32;
+  } else if (key == "claim") {
+    expect(value == "faster" || value == "all", "faster or all");
+    options.claim = value == "all" ? cpu::Claim::all : cpu::Claim::faster;
+  } else if (key == "threads") {
+    int& threads = options.engine.threads;
+    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), threads);
+    expect(error == std::errc() && *end == '\0' && threads >= 0 && threads <= most_threads,
+           "a whole number from 0 to " + std::to_string(most_threads));
+  } else if (key == "profile") {
+    options.profile_path = value;
+    options.engine.profile = !value.empty();
+  } else {
+    throw Error(std::string(provider_name) + " has no option \"" + key +
+                "\"; it has precision, claim, threads and profile");
+  }
+}
+
+}  // namespace
+
+Options read_options(Ort ort, const OrtSessionOptions* session) {
+  const std::unique_ptr<OrtKeyValuePairs, void (*)(OrtKeyValuePairs*)> entries(
+      ort.get(ort->GetSessionOptionsConfigEntries, session), ort->ReleaseKeyValuePairs);
+  const char* const* keys = nullptr;
+  const char* const* values = nullptr;
+  std::size_t count = 0;
+  ort->GetKeyValuePairs(entries.get(), &keys, &values, &count);
+
+  Options options{.engine = {.isa = best_isa()}};
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::string key = keys[i];
+    if (key.starts_with(prefix)) set(options, key.substr(prefix.size()), values[i]);
+  }
+  return options;
+}
+
+}  // namespace ferry::provider

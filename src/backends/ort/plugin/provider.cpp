@@ -1,0 +1,129 @@
+#include "backends/ort/plugin/provider.h"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "backends/ort/plugin/graph_reader.h"
+
+namespace ferry::provider {
+namespace {
+
+/// Lends the engine the tensors and the thread pool of one call.
+class KernelHost : public cpu::Host {
+ public:
+  KernelHost(Ort ort, OrtKernelContext* context) : ort_(ort), context_(context) {}
+
+  Input input(std::size_t index) override {
+    const OrtValue* value = nullptr;
+    ort_.check(ort_->KernelContext_GetInput(context_, index, &value));
+    ONNXTensorElementDataType type{};
+    const std::int64_t* shape = nullptr;
+    std::size_t rank = 0;
+    ort_.check(ort_->GetTensorElementTypeAndShapeDataReference(value, &type, &shape, &rank));
+    return {ort_.get(ort_->GetTensorData, value), {shape, rank}};
+  }
+
+  void* output(std::size_t index, std::span<const std::int64_t> shape) override {
+    OrtValue* value = nullptr;
+    void* data = nullptr;
+    ort_.check(ort_->KernelContext_GetOutput(context_, index, shape.data(), shape.size(), &value));
+    ort_.check(ort_->GetTensorMutableData(value, &data));
+    return data;
+  }
+
+  void parallel_for(std::size_t count, void (*work)(void*, std::size_t), void* argument) override {
+    ort_.check(ort_->KernelContext_ParallelFor(context_, work, count, 0, argument));
+  }
+
+ private:
+  Ort ort_;
+  OrtKernelContext* context_;
+};
+
+void append_profile(const std::string& path, const std::vector<cpu::LayerProfile>& layers) {
+  std::ofstream file(path, std::ios::app);
+  for (const cpu::LayerProfile& layer : layers) {
+    const nlohmann::json row = {{"region", layer.region}, {"name", layer.name},
+                                {"op", layer.op},         {"kernel", layer.kernel},
+                                {"calls", layer.calls},   {"microseconds", layer.microseconds},
+                                {"flops", layer.flops},   {"executed_flops", layer.executed_flops},
+                                {"bytes", layer.bytes},   {"arithmetic", layer.arithmetic}};
+    file << row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+  }
+}
+
+}  // namespace
+
+Provider::Provider(Ort ort, const Options& options)
+    : OrtEp{}, ort_(ort), options_(options), engine_(options.engine) {
+  if (options.engine.profile && !std::ofstream(options.profile_path, std::ios::app)) {
+    throw Error(options.profile_path + ": the profile cannot be written there");
+  }
+  ort_version_supported = api_version;
+  GetName = [](const OrtEp*) noexcept { return provider_name; };
+  GetCapability = [](OrtEp* base, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {
+    const auto* self = static_cast<Provider*>(base);
+    return self->ort_.guard([&] { self->claim_regions(graph, support); });
+  };
+  Compile = [](OrtEp* base, const OrtGraph** graphs, const OrtNode** fused_nodes, std::size_t count,
+               OrtNodeComputeInfo** infos, OrtNode** /*context_nodes*/) noexcept {
+    auto* self = static_cast<Provider*>(base);
+    return self->ort_.guard([&] {
+      for (std::size_t i = 0; i < count; ++i) infos[i] = self->compile(graphs[i], fused_nodes[i]);
+    });
+  };
+  OnRunEnd = [](OrtEp* base, const OrtRunOptions* run, bool /*sync*/) noexcept -> OrtStatus* {
+    auto* self = static_cast<Provider*>(base);
+    const char* arenas = self->ort_->GetRunConfigEntry(run, "memory.enable_memory_arena_shrinkage");
+    if (arenas != nullptr && *arenas != '\0') self->engine_.release_idle_memory();
+    return nullptr;
+  };
+  // They go with the provider.
+  ReleaseNodeComputeInfos = [](OrtEp*, OrtNodeComputeInfo**, std::size_t) noexcept {};
+}
+
+Provider::~Provider() {
+  if (options_.engine.profile) {
+    ort_->ReleaseStatus(
+        ort_.guard([&] { append_profile(options_.profile_path, engine_.profile()); }));
+  }
+}
+
+void Provider::claim_regions(const OrtGraph* graph, OrtEpGraphSupportInfo* support) const {
+  // The body of an If or a Loop keeps its weights in the graph outside, out of a region's reach.
+  if (ort_.get(ort_->Graph_GetParentNode, graph) != nullptr) return;
+  const ReadGraph read = read_graph(ort_, graph);
+  const OrtNodeFusionOptions fusion{.ort_version_supported = api_version,
+                                    .drop_constant_initializers = true};
+  for (const std::vector<int>& region : cpu::find_regions(read.graph, options_.claim)) {
+    std::vector<const OrtNode*> nodes;
+    nodes.reserve(region.size());
+    for (const int index : region) nodes.push_back(read.nodes[index]);
+    ort_.check(ort_->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(),
+                                                                   nodes.size(), &fusion));
+  }
+}
+
+OrtNodeComputeInfo* Provider::compile(const OrtGraph* graph, const OrtNode* fused_node) {
+  FusedNode& node = fused_nodes_.emplace_back();
+  node.provider = this;
+  node.region = &engine_.add_region(ort_.get(ort_->Node_GetName, fused_node),
+                                    read_graph(ort_, graph, fused_node).graph);
+  node.ort_version_supported = api_version;
+  node.CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
+    *state = nullptr;
+    return nullptr;
+  };
+  node.ReleaseState = [](OrtNodeComputeInfo*, void*) {};
+  node.Compute = [](OrtNodeComputeInfo* base, void* /*state*/, OrtKernelContext* context) {
+    const auto* self = static_cast<FusedNode*>(base);
+    const Ort ort = self->provider->ort_;
+    return ort.guard([&] {
+      KernelHost host(ort, context);
+      self->provider->engine_.run(*self->region, host);
+    });
+  };
+  return &node;
+}
+
+}  // namespace ferry::provider

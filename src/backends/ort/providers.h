@@ -1,0 +1,99 @@
+// The execution providers that ferry knows, in one table, and how each is found and loaded.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backends/ort/providers/libraries.h"
+#include "ferry/model.h"
+
+struct OrtEpDevice;
+struct OrtSessionOptions;
+
+namespace ferry {
+
+struct OrtLibrary;
+struct ProviderSetup;
+
+using ProviderSettings = std::map<std::string, std::string>;
+
+struct Provider {
+  std::string name;      ///< As `--provider` takes it.
+  std::string ort_name;  ///< Empty for a plugin that is known only by its file.
+  std::string hardware;  ///< "cpu", "gpu" or "npu"; empty if that depends on the device.
+  bool is_automatic = false;
+
+  /// It comes as the first of these that there is, or else built into the default ONNX Runtime.
+  std::filesystem::path plugin;
+  std::string plugin_package;
+  std::string library;  ///< Lies beside the libonnxruntime.so of a build that has the provider.
+  std::string how_to_get;
+
+  bool needs_nvidia = false;
+  std::string behind;  ///< The provider that takes the nodes that this one leaves.
+
+  /// The keys of its options. Absent if the provider checks them itself.
+  std::optional<std::vector<std::string>> options;
+  /// Adds the settings that follow from the model, the threads and the device.
+  void (*tune)(ProviderSetup& setup) = nullptr;
+  /// Puts it in a session, unless it has come as a plugin.
+  void (*append)(const OrtLibrary& ort, OrtSessionOptions* session,
+                 const ProviderSettings& settings) = nullptr;
+  /// Whether it appends the times of its layers to the file in its option `profile`.
+  bool profiles_layers = false;
+
+  /// ferry's kernels share a model with ORT's by design, so the nodes that they leave are no news.
+  bool shares_cpu() const { return is_automatic && hardware == "cpu"; }
+};
+
+/// Whether it is ferry's kernels or ONNX Runtime's own: float32 on this process's threads.
+inline bool is_on_cpu(std::string_view provider) {
+  return provider == "ferry" || provider == "cpu";
+}
+
+/// The table, in the order in which "auto" tries those that are automatic.
+std::span<const Provider> all_providers();
+
+/// One of the table, of an installed plugin package, or a plugin's path. "auto" is refused.
+const Provider& provider_named(std::string_view name);
+
+/// The same, loaded, or for "auto" the first that loads. Refuses one that is not available here.
+const Provider& loaded_provider(std::string_view name);
+
+/// Where a provider's files are. It is a plugin, or a library beside `ort`, or neither.
+struct ProviderFiles {
+  std::filesystem::path ort;
+  std::filesystem::path plugin;
+  std::filesystem::path library;
+};
+ProviderFiles find_files(const Provider& provider);
+
+/// What the provider's library or plugin needs, and that of the provider behind it.
+std::vector<NeededLibrary> needs_of(const Provider& provider);
+
+/// The names of those that are here, whether or not they work. It loads the default ONNX Runtime.
+std::vector<std::string> installed_providers();
+
+struct LoadedProvider {
+  const Provider& provider;
+  const OrtLibrary& ort;
+  std::vector<const OrtEpDevice*> devices;  ///< Of a plugin.
+  std::vector<NeededLibrary> libraries;
+};
+
+/// Loads it once. If it cannot, the Error gives the cause, with every library that is missing.
+const LoadedProvider& load_provider(const Provider& provider);
+
+/// The same for "auto", which is spared loading NVIDIA's libraries where there is no GPU.
+const LoadedProvider& load_if_suitable(const Provider& provider);
+
+/// ferry's own kernels, as a plugin for ONNX Runtime.
+constexpr const char* plugin_name = "FerryCpuExecutionProvider";
+std::filesystem::path plugin_path();
+
+}  // namespace ferry

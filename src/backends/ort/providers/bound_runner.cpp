@@ -1,0 +1,159 @@
+#include "backends/ort/providers/bound_runner.h"
+
+#include <algorithm>
+#include <span>
+
+#include "backends/ort/ort_types.h"
+#include "backends/ort/ort_values.h"
+#include "backends/ort/session_options.h"
+#include "base/error.h"
+#include "base/tensor.h"
+
+namespace ferry {
+
+BoundRunner::BoundRunner(const OrtLibrary& ort, OrtSession* session, DeviceMemory memory,
+                         std::vector<const char*> outputs)
+    : ort_(ort),
+      session_(session),
+      memory_(std::move(memory)),
+      outputs_(std::move(outputs)),
+      place_(nullptr, ort->ReleaseMemoryInfo),
+      allocator_(nullptr, ort->ReleaseAllocator) {
+  OrtMemoryInfo* place = nullptr;
+  ort.check(ort->CreateMemoryInfo(memory_.name, OrtArenaAllocator, memory_.device,
+                                  OrtMemTypeDefault, &place));
+  place_.reset(place);
+  OrtAllocator* allocator = nullptr;
+  ort.check(ort->CreateAllocator(session, place, &allocator));
+  allocator_.reset(allocator);
+}
+
+bool BoundRunner::Buffers::suits(const Tensors& given) const {
+  return std::ranges::equal(inputs, given, [](const auto& kept, const auto& input) {
+    return kept.first == input.first && kept.second.shape() == input.second.shape();
+  });
+}
+
+Tensors BoundRunner::run(const Tensors& inputs) {
+  if (memory_.graphs == DeviceMemory::Graphs::none) return run_in_spare_buffers(inputs, nullptr);
+  const std::scoped_lock turn(turn_);
+  return run_graph(inputs);
+}
+
+Tensors BoundRunner::run_graph(const Tensors& inputs) {
+  constexpr std::size_t most_graphs = 16;
+  const auto found =
+      std::ranges::find_if(recorded_, [&](auto& each) { return each->suits(inputs); });
+  const std::size_t id = found - recorded_.begin();
+  if (id > 0 && takes_one_shape()) {
+    const auto& [name, first] = *recorded_.front()->inputs.begin();
+    refuse(
+        "its CUDA graph was recorded for inputs of other shapes (\"{}\" was {}), and this provider "
+        "keeps only one; give every run those, or switch the graph off",
+        name, describe(first.shape()));
+  }
+  if (id == most_graphs) {
+    return run_in_spare_buffers(inputs, run_options(ort_, "gpu_graph_id", "-1").get());
+  }
+  if (id == recorded_.size()) {
+    std::unique_ptr<Buffers> buffers = new_buffers();
+    bind_inputs(*buffers, inputs);
+    bind_outputs(*buffers);
+    recorded_.push_back(std::move(buffers));
+  } else {
+    bind_inputs(*recorded_[id], inputs);
+  }
+  const auto options = run_options(ort_, "gpu_graph_id", std::to_string(id));
+  ort_.check(ort_->RunWithBinding(session_, options.get(), recorded_[id]->binding.get()));
+  return fetch_outputs(*recorded_[id]);
+}
+
+Tensors BoundRunner::run_in_spare_buffers(const Tensors& inputs, const OrtRunOptions* options) {
+  std::unique_ptr<Buffers> buffers = take_buffers();
+  bind_inputs(*buffers, inputs);
+  run_bound(*buffers, options);
+  Tensors outputs = fetch_outputs(*buffers);
+  const std::scoped_lock lock(mutex_);
+  idle_.push_back(std::move(buffers));
+  return outputs;
+}
+
+std::unique_ptr<BoundRunner::Buffers> BoundRunner::new_buffers() const {
+  OrtIoBinding* binding = nullptr;
+  ort_.check(ort_->CreateIoBinding(session_, &binding));
+  return std::make_unique<Buffers>(Buffers{{binding, ort_->ReleaseIoBinding}});
+}
+
+std::unique_ptr<BoundRunner::Buffers> BoundRunner::take_buffers() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) return new_buffers();
+  std::unique_ptr<Buffers> buffers = std::move(idle_.back());
+  idle_.pop_back();
+  return buffers;
+}
+
+void BoundRunner::bind_inputs(Buffers& buffers, const Tensors& inputs) const {
+  ort_->ClearBoundInputs(buffers.binding.get());
+  if (!buffers.suits(inputs)) {
+    buffers.inputs.clear();
+    buffers.has_outputs = false;
+    for (const auto& [name, input] : inputs) {
+      OrtValue* value = nullptr;
+      ort_.check(ort_->CreateTensorAsOrtValue(allocator_.get(), input.shape().data(),
+                                              input.shape().size(), to_ort_type(input.type()),
+                                              &value));
+      buffers.inputs[name] = adopt(ort_, {value, ort_->ReleaseValue});
+    }
+  }
+  // They are bound every time, since that is when ORT copies one that a node on the CPU reads.
+  for (auto& [name, kept] : buffers.inputs) {
+    if (kept.size() > 0) memory_.copy(kept.data(), inputs.at(name).data(), kept.byte_size());
+    ort_.check(
+        ort_->BindInput(buffers.binding.get(), name.c_str(), wrap(ort_, kept, place_.get()).get()));
+  }
+}
+
+void BoundRunner::bind_outputs(const Buffers& buffers) const {
+  ort_->ClearBoundOutputs(buffers.binding.get());
+  for (const char* name : outputs_) {
+    ort_.check(ort_->BindOutputToDevice(buffers.binding.get(), name, place_.get()));
+  }
+}
+
+void BoundRunner::run_bound(Buffers& buffers, const OrtRunOptions* options) const {
+  OrtIoBinding* binding = buffers.binding.get();
+  // An earlier release copies an output that was made on the CPU into a buffer of any size.
+  const bool refuses_misfits = ort_.release >= 26;
+  if (refuses_misfits && buffers.has_outputs && !buffers.outputs_vary) {
+    try {
+      return ort_.check(ort_->RunWithBinding(session_, options, binding));
+    } catch (const Error&) {
+      // If it was anything but an output that no longer fits, it comes again below.
+      buffers.outputs_vary = true;
+    }
+  }
+  bind_outputs(buffers);
+  ort_.check(ort_->RunWithBinding(session_, options, binding));
+  buffers.has_outputs = true;
+}
+
+Tensors BoundRunner::fetch_outputs(const Buffers& buffers) const {
+  OrtAllocator* host = nullptr;
+  ort_.check(ort_->GetAllocatorWithDefaultOptions(&host));
+  OrtValue** list = nullptr;
+  std::size_t count = 0;
+  ort_.check(ort_->GetBoundOutputValues(buffers.binding.get(), host, &list, &count));
+  std::vector<OrtPointer<OrtValue>> values;
+  for (OrtValue* value : std::span(list, count)) values.emplace_back(value, ort_->ReleaseValue);
+  ort_.check(ort_->AllocatorFree(host, static_cast<void*>(list)));
+
+  Tensors outputs;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Tensor kept = adopt(ort_, std::move(values[i]));
+    Tensor& output = outputs[outputs_.at(i)] = Tensor(kept.type(), kept.shape());
+    if (kept.size() > 0) memory_.copy(output.data(), kept.data(), kept.byte_size());
+  }
+  return outputs;
+}
+
+}  // namespace ferry

@@ -1,0 +1,41 @@
+// Which nodes ONNX Runtime has given to a provider, and which it has left to the CPU.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/ort/ort.h"
+#include "model_file/header.h"
+#include "os/file.h"
+
+namespace ferry {
+
+struct PlacedNode {
+  std::string name;
+  std::string op;  ///< With its domain in front, unless that is ONNX's or ORT does not say.
+  bool is_on_cpu = false;
+};
+
+/// Make it before the session, on the thread that opens that.
+class PlacementRecorder {
+ public:
+  /// An ORT before 1.24 says it only in its verbose log, which is then printed if `prints_log`.
+  PlacementRecorder(const OrtLibrary& ort, OrtSessionOptions* settings, bool prints_log = false);
+
+  /// Empty if ORT does not say, as for a .ort file. Where an older one gives only a count, they are
+  /// the header's operators, without names.
+  std::vector<PlacedNode> nodes(OrtSession* session, const ModelHeader& header) const;
+
+ private:
+  const OrtLibrary& ort_;
+  OrtLog log_;
+};
+
+/// The nodes on the CPU as "Op" or "Op (name)", but for those that only compute sizes from other
+/// sizes and constants. ORT keeps those there on purpose, and they cost no copy.
+std::vector<std::string> left_to_cpu(const std::vector<PlacedNode>& nodes, Bytes model);
+
+/// "3 nodes: 2 Det, 1 NonZero"
+std::string describe_nodes(const std::vector<std::string>& nodes);
+
+}  // namespace ferry

@@ -1,0 +1,230 @@
+#include "bench/bench.h"
+
+#include <algorithm>
+#include <list>
+
+#include "backends/ort/exact_int8.h"
+#include "backends/ort/ort.h"
+#include "backends/ort/providers/setup.h"
+#include "backends/ort/session.h"
+#include "base/error.h"
+#include "bench/workload.h"
+#include "os/counters.h"
+#include "os/cpus.h"
+#include "os/isolate.h"
+#include "os/usage.h"
+
+namespace ferry {
+namespace {
+
+template <typename T>
+std::vector<T> without_repeats(const std::vector<T>& values, const std::vector<T>& if_none) {
+  std::vector<T> result;
+  for (const T& value : values.empty() ? if_none : values) {
+    if (std::ranges::count(result, value) == 0) result.push_back(value);
+  }
+  return result;
+}
+
+/// Each provider gets the options that it knows, and the device unless it has only the CPU. What
+/// suits none of them goes to those that may know better, so that it is refused and not dropped.
+std::vector<Options> share_out(const Options& given, const std::vector<std::string>& names) {
+  const auto provider = [](const Options& options) -> auto& {
+    return provider_named(options.provider);
+  };
+  std::vector<Options> entrants(names.size(), given);
+  for (std::size_t i = 0; i < names.size(); ++i) entrants[i].provider = names[i];
+  const auto withhold = [&](auto is_suited, auto take_away) {
+    if (std::ranges::none_of(entrants, is_suited, provider)) return false;
+    for (Options& entrant : entrants) {
+      if (!is_suited(provider(entrant))) take_away(entrant);
+    }
+    return true;
+  };
+  for (const auto& option : given.provider_options) {
+    const auto erase = [&](Options& entrant) { entrant.provider_options.erase(option.first); };
+    if (!withhold([&](auto& each) { return has_option(each, option.first); }, erase)) {
+      withhold([](auto& each) { return !each.options; }, erase);
+    }
+  }
+  withhold([](auto& each) { return each.hardware != "cpu"; },
+           [](auto& entrant) { entrant.device = ""; });
+  return entrants;
+}
+
+void rank(std::vector<Candidate>& rivals) {
+  std::ranges::stable_sort(rivals, {}, [](const Candidate& rival) { return rival.latency.p50; });
+  const auto baseline = std::ranges::find(rivals, "cpu", &Candidate::provider);
+  int place = 0;
+  for (Candidate& rival : rivals) {
+    rival.rank = ++place;
+    if (baseline != rivals.end()) rival.speedup = baseline->latency.p50 / rival.latency.p50;
+  }
+}
+
+class Bench {
+ public:
+  Bench(const std::filesystem::path& model, const BenchSettings& settings)
+      : settings_(settings),
+        file_(model),
+        workload_(file_.header(), settings),
+        threads_(without_repeats(settings.threads, {default_threads()})),
+        batches_(without_repeats(settings.batches, {workload_.natural_batch()})) {
+    for (const int batch : batches_) workload_.check_batch(batch);
+    report_.model = model;
+    report_.cpus = usable_cpus();
+    report_.exact_int8_mode = ort_int8_saturates() && can_saturate(file_);
+    for (const std::string& name : without_repeats(settings.providers, {"auto"})) {
+      if (name != "auto") named_.emplace_back(provider_named(name).name);
+    }
+    choose_entrants();
+  }
+
+  BenchReport run(const std::function<void(std::size_t, std::size_t)>& on_progress) {
+    // This also brings the files into the disk cache, so that the first candidate need not.
+    integers_ = run_isolated([&] { return find_valid_integers(); });
+    std::vector<std::vector<Candidate>> contests;
+    const std::size_t steps = 2 * threads_.size() * batches_.size();
+    std::size_t step = 0;
+    for (const int threads : threads_) {
+      for (const int batch : batches_) {
+        contests.push_back(enter_candidates(threads, batch));
+        on_progress(++step, steps);
+      }
+    }
+    // Only from here on is ONNX Runtime in this process.
+    report_.onnxruntime = ort_library().version;
+    report_.pictures = workload_.time_pictures();
+    for (std::vector<Candidate>& rivals : contests) {
+      race(rivals);
+      std::ranges::move(rivals, std::back_inserter(report_.candidates));
+      on_progress(++step, steps);
+    }
+    return std::move(report_);
+  }
+
+ private:
+  void choose_entrants() {
+    std::vector<std::string> names = named_;
+    if (named_.empty() || std::ranges::count(settings_.providers, "auto") > 0) {
+      std::ranges::copy(run_isolated_for_words(installed_providers), std::back_inserter(names));
+    }
+    entrants_ = share_out(settings_.options, without_repeats(names, {}));
+    for (const Options& entrant : entrants_)
+      check_request(provider_named(entrant.provider), entrant);
+  }
+
+  Options options_for(const std::string& provider, int threads, const Tensors& inputs) const {
+    Options options = *std::ranges::find(entrants_, provider, &Options::provider);
+    options.threads = threads;
+    for (const auto& [name, tensor] : inputs) options.largest_shapes[name] = tensor.shape();
+    return options;
+  }
+
+  Options reference_options() const {
+    return {.provider = "cpu",
+            .threads = std::ranges::max(threads_),
+            .optimization = Options::Optimization::none};
+  }
+
+  Integers find_valid_integers() const {
+    const Session reference(file_, reference_options());
+    std::string first_failure;
+    for (const Integers integers : {Integers::by_name, Integers::ones, Integers::zeros}) {
+      const Tensors inputs = workload_.inputs(batches_.front(), integers);
+      try {
+        reference.run(inputs);
+        return integers;
+      } catch (const Error& error) {
+        if (error.kind() == Error::Kind::internal || !settings_.data.empty()) throw;
+        if (first_failure.empty()) first_failure = error.what();
+      }
+    }
+    refuse("{}; those inputs were generated, so give sizes with --shape or real ones with --data",
+           first_failure);
+  }
+
+  Footprint measure_footprint(const std::string& provider, int threads, int batch) const {
+    const Tensors inputs = workload_.inputs(batch, integers_);
+    const Options options = options_for(provider, threads, inputs);
+    const CpuCounters counters;  // Before the threads start, so that they are counted.
+    std::optional<Session> session;
+    Footprint footprint;
+    footprint.load_ms =
+        milliseconds_of([&] { session.emplace(file_, options, Session::Voice::quiet); });
+    footprint.first_run_ms = milliseconds_of([&] { session->run(inputs); });
+    session->run(inputs);  // ORT plans its memory in the first run, and takes it in the second.
+    footprint.peak_memory_bytes = peak_memory_bytes();
+    footprint.instructions_per_cycle =
+        counters.instructions_per_cycle([&] { session->run(inputs); });
+    return footprint;
+  }
+
+  /// A provider that fails is left out, unless it was asked for by name or is the last resort.
+  std::vector<Candidate> enter_candidates(int threads, int batch) {
+    std::vector<Candidate> rivals;
+    for (const Options& entrant : entrants_) {
+      const std::string& name = entrant.provider;
+      try {
+        const Footprint footprint =
+            run_isolated([&] { return measure_footprint(name, threads, batch); });
+        rivals.push_back(
+            {.provider = name, .threads = threads, .batch = batch, .footprint = footprint});
+      } catch (const Error& error) {
+        if (std::ranges::count(named_, name) > 0 || name == all_providers().back().name) throw;
+        report_.unavailable.emplace(name, error.what());
+      }
+    }
+    return rivals;
+  }
+
+  void race(std::vector<Candidate>& rivals) const {
+    const Tensors inputs = workload_.inputs(rivals.front().batch, integers_);
+    const Tensors reference = Session(file_, reference_options()).run(inputs);
+    std::list<Session> sessions;
+    std::vector<std::function<void()>> runs;
+    for (Candidate& rival : rivals) {
+      const Session& session =
+          sessions.emplace_back(file_, options_for(rival.provider, rival.threads, inputs));
+      rival.onnxruntime = session.library().version;
+      rival.cpu_nodes = session.placement().cpu_nodes;
+      rival.error = measure_error(reference, session.run(inputs));
+      for (const auto& [name, tensor] : inputs) rival.inputs[name] = tensor.shape();
+      runs.emplace_back([&] { session.run(inputs); });
+    }
+    const std::vector<Latency> latencies = time_in_alternation(runs, settings_.budget);
+    sessions.clear();
+
+    for (std::size_t i = 0; i < rivals.size(); ++i) {
+      Candidate& rival = rivals[i];
+      rival.latency = latencies[i];
+      rival.throughput = 1000 * rival.batch / rival.latency.mean;
+      if (!settings_.profile) continue;
+      constexpr std::size_t most_profiled_runs = 50;  // ORT's trace grows by a kilobyte a node.
+      rival.layers =
+          time_layers(file_, options_for(rival.provider, rival.threads, inputs), inputs,
+                      static_cast<int>(std::min(rival.latency.runs, most_profiled_runs)));
+      rival.peaks = measure_peaks(rival.layers, rival.threads);
+    }
+    rank(rivals);
+  }
+
+  const BenchSettings& settings_;
+  const ModelFile file_;
+  const Workload workload_;
+  const std::vector<int> threads_;
+  const std::vector<int> batches_;
+  std::vector<std::string> named_;
+  std::vector<Options> entrants_;
+  Integers integers_ = Integers::by_name;
+  BenchReport report_;
+};
+
+}  // namespace
+
+BenchReport bench(const std::filesystem::path& model, const BenchSettings& settings,
+                  const std::function<void(std::size_t, std::size_t)>& on_progress) {
+  return Bench(model, settings).run(on_progress);
+}
+
+}  // namespace ferry

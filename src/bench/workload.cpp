@@ -1,0 +1,121 @@
+#include "bench/workload.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "image/preprocess.h"
+#include "model/pipeline/input_files.h"
+#include "model_file/input_check.h"
+#include "tasks/model_recipe.h"
+
+namespace ferry {
+namespace {
+
+constexpr std::size_t most_pictures = 32;
+
+}  // namespace
+
+Workload::Workload(const ModelHeader& header, const BenchSettings& settings)
+    : header_(header), shapes_(parse_shapes(settings.shapes, header)) {
+  const std::optional<Recipe> recipe = picture_recipe(header, settings.options);
+  const bool takes_a_picture = recipe && header.inputs.size() == 1;
+  lacks_batch_axis_ = takes_a_picture && header.inputs[0].axis_names.size() == 3;
+  if (!settings.data.empty()) {
+    if (!shapes_.empty()) refuse("--data sets the inputs' shapes; leave out --shape");
+    take_data(settings);
+  } else if (takes_a_picture && shapes_.empty()) {
+    take_picture_shape(preprocessed_shape(640, 480, *recipe));
+  }
+}
+
+void Workload::take_data(const BenchSettings& settings) {
+  if (settings.read_sample) {
+    if (const auto arrays = settings.read_sample(header_)) return take_arrays(*arrays);
+  }
+  for (const InputFile& file : list_inputs(settings.data)) {
+    if (file.kind == InputFile::Kind::unusable) throw Error(file.problem);
+    if (file.kind == InputFile::Kind::arrays && pictures_.empty()) {
+      const Tensors arrays = read_arrays(file.path, header_);
+      about(file.path + ": " + header_.name, [&] { check_inputs(header_, arrays); });
+      return take_arrays(arrays);
+    }
+    if (file.kind != InputFile::Kind::picture || pictures_.size() == most_pictures) continue;
+    if (!feeder_) feeder_.emplace(header_, require_recipe(header_, settings.options));
+    try {
+      const Tensor picture = feeder_->prepare(std::filesystem::path(file.path));
+      if (pictures_.empty()) take_picture_shape(picture.shape());
+      pictures_.push_back(file.path);
+    } catch (const Error& error) {
+      log::warning(error.what());
+    }
+  }
+  if (pictures_.empty()) refuse("--data holds no picture that can be read");
+}
+
+void Workload::take_arrays(Tensors arrays) {
+  for (const auto& [name, tensor] : arrays) shapes_[name] = tensor.shape();
+  arrays_ = std::move(arrays);
+}
+
+/// Only the axes that the model leaves free are taken.
+void Workload::take_picture_shape(Shape picture) {
+  const TensorInfo& input = header_.inputs.front();
+  picture[0] = -1;
+  if (lacks_batch_axis_) picture.erase(picture.begin());
+  Shape shape = input.shape.value_or(picture);
+  for (std::size_t axis = 0; axis < std::min(shape.size(), picture.size()); ++axis) {
+    if (shape[axis] < 0) shape[axis] = picture[axis];
+  }
+  shapes_[input.name] = shape;
+}
+
+int Workload::batch_of(int wanted) const {
+  const InputShapes shapes = choose_shapes(header_, shapes_, wanted);
+  if (shapes.empty() || lacks_batch_axis_) return 1;
+  const Shape& first = shapes.at(header_.inputs.front().name);
+  // A lone axis is a batch only if it is free to be one.
+  const bool has_batch = first.size() > 1 || (first.size() == 1 && first[0] == wanted);
+  return has_batch ? static_cast<int>(first[0]) : 1;
+}
+
+void Workload::check_batch(int batch) const {
+  if (batch_of(batch) != batch) {
+    refuse("{}: cannot run a batch of {}: the model, --shape or --data fixes it at {}",
+           header_.name, batch, batch_of(batch));
+  }
+}
+
+Tensors Workload::inputs(int batch, Integers integers) const {
+  if (arrays_) return *arrays_;
+  if (feeder_) return picture_batch(batch);
+  return generate_inputs(header_, choose_shapes(header_, shapes_, batch), integers);
+}
+
+Tensors Workload::picture_batch(int batch) const {
+  std::vector<Tensor> prepared;
+  for (const std::filesystem::path path : pictures_) {
+    if (std::ssize(prepared) == batch) break;
+    Tensor picture = feeder_->prepare(path);
+    if (prepared.empty() || picture.shape() == prepared[0].shape())
+      prepared.push_back(std::move(picture));
+  }
+  for (std::size_t i = 0; std::ssize(prepared) < batch; ++i)
+    prepared.push_back(Tensor(prepared[i]));
+  return feeder_->make_batch(prepared);
+}
+
+std::optional<PictureTimes> Workload::time_pictures() const {
+  if (pictures_.empty()) return std::nullopt;
+  std::vector<double> decoding;
+  std::vector<double> preprocessing;
+  for (const std::string& path : pictures_) {
+    Image image;
+    decoding.push_back(
+        milliseconds_of([&] { image = read_image(path, feeder_->recipe().decode); }));
+    preprocessing.push_back(milliseconds_of([&] { feeder_->prepare(image); }));
+  }
+  return PictureTimes{latency_of(decoding), latency_of(preprocessing)};
+}
+
+}  // namespace ferry

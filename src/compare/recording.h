@@ -1,0 +1,31 @@
+// Runs a model on all the samples that the settings call for.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compare/runner.h"
+#include "data/samples.h"
+#include "graph/graph.h"
+
+namespace ferry::verification {
+
+struct Answer {
+  Sample sample;
+  Tensors outputs;
+  /// Of a sample at another scale: the outputs that it woke. The others may overflow there.
+  std::set<std::string> only_for;
+};
+
+struct Recording {
+  std::vector<Answer> answers;
+  std::vector<std::string> notes;
+  std::string failure;  ///< Why there are no answers, or why they show nothing.
+};
+
+/// Refuses data or shapes that do not suit the model. A model that cannot be run is no error.
+Recording record(const graph::Module& module, const std::string& name,
+                 const SampleSettings& settings, const Engine& engine);
+
+}  // namespace ferry::verification

@@ -1,0 +1,48 @@
+// Tables of each picture's class, as people save them.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "data/class_names.h"
+
+namespace ferry::verification {
+
+/// Finds pictures by the end of their paths, whatever the letter case and the slashes.
+class PictureIndex {
+ public:
+  struct Match {
+    std::size_t picture = 0;
+    std::size_t parts = 0;  ///< How many of the cell's last parts are the path's; 0 if none is.
+    bool is_whole = false;  ///< That is all of them.
+    bool has_extension = false;
+    bool is_ambiguous = false;
+  };
+
+  explicit PictureIndex(const std::vector<std::string>& paths);
+
+  /// Of several that match, one that the cell leads to from `folder` is taken.
+  Match find(std::string_view cell, const std::filesystem::path& folder) const;
+
+ private:
+  std::unordered_map<std::string, std::size_t> by_path_;
+  std::unordered_map<std::string, Match> by_ending_;
+};
+
+struct LabelRow {
+  std::size_t line = 0;
+  std::size_t picture = 0;
+  std::string label;  ///< As it is written; never empty.
+};
+
+/// One row for each picture that the table gives a class. The separator and the two columns are
+/// told by what the cells hold, so titles, headers and other columns do no harm. Refuses a table
+/// that can be read in two ways.
+std::vector<LabelRow> read_label_table(const std::filesystem::path& path,
+                                       const PictureIndex& pictures, const ClassNames& classes);
+
+}  // namespace ferry::verification

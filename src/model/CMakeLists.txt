@@ -1,0 +1,8 @@
+target_sources(ferry_runtime PRIVATE
+  model.cpp
+  picture_feeder.cpp
+  pipeline/input_files.cpp
+  pipeline/run_files.cpp
+  version.cpp
+)
+ferry_shrink(pipeline/*.cpp)

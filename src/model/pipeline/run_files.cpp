@@ -1,0 +1,298 @@
+// Each worker decodes its own pictures and runs them on one shared session, on its own thread.
+// That leaves no core waiting for another, as splitting each layer would.
+#include "model/pipeline/run_files.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+
+#include "backends/ort/session.h"
+#include "base/elements.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/ordered_work.h"
+#include "base/tensor.h"
+#include "formats/npy.h"
+#include "image/draw/draw.h"
+#include "image/preprocess.h"
+#include "image/recipe.h"
+#include "model/picture_feeder.h"
+#include "model/pipeline/head_start.h"
+#include "os/cpus.h"
+#include "tasks/answer_output.h"
+#include "tasks/model_recipe.h"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+using Work = OrderedWork<RunResult>;
+using Kind = InputFile::Kind;
+
+constexpr std::size_t most_values_shown = 1024;
+constexpr std::size_t most_bytes_prepared_early = 96 << 20;
+/// For each worker. ferry's kernels take longer to plan for a batch than it saves on fewer.
+constexpr std::size_t fewest_pictures_for_batches = 64;
+
+OutputSummary summarize(const std::string& name, const Tensor& tensor) {
+  std::vector<double> values = to_doubles(tensor);
+  OutputSummary summary{name, tensor.type(), tensor.shape(), NAN, NAN, NAN};
+  if (!values.empty() && std::ranges::none_of(values, [](double v) { return std::isnan(v); })) {
+    summary.least = std::ranges::min(values);
+    summary.most = std::ranges::max(values);
+    summary.mean = std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+  }
+  if (values.size() <= most_values_shown) summary.values = std::move(values);
+  return summary;
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) refuse("{}: cannot be made a folder: {}", folder.string(), error.message());
+}
+
+/// Whatever goes wrong in `action` costs this one input.
+template <typename Action>
+void attempt(RunResult& result, Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    result = {result.input, error.what()};
+  } catch (const std::bad_alloc&) {
+    result = {result.input, "there is not enough memory for it"};
+  }
+  if (!result.error.empty() && !result.error.starts_with(result.input + ": ")) {
+    result.error = fmt::format("{}: {}", result.input, result.error);
+  }
+}
+
+void with_raw_as_cure(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}; --raw gives the outputs as they are", error.what()), error.kind());
+  }
+}
+
+class FileRun {
+ public:
+  FileRun(const fs::path& model, const Options& options, const std::vector<InputFile>& inputs,
+          const RunSettings& settings)
+      : file_(model), options_(options), inputs_(inputs), settings_(settings) {
+    if (std::ranges::count(inputs, Kind::picture, &InputFile::kind) > 0) {
+      feeder_.emplace(header(), require_recipe(header(), options));
+    }
+    if (!settings.raw) choose_reading();
+    if (!settings.save_folder.empty()) prepare_saving(model);
+  }
+
+  void run(const Work::Consume& report) {
+    const int threads = options_.threads > 0 ? options_.threads : default_threads();
+    Work::Plan plan = make_plan(threads);
+    // Threads that have no picture of their own help with the others' layers.
+    options_.threads = threads - static_cast<int>(plan.workers) + 1;
+    options_.largest_batch = feeder_ ? static_cast<int>(plan.chunk) : settings_.batch;
+    // Loading the model and planning its first run keep only one core busy.
+    HeadStart<Prepared> pictures(inputs_.size(), threads > 1 ? most_bytes_prepared_early : 0,
+                                 [this](std::size_t index) { return prepare(inputs_[index]); });
+    session_.emplace(file_, options_);
+    const bool is_ours_to_choose = settings_.batch == 0 && plan.is_even;
+    const bool is_short = inputs_.size() < fewest_pictures_for_batches * plan.workers;
+    if (is_ours_to_choose && is_short && session_->provider() == "ferry") plan.chunk = 1;
+    log::detail(fmt::format("workers: {}, batch: {}", plan.workers, plan.chunk));
+    const auto produce = [&](std::size_t first, std::size_t count) {
+      std::vector<RunResult> results = process(first, count, pictures);
+      pictures.stop();
+      return results;
+    };
+    Work::run(plan, produce, report);
+  }
+
+ private:
+  struct Prepared {
+    Tensor picture;
+    Geometry geometry;
+    Image image;  ///< Kept only to be drawn on.
+
+    std::size_t byte_size() const { return picture.byte_size() + image.pixels.size(); }
+  };
+
+  const ModelHeader& header() const { return file_.header(); }
+  bool has_one_output() const { return header().outputs.size() == 1; }
+
+  bool locates() const { return reader_ && reader_->row_reader() == nullptr; }
+
+  void choose_reading() {
+    using enum Recipe::Task;
+    std::optional<Recipe> recipe = feeder_ ? feeder_->recipe() : find_recipe(header(), options_);
+    const AnswerOptions& asked = settings_.answer;
+    const bool is_asked = asked.top > 0 || asked.threshold || !options_.labels.empty();
+    if (!recipe && !is_asked) return;
+    // To ask for the likeliest classes of a model with no recipe is to say that it has classes.
+    if (!recipe) recipe = Recipe{.labels = find_labels(header(), options_)};
+    const Recipe::Task task = recipe->task;
+    if (task == raw && is_asked && !options_.meaning.task) {
+      refuse(
+          "{}: does not say what its outputs mean, so they have no classes to name or rank; say "
+          "so with --task",
+          header().name);
+    }
+    if (task == raw || (!feeder_ && (task == detect || task == segment))) {
+      if (!is_asked) return;
+      return log::warning(fmt::format("{}: the recipe's task is {}, so its outputs{} are given raw",
+                                      header().name, word_for(task), feeder_ ? "" : " for arrays"));
+    }
+    // Somebody who saves the outputs may want no classes of them.
+    const bool may_go_without =
+        task == classify && !is_asked && recipe->labels.empty() && !settings_.save_folder.empty();
+    try {
+      with_raw_as_cure([&] { reader_.emplace(header(), *recipe); });
+    } catch (const Error&) {
+      if (!may_go_without) throw;
+    }
+    gives_outputs_too_ = task == embed;
+    // A whole map of features is for --save, and not for a line of text.
+    if (task == embed && !row_length(reader_->row_reader()->output().shape.value_or(Shape()))) {
+      reader_.reset();
+    }
+  }
+
+  /// A batch saves reading the weights for each picture, and costs cache for its activations. So it
+  /// pays where the weights are too large for the cache, and the pictures are small.
+  std::size_t free_batch() const {
+    if (settings_.batch > 0) return settings_.batch;
+    const Shape picture = preprocessed_shape(1024, 768, feeder_->recipe());
+    const bool pays =
+        file_.byte_size() > 24 << 20 && byte_size_of(ElementType::float32, picture) < 2 << 20;
+    return pays ? 4 : 1;
+  }
+
+  Work::Plan make_plan(std::size_t threads) const {
+    const std::size_t fixed = feeder_ ? feeder_->fixed_batch() : 1;
+    const std::size_t asked = settings_.batch;
+    if (feeder_ && fixed > 0 && asked > 0 && asked != fixed) {
+      log::warning(fmt::format("{}: takes a fixed batch of {}, so --batch is ignored",
+                               header().name, fixed));
+    }
+    const std::size_t least_chunk = std::max<std::size_t>(fixed, 1);
+    const std::size_t most_chunks = (inputs_.size() + least_chunk - 1) / least_chunk;
+    return {.count = inputs_.size(),
+            .workers = std::clamp<std::size_t>(most_chunks, 1, threads),
+            .chunk = fixed > 0 ? fixed : free_batch(),
+            .is_even = fixed == 0};
+  }
+
+  Prepared prepare(const InputFile& input) const {
+    if (input.kind != Kind::picture) return {};
+    const Recipe& recipe = feeder_->recipe();
+    Image image = read_image(input.path, recipe.decode);
+    Prepared prepared{about(input.path, [&] { return feeder_->prepare(image); }),
+                      geometry_of(image.width, image.height, recipe)};
+    if (!drawing_paths_.empty()) prepared.image = std::move(image);
+    return prepared;
+  }
+
+  std::vector<RunResult> process(std::size_t first, std::size_t count,
+                                 HeadStart<Prepared>& source) const {
+    std::vector<RunResult> results(count);
+    std::vector<Prepared> prepared;
+    std::vector<Tensor> pictures;
+    std::vector<std::size_t> picture_indices;
+    for (std::size_t index = first; index < first + count; ++index) {
+      const InputFile& input = inputs_[index];
+      RunResult& result = results[index - first];
+      result.input = input.path;
+      attempt(result, [&] {
+        if (input.kind == Kind::unusable) throw Error(input.problem);
+        if (input.kind == Kind::arrays) {
+          return finish(index, session_->run(read_arrays(input.path, header())), result);
+        }
+        pictures.push_back(prepared.emplace_back(source.take(index)).picture);
+        picture_indices.push_back(index);
+      });
+    }
+    if (pictures.empty()) return results;
+    const std::vector<Outcome> outcomes = feeder_->run(*session_, pictures);
+    for (std::size_t i = 0; i < outcomes.size(); ++i) {
+      RunResult& result = results[picture_indices[i] - first];
+      attempt(result, [&] {
+        if (outcomes[i].error) throw Error(*outcomes[i].error);
+        if (locates()) return locate(picture_indices[i], prepared[i], outcomes[i].outputs, result);
+        finish(picture_indices[i], outcomes[i].outputs, result);
+      });
+    }
+    return results;
+  }
+
+  void prepare_saving(const fs::path& model) {
+    const fs::path& folder = settings_.save_folder;
+    make_folder(folder);
+    save_paths_ = output_paths(inputs_, folder, has_one_output() ? ".npy" : ".npz");
+    if (locates()) drawing_paths_ = output_paths(inputs_, folder, ".png");
+    protect_model(writer_, model, header());
+    for (const InputFile& input : inputs_) writer_.protect(input.path, "one of the inputs");
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const bool is_drawn = locates() && inputs_[i].kind == Kind::picture;
+      writer_.check_unprotected((is_drawn ? drawing_paths_ : save_paths_)[i]);
+    }
+  }
+
+  /// For a picture's objects or segments.
+  void locate(std::size_t index, Prepared& picture, const Tensors& outputs,
+              RunResult& result) const {
+    with_raw_as_cure([&] {
+      result.answers.push_back(reader_->read(outputs, picture.geometry, settings_.answer));
+    });
+    if (drawing_paths_.empty()) return;
+    const auto& found = result.answers.back().found;
+    if (const auto* objects = std::get_if<std::vector<Detection>>(&found))
+      draw(picture.image, *objects);
+    if (const auto* classes = std::get_if<Segmentation>(&found)) draw(picture.image, *classes);
+    result.saved = drawing_paths_[index];
+    make_folder(fs::path(result.saved).parent_path());
+    write_png(result.saved, picture.image, writer_);
+  }
+
+  void finish(std::size_t index, const Tensors& outputs, RunResult& result) const {
+    if (!save_paths_.empty()) result.saved = save(save_paths_[index], outputs);
+    const bool is_picture = inputs_[index].kind == Kind::picture;
+    if (reader_ && !locates()) {
+      result.answers = is_picture ? std::vector{reader_->read(outputs, {}, settings_.answer)}
+                                  : reader_->read_rows(outputs, settings_.answer);
+      if (is_picture && !gives_outputs_too_) return;
+    }
+    for (const TensorInfo& output : header().outputs) {
+      result.outputs.push_back(summarize(output.name, outputs.at(output.name)));
+    }
+  }
+
+  std::string save(const fs::path& path, const Tensors& outputs) const {
+    make_folder(path.parent_path());
+    has_one_output() ? write_npy(path, outputs.begin()->second, writer_)
+                     : write_npz(path, outputs, writer_);
+    return path;
+  }
+
+  const ModelFile file_;
+  Options options_;
+  const std::vector<InputFile>& inputs_;
+  const RunSettings& settings_;
+  std::optional<PictureFeeder> feeder_;
+  std::optional<OutputReader> reader_;
+  bool gives_outputs_too_ = false;  ///< Beside a picture's answer.
+  std::optional<Session> session_;
+  OutputWriter writer_ = settings_.writer;
+  std::vector<std::string> save_paths_;
+  std::vector<std::string> drawing_paths_;
+};
+
+}  // namespace
+
+void run_files(const fs::path& model, const Options& options, const std::vector<InputFile>& inputs,
+               const RunSettings& settings, const std::function<void(const RunResult&)>& report) {
+  FileRun(model, options, inputs, settings).run(report);
+}
+
+}  // namespace ferry

@@ -1,0 +1,26 @@
+#include "model/version.h"
+
+#include "backends/ort/ort.h"
+#include "base/error.h"
+#include "os/isa.h"
+
+namespace ferry {
+namespace {
+
+std::string or_why_not(std::string (*find)()) {
+  try {
+    return find();
+  } catch (const Error& error) {
+    return fmt::format("unknown ({})", error.what());
+  }
+}
+
+}  // namespace
+
+std::string describe_versions() {
+  return fmt::format("ferry {}\nONNX Runtime {}\ninstruction set {}", FERRY_VERSION,
+                     or_why_not([] { return ort_library().version; }),
+                     or_why_not([] { return std::string(to_string(best_isa())); }));
+}
+
+}  // namespace ferry

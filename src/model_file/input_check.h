@@ -1,0 +1,24 @@
+// Holds a caller's tensors against a model's inputs, to say more than ONNX Runtime would.
+#pragma once
+
+#include <string>
+
+#include "ferry/model.h"
+#include "model_file/header.h"
+
+namespace ferry {
+
+bool has_free_axis(const TensorInfo& input);
+
+bool fits(const TensorInfo& input, const Shape& shape);
+
+/// Refuses an unknown name, a missing input, or a wrong type or shape.
+void check_inputs(const ModelHeader& header, const Tensors& inputs);
+
+/// `"ids" int64 [batch,length], "mask" int64 [batch,length]`
+std::string describe(const std::vector<TensorInfo>& infos);
+
+/// The input of this name, required or optional. Refuses a name that the model does not have.
+const TensorInfo& input_named(const ModelHeader& header, const std::string& name);
+
+}  // namespace ferry

@@ -1,0 +1,93 @@
+#include "model_file/model_file.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "formats/lookalike.h"
+#include "model_file/ort_format.h"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_inside(const fs::path& file, const fs::path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+ModelHeader header_of(Bytes bytes, const std::string& name) {
+  return is_ort_format(bytes) ? parse_ort_header(bytes, name) : parse_header(bytes, name);
+}
+
+/// Returns the file's size.
+std::size_t check_external_file(const fs::path& model, const fs::path& location) {
+  const fs::path folder = fs::absolute(model).parent_path();
+  const auto refuse_outside = [&] {
+    refuse("keeps weights in {}, which is outside its folder; copy that file beside the model",
+           location.string());
+  };
+  if (location.is_absolute() || is_inside(location.lexically_normal(), "..")) refuse_outside();
+  std::error_code error;
+  const fs::path file = fs::canonical(folder / location, error);
+  if (error || !fs::is_regular_file(file, error)) {
+    refuse("keeps weights in {}, which is missing; copy that file beside the model",
+           (model.parent_path() / location).string());
+  }
+  // In the Hugging Face cache, the model and its weights are both links into one other folder.
+  if (!is_inside(file, fs::canonical(folder, error)) &&
+      !is_inside(file, fs::canonical(model, error).parent_path())) {
+    refuse_outside();
+  }
+  const MappedFile weights(file);
+  const auto phrase = lookalike(weights.bytes());
+  if (phrase) refuse("its weights file {} {}", location.string(), *phrase);
+  return weights.bytes().size();
+}
+
+}  // namespace
+
+ModelFile::ModelFile(const fs::path& path, const std::string& name) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) {
+    refuse("{}: is a folder, expected an ONNX model; name the .onnx file", path.string());
+  }
+  auto file = std::make_unique<MappedFile>(path);
+  header_ = header_of(file->bytes(), name.empty() ? path.string() : name);
+  byte_size_ = file->bytes().size();
+  // Given a path, ONNX Runtime tells the format by the name, and given bytes, by the contents.
+  if (file->is_mapped() && (!is_ort_format(file->bytes()) || path.extension() == ".ort")) {
+    path_ = path;
+  } else {
+    bytes_ = file->bytes();
+    piped_ = std::move(file);
+  }
+  about(header_.name, [&] { check_contents(); });
+}
+
+ModelFile::ModelFile(Bytes bytes, const std::string& name)
+    : header_(header_of(bytes, name)), bytes_(bytes), byte_size_(bytes.size()) {
+  about(header_.name, [&] { check_contents(); });
+}
+
+void ModelFile::check_contents() {
+  if (!header_.non_numeric_inputs.empty()) {
+    refuse("input \"{}\" is a string, a sequence or a map; ferry feeds only tensors of numbers",
+           header_.non_numeric_inputs.front());
+  }
+  if (header_.outputs.empty()) refuse("has no output that is a tensor of numbers");
+  for (const std::string& location : header_.external_files) {
+    if (path_.empty()) {
+      refuse("keeps weights in another file, {}; load the model by its path", location);
+    }
+    byte_size_ += check_external_file(path_, location);
+  }
+}
+
+void protect_model(OutputWriter& writer, const fs::path& path, const ModelHeader& header) {
+  writer.protect(path, "the model itself");
+  for (const std::string& location : header.external_files) {
+    writer.protect(path.parent_path() / location, "the model's weights");
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,59 @@
+#include "os/machine.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <string>
+
+#include "base/error_marks.h"
+#include "ferry/error.h"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace ferry {
+
+Pages::Pages(std::size_t size) : size_(size) {
+  if (size == 0) return;
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  const bool huge = size >= huge_page / 2;
+  // Room to start on a huge page, and to end on one.
+  std::size_t mapped = huge ? size + 2 * huge_page : size;
+  void* start = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) {
+    throw Error(std::string(no_memory_mark) + " for " + std::to_string(size >> 20) + " MiB",
+                Error::Kind::no_resources);
+  }
+  mapping_.reset(start, [mapped](void* address) { ::munmap(address, mapped); });
+  if (huge) {
+    ::madvise(start, mapped, MADV_HUGEPAGE);
+    std::align(huge_page, size, start, mapped);
+  }
+  data_ = static_cast<std::byte*>(start);
+}
+
+std::size_t l2_cache_bytes() {
+  const long size = ::sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return size > 0 ? size : 512 << 10;
+}
+
+#ifdef __x86_64__
+bool is_amd() { return __builtin_cpu_is("amd"); }
+bool halves_avx512() { return __builtin_cpu_is("amdfam19h"); }
+
+FlushDenormals::FlushDenormals() : saved_(_mm_getcsr()) {
+  constexpr std::uint32_t flush_results_and_inputs = 0x8040;
+  _mm_setcsr(saved_ | flush_results_and_inputs);
+}
+FlushDenormals::~FlushDenormals() { _mm_setcsr(saved_); }
+#else
+bool is_amd() { return false; }
+bool halves_avx512() { return false; }
+
+// ARM cores take no longer over them.
+FlushDenormals::FlushDenormals() = default;
+FlushDenormals::~FlushDenormals() = default;
+#endif
+
+}  // namespace ferry

@@ -1,0 +1,55 @@
+#include "os/progress.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string_view>
+
+#include "base/log.h"
+
+namespace ferry {
+namespace {
+
+constexpr const char* erase_line = "\r\x1b[K";
+
+bool can_draw() {
+  const char* terminal = std::getenv("TERM");
+  return ::isatty(STDERR_FILENO) != 0 && !log::is_verbose() &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Progress::Progress(std::string unit) : unit_(std::move(unit)), is_enabled_(can_draw()) {}
+
+void Progress::update(std::size_t done, std::size_t total) {
+  const Clock::time_point now = Clock::now();
+  if (!is_enabled_ || done == 0 || done >= total || now < next_drawing_) return;
+  next_drawing_ = now + std::chrono::milliseconds(100);
+
+  constexpr std::size_t width = 24;
+  const double rate = done / std::chrono::duration<double>(now - start_).count();
+  const auto left = static_cast<long>((total - done) / rate + 1);
+  std::string line = fmt::format("[{:<{}}] {}/{} {}, {:.1f} a second, {}:{:02} left",
+                                 std::string(width * done / total, '#'), width, done, total, unit_,
+                                 rate, left / 60, left % 60);
+  line.resize(std::min(line.size(), terminal_width() - 1));  // A wrapped line cannot be erased.
+  std::fputs((erase_line + line).c_str(), stderr);
+  is_shown_ = true;
+}
+
+void Progress::make_way_for(std::FILE* stream) {
+  if (!is_shown_ || ::isatty(::fileno(stream)) == 0) return;
+  std::fputs(erase_line, stderr);
+  is_shown_ = false;
+  next_drawing_ = Clock::now();
+}
+
+}  // namespace ferry

@@ -1,0 +1,34 @@
+// Sets Highway up to compile a file once for each Isa. Include it before any Highway header:
+//
+//   #include "os/simd.h"
+//   #define HWY_TARGET_INCLUDE "folder/this_file.cpp"
+//   #include <hwy/foreach_target.h>
+//   #include <hwy/highway.h>
+//
+// Highway's own dispatch lives in a shared library, which the plugin cannot depend on, so
+// FERRY_FOR_ISA picks among the compiled versions instead.
+#pragma once
+
+#include "os/isa.h"
+
+#ifdef __x86_64__
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE2))
+#define HWY_DISABLE_PCLMUL_AES
+#else
+#define HWY_COMPILE_ONLY_STATIC
+#endif
+
+/// `name`, as declared inside HWY_NAMESPACE, in its version for `isa`.
+#ifdef HWY_COMPILE_ONLY_STATIC
+#define FERRY_FOR_ISA(isa, name) (static_cast<void>(isa), HWY_NAMESPACE::name)
+#else
+#define FERRY_FOR_ISA(isa, name)                \
+  ((isa) >= ::ferry::Isa::avx512 ? N_AVX3::name \
+   : (isa) >= ::ferry::Isa::avx2 ? N_AVX2::name \
+                                 : N_SSE2::name)
+#endif
+
+// Highway's assertions would otherwise need its library too.
+#ifndef NDEBUG
+#define HWY_HEADER_ONLY
+#endif

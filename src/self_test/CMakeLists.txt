@@ -1,0 +1,2 @@
+target_sources(ferry_runtime PRIVATE manifest.cpp self_test.cpp)
+ferry_shrink(*.cpp)

@@ -1,0 +1,15 @@
+ferry_embed_texts(ferry_tools targets/bundle/files.h FOR bundle.cpp TEXTS
+  build_onnxruntime_sh_template=files/build-onnxruntime.sh
+  readme_txt_template=files/README.txt
+  self_test_template=files/self-test
+)
+
+target_sources(ferry_tools PRIVATE
+  answers.cpp
+  bundle.cpp
+  folder.cpp
+  minimal.cpp
+  onnxruntime.cpp
+  report.cpp
+  runtime.cpp
+)

@@ -1,0 +1,203 @@
+#include "ferry/bundle.h"
+
+#include <algorithm>
+
+#include "accuracy/stored_recipe.h"
+#include "backends/ort/exact_int8.h"
+#include "backends/ort/ort.h"
+#include "backends/ort/session.h"
+#include "compare/tolerance.h"
+#include "data/sources.h"
+#include "graph/onnx/io.h"
+#include "os/mapped_file.h"
+#include "os/output.h"
+#include "os/process.h"
+#include "self_test/self_test.h"
+#include "targets/bundle/answers.h"
+#include "targets/bundle/files.h"
+#include "targets/bundle/folder.h"
+#include "targets/bundle/minimal.h"
+#include "targets/bundle/onnxruntime.h"
+#include "targets/bundle/runtime.h"
+
+namespace ferry {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace bundling;
+
+/// A bundle may be made anew from its own model, which it keeps.
+OutputWriter writer_for(const fs::path& model, const graph::Module& module, const fs::path& folder,
+                        const BundleOptions& options) {
+  OutputWriter writer;
+  verification::protect_data(writer, options.data, options.recipe);
+  if (std::error_code ignored; !equivalent(model, folder / "model.onnx", ignored)) {
+    verification::protect_model(writer, model, module);
+  }
+  return writer;
+}
+
+class Bundler {
+ public:
+  Bundler(const fs::path& model, const fs::path& folder, const BundleOptions& options)
+      : options_(options),
+        file_(model),
+        module_(graph::read_onnx(model)),
+        draft_(folder, writer_for(model, module_, folder, options)),
+        manifest_{.target = options.target},
+        report_{.folder = folder, .target = options.target} {}
+
+  BundleReport run() {
+    place_runtime(options_, draft_.path(), report_);
+    ort_ = examine_ort(at(bundled_ort), options_.target);
+    check_reads(ort_, file_.header());
+    report_.onnxruntime = ort_.version;
+    add_model();
+    if (options_.minimal || ort_.is_minimal) add_minimal();
+    write_text("self-test", self_test_template);
+    write_text("README.txt", readme_txt_template);
+    list_files();
+    if (options_.target == own_architecture()) test_bundle();
+    if (!report_.tested && loads_here_) test_models();
+    draft_.publish();
+    return std::move(report_);
+  }
+
+ private:
+  fs::path at(const std::string& name) const { return draft_.path() / name; }
+
+  void add_model() {
+    ModelHeader header = file_.header();
+    if (options_.recipe) {
+      verification::store_recipe(module_, header.name, {.recipe = options_.recipe});
+      header.metadata = {module_.info.metadata.begin(), module_.info.metadata.end()};
+    }
+    if (options_.recipe || !header.external_files.empty()) {
+      graph::write_onnx(module_, at("model.onnx"));
+    } else {
+      copy_contents(header.name, at("model.onnx"));
+    }
+    if (!ort_.is_minimal) manifest_.models.emplace_back("model.onnx");
+
+    loads_here_ = check_loads();
+    if (!loads_here_) return;
+    for (std::string& warning :
+         store_answers(module_, header, options_, draft_.path(), manifest_)) {
+      report_.warnings.push_back(std::move(warning));
+    }
+    report_.samples = static_cast<int>(manifest_.samples.size());
+  }
+
+  /// The default runtime has this machine's ONNX Runtime. Another may have more operators.
+  bool check_loads() {
+    try {
+      const Session session(file_, {.provider = "cpu", .threads = 1});
+      return true;
+    } catch (const Error& error) {
+      rethrow_if_ours(error);
+      if (options_.ort_library.empty() || options_.minimal || ort_.is_minimal) {
+        refuse(
+            "{}; the bundled runtime could not run it either. Export it without that operator, "
+            "or give an ONNX Runtime that has it with --ort-library",
+            error.what());
+      }
+      report_.warnings.push_back(fmt::format(
+          "the self-test will only load the model, and check no answer: {}", error.what()));
+      return false;
+    }
+  }
+
+  void add_minimal() {
+    write_ort_model(at("model.onnx"), options_.target, at("model.ort"));
+    manifest_.models.emplace_back("model.ort");
+    const OperatorVersions operators = operators_of_ort_model(MappedFile(at("model.ort")).bytes());
+    const fs::path built_from = options_.ort_library.parent_path() / operator_config;
+    if (!options_.ort_library.empty() && fs::exists(built_from)) {
+      check_operators(operators, built_from);
+    }
+    write_file(at(operator_config), {as_bytes(to_config(operators))});
+    write_text("build-onnxruntime.sh", build_onnxruntime_sh_template);
+    if (ort_.version != ort_library().version) {
+      report_.warnings.push_back(fmt::format(
+          "model.ort is made by ONNX Runtime {}, and the bundle has another release; to "
+          "match them, set FERRY_ORT_LIBRARY to that release for this machine",
+          ort_library().version));
+    }
+  }
+
+  void write_text(const std::string& name, std::string_view form) const {
+    std::string text(form);
+    const auto fill = [&](std::string_view blank, const std::string& value) {
+      for (std::size_t i = 0; (i = text.find(blank)) != std::string::npos;) {
+        text.replace(i, blank.size(), value);
+      }
+    };
+    fill("{target}", options_.target);
+    fill("{glibc}", report_.glibc);
+    fill("{onnxruntime}", ort_library().version);
+    fill("{model}", ort_.is_minimal ? "model.ort" : "model.onnx");
+    write_file(at(name), {as_bytes(text)});
+    if (text.starts_with("#!")) make_executable(at(name));
+  }
+
+  void list_files() {
+    for (const std::string& name : files_under(draft_.path())) {
+      const std::uint64_t bytes = (manifest_.files[name] = measure_file(at(name))).bytes;
+      const bool is_of_model = name.starts_with("model.") || name.starts_with(answers_folder);
+      (is_of_model ? report_.model_bytes : report_.runtime_bytes) += bytes;
+      if (name == "bin/ferry" || name.starts_with("lib/libferry_")) report_.ferry_bytes += bytes;
+    }
+    write_manifest(draft_.path(), manifest_);
+    report_.runtime_bytes += fs::file_size(at(Manifest::file_name));
+  }
+
+  /// Runs the bundle's own self-test, which shows what its own ONNX Runtime makes of the model.
+  void test_bundle() {
+    ChildProcess test(
+        {"/bin/sh", "-c", R"(exec /bin/sh "$0" --no-timing >&3 2>&3)", at("self-test")});
+    std::string output;
+    while (const auto line = test.read_line()) output += "\n  " + *line;
+    const ChildProcess::Ending ending = test.wait();
+    constexpr int cannot_start = 2;
+    if (ending.exit_status == cannot_start) {
+      report_.warnings.push_back("the bundle's self-test cannot run on this machine:" + output);
+    } else if (ending.exit_status != 0 || ending.signal != 0) {
+      fail("{}: nothing was written, since the bundle's self-test {}:{}", file_.header().name,
+           describe(ending), output);
+    } else {
+      report_.tested = true;
+    }
+  }
+
+  /// The next best: the bundle's models and answers, on this machine's ONNX Runtime.
+  void test_models() {
+    // The exact mode is an optimizer's, and model.ort has been through those for another CPU.
+    const bool may_saturate = ort_int8_saturates() && verification::is_quantized(module_);
+    for (const auto& result : self_test(draft_.path(), {.providers = {"cpu"}}).results) {
+      if (result.failure.empty()) continue;
+      if (!may_saturate || result.model != "model.ort") {
+        fail("{}: nothing was written, since {} fails the self-test here: {}", file_.header().name,
+             result.model, result.failure);
+      }
+      report_.warnings.emplace_back(
+          "model.ort is unchecked, since this CPU cannot run its int8 exactly; run the self-test");
+    }
+  }
+
+  const BundleOptions& options_;
+  const ModelFile file_;
+  graph::Module module_;
+  Draft draft_;
+  Manifest manifest_;
+  BundleReport report_;
+  OrtBuild ort_;
+  bool loads_here_ = false;
+};
+
+}  // namespace
+
+BundleReport bundle(const fs::path& model, const fs::path& folder, const BundleOptions& options) {
+  return with_file_errors([&] { return Bundler(model, folder, options).run(); });
+}
+
+}  // namespace ferry

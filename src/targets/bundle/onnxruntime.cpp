@@ -1,0 +1,128 @@
+#include "targets/bundle/onnxruntime.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <vector>
+
+#include "backends/ort/ort.h"
+#include "base/error.h"
+#include "doctor/compatibility.h"
+#include "formats/lookalike.h"
+#include "os/mapped_file.h"
+#include "targets/bundle/folder.h"
+
+namespace ferry::bundling {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](auto start) { return name.starts_with(start); });
+}
+
+/// ONNX Runtime and its providers open these by name, so no library lists them as needs.
+bool is_opened_by_name(const std::string& name) {
+  return starts_with_any(name, {"libonnxruntime_providers_", "libQnn", "libopenvino_"}) &&
+         name.find(".so") != std::string::npos;
+}
+
+/// It must match the target's kernel driver, so it is never the bundle's to bring.
+bool is_driver(const std::string& name) {
+  return starts_with_any(name, {"libcuda.so", "libnvidia-", "libcdsprpc.so"});
+}
+
+void copy_licences(const fs::path& folder, const fs::path& bundle) {
+  for (const fs::path& place : {folder / "..", folder}) {
+    if (!fs::is_regular_file(place / "ThirdPartyNotices.txt")) continue;
+    for (const fs::directory_entry& entry : fs::directory_iterator(place)) {
+      const std::string name = entry.path().filename();
+      const bool is_licence = name.find("LICENSE") != std::string::npos;
+      if (entry.is_regular_file() && (is_licence || name == "ThirdPartyNotices.txt")) {
+        copy_contents(entry.path(), bundle / "share/ferry/licenses/onnxruntime" / name);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+ElfFile read_binary(const fs::path& path, const std::string& target) {
+  const std::optional<ElfFile> elf = read_elf(path);
+  if (!elf) {
+    refuse("{}: {}", path.string(),
+           lookalike(MappedFile(path).bytes()).value_or("is not a program or a library for Linux"));
+  }
+  if (elf->architecture != target) {
+    refuse("{}: is built for {}, and the target is {}; give a build for {}", path.string(),
+           elf->architecture, target, target);
+  }
+  return *elf;
+}
+
+OrtBuild examine_ort(const fs::path& library, const std::string& target) {
+  const ElfFile elf = read_binary(library, target);
+  const MappedFile file(library);
+  const auto holds = [&](std::string_view text) {
+    return as_text(file.bytes()).find(text) != std::string_view::npos;
+  };
+  if (!holds("OrtGetApiBase")) {
+    refuse("{}: is not ONNX Runtime: it has no OrtGetApiBase; name libonnxruntime.so",
+           library.string());
+  }
+  OrtBuild build{.is_minimal = holds("ONNX format model is not supported in this build")};
+  for (const std::string& version : elf.defined_versions) {
+    if (version.starts_with("VERS_1.")) build.version = version.substr(version.find('_') + 1);
+  }
+  if (!build.version.empty() && Version::parse(build.version) < Version{1, oldest_ort_api}) {
+    refuse("{}: is ONNX Runtime {}, which is too old; give 1.{} or later", library.string(),
+           build.version, oldest_ort_api);
+  }
+  return build;
+}
+
+void check_reads(const OrtBuild& build, const ModelHeader& model) {
+  const std::int64_t opset = model.opsets.contains("") ? model.opsets.at("") : 0;
+  const std::string first = doctor::first_ort_for(model.ir_version, opset);
+  if (build.version.empty() || first.empty()) return;
+  if (Version::parse(build.version) < Version::parse(first)) {
+    refuse(
+        "{}: has opset {} and IR version {}, which need ONNX Runtime {}, and the bundle would have "
+        "{}; "
+        "give a later one, or lower the opset with `ferry simplify --opset`",
+        model.name, opset, model.ir_version, first, build.version);
+  }
+}
+
+void swap_ort(const fs::path& library, const std::string& target, const fs::path& bundle) {
+  const fs::path from = fs::absolute(library).parent_path();
+  const fs::path to = (bundle / bundled_ort).parent_path();
+  std::vector<std::string> wanted = read_binary(library, target).libraries;
+  copy_contents(library, bundle / bundled_ort);
+  for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
+    const std::string name = entry.path().filename();
+    if (is_opened_by_name(name)) wanted.push_back(name);
+  }
+  while (!wanted.empty()) {
+    const std::string name = fs::path(wanted.back()).filename();
+    wanted.pop_back();
+    if (is_part_of_glibc(name) || is_driver(name) || name.starts_with("libonnxruntime.so") ||
+        fs::exists(to / name) || !fs::is_regular_file(from / name)) {
+      continue;
+    }
+    // An NPU's own code, such as Qualcomm's for Hexagon, is for another CPU and needs nothing here.
+    const std::optional<ElfFile> elf = read_elf(from / name);
+    if (!name.starts_with("libQnn") || (elf && elf->architecture == target)) {
+      const std::vector<std::string> needs = read_binary(from / name, target).libraries;
+      wanted.insert(wanted.end(), needs.begin(), needs.end());
+    }
+    copy_contents(from / name, to / name);
+  }
+  copy_licences(from, bundle);
+}
+
+bool is_part_of_glibc(const std::string& library) {
+  return starts_with_any(library, {"ld-linux", "libc.so", "libdl.so", "libm.so", "libmvec.so",
+                                   "libpthread.so", "libresolv.so", "librt.so", "libutil.so"});
+}
+
+}  // namespace ferry::bundling

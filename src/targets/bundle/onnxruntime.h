@@ -1,0 +1,36 @@
+// The ONNX Runtime that goes into a bundle. It may be for another CPU, so it is never loaded.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "model_file/header.h"
+#include "os/elf.h"
+
+namespace ferry::bundling {
+
+constexpr const char* bundled_ort = "lib/ferry/libonnxruntime.so";
+
+struct OrtBuild {
+  std::string version;      ///< Empty if it does not say.
+  bool is_minimal = false;  ///< Then it loads only .ort files.
+};
+
+/// Refuses a file that is not a program or a library for the target.
+ElfFile read_binary(const std::filesystem::path& path, const std::string& target);
+
+/// Also refuses a library that is not ONNX Runtime, or is too old.
+OrtBuild examine_ort(const std::filesystem::path& library, const std::string& target);
+
+/// Refuses a model that is too new for that release.
+void check_reads(const OrtBuild& build, const ModelHeader& model);
+
+/// Puts the library in place of the bundle's, with its providers and what they need from its
+/// folder.
+void swap_ort(const std::filesystem::path& library, const std::string& target,
+              const std::filesystem::path& bundle);
+
+/// Whether the library comes with glibc, and so with every target.
+bool is_part_of_glibc(const std::string& library);
+
+}  // namespace ferry::bundling

@@ -1,0 +1,46 @@
+#include "targets/bundle/report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/byte_size.h"
+#include "base/json.h"
+#include "base/text.h"
+
+namespace ferry::bundling {
+
+std::string to_text(const BundleReport& report) {
+  std::string text = fmt::format(
+      "Wrote {} for {} with glibc {} or later.\n"
+      "  model    {:>10}, with {}\n"
+      "  runtime  {:>10}, with ONNX Runtime {}; ferry's own part is {}\n",
+      printable(report.folder), report.target, printable(report.glibc),
+      size_text(report.model_bytes), counted(report.samples, "stored answer"),
+      size_text(report.runtime_bytes),
+      report.onnxruntime.empty() ? "of an unknown version" : printable(report.onnxruntime),
+      size_text(report.ferry_bytes));
+  if (!report.system_libraries.empty()) {
+    text += printable(
+        fmt::format("The target must also have {}.", fmt::join(report.system_libraries, ", ")));
+    text += '\n';
+  }
+  text += report.tested ? "Its self-test passed on this machine." : "It has not run yet.";
+  return text + " Copy the folder to the target, and run ./self-test in it.\n";
+}
+
+std::string to_json_text(const BundleReport& report) {
+  const Json json = {{"folder", report.folder},
+                     {"target", report.target},
+                     {"onnxruntime", report.onnxruntime},
+                     {"glibc", report.glibc},
+                     {"system_libraries", report.system_libraries},
+                     {"model_bytes", report.model_bytes},
+                     {"runtime_bytes", report.runtime_bytes},
+                     {"ferry_bytes", report.ferry_bytes},
+                     {"samples", report.samples},
+                     {"tested", report.tested},
+                     {"warnings", report.warnings}};
+  return json_text(json);
+}
+
+}  // namespace ferry::bundling

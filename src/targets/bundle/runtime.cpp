@@ -1,0 +1,134 @@
+#include "targets/bundle/runtime.h"
+
+#include <algorithm>
+#include <set>
+
+#include "backends/ort/providers/nvidia.h"
+#include "base/error.h"
+#include "formats/zip.h"
+#include "os/mapped_file.h"
+#include "os/output.h"
+#include "os/temporary_folder.h"
+#include "targets/bundle/folder.h"
+#include "targets/bundle/onnxruntime.h"
+
+namespace ferry::bundling {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path find_runtime(const BundleOptions& options) {
+  const std::string& target = options.target;
+  if (target != "aarch64" && target != "x86_64") {
+    refuse("the target is \"{}\", expected aarch64 (64-bit ARM) or x86_64", target);
+  }
+  if (!options.runtime.empty()) return options.runtime;
+  fs::path folder = library_folder().parent_path() / "share/ferry/runtimes" / target;
+  if (!fs::exists(folder)) {
+    refuse(
+        "there is no runtime for {0} in {1}. In a checkout of ferry, run `./dev build --target "
+        "{0}`; elsewhere, also pass the dist/ferry-runtime-{0}.zip that it writes as --runtime",
+        target, folder.parent_path().string());
+  }
+  return folder;
+}
+
+/// An installed ferry is a runtime too, once its tools and other targets' runtimes are left out.
+bool belongs_in_bundle(const fs::path& name) {
+  const std::string top = name.empty() ? "" : *name.begin();
+  return (top == "bin" || top == "include" || top == "lib" || top == "share") &&
+         name.has_filename() && std::count(name.begin(), name.end(), "..") == 0 &&
+         !name.string().starts_with("share/ferry/runtimes/") &&
+         !name.string().starts_with("lib/ferry/python/");
+}
+
+void unpack(const fs::path& runtime, const fs::path& folder) {
+  if (fs::is_directory(runtime)) {
+    if (!fs::exists(runtime / "include/ferry")) return;  // Whatever it is, it may be huge.
+    for (const std::string& name : files_under(runtime)) {
+      if (belongs_in_bundle(name)) copy_contents(runtime / name, folder / name);
+    }
+    return;
+  }
+  const MappedFile archive(runtime);
+  if (!as_text(archive.bytes()).starts_with("PK")) {
+    refuse("{}: is not a .zip file or a folder; give what `./dev build --target` wrote",
+           runtime.string());
+  }
+  about(runtime.string(), [&] {
+    read_zip(archive.bytes(), [&](const fs::path& name, Bytes contents) {
+      if (!belongs_in_bundle(name)) return;
+      fs::create_directories((folder / name).parent_path());
+      write_file(folder / name, {contents});
+    });
+  });
+}
+
+/// What the target must provide to the programs and libraries in a folder.
+struct Needs {
+  std::string glibc = "2.17";
+  std::set<std::string> libraries;
+};
+
+Needs needs_of(const fs::path& folder, const std::string& target) {
+  Needs needs;
+  for (const std::string& name : files_under(folder)) {
+    const std::optional<ElfFile> elf = read_elf(folder / name);
+    if (!elf || elf->architecture != target) continue;
+    make_executable(folder / name);
+    for (const std::string& library : elf->libraries) {
+      const bool is_here = fs::exists(folder / "lib" / library) ||
+                           fs::exists(folder / "lib/ferry" / library) ||
+                           library.starts_with("libonnxruntime.so");
+      if (!is_here && !is_part_of_glibc(library)) needs.libraries.insert(library);
+    }
+    for (const std::string& version : elf->needed_versions) {
+      if (!version.starts_with("GLIBC_2.")) continue;
+      needs.glibc = std::ranges::max(needs.glibc, version.substr(version.find('_') + 1), {},
+                                     [](const std::string& text) { return Version::parse(text); });
+    }
+  }
+  return needs;
+}
+
+void check_whole(const fs::path& folder, const std::string& target) {
+  const auto refuse_missing = [&](const std::string& name) {
+    refuse("{} is missing; give the whole of what `./dev build --target {}` wrote", name, target);
+  };
+  for (const char* name : {"include/ferry/ferry.h", "bin/ferry", "lib/libferry_runtime.so",
+                           "lib/libferry_cpu.so", bundled_ort}) {
+    if (!fs::exists(folder / name)) refuse_missing(name);
+    if (!std::string_view(name).ends_with(".h")) read_binary(folder / name, target);
+  }
+  const Needs needs = needs_of(folder, target);
+  if (!needs.libraries.empty()) refuse_missing("lib/ferry/" + *needs.libraries.begin());
+}
+
+}  // namespace
+
+void check_runtime(const BundleOptions& options) {
+  const TemporaryFolder folder;
+  BundleReport unused;
+  with_file_errors([&] { place_runtime(options, folder.path(), unused); });
+}
+
+void place_runtime(const BundleOptions& options, const fs::path& folder, BundleReport& report) {
+  const fs::path runtime = find_runtime(options);
+  if (!options.ort_library.empty()) examine_ort(options.ort_library, options.target);
+  unpack(runtime, folder);
+  try {
+    check_whole(folder, options.target);
+  } catch (const Error& error) {
+    // The name of the copy would mean nothing to the user.
+    std::string_view message = error.what();
+    if (message.starts_with(folder.native())) message.remove_prefix(folder.native().size() + 1);
+    refuse("{}: {}", runtime.string(), message);
+  }
+  if (!options.ort_library.empty()) swap_ort(options.ort_library, options.target, folder);
+
+  const Needs needs = needs_of(folder, options.target);
+  report.glibc = needs.glibc;
+  report.system_libraries.assign(needs.libraries.begin(), needs.libraries.end());
+}
+
+}  // namespace ferry::bundling

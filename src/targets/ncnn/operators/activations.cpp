@@ -1,0 +1,240 @@
+// Activations, as single nodes and as exporters spell them out.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "targets/ncnn/lowering.h"
+
+namespace ferry::ncnn {
+namespace {
+
+constexpr float largest = std::numeric_limits<float>::max();
+constexpr float sixth = 1.0F / 6;
+
+bool is_near(std::optional<float> number, double wanted) {
+  return number && std::abs(*number - wanted) <= 1e-5 * std::abs(wanted);
+}
+
+/// x, if `value` is x + `number`.
+const Value* less(const Value& value, double number, const Context& context) {
+  const auto split = split_constant(value, "Add", context);
+  const bool fits =
+      split && split->constant->size() == 1 && is_near(floats_of(*split->constant)[0], number);
+  return fits ? split->variable : nullptr;
+}
+
+/// A product, as one number and the factors that are not constant.
+struct Product {
+  float number = 1;
+  std::vector<const Value*> factors;
+
+  /// `whole` is not taken apart, even if it is a product itself.
+  void include(const Value& value, const Value* whole, const Context& context, int depth = 3) {
+    const Value* rest = &value;
+    if (rest != whole) {
+      float factor = 1;
+      float own = 1;
+      rest = &without_factors(value, factor, context);
+      if (whole && rest == &without_factors(*whole, own, context)) rest = whole;
+      number *= rest == whole ? factor / own : factor;
+    }
+    const Node* node = rest != whole && depth > 0 ? rest->produced_by("Mul") : nullptr;
+    if (!node) return factors.push_back(rest);
+    for (const Value* input : node->inputs()) include(*input, whole, context, depth - 1);
+  }
+};
+
+/// k, if `value` is k times x to this power.
+std::optional<float> multiple_of(const Value& value, const Value& x, int power,
+                                 const Context& context) {
+  Product product;
+  product.include(value, &x, context);
+  for (const Value* factor : product.factors) {
+    const Node* pow = factor->produced_by("Pow");
+    const bool is_cube = pow && pow->input(0) == &x && context.scalar(pow->input(1)) == 3;
+    if (factor != &x && !is_cube) return std::nullopt;
+    power -= is_cube ? 3 : 1;
+  }
+  return power == 0 ? std::optional(product.number) : std::nullopt;
+}
+
+struct Bounds {
+  std::optional<float> low, high;  ///< Empty where one is computed.
+};
+
+Bounds bounds_of(const Node& clip, const Context& context) {
+  return {clip.input(1) ? context.scalar(clip.input(1)) : clip.get_float("min", -largest),
+          clip.input(2) ? context.scalar(clip.input(2)) : clip.get_float("max", largest)};
+}
+
+/// x * gate(x) is `gain` times what this layer gives.
+struct Gate {
+  const Value* x;
+  const char* type;
+  Settings settings;
+  float gain = 1;
+};
+
+std::optional<Gate> match_gelu(const Node& curve, const Context& context) {
+  float factor = 1;
+  const Value& inner = without_factors(*curve.input(0), factor, context);
+  if (curve.is("Erf") && is_near(factor, 1 / std::numbers::sqrt2))
+    return Gate{&inner, "GELU", {}, 2};
+  const Node* sum = inner.produced_by("Add");
+  if (!curve.is("Tanh") || !sum || !is_near(factor, std::sqrt(2 / std::numbers::pi))) {
+    return std::nullopt;
+  }
+  for (const std::size_t side : {0, 1}) {
+    constexpr double cubic_term = 0.044715;
+    if (is_near(multiple_of(*sum->input(1 - side), *sum->input(side), 3, context), cubic_term)) {
+      return Gate{sum->input(side), "GELU", {gelu::uses_tanh(true)}, 2};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Gate> match_gate(const Value& value, const Context& context) {
+  const Node* node = value.producer();
+  if (!node) return std::nullopt;
+  if (node->is("Sigmoid")) return Gate{node->input(0), "Swish"};
+  if (node->is("HardSigmoid") && node->get_float("alpha", 0.2F) > 0) {
+    return Gate{
+        node->input(0),
+        "HardSwish",
+        {curve::alpha(node->get_float("alpha", 0.2F)), curve::beta(node->get_float("beta", 0.5F))}};
+  }
+  if (node->is("Clip")) {
+    const auto [low, high] = bounds_of(*node, context);
+    const Value* x = low == 0 && high == 6 ? less(*node->input(0), 3, context) : nullptr;
+    if (x) return Gate{x, "HardSwish", {curve::alpha(sixth), curve::beta(0.5F)}, 6};
+  }
+  if (const Node* softplus = node->is("Tanh") ? node->input(0)->produced_by("Softplus") : nullptr) {
+    return Gate{softplus->input(0), "Mish"};
+  }
+  const Value* curve = less(value, 1, context);
+  const Node* maker = curve ? curve->producer() : nullptr;
+  return maker && maker->input(0) ? match_gelu(*maker, context) : std::nullopt;
+}
+
+Array clip_to_bounds(const Node& node, Context& context) {
+  const auto [low, high] = bounds_of(node, context);
+  Array x = context.input(node);
+  if (low && high) return clamp(x, std::min(*low, *high), *high);
+  if (node.input(1)) x = binary(binary_op::Type::max, x, context.input(node, 1));
+  return node.input(2) ? binary(binary_op::Type::min, x, context.input(node, 2)) : x;
+}
+
+Array parametric_relu(const Node& node, Context& context) {
+  const Array x = context.input(node);
+  const Array slope = context.input(node, 1);
+  if (const auto number = slope.scalar()) return apply("ReLU", x, {relu::slope(*number)});
+  const Dim count = product(slope.shape);
+  const int axis = x.rank() - static_cast<int>(plain_dims(slope.shape).size());
+  if (context.constant(node.input(1)) && axis >= 0 && x.shape[axis] == count &&
+      plain_dims(slope.shape)[0] == count) {
+    if (const auto [input, place] = view_along(x, axis); place == 0) {
+      return apply("PReLU", input, {prelu::slope_count(fixed(count, "the number of slopes"))},
+                   {{context.weights(node, 1, "slope")}});
+    }
+  }
+  return apply("ReLU", x) + binary(binary_op::Type::min, x, 0) * slope;
+}
+
+/// A lowering that needs only the node's attributes and its first input.
+template <typename Function>
+auto on_input(Function function) {
+  return [=](const Node& node, Context& context) { return function(node, context.input(node)); };
+}
+
+auto as_layer(const char* type, const Settings& settings = {}) {
+  return [=](const Node& node, Context& context) {
+    return apply(type, context.input(node), settings);
+  };
+}
+
+Array leaky_relu(const Node& node, const Array& x) {
+  return apply("ReLU", x, {relu::slope(node.get_float("alpha", 0.01F))});
+}
+
+Array exponential_unit(const Node& node, const Array& x) {
+  if (node.is("Selu")) {
+    return apply("SELU", x,
+                 {curve::alpha(node.get_float("alpha", 1.6732632F)),
+                  curve::beta(node.get_float("gamma", 1.050701F))});
+  }
+  return apply(node.is("Elu") ? "ELU" : "CELU", x, {curve::alpha(node.get_float("alpha", 1))});
+}
+
+Array hard_sigmoid(const Node& node, const Array& x) {
+  const float alpha = node.get_float("alpha", 0.2F);
+  const float beta = node.get_float("beta", 0.5F);
+  if (alpha <= 0) return clamp(x * alpha + beta, 0, 1);
+  return apply("HardSigmoid", x, {curve::alpha(alpha), curve::beta(beta)});
+}
+
+Array gaussian_unit(const Node& node, const Array& x) {
+  return apply("GELU", x, {gelu::uses_tanh(node.get_string("approximate", "none") == "tanh")});
+}
+
+// ncnn's overflows. Past this size the function is x.
+Array softplus(const Node&, const Array& x) {
+  constexpr float straight_from = 20;
+  return binary(binary_op::Type::max, x, apply("Softplus", clamp(x, -largest, straight_from)));
+}
+
+Array softsign(const Node&, const Array& x) { return x / (unary(unary_op::Type::abs, x) + 1); }
+
+Array thresholded_relu(const Node& node, const Array& x) {
+  return x * is_above(x, node.get_float("alpha", 1));
+}
+
+Array swish(const Node& node, const Array& x) {
+  const float alpha = node.get_float("alpha", 1);
+  return alpha == 1 ? apply("Swish", x) : x * apply("Sigmoid", x * alpha);
+}
+
+}  // namespace
+
+std::optional<Array> lower_gated_activation(const Node& node, Context& context) {
+  if (!node.is("Mul") && !node.is("Div")) return std::nullopt;
+  Product candidates;
+  candidates.include(*node.output(), nullptr, context);
+  for (const Value* candidate : candidates.factors) {
+    const auto gate = match_gate(*candidate, context);
+    if (!gate || gate->x->rank() != node.output()->rank()) continue;
+    Product product;
+    product.include(*node.output(), gate->x, context);
+    const std::array wanted = {gate->x, candidate};
+    if (!std::ranges::is_permutation(product.factors, wanted)) continue;
+    const float gain = product.number * gate->gain;
+    return apply(gate->type, context.array(*gate->x), gate->settings) *
+           (is_near(gain, 1) ? 1 : gain);
+  }
+  return std::nullopt;
+}
+
+Operators activation_operators() {
+  return {
+      {"Relu", "ReLU", as_layer("ReLU")},
+      {"LeakyRelu", "ReLU", on_input(leaky_relu)},
+      {"PRelu", "PReLU for slopes by channel; else arithmetic", parametric_relu},
+      {"Clip", "Clip", clip_to_bounds},
+      {"Sigmoid", "Sigmoid", as_layer("Sigmoid")},
+      {"Tanh", "TanH", as_layer("TanH")},
+      {"Erf", "Erf", as_layer("Erf")},
+      {"Elu, Celu, Selu", "ELU, CELU, SELU", on_input(exponential_unit)},
+      {"HardSigmoid", "HardSigmoid", on_input(hard_sigmoid)},
+      {"HardSwish", "HardSwish, also where it is spelled out",
+       as_layer("HardSwish", {curve::alpha(sixth), curve::beta(0.5F)})},
+      {"Swish", "Swish, also where it is spelled out", on_input(swish)},
+      {"Mish", "Mish, also where it is spelled out", as_layer("Mish")},
+      {"Gelu", "GELU, also where it is spelled out", on_input(gaussian_unit)},
+      {"Softplus", "Softplus, kept from overflowing", on_input(softplus)},
+      {"Softsign", "Arithmetic", on_input(softsign)},
+      {"ThresholdedRelu", "Threshold and BinaryOp", on_input(thresholded_relu)},
+  };
+}
+
+}  // namespace ferry::ncnn

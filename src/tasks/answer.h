@@ -1,0 +1,73 @@
+// What a model's outputs say about one picture, by its recipe's task.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ferry/model.h"
+#include "image/geometry.h"
+#include "model_file/header.h"
+#include "tasks/detector_layout.h"
+#include "tasks/floats.h"
+#include "tasks/row_reader.h"
+#include "tasks/semantic_layout.h"
+
+namespace ferry {
+
+struct AnswerOptions {
+  int top = 0;  ///< 0 is five classes, every label that passes, or what DetectOptions has.
+  std::optional<double> threshold;
+  std::optional<double> iou;
+};
+
+struct Answer {
+  std::variant<std::vector<Prediction>, std::vector<Detection>, Segmentation,
+               std::vector<Measurement>, Embedding>
+      found;
+  int width = 0;  ///< Of the picture.
+  int height = 0;
+};
+
+/// Reads the outputs of one picture, whose place in the input tensor a Geometry gives.
+class OutputReader {
+ public:
+  /// Refuses the task `raw`, and declared outputs that do not suit the task or the labels. Where
+  /// their sizes are free, that waits for a run.
+  OutputReader(const ModelHeader& header, Recipe recipe);
+
+  Answer read(const Tensors& outputs, const Geometry& geometry, const AnswerOptions& options) const;
+
+  /// Null for the tasks `detect` and `segment`, which have no answer without a picture.
+  const RowReader* row_reader() const { return rows_ ? &*rows_ : nullptr; }
+
+  /// For the others: an answer for each sample of a batch.
+  std::vector<Answer> read_rows(const Tensors& outputs, const AnswerOptions& options) const;
+
+  std::vector<Detection> detect(const Tensors& outputs, const Geometry& geometry,
+                                const DetectOptions& options) const;
+  Segmentation segment(const Tensors& outputs, const Geometry& geometry,
+                       const DetectOptions& options) const;
+
+  /// Those that fit the shapes and the values. None for a model that gives no objects.
+  std::vector<DetectorLayout> detector_layouts(const Tensors& outputs) const;
+
+ private:
+  Answer answer_for(const RowReader::Row& row, const AnswerOptions& options) const;
+  std::vector<DetectorLayout> layouts_for(const OutputShapes& shapes) const;
+  std::optional<DetectorLayout> layout_in(const Tensors& outputs, const FloatOutputs& floats,
+                                          const DetectOptions& options) const;
+  std::vector<Detection> objects(const FloatOutputs& outputs, const DetectorLayout& layout,
+                                 const Geometry& geometry, const DetectOptions& options) const;
+  SemanticLayout semantic_layout(const OutputShapes& shapes) const;
+  Segmentation pixels(const Tensors& outputs, const Geometry& geometry,
+                      const DetectOptions& options) const;
+  std::string label_of(int index) const;
+
+  ModelHeader header_;  ///< Its name, its outputs and their ranges.
+  Recipe recipe_;
+  std::optional<RowReader> rows_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,25 @@
+// Which output holds the answer, for every task but a detector's.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model_file/header.h"
+
+namespace ferry {
+
+/// The numbers for one sample in [batch,n], [batch,n,1,1] or [n]; -1 if a free axis hides them.
+/// Nothing for the shape of a picture's worth of scores, or of boxes.
+std::optional<std::int64_t> row_length(const Shape& shape);
+
+/// Those that suit the task and the labels best, in the model's order.
+std::vector<TensorInfo> likeliest_answers(const ModelHeader& header, const Recipe& recipe);
+
+/// The one that the recipe names, or the only likeliest. Refuses a model with none or several.
+TensorInfo answer_output(const ModelHeader& header, const Recipe& recipe);
+
+/// Refuses a name in the recipe that no output has.
+void check_output_names(const std::vector<TensorInfo>& outputs, const Recipe& recipe);
+
+}  // namespace ferry

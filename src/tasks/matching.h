@@ -1,0 +1,40 @@
+// Compares two runs of a detector by what they found, since their rows need not line up.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "ferry/detection.h"
+#include "image/geometry.h"
+#include "tasks/answer.h"
+
+namespace ferry {
+
+/// For answers in the pixels of an input tensor itself.
+Geometry geometry_of_input(const Tensor& input, const Recipe& recipe);
+
+/// An object counts if it passes the usual threshold. Its match is of the same class, overlaps it
+/// by half, and may fall a little short of the threshold, so that a near thing is no loss.
+struct Matching {
+  std::vector<std::pair<Detection, Detection>> pairs;  ///< At least one of each pair counts.
+  std::size_t before = 0;                              ///< Those of the first run that count.
+  std::size_t lost = 0;
+  std::size_t added = 0;
+  double overlaps = 0;  ///< The sum over the pairs of their boxes' intersection over union.
+};
+
+Matching match_objects(const OutputReader& reader, const Tensors& before, const Tensors& after,
+                       const Geometry& geometry);
+
+/// Intersection over union. Two empty masks are the same.
+double overlap_of(const Mask& a, const Mask& b);
+
+/// The few highest, sorted and padded with zeros. They can be compared when no object is found.
+Tensor best_scores(const OutputReader& reader, const Tensors& outputs);
+
+/// The signal to error of the best scores, and of the boxes that count, whatever their order.
+double snr_of_objects(const OutputReader& reader, const Tensors& before, const Tensors& after,
+                      const Geometry& geometry);
+
+}  // namespace ferry
