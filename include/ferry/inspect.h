@@ -46,6 +46,13 @@ struct InspectReport {
     double flops = 0;
   };
 
+  /// Nodes of one operator that ferry's provider leaves to ONNX Runtime for one reason.
+  struct Declined {
+    std::string op;
+    std::string reason;
+    std::vector<std::string> nodes;  ///< By name, or else by that of the first output.
+  };
+
   struct Warning {
     std::string kind;  ///< For programs; docs/inspect.md lists them.
     std::string problem;
@@ -72,6 +79,7 @@ struct InspectReport {
   /// By provider, the operators that it takes and how many of each. Empty if none can load it.
   std::map<std::string, std::map<std::string, std::size_t>> providers;
   std::vector<Warning> warnings;
+  std::vector<Declined> declined;  ///< Of the main graph, the largest group first.
 };
 
 /// Describes a model, even one that cannot be run. Needs ferry::tools.

@@ -29,6 +29,7 @@ class InspectReport(Report):
     operators: list[dict[str, Any]]
     onnxruntime: str
     providers: dict[str, dict[str, int]]
+    declined: list[dict[str, Any]]
     warnings: list[dict[str, str]]
     layers: list[dict[str, Any]] = field(repr=False)
 

@@ -137,7 +137,7 @@ std::vector<LayerTime> time_layers(const ModelFile& file, Options options, const
   const TemporaryFolder folder;
   const fs::path regions = folder.path() / "regions.jsonl";
   options.profile = folder.path() / "trace.json";
-  if (provider_named(options.provider).profiles_layers)
+  if (provider_named(options.provider).explains_itself)
     options.provider_options["profile"] = regions;
   {
     const Session session(file, options,

@@ -126,16 +126,17 @@ InspectReport inspect(const fs::path& model, const InspectOptions& options) {
   report.shapes =
       shapes_to_count_at(verification::interface_of(module, model), options, report.recipe);
 
-  std::vector<PlacedNode> placed;
+  PlacedNodes placement;
   std::string load_error;
   try {
-    placed = place_nodes(model, provider);
+    placement = place_nodes(model, provider);
   } catch (const Error& error) {
     rethrow_if_ours(error);
     load_error = error.what();
   }
   count_costs(module, load_error.empty(), report);
-  add_providers(placed, provider, report);
+  add_providers(placement.nodes, provider, report);
+  report.declined = std::move(placement.declined);
   std::ranges::move(find_warnings(module, report, load_error), std::back_inserter(report.warnings));
   if (!options.html.empty()) writer.write({{options.html, {as_bytes(to_html(report))}}});
   return report;

@@ -34,6 +34,10 @@ Json operator_json(const InspectReport::Operator& each) {
           {"flops", each.flops}};
 }
 
+Json declined_json(const InspectReport::Declined& declined) {
+  return {{"op", declined.op}, {"reason", declined.reason}, {"nodes", declined.nodes}};
+}
+
 Json warning_json(const InspectReport::Warning& warning) {
   return {{"kind", warning.kind}, {"problem", warning.problem}, {"cure", warning.cure}};
 }
@@ -56,6 +60,7 @@ std::string to_json_text(const InspectReport& report) {
                      {"operators", list_of(report.operators, operator_json)},
                      {"onnxruntime", report.onnxruntime},
                      {"providers", report.providers},
+                     {"declined", list_of(report.declined, declined_json)},
                      {"warnings", list_of(report.warnings, warning_json)},
                      {"layers", list_of(report.layers, layer_json)}};
   return json_text(json);

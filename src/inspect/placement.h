@@ -5,10 +5,16 @@
 
 #include "backends/ort/providers.h"
 #include "backends/ort/providers/placement.h"
+#include "ferry/inspect.h"
 
 namespace ferry::inspection {
 
-/// The nodes that are left after ONNX Runtime's basic optimizations. Throws if it cannot load them.
-std::vector<PlacedNode> place_nodes(const std::filesystem::path& model, const Provider& provider);
+struct PlacedNodes {
+  std::vector<PlacedNode> nodes;  ///< Those that are left after ONNX Runtime's basic optimizations.
+  std::vector<InspectReport::Declined> declined;
+};
+
+/// Throws if ONNX Runtime cannot load the model.
+PlacedNodes place_nodes(const std::filesystem::path& model, const Provider& provider);
 
 }  // namespace ferry::inspection

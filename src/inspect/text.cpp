@@ -126,6 +126,11 @@ std::string summary_text(const InspectReport& report) {
   for (const auto& [name, operators] : report.providers) {
     rows.push_back({"provider", name + " " + provider_text(operators)});
   }
+  for (const auto& [op, reason, nodes] : report.declined) {
+    const std::string others =
+        nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "";
+    rows.push_back({"declined", fmt::format("{} \"{}\"{}: {}", op, nodes.front(), others, reason)});
+  }
   return table(rows, "<<");
 }
 

@@ -39,6 +39,7 @@ def test_the_text_has_every_part(cli, make):
         r"FLOPs +4.75 M at x \[1,16,32,32\]",
         r"provider +ferry takes 2 nodes: 1 Conv, 1 Relu",
         r"Sin .* cpu +sine",
+        r'declined +Sin "sine": ferry has no kernel for this operator',
     ]:
         assert re.search(part, text), text
     assert "warning" not in text
@@ -95,6 +96,39 @@ def test_shapes_that_depend_on_the_data_are_learned_by_running(make):
 def test_nodes_go_to_the_provider_that_is_named(make):
     report = ferry.inspect(make(NET, k=KERNEL), provider="cpu")
     assert report.providers == {"cpu": {"Conv": 1, "Relu": 1, "Sin": 1}}
+    assert report.declined == []
+
+
+@pytest.mark.parametrize(
+    ("node", "reason"),
+    [
+        ("Softmax(c)", "no kernel for this operator"),
+        ("Concat<axis=2>(c, c)", "joins along axis 2"),
+        ("ConvTranspose(c, k)", "its stride differs from its kernel"),
+        ("Conv(x, c)", "weights are not float32 or int8 constants"),
+        ('Conv<auto_pad="SAME_UPPER", dilations=[2,2]>(c, k)', "SAME padding with a dilation"),
+        ("MatMul(c, c)", "second input is not a constant matrix"),
+        ("ReduceMean<axes=[1]>(c)", "other axes than height and width"),
+        ("AveragePool<kernel_shape=[3,3], ceil_mode=1, count_include_pad=1>(c)", "ceil_mode"),
+        ("Flatten(c)", "it would end a region"),
+    ],
+)
+def test_a_node_that_is_left_to_onnx_runtime_has_a_reason(make, node, reason):
+    result = "float[?,?]" if node.startswith("Flatten") else "float[?,?,?,?]"
+    text = f"(float[1,16,8,8] x) => ({result} y) {{ [conv] c = Conv(x, k) [left] y = {node} }}"
+    (declined,) = ferry.inspect(make(text, k=KERNEL)).declined
+    assert declined["nodes"] == ["left"] and node.startswith(declined["op"])
+    assert reason in declined["reason"]
+
+
+def test_declined_nodes_are_grouped_and_those_without_names_go_by_their_outputs(make):
+    text = """(float[1,16,8,8] x) => (float[1,16,8,8] y) {
+        a = Relu(x) b = Sin(a) c = Conv(b, k) y = Sin(c)
+    }"""
+    report = ferry.inspect(make(text, k=(16, 16, 1, 1)))
+    groups = [(each["op"], each["nodes"]) for each in report.declined]
+    assert groups == [("Sin", ["b", "y"]), ("Relu", ["a"]), ("Conv", ["c"])]
+    assert "too little work" in report.declined[-1]["reason"]
 
 
 def test_the_recipe_is_shown_and_sets_the_size(make):

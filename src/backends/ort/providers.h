@@ -44,8 +44,8 @@ struct Provider {
   /// Puts it in a session, unless it has come as a plugin.
   void (*append)(const OrtLibrary& ort, OrtSessionOptions* session,
                  const ProviderSettings& settings) = nullptr;
-  /// Whether it appends the times of its layers to the file in its option `profile`.
-  bool profiles_layers = false;
+  /// Whether it has the options `profile` and `reasons`, each a file that it appends to.
+  bool explains_itself = false;
 
   /// ferry's kernels share a model with ORT's by design, so the nodes that they leave are no news.
   bool shares_cpu() const { return is_automatic && hardware == "cpu"; }

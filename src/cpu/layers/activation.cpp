@@ -12,19 +12,20 @@ namespace {
 using Curve = Activation::Curve;
 
 /// The bounds are attributes before opset 11 and inputs from then on.
-std::optional<Activation> read_clip(const Node& node, const Lowering& lowering) {
+OrDeclined<Activation> read_clip(const Node& node, const Lowering& lowering) {
   Activation clip{.low = node.attribute("min", std::numeric_limits<float>::lowest()),
                   .high = node.attribute("max", std::numeric_limits<float>::max())};
   for (const auto& [index, bound] : {std::pair(1, &clip.low), std::pair(2, &clip.high)}) {
     if (node.input(index) == no_value) continue;
     const std::span<const float> value = lowering.floats(node.input(index));
-    if (value.size() != 1) return std::nullopt;
+    if (value.size() != 1) return Declined{"its bounds are not float32 constants"};
     *bound = value[0];
   }
-  return clip.low <= clip.high ? std::optional(clip) : std::nullopt;
+  if (clip.low <= clip.high) return clip;
+  return Declined{"its lower bound is above its upper one"};
 }
 
-std::optional<Activation> read_activation(const Node& node, const Lowering& lowering) {
+OrDeclined<Activation> read_activation(const Node& node, const Lowering& lowering) {
   if (node.op == "Relu") return Activation{.low = 0};
   if (node.op == "LeakyRelu") return Activation{Curve::leaky, node.attribute("alpha", 0.01F)};
   if (node.op == "Sigmoid") return Activation{Curve::sigmoid};
@@ -68,10 +69,11 @@ Job ActivationLayer::schedule(const Operands& operands, const Machine& machine, 
                         });
 }
 
-std::optional<Lowered> lower_activation(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_activation(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
-  const std::optional<Activation> activation = read_activation(node, lowering);
-  if (!rank || !activation) return std::nullopt;
+  if (!rank) return lowering.unsuitable(node.input(0));
+  const OrDeclined<Activation> activation = read_activation(node, lowering);
+  if (!activation) return activation.declined();
   return Lowered{std::make_shared<ActivationLayer>(*activation),
                  {node.input(0)},
                  *rank,

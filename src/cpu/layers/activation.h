@@ -12,9 +12,11 @@ class ActivationLayer : public Layer {
  public:
   explicit ActivationLayer(const Activation& activation) : activation_(activation) {}
 
-  const Activation& activation() const { return activation_; }
-
-  Abilities abilities() const override { return {.in_place = true, .pointwise = true}; }
+  Traits traits() const override {
+    return {.supports_in_place = true, .is_pointwise = true, .maps_elements = true};
+  }
+  std::optional<Activation> activation() const override { return activation_; }
+  float map_element(float x, float /*last*/) const override { return apply(activation_, x); }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:

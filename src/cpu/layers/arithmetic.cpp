@@ -43,7 +43,7 @@ Dims ArithmeticLayer::output_dims(std::span<const Dims> inputs) const {
   return {broadcast(a.n, b.n), broadcast(a.h, b.h), broadcast(a.w, b.w), broadcast(a.c, b.c)};
 }
 
-float ArithmeticLayer::apply(float first, float last) const {
+float ArithmeticLayer::map_element(float first, float last) const {
   if (weight_) (weight_->comes_first ? first : last) = *packed_weight_.data;
   switch (arithmetic_) {
     case Arithmetic::add: return first + last;
@@ -72,19 +72,20 @@ Job ArithmeticLayer::schedule(const Operands& operands, const Machine& machine, 
   return job("elementwise", a, b, operands.output);
 }
 
-std::optional<Lowered> lower_arithmetic(const Node& node, const Lowering& lowering) {
-  // Before opset 7 these attributes chose another way to broadcast.
-  if (node.inputs.size() != 2 || !node.attributes.empty()) return std::nullopt;
+OrDeclined<Lowered> lower_arithmetic(const Node& node, const Lowering& lowering) {
+  if (node.inputs.size() != 2 || !node.attributes.empty()) {
+    return Declined{"it broadcasts by attributes, as before opset 7"};
+  }
   const bool weight_first = !lowering.floats(node.inputs[0]).empty();
   const ValueId input = node.inputs[weight_first ? 1 : 0];
   const ValueId other = node.inputs[weight_first ? 0 : 1];
   const std::optional<int> rank = lowering.any_rank(input);
-  if (!rank) return std::nullopt;
+  if (!rank) return lowering.unsuitable(input);
 
   const Arithmetic arithmetic = arithmetic_of(node.op);
   if (const std::optional<int> other_rank = lowering.any_rank(other)) {
     const int result_rank = std::max(*rank, *other_rank);
-    if (result_rank > 4) return std::nullopt;
+    if (result_rank > 4) return Declined{"it combines two tensors of more than 4 axes"};
     Layout layout = lowering.layout(*rank < *other_rank ? other : input);
     if (*rank == *other_rank && lowering.layout(other) != layout) {
       layout = lowering.wanted_layout(node).value_or(layout);
@@ -98,13 +99,19 @@ std::optional<Lowered> lower_arithmetic(const Node& node, const Lowering& loweri
   }
 
   const std::span<const float> elements = lowering.floats(other);
-  if (elements.empty() || std::ssize(*lowering.value(other).shape) > *rank) return std::nullopt;
+  if (elements.empty()) return lowering.unsuitable(other);
+  if (std::ssize(*lowering.value(other).shape) > *rank) {
+    return Declined{"its constant has more axes than its input"};
+  }
   Integers shape = *lowering.value(other).shape;
   shape.insert(shape.begin(), *rank - shape.size(), 1);
   const Layout layout = lowering.layout(input);
   const ArithmeticLayer::Weight weight{elements.data(), dims_of(shape, layout), layout,
                                        weight_first};
-  if (*rank > 4 && weight.dims.pixels() > 1) return std::nullopt;
+  if (*rank > 4 && weight.dims.pixels() > 1) {
+    return Declined{
+        "its input has more than 4 axes, and its constant varies along another than the last"};
+  }
   return Lowered{
       std::make_shared<ArithmeticLayer>(arithmetic, weight), {input}, *rank, *rank, layout};
 }

@@ -19,22 +19,17 @@ class ArithmeticLayer : public Layer {
   ArithmeticLayer(Arithmetic arithmetic, const std::optional<Weight>& weight)
       : arithmetic_(arithmetic), weight_(weight) {}
 
-  bool combines_two_inputs(Arithmetic arithmetic) const {
-    return arithmetic_ == arithmetic && !weight_;
+  Traits traits() const override {
+    return {.fuses_activation = true,
+            .supports_in_place = true,
+            .supports_int8 = !weight_,
+            .is_pointwise = weight_ && weight_->dims.pixels() == 1,
+            .maps_elements = !weight_ || weight_->dims == Dims{}};
   }
-
-  /// Whether the result depends on the elements of the inputs alone, and not on where they are.
-  bool is_uniform() const { return !weight_ || weight_->dims == Dims{}; }
-
-  /// One element of a uniform result, from those of the first and the last input.
-  float apply(float first, float last) const;
-
-  Abilities abilities() const override {
-    return {.activation = true,
-            .in_place = true,
-            .bytes = !weight_,
-            .pointwise = weight_ && weight_->dims.pixels() == 1};
+  std::optional<Arithmetic> binary_operation() const override {
+    return weight_ ? std::nullopt : std::optional(arithmetic_);
   }
+  float map_element(float first, float last) const override;
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;

@@ -23,7 +23,7 @@ class BatchNormalization : public Layer {
     channels_ = std::ssize(scale_);
   }
 
-  Abilities abilities() const override { return {.activation = true, .in_place = true}; }
+  Traits traits() const override { return {.fuses_activation = true, .supports_in_place = true}; }
 
   void prepare(const Machine& machine, WeightStore& /*store*/) override {
     scale_.resize(machine.padded(channels_));
@@ -56,15 +56,17 @@ class BatchNormalization : public Layer {
 
 }  // namespace
 
-std::optional<Lowered> lower_batch_normalization(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_batch_normalization(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.rank(node.input(0));
-  if (!rank || node.attribute<std::int64_t>("training_mode", 0) != 0 ||
-      node.attribute<std::int64_t>("spatial", 1) != 1) {
-    return std::nullopt;
-  }
+  if (!rank) return lowering.unsuitable(node.input(0));
+  if (node.attribute<std::int64_t>("training_mode", 0) != 0)
+    return Declined{"it is in training mode"};
+  if (node.attribute<std::int64_t>("spatial", 1) != 1) return Declined{"it has spatial=0"};
   const auto input = [&](std::size_t index) { return lowering.floats(node.input(index)); };
   for (const std::size_t index : {1, 2, 3, 4}) {
-    if (input(index).empty() || input(index).size() != input(1).size()) return std::nullopt;
+    if (input(index).empty() || input(index).size() != input(1).size()) {
+      return Declined{"its statistics are not float32 constants of one length"};
+    }
   }
   const BatchNormalization::Statistics statistics{input(1), input(2), input(3), input(4)};
   return Lowered{std::make_shared<BatchNormalization>(statistics, node.attribute("epsilon", 1e-5F)),

@@ -8,7 +8,7 @@ namespace ferry::cpu {
 /// output, so this copies only the rest.
 class Concat : public Layer {
  public:
-  Abilities abilities() const override { return {.selects = true}; }
+  Traits traits() const override { return {.selects = true, .concatenates = true}; }
   Dims output_dims(std::span<const Dims> inputs) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 };

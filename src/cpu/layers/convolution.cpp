@@ -31,9 +31,19 @@ bool ConvolutionDescription::wants_dense_pixels() const {
   return filters.inputs < few_channels && filters.groups == 1 && rule.stated().x.dilation == 1;
 }
 
-bool Convolution::windows_overlap() const {
+double Convolution::gain() const {
+  const Index outputs = description_.filters.outputs;
+  // A few channels leave most of a vector idle.
+  constexpr Index fewest_outputs = 8;
+  if (outputs < fewest_outputs) return 0;
+  // A plain GEMM gains only by what is fused into it, and by prefetching its weights.
+  constexpr Index narrowest_gemm = 32;
   const Window& window = description_.rule.stated();
-  return window.y.extent() > window.y.stride || window.x.extent() > window.x.stride;
+  const bool windows_overlap =
+      window.y.extent() > window.y.stride || window.x.extent() > window.x.stride;
+  if (!windows_overlap) return outputs < narrowest_gemm ? 0 : 0.25;
+  // A depthwise layer does little work, and ONNX Runtime does it well on channels in fours.
+  return is_depthwise() && outputs % 4 == 0 ? 0.5 : 1;
 }
 
 void Convolution::prepare(const Machine& machine, WeightStore& store) {
@@ -82,15 +92,16 @@ Job Convolution::schedule(const Operands& operands, const Machine& machine, int 
   const Window window = description_.rule.window_for(operands.inputs[0].dims);
   const Epilogue epilogue{bias_, operands.residual, operands.activation};
   Job job = choose_algorithm({panels_, operands.inputs[0], operands.output, window, epilogue,
-                              zeros_, bf16_, operands.rectified},
-                             operands.framed, machine, threads);
+                              zeros_, bf16_, operands.follows_relu},
+                             operands.is_prepadded, machine, threads);
   job.flops = description_.flops(operands.output.dims);
   if (job.bytes == 0)
-    job.bytes = (bf16_ ? 2.0 : 4.0) * description_.filters.filter_size() * outputs();
+    job.bytes =
+        (bf16_ ? 2.0 : 4.0) * description_.filters.filter_size() * description_.filters.outputs;
   return job;
 }
 
-Job Convolution::choose_algorithm(PackedConvolution convolution, bool framed,
+Job Convolution::choose_algorithm(PackedConvolution convolution, bool is_prepadded,
                                   const Machine& machine, int threads) const {
   if (is_depthwise()) {
     const Depthwise depthwise{convolution.input, convolution.output, convolution.window,
@@ -106,11 +117,12 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool framed,
                 }};
     return job;
   }
-  const bool is_stem = framed && is_winograd_stem(convolution.window, convolution.input.dims.c,
-                                                  convolution.output.dims);
-  const Index tile_size = is_stem  ? Stem::tile_size
-                          : framed ? 0
-                                   : choose_winograd_tile(convolution, machine);
+  const bool is_stem =
+      is_prepadded &&
+      is_winograd_stem(convolution.window, convolution.input.dims.c, convolution.output.dims);
+  const Index tile_size = is_stem        ? Stem::tile_size
+                          : is_prepadded ? 0
+                                         : choose_winograd_tile(convolution, machine);
   if (tile_size != 0 || bf16_) {
     const std::lock_guard lock(derived_mutex_);
     std::vector<Panel>& derived = derived_panels_[tile_size];
@@ -122,7 +134,7 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool framed,
     }
     convolution.panels = derived;
   }
-  if (tile_size == 0) return schedule_direct(convolution, framed, machine, threads);
+  if (tile_size == 0) return schedule_direct(convolution, is_prepadded, machine, threads);
   return is_stem ? schedule_stem(convolution, machine, threads)
                  : schedule_winograd(convolution, tile_size, machine, threads);
 }

@@ -38,15 +38,12 @@ class Convolution : public Layer {
  public:
   explicit Convolution(const ConvolutionDescription& description) : description_(description) {}
 
-  Index outputs() const { return description_.filters.outputs; }
-  bool is_depthwise() const { return description_.filters.is_depthwise(); }
-
-  /// Whether an input pixel enters more than one output pixel. If not, this is a plain product.
-  bool windows_overlap() const;
-
-  Abilities abilities() const override {
-    return {.activation = true, .residual = true, .pointwise = description_.is_pointwise()};
+  Traits traits() const override {
+    return {.fuses_activation = true,
+            .fuses_residual = true,
+            .is_pointwise = description_.is_pointwise()};
   }
+  double gain() const override;
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override;
   std::optional<Window> frame(const Dims& input) const override;
@@ -56,8 +53,9 @@ class Convolution : public Layer {
   ConvolutionDescription& description() { return description_; }
 
  private:
+  bool is_depthwise() const { return description_.filters.is_depthwise(); }
   std::vector<Panel> pack(const Machine& machine, WeightStore& store) const;
-  Job choose_algorithm(PackedConvolution convolution, bool framed, const Machine& machine,
+  Job choose_algorithm(PackedConvolution convolution, bool is_prepadded, const Machine& machine,
                        int threads) const;
 
   ConvolutionDescription description_;  ///< Its pointers are dead once the layer is prepared.

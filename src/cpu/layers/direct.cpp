@@ -157,17 +157,17 @@ struct Direct {
 
 }  // namespace
 
-Job schedule_direct(const PackedConvolution& original, bool framed, const Machine& machine,
+Job schedule_direct(const PackedConvolution& original, bool is_prepadded, const Machine& machine,
                     int threads) {
   // In a frame, a whole row of the window is one stretch of memory, and so one long tap.
   PackedConvolution convolution = original;
-  if (framed) {
+  if (is_prepadded) {
     convolution.window.x = {.stride = original.window.x.stride};
     convolution.window.y.pad_begin = 0;
-    convolution.rectified = false;
+    convolution.follows_relu = false;
   }
   const Grid grid = choose_grid(convolution, machine, threads);
-  Direct direct{convolution, machine.isa, framed ? original.window.x.kernel : 1,
+  Direct direct{convolution, machine.isa, is_prepadded ? original.window.x.kernel : 1,
                 grid.rows.largest()};
   if (may_skip_zeros(convolution, machine)) direct.skipper.emplace(convolution, machine);
 

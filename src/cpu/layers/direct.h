@@ -5,8 +5,8 @@
 namespace ferry::cpu {
 
 /// Any convolution, as a matrix product whose rows are pointers into the input.
-/// With `framed`, the input is laid out as Layer::frame() describes.
-Job schedule_direct(const PackedConvolution& convolution, bool framed, const Machine& machine,
+/// With `is_prepadded`, the input is laid out as Layer::frame() describes.
+Job schedule_direct(const PackedConvolution& convolution, bool is_prepadded, const Machine& machine,
                     int threads);
 
 }  // namespace ferry::cpu

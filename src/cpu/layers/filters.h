@@ -61,7 +61,7 @@ struct PackedConvolution {
   Epilogue epilogue;
   const float* zeros = nullptr;  ///< One input pixel of them.
   bool bf16 = false;             ///< The panels are from narrow_panels().
-  bool rectified = false;        ///< See Operands.
+  bool follows_relu = false;     ///< See Operands.
 };
 
 }  // namespace ferry::cpu

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cpu/kernels/elementwise.h"
 #include "cpu/kernels/gemm.h"
 #include "cpu/layers/weight_store.h"
 
@@ -70,8 +71,8 @@ struct Operands {
   std::optional<Quantization> addend;  ///< See Requantization.
 
   Activation activation;
-  bool framed = false;     ///< Whether the input was laid out as Layer::frame() asked.
-  bool rectified = false;  ///< Whether it comes from a ReLU, and so has many zeros.
+  bool is_prepadded = false;  ///< Whether the input was laid out as Layer::frame() asked.
+  bool follows_relu = false;  ///< Whether it comes from a ReLU, and so has many zeros.
 
   bool writes_bytes() const { return byte_output.data != nullptr; }
 
@@ -85,16 +86,24 @@ struct Operands {
 /// One operator. It is made from a node, prepared once, and scheduled for each size of input.
 class Layer {
  public:
-  struct Abilities {
-    bool activation = false;  ///< It can apply one to its result.
-    bool residual = false;    ///< It can add a tensor to its result first.
-    bool in_place = false;    ///< It can write over an input that is shaped like its result.
-    /// It computes in bytes too, given that all its inputs and its output are bytes.
-    bool bytes = false;
+  struct Traits {
+    bool fuses_activation = false;
+    bool fuses_residual = false;     ///< It can add a tensor to its result, before the activation.
+    bool supports_in_place = false;  ///< It can write over an input that is shaped like its result.
+    /// It has a kernel for the case that all its inputs and its output are int8.
+    bool supports_int8 = false;
+    /// It reads int8 and sums in int32, and so can write either floats or int8.
+    bool requantizes = false;
     /// Its result is some of its inputs' values, so it is the same to quantize those instead.
     bool selects = false;
+    /// Its result is its inputs side by side, which may be written straight into it.
+    bool concatenates = false;
     /// Each pixel of its result comes from that pixel of its one input, wherever it lies.
-    bool pointwise = false;
+    bool is_pointwise = false;
+    /// One function of the inputs' elements gives the whole result: see map_element().
+    bool maps_elements = false;
+    bool reads_host = false;   ///< It copies in one of a region's inputs.
+    bool writes_host = false;  ///< It copies out one of a region's outputs.
   };
 
   Layer() = default;
@@ -102,7 +111,19 @@ class Layer {
   Layer& operator=(const Layer&) = delete;
   virtual ~Layer() = default;
 
-  virtual Abilities abilities() const { return {}; }
+  virtual Traits traits() const { return {}; }
+
+  // Each of these has a value if the layer does just that, so that another can do it instead.
+  virtual std::optional<Activation> activation() const { return std::nullopt; }
+  virtual std::optional<Arithmetic> binary_operation() const { return std::nullopt; }
+  virtual std::optional<Quantization> quantizes() const { return std::nullopt; }
+  virtual std::optional<Quantization> dequantizes() const { return std::nullopt; }
+
+  /// With Traits::maps_elements, an element of the result from those of the first and last input.
+  virtual float map_element(float first, float /*last*/) const { return first; }
+
+  /// What it gains over ONNX Runtime, as a share of the cost of converting a region's edges.
+  virtual double gain() const { return 0; }
 
   /// Copies the weights out of the graph.
   virtual void prepare(const Machine& /*machine*/, WeightStore& /*store*/) {}

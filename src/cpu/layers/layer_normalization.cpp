@@ -14,7 +14,7 @@ class LayerNormalization : public Layer {
         channels_(std::ssize(scale)),
         epsilon_(epsilon) {}
 
-  Abilities abilities() const override { return {.in_place = true, .pointwise = true}; }
+  Traits traits() const override { return {.supports_in_place = true, .is_pointwise = true}; }
 
   void prepare(const Machine& machine, WeightStore& /*store*/) override {
     scale_.resize(machine.padded(channels_));
@@ -46,7 +46,7 @@ class LayerNormalization : public Layer {
 
 }  // namespace
 
-std::optional<Lowered> lower_layer_normalization(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_layer_normalization(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
   const auto axis = node.attribute<std::int64_t>("axis", -1);
   const std::span<const float> scale = lowering.floats(node.input(1));
@@ -54,10 +54,12 @@ std::optional<Lowered> lower_layer_normalization(const Node& node, const Lowerin
     return lowering.floats(weight).size() == scale.size() &&
            lowering.value(weight).shape->size() == 1;
   };
+  if (!rank) return lowering.unsuitable(node.input(0));
+  if (axis != -1 && axis != *rank - 1) return Declined{"it normalizes more than the last axis"};
   // A scale of one element may be meant for any number of channels.
-  if (!rank || (axis != -1 && axis != *rank - 1) || scale.size() < 2 ||
-      !is_one_row(node.input(1)) || (node.input(2) != no_value && !is_one_row(node.input(2)))) {
-    return std::nullopt;
+  if (scale.size() < 2 || !is_one_row(node.input(1)) ||
+      (node.input(2) != no_value && !is_one_row(node.input(2)))) {
+    return Declined{"its scale and bias are not constants with a value for each channel"};
   }
   return Lowered{std::make_shared<LayerNormalization>(scale, lowering.floats(node.input(2)),
                                                       node.attribute("epsilon", 1e-5F)),

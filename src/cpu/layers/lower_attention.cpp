@@ -59,17 +59,18 @@ Attention::Sizes check_sizes(const std::vector<Integers>& shapes) {
 
 }  // namespace
 
-std::optional<Lowered> lower_attention(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_attention(const Node& node, const Lowering& lowering) {
   int rank = 0;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const std::optional<int> own = lowering.operand_rank(node.inputs[i]);
-    if (!own || *own > 4 || (i < 3 && *own < 2)) return std::nullopt;
+    if (!own || *own > 4 || (i < 3 && *own < 2)) return lowering.unsuitable(node.inputs[i]);
     rank = std::max(rank, *own);
   }
   // Before opset 13, a Softmax spans every axis from the one that it names.
   const auto axis = node.attribute<std::int64_t>("axis", -1);
-  if (axis != -1 && (axis != rank - 1 || lowering.operand_rank(node.inputs[0]) != rank))
-    return std::nullopt;
+  if (axis != -1 && (axis != rank - 1 || lowering.operand_rank(node.inputs[0]) != rank)) {
+    return Declined{"it is part of an attention whose Softmax may span more than the last axis"};
+  }
 
   const Trace trace = [=](Tracer& tracer) {
     std::vector<Integers> shapes;

@@ -37,12 +37,12 @@ class TapProduct : public Convolution {
 
 }  // namespace
 
-std::optional<Lowered> lower_conv_transpose(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_conv_transpose(const Node& node, const Lowering& lowering) {
   const std::span<const float> weights = lowering.floats(node.input(1));
-  if (weights.empty()) return std::nullopt;
+  if (weights.empty()) return Declined{"its weights are not float32 or int8 constants"};
   const Integers& shape = *lowering.value(node.input(1)).shape;
   const std::optional<int> rank = lowering.rank(node.input(0), shape.size());
-  if (!rank || *rank == 2) return std::nullopt;
+  if (!rank || *rank == 2) return lowering.unsuitable(node.input(0));
 
   const Integers kernel(shape.begin() + 2, shape.end());
   const auto all_are = [&](const char* key, Index value) {
@@ -51,11 +51,16 @@ std::optional<Lowered> lower_conv_transpose(const Node& node, const Lowering& lo
   };
   const std::span<const float> bias = lowering.floats(node.input(2));
   if (node.attribute("strides", Integers(kernel.size(), 1)) != kernel ||
-      node.attribute("kernel_shape", kernel) != kernel || !all_are("pads", 0) ||
-      !all_are("output_padding", 0) || !all_are("dilations", 1) ||
-      node.attributes.contains("output_shape") || node.attribute<std::int64_t>("group", 1) != 1 ||
-      (node.input(2) != no_value && std::ssize(bias) != shape[1])) {
-    return std::nullopt;
+      node.attribute("kernel_shape", kernel) != kernel) {
+    return Declined{"its stride differs from its kernel"};
+  }
+  if (!all_are("pads", 0) || !all_are("output_padding", 0) || !all_are("dilations", 1) ||
+      node.attributes.contains("output_shape")) {
+    return Declined{"it has padding, a dilation or an output_shape"};
+  }
+  if (node.attribute<std::int64_t>("group", 1) != 1) return Declined{"it has groups"};
+  if (node.input(2) != no_value && std::ssize(bias) != shape[1]) {
+    return Declined{"its bias is not a constant with a value for each channel"};
   }
   const Dims window = dims_of(shape, Layout::planes);
   const auto product =

@@ -28,32 +28,37 @@ Lowered make_layer(const Node& node, const Lowering& lowering, ConvolutionDescri
 
 }  // namespace
 
-std::optional<Lowered> lower_conv(const Node& node, const Lowering& lowering) {
-  if (!has_weights(node, lowering)) return std::nullopt;
+OrDeclined<Lowered> lower_conv(const Node& node, const Lowering& lowering) {
+  if (!has_weights(node, lowering))
+    return Declined{"its weights are not float32 or int8 constants"};
   const std::vector<std::int64_t>& shape = *lowering.value(node.input(1)).shape;
   const std::optional<int> rank = lowering.rank(node.input(0), shape.size());
-  if (!rank) return std::nullopt;
+  if (!rank) return lowering.unsuitable(node.input(0));
 
   const std::vector kernel(shape.begin() + 2, shape.end());
-  const std::optional<WindowRule> rule = WindowRule::read(node, kernel);
+  const OrDeclined<WindowRule> rule = WindowRule::read(node, kernel);
+  if (!rule) return rule.declined();
   const auto groups = node.attribute<std::int64_t>("group", 1);
   const std::span<const float> bias = lowering.floats(node.input(2));
-  if (!rule || node.attribute("kernel_shape", kernel) != kernel || groups < 1 ||
-      shape[0] % groups != 0 || (node.input(2) != no_value && std::ssize(bias) != shape[0])) {
-    return std::nullopt;
+  if (node.attribute("kernel_shape", kernel) != kernel || groups < 1 || shape[0] % groups != 0) {
+    return Declined{"its kernel_shape or its group disagrees with its weights"};
+  }
+  if (node.input(2) != no_value && std::ssize(bias) != shape[0]) {
+    return Declined{"its bias is not a constant with a value for each channel"};
   }
   const SourceFilters filters{nullptr, shape[0], shape[1] * groups, groups, rule->stated().taps()};
   return make_layer(node, lowering, {filters, *rule, bias}, *rank, Layout::planes);
 }
 
 /// rewrite/ may have given a MatMul a bias and scales, as inputs 2 and 3.
-std::optional<Lowered> lower_gemm(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_gemm(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank =
       node.op == "Gemm" ? lowering.rank(node.input(0), 2) : lowering.any_rank(node.input(0));
-  if (!rank || !has_weights(node, lowering) || lowering.value(node.input(1)).shape->size() != 2 ||
-      node.attribute<std::int64_t>("transA", 0) != 0) {
-    return std::nullopt;
+  if (!rank) return lowering.unsuitable(node.input(0));
+  if (!has_weights(node, lowering) || lowering.value(node.input(1)).shape->size() != 2) {
+    return Declined{"its second input is not a constant matrix"};
   }
+  if (node.attribute<std::int64_t>("transA", 0) != 0) return Declined{"it has transA"};
   const std::vector<std::int64_t>& shape = *lowering.value(node.input(1)).shape;
   const bool transposed = node.attribute<std::int64_t>("transB", 0) == 0;
   const Index outputs = shape[transposed ? 1 : 0];
@@ -62,7 +67,7 @@ std::optional<Lowered> lower_gemm(const Node& node, const Lowering& lowering) {
   if (node.input(2) != no_value && bias.size() != 1) {
     const bool one_row =
         std::ssize(bias) == outputs && lowering.value(node.input(2)).shape->back() == outputs;
-    if (!one_row) return std::nullopt;
+    if (!one_row) return Declined{"its bias is not one constant row"};
   }
   const ConvolutionDescription description{.filters = {nullptr, outputs, shape[transposed ? 0 : 1]},
                                            .bias = bias,

@@ -2,8 +2,6 @@
 
 #include <string_view>
 
-#include "cpu/layers/int8/convert.h"
-
 namespace ferry::cpu {
 namespace {
 
@@ -84,30 +82,35 @@ Lowering::Lowering(const Graph& graph)
   }
 }
 
-std::optional<Lowered> Lowering::lower(const Node& node) {
-  if (node.input(0) == no_value || node.outputs.empty()) return std::nullopt;
-  // No layer has a second output, such as MaxPool's indices.
+OrDeclined<Lowered> Lowering::lower(const Node& node) {
+  const Declined unknown{"ferry has no kernel for this operator"};
+  if (node.input(0) == no_value || node.outputs.empty()) return unknown;
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    if ((node.outputs[i] != no_value) != (i == 0)) return std::nullopt;
+    if ((node.outputs[i] != no_value) == (i == 0)) continue;
+    if (find_operator(node) == nullptr) return unknown;
+    return Declined{"it has a second output, such as indices or statistics"};
   }
   if (node.op == "DequantizeLinear" && value(node.inputs[0]).constant != nullptr) {
     return remember_constant(node);
   }
   const Operator* found = find_operator(node);
-  std::optional<Lowered> lowered = found != nullptr ? found->lower(node, *this) : std::nullopt;
-  if (!lowered) lowered = lower_sizes(node, *this);
-  if (!lowered) return std::nullopt;
+  OrDeclined<Lowered> lowered = found != nullptr ? found->lower(node, *this) : unknown;
+  if (const std::optional<IntegersForm> form = integers_form(node.input(0)); !lowered && form) {
+    lowered = lower_sizes(node, *this, *form);
+  }
+  if (!lowered) return lowered;
   derived_[node.outputs[0]] = {lowered->output_rank, lowered->layout, lowered->length, &node};
-  if (const auto* layer = dynamic_cast<const Dequantize*>(lowered->layer.get())) {
-    dequantized_[node.outputs[0]] = {node.inputs[0], layer->quantization()};
+  if (const auto quantization = lowered->layer ? lowered->layer->dequantizes() : std::nullopt) {
+    dequantized_[node.outputs[0]] = {node.inputs[0], *quantization};
   }
   return lowered;
 }
 
-std::optional<Lowered> Lowering::remember_constant(const Node& dequantize) {
+OrDeclined<Lowered> Lowering::remember_constant(const Node& dequantize) {
   // It must go with its reader, into one region. ONNX Runtime makes a copy for each reader.
-  std::optional<QuantizedConstant> constant = QuantizedConstant::read(graph_, dequantize);
-  if (!constant || uses_[dequantize.outputs[0]] != 1) return std::nullopt;
+  OrDeclined<QuantizedConstant> constant = QuantizedConstant::read(graph_, dequantize);
+  if (!constant) return constant.declined();
+  if (uses_[dequantize.outputs[0]] != 1) return Declined{"several nodes read its weights"};
   quantized_constants_.emplace(dequantize.outputs[0], *std::move(constant));
   return Lowered{};
 }
@@ -151,6 +154,15 @@ std::optional<int> Lowering::known_rank(ValueId id) const {
   const auto& shape = value(id).shape;
   if (!shape || shape->empty() || std::ssize(*shape) > most_axes) return std::nullopt;
   return shape->size();
+}
+
+Declined Lowering::unsuitable(ValueId id) const {
+  if (id == no_value) return {"an input is left out"};
+  if (value(id).constant != nullptr) return {"its input is a constant"};
+  if (value(id).type != Value::Type::float32) return {"its input is not float32"};
+  const std::optional<int> rank = known_rank(id);
+  if (!rank && !value(id).shape) return {"its input's rank is not known"};
+  return {"its input has a rank of " + std::to_string(rank ? *rank : std::ssize(*value(id).shape))};
 }
 
 Layout Lowering::layout(ValueId id) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "cpu/layers/declined.h"
 #include "cpu/layers/int8/constant.h"
 #include "cpu/layers/tracer.h"
 
@@ -61,8 +62,8 @@ class Lowering {
 
   explicit Lowering(const Graph& graph);
 
-  /// Nothing if the engine cannot run the node. This is cheap: weights are packed later.
-  std::optional<Lowered> lower(const Node& node);
+  /// This is cheap: weights are packed later.
+  OrDeclined<Lowered> lower(const Node& node);
 
   /// For a dequantized weight, the integers that it is made from.
   const Value& value(ValueId id) const;
@@ -75,6 +76,9 @@ class Lowering {
   std::optional<int> any_rank(ValueId id) const;
   std::optional<int> byte_rank(ValueId id) const;
   std::optional<int> operand_rank(ValueId id) const;  ///< Of a float tensor, constant or not.
+
+  /// Why a tensor has no rank by the functions above, or not one that its reader takes.
+  Declined unsuitable(ValueId id) const;
 
   /// The layout that a tensor is in, or that it costs least to bring it into.
   Layout layout(ValueId id) const;
@@ -110,7 +114,7 @@ class Lowering {
   };
 
   std::optional<int> known_rank(ValueId id) const;
-  std::optional<Lowered> remember_constant(const Node& dequantize);
+  OrDeclined<Lowered> remember_constant(const Node& dequantize);
 
   const Graph& graph_;
   std::vector<int> uses_;
@@ -120,7 +124,7 @@ class Lowering {
   std::map<ValueId, Dequantized> dequantized_;
 };
 
-using Lowerer = std::optional<Lowered>(const Node&, const Lowering&);
+using Lowerer = OrDeclined<Lowered>(const Node&, const Lowering&);
 
 // Each is defined beside its layer.
 Lowerer lower_activation;
@@ -142,9 +146,11 @@ Lowerer lower_quantize;
 Lowerer lower_reshape;
 Lowerer lower_resize;
 Lowerer lower_shape;
-Lowerer lower_sizes;
 Lowerer lower_slice;
 Lowerer lower_squeeze;
 Lowerer lower_transpose;
+
+/// Any operator whose first input is a short list of integers, as sizes are.
+OrDeclined<Lowered> lower_sizes(const Node& node, const Lowering& lowering, IntegersForm form);
 
 }  // namespace ferry::cpu

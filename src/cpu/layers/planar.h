@@ -6,7 +6,7 @@
 
 namespace ferry::cpu {
 
-/// Brings one of a region's inputs in, framed if a window is given (see Layer::frame()).
+/// Brings one of a region's inputs in, prepadded if a window is given (see Layer::frame()).
 class Load : public Layer {
  public:
   /// `*source` is read at each run. With `is_signed`, it holds int8.
@@ -14,6 +14,7 @@ class Load : public Layer {
        const std::optional<Window>& frame)
       : source_(source), is_signed_(is_signed), dims_(dims), layout_(layout), frame_(frame) {}
 
+  Traits traits() const override { return {.reads_host = true}; }
   Dims output_dims(std::span<const Dims> inputs) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
@@ -35,6 +36,7 @@ class Store : public Layer {
   Store(void* const* target, bool is_signed, Layout layout)
       : target_(target), is_signed_(is_signed), layout_(layout) {}
 
+  Traits traits() const override { return {.writes_host = true}; }
   Dims output_dims(std::span<const Dims> /*inputs*/) const override { return {.n = 0}; }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 

@@ -27,8 +27,8 @@ class Pool : public Layer {
  public:
   Pool(Pooling pooling, const WindowRule& rule) : pooling_(pooling), rule_(rule) {}
 
-  Abilities abilities() const override {
-    return {.bytes = pooling_ != Pooling::max, .selects = pooling_ == Pooling::max};
+  Traits traits() const override {
+    return {.supports_int8 = pooling_ != Pooling::max, .selects = pooling_ == Pooling::max};
   }
 
   Dims output_dims(std::span<const Dims> inputs) const override {
@@ -94,7 +94,7 @@ Job average(const View& input, const View& output, const Machine& machine, int t
 
 class GlobalAverage : public Layer {
  public:
-  Abilities abilities() const override { return {.bytes = true}; }
+  Traits traits() const override { return {.supports_int8 = true}; }
 
   Dims output_dims(std::span<const Dims> inputs) const override {
     if (inputs[0].h * inputs[0].w == 0) throw Error("the input has no pixels to average");
@@ -124,28 +124,35 @@ bool reduces_every_pixel(const Node& node, const Lowering& lowering, int rank) {
 
 }  // namespace
 
-std::optional<Lowered> lower_pool(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_pool(const Node& node, const Lowering& lowering) {
   const auto kernel = node.attribute<std::vector<std::int64_t>>("kernel_shape", {});
   const std::optional<int> rank = lowering.rank(node.input(0), kernel.size() + 2);
-  const std::optional<WindowRule> rule = WindowRule::read(node, kernel);
-  if (!rank || !rule) return std::nullopt;
+  if (!rank) return lowering.unsuitable(node.input(0));
+  const OrDeclined<WindowRule> rule = WindowRule::read(node, kernel);
+  if (!rule) return rule.declined();
 
   for (const Axis& axis : {rule->stated().y, rule->stated().x}) {
-    if (std::max(axis.pad_begin, axis.pad_end) >= axis.kernel) return std::nullopt;
+    if (std::max(axis.pad_begin, axis.pad_end) >= axis.kernel) {
+      return Declined{"its padding is as large as its kernel"};
+    }
   }
   Pooling pooling = node.op == "MaxPool" ? Pooling::max : Pooling::average;
   if (pooling == Pooling::average && node.attribute<std::int64_t>("count_include_pad", 0) != 0) {
     // Versions of ONNX Runtime differ on whether what hangs over the padding counts.
-    if (node.attribute<std::int64_t>("ceil_mode", 0) != 0) return std::nullopt;
+    if (node.attribute<std::int64_t>("ceil_mode", 0) != 0) {
+      return Declined{"it has both ceil_mode and count_include_pad"};
+    }
     pooling = Pooling::average_padded;
   }
   return Lowered{std::make_shared<Pool>(pooling, *rule), {node.input(0)}, *rank, *rank};
 }
 
-std::optional<Lowered> lower_global_average(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_global_average(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.rank(node.input(0));
-  if (!rank || *rank == 2) return std::nullopt;
-  if (node.op == "ReduceMean" && !reduces_every_pixel(node, lowering, *rank)) return std::nullopt;
+  if (!rank || *rank == 2) return lowering.unsuitable(node.input(0));
+  if (node.op == "ReduceMean" && !reduces_every_pixel(node, lowering, *rank)) {
+    return Declined{"it reduces other axes than height and width"};
+  }
   const bool keeps_rank = node.attribute<std::int64_t>("keepdims", 1) != 0;
   return Lowered{std::make_shared<GlobalAverage>(), {node.input(0)}, *rank, keeps_rank ? *rank : 2};
 }

@@ -13,7 +13,7 @@ class Rearrange : public Layer {
   Rearrange(Arrangement from, Arrangement to, const Dims& output)
       : from_(std::move(from)), to_(std::move(to)), output_(output) {}
 
-  Abilities abilities() const override { return {.selects = true}; }
+  Traits traits() const override { return {.selects = true}; }
   Dims output_dims(std::span<const Dims> /*inputs*/) const override { return output_; }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 

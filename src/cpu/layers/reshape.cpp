@@ -40,10 +40,11 @@ Integers resolve(const Integers& stated, const Integers& input, bool zero_copies
 }
 
 /// `reshape(tracer, input's shape)` gives the result's.
-std::optional<Lowered> lower_as_reshape(const Node& node, const Lowering& lowering,
-                                        std::vector<ValueId> inputs, Index rank,
-                                        const auto& reshape) {
-  if (rank < 1 || rank > most_axes) return std::nullopt;
+OrDeclined<Lowered> lower_as_reshape(const Node& node, const Lowering& lowering,
+                                     std::vector<ValueId> inputs, Index rank, const auto& reshape) {
+  if (rank < 1 || rank > most_axes) {
+    return Declined{"its result has a rank of " + std::to_string(rank)};
+  }
   const Trace trace = [input = inputs[0], reshape](Tracer& tracer) {
     const Integers shape = reshape(tracer, tracer.shape(input));
     Placed tensor = tracer.find(input);
@@ -58,22 +59,25 @@ std::optional<Lowered> lower_as_reshape(const Node& node, const Lowering& loweri
 
 }  // namespace
 
-std::optional<Lowered> lower_reshape(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_reshape(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
-  if (!rank || node.attribute<std::int64_t>("input_rank", *rank) != *rank) return std::nullopt;
+  if (!rank || node.attribute<std::int64_t>("input_rank", *rank) != *rank) {
+    return lowering.unsuitable(node.input(0));
+  }
   const bool zero_copies = node.attribute<std::int64_t>("allowzero", 0) == 0;
   const std::optional<IntegersInput> shape = lowering.integers_input(node, 1, "shape");
-  if (!shape) return std::nullopt;
+  if (!shape) return Declined{"the length of its shape is not known"};
   return lower_as_reshape(node, lowering, shape->after(node.input(0)), shape->length,
                           [=](const Tracer& tracer, const Integers& input) {
                             return resolve(shape->read(tracer), input, zero_copies);
                           });
 }
 
-std::optional<Lowered> lower_flatten(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_flatten(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
   const auto axis = node.attribute<std::int64_t>("axis", 1);
-  if (!rank || axis < -*rank || axis > *rank) return std::nullopt;
+  if (!rank) return lowering.unsuitable(node.input(0));
+  if (axis < -*rank || axis > *rank) return Declined{"its axis is out of range"};
   return lower_as_reshape(node, lowering, {node.input(0)}, 2, [=](Tracer&, const Integers& input) {
     const auto cut = (axis < 0 ? input.end() : input.begin()) + axis;
     return Integers{std::reduce(input.begin(), cut, Index{1}, std::multiplies()),
@@ -81,14 +85,15 @@ std::optional<Lowered> lower_flatten(const Node& node, const Lowering& lowering)
   });
 }
 
-std::optional<Lowered> lower_squeeze(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_squeeze(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
   const Integers stated = lowering.constant_integers(node, 1, "axes");
-  if (!rank || stated.empty()) return std::nullopt;
+  if (!rank) return lowering.unsuitable(node.input(0));
+  if (stated.empty()) return Declined{"it has no constant axes"};
   const bool adds = node.op == "Unsqueeze";
   const Index result_rank = *rank + (adds ? 1 : -1) * std::ssize(stated);
   std::optional<Integers> axes = resolve_axes(stated, std::max<Index>(*rank, result_rank));
-  if (!axes) return std::nullopt;
+  if (!axes) return Declined{"an axis is out of range, or comes twice"};
   std::ranges::sort(*axes);
   if (!adds) std::ranges::reverse(*axes);
   return lower_as_reshape(
@@ -107,14 +112,16 @@ std::optional<Lowered> lower_squeeze(const Node& node, const Lowering& lowering)
       });
 }
 
-std::optional<Lowered> lower_transpose(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_transpose(const Node& node, const Lowering& lowering) {
   const ValueId input = node.input(0);
   const std::optional<int> rank = lowering.any_rank(input);
-  if (!rank) return std::nullopt;
+  if (!rank) return lowering.unsuitable(input);
   Integers reversed(*rank);
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   const Integers permutation = node.attribute("perm", reversed);
-  if (!std::ranges::is_permutation(permutation, reversed)) return std::nullopt;
+  if (!std::ranges::is_permutation(permutation, reversed)) {
+    return Declined{"its perm does not suit its input's rank"};
+  }
 
   const Index channels = lowering.layout(input) == Layout::planes ? 1 : *rank - 1;
   const Layout free = *rank > 1 && permutation[1] == channels ? Layout::planes : Layout::rows;

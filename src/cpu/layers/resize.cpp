@@ -11,24 +11,26 @@ namespace {
 
 enum class Sampling { nearest, half_pixel, pytorch_half_pixel, align_corners };
 
-std::optional<Sampling> read_sampling(const Node& node) {
+OrDeclined<Sampling> read_sampling(const Node& node) {
   const auto text = [&](const char* key, const char* otherwise) {
     return node.attribute<std::string>(key, otherwise);
   };
   const std::string coordinates = text("coordinate_transformation_mode", "half_pixel");
   if (node.attributes.contains("axes") || node.attribute<std::int64_t>("antialias", 0) != 0 ||
       text("keep_aspect_ratio_policy", "stretch") != "stretch") {
-    return std::nullopt;
+    return Declined{"it has axes, antialias or keep_aspect_ratio_policy"};
   }
   if (text("mode", "nearest") == "nearest" && coordinates == "asymmetric" &&
       text("nearest_mode", "") == "floor") {
     return Sampling::nearest;
   }
-  if (text("mode", "nearest") != "linear") return std::nullopt;
+  if (text("mode", "nearest") != "linear") {
+    return Declined{"it is neither linear, nor nearest with asymmetric coordinates and floor"};
+  }
   if (coordinates == "half_pixel") return Sampling::half_pixel;
   if (coordinates == "pytorch_half_pixel") return Sampling::pytorch_half_pixel;
   if (coordinates == "align_corners") return Sampling::align_corners;
-  return std::nullopt;
+  return Declined{"it is linear with " + coordinates + " coordinates"};
 }
 
 /// In floats, so that a position close to a whole number falls on the same side as ONNX Runtime's.
@@ -113,10 +115,11 @@ bool keeps_channels(const Node& node, const Lowering& lowering) {
 
 }  // namespace
 
-std::optional<Lowered> lower_resize(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_resize(const Node& node, const Lowering& lowering) {
   const ValueId input = node.input(0);
-  const std::optional<Sampling> sampling = read_sampling(node);
-  if (!sampling || !lowering.rank(input, 4)) return std::nullopt;
+  if (!lowering.rank(input, 4)) return lowering.unsuitable(input);
+  const OrDeclined<Sampling> sampling = read_sampling(node);
+  if (!sampling) return sampling.declined();
 
   const std::span<const float> stated = lowering.floats(node.input(2));
   const std::optional<IntegersInput> sizes = lowering.integers_input(node, 3, "");
@@ -124,10 +127,11 @@ std::optional<Lowered> lower_resize(const Node& node, const Lowering& lowering) 
                          stated[3] > 0 && node.input(3) == no_value;
   if (!by_scales &&
       !(stated.empty() && sizes && sizes->length == 4 && keeps_channels(node, lowering))) {
-    return std::nullopt;
+    return Declined{"its scales are computed, or it may resize the batch or the channels"};
   }
-  const Trace trace = [=, scales = std::vector(stated.begin(), stated.end())](Tracer& tracer) {
-    return resize(tracer, input, *sampling, sizes ? sizes->read(tracer) : Integers{}, scales);
+  const Trace trace = [=, sampling = *sampling,
+                       scales = std::vector(stated.begin(), stated.end())](Tracer& tracer) {
+    return resize(tracer, input, sampling, sizes ? sizes->read(tracer) : Integers{}, scales);
   };
   return Lowered{nullptr, sizes ? sizes->after(input) : std::vector{input}, 4, 4, Layout::planes,
                  trace};

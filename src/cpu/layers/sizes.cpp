@@ -27,9 +27,9 @@ Index calculate(const std::string& op, Index a, Index b) {
   throw Error("the sizes " + std::to_string(a) + " and " + std::to_string(b) + " have no result");
 }
 
-std::optional<Lowered> combine(const Node& node, IntegersForm a, IntegersForm b) {
+OrDeclined<Lowered> combine(const Node& node, IntegersForm a, IntegersForm b) {
   if (node.inputs.size() != 2 || (a.length != b.length && a.length != 1 && b.length != 1)) {
-    return std::nullopt;
+    return Declined{"it combines lists of integers of different lengths"};
   }
   const IntegersForm form{std::max(a.rank, b.rank), a.length == 1 ? b.length : a.length};
   return integers_from(node.inputs, form, [=](Tracer& tracer) {
@@ -43,14 +43,14 @@ std::optional<Lowered> combine(const Node& node, IntegersForm a, IntegersForm b)
   });
 }
 
-std::optional<Lowered> join(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> join(const Node& node, const Lowering& lowering) {
   IntegersForm total{1, 0};
   for (const ValueId input : node.inputs) {
     const std::optional<IntegersForm> form = lowering.integers_form(input);
-    if (!form || form->rank != 1) return std::nullopt;
+    if (!form || form->rank != 1) return Declined{"it joins integers of unknown length"};
     total.length += form->length;
   }
-  if (total.length > most_integers) return std::nullopt;
+  if (total.length > most_integers) return Declined{"it joins more integers than a shape has"};
   return integers_from(node.inputs, total, [inputs = node.inputs](Tracer& tracer) {
     Integers result;
     for (const ValueId input : inputs) {
@@ -60,12 +60,12 @@ std::optional<Lowered> join(const Node& node, const Lowering& lowering) {
   });
 }
 
-std::optional<Lowered> cut(const Node& node, const Lowering& lowering, Index length) {
+OrDeclined<Lowered> cut(const Node& node, const Lowering& lowering, Index length) {
   const Integers begin = lowering.constant_integers(node, 1, "starts");
   const Integers end = lowering.constant_integers(node, 2, "ends");
   if (begin.size() != 1 || end.size() != 1 ||
       lowering.constant_integers(node, 4, "steps", {1}) != Integers{1}) {
-    return std::nullopt;
+    return Declined{"it slices integers at computed bounds, or with a step"};
   }
   const Range range = clamp_slice(begin[0], end[0], length);
   const ValueId input = node.input(0);
@@ -87,37 +87,35 @@ std::optional<int> rank_after(const Node& node, const Lowering& lowering, Intege
 
 }  // namespace
 
-std::optional<Lowered> lower_shape(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_shape(const Node& node, const Lowering& lowering) {
   const ValueId input = node.input(0);
   std::optional<int> rank = lowering.any_rank(input);
   if (!rank) rank = lowering.byte_rank(input);
-  if (!rank) return std::nullopt;
+  if (!rank) return lowering.unsuitable(input);
   const Range range = clamp_slice(node.attribute<std::int64_t>("start", 0),
                                   node.attribute<std::int64_t>("end", *rank), *rank);
   return integers_from({input}, {1, range.size()},
                        [=](Tracer& tracer) { return part_of(tracer.shape(input), range); });
 }
 
-std::optional<Lowered> lower_sizes(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_sizes(const Node& node, const Lowering& lowering, IntegersForm form) {
   const ValueId input = node.input(0);
-  const std::optional<IntegersForm> form = lowering.integers_form(input);
   const std::optional<IntegersForm> second = lowering.integers_form(node.input(1));
-  if (!form) return std::nullopt;
   if (node.op == "Concat") return join(node, lowering);
-  if (node.op == "Slice" && form->rank == 1) return cut(node, lowering, form->length);
-  if (node.op == "Gather" && form->rank == 1 && second) {
+  if (node.op == "Slice" && form.rank == 1) return cut(node, lowering, form.length);
+  if (node.op == "Gather" && form.rank == 1 && second) {
     return integers_from(node.inputs, *second, [=, indices = node.input(1)](Tracer& tracer) {
       Integers result = tracer.integers(indices);
-      for (auto& entry : result) entry = tracer.integers(input)[resolve_index(entry, form->length)];
+      for (auto& entry : result) entry = tracer.integers(input)[resolve_index(entry, form.length)];
       return result;
     });
   }
   if (second && (node.op == "Add" || node.op == "Sub" || node.op == "Mul" || node.op == "Div")) {
-    return combine(node, *form, *second);
+    return combine(node, form, *second);
   }
-  const std::optional<int> rank = rank_after(node, lowering, *form);
-  if (!rank) return std::nullopt;
-  return integers_from({input}, {*rank, form->length},
+  const std::optional<int> rank = rank_after(node, lowering, form);
+  if (!rank) return Declined{"ferry has no kernel for this operator on integers"};
+  return integers_from({input}, {*rank, form.length},
                        [=](Tracer& tracer) { return tracer.integers(input); });
 }
 

@@ -23,12 +23,15 @@ std::optional<Index> read_axis(const Node& node, std::optional<int> rank) {
 
 }  // namespace
 
-std::optional<Lowered> lower_slice(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_slice(const Node& node, const Lowering& lowering) {
   const ValueId input = node.input(0);
   const std::optional<int> rank = lowering.any_rank(input);
   const auto begins = lowering.integers_input(node, 1, "starts");
   const auto ends = lowering.integers_input(node, 2, "ends");
-  if (!rank || !begins || !ends || begins->length != ends->length) return std::nullopt;
+  if (!rank) return lowering.unsuitable(input);
+  if (!begins || !ends || begins->length != ends->length) {
+    return Declined{"the number of its starts and ends is not known"};
+  }
 
   Integers stated_axes(begins->length);
   std::iota(stated_axes.begin(), stated_axes.end(), 0);
@@ -36,7 +39,7 @@ std::optional<Lowered> lower_slice(const Node& node, const Lowering& lowering) {
   const Integers strides = lowering.constant_integers(node, 4, "steps", Integers(ends->length, 1));
   if (!axes || std::ssize(*axes) != ends->length || strides.size() != axes->size() ||
       std::ranges::any_of(strides, [](Index stride) { return stride < 1; })) {
-    return std::nullopt;
+    return Declined{"its axes or steps are not constant, or a step is negative"};
   }
 
   std::vector<ValueId> inputs = begins->after(input);
@@ -54,7 +57,7 @@ std::optional<Lowered> lower_slice(const Node& node, const Lowering& lowering) {
   return Lowered{nullptr, inputs, *rank, *rank, lowering.layout(input), trace};
 }
 
-std::optional<Lowered> lower_part(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_part(const Node& node, const Lowering& lowering) {
   const ValueId input = node.input(0);
   const std::optional<int> rank = lowering.any_rank(input);
   const std::optional<Index> axis = read_axis(node, rank);
@@ -63,7 +66,8 @@ std::optional<Lowered> lower_part(const Node& node, const Lowering& lowering) {
   const bool last_may_be_short = node.attributes.contains("num_outputs");
   // -1 stands for equal parts.
   const Integers stated = lowering.constant_integers(node, 1, "split", Integers(parts, -1));
-  if (!axis || std::ssize(stated) != parts) return std::nullopt;
+  if (!axis) return lowering.unsuitable(input);
+  if (std::ssize(stated) != parts) return Declined{"its parts' sizes are not constant"};
 
   const Trace trace = [=](Tracer& tracer) {
     const Index size = tracer.shape(input)[*axis];
@@ -83,13 +87,14 @@ std::optional<Lowered> lower_part(const Node& node, const Lowering& lowering) {
   return Lowered{nullptr, {input}, *rank, *rank, lowering.layout(input), trace};
 }
 
-std::optional<Lowered> lower_gather(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_gather(const Node& node, const Lowering& lowering) {
   const ValueId input = node.input(0);
   const std::optional<int> rank = lowering.any_rank(input);
   const std::optional<Index> axis = read_axis(node, rank);
   const std::span<const std::int64_t> indices = lowering.integers(node.input(1));
-  if (!axis || *rank < 2 || indices.empty() || !lowering.value(node.input(1)).shape->empty()) {
-    return std::nullopt;
+  if (!axis || *rank < 2) return lowering.unsuitable(input);
+  if (indices.empty() || !lowering.value(node.input(1)).shape->empty()) {
+    return Declined{"it takes other than one constant index"};
   }
   const Trace trace = [=, index = indices[0]](Tracer& tracer) {
     Integers shape = tracer.shape(input);

@@ -28,7 +28,7 @@ double expected_share_of_time(const PackedConvolution& convolution, const Machin
   const bool is_large = output.pixels() >= 24 && output.c >= 48;
   const bool has_one_group = convolution.panels[0].inputs.size() == convolution.input.dims.c &&
                              convolution.panels.back().inputs.begin == 0;
-  if (!convolution.rectified || !is_large || !has_one_group) return 1;
+  if (!convolution.follows_relu || !is_large || !has_one_group) return 1;
   return std::min(1.0, share_of_time(convolution.panels, convolution.bf16, density, machine));
 }
 

@@ -18,14 +18,15 @@ bool valid(std::span<const std::int64_t> values, std::size_t count, std::int64_t
 
 }  // namespace
 
-std::optional<WindowRule> WindowRule::read(const Node& node, std::span<const std::int64_t> kernel) {
+OrDeclined<WindowRule> WindowRule::read(const Node& node, std::span<const std::int64_t> kernel) {
   const std::size_t axes = kernel.size();
   const auto strides = node.attribute("strides", Integers(axes, 1));
   const auto dilations = node.attribute("dilations", Integers(axes, 1));
   const auto pads = node.attribute("pads", Integers(2 * axes, 0));
-  if (axes < 1 || axes > 2 || !valid(kernel, axes, 1) || !valid(strides, axes, 1) ||
-      !valid(dilations, axes, 1) || !valid(pads, 2 * axes, 0)) {
-    return std::nullopt;
+  if (axes < 1 || axes > 2) return Declined{"its window has " + std::to_string(axes) + " axes"};
+  if (!valid(kernel, axes, 1) || !valid(strides, axes, 1) || !valid(dilations, axes, 1) ||
+      !valid(pads, 2 * axes, 0)) {
+    return Declined{"its kernel, strides, dilations or pads are out of range"};
   }
 
   WindowRule rule;
@@ -38,14 +39,18 @@ std::optional<WindowRule> WindowRule::read(const Node& node, std::span<const std
   const auto auto_pad = node.attribute<std::string>("auto_pad", "NOTSET");
   if (auto_pad == "NOTSET" || auto_pad.empty()) return rule;
   const bool has_pads = std::ranges::any_of(pads, [](std::int64_t size) { return size != 0; });
-  if (has_pads || rule.ceil_mode_) return std::nullopt;
+  if (has_pads || rule.ceil_mode_) return Declined{"it has auto_pad beside pads or ceil_mode"};
   if (auto_pad == "VALID") return rule;
-  if (auto_pad != "SAME_UPPER" && auto_pad != "SAME_LOWER") return std::nullopt;
+  if (auto_pad != "SAME_UPPER" && auto_pad != "SAME_LOWER") {
+    return Declined{"its auto_pad is " + auto_pad};
+  }
   for (const Axis& each : {rule.window_.y, rule.window_.x}) {
     // A stride past the kernel can call for negative padding. For a kernel of 1 and a stride of 2
     // that only drops the last pixel, which no window reads.
     const bool harmless = each.stride <= each.kernel + (auto_pad == "SAME_UPPER" ? 1 : 0);
-    if (each.dilation != 1 || !harmless) return std::nullopt;
+    if (each.dilation != 1 || !harmless) {
+      return Declined{"it has SAME padding with a dilation, or with a stride past its kernel"};
+    }
   }
   rule.padding_ = auto_pad == "SAME_UPPER" ? Padding::same_upper : Padding::same_lower;
   return rule;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "cpu/graph.h"
 #include "cpu/kernels/view.h"
+#include "cpu/layers/declined.h"
 
 namespace ferry::cpu {
 
@@ -14,8 +14,8 @@ class WindowRule {
   /// A window of one pixel.
   WindowRule() = default;
 
-  /// Nothing if the attributes are not valid, or ONNX Runtime reads them in a way of its own.
-  static std::optional<WindowRule> read(const Node& node, std::span<const std::int64_t> kernel);
+  /// Declines attributes that are not valid, or that ONNX Runtime reads in a way of its own.
+  static OrDeclined<WindowRule> read(const Node& node, std::span<const std::int64_t> kernel);
 
   /// The window without the padding that `auto_pad` will add.
   const Window& stated() const { return window_; }

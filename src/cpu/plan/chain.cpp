@@ -29,8 +29,8 @@ Operands operands_of(const Link& link, const Machine& machine) {
   return {.inputs = {view_of(link.input, machine)},
           .output = view_of(link.output, machine),
           .activation = link.call.activation,
-          .framed = link.input.framed,
-          .rectified = link.input.rectified};
+          .is_prepadded = link.input.is_prepadded,
+          .follows_relu = link.input.follows_relu};
 }
 
 /// A scheduled link.

@@ -2,17 +2,10 @@
 #include <utility>
 
 #include "cpu/layers/activation.h"
-#include "cpu/layers/arithmetic.h"
-#include "cpu/layers/concat.h"
 #include "cpu/plan/program.h"
 
 namespace ferry::cpu {
 namespace {
-
-bool combines_two_inputs(const Call& call, Arithmetic arithmetic) {
-  const auto* layer = call.layer_as<ArithmeticLayer>();
-  return layer != nullptr && layer->combines_two_inputs(arithmetic);
-}
 
 class Fuser {
  public:
@@ -27,13 +20,13 @@ class Fuser {
   /// x * sigmoid(x) is SiLU, and x * hard_sigmoid(x) is hard-swish.
   void fuse_gate(Call& call) {
     using enum Activation::Curve;
-    if (!combines_two_inputs(call, Arithmetic::multiply)) return;
+    if (call.layer->binary_operation() != Arithmetic::multiply) return;
     for (const int side : {0, 1}) {
       Call* gate = sole_feeder(call.inputs[side]);
-      const auto* layer = gate != nullptr ? gate->layer_as<ActivationLayer>() : nullptr;
-      if (layer == nullptr || gate->inputs[0] != call.inputs[1 - side]) continue;
-      Activation activation = layer->activation();
+      if (gate == nullptr) continue;
+      Activation activation = gate->layer->activation().value_or(Activation{});
       if (activation.curve != sigmoid && activation.curve != hard_sigmoid) continue;
+      if (gate->inputs[0] != call.inputs[1 - side]) continue;
       activation.curve = activation.curve == sigmoid ? silu : hard_swish;
       gate->layer = std::make_shared<ActivationLayer>(activation);
       --readers_[gate->inputs[0]];
@@ -42,13 +35,13 @@ class Fuser {
   }
 
   void fuse_residual(Call& call) {
-    if (!combines_two_inputs(call, Arithmetic::add)) return;
+    if (call.layer->binary_operation() != Arithmetic::add) return;
     if (program_.values[call.inputs[0]].dims != program_.values[call.inputs[1]].dims) return;
     // The later of the two has its own input still in cache.
     const int later = producers_[call.inputs[0]] < producers_[call.inputs[1]] ? 1 : 0;
     for (const int side : {later, 1 - later}) {
       Call* producer = sole_feeder(call.inputs[side]);
-      if (producer != nullptr && producer->layer->abilities().residual &&
+      if (producer != nullptr && producer->layer->traits().fuses_residual &&
           producer->residual == no_value && producer->activation == Activation{}) {
         producer->residual = call.inputs[1 - side];
         return absorb(*producer, call);
@@ -57,11 +50,11 @@ class Fuser {
   }
 
   void fuse_activation(Call& call) {
-    const auto* layer = call.layer_as<ActivationLayer>();
-    Call* producer = layer != nullptr ? sole_feeder(call.inputs[0]) : nullptr;
-    if (producer != nullptr && producer->layer->abilities().activation &&
+    const std::optional<Activation> activation = call.layer->activation();
+    Call* producer = activation ? sole_feeder(call.inputs[0]) : nullptr;
+    if (producer != nullptr && producer->layer->traits().fuses_activation &&
         producer->activation == Activation{}) {
-      producer->activation = layer->activation();
+      producer->activation = *activation;
       absorb(*producer, call);
     }
   }
@@ -89,7 +82,7 @@ class Fuser {
 void chain_concats(Program& program) {
   std::map<std::vector<ValueId>, ValueId> made;
   for (Call& call : program.calls) {
-    if (call.layer_as<Concat>() == nullptr) continue;
+    if (!call.layer->traits().concatenates) continue;
     std::vector<ValueId> prefix = call.inputs;
     made.emplace(prefix, call.output);
     prefix.pop_back();
@@ -99,15 +92,14 @@ void chain_concats(Program& program) {
   }
 }
 
-void find_rectified(Program& program) {
-  const auto is_rectified = [&](ValueId value) { return program.values[value].rectified; };
+void mark_relu_results(Program& program) {
+  const auto follows_relu = [&](ValueId value) { return program.values[value].follows_relu; };
   for (const Call& call : program.calls) {
-    const auto* layer = call.layer_as<ActivationLayer>();
     const bool keeps_zeros =
-        call.layer->abilities().selects || combines_two_inputs(call, Arithmetic::multiply);
-    program.values[call.output].rectified =
-        (layer != nullptr ? layer->activation() : call.activation).low == 0 ||
-        (keeps_zeros && std::ranges::any_of(call.inputs, is_rectified));
+        call.layer->traits().selects || call.layer->binary_operation() == Arithmetic::multiply;
+    program.values[call.output].follows_relu =
+        call.layer->activation().value_or(call.activation).low == 0 ||
+        (keeps_zeros && std::ranges::any_of(call.inputs, follows_relu));
   }
 }
 
@@ -117,13 +109,14 @@ void fuse(Program& program) {
   Fuser fuser(program);
   for (Call& call : program.calls) fuser.fuse_gate(call);
   for (Call& call : program.calls) {
+    if (call.layer == nullptr) continue;
     fuser.fuse_residual(call);
     fuser.fuse_activation(call);
   }
   std::erase_if(program.calls, [](const Call& call) { return call.layer == nullptr; });
   fuse_bytes(program);
   chain_concats(program);
-  find_rectified(program);
+  mark_relu_results(program);
 }
 
 void remove_unused(std::vector<Call>& calls, std::size_t value_count,

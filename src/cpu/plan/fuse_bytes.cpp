@@ -6,10 +6,7 @@
 
 #include "cpu/kernels/pool.h"
 #include "cpu/layers/activation.h"
-#include "cpu/layers/arithmetic.h"
 #include "cpu/layers/int8/convert.h"
-#include "cpu/layers/int8/convolution.h"
-#include "cpu/layers/planar.h"
 #include "cpu/plan/program.h"
 
 namespace ferry::cpu {
@@ -31,7 +28,7 @@ class Pass {
   void run(const auto& rewrite) {
     std::vector<ValueId> results;
     for (Call& call : old_calls_) {
-      if (call.layer_as<Store>() != nullptr) results.push_back(call.output);
+      if (call.layer->traits().writes_host) results.push_back(call.output);
       rewrite(std::move(call));
     }
     remove_unused(program_.calls, program_.values.size(), results);
@@ -68,15 +65,13 @@ bool has_curve(const Call& call) { return call.activation.curve != Activation::C
 void quantize_before_selecting(Pass& pass, Call call) {
   const auto starts_as_bytes = [&](ValueId value) {
     const Call* producer = &pass.producer(value);
-    while (producer->layer->abilities().selects) producer = &pass.producer(producer->inputs[0]);
-    return producer->layer_as<Dequantize>() != nullptr ||
-           producer->layer_as<QuantizedConvolution>() != nullptr;
+    while (producer->layer->traits().selects) producer = &pass.producer(producer->inputs[0]);
+    return producer->layer->dequantizes() || producer->layer->traits().requantizes;
   };
-  if (call.layer_as<Quantize>() == nullptr || !pass.has_one_reader(call.inputs[0]))
+  if (!call.layer->quantizes() || !pass.has_one_reader(call.inputs[0]))
     return pass.add(std::move(call));
   Call selector = pass.producer(call.inputs[0]);
-  if (!selector.layer->abilities().selects ||
-      std::ranges::none_of(selector.inputs, starts_as_bytes)) {
+  if (!selector.layer->traits().selects || std::ranges::none_of(selector.inputs, starts_as_bytes)) {
     return pass.add(std::move(call));
   }
   for (ValueId& input : selector.inputs) {
@@ -100,7 +95,7 @@ class Tabulator {
     }
     const std::optional<Table> table = tabulate(call);
     if (table) tables_[call.output] = *table;
-    if (table && call.layer_as<Quantize>() != nullptr) {
+    if (table && call.layer->quantizes()) {
       if (table->outcomes == every_byte()) {
         aliases_[call.output] = table->source;
         return;
@@ -127,34 +122,23 @@ class Tabulator {
     return bytes;
   }
 
-  std::optional<Table> tabulate(const Call& call) {
-    if (const auto* dequantize = call.layer_as<Dequantize>()) {
-      Table table = tables_.contains(call.inputs[0]) ? tables_[call.inputs[0]]
-                                                     : Table{call.inputs[0], every_byte()};
-      for (float& outcome : table.outcomes) outcome = (*dequantize)(outcome);
-      return table;
-    }
-    if (call.inputs.empty() || !tables_.contains(call.inputs[0]) ||
-        !tables_.contains(call.inputs.back()))
-      return std::nullopt;
-    Table table = tables_[call.inputs[0]];
-    const Table& last = tables_[call.inputs.back()];
-    if (const auto* quantize = call.layer_as<Quantize>()) {
-      for (float& outcome : table.outcomes) outcome = (*quantize)(outcome);
-      return table;
-    }
-    const auto* activation = call.layer_as<ActivationLayer>();
-    const auto* arithmetic = call.layer_as<ArithmeticLayer>();
-    if (activation == nullptr &&
-        (arithmetic == nullptr || !arithmetic->is_uniform() || last.source != table.source)) {
-      return std::nullopt;
-    }
-    std::ranges::transform(
-        table.outcomes, last.outcomes, table.outcomes.begin(), [&](float a, float b) {
-          return activation != nullptr ? apply(activation->activation(), a)
-                                       : apply(call.activation, arithmetic->apply(a, b));
-        });
-    table.op = call.op;
+  std::optional<Table> tabulate(const Call& call) const {
+    const Layer& layer = *call.layer;
+    if (!layer.traits().maps_elements) return std::nullopt;
+    const auto table_of = [&](ValueId value) -> std::optional<Table> {
+      if (const auto found = tables_.find(value); found != tables_.end()) return found->second;
+      return layer.dequantizes() ? std::optional(Table{value, every_byte()}) : std::nullopt;
+    };
+    std::optional<Table> table = table_of(call.inputs.front());
+    const std::optional<Table> last = table_of(call.inputs.back());
+    if (!table || !last || table->source != last->source) return std::nullopt;
+    const bool is_activated = layer.traits().fuses_activation;
+    std::ranges::transform(table->outcomes, last->outcomes, table->outcomes.begin(),
+                           [&](float a, float b) {
+                             const float result = layer.map_element(a, b);
+                             return is_activated ? apply(call.activation, result) : result;
+                           });
+    if (!layer.quantizes() && !layer.dequantizes()) table->op = call.op;
     return table;
   }
 
@@ -166,36 +150,33 @@ class Tabulator {
 /// The convolution that makes a value and could go on to add a residual to it.
 const Call* open_convolution(const Pass& pass, ValueId value) {
   const Call& call = pass.producer(value);
-  const bool open = call.layer_as<QuantizedConvolution>() != nullptr &&
-                    pass.has_one_reader(value) && call.residual == no_value &&
-                    call.activation == Activation{};
+  const bool open = call.layer->traits().requantizes && pass.has_one_reader(value) &&
+                    call.residual == no_value && call.activation == Activation{};
   return open ? &call : nullptr;
 }
 
 /// Add(convolution, residual), where the model may have rounded the convolution to bytes first.
 std::optional<Call> add_in_convolution(const Pass& pass, const Call& sum) {
-  const auto* layer = sum.layer_as<ArithmeticLayer>();
-  if (layer == nullptr || !layer->combines_two_inputs(Arithmetic::add) ||
+  if (sum.layer->binary_operation() != Arithmetic::add ||
       pass.dims(sum.inputs[0]) != pass.dims(sum.inputs[1])) {
     return std::nullopt;
   }
   for (const int side : {0, 1}) {
     const Call& addend = pass.producer(sum.inputs[side]);
     const Call& other = pass.producer(sum.inputs[1 - side]);
-    const auto* rounded = addend.layer_as<Dequantize>();
-    const auto* residual = other.layer_as<Dequantize>();
-    const Call* convolution =
-        open_convolution(pass, rounded != nullptr ? addend.inputs[0] : addend.output);
-    if (residual == nullptr || convolution == nullptr || !pass.has_one_reader(addend.output) ||
-        (rounded != nullptr && rounded->quantization() != convolution->quantizations.output)) {
+    const std::optional<Quantization> rounded = addend.layer->dequantizes();
+    const std::optional<Quantization> residual = other.layer->dequantizes();
+    const Call* convolution = open_convolution(pass, rounded ? addend.inputs[0] : addend.output);
+    if (!residual || convolution == nullptr || !pass.has_one_reader(addend.output) ||
+        (rounded && *rounded != convolution->quantizations.output)) {
       continue;
     }
     Call fused = *convolution;
     fused.op += "+" + sum.op;
     fused.activation = sum.activation;
     fused.residual = other.inputs[0];
-    fused.quantizations.residual = residual->quantization();
-    if (rounded != nullptr) fused.quantizations.addend = rounded->quantization();
+    fused.quantizations.residual = *residual;
+    fused.quantizations.addend = rounded;
     return fused;
   }
   return std::nullopt;
@@ -203,13 +184,13 @@ std::optional<Call> add_in_convolution(const Pass& pass, const Call& sum) {
 
 /// The same call on the bytes that its inputs were dequantized from.
 std::optional<Call> read_bytes(const Pass& pass, Call call) {
-  if (!call.layer->abilities().bytes) return std::nullopt;
+  if (!call.layer->traits().supports_int8) return std::nullopt;
   for (ValueId& input : call.inputs) {
     const Call& producer = pass.producer(input);
-    const auto* dequantize = producer.layer_as<Dequantize>();
-    if (dequantize == nullptr || pass.dims(input).h * pass.dims(input).w > largest_byte_window)
+    const std::optional<Quantization> quantization = producer.layer->dequantizes();
+    if (!quantization || pass.dims(input).h * pass.dims(input).w > largest_byte_window)
       return std::nullopt;
-    call.quantizations.inputs.push_back(dequantize->quantization());
+    call.quantizations.inputs.push_back(*quantization);
     input = producer.inputs[0];
   }
   return call;
@@ -217,19 +198,18 @@ std::optional<Call> read_bytes(const Pass& pass, Call call) {
 
 /// Has the layer before a Quantize write the bytes itself.
 void write_bytes(Pass& pass, Call call) {
-  const auto* quantize = call.layer_as<Quantize>();
-  if (quantize == nullptr || !pass.has_one_reader(call.inputs[0]) ||
+  const std::optional<Quantization> quantization = call.layer->quantizes();
+  if (!quantization || !pass.has_one_reader(call.inputs[0]) ||
       has_curve(pass.producer(call.inputs[0]))) {
     return pass.add(std::move(call));
   }
   const Call& producer = pass.producer(call.inputs[0]);
-  std::optional<Call> fused = producer.layer_as<QuantizedConvolution>() != nullptr
-                                  ? producer
-                                  : add_in_convolution(pass, producer);
+  std::optional<Call> fused =
+      producer.layer->traits().requantizes ? producer : add_in_convolution(pass, producer);
   if (!fused) fused = read_bytes(pass, producer);
   if (!fused) return pass.add(std::move(call));
   fused->output = call.output;
-  fused->quantizations.output = quantize->quantization();
+  fused->quantizations.output = *quantization;
   pass.add(*std::move(fused));
 }
 

@@ -1,4 +1,3 @@
-#include "cpu/layers/concat.h"
 #include "cpu/plan/program.h"
 
 namespace ferry::cpu {
@@ -36,7 +35,7 @@ class Nesting {
                      const std::vector<const Call*>& last_readers) {
     if (in_concat_[call.output]) return;
     std::vector<ValueId> operands;
-    if (call.layer->abilities().in_place) operands = call.inputs;
+    if (call.layer->traits().supports_in_place) operands = call.inputs;
     if (call.residual != no_value && std::ranges::count(call.inputs, call.residual) == 0)
       operands.push_back(call.residual);
     for (const ValueId operand : operands) {
@@ -71,9 +70,7 @@ std::vector<Nesting::Home> find_homes(const Program& program, Index lanes) {
   std::vector<const Call*> last_readers(program.values.size());
   for (const Call& call : program.calls) {
     for (const ValueId value : call.reads()) last_readers[value] = &call;
-    if (call.layer_as<Concat>() != nullptr) {
-      nesting.nest_concat(program, call, lanes);
-    }
+    if (call.layer->traits().concatenates) nesting.nest_concat(program, call, lanes);
   }
   for (const Call& call : program.calls) nesting.nest_in_place(program, call, last_readers);
   return nesting.homes(program);
@@ -118,7 +115,7 @@ class Slots {
 }  // namespace
 
 Index pixel_stride(const Buffer& buffer, const Machine& machine) {
-  if (buffer.framed) return buffer.dims.c;
+  if (buffer.is_prepadded) return buffer.dims.c;
   // Pixels a multiple of 1 KiB apart would crowd into a few sets of the cache.
   const Index stride = machine.padded(buffer.dims.c);
   const Index size = buffer.element_size();

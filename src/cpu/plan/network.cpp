@@ -23,9 +23,11 @@ Network::Network(const Graph& region, const Machine& machine, WeightStore& store
 
   Lowering lowering(graph);
   for (const Node& node : graph.nodes) {
-    std::optional<Lowered> lowered = lowering.lower(node);
+    OrDeclined<Lowered> lowered = lowering.lower(node);
     const std::string& name = node.name.empty() ? graph.values[node.outputs[0]].name : node.name;
-    if (!lowered) throw Error("node \"" + name + "\" is a " + node.op + " that ferry cannot run");
+    if (!lowered) {
+      throw Error(node.op + " \"" + name + "\" cannot be run: " + lowered.declined().reason);
+    }
     if (!lowered->computes()) continue;
     if (lowered->layer != nullptr) lowered->layer->prepare(machine, store);
     for (const ValueId input : lowered->inputs) {

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "cpu/layers/int8/convolution.h"
 #include "cpu/layers/lowering.h"
 #include "cpu/rewrite/rewrite.h"
 
@@ -10,21 +9,6 @@ namespace ferry::cpu {
 namespace {
 
 constexpr int no_node = -1;
-
-/// What a layer gains over ONNX Runtime, as a share of the cost of converting a region's edges.
-double gain_of(const Layer* layer) {
-  // Its sums are exact here, on any CPU.
-  if (dynamic_cast<const QuantizedConvolution*>(layer) != nullptr) return 1;
-  const auto* convolution = dynamic_cast<const Convolution*>(layer);
-  // A few channels leave most of a vector idle.
-  constexpr Index fewest_outputs = 8;
-  if (convolution == nullptr || convolution->outputs() < fewest_outputs) return 0;
-  // A plain product gains only by what is fused into it, and by its weights coming in time.
-  constexpr Index narrowest_product = 32;
-  if (!convolution->windows_overlap()) return convolution->outputs() < narrowest_product ? 0 : 0.25;
-  // A depthwise layer does little work, and ONNX Runtime does it well on channels in fours.
-  return convolution->is_depthwise() && convolution->outputs() % 4 == 0 ? 0.5 : 1;
-}
 
 /// ferry keeps ONNX Runtime from fusing a layer norm, so there it would be nine passes.
 bool repays_its_own_copies(const Node& node) { return node.attributes.contains("was_spelled_out"); }
@@ -68,6 +52,16 @@ class Partitioner {
     return regions;
   }
 
+  /// For a node that is in none of regions().
+  std::string reason_for(int index) const {
+    const Candidate& node = nodes_[index];
+    if (node.declined) return node.declined->reason;
+    if (node.owner != no_node) return "the node that reads it is declined";
+    if (node.taken) return "its region has too little work to repay copying tensors in and out";
+    if (node.is_trimmed) return "it would end a region, and add to what is copied in and out";
+    return "it is light, and follows no convolution or GEMM that ferry takes";
+  }
+
  private:
   struct Candidate {
     std::vector<int> sources;     ///< The nodes that it reads from.
@@ -75,9 +69,10 @@ class Partitioner {
     /// For a DequantizeLinear, its only reader. The two count as one node, since neither this
     /// engine nor ONNX Runtime can compute in integers without both.
     int owner = no_node;
-    bool lowers = false;
+    std::optional<Declined> declined;
     bool computes = false;  ///< Or else it only describes a weight.
     bool taken = false;
+    bool is_trimmed = false;
     double gain = 0;
     /// The most times that a path to it goes from a taken node to another provider's. Only nodes
     /// that agree on this may share a region: a path that left and came back would count one more.
@@ -131,14 +126,18 @@ class Partitioner {
   void lower(int index, const std::vector<Node>& parts, Lowering& lowering) {
     Candidate& candidate = nodes_[index];
     const std::vector<ValueId>& own_inputs = graph_.nodes[index].inputs;
-    candidate.lowers =
-        std::ranges::all_of(owned_by(index), [&](int owned) { return nodes_[owned].lowers; });
+    for (const int owned : owned_by(index)) {
+      if (nodes_[owned].declined) candidate.declined = {"a DequantizeLinear before it is declined"};
+    }
     for (const Node& part : parts) {
-      const std::optional<Lowered> lowered = lowering.lower(part);
-      candidate.lowers = candidate.lowers && lowered;
-      if (!lowered) return;
+      const OrDeclined<Lowered> lowered = lowering.lower(part);
+      if (!lowered) {
+        if (!candidate.declined) candidate.declined = lowered.declined();
+        return;
+      }
       candidate.computes = lowered->computes();
-      candidate.gain += repays_its_own_copies(part) ? 1 : gain_of(lowered->layer.get());
+      const double gain = lowered->layer != nullptr ? lowered->layer->gain() : 0;
+      candidate.gain += repays_its_own_copies(part) ? 1 : gain;
       for (ValueId input : lowered->inputs) {
         const int source = producers_[input];
         if (source != no_node && nodes_[source].owner == index)
@@ -171,7 +170,7 @@ class Partitioner {
       });
       const bool leads =
           claim == Claim::all || graph_.nodes[index].op == "Conv" || candidate.gain > 0;
-      candidate.taken = candidate.lowers && candidate.computes && (leads || follows);
+      candidate.taken = !candidate.declined && candidate.computes && (leads || follows);
       if (!candidate.taken && follows) ++candidate.exits;
       if (claim == Claim::all) candidate.gain = 1;
     }
@@ -203,8 +202,9 @@ class Partitioner {
         }
       }
       // ONNX Runtime reshapes for nothing.
-      nodes_[index].taken =
-          conversions_saved >= 0 && !is_one_of({"Reshape", "Flatten", "Squeeze", "Unsqueeze"});
+      nodes_[index].is_trimmed =
+          conversions_saved < 0 || is_one_of({"Reshape", "Flatten", "Squeeze", "Unsqueeze"});
+      nodes_[index].taken = !nodes_[index].is_trimmed;
     }
   }
 
@@ -240,13 +240,13 @@ Graph extract(const Graph& graph, const std::vector<int>& uses, const std::vecto
 bool lowers_alone(Graph region) {
   const Graph graph = rewritten(std::move(region));
   Lowering lowering(graph);
-  return std::ranges::all_of(graph.nodes,
-                             [&](const Node& node) { return lowering.lower(node).has_value(); });
+  return std::ranges::all_of(
+      graph.nodes, [&](const Node& node) { return static_cast<bool>(lowering.lower(node)); });
 }
 
 }  // namespace
 
-std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim) {
+Partition find_regions(const Graph& graph, Claim claim) {
   // A pattern is taken or left whole, and so is a node that expands to several.
   Graph contracted = graph;
   const std::vector<std::vector<int>> members = contract(contracted);
@@ -254,15 +254,23 @@ std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim) {
   parts.reserve(members.size());
   for (const Node& node : contracted.nodes) parts.push_back(expand(node, contracted.values));
 
+  const Partitioner partitioner(contracted, parts, claim);
+  Partition partition{.reasons = std::vector<std::string>(graph.nodes.size())};
+  for (int index = 0; index < std::ssize(members); ++index) {
+    for (const int node : members[index]) partition.reasons[node] = partitioner.reason_for(index);
+  }
   const std::vector<int> uses = graph.count_uses();
-  std::vector<std::vector<int>> regions;
-  for (const std::vector<int>& found : Partitioner(contracted, parts, claim).regions()) {
+  for (const std::vector<int>& found : partitioner.regions()) {
     std::vector<int> region;
     for (const int index : found) std::ranges::copy(members[index], std::back_inserter(region));
     std::ranges::sort(region);
-    if (lowers_alone(extract(graph, uses, region))) regions.push_back(std::move(region));
+    const bool is_taken = lowers_alone(extract(graph, uses, region));
+    for (const int node : region) {
+      partition.reasons[node] = is_taken ? "" : "the rank of an input of its region is not known";
+    }
+    if (is_taken) partition.regions.push_back(std::move(region));
   }
-  return regions;
+  return partition;
 }
 
 }  // namespace ferry::cpu

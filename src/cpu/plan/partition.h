@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "cpu/graph.h"
@@ -11,8 +12,13 @@ enum class Claim {
   all,     ///< Everything that it can run.
 };
 
-/// The regions that the engine takes, each as indices into graph.nodes. A region is connected, and
-/// no path leaves it and comes back, so it can run as one node.
-std::vector<std::vector<int>> find_regions(const Graph& graph, Claim claim);
+struct Partition {
+  /// Each as indices into graph.nodes. A region is connected, and no path leaves it and comes back,
+  /// so it can run as one node.
+  std::vector<std::vector<int>> regions;
+  std::vector<std::string> reasons;  ///< For each node, why it is in none. Empty if it is in one.
+};
+
+Partition find_regions(const Graph& graph, Claim claim);
 
 }  // namespace ferry::cpu

@@ -1,6 +1,5 @@
 #include "cpu/plan/plan.h"
 
-#include "cpu/layers/planar.h"
 #include "cpu/plan/program.h"
 
 namespace ferry::cpu {
@@ -31,8 +30,8 @@ Operands place_operands(const Call& call, const Program& program, const MemoryLa
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     operands.inputs.push_back(floats(call.inputs[i]));
     operands.byte_inputs.push_back(bytes(call.inputs[i], quantizations.inputs[i]));
-    operands.framed = program.values[call.inputs[i]].framed;
-    operands.rectified = program.values[call.inputs[i]].rectified;
+    operands.is_prepadded = program.values[call.inputs[i]].is_prepadded;
+    operands.follows_relu = program.values[call.inputs[i]].follows_relu;
   }
   return operands;
 }
@@ -40,8 +39,8 @@ Operands place_operands(const Call& call, const Program& program, const MemoryLa
 double bytes_moved(const Call& call, const Program& program) {
   double bytes = program.values[call.output].size();
   for (const ValueId value : call.reads()) bytes += program.values[value].size();
-  // These have the caller's tensor on their other side.
-  return call.layer_as<Load>() != nullptr || call.layer_as<Store>() != nullptr ? 2 * bytes : bytes;
+  const Layer::Traits traits = call.layer->traits();
+  return traits.reads_host || traits.writes_host ? 2 * bytes : bytes;
 }
 
 }  // namespace

@@ -28,11 +28,6 @@ struct Call {
     std::optional<Quantization> addend;  ///< See Requantization.
   } quantizations;
 
-  template <typename Kind>
-  const Kind* layer_as() const {
-    return dynamic_cast<const Kind*>(layer.get());
-  }
-
   std::vector<ValueId> reads() const {
     std::vector<ValueId> values = inputs;
     if (residual != no_value) values.push_back(residual);
@@ -42,9 +37,9 @@ struct Call {
 
 struct Buffer {
   Dims dims;
-  bool bytes = false;      ///< Or else floats.
-  bool framed = false;     ///< See Layer::frame().
-  bool rectified = false;  ///< See Operands.
+  bool bytes = false;         ///< Or else floats.
+  bool is_prepadded = false;  ///< See Layer::frame().
+  bool follows_relu = false;  ///< See Operands.
 
   Index element_size() const { return bytes ? 1 : sizeof(float); }
   double size() const { return 1.0 * dims.pixels() * dims.c * element_size(); }
@@ -66,7 +61,7 @@ void remove_unused(std::vector<Call>& calls, std::size_t value_count,
                    std::span<const ValueId> kept);
 
 /// Merges activations and residual additions into the layers before them, and makes each Concat
-/// extend an earlier one where it can. It also finds the values that are rectified.
+/// extend an earlier one where it can. It also finds the values that follow a ReLU.
 void fuse(Program& program);
 
 /// Takes the floats out from between DequantizeLinear and QuantizeLinear wherever a layer can do

@@ -137,7 +137,7 @@ class ProgramBuilder final : public Tracer {
         throw_wrong_rank(input, lowered.input_rank);
     }
     std::vector<ValueId> buffers;
-    const bool pointwise = lowered.layer->abilities().pointwise;
+    const bool pointwise = lowered.layer->traits().is_pointwise;
     const auto frame = sources_.contains(first)
                            ? lowered.layer->frame(dims_of(shape(first), layout))
                            : std::nullopt;
@@ -170,7 +170,7 @@ class ProgramBuilder final : public Tracer {
     const auto layer =
         std::make_shared<Load>(data, is_signed, dims_of(sizes, layout), layout, frame);
     const ValueId buffer = add({name, "input", layer}, network_.holds_bytes[value]);
-    program_.values[buffer].framed = frame.has_value();
+    program_.values[buffer].is_prepadded = frame.has_value();
     return buffer;
   }
 

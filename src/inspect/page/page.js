@@ -62,6 +62,7 @@ function showSummary() {
     factRow("Recipe", recipe ? JSON.stringify(recipe, null, 1).replaceAll('"', "").slice(1, -1) : "none"),
     ...Object.entries(report.providers).map(([name, operators]) =>
       factRow(`On ${name}`, listed(operators, ([op, count]) => `${count} ${op}`))),
+    ...report.declined.map(each => factRow("Declined", `${each.nodes.length} ${each.op}: ${each.reason}`)),
     ...Object.entries(report.metadata).map(([key, value]) =>
       factRow("Metadata", `${key} = ${shortened(value, 200)}`)),
   ]);

@@ -72,7 +72,7 @@ class Convolutions : public KernelTest {
     plain.output = expected.view();
     run(schedule_direct(plain, false, machine, 1));
 
-    convolution.rectified = true;
+    convolution.follows_relu = true;
     const Machine profiled(isa, Precision::f32, /*profile=*/true);
     const Job job = schedule_direct(convolution, false, profiled, pick(1, 4));
     run(job);

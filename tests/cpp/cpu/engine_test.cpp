@@ -178,7 +178,7 @@ TEST(Partition, NoPathLeavesARegionAndReturns) {
   const ValueId first = builder.conv(builder.input, 8, 8, 3);
   const ValueId foreign = builder.node("Softmax", {first});
   builder.conv(builder.node("Add", {first, foreign}), 8, 8, 3);
-  EXPECT_EQ(find_regions(builder.graph, Claim::all), (Regions{{0}, {2, 3}}));
+  EXPECT_EQ(find_regions(builder.graph, Claim::all).regions, (Regions{{0}, {2, 3}}));
 }
 
 TEST(Partition, LeavesTheWholeOfAPatternThatItCannotFinish) {
@@ -186,15 +186,26 @@ TEST(Partition, LeavesTheWholeOfAPatternThatItCannotFinish) {
   const ValueId x = builder.conv(builder.input, 8, 8, 3);
   const ValueId gate = builder.node("Erf", {builder.node("Tanh", {x})});
   builder.conv(builder.node("Relu", {builder.node("Mul", {x, gate})}), 8, 8, 3);
-  EXPECT_EQ(find_regions(builder.graph, Claim::faster), (Regions{{0}, {5}}));
+  EXPECT_EQ(find_regions(builder.graph, Claim::faster).regions, (Regions{{0}, {5}}));
+}
+
+TEST(Partition, JustTheNodesThatAreLeftHaveAReason) {
+  Builder builder;
+  const ValueId x = builder.conv(builder.node("Relu", {builder.input}), 8, 8, 3);
+  builder.conv(builder.node("Softmax", {x}), 8, 8, 1);
+  const std::vector<std::string> expected = {
+      "it is light, and follows no convolution or GEMM that ferry takes", "",
+      "ferry has no kernel for this operator",
+      "its region has too little work to repay copying tensors in and out"};
+  EXPECT_EQ(find_regions(builder.graph, Claim::faster).reasons, expected);
 }
 
 TEST(Partition, LeavesWhatWouldNotRepayConvertingItsLayout) {
   Builder builder;
   const ValueId scaled = builder.node("Relu", {builder.input});
   builder.node("Relu", {builder.conv(scaled, 8, 8, 1)});
-  EXPECT_EQ(find_regions(builder.graph, Claim::faster), Regions{});
-  EXPECT_EQ(find_regions(builder.graph, Claim::all), (Regions{{0, 1, 2}}));
+  EXPECT_EQ(find_regions(builder.graph, Claim::faster).regions, Regions{});
+  EXPECT_EQ(find_regions(builder.graph, Claim::all).regions, (Regions{{0, 1, 2}}));
 }
 
 }  // namespace

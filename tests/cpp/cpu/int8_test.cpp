@@ -70,7 +70,7 @@ class Int8 : public KernelTest {
                          {"zeros", type, each, zeros.data()},
                          {"floats", Value::Type::float32}}};
       const Node node{"", "DequantizeLinear", {0, 1, 2}, {3}, {{"axis", std::int64_t{0}}}};
-      return {shape, QuantizedConstant::read(graph, node).value(), false, isa};
+      return {shape, *QuantizedConstant::read(graph, node), false, isa};
     }
   };
 

@@ -34,9 +34,11 @@ void set(Options& options, const std::string& key, const std::string& value) {
   } else if (key == "profile") {
     options.profile_path = value;
     options.engine.profile = !value.empty();
+  } else if (key == "reasons") {
+    options.reasons_path = value;
   } else {
     throw Error(std::string(provider_name) + " has no option \"" + key +
-                "\"; it has precision, claim, threads and profile");
+                "\"; it has precision, claim, threads, profile and reasons");
   }
 }
 

@@ -13,6 +13,7 @@ struct Options {
   cpu::EngineOptions engine;
   cpu::Claim claim = cpu::Claim::faster;
   std::string profile_path;
+  std::string reasons_path;
 };
 
 /// Throws on a key or a value that the provider does not know.

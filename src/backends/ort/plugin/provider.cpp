@@ -40,6 +40,28 @@ class KernelHost : public cpu::Host {
   OrtKernelContext* context_;
 };
 
+void append_line(std::ostream& file, const nlohmann::json& row) {
+  file << row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+}
+
+/// ONNX Runtime may offer a graph more than once, so a later line replaces one of the same
+/// `output`.
+void append_reasons(const std::string& path, Ort ort, const ReadGraph& read,
+                    const std::vector<std::string>& reasons) {
+  std::ofstream file(path, std::ios::app);
+  if (!file) throw Error(path + ": the reasons cannot be written there");
+  for (std::size_t i = 0; i < reasons.size(); ++i) {
+    const cpu::Node& node = read.graph.nodes[i];
+    const auto output =
+        std::ranges::find_if(node.outputs, [](cpu::ValueId id) { return id != cpu::no_value; });
+    if (output == node.outputs.end()) continue;
+    append_line(file, {{"name", node.name},
+                       {"op", ort.get(ort->Node_GetOperatorType, read.nodes[i])},
+                       {"output", read.graph.values[*output].name},
+                       {"reason", reasons[i]}});
+  }
+}
+
 void append_profile(const std::string& path, const std::vector<cpu::LayerProfile>& layers) {
   std::ofstream file(path, std::ios::app);
   for (const cpu::LayerProfile& layer : layers) {
@@ -48,7 +70,7 @@ void append_profile(const std::string& path, const std::vector<cpu::LayerProfile
                                 {"calls", layer.calls},   {"microseconds", layer.microseconds},
                                 {"flops", layer.flops},   {"executed_flops", layer.executed_flops},
                                 {"bytes", layer.bytes},   {"arithmetic", layer.arithmetic}};
-    file << row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+    append_line(file, row);
   }
 }
 
@@ -95,7 +117,11 @@ void Provider::claim_regions(const OrtGraph* graph, OrtEpGraphSupportInfo* suppo
   const ReadGraph read = read_graph(ort_, graph);
   const OrtNodeFusionOptions fusion{.ort_version_supported = api_version,
                                     .drop_constant_initializers = true};
-  for (const std::vector<int>& region : cpu::find_regions(read.graph, options_.claim)) {
+  const cpu::Partition partition = cpu::find_regions(read.graph, options_.claim);
+  if (!options_.reasons_path.empty()) {
+    append_reasons(options_.reasons_path, ort_, read, partition.reasons);
+  }
+  for (const std::vector<int>& region : partition.regions) {
     std::vector<const OrtNode*> nodes;
     nodes.reserve(region.size());
     for (const int index : region) nodes.push_back(read.nodes[index]);

@@ -179,7 +179,7 @@ std::vector<Provider> make_table() {
        .is_automatic = true,
        .plugin = plugin_path(),
        .tune = tune_ferry,
-       .profiles_layers = true},
+       .explains_itself = true},
       // ONNX Runtime adds its CPU provider to every session.
       {.name = "cpu",
        .ort_name = "CPUExecutionProvider",

@@ -10,14 +10,14 @@ int integer_at(const Value& constant, Index index) {
   }
 }
 
-std::optional<QuantizedConstant> QuantizedConstant::read(const Graph& graph,
-                                                         const Node& dequantize) {
+OrDeclined<QuantizedConstant> QuantizedConstant::read(const Graph& graph, const Node& dequantize) {
   const Value& integers = graph.values[dequantize.input(0)];
   if (integers.constant_size() == 0 || dequantize.input(1) == no_value ||
       (!integers.holds_bytes() && integers.type != Value::Type::int32) ||
       graph.values[dequantize.outputs[0]].type != Value::Type::float32 ||
       dequantize.attribute<std::int64_t>("block_size", 0) != 0) {
-    return std::nullopt;
+    return Declined{
+        "its weights are in blocks, not of 8 or 32 bits, or not dequantized to float32"};
   }
   QuantizedConstant constant;
   constant.integers_ = &integers;
@@ -27,15 +27,18 @@ std::optional<QuantizedConstant> QuantizedConstant::read(const Graph& graph,
     const Index rank = std::ssize(*integers.shape);
     const Index stated = dequantize.attribute<std::int64_t>("axis", 1);
     const Index axis = stated < 0 ? stated + rank : stated;
-    if (axis < 0 || axis >= rank || (*integers.shape)[axis] != slices) return std::nullopt;
+    if (axis < 0 || axis >= rank || (*integers.shape)[axis] != slices) {
+      return Declined{"it has neither one constant scale, nor one for each slice of an axis"};
+    }
     constant.axis_ = axis;
   }
 
   constant.zeros_.resize(slices);
   if (dequantize.input(2) == no_value) return constant;
   const Value& zeros = graph.values[dequantize.input(2)];
-  if (zeros.type != integers.type || zeros.constant_size() != constant.zeros_.size())
-    return std::nullopt;
+  if (zeros.type != integers.type || zeros.constant_size() != constant.zeros_.size()) {
+    return Declined{"it does not have a constant zero point for each scale"};
+  }
   for (Index slice = 0; slice < slices; ++slice) constant.zeros_[slice] = integer_at(zeros, slice);
   return constant;
 }

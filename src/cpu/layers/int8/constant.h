@@ -2,15 +2,15 @@
 
 #include "cpu/graph.h"
 #include "cpu/kernels/view.h"
+#include "cpu/layers/declined.h"
 
 namespace ferry::cpu {
 
 /// A weight behind a DequantizeLinear. It points into the graph.
 class QuantizedConstant {
  public:
-  /// Nothing unless the integers have 8 or 32 bits, with one scale or one for each slice of an
-  /// axis.
-  static std::optional<QuantizedConstant> read(const Graph& graph, const Node& dequantize);
+  /// Takes integers of 8 or 32 bits, with one scale or one for each slice of an axis.
+  static OrDeclined<QuantizedConstant> read(const Graph& graph, const Node& dequantize);
 
   const Value& integers() const { return *integers_; }
 

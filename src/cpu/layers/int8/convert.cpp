@@ -10,18 +10,23 @@ namespace ferry::cpu {
 namespace {
 
 /// Nothing unless the whole tensor has one constant scale and zero point.
-std::optional<Quantization> read_quantization(const Node& node, const Lowering& lowering,
-                                              const Value& bytes) {
+OrDeclined<Quantization> read_quantization(const Node& node, const Lowering& lowering,
+                                           const Value& bytes) {
+  if (!bytes.holds_bytes()) return Declined{"its integers are not of 8 bits"};
   const std::span<const float> scale = lowering.floats(node.input(1));
-  if (!bytes.holds_bytes() || scale.size() != 1 || scale[0] <= 0 || !std::isnormal(scale[0]) ||
-      !std::isnormal(1 / scale[0]) || node.attribute<std::int64_t>("block_size", 0) != 0 ||
-      node.attribute<std::int64_t>("precision", 0) != 0) {
-    return std::nullopt;
+  if (scale.size() != 1 || node.attribute<std::int64_t>("block_size", 0) != 0) {
+    return Declined{"it has other than one constant scale"};
   }
+  if (scale[0] <= 0 || !std::isnormal(scale[0]) || !std::isnormal(1 / scale[0])) {
+    return Declined{"its scale is not a positive, normal number"};
+  }
+  if (node.attribute<std::int64_t>("precision", 0) != 0) return Declined{"it has a precision"};
   Quantization quantization{scale[0], bytes.type == Value::Type::int8 ? 128 : 0};
   if (node.input(2) == no_value) return quantization;
   const Value& zero = lowering.value(node.input(2));
-  if (zero.type != bytes.type || zero.constant_size() != 1) return std::nullopt;
+  if (zero.type != bytes.type || zero.constant_size() != 1) {
+    return Declined{"it has other than one constant zero point"};
+  }
   quantization.zero += integer_at(zero, 0);
   return quantization;
 }
@@ -33,13 +38,13 @@ Job convert(const char* name, const Dims& dims, int threads, const Kernel& kerne
 
 }  // namespace
 
-std::uint8_t Quantize::operator()(float real) const {
+float Quantize::map_element(float real, float /*last*/) const {
   const float byte = std::nearbyint(real / quantization().scale) + quantization().zero;
-  return byte > 0 ? static_cast<std::uint8_t>(std::min(byte, 255.0F)) : 0;
+  return byte > 0 ? std::min(byte, 255.0F) : 0;
 }
 
-float Dequantize::operator()(std::uint8_t byte) const {
-  return static_cast<float>(byte - quantization().zero) * quantization().scale;
+float Dequantize::map_element(float byte, float /*last*/) const {
+  return (byte - static_cast<float>(quantization().zero)) * quantization().scale;
 }
 
 Job Quantize::schedule(const Operands& operands, const Machine& machine, int threads) const {
@@ -68,10 +73,11 @@ Job Lookup::schedule(const Operands& operands, const Machine& machine, int threa
   });
 }
 
-std::optional<Lowered> lower_quantize(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_quantize(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
   const auto quantization = read_quantization(node, lowering, lowering.value(node.outputs[0]));
-  if (!rank || !quantization) return std::nullopt;
+  if (!rank) return lowering.unsuitable(node.input(0));
+  if (!quantization) return quantization.declined();
   return Lowered{std::make_shared<Quantize>(*quantization),
                  {node.input(0)},
                  *rank,
@@ -79,11 +85,13 @@ std::optional<Lowered> lower_quantize(const Node& node, const Lowering& lowering
                  lowering.layout(node.input(0))};
 }
 
-std::optional<Lowered> lower_dequantize(const Node& node, const Lowering& lowering) {
+OrDeclined<Lowered> lower_dequantize(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.byte_rank(node.input(0));
   const auto quantization = read_quantization(node, lowering, lowering.value(node.input(0)));
-  if (!rank || !quantization || lowering.value(node.outputs[0]).type != Value::Type::float32) {
-    return std::nullopt;
+  if (!quantization) return quantization.declined();
+  if (!rank) return Declined{"its input's rank is not known, or not from 1 to 8"};
+  if (lowering.value(node.outputs[0]).type != Value::Type::float32) {
+    return Declined{"its result is not float32"};
   }
   return Lowered{std::make_shared<Dequantize>(*quantization),
                  {node.input(0)},

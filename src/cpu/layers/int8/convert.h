@@ -10,8 +10,10 @@ class Conversion : public Layer {
  public:
   explicit Conversion(const Quantization& quantization) : quantization_(quantization) {}
 
+  Traits traits() const override { return {.is_pointwise = true, .maps_elements = true}; }
+
+ protected:
   const Quantization& quantization() const { return quantization_; }
-  Abilities abilities() const override { return {.pointwise = true}; }
 
  private:
   Quantization quantization_;
@@ -21,7 +23,8 @@ class Quantize : public Conversion {
  public:
   using Conversion::Conversion;
 
-  std::uint8_t operator()(float real) const;
+  std::optional<Quantization> quantizes() const override { return quantization(); }
+  float map_element(float real, float last) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 };
 
@@ -29,7 +32,8 @@ class Dequantize : public Conversion {
  public:
   using Conversion::Conversion;
 
-  float operator()(std::uint8_t byte) const;
+  std::optional<Quantization> dequantizes() const override { return quantization(); }
+  float map_element(float byte, float last) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 };
 
@@ -38,7 +42,7 @@ class Lookup : public Layer {
  public:
   explicit Lookup(const ByteTable& table) : table_(table) {}
 
-  Abilities abilities() const override { return {.in_place = true}; }
+  Traits traits() const override { return {.supports_in_place = true}; }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:

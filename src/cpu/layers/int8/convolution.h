@@ -16,9 +16,12 @@ class QuantizedConvolution : public Layer {
                        const Quantization& input)
       : description_(description), weights_(&weights), input_(input) {}
 
-  Abilities abilities() const override {
-    return {.activation = true, .pointwise = description_.is_pointwise()};
+  Traits traits() const override {
+    return {
+        .fuses_activation = true, .requantizes = true, .is_pointwise = description_.is_pointwise()};
   }
+  /// Its sums are exact on any CPU, where ONNX Runtime's may saturate.
+  double gain() const override { return 1; }
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override {
     return description_.output_dims(inputs[0]);
