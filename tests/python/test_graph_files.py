@@ -310,7 +310,7 @@ def test_a_function_that_calls_itself_is_not_inlined():
 def test_a_model_over_2_gb(tmp_path):
     rows, columns = 2**19 + 2**14, 1024
     table = np.memmap(tmp_path / "table.bin", np.float32, "w+", shape=(rows, columns))
-    table[:100], table[-1] = normal(100, columns), normal(columns)
+    table[:, 0], table[-1] = np.arange(rows), normal(columns)  # The check picks any rows.
     table.flush()
     model = model_of("int64[n] x", "t = Gather(w, x); y = Identity(t)", "float[n,1024] y")
     weight = model.graph.initializer.add(name="w", data_type=1, dims=table.shape, data_location=1)
