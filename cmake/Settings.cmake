@@ -33,9 +33,13 @@ function(ferry_precompile target)
 endfunction()
 
 # For those of the runtime's sources that are large and not hot, since a bundle has a size to keep
-# to. It takes file names and patterns.
+# to. It takes file names and patterns, and TARGET for another than ferry_runtime.
 function(ferry_shrink)
-  file(GLOB sources ${ARGN})
-  set_source_files_properties(${sources} TARGET_DIRECTORY ferry_runtime
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" TARGET "")
+  if(NOT arg_TARGET)
+    set(arg_TARGET ferry_runtime)
+  endif()
+  file(GLOB sources ${arg_UNPARSED_ARGUMENTS})
+  set_source_files_properties(${sources} TARGET_DIRECTORY ${arg_TARGET}
                               PROPERTIES COMPILE_OPTIONS -Os SKIP_PRECOMPILE_HEADERS ON)
 endfunction()

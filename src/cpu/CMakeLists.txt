@@ -71,6 +71,9 @@ add_library(ferry_engine STATIC
 target_include_directories(ferry_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ferry_engine PRIVATE highway_headers Threads::Threads)
 ferry_precompile(ferry_engine)
+if(FERRY_RUNTIME_ONLY)
+  ferry_shrink(TARGET ferry_engine layers/lower*.cpp plan/partition.cpp rewrite/*.cpp)
+endif()
 # int8 results must not depend on whether the CPU fuses a multiplication with an addition. And the
 # integer product reads, as 32-bit elements, what was written as bytes and words.
 target_compile_options(ferry_engine PRIVATE -ffp-contract=off -fno-strict-aliasing)

@@ -1,5 +1,6 @@
 #include "cpu/rewrite/contraction.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "cpu/rewrite/rewrite.h"
