@@ -1,5 +1,7 @@
 #include "image/deep.h"
 
+// The compiler's own conversion needs libgcc 12, which a manylinux_2_28 system may lack.
+#define HWY_HAVE_SCALAR_F16_OPERATORS 0
 #include <hwy/base.h>
 
 #include <algorithm>

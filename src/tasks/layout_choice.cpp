@@ -86,16 +86,17 @@ std::string misfit_of_boxes(const FloatOutputs& outputs, DetectorLayout& layout)
   // A box from 0 to 1 may pass the edge, but no picture has all its objects within four pixels.
   constexpr float most_fraction = 4;
   const BoxSurvey survey(outputs, layout);
+  const bool is_oversized = 2 * survey.oversized > survey.distinct;
   if (layout.units == Units::automatic) {
-    const bool is_small = survey.distinct > 0 && survey.largest <= most_fraction;
+    // But a head that has chosen its rows may have found just one speck, in the corner.
+    const bool is_speck = layout.classes && survey.distinct == 1 && is_oversized;
+    const bool is_small = survey.distinct > 0 && survey.largest <= most_fraction && !is_speck;
     layout.units = is_small || layout.traits().is_detr ? Units::fractions : Units::pixels;
   }
   if (layout.units == Units::fractions && survey.largest > most_fraction) {
     return fmt::format("{:g} where that has a box from 0 to 1", survey.largest);
   }
-  if (layout.units == Units::fractions && 2 * survey.oversized > survey.distinct) {
-    return "boxes larger than the picture";
-  }
+  if (layout.units == Units::fractions && is_oversized) return "boxes larger than the picture";
   if (10 * (has_corners(layout) ? survey.inverted : survey.negative) <= survey.distinct) return "";
   return has_corners(layout) ? "boxes that end before they begin" : "boxes of a negative size";
 }

@@ -173,3 +173,8 @@ def test_boxes_come_back_through_a_window_and_one_sided_padding(tmp_path):
         tmp_path / "m.onnx", recipe, {"y": np.float32([[[50, 4, 90, 60, 0.9, 0]]])}
     )
     assert ferry.Model(path).detect(blank(300, 200))[0].box == (14, 28, 94, 140)
+
+
+def test_a_lone_speck_in_the_corner_is_in_pixels(find):
+    outputs = {"boxes": [[0.0, 0.0, 2.0, 3.0]], "scores": [0.9], "labels": np.int64([1])}
+    assert find(outputs) == [(1, 0.9, [0, 0, 2, 3])]
