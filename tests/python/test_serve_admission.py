@@ -150,6 +150,7 @@ def test_memory_goes_back_after_large_pictures(tmp_path, provider):
         wait_until(lambda: resident_megabytes(server) < before + 100)  # Each took about 600.
 
 
+@pytest.mark.skipif(bool(PRELOAD), reason="ThreadSanitizer has an allocator of its own")
 def test_no_memory_is_the_servers_fault(tmp_path):
     graph = "(int64[1] size) => (float[1] y) { all = ConstantOfShape(size) y = ReduceMax(all) }"
     with serving(save(tmp_path / "m.onnx", graph)) as server:

@@ -18,7 +18,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from serving import PATIENCE, reply_on, request_of, serving, triton_inputs, wait_until
+from serving import PATIENCE, PRELOAD, reply_on, request_of, serving, triton_inputs, wait_until
 from tiny_models import (
     RECIPE,
     make,
@@ -285,6 +285,7 @@ def test_weights_in_another_file_may_be_overwritten(tmp_path):
         assert (server.infer("m", x=x) == 3).all()
 
 
+@pytest.mark.skipif(bool(PRELOAD), reason="ThreadSanitizer has crash handlers of its own")
 def test_a_replacement_that_crashes_onnx_runtime_costs_nothing(model):
     """A stride of zero ends the process in ONNX Runtime 1.24."""
     graph = "(float[n,1,4,4] x) => (float[n,1,?,?] y) { y = Conv<strides = [0,0]>(x, w) }"
