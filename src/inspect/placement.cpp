@@ -1,6 +1,7 @@
 #include "inspect/placement.h"
 
 #include <fstream>
+#include <optional>
 #include <set>
 #include "backends/ort/providers/engine_cache.h"
 #include "backends/ort/providers/setup.h"
@@ -57,9 +58,10 @@ PlacedNodes place_nodes(const std::filesystem::path& model, const Provider& prov
   OrtSessionOptions* settings = owner.get();
   ort.check(ort->AddSessionConfigEntry(settings, "session.disable_prepacking", "1"));
   Options options{.threads = 1};
-  const TemporaryFolder folder;
-  const std::filesystem::path reasons = folder.path() / "reasons.jsonl";
-  if (provider.explains_itself) options.provider_options["reasons"] = reasons;
+  std::optional<TemporaryFolder> folder;
+  if (provider.explains_itself) {
+    options.provider_options["reasons"] = folder.emplace().path() / "reasons.jsonl";
+  }
   const ProviderSetup setup(loaded, header, options, model);
   setup.add_to(settings);
   const PlacementRecorder recorder(ort, settings);
@@ -69,7 +71,9 @@ PlacedNodes place_nodes(const std::filesystem::path& model, const Provider& prov
   if (setup.cache) setup.cache->seal();
   const OrtPointer<OrtSession> opened(session, ort->ReleaseSession);
   PlacedNodes placement{recorder.nodes(session, header)};
-  placement.declined = read_reasons(reasons, placement.nodes);
+  if (folder) {
+    placement.declined = read_reasons(options.provider_options["reasons"], placement.nodes);
+  }
   return placement;
 }
 
