@@ -237,7 +237,10 @@ std::vector<DetectorLayout> layouts_by_value(std::vector<DetectorLayout> layouts
     std::string misfit = misfit_of_scores(outputs, layout);
     if (misfit.empty() && layouts.size() > 1) misfit = misfit_when_decoded(outputs, layout, recipe);
     if (misfit.empty()) misfit = misfit_of_boxes(outputs, layout);
-    if (misfit.empty()) fitting.push_back(layout);
+    if (misfit.empty()) {
+      fitting.push_back(layout);
+      continue;
+    }
     misfits.emplace(layout.head,
                     fmt::format("as the head {}, but hold {}", word_for(layout.head), misfit));
   }

@@ -14,7 +14,7 @@ from .cases import Plan
 from .errors import raise_if_ours, refuse
 from .journal import Journal
 from .network import Array
-from .recipe import Recipe
+from .recipe import Recipe, as_dict
 from .report import TaskReport
 from .request import Request
 from .source import Source
@@ -36,7 +36,7 @@ def choose_task(
     request: Request, source: Source, stated: _core.Recipe | None, plan: Plan, labels: list[str]
 ) -> TaskReport:
     """`labels` are the user's."""
-    in_recipe = json.loads(stated.to_json())["task"] if stated else "raw"
+    in_recipe = (as_dict(stated) or {}).get("task", "raw")
     if request.task:
         return TaskReport(request.task, "as asked")
     if stated and stated.states_task:
