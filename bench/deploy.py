@@ -57,9 +57,9 @@ def measure(cache: Path, folder: Path | None) -> dict[str, str]:
     # PyTorch's memory could hide a growth in ferry's, so the second pair starts from the file.
     model = exported(cache, RESNET50)
     rows = [
-        deployed(f"timm, {len(photos)} photos", RESNET50, few, work / "out"),
-        deployed(f"ONNX, {len(photos)} photos", model, few, work / "out"),
-        deployed(f"ONNX, {10 * len(photos)} photos", model, many, work / "out"),
+        deployed(f"timm, {len(photos)} images", RESNET50, few, work / "out"),
+        deployed(f"ONNX, {len(photos)} images", model, few, work / "out"),
+        deployed(f"ONNX, {10 * len(photos)} images", model, many, work / "out"),
     ]
     header = ["From", "Time, s", "Peak MiB", "fp32 speed", "int8 speed", "Expected drop", "Kept"]
     return {"deploy": table(header, rows)}

@@ -77,6 +77,6 @@ def measure(cache: Path, folder: Path | None) -> dict[str, str]:
         row("OpenCV and ORT in a loop", their_times, loop["answers"]),
         row("`ferry run`", our_times, [json.loads(line)["top"][0]["class"] for line in lines]),
     ]
-    header = ["", "Photos a second", "Speed", "timm's top-1 answer"]
+    header = ["", "Images a second", "Speed", "timm's top-1 answer"]
     note = f"ferry's input tensors differ from timm's by at most {distance:.1g}."
     return {"folder": f"{table(header, rows)}\n\n{note}", "folder-speed": speed(our_times)}

@@ -1,4 +1,4 @@
-"""Whether memory stays flat over many pictures, and over many sizes of input."""
+"""Whether memory stays flat over many images, and over many sizes of input."""
 
 import json
 import random
@@ -13,7 +13,7 @@ from bench.folder import generated_photos
 from bench.networks import RESNET18, exported
 from bench.support import FERRY, output_of, table
 
-PICTURES = 10_000
+IMAGES = 10_000
 SIZES = 1_000
 
 
@@ -27,16 +27,16 @@ def checkpoints(total: int) -> tuple[int, ...]:
     return total // 10, total // 2, total * 99 // 100
 
 
-def over_pictures(cache: Path) -> list[float]:
+def over_images(cache: Path) -> list[float]:
     photos = generated_photos(cache)
-    repeats = PICTURES // len(list(photos.iterdir()))
+    repeats = IMAGES // len(list(photos.iterdir()))
     command = [FERRY, "run", exported(cache, RESNET18), *[photos] * repeats, "--json"]
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
         return [
             resident_mebibytes(process.pid)
             for count, _ in enumerate(process.stdout, 1)
-            if count in checkpoints(PICTURES)
+            if count in checkpoints(IMAGES)
         ]
 
 
@@ -55,7 +55,7 @@ def over_sizes(path: str) -> list[float]:
 def measure(cache: Path) -> dict[str, str]:
     free = exported(cache, RESNET18, free_size=True)
     readings = {
-        f"`ferry run`, {PICTURES:,} pictures": over_pictures(cache),
+        f"`ferry run`, {IMAGES:,} images": over_images(cache),
         # In a process of its own, which has not loaded PyTorch.
         f"`ferry.Model`, {SIZES:,} sizes from 64x64 to 256x256": json.loads(
             output_of(sys.executable, "-m", "bench.memory", free)

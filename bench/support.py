@@ -12,6 +12,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 FERRY = ROOT / "build" / "bin" / "ferry"
 
+# By family, model and vectors. The top of docs/performance.md describes each.
+_KNOWN_CPUS = {
+    ("6", "85", "AVX-512"): "Skylake",
+    ("25", "1", "AVX2"): "Zen 3",
+    ("25", "17", "AVX-512"): "Zen 4",
+    ("26", "2", "AVX-512"): "Zen 5",
+}
+
 # Linux starts a child's peak memory at its parent's, so a small parent stands in between.
 _METER = """
 import os, subprocess, sys, time
@@ -65,8 +73,9 @@ def widest_vectors() -> str:
 
 def machine() -> str:
     facts, vectors = _cpu_facts(), widest_vectors()
-    return (
-        f"Measured on {facts.get('model name', 'an unnamed CPU')} "
-        f"(family {facts.get('cpu family')}, model {facts.get('model')}; {vectors}), "
-        f"{len(os.sched_getaffinity(0))} cores, with ONNX Runtime {version('onnxruntime')}."
+    family, model = facts.get("cpu family", ""), facts.get("model", "")
+    cpu = _KNOWN_CPUS.get(
+        (family, model, vectors),
+        f"{facts.get('model name', 'an unnamed CPU')} (family {family}, model {model}; {vectors})",
     )
+    return f"Measured on {cpu}, {len(os.sched_getaffinity(0))} cores, ORT {version('onnxruntime')}."
