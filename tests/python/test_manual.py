@@ -26,7 +26,7 @@ TERM = r"^  (-[\w-]+(?:, -[\w-]+)*)"  # An option's names, in --help.
 # Of ONNX Runtime's build, trtexec, Docker, CMake and ./dev. None of ferry's has _ or a capital.
 OTHERS_FLAGS = {"--config", "--parallel", "--bf16", "--int8", "--calib", "--shapes", "--sparsity"}
 OTHERS_FLAGS |= {"--duration", "--iterations", "--user", "--cpus", "--gpus", "--build-arg"}
-OTHERS_FLAGS |= {"--strip", "--full", "--quick", "--cache", "--photos"}
+OTHERS_FLAGS |= {"--strip", "--full", "--quick", "--cache", "--photos", "--only"}
 
 # Examples that need these are only checked for their names, or compiled.
 NOT_RUN = {
@@ -63,6 +63,9 @@ def furnished(cli, tmp_path_factory):
     manual.furnish(folder)
     cli("convert", "model.onnx", cwd=folder)
     cli("preprocess", "net.onnx", "cat.jpg", "--recipe", "imagenet", "-o", "mine.npy", cwd=folder)
+    (folder / "pets").mkdir()  # Stands for what the walk-through deploys.
+    shutil.copy(folder / "net.onnx", folder / "pets" / "model.onnx")
+    shutil.copy(folder / "cat.jpg", folder / "dog.jpg")
     return folder
 
 
