@@ -20,9 +20,11 @@ dependencies:
   - libtiff>=4.5
   - zlib
   - yaml>=0.2.5
+  - cpu_features>=0.9
+  - utfcpp>=4
   - libonnx>=1.22
   - cli11>=2.4
-  - cpp-httplib>=0.43
+  - libboost-headers>=1.86 # Beast and Process
   - nlohmann_json>=3.11
   - fmt>=10
   - gtest

@@ -18,8 +18,8 @@ def held_out(photos: Path, model: Path) -> tuple[list[NDArray[Any]], NDArray[Any
     """The test photos as the model takes them, and their class numbers."""
     with (photos / "labels.csv").open() as file:
         classes = {Path(row[0]).name: row[1] for row in csv.reader(file)}
-    pictures = sorted((photos / "test").iterdir())
+    images = sorted((photos / "test").iterdir())
     recipe = ferry.Model(model).recipe
     assert recipe is not None
-    batches = [ferry.preprocess(picture, recipe) for picture in pictures]
-    return batches, np.array([int(classes[picture.name]) for picture in pictures])
+    batches = [ferry.preprocess(image, recipe) for image in images]
+    return batches, np.array([int(classes[image.name]) for image in images])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-KERNELS = re.compile(r"ferry::cpu::.*?(multiply_tile<.*?>)\(")
+KERNELS = re.compile(r"ferry::cpu::.*?(gemm_ukernel<.*?>)\(")
 MULTIPLY = re.compile(r"fmla|[su]dot|[su]m(?:lal|ull)2?")
 BRANCH = re.compile(r"(?:b|b\.\w+|[ct]bn?z)\s(?:.*, )?([0-9a-f]+)")
 

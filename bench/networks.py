@@ -7,7 +7,7 @@ from typing import Any
 import ferry
 
 RESNET18 = "timm:resnet18.a1_in1k"
-PICTURE = (2, 3, 224, 224)
+IMAGE = (2, 3, 224, 224)
 
 Shape = tuple[int, ...]
 
@@ -36,11 +36,11 @@ def randomized(net: Any) -> Any:
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
     with torch.no_grad():
-        net.train()(torch.randn(PICTURE))
+        net.train()(torch.randn(IMAGE))
     return net.eval()
 
 
-def _export(source: str, path: Path, shapes: Any, example: Shape = PICTURE) -> None:
+def _export(source: str, path: Path, shapes: Any, example: Shape = IMAGE) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if ":" in source:
         ferry.export(source, path, shapes=shapes)
@@ -64,7 +64,7 @@ class Network:
     name: str
     title: str
     source: str
-    shape: Shape = (1, *PICTURE[1:])  # Of every input.
+    shape: Shape = (1, *IMAGE[1:])  # Of every input.
     has_attention: bool = False
 
     def fixed(self, cache: Path) -> Path:
@@ -73,7 +73,7 @@ class Network:
         if path.exists():
             return path
         path.parent.mkdir(parents=True, exist_ok=True)
-        if len(self.shape) == 4 and self.shape[1:] != PICTURE[1:]:
+        if len(self.shape) == 4 and self.shape[1:] != IMAGE[1:]:
             original = path.with_name("exported.onnx")
             _export(self.source, original, [",".join(map(str, self.shape))], self.shape)
         else:

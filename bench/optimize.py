@@ -53,7 +53,7 @@ def shared(name: str) -> Callable[[Path, Inputs], Path]:
     return lambda cache, _: raw_model(cache, name)
 
 
-PICTURE = floats("pixel_values", 1, 3, 224, 224)
+IMAGE = floats("pixel_values", 1, 3, 224, 224)
 MODELS = [
     ("BERT", "old, eager", shared("bert"), tokens("token_type_ids")),
     (
@@ -63,7 +63,7 @@ MODELS = [
         tokens(),
     ),
     ("MiniLM", "published, opset 11", shared("minilm"), tokens("token_type_ids")),
-    ("ViT", "old, eager", shared("vit"), PICTURE),
+    ("ViT", "old, eager", shared("vit"), IMAGE),
     ("GPT-2", "old, SDPA", with_sdpa("openai-community/gpt2", dynamo=False), tokens()),
     (
         "Whisper-tiny's encoder",
@@ -71,7 +71,7 @@ MODELS = [
         with_sdpa("openai/whisper-tiny", dynamo=True, part="encoder"),
         floats("input_features", 1, 80, 3000),
     ),
-    ("DETR", "old, eager", shared("detr"), PICTURE),
+    ("DETR", "old, eager", shared("detr"), IMAGE),
 ]
 
 

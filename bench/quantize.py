@@ -110,6 +110,7 @@ def measure_embeddings(cache: Path) -> str:
         report = ferry.quantize(original, quantized, data=data, force=True)
         each = np.sum(before * embeddings(stock(quantized)), axis=1)
         cosines = [f"{value:.4f}" for value in (each.mean(), each.min())]
+        assert report.timing
         speed = report.timing["before_ms"] / report.timing["after_ms"]
         rows.append([title, *size_and_layers(report), *cosines, f"{speed:.2f}x"])
     header = ["Mean cosine", "Least", "Speed"]

@@ -21,7 +21,7 @@ from bench.support import table
 CONNECTIONS = 64
 CORES = len(os.sched_getaffinity(0))
 ROUNDS = 3
-PICTURES = np.random.default_rng(0).standard_normal((CONNECTIONS, 1, 3, 224, 224), np.float32)
+IMAGES = np.random.default_rng(0).standard_normal((CONNECTIONS, 1, 3, 224, 224), np.float32)
 
 
 def write_model(path: Path, graph: str) -> Path:
@@ -40,20 +40,20 @@ def throughput(server: Served) -> tuple[str, float]:
     """Gives the table, and the inferences a second that the server manages."""
     wide, narrow = stock_session(server.model, CORES), stock_session(server.model, 1)
     name = wide.get_inputs()[0].name
-    expected = [wide.run(None, {name: picture})[0] for picture in PICTURES]
+    expected = [wide.run(None, {name: image})[0] for image in IMAGES]
     checked: list[bool] = []
 
     def stock(session: Any, threads: int, batch: int) -> float:
-        inputs = {name: PICTURES[:batch, 0]}
+        inputs = {name: IMAGES[:batch, 0]}
         return batch * calls_a_second(lambda _: lambda: session.run(None, inputs), threads, 2)
 
     def checking_caller(number: int) -> Callable[[], None]:
-        call = server.caller(name, PICTURES[number])
+        call = server.caller(name, IMAGES[number])
         return lambda: checked.append(np.allclose(call(), expected[number], atol=1e-3))
 
     def by_wrk() -> float:
-        result = server.wrk(name, PICTURES[0], CONNECTIONS, 5)
-        server.caller(name, PICTURES[0])()  # It queues behind what wrk has left there.
+        result = server.wrk(name, IMAGES[0], CONNECTIONS, 5)
+        server.caller(name, IMAGES[0])()  # It queues behind what wrk has left there.
         assert result["refused"] == result["lost"] == 0, result
         return float(result["replies"] / result["seconds"])
 
@@ -84,16 +84,16 @@ def lone_request(title: str, server: Served, drain: Served, rounds: int) -> list
         return median(milliseconds_of(call, 0.6))
 
     def by_triton(to: Served) -> float:
-        return p50_ms(to.caller(name, PICTURES[0]))
+        return p50_ms(to.caller(name, IMAGES[0]))
 
     def by_wrk(to: Served) -> float:
-        return float(to.wrk(name, PICTURES[0], 1, 1)["p50_ms"])
+        return float(to.wrk(name, IMAGES[0], 1, 1)["p50_ms"])
 
     in_process: list[float] = []
     added: dict[str, list[float]] = {"tritonclient": [], "wrk": []}
     own: dict[str, list[float]] = {"tritonclient": [], "wrk": []}
     for _ in range(rounds):
-        in_process.append(p50_ms(lambda: model.run({name: PICTURES[0]})))
+        in_process.append(p50_ms(lambda: model.run({name: IMAGES[0]})))
         time.sleep(0.1)  # Its threads spin for a while.
         for client, measure_with in (("tritonclient", by_triton), ("wrk", by_wrk)):
             added[client].append(measure_with(server) - in_process[-1])
@@ -133,7 +133,7 @@ def overload(server: Served, capacity: float) -> list[str]:
     name = ferry.Model(server.model).inputs[0].name
     resident = []
     with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(server.wrk, name, PICTURES[0], connections, seconds, pause_ms)
+        result = pool.submit(server.wrk, name, IMAGES[0], connections, seconds, pause_ms)
         for _ in range(3):
             time.sleep(seconds / 3 - 0.5)
             resident.append(server.resident_mib())

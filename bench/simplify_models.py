@@ -102,23 +102,23 @@ def _published(repository: str, file: str) -> Callable[[Path], None]:
     return write
 
 
-_PICTURE = (1, 3, 224, 224)
+_IMAGE = (1, 3, 224, 224)
 _TOKENS: Shapes = dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], (1, 32))
 
 MODELS = {
-    "shufflenet": RawModel("ShuffleNetV2", _torchvision("shufflenet_v2_x1_0"), {"x": _PICTURE}),
-    "swin": RawModel("Swin-T", _torchvision("swin_t"), {"x": _PICTURE}),
+    "shufflenet": RawModel("ShuffleNetV2", _torchvision("shufflenet_v2_x1_0"), {"x": _IMAGE}),
+    "swin": RawModel("Swin-T", _torchvision("swin_t"), {"x": _IMAGE}),
     "minilm": RawModel("MiniLM", _published("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), _TOKENS),
     "bert": RawModel("BERT", _bert, _TOKENS),
     "vit": RawModel(
         "ViT",
         _vision("AutoModelForImageClassification", "google/vit-base-patch16-224", ["logits"]),
-        {"pixel_values": _PICTURE},
+        {"pixel_values": _IMAGE},
     ),
     "detr": RawModel(
         "DETR",
         _vision("AutoModelForObjectDetection", "facebook/detr-resnet-50", ["logits", "pred_boxes"]),
-        {"pixel_values": _PICTURE},
+        {"pixel_values": _IMAGE},
     ),
     "piper": RawModel(
         "Piper",

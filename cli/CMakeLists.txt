@@ -12,7 +12,7 @@ add_executable(ferry
   self_test.cpp
   serve.cpp
 )
-target_link_libraries(ferry PRIVATE ferry::runtime ferry_internal CLI11::CLI11)
+target_link_libraries(ferry PRIVATE ferry::tools ferry_internal CLI11::CLI11)
 ferry_precompile(ferry <filesystem> <fmt/format.h> <fmt/ranges.h>)
 # Nothing here is hot, and CLI11 takes three times as long to compile at -O2.
 target_compile_options(ferry PRIVATE -O1)
@@ -30,9 +30,9 @@ target_sources(ferry PRIVATE
   export.cpp
   inspect.cpp
   optimize.cpp
+  option_flags.cpp
   prune.cpp
   quantize.cpp
   simplify.cpp
   verify.cpp
 )
-target_link_libraries(ferry PRIVATE ferry::tools)

@@ -88,10 +88,10 @@ void print_json(const BenchReport& report) {
   for (const Candidate& candidate : report.candidates)
     json["results"].push_back(to_json(candidate));
   json["unavailable"] = report.unavailable;
-  if (const auto& pictures = report.pictures) {
-    json["pictures"] = {{"count", pictures->decode.runs},
-                        {"decode_ms", figure(pictures->decode.mean)},
-                        {"preprocess_ms", figure(pictures->preprocess.mean)}};
+  if (const auto& images = report.images) {
+    json["pictures"] = {{"count", images->decode.runs},
+                        {"decode_ms", figure(images->decode.mean)},
+                        {"preprocess_ms", figure(images->preprocess.mean)}};
   }
   print_line(json);
 }
@@ -180,11 +180,11 @@ void print_text(const BenchReport& report) {
         "\nThis CPU has no VNNI, so ONNX Runtime is in its exact int8 mode. Its default mode is "
         "faster, but saturates.\n");
   }
-  if (const auto& pictures = report.pictures) {
+  if (const auto& images = report.images) {
     fmt::print(
-        "\nBefore the model, a picture takes {:.2f} ms to decode and {:.2f} ms to preprocess "
+        "\nBefore the model, an image takes {:.2f} ms to decode and {:.2f} ms to preprocess "
         "(mean of {}).\n",
-        pictures->decode.mean, pictures->preprocess.mean, pictures->decode.runs);
+        images->decode.mean, images->preprocess.mean, images->decode.runs);
   }
   for (const Candidate& candidate : report.candidates) {
     if (!candidate.layers.empty()) print_layers(candidate);

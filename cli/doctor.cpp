@@ -48,7 +48,7 @@ void add_host(const Report& report, Json& json) {
                  {"isa", host.isa},
                  {"usable_cores", host.usable_cores}};
   json["board"] = to_json(report.board);
-  for (const OrtBuild& build : report.onnxruntimes) {
+  for (const RuntimeBuild& build : report.onnxruntimes) {
     Json entry = to_json(build);
     entry.update({{"providers", build.providers},
                   {"used_for", build.used_for},
@@ -119,7 +119,7 @@ Json to_json(const Report& report) {
   return json;
 }
 
-Json to_json(const Plan& plan) {
+Json to_json(const StackPlan& plan) {
   return {{"provider", plan.provider},
           {"basis", plan.basis},
           {"least_driver", plan.least_driver},

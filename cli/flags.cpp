@@ -1,19 +1,37 @@
 #include "flags.h"
 
+#include <fmt/ranges.h>
+
 #include "ferry/model.h"
 #include "image/recipe.h"
 
 namespace ferry::cli::flags {
-namespace {
+namespace common = common_options;
 
-constexpr int most_threads = 1024;
-
-Argument max_drop_of(Command& command, auto& points) {
-  return command.add("--max-drop", points, "POINTS", "The most top-1 accuracy that may be lost (1)")
-      .between(0, 100);
+std::string name_of(const OptionInfo& info) {
+  std::string name = info.flag ? info.flag : std::string("--") + info.name;
+  std::ranges::replace(name, '_', '-');
+  return name;
 }
 
-}  // namespace
+std::string help_of(const OptionInfo& info, const std::string& shown) {
+  std::string help = info.help;
+  const std::size_t remark = help.ends_with(')') ? help.rfind(" (") : help.size();
+  if (remark == help.size() && !shown.empty()) help += " (" + shown + ")";
+  std::string choices = info.choices;
+  for (const char* joint = " or "; choices.find('|') != std::string::npos; joint = ", ") {
+    choices.replace(choices.rfind('|'), 1, joint);
+  }
+  return choices.empty() ? help : help.insert(remark, ": " + choices);
+}
+
+Argument refine(Argument argument, const OptionInfo& info) {
+  const bool has_commas = std::string_view(info.word).find(',') != std::string_view::npos;
+  if (has_commas && info.form == OptionInfo::Form::words) argument.comma_separated();
+  if (info.least != info.most) argument.between(info.least, info.most);
+  if (info.is_required) argument.required();
+  return argument;
+}
 
 Argument model(Command& command, std::string& path) {
   return command.add("model", path, "MODEL", "The ONNX model").required();
@@ -27,36 +45,28 @@ Argument json(Command& command, bool& json) {
   return command.flag("--json", json, "Print the report as JSON");
 }
 
-Argument threads(Command& command, int& count) {
-  return command.add("--threads", count, "N", "Threads in all (one for each usable CPU)")
-      .between(1, most_threads);
-}
+Argument threads(Command& command, int& count) { return add(command, common::threads, count); }
 
 Argument threads(Command& command, std::vector<int>& counts) {
   return command.add("--threads", counts, "N,...", "Thread counts (one for each usable CPU)")
       .comma_separated()
-      .between(1, most_threads);
+      .between(common::threads.least, common::threads.most);
 }
 
 Argument provider(Command& command, std::string& name) {
-  return command.add("--provider", name, "NAME",
-                     "ferry, cpu for ONNX Runtime's own, cuda, tensorrt, openvino, dnnl, xnnpack, "
-                     "qnn, cann, a plugin's path, or auto for the best that works (auto)");
+  return add(command, common::provider, name);
 }
 
 Argument provider(Command& command, std::vector<std::string>& names) {
-  return command.add("--provider", names, "NAME,...", "The providers (all that are available)")
-      .comma_separated();
+  return add(command, common::providers, names);
 }
 
 Argument device(Command& command, std::string& device) {
-  return command.add("--device", device, "DEVICE",
-                     "Which of the provider's devices: a number, or cpu, gpu or npu (its first)");
+  return add(command, common::device, device);
 }
 
 Argument provider_option(Command& command, std::map<std::string, std::string>& options) {
-  return command.add("--provider-option", options, "KEY=VALUE",
-                     "A setting of the provider, once for each");
+  return add(command, common::provider_options, options);
 }
 
 Argument strict(Command& command, bool& strict) {
@@ -74,13 +84,11 @@ void running(Command& command, Options& options) {
 }
 
 Argument shape(Command& command, std::vector<std::string>& shapes) {
-  return command.add("--shape", shapes, "NAME:1,3,224,224",
-                     "An input's shape, once for each input; a word is a free axis");
+  return add(command, common::shapes, shapes);
 }
 
 Argument recipe(Command& command, std::string& preset_or_path) {
-  return command.add("--recipe", preset_or_path, "PRESET|FILE",
-                     "Prepare pictures so, instead of by the model's recipe");
+  return add(command, common::recipe, preset_or_path);
 }
 
 Argument labels(Command& command, std::string& path) {
@@ -95,9 +103,8 @@ Meaning MeaningWords::chosen() const {
 }
 
 void meaning(Command& command, MeaningWords& words) {
-  command.add(
-      "--task", words.task, "TASK",
-      "What the outputs mean: classify, multilabel, regress, embed, detect, segment or raw");
+  command.add("--task", words.task, "TASK",
+              fmt::format("What the outputs mean: {}", fmt::join(words_for(Recipe::Task()), ", ")));
   command.add("--answer", words.answer, "NAME",
               "The output that holds the answer, if several could");
   command.add("--scores", words.scores, "KIND",
@@ -108,29 +115,21 @@ void meaning(Command& command, MeaningWords& words) {
 
 void source(Command& command, std::string& checkpoint, std::string& weights, std::string& transform,
             int& depth) {
-  command.add("--checkpoint", checkpoint, "FILE", "Your weights: .pth, .pt, .ckpt, .safetensors");
-  command.add("--weights", weights, "KEY",
-              "Which set of weights, in a checkpoint that has several");
-  command.add("--transform", transform, "FILE.py:NAME",
-              "The validation transform, from which the recipe is read");
-  command.add("--depth", depth, "BITS", "How many bits of a 16-bit picture are used")
-      .between(8, 16);
+  add(command, common::checkpoint, checkpoint);
+  add(command, common::weights, weights);
+  add(command, common::transform, transform);
+  add(command, common::depth, depth);
 }
 
 Argument data(Command& command, std::vector<std::string>& paths) {
-  return command.add("--data", paths, "PATH",
-                     "Samples: pictures, .npy, .npz, or test_data_set_N folders");
+  return add(command, common::data, paths);
 }
 
-Argument force(Command& command, bool& force) {
-  return command.flag("--force", force,
-                      "Write the result even if it is slower, past the budget or unchecked");
-}
-
-Argument max_drop(Command& command, double& points) { return max_drop_of(command, points); }
+Argument force(Command& command, bool& force) { return add(command, common::force, force); }
 
 Argument max_drop(Command& command, std::optional<double>& points) {
-  return max_drop_of(command, points);
+  return add(command, common::max_drop.with_help("The most top-1 accuracy that may be lost (1)"),
+             points);
 }
 
 }  // namespace ferry::cli::flags

@@ -1,12 +1,15 @@
 // The flags that mean the same in every command. One whose default differs says so with help().
 #pragma once
 
+#include <fmt/format.h>
+
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "command.h"
+#include "ferry/fields.h"
 
 namespace ferry {
 struct Meaning;
@@ -14,6 +17,24 @@ struct Options;
 }  // namespace ferry
 
 namespace ferry::cli::flags {
+
+/// What an OptionInfo says of a flag. `shown` is its default, or empty.
+std::string name_of(const OptionInfo& info);
+std::string help_of(const OptionInfo& info, const std::string& shown);
+Argument refine(Argument argument, const OptionInfo& info);
+
+template <typename T>
+Argument add(Command& command, const OptionInfo& info, T& value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return command.flag(name_of(info), value, info.help);
+  } else {
+    std::string shown;
+    if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+      if (value != T{}) shown = fmt::to_string(value);
+    }
+    return refine(command.add(name_of(info), value, info.word, help_of(info, shown)), info);
+  }
+}
 
 Argument model(Command& command, std::string& path);  ///< Positional, and required.
 Argument output(Command& command, std::string& path);
@@ -47,7 +68,6 @@ void source(Command& command, std::string& checkpoint, std::string& weights, std
 Argument data(Command& command, std::vector<std::string>& paths);
 
 Argument force(Command& command, bool& force);
-Argument max_drop(Command& command, double& points);
 Argument max_drop(Command& command, std::optional<double>& points);
 
 }  // namespace ferry::cli::flags

@@ -55,7 +55,7 @@ constexpr Guide guides[] = {
     {"verify", "Look and check", "verify",
      "verify net.onnx small.onnx --data photos/\n"
      "verify net.onnx --provider cpu,ferry"},
-    {"preprocess", "Look and check", "pictures",
+    {"preprocess", "Look and check", "images",
      "preprocess net.onnx cat.jpg -o input.npy\n"
      "preprocess net.onnx cat.jpg --compare input.npy"},
     {"doctor", "Look and check", "doctor",

@@ -1,39 +1,25 @@
 #include "ferry/inspect.h"
 
-#include <fmt/format.h>
-
-#include <memory>
-
 #include "base/log.h"
-#include "flags.h"
+#include "base/report_json.h"
 #include "inspect/report.h"
+#include "option_flags.h"
 
 namespace ferry::cli {
 
 Command::Action declare_inspect(Command& command) {
-  struct Arguments {
-    std::string model;
-    InspectOptions options;
-    std::string html;
+  struct Arguments : StepArguments<InspectOptions> {
     bool layers = false;
-    bool json = false;
   };
   const auto arguments = std::make_shared<Arguments>();
-  InspectOptions& options = arguments->options;
-  flags::model(command, arguments->model);
-  flags::shape(command, options.shapes).help("Sizes of an input's free axes, for counting FLOPs");
-  flags::provider(command, options.provider).help("The provider to offer the nodes to (auto)");
-  command.add("--html", arguments->html, "Also write a page with the graph and each layer's cost")
-      .placeholder("FILE");
+  flags::model(command, arguments->input);
   command.flag("--layers", arguments->layers, "List every layer too");
-  flags::json(command, arguments->json);
-
+  arguments->declare_options(command);
   return [arguments] {
-    arguments->options.html = arguments->html;
-    const InspectReport report = inspect(arguments->model, arguments->options);
-    fmt::print("{}", arguments->json ? inspection::to_json_text(report) + "\n"
+    const InspectReport report = inspect(arguments->input, arguments->chosen());
+    fmt::print("{}", arguments->json ? json_text(report) + "\n"
                                      : inspection::to_text(report, arguments->layers));
-    if (!arguments->html.empty()) log::note("wrote " + arguments->html);
+    if (!arguments->options.html.empty()) log::note("wrote " + arguments->options.html.string());
     return Status::done;
   };
 }

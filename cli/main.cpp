@@ -39,10 +39,10 @@ Status run_command_line(int argc, char** argv) {
   const std::vector<CommandEntry> commands = {
       {"preprocess", "Write the tensor that a model is fed, or compare yours with it",
        declare_preprocess},
-      {"run", "Run a model on pictures, folders or arrays", declare_run},
+      {"run", "Run a model on images, folders or arrays", declare_run},
       {"serve", "Serve models over HTTP, by the Open Inference Protocol", declare_serve},
       {"bench", "Time a model on each provider", declare_bench},
-      {"doctor", "Say what is installed, whether it fits together, and how to mend it",
+      {"doctor", "Say what is installed, whether it fits together, and how to fix it",
        declare_doctor},
       {"self-test", "Check a bundle on this machine, and rank the providers", declare_self_test},
 #ifndef FERRY_RUNTIME_ONLY

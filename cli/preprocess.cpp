@@ -14,7 +14,7 @@
 #include "image/compare/compare.h"
 #include "image/decode/decode.h"
 #include "json.h"
-#include "model/picture_feeder.h"
+#include "model/image_feeder.h"
 #include "tasks/model_recipe.h"
 
 namespace ferry::cli {
@@ -22,7 +22,7 @@ namespace {
 
 struct Arguments {
   std::string model;
-  std::string picture;
+  std::string image;
   std::string output;
   std::string theirs;
   std::string recipe;
@@ -32,7 +32,7 @@ struct Arguments {
 void print_json(const Arguments& arguments, const Tensor& tensor,
                 const std::optional<TensorComparison>& comparison) {
   Json json = {
-      {"input", arguments.picture}, {"shape", tensor.shape()}, {"type", to_string(tensor.type())}};
+      {"input", arguments.image}, {"shape", tensor.shape()}, {"type", to_string(tensor.type())}};
   if (!arguments.output.empty()) json["output"] = arguments.output;
   if (comparison) {
     json["compared"] = arguments.theirs;
@@ -53,7 +53,7 @@ void print_text(const Arguments& arguments, const Tensor& tensor,
   if (!comparison) return;
   fmt::print("{} {} what the recipe makes of {}", printable(arguments.theirs),
              comparison->differences.empty() ? "matches" : "differs from",
-             printable(arguments.picture));
+             printable(arguments.image));
   if (comparison->largest_difference) {
     fmt::print(" (largest difference {:.3g})", *comparison->largest_difference);
   }
@@ -67,7 +67,7 @@ void print_text(const Arguments& arguments, const Tensor& tensor,
 /// A tensor that does not suit the model is still worth having, to see why.
 Tensor model_input(const ModelHeader& header, const Recipe& recipe, const Image& image) {
   try {
-    const PictureFeeder feeder(header, recipe);
+    const ImageFeeder feeder(header, recipe);
     return feeder.make_batch(std::array{feeder.prepare(image)}).begin()->second;
   } catch (const Error& misfit) {
     Tensor tensor = preprocess(image, recipe);
@@ -84,14 +84,13 @@ Status run(const Arguments& arguments) {
   const Recipe recipe = require_recipe(header, recipe_options(arguments.recipe, ""));
   OutputWriter writer;
   protect_model(writer, arguments.model, header);
-  writer.protect(arguments.picture, "the picture");
+  writer.protect(arguments.image, "the image");
   writer.protect(arguments.theirs, "the tensor to compare");
   writer.protect(recipe.origin.file, "the recipe");
   if (!arguments.output.empty()) writer.check(arguments.output);
-  const auto file = read_file(arguments.picture, largest_picture_file);
-  const Image image = decode_named_image(file, recipe.decode, arguments.picture);
-  const Tensor tensor =
-      about(arguments.picture, [&] { return model_input(header, recipe, image); });
+  const auto file = read_file(arguments.image, largest_image_file);
+  const Image image = decode_named_image(file, recipe.decode, arguments.image);
+  const Tensor tensor = about(arguments.image, [&] { return model_input(header, recipe, image); });
 
   std::optional<TensorComparison> comparison;
   if (!arguments.theirs.empty()) {
@@ -109,13 +108,13 @@ Status run(const Arguments& arguments) {
 Command::Action declare_preprocess(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   flags::model(command, arguments->model).help("The ONNX model, whose recipe is followed");
-  command.add("picture", arguments->picture, "A JPEG, PNG, WebP, TIFF or BMP file")
-      .placeholder("PICTURE")
+  command.add("image", arguments->image, "A JPEG, PNG, WebP, TIFF or BMP file")
+      .placeholder("IMAGE")
       .required();
   flags::output(command, arguments->output).help("Write the tensor here").placeholder("OUT.npy");
   command
       .add("--compare", arguments->theirs,
-           "Say how this tensor of the same picture was made differently")
+           "Say how this tensor of the same image was made differently")
       .placeholder("THEIRS.npy");
   flags::recipe(command, arguments->recipe);
   flags::json(command, arguments->json);

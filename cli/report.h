@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "base/log.h"
+#include "base/report_json.h"
 #include "base/text.h"
 #include "command.h"
 
@@ -19,9 +20,9 @@ using ReportWriter = std::type_identity_t<std::string (*)(const Report&)>;
 /// `output` is the file that was written, for a report that does not name it.
 template <typename Report>
 Status print_report(const Report& report, bool as_json, ReportWriter<Report> to_text,
-                    ReportWriter<Report> to_json_text, const std::string& output = {}) {
+                    const std::string& output = {}) {
   for (const std::string& warning : report.warnings) log::warning(warning);
-  fmt::print("{}", as_json ? to_json_text(report) + "\n" : to_text(report));
+  fmt::print("{}", as_json ? json_text(report) + "\n" : to_text(report));
   if constexpr (requires { report.is_written; }) {
     if (!report.is_written) return Status::failed;
   }

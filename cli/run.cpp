@@ -15,7 +15,7 @@
 #include "model/pipeline/run_files.h"
 #include "os/progress.h"
 #include "results.h"
-#include "tasks/answer_json.h"
+#include "tasks/answer.h"
 #include "tasks/model_recipe.h"
 
 namespace ferry::cli {
@@ -51,57 +51,11 @@ void print_json(const RunResult& result) {
   Json json = {{"input", result.input}};
   if (!result.error.empty()) json["error"] = result.error;
   for (const Answer& answer : result.answers) {
-    add_answer(result.answers.size() == 1 ? json : json["rows"].emplace_back(), answer);
+    answer.task->add_json(result.answers.size() == 1 ? json : json["rows"].emplace_back(), answer);
   }
   for (const OutputSummary& output : result.outputs) json["outputs"].push_back(to_json(output));
   if (!result.saved.empty()) json["saved"] = result.saved;
   print_line(json);
-}
-
-void print_found(double share, int index, const std::string& label, const std::string& more = "") {
-  const std::string name = label == std::to_string(index) ? "class " + label : printable(label);
-  fmt::print("  {:5.1f}%  {:{}}{}\n", 100 * share, name, more.empty() ? 1 : 16, more);
-}
-
-std::string box_text(const Box& box) {
-  return fmt::format("[{}, {}, {}, {}]", std::llround(box.x0), std::llround(box.y0),
-                     std::llround(box.x1), std::llround(box.y1));
-}
-
-void print_answer(const std::vector<Prediction>& top) {
-  if (top.empty()) fmt::print("  no class reaches the threshold\n");
-  for (const auto& [index, label, probability] : top) print_found(probability, index, label);
-}
-
-void print_answer(const std::vector<Detection>& objects) {
-  if (objects.empty()) fmt::print("  no object passes the threshold\n");
-  for (const auto& [index, label, score, box, mask] : objects) {
-    const std::string area =
-        mask ? fmt::format(", a mask of {} pixels", std::ranges::count(mask->pixels, 1)) : "";
-    print_found(score, index, label, "  " + box_text(box) + area);
-  }
-}
-
-void print_answer(const std::vector<Measurement>& values) {
-  for (const auto& [index, label, value] : values) {
-    fmt::print("  {} = {:.6g}\n",
-               label == std::to_string(index) ? "value " + label : printable(label), value);
-  }
-}
-
-void print_answer(const Embedding& embedding) {
-  constexpr std::size_t most_shown = 4;
-  fmt::print("  an embedding of {}: {:.4g}{}\n", embedding.size(),
-             fmt::join(std::span(embedding).first(std::min(most_shown, embedding.size())), " "),
-             embedding.size() > most_shown ? " ..." : "");
-}
-
-void print_answer(const Segmentation& found) {
-  if (found.segments.empty()) fmt::print("  no pixel has a class\n");
-  for (const auto& [index, label, pixels, box] : found.segments) {
-    print_found(1.0 * pixels / found.classes.size(), index, label,
-                fmt::format("  {} pixels within {}", pixels, box_text(box)));
-  }
 }
 
 void print_text(const RunResult& result) {
@@ -109,7 +63,8 @@ void print_text(const RunResult& result) {
   fmt::print("{}\n", printable(result.input));
   for (std::size_t i = 0; i < result.answers.size(); ++i) {
     if (result.answers.size() > 1) fmt::print("  row {}\n", i);
-    std::visit([](const auto& found) { print_answer(found); }, result.answers[i].found);
+    const Answer& answer = result.answers[i];
+    fmt::print("{}", answer.task->to_text(answer));
   }
   for (const OutputSummary& output : result.outputs) {
     fmt::print("  {}: {} {}", printable(output.name), to_string(output.type),
@@ -127,10 +82,10 @@ void print_text(const RunResult& result) {
 }
 
 Status run(Arguments arguments) {
-  const Options for_pictures = recipe_options(arguments.recipe, arguments.labels);
+  const Options for_images = recipe_options(arguments.recipe, arguments.labels);
   Options& options = arguments.options;
-  options.recipe = for_pictures.recipe;
-  options.labels = for_pictures.labels;
+  options.recipe = for_images.recipe;
+  options.labels = for_images.labels;
   options.meaning = arguments.meaning.chosen();
   arguments.settings.save_folder = arguments.save;
   arguments.settings.writer.protect(arguments.labels, "the labels");
@@ -162,7 +117,7 @@ Command::Action declare_run(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   RunSettings& settings = arguments->settings;
   flags::model(command, arguments->model);
-  command.add("inputs", arguments->inputs, "Pictures, folders, and .npy or .npz files")
+  command.add("inputs", arguments->inputs, "Images, folders, and .npy or .npz files")
       .placeholder("INPUT")
       .required();
   command.add("--top", settings.answer.top, "Give the K likeliest classes (5) or objects (300)")
@@ -180,12 +135,12 @@ Command::Action declare_run(Command& command) {
       .placeholder("P")
       .between(0, 1);
   command.flag("--raw", settings.raw, "Give the model's outputs as they are, whatever its task");
-  command.add("--batch", settings.batch, "Pictures in one run of the model")
+  command.add("--batch", settings.batch, "Images in one run of the model")
       .placeholder("N")
       .between(1, 4096);
   command
       .add("--save", arguments->save,
-           "Write pictures with their boxes or masks here, or else the raw outputs")
+           "Write images with their boxes or masks here, or else the raw outputs")
       .placeholder("DIR");
   flags::running(command, arguments->options);
   flags::recipe(command, arguments->recipe);

@@ -66,7 +66,7 @@ void print_json(const std::vector<serve::ModelSummary>& models, const std::strin
 void print_text(const std::vector<serve::ModelSummary>& models, const std::string& url) {
   for (const serve::ModelSummary& model : models) {
     fmt::print("{}: takes {} on the {} provider, {}\n", printable(model.name),
-               model.takes_pictures ? "pictures and tensors" : "tensors", printable(model.provider),
+               model.takes_pictures ? "images and tensors" : "tensors", printable(model.provider),
                model.largest_batch > 0 ? fmt::format("in batches of up to {}", model.largest_batch)
                                        : "unbatched: " + printable(model.batch_problem));
   }
@@ -81,9 +81,9 @@ Status run(const Arguments& arguments) {
     serve::check_models(settings);
     return Status::done;
   }
-  const Options for_pictures = recipe_options(arguments.recipe, arguments.labels);
-  settings.options.recipe = for_pictures.recipe;
-  settings.options.labels = for_pictures.labels;
+  const Options for_images = recipe_options(arguments.recipe, arguments.labels);
+  settings.options.recipe = for_images.recipe;
+  settings.options.labels = for_images.labels;
   settings.options.meaning = arguments.meaning.chosen();
   const auto print = arguments.json ? print_json : print_text;
   if (arguments.check) {

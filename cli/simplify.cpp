@@ -2,14 +2,14 @@
 
 #include <memory>
 
+#include "analysis/read.h"
 #include "base/byte_size.h"
 #include "base/error.h"
-#include "flags.h"
 #include "formats/npy.h"
-#include "graph/onnx/io.h"
-#include "passes/simplify/report.h"
-#include "passes/simplify/simplify.h"
+#include "option_flags.h"
 #include "report.h"
+#include "steps/simplify.h"
+#include "steps/simplify_report.h"
 
 namespace ferry::cli {
 namespace {
@@ -29,12 +29,7 @@ struct OnnxsimArguments {
   std::vector<std::string> largest_tensor;
 };
 
-struct Arguments {
-  std::string input;
-  std::string output;
-  std::string recipe;
-  bool json = false;
-  SimplifyOptions options;
+struct Arguments : StepArguments<SimplifyOptions> {
   OnnxsimArguments onnxsim;
 };
 
@@ -88,9 +83,9 @@ Tensors read_arrays(const std::vector<std::string>& arguments, OutputWriter& wri
   return arrays;
 }
 
-SimplifyOptions options_of(const Arguments& arguments, OutputWriter& writer) {
+SimplifyOptions options_of(Arguments& arguments, OutputWriter& writer) {
   const OnnxsimArguments& onnxsim = arguments.onnxsim;
-  SimplifyOptions options = arguments.options;
+  SimplifyOptions options = arguments.chosen();
   options.shapes.insert(options.shapes.end(), onnxsim.shapes.begin(), onnxsim.shapes.end());
   auto& old_style = onnxsim.dynamic_input_shape ? options.test_shapes : options.shapes;
   old_style.insert(old_style.end(), onnxsim.old_style_shapes.begin(),
@@ -105,7 +100,7 @@ SimplifyOptions options_of(const Arguments& arguments, OutputWriter& writer) {
   }
   options.infer_shapes = !onnxsim.skip_shape_inference;
   if (!onnxsim.arrays.empty()) options.samples.push_back(read_arrays(onnxsim.arrays, writer));
-  if (!arguments.recipe.empty()) options.recipe = Recipe::load(arguments.recipe);
+
   return options;
 }
 
@@ -125,23 +120,16 @@ Command::Action declare_simplify(Command& command) {
   SimplifyOptions& options = arguments->options;
   flags::model(command, arguments->input);
   flags::output(command, arguments->output);
-  flags::shape(command, options.shapes);
-  command.add("--opset,--target-opset", options.opset, "N", "Convert to this opset").between(7, 99);
-  command.add("--outputs", options.outputs, "A,B", "Cut the graph at these values")
-      .comma_separated();
-  flags::data(command, options.data);
-  flags::recipe(command, arguments->recipe);
-  flags::threads(command, options.threads);
-  flags::json(command, arguments->json);
+  arguments->declare_options(command);
   declare_onnxsim_arguments(command, arguments->onnxsim, options);
 
   return [arguments] {
     const std::string& output = output_of(*arguments);
     OutputWriter writer;
     const SimplifyOptions chosen = options_of(*arguments, writer);
-    const SimplifyReport report = passes::simplify_to_file(
-        graph::read_onnx(arguments->input), arguments->input, output, chosen, writer);
-    return print_report(report, arguments->json, passes::to_text, passes::to_json_text, output);
+    const SimplifyReport report = steps::simplify_to_file(analysis::read_model(arguments->input),
+                                                          arguments->input, output, chosen, writer);
+    return print_report(report, arguments->json, steps::to_text, output);
   };
 }
 

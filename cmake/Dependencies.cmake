@@ -16,6 +16,10 @@ find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 add_library(highway_headers INTERFACE)
 target_include_directories(highway_headers SYSTEM INTERFACE ${HIGHWAY_INCLUDE_DIR})
 
+find_path(BOOST_INCLUDE_DIR boost/beast/http/parser.hpp REQUIRED)
+add_library(boost_headers INTERFACE)
+target_include_directories(boost_headers SYSTEM INTERFACE ${BOOST_INCLUDE_DIR})
+
 # ONNX Runtime is opened at run time, never linked.
 find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime
           REQUIRED)

@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 set(libraries ferry_runtime)
-if(TARGET ferry_tools)
+if(NOT FERRY_RUNTIME_ONLY)
   list(APPEND libraries ferry_tools)
 endif()
 
@@ -50,7 +50,7 @@ install(FILES ${package}/ferry-config.cmake ${package}/ferry-config-version.cmak
 
 configure_file(cmake/ferry.pc.in ferry.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/ferry.pc DESTINATION lib/pkgconfig)
-if(TARGET ferry_tools)
+if(NOT FERRY_RUNTIME_ONLY)
   configure_file(cmake/ferry-tools.pc.in ferry-tools.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/ferry-tools.pc DESTINATION lib/pkgconfig)
 endif()

@@ -32,7 +32,7 @@ function(ferry_precompile target)
     <set> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
 endfunction()
 
-# For those of the runtime's sources that are large and not hot, since a bundle has a size to keep
+# For those of a bundle's sources that are large and not hot, since a bundle has a size to keep
 # to. It takes file names and patterns, and TARGET for another than ferry_runtime.
 function(ferry_shrink)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" TARGET "")

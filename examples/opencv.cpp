@@ -1,4 +1,4 @@
-// Classifies a picture that OpenCV has read, and then its middle: opencv resnet18.onnx cat.jpg
+// Classifies an image that OpenCV has read, and then its middle: opencv resnet18.onnx cat.jpg
 #include <ferry/ferry.h>
 
 #include <iostream>
@@ -16,15 +16,15 @@ ferry::ImageView view_of(const cv::Mat& bgr) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 3) throw ferry::Error("usage: opencv MODEL PICTURE");
+  if (argc != 3) throw ferry::Error("usage: opencv MODEL IMAGE");
   const ferry::Model model(argv[1]);
   const cv::Mat whole = cv::imread(argv[2]);
   if (whole.empty()) throw ferry::Error(std::string(argv[2]) + ": OpenCV cannot read it");
 
   // A region shares its parent's rows, which the view's stride allows for.
   const cv::Mat middle = whole({whole.cols / 4, whole.rows / 4, whole.cols / 2, whole.rows / 2});
-  for (const cv::Mat& picture : {whole, middle}) {
-    const ferry::Prediction best = model.classify(view_of(picture)).front();
+  for (const cv::Mat& image : {whole, middle}) {
+    const ferry::Prediction best = model.classify(view_of(image)).front();
     std::cout << best.label << ' ' << best.probability << '\n';
   }
 } catch (const std::exception& error) {

@@ -15,9 +15,8 @@ find_package(nanobind 2.4 CONFIG REQUIRED)
 # With a domain of its own, it shares no state with other nanobind modules, such as onnx's, whose
 # libstdc++ may not be ours. The stable ABI applies from Python 3.12 on.
 nanobind_add_module(ferry_python NB_SUPPRESS_WARNINGS NB_DOMAIN ferry STABLE_ABI
-                    bindings/arrays.cpp bindings/data.cpp bindings/deploy.cpp bindings/export.cpp
-                    bindings/model.cpp bindings/module.cpp bindings/pictures.cpp
-                    bindings/reports.cpp bindings/simplify.cpp bindings/steps.cpp)
+                    bindings/arrays.cpp bindings/data.cpp bindings/export.cpp bindings/model.cpp
+                    bindings/module.cpp bindings/images.cpp bindings/steps.cpp)
 target_link_libraries(ferry_python PRIVATE ferry::runtime ferry::tools ferry_internal)
 set_target_properties(ferry_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_link_options(ferry_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

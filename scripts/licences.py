@@ -10,11 +10,13 @@ from typing import Any
 # Compiled into ferry's own binaries, so that no library's file leads to them.
 COMPILED_IN = {
     "cli11",
-    "cpp-httplib",
+    "cpu_features",
     "font-ttf-dejavu-sans-mono",
+    "libboost-headers",
     "libhwy",
     "nanobind",
     "nlohmann_json",
+    "utfcpp",
     "yaml",
 }
 

@@ -22,7 +22,7 @@ ensure_aarch64_toolchain() {
   # Headers alone are the same for every CPU, but must not bring this machine's others with them.
   mkdir -p "$aarch64_libraries/share/cmake"
   ln -sf -t "$aarch64_libraries/include" \
-    "$environment"/include/{CLI,httplib.h,hwy,nlohmann,onnxruntime}
+    "$environment"/include/{boost,CLI,hwy,nlohmann,onnxruntime,utf8,utf8.h}
   cp -pR -t "$aarch64_libraries/share/cmake" "$environment"/share/cmake/{CLI11,nlohmann_json}
 }
 

@@ -21,10 +21,37 @@ target_link_libraries(ferry_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_
 target_link_libraries(ferry_runtime PRIVATE ferry_internal Threads::Threads ${CMAKE_DL_LIBS})
 ferry_precompile(ferry_runtime <filesystem> <fmt/format.h> <fmt/ranges.h>)
 
+# What both the runtime and the plugin are made of. The plugin links no library, so here fmt is
+# only headers.
+add_library(ferry_core OBJECT)
+target_include_directories(ferry_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(ferry_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(ferry_core PRIVATE fmt::fmt-header-only)
+target_compile_definitions(ferry_core PRIVATE FMT_USE_LOCALE=0)
+target_compile_options(ferry_core PRIVATE $<$<BOOL:${FERRY_RUNTIME_ONLY}>:-Os>)
+ferry_precompile(ferry_core <fmt/format.h>)
+target_link_libraries(ferry_runtime PRIVATE ferry_core)
+
+# ferry::tools makes, changes, times and serves models. It may use Python, which a deployed program
+# never needs. On a board it is only what the command adds, and is linked into that.
+if(FERRY_RUNTIME_ONLY)
+  add_library(ferry_tools STATIC)
+else()
+  add_library(ferry_tools SHARED)
+  # Protobuf asks for all of Abseil, of which a third is never used.
+  target_link_options(ferry_tools PRIVATE LINKER:--as-needed
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
+endif()
+add_library(ferry::tools ALIAS ferry_tools)
+set_target_properties(ferry_tools PROPERTIES EXPORT_NAME tools)
+target_link_libraries(ferry_tools PUBLIC ferry::runtime PRIVATE ferry_internal Threads::Threads)
+ferry_precompile(ferry_tools <filesystem> <fmt/format.h> <fmt/ranges.h>)
+
 add_subdirectory(base)
 add_subdirectory(os)
 add_subdirectory(formats)
 add_subdirectory(image)
+add_subdirectory(ir)
 add_subdirectory(cpu)
 add_subdirectory(model_file)
 add_subdirectory(tasks)
@@ -39,22 +66,13 @@ if(FERRY_RUNTIME_ONLY)
   return()
 endif()
 
-# ferry::tools makes and changes models. It may use Python, which a deployed program never needs.
-add_library(ferry_tools SHARED)
-add_library(ferry::tools ALIAS ferry_tools)
-set_target_properties(ferry_tools PROPERTIES EXPORT_NAME tools)
-target_link_libraries(ferry_tools PUBLIC ferry::runtime PRIVATE ferry_internal)
-ferry_precompile(ferry_tools <filesystem> <fmt/format.h> <fmt/ranges.h>)
-# Protobuf asks for all of Abseil, of which a third is never used.
-target_link_options(ferry_tools PRIVATE LINKER:--as-needed
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
-
 add_subdirectory(bridge)
-add_subdirectory(graph)
+add_subdirectory(analysis)
 add_subdirectory(data)
 add_subdirectory(compare)
 add_subdirectory(accuracy)
 add_subdirectory(passes)
+add_subdirectory(steps)
 add_subdirectory(inspect)
 add_subdirectory(targets/ncnn)
 add_subdirectory(targets/bundle)

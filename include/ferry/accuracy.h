@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ferry/fields.h"
 #include "ferry/recipe.h"
 #include "ferry/tensor.h"
 
@@ -13,17 +14,37 @@ namespace ferry {
 /// What a step that trades accuracy for speed may lose, and the data that it is judged on.
 /// docs/accuracy.md has the rules.
 struct AccuracyOptions {
-  /// Pictures, .npy and .npz files, and folders of those or of test_data_set_N folders.
+  /// Images, .npy and .npz files, and folders of those or of test_data_set_N folders.
   std::vector<std::string> data;
   std::vector<Tensors> samples;        ///< More of the same, in memory.
   std::vector<std::string> test_data;  ///< To judge on, in place of a part of `data`.
-  /// Files of class names, or CSV tables of each picture's class. Their content tells which.
+  /// Files of class names, or CSV tables of each image's class. Their content tells which.
   std::vector<std::string> labels;
-  std::optional<Recipe> recipe;  ///< For pictures, in place of the model's own.
+  std::optional<Recipe> recipe;  ///< For images, in place of the model's own.
   double max_drop = 1;           ///< In points of top-1. The other floors follow from it.
   Meaning meaning;               ///< Over what the recipe says.
   /// For the task `regress`: the most that a value may move, in its own units.
   std::optional<double> max_error;
+
+  auto fields() {
+    namespace common = common_options;
+    return std::tuple(
+        Option(data, common::data), Option(samples, common::samples),
+        Option(test_data, OptionInfo{"test_data", "PATH",
+                                     "Samples to judge accuracy on (a part of --data, held out)"}
+                              .as(common::Form::paths)),
+        Option(
+            labels,
+            OptionInfo{
+                "labels", "FILE",
+                "The class names in class order, or a CSV of each image's class, or each in turn"}
+                .as(common::Form::paths)),
+        Option(recipe, common::recipe), Option(meaning, {"meaning"}),
+        Option(max_drop, common::max_drop),
+        Option(max_error,
+               {"max_error", "X",
+                "For the task regress: the most that a value may move, in its own units"}));
+  }
 };
 
 /// How near a changed model's answers are to the original's.
@@ -99,7 +120,7 @@ struct Accuracy {
   std::string budget;  ///< The floors, in words.
   std::string reason;  ///< Which one is broken, if any.
 
-  std::size_t samples = 0;    ///< Pictures, or rows of arrays.
+  std::size_t samples = 0;    ///< Images, or rows of arrays.
   bool is_held_out = false;   ///< None of them was used for calibration.
   bool is_generated = false;  ///< There was no data, so they are random.
   double snr_db = 300;        ///< Of the worst output.

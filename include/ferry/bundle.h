@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ferry/fields.h"
 #include "ferry/recipe.h"
 
 namespace ferry {
@@ -19,10 +20,29 @@ struct BundleOptions {
   /// Also write model.ort, and what a reduced build of ONNX Runtime for it needs.
   bool minimal = false;
 
-  /// The self-test's inputs: pictures, .npy and .npz files, and folders. None is generated ones.
+  /// The self-test's inputs: images, .npy and .npz files, and folders. None is generated ones.
   std::vector<std::string> data;
   std::vector<std::string> shapes;  ///< Sizes for generated inputs, as in "image:1,3,224,224".
-  std::optional<Recipe> recipe;     ///< For pictures in `data`, in place of the model's own.
+  std::optional<Recipe> recipe;     ///< For images in `data`, in place of the model's own.
+
+  auto fields() {
+    namespace common = common_options;
+    return std::tuple(
+        Option(target,
+               OptionInfo{"target", "NAME", "The machine that will run it", "aarch64|x86_64"}
+                   .required()),
+        Option(runtime, {"runtime", "ZIP|DIR",
+                         "What `./dev build --target` wrote (the one that it left in place)"}),
+        Option(ort_library, {"ort_library", "FILE",
+                             "Another libonnxruntime.so, with the provider libraries beside it"}),
+        Option(minimal,
+               {"minimal", "", "Add model.ort, and what a reduced build of ONNX Runtime needs"}),
+        Option(data, common::data.as(common::Form::paths)
+                         .with_help(
+                             "Inputs to copy into the bundle, for its self-test (generated ones)")),
+        Option(shapes, common::shapes),
+        Option(recipe, common::recipe.with_help("Store this recipe in the bundle's model")));
+  }
 };
 
 struct BundleReport {
@@ -39,6 +59,13 @@ struct BundleReport {
   int samples = 0;      ///< Those whose answers the self-test holds.
   bool tested = false;  ///< Whether this machine could run the self-test, which then passed.
   std::vector<std::string> warnings;
+
+  auto fields() const {
+    return std::tie("folder", folder, "target", target, "onnxruntime", onnxruntime, "glibc", glibc,
+                    "system_libraries", system_libraries, "model_bytes", model_bytes,
+                    "runtime_bytes", runtime_bytes, "ferry_bytes", ferry_bytes, "samples", samples,
+                    "tested", tested, "warnings", warnings);
+  }
 };
 
 /// Writes a folder that runs the model on a machine with nothing installed but glibc. It replaces

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "ferry/fields.h"
 #include "ferry/recipe.h"
 #include "ferry/tensor.h"
 #include "ferry/verify.h"
@@ -16,11 +17,11 @@ namespace ferry {
 
 struct ConvertOptions {
   std::string to = "ncnn";  ///< The only format so far.
-  /// New shapes for inputs, as in "image:1,3,224,224". A word is a free axis of that name.
+  /// New shapes for inputs, as in "image:1,3,224,224". A word is a dynamic axis of that name.
   std::vector<std::string> shapes;
   std::vector<std::string> outputs;  ///< The values to cut the graph at, in place of its outputs.
   bool fp16 = false;                 ///< Stores the weights in half the bytes.
-  std::optional<Recipe> recipe;      ///< For the header and for pictures, in place of the model's.
+  std::optional<Recipe> recipe;      ///< For the header and for images, in place of the model's.
 
   // What the result is checked on, in place of generated inputs. See VerifyOptions.
   std::vector<std::string> data;
@@ -28,6 +29,21 @@ struct ConvertOptions {
   std::optional<double> min_snr_db;
   int threads = 0;
   bool force = false;  ///< Writes a result that could not be checked.
+
+  auto fields() {
+    namespace common = common_options;
+    return std::tuple(
+        Option(to, OptionInfo{"to", "FORMAT", "The format", "ncnn"}.without_flag()),
+        Option(shapes, common::shapes), Option(outputs, common::outputs),
+        Option(fp16, {"fp16", "", "Store the weights as 16-bit floats"}),
+        Option(data, common::data), Option(samples, common::samples),
+        Option(recipe, common::recipe),
+        Option(min_snr_db,
+               common::min_snr.with_help(
+                   "The least signal to error that passes (60; 40 with --fp16; 15 for int8)")),
+        Option(force, common::force.with_help("Write the result even if it cannot be checked")),
+        Option(threads, common::threads));
+  }
 };
 
 struct ConvertReport {
@@ -37,6 +53,11 @@ struct ConvertReport {
     std::string name;         ///< The same, unless a .param file cannot hold that.
     Shape shape;              ///< Without the batch axis, so it ends in h, w. -1 is free.
     bool is_integer = false;  ///< The Mat holds 32-bit integers, such as token ids, not floats.
+
+    auto fields() const {
+      return std::tie("onnx_name", onnx_name, "name", name, "shape", shape, "is_integer",
+                      is_integer);
+    }
   };
 
   std::vector<std::string> files;  ///< The .param, the .bin and the header.
@@ -54,6 +75,13 @@ struct ConvertReport {
   Comparison phone_check;  ///< With 16-bit storage, which ncnn uses on ARM by default.
   std::vector<std::string> float32_layers;  ///< Those that the .param keeps out of 16 bits.
   bool allows_fp16_arithmetic = true;       ///< The other layers may also compute in 16 bits.
+
+  auto fields() const {
+    return std::tie("files", files, "bytes", bytes, "inputs", inputs, "outputs", outputs, "layers",
+                    layers, "int8_layers", int8_layers, "changed_scales", changed_scales, "check",
+                    check, "phone_check", phone_check, "float32_layers", float32_layers,
+                    "allows_fp16_arithmetic", allows_fp16_arithmetic, "warnings", warnings);
+  }
 };
 
 /// Simplifies an ONNX model, lowers it to ncnn, runs the result in ncnn against ONNX Runtime, and

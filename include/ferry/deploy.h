@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ferry/accuracy.h"
+#include "ferry/fields.h"
 #include "ferry/tensor.h"
 
 namespace ferry {
@@ -45,6 +46,37 @@ struct DeployOptions {
   /// Puts some of the data in the folder: thumbnails in the report, and a bundle's self-test
   /// inputs.
   bool include_samples = false;
+
+  auto fields() {
+    namespace common = common_options;
+    return std::tuple_cat(
+        accuracy.fields(),
+        std::tuple(
+            Option(checkpoint, common::checkpoint), Option(weights, common::weights),
+            Option(transform, common::transform), Option(depth, common::depth),
+            Option(opset,
+                   OptionInfo{"opset", "N", "The ONNX opset; int8 may raise it"}.between(11, 99)),
+            Option(shapes, common::shapes),
+            Option(target, {"target", "NAME", "Another machine (this one)",
+                            "aarch64|x86_64|ncnn|tensorrt|openvino"}),
+            Option(runtime,
+                   {"runtime", "ZIP|DIR",
+                    "For aarch64 and x86_64: the runtime's folder or .zip, as for `ferry bundle`"}),
+            Option(precisions, OptionInfo{"precisions", "NAME,...", "Those that may be kept (all)",
+                                          "fp32|fp16|bf16|int8"}
+                                   .spelled("--precision")),
+            Option(speedup, {"speedup", "X", "Also try the model pruned to be X times as fast"}),
+            Option(force, common::force.with_help(
+                              "Keep a model even if it is unchecked, or all are past the budget")),
+            Option(include_samples, {"include_samples", "",
+                                     "Put some of --data in the folder: thumbnails in the report, "
+                                     "a bundle's self-test inputs"}),
+            Option(providers,
+                   common::providers.with_help(
+                       "The providers to time, beside cpu (ferry, and the one that auto picks)")),
+            Option(threads, common::threads),
+            Option(seconds, {"seconds", "S", "How long each candidate is timed"})));
+  }
 };
 
 struct DeployReport {
@@ -56,6 +88,11 @@ struct DeployReport {
     std::string result;  ///< What it made, or why it made nothing.
     std::string check;   ///< How that compared with what went in.
     double seconds = 0;
+
+    auto fields() const {
+      return std::tie("name", name, "outcome", outcome, "result", result, "check", check, "seconds",
+                      seconds);
+    }
   };
 
   /// One form of the model on one provider.
@@ -74,6 +111,13 @@ struct DeployReport {
     std::map<std::string, std::string> provider_options;
 
     double spread_ms() const { return p90_ms - median_ms; }
+
+    auto fields() const {
+      return std::tie("precision", precision, "provider", provider, "provider_options",
+                      provider_options, "fused", is_fused, "pruned", is_pruned, "bytes", bytes,
+                      "median_ms", median_ms, "p90_ms", p90_ms, "speedup", speedup, "within_budget",
+                      is_within_budget, "kept", is_kept, "accuracy", accuracy);
+    }
   };
 
   struct Layer {
@@ -82,7 +126,14 @@ struct DeployReport {
     std::string kernel;  ///< ferry's, or else the name of the provider that ran it.
     double milliseconds = 0;
     double share = 0;  ///< Of the time of all layers.
+
+    auto fields() const {
+      return std::tie("name", name, "op", op, "kernel", kernel, "milliseconds", milliseconds,
+                      "share", share);
+    }
   };
+
+  static constexpr int version = 1;  ///< Of report.json's format.
 
   std::string source;
   std::string folder;
@@ -108,6 +159,16 @@ struct DeployReport {
   double max_drop = 0;
   std::vector<std::string> files;  ///< Those at the top of the folder.
   std::vector<std::string> warnings;
+
+  auto fields() const {
+    return std::tie("version", version, "source", source, "folder", folder, "target?", target,
+                    "precision", precision, "provider", provider, "provider_options",
+                    provider_options, "reason", reason, "source_bytes", source_bytes, "bytes",
+                    bytes, "max_drop", max_drop, "steps", steps, "candidates", candidates,
+                    "slowest_layers", slowest_layers, "timed_shapes", timed_shapes, "threads",
+                    threads, "instruction_set", instruction_set, "onnxruntime", onnxruntime,
+                    "files", files, "warnings", warnings);
+  }
 };
 
 /// Exports `source` unless it is an ONNX file, simplifies, fuses and quantizes it, and writes the

@@ -1,4 +1,4 @@
-// What Model::detect and Model::segment give. Places are in the pixels of the picture as it was
+// What Model::detect and Model::segment give. Places are in the pixels of the image as it was
 // given: (0, 0) is its top left corner and (width, height) its bottom right.
 #pragma once
 
@@ -16,7 +16,7 @@ struct Box {
   float y1 = 0;
 };
 
-/// Which pixels belong to an object, within a rectangle of the picture that holds them all.
+/// Which pixels belong to an object, within a rectangle of the image that holds them all.
 struct Mask {
   int x = 0;
   int y = 0;
@@ -37,10 +37,10 @@ struct Detection {
 struct DetectOptions {
   std::optional<double> threshold;  ///< Only higher scores are given.
   std::optional<double> iou;        ///< Of two boxes of a class that overlap more, NMS keeps one.
-  int top = 300;                    ///< The most detections for one picture.
+  int top = 300;                    ///< The most detections for one image.
 };
 
-/// A class for each pixel of a picture.
+/// A class for each pixel of an image.
 struct Segmentation {
   /// The pixels of one class, connected or not.
   struct Segment {
@@ -52,7 +52,7 @@ struct Segmentation {
 
   int width = 0;
   int height = 0;
-  /// Row by row. -1 where the recipe cropped the picture, or where a detector found no object.
+  /// Row by row. -1 where the recipe cropped the image, or where a detector found no object.
   std::vector<std::int16_t> classes;
   std::vector<Segment> segments;  ///< The classes that are present, largest first.
 };

@@ -24,7 +24,7 @@ struct ImageView {
   const std::uint16_t* deep_pixels = nullptr;
 };
 
-/// A decoded picture: 8-bit RGB, row by row.
+/// A decoded image: 8-bit RGB, row by row.
 struct Image {
   int width = 0;
   int height = 0;
@@ -46,7 +46,7 @@ struct DecodeOptions {
 
   Orientation orientation = Orientation::exif;
   Transparency transparency = Transparency::white;  ///< The background, or `drop` to ignore alpha.
-  /// How many bits of a 16-bit picture are used. With 0, one that may have fewer is refused.
+  /// How many bits of a 16-bit image are used. With 0, one that may have fewer is refused.
   int depth = 0;
 
   bool operator==(const DecodeOptions&) const = default;

@@ -21,7 +21,7 @@ namespace ferry {
 struct TensorInfo {
   std::string name;
   ElementType type = ElementType::float32;
-  std::optional<Shape> shape;           ///< -1 is a free axis. Absent if even the rank is unknown.
+  std::optional<Shape> shape;  ///< -1 is a dynamic axis. Absent if even the rank is unknown.
   std::vector<std::string> axis_names;  ///< One for each axis: "batch", or empty.
 };
 
@@ -39,7 +39,7 @@ struct Options {
 
   /// For providers that compile a model for a range of sizes, as TensorRT does.
   int largest_batch = 0;                        ///< 0 is 8.
-  std::map<std::string, Shape> largest_shapes;  ///< Of inputs with other free axes, by name.
+  std::map<std::string, Shape> largest_shapes;  ///< Of inputs with other dynamic axes, by name.
 
   int threads = 0;           ///< Within a layer. 0 is one for each CPU that the process may use.
   int inter_op_threads = 1;  ///< More than 1 runs independent branches side by side.
@@ -95,56 +95,56 @@ class Model {
   /// The `top` likeliest classes, best first, of a multi-label model too. A file is decoded as the
   /// recipe says.
   std::vector<Prediction> classify(const ImageView& image, int top = 5) const;
-  std::vector<Prediction> classify(const std::filesystem::path& picture, int top = 5) const;
+  std::vector<Prediction> classify(const std::filesystem::path& source, int top = 5) const;
 
-  /// The same for several pictures, in batches where the model allows.
+  /// The same for several images, in batches where the model allows.
   std::vector<std::vector<Prediction>> classify(std::span<const ImageView> images,
                                                 int top = 5) const;
-  std::vector<std::vector<Prediction>> classify(std::span<const std::filesystem::path> pictures,
+  std::vector<std::vector<Prediction>> classify(std::span<const std::filesystem::path> sources,
                                                 int top = 5) const;
   std::vector<std::vector<Prediction>> classify(
-      std::initializer_list<std::filesystem::path> pictures, int top = 5) const {
-    return classify(std::span(pictures.begin(), pictures.size()), top);
+      std::initializer_list<std::filesystem::path> sources, int top = 5) const {
+    return classify(std::span(sources.begin(), sources.size()), top);
   }
 
   /// Every label of a multi-label model whose own probability reaches `threshold`, best first.
   std::vector<Prediction> multilabel(const ImageView& image, double threshold = 0.5) const;
-  std::vector<Prediction> multilabel(const std::filesystem::path& picture,
+  std::vector<Prediction> multilabel(const std::filesystem::path& source,
                                      double threshold = 0.5) const;
   std::vector<std::vector<Prediction>> multilabel(std::span<const ImageView> images,
                                                   double threshold = 0.5) const;
-  std::vector<std::vector<Prediction>> multilabel(std::span<const std::filesystem::path> pictures,
+  std::vector<std::vector<Prediction>> multilabel(std::span<const std::filesystem::path> sources,
                                                   double threshold = 0.5) const;
 
   /// A regression model's numbers, in its order.
   std::vector<Measurement> regress(const ImageView& image) const;
-  std::vector<Measurement> regress(const std::filesystem::path& picture) const;
+  std::vector<Measurement> regress(const std::filesystem::path& source) const;
   std::vector<std::vector<Measurement>> regress(std::span<const ImageView> images) const;
   std::vector<std::vector<Measurement>> regress(
-      std::span<const std::filesystem::path> pictures) const;
+      std::span<const std::filesystem::path> sources) const;
 
-  /// A picture's vector, as the model gives it.
+  /// An image's vector, as the model gives it.
   Embedding embed(const ImageView& image) const;
-  Embedding embed(const std::filesystem::path& picture) const;
+  Embedding embed(const std::filesystem::path& source) const;
   std::vector<Embedding> embed(std::span<const ImageView> images) const;
-  std::vector<Embedding> embed(std::span<const std::filesystem::path> pictures) const;
+  std::vector<Embedding> embed(std::span<const std::filesystem::path> sources) const;
 
-  /// The objects in a picture, best first, with their masks if the model gives any.
+  /// The objects in an image, best first, with their masks if the model gives any.
   std::vector<Detection> detect(const ImageView& image, const DetectOptions& options = {}) const;
-  std::vector<Detection> detect(const std::filesystem::path& picture,
+  std::vector<Detection> detect(const std::filesystem::path& source,
                                 const DetectOptions& options = {}) const;
   std::vector<std::vector<Detection>> detect(std::span<const ImageView> images,
                                              const DetectOptions& options = {}) const;
-  std::vector<std::vector<Detection>> detect(std::span<const std::filesystem::path> pictures,
+  std::vector<std::vector<Detection>> detect(std::span<const std::filesystem::path> sources,
                                              const DetectOptions& options = {}) const;
 
   /// The class of each pixel. A detector that gives masks will do too; `options` are for that.
   Segmentation segment(const ImageView& image, const DetectOptions& options = {}) const;
-  Segmentation segment(const std::filesystem::path& picture,
+  Segmentation segment(const std::filesystem::path& source,
                        const DetectOptions& options = {}) const;
   std::vector<Segmentation> segment(std::span<const ImageView> images,
                                     const DetectOptions& options = {}) const;
-  std::vector<Segmentation> segment(std::span<const std::filesystem::path> pictures,
+  std::vector<Segmentation> segment(std::span<const std::filesystem::path> sources,
                                     const DetectOptions& options = {}) const;
 
  private:

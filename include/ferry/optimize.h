@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ferry/accuracy.h"
+#include "ferry/fields.h"
 #include "ferry/timing.h"
 #include "ferry/verify.h"
 
@@ -31,6 +32,22 @@ struct OptimizeOptions {
 
   std::string provider = "auto";  ///< The result is timed on it, or with `fp16` judged.
   int threads = 0;
+
+  auto fields() {
+    namespace common = common_options;
+    return std::tuple_cat(
+        std::tuple(Option(target, {"target", "NAME", "What will run it", "cpu|cuda|tensorrt"}),
+                   Option(skip, {"skip", "A,B", "Fusions to leave out, such as attention"}),
+                   Option(level, {"level", "LEVEL",
+                                  "Also apply ONNX Runtime's optimizer, for a faster start",
+                                  "basic|extended|all"}),
+                   Option(fp16, {"fp16", "", "Convert weights and activations to float16"}),
+                   Option(keep_float, {"keep_float", "A,B",
+                                       "With --fp16: nodes or operators to leave in float32"})),
+        accuracy.fields(),
+        std::tuple(Option(shapes, common::shapes), Option(force, common::force),
+                   Option(provider, common::provider), Option(threads, common::threads)));
+  }
 };
 
 struct OptimizeReport {
@@ -39,17 +56,25 @@ struct OptimizeReport {
     std::string fusion;
     std::string node;  ///< Empty if the fusion was left out everywhere.
     std::string reason;
+
+    auto fields() const { return std::tie("fusion", fusion, "node", node, "reason", reason); }
   };
 
   struct FloatNode {
     std::string node;  ///< Its name, or else its output's.
     std::string reason;
+
+    auto fields() const { return std::tie("node", node, "reason", reason); }
   };
 
   struct Half {
     std::size_t half_nodes = 0;
     std::vector<FloatNode> float_nodes;
     Accuracy accuracy;
+
+    auto fields() const {
+      return std::tie("half_nodes", half_nodes, "float_nodes", float_nodes, "accuracy", accuracy);
+    }
   };
 
   std::string target;
@@ -71,6 +96,15 @@ struct OptimizeReport {
   std::vector<std::string> objections;  ///< Without `force`, any of these declines the result.
   bool is_written = false;
   std::vector<std::string> warnings;
+
+  auto fields() const {
+    return std::tie("written", is_written, "objections", objections, "target", target, "level?",
+                    level, "attention_blocks", attention_blocks, "fused", fused, "left_alone",
+                    left_alone, "nothing_to_fuse?", nothing_to_fuse, "nodes_before", nodes_before,
+                    "nodes_after", nodes_after, "bytes_before", bytes_before, "bytes_after",
+                    bytes_after, "check", check, "fp16", fp16, "timing", timing, "warnings",
+                    warnings);
+  }
 };
 
 /// Simplifies a model, and fuses its attention, layer normalizations and GELUs into ONNX Runtime's

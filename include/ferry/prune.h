@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ferry/accuracy.h"
+#include "ferry/fields.h"
 #include "ferry/timing.h"
 
 namespace ferry {
@@ -25,6 +26,21 @@ struct PruneOptions {
 
   std::string provider = "auto";  ///< The result is judged and timed on it.
   int threads = 0;
+
+  auto fields() {
+    namespace common = common_options;
+    return std::tuple_cat(
+        std::tuple(Option(speedup, OptionInfo{"speedup", "X",
+                                              "How many times as fast it must be, such as 1.2"}
+                                       .required()),
+                   Option(measure, {"measure", "WHAT",
+                                    "What X is of, on this machine or for another", "time|flops"}),
+                   Option(curve_points, {"curve_points", "N",
+                                         "Measure the trade at this many speed-ups, up to X"})),
+        accuracy.fields(),
+        std::tuple(Option(shapes, common::shapes), Option(force, common::force),
+                   Option(provider, common::provider), Option(threads, common::threads)));
+  }
 };
 
 struct PruneReport {
@@ -33,6 +49,11 @@ struct PruneReport {
     std::size_t channels_before = 0;
     std::size_t channels_after = 0;
     std::string obstacle;  ///< Why it can lose none; empty if it can.
+
+    auto fields() const {
+      return std::tie("name", name, "channels_before", channels_before, "channels_after",
+                      channels_after, "obstacle?", obstacle);
+    }
   };
 
   /// A model that was pruned, refitted and judged.
@@ -41,6 +62,11 @@ struct PruneReport {
     double flops_left = 1;  ///< As a share of the original's.
     std::uint64_t parameters = 0;
     Accuracy accuracy;
+
+    auto fields() const {
+      return std::tie("speedup", speedup, "flops_left", flops_left, "parameters", parameters,
+                      "accuracy", accuracy);
+    }
   };
 
   std::string measure;
@@ -61,6 +87,15 @@ struct PruneReport {
   std::vector<std::string> objections;  ///< Without `force`, any of these declines the result.
   bool is_written = false;
   std::vector<std::string> warnings;
+
+  auto fields() const {
+    return std::tie("written", is_written, "objections", objections, "measure", measure,
+                    "speedup_wanted", speedup_wanted, "speedup", speedup, "calibration_samples",
+                    calibration_samples, "layers", layers, "parameters_before", parameters_before,
+                    "parameters_after", parameters_after, "bytes_before", bytes_before,
+                    "bytes_after", bytes_after, "accuracy", accuracy, "timing", timing, "curve",
+                    curve, "warnings", warnings);
+  }
 };
 
 /// Writes a model with fewer channels, unless it is past the budget: see `is_written`. It throws if

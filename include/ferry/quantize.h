@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ferry/accuracy.h"
+#include "ferry/fields.h"
 #include "ferry/timing.h"
 
 namespace ferry {
@@ -34,18 +35,44 @@ struct QuantizeOptions {
 
   std::string provider = "auto";  ///< The result is judged and timed on it.
   int threads = 0;
+
+  auto fields() {
+    namespace common = common_options;
+    return std::tuple_cat(
+        std::tuple(
+            Option(mode, OptionInfo{"mode", "", "When ranges are found", "auto|static|dynamic"}
+                             .without_flag()),
+            Option(target, {"target", "NAME", "Another machine (this one)",
+                            "x86_64|aarch64|openvino|tensorrt|ncnn"}),
+            Option(ranges, {"ranges", "RULE", "How ranges are chosen",
+                            "least-error|min-max|percentile|entropy"}),
+            Option(percentile, {"percentile", "P", "For --ranges percentile"}),
+            Option(rounding,
+                   {"rounding", "RULE", "How weights are rounded", "compensated|nearest"}),
+            Option(reduce_range, {"reduce_range", "",
+                                  "7-bit weights also for aarch64, tensorrt and ncnn, so that x86 "
+                                  "can run the file"}),
+            Option(keep_float, {"keep_float", "A,B", "Layers to leave in float"})),
+        accuracy.fields(),
+        std::tuple(Option(shapes, common::shapes), Option(force, common::force),
+                   Option(provider, common::provider), Option(threads, common::threads)));
+  }
 };
 
 struct QuantizeReport {
   struct FloatLayer {
     std::string layer;  ///< Its node's name, or else its output's.
     std::string reason;
+
+    auto fields() const { return std::tie("layer", layer, "reason", reason); }
   };
 
   /// On x86 without VNNI, stock ONNX Runtime adds pairs of products in 16 bits, which can overflow.
   struct Saturation {
     std::size_t possible = 0;  ///< Layers whose weights allow it.
     std::size_t seen = 0;      ///< Those in which it happens on the samples that were tried.
+
+    auto fields() const { return std::tie("possible", possible, "seen", seen); }
   };
 
   std::string mode;  ///< Never "auto".
@@ -68,6 +95,15 @@ struct QuantizeReport {
   std::vector<std::string> objections;  ///< Without `force`, any of these declines the result.
   bool is_written = false;
   std::vector<std::string> warnings;
+
+  auto fields() const {
+    return std::tie("written", is_written, "objections", objections, "mode", mode, "target?",
+                    target, "ranges?", ranges, "rounding", rounding, "weight_bits", weight_bits,
+                    "calibration_samples", calibration_samples, "int8_layers", int8_layers,
+                    "float_layers", float_layers, "mixed_tensors", mixed_tensors, "bytes_before",
+                    bytes_before, "bytes_after", bytes_after, "accuracy", accuracy, "saturation",
+                    saturation, "timing", timing, "warnings", warnings);
+  }
 };
 
 /// Writes an int8 model, unless it is slower or past the budget: see `is_written`. If it declines

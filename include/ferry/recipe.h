@@ -12,10 +12,10 @@
 
 namespace ferry {
 
-/// How a picture becomes a model's input, and what the output means. A model carries it as JSON
+/// How an image becomes a model's input, and what the output means. A model carries it as JSON
 /// under the metadata key `ferry.recipe`; docs/recipe.md describes each field.
 struct Recipe {
-  /// With `arrays` the recipe says only what the outputs mean, and the model takes no picture.
+  /// With `arrays` the recipe says only what the outputs mean, and the model takes no image.
   enum class Input { picture, arrays };
 
   /// Where the smaller of two rectangles lies in the larger.
@@ -26,7 +26,7 @@ struct Recipe {
       short_side,  ///< The short side becomes `size`; the long one at most `max_size`, if set.
       stretch,     ///< To `width` by `height`, whatever the aspect ratio.
       fit,         ///< The largest size within `width` by `height` that keeps the aspect ratio.
-      keep,        ///< The picture's own size, for `multiple` to round.
+      keep,        ///< The image's own size, for `multiple` to round.
     };
     enum class Filter { nearest, bilinear, bicubic, area, lanczos };
     enum class Arithmetic {
@@ -38,7 +38,7 @@ struct Recipe {
     /// How a side that follows from the aspect ratio is rounded. `torchvision` is the rule's own
     /// way: down for `short_side`, and to the nearest for `fit`. `exact` leaves it to `multiple`.
     enum class Rounding { torchvision, detr, nearest, down, exact };
-    /// A picture that the rule would scale the other way keeps its size.
+    /// An image that the rule would scale the other way keeps its size.
     enum class Direction { both, shrink, enlarge };
     enum class MultipleRounding { nearest, down, up };
 
@@ -58,7 +58,7 @@ struct Recipe {
     bool operator==(const Resize&) const = default;
   };
 
-  /// Cuts the middle out of the picture. A picture that is too small is padded with black.
+  /// Cuts the middle out of the image. An image that is too small is padded with black.
   struct Crop {
     /// How half of an odd margin is rounded: torchvision rounds to even, most others down.
     enum class Rounding { even, down };
@@ -70,13 +70,13 @@ struct Recipe {
     bool operator==(const Crop&) const = default;
   };
 
-  /// The part of the picture that is resized. Where it passes the picture's edge, it is `fill`.
+  /// The part of the image that is resized. Where it passes the image's edge, it is `fill`.
   struct Window {
     enum class Rule {
       size,        ///< `width` by `height`.
-      short_side,  ///< The largest square within the picture.
+      short_side,  ///< The largest square within the image.
       long_side,   ///< The smallest square around it.
-      padded,      ///< The picture, `width` wider and `height` higher.
+      padded,      ///< The image, `width` wider and `height` higher.
     };
 
     Rule rule = Rule::size;
@@ -91,15 +91,14 @@ struct Recipe {
     bool operator==(const Window&) const = default;
   };
 
-  /// Puts the picture on a canvas of one grey level.
+  /// Puts the image on a canvas of one grey level.
   struct Letterbox {
     static constexpr int mean_fill = -1;  ///< The canvas is 0 in the tensor, whatever the mean is.
 
     int width = 0;  ///< With `height` 0 too, each side is padded to a multiple of `stride`.
     int height = 0;
     int fill = 114;
-    int stride =
-        0;  ///< If set, the canvas shrinks by as many multiples of it as the picture allows.
+    int stride = 0;  ///< If set, the canvas shrinks by as many multiples of it as the image allows.
     Anchor anchor = Anchor::center;
 
     bool operator==(const Letterbox&) const = default;
@@ -202,7 +201,7 @@ struct Meaning {
   bool operator==(const Meaning&) const = default;
 };
 
-/// The tensor that a model is fed for this picture, as a batch of one.
+/// The tensor that a model is fed for this image, as a batch of one.
 Tensor preprocess(const ImageView& image, const Recipe& recipe);
 
 /// The class names in a file, in class order.

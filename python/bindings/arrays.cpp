@@ -82,7 +82,7 @@ ImageView to_image_view(const Tensor& pixels) {
       (channels != 1 && channels != 3 && channels != 4) ||
       std::max(shape[0], shape[1]) > std::numeric_limits<int>::max()) {
     refuse(
-        "a picture is a uint8 or uint16 array of shape [height,width] or [height,width,3 or 4], "
+        "an image is a uint8 or uint16 array of shape [height,width] or [height,width,3 or 4], "
         "got {}; "
         "pass RGB pixels, or give a preprocessed tensor to run",
         describe(pixels));

@@ -1,4 +1,4 @@
-// NumPy arrays as tensors and pictures, and back. Memory is shared wherever its layout allows.
+// NumPy arrays as tensors and images, and back. Memory is shared wherever its layout allows.
 #pragma once
 
 #include <nanobind/nanobind.h>

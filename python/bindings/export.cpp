@@ -13,13 +13,13 @@
 #include "data/other_scales.h"
 #include "data/sources.h"
 #include "image/geometry.h"
-#include "passes/export/exported_model.h"
+#include "steps/exported_model.h"
 
 namespace ferry::python {
 namespace {
 
 using Arrays = std::map<std::string, nb::object>;
-using passes::ExportedModel;
+using steps::ExportedModel;
 
 Arrays to_arrays(const Tensors& tensors) {
   Arrays arrays;
@@ -51,12 +51,12 @@ nb::list at_other_scales(const Arrays& inputs) {
   return all;
 }
 
-/// For x and then y, the tensor's size, the padding before the picture, the pixels that show it,
-/// and the places in the picture where those begin and end.
+/// For x and then y, the tensor's size, the padding before the image, the pixels that show it,
+/// and the places in the image where those begin and end.
 nb::tuple axes_of(int width, int height, const Recipe& recipe) {
   const auto tuple_of = [](const Axis& axis) {
     const double before = std::max<double>(axis.offset, axis.to_tensor(0));
-    const double end = std::min<double>(axis.offset + axis.count, axis.to_tensor(axis.picture));
+    const double end = std::min<double>(axis.offset + axis.count, axis.to_tensor(axis.image));
     return nb::make_tuple(axis.size, before, end - before, axis.to_picture(before),
                           axis.to_picture(end));
   };

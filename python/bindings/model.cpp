@@ -7,7 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "ferry/model.h"
-#include "pictures.h"
+#include "images.h"
 
 namespace ferry::python {
 namespace {
@@ -26,39 +26,38 @@ nb::dict run(const Model& model, const std::map<std::string, nb::object>& arrays
   return results;
 }
 
-/// Calls `action` with views of the pictures, without the GIL.
+/// Calls `action` with views of the images, without the GIL.
 template <typename Action>
-auto on_pictures(const Model& model, const nb::list& values, Action action) {
-  std::vector<Picture> pictures;
-  for (const nb::handle value : values) pictures.emplace_back(value);
+auto on_images(const Model& model, const nb::list& values, Action action) {
+  std::vector<ImageArgument> images;
+  for (const nb::handle value : values) images.emplace_back(value);
   return without_gil([&] {
-    std::vector<Image> decoded(pictures.size());
+    std::vector<Image> decoded(images.size());
     std::vector<ImageView> views;
-    views.reserve(pictures.size());
-    for (const Picture& picture : pictures) {
-      views.push_back(picture.view(decode_options(model.recipe()), decoded[views.size()]));
+    views.reserve(images.size());
+    for (const ImageArgument& image : images) {
+      views.push_back(image.view(decode_options(model.recipe()), decoded[views.size()]));
     }
     return action(std::span<const ImageView>(views));
   });
 }
 
 std::vector<std::vector<Prediction>> classify(const Model& model, const nb::list& values, int top) {
-  return on_pictures(model, values, [&](auto views) { return model.classify(views, top); });
+  return on_images(model, values, [&](auto views) { return model.classify(views, top); });
 }
 
 std::vector<std::vector<Prediction>> multilabel(const Model& model, const nb::list& values,
                                                 double threshold) {
-  return on_pictures(model, values, [&](auto views) { return model.multilabel(views, threshold); });
+  return on_images(model, values, [&](auto views) { return model.multilabel(views, threshold); });
 }
 
 std::vector<std::vector<Measurement>> regress(const Model& model, const nb::list& values) {
-  return on_pictures(model, values, [&](auto views) { return model.regress(views); });
+  return on_images(model, values, [&](auto views) { return model.regress(views); });
 }
 
 nb::list embed(const Model& model, const nb::list& values) {
   nb::list rows;
-  for (Embedding& row :
-       on_pictures(model, values, [&](auto views) { return model.embed(views); })) {
+  for (Embedding& row : on_images(model, values, [&](auto views) { return model.embed(views); })) {
     const auto kept = std::make_shared<Embedding>(std::move(row));
     rows.append(
         to_array(Tensor::view(ElementType::float32, {std::ssize(*kept)}, kept->data(), kept)));
@@ -74,11 +73,11 @@ nb::object plane_of(std::vector<T> values, int width, int height) {
   return to_array(Tensor::view(element_type_of<T>(), {height, width}, kept->data(), kept));
 }
 
-/// For each picture, a list with the fields of each ferry.Detection.
+/// For each image, a list with the fields of each ferry.Detection.
 nb::list detect(const Model& model, const nb::list& values, std::optional<double> threshold,
                 std::optional<double> iou, int top) {
   std::vector<ImageView> sizes;
-  auto found = on_pictures(model, values, [&](auto views) {
+  auto found = on_images(model, values, [&](auto views) {
     sizes.assign(views.begin(), views.end());
     return model.detect(views, {threshold, iou, top});
   });
@@ -99,11 +98,11 @@ nb::list detect(const Model& model, const nb::list& values, std::optional<double
   return results;
 }
 
-/// For each picture, its classes and a list with the fields of each ferry.Segment.
+/// For each image, its classes and a list with the fields of each ferry.Segment.
 nb::list segment(const Model& model, const nb::list& values, std::optional<double> threshold,
                  std::optional<double> iou, int top) {
   nb::list results;
-  for (Segmentation& found : on_pictures(model, values, [&](auto views) {
+  for (Segmentation& found : on_images(model, values, [&](auto views) {
          return model.segment(views, {threshold, iou, top});
        })) {
     nb::list segments;
@@ -192,9 +191,9 @@ void bind_model(nb::module_& module) {
       .def("multilabel", &multilabel)
       .def("regress", &regress)
       .def("embed", &embed)
-      .def("detect", &detect, nb::arg("pictures"), nb::arg("threshold").none(),
-           nb::arg("iou").none(), nb::arg("top"))
-      .def("segment", &segment, nb::arg("pictures"), nb::arg("threshold").none(),
+      .def("detect", &detect, nb::arg("images"), nb::arg("threshold").none(), nb::arg("iou").none(),
+           nb::arg("top"))
+      .def("segment", &segment, nb::arg("images"), nb::arg("threshold").none(),
            nb::arg("iou").none(), nb::arg("top"));
 }
 

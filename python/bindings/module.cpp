@@ -12,12 +12,9 @@
 #include "bridge/interpreter.h"
 #include "calls.h"
 #include "data.h"
-#include "deploy.h"
 #include "export.h"
+#include "images.h"
 #include "model.h"
-#include "pictures.h"
-#include "reports.h"
-#include "simplify.h"
 #include "steps.h"
 
 namespace ferry::python {
@@ -55,12 +52,9 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   module.attr("Error") = nb::handle(error);
   nb::register_exception_translator(translate_error, error);
 
-  bind_pictures(module);
+  bind_images(module);
   bind_model(module);
-  bind_reports(module);
-  bind_simplify(module);
   bind_steps(module);
   bind_data(module);
-  bind_deploy(module);
   bind_export(module);
 }

@@ -1,85 +1,114 @@
 #include "steps.h"
 
-#include <nanobind/nanobind.h>
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
+#include <nanobind/stl/string_view.h>
 
-#include "arrays.h"
+#include "analysis/read.h"
+#include "base/byte_size.h"
 #include "calls.h"
-#include "passes/optimize/report.h"
-#include "passes/prune/report.h"
-#include "passes/quantize/report.h"
+#include "compare/report.h"
+#include "data/labelling.h"
+#include "declarations.h"
+#include "deploy/deploy.h"
+#include "deploy/report.h"
+#include "inspect/report.h"
+#include "options.h"
+#include "steps/optimize_report.h"
+#include "steps/prune_report.h"
+#include "steps/quantize_report.h"
+#include "steps/simplify.h"
+#include "steps/simplify_report.h"
+#include "targets/bundle/report.h"
+#include "targets/ncnn/report.h"
 
 namespace ferry::python {
 namespace {
 
-using Paths = std::vector<std::filesystem::path>;
+namespace nb = nanobind;
+namespace fs = std::filesystem;
 
-/// Through paths, since a file's name need not be UTF-8.
-std::vector<std::string> to_strings(const Paths& paths) { return {paths.begin(), paths.end()}; }
+template <typename Report>
+using ToText = std::string (*)(const Report&);
 
-void bind_accuracy_options(nb::module_& module) {
-  nb::class_<AccuracyOptions>(module, "AccuracyOptions")
-      .def(nb::init<>())
-      .def_rw("max_drop", &AccuracyOptions::max_drop)
-      .def("set_files",
-           [](AccuracyOptions& options, const Paths& data, const Paths& test, const Paths& labels) {
-             options.data = to_strings(data);
-             options.test_data = to_strings(test);
-             options.labels = to_strings(labels);
-           })
-      .def("add_sample",
-           [](AccuracyOptions& options, const std::map<std::string, nb::object>& arrays) {
-             options.samples.push_back(to_tensors(arrays));
-           })
-      .def_rw("recipe", &AccuracyOptions::recipe)
-      .def_rw("meaning", &AccuracyOptions::meaning)
-      .def_rw("max_error", &AccuracyOptions::max_error);
+/// The report as JSON and as text.
+template <typename Options, typename Report>
+nb::tuple call(const nb::dict& keywords, ToText<Report> to_text, const auto& work) {
+  const auto options = options_from<Options>(keywords);
+  const Report report = without_gil([&] { return work(options); });
+  return json_and_text(json_text(report), to_text(report));
 }
 
-/// Binds the function, and the options that every step has.
-template <auto step, typename StepOptions>
-nb::class_<StepOptions> bind_step(nb::module_& module, const char* name, const char* options_name) {
-  nb::class_<StepOptions> bound(module, options_name);
-  bound.def(nb::init<>())
-      .def_rw("accuracy", &StepOptions::accuracy)
-      .def_rw("shapes", &StepOptions::shapes)
-      .def_rw("force", &StepOptions::force)
-      .def_rw("provider", &StepOptions::provider)
-      .def_rw("threads", &StepOptions::threads);
-  module.def(name, [](const std::filesystem::path& input, const std::filesystem::path& output,
-                      const StepOptions& options) {
-    const auto report = without_gil([&] { return step(input, output, options); });
-    return json_and_text(passes::to_json_text(report), passes::to_text(report));
+/// Binds `step(input, output, options)` as `name`, and declares NameOptions and NameReport.
+template <typename Options, typename Report>
+void bind_step(nb::module_& module, Declarations& declared, std::string name,
+               ToText<Report> to_text, auto step) {
+  module.def(
+      name.c_str(),
+      [=](const fs::path& input, const std::optional<fs::path>& output, const nb::dict& keywords) {
+        return call<Options, Report>(keywords, to_text, [&](const Options& options) {
+          return step(input, output.value_or(""), options);
+        });
+      },
+      nb::arg("input"), nb::arg("output").none(), nb::arg("keywords"));
+  name[0] = static_cast<char>(std::toupper(name[0]));
+  declared.add_options<Options>(name + "Options");
+  declared.add_class<Report>(name + "Report");
+}
+
+nb::tuple simplify_bytes(const nb::bytes& model, const fs::path& output, const nb::dict& keywords) {
+  const Bytes bytes = bytes_of(model);
+  // The caller holds the bytes until the result is written, so the weights need no copy.
+  const std::shared_ptr<const void> borrowed(bytes.data(), [](const void*) {});
+  return call<SimplifyOptions, SimplifyReport>(keywords, steps::to_text, [&](const auto& options) {
+    return steps::simplify_to_file(analysis::parse_model(bytes, fs::current_path(), borrowed), {},
+                                   output, options);
   });
-  return bound;
+}
+
+nb::tuple deploy_exported(const fs::path& source, const fs::path& file, const std::string& json,
+                          double seconds, const fs::path& folder, const nb::dict& keywords) {
+  return call<DeployOptions, DeployReport>(keywords, deployment::to_text, [&](const auto& options) {
+    deployment::Made made = deployment::exported(json);
+    made.step.seconds = seconds;
+    return deployment::deploy_exported(source, file, std::move(made), folder, options);
+  });
 }
 
 }  // namespace
 
 void bind_steps(nb::module_& module) {
-  bind_accuracy_options(module);
-  bind_step<optimize, OptimizeOptions>(module, "optimize_file", "OptimizeOptions")
-      .def_rw("target", &OptimizeOptions::target)
-      .def_rw("skip", &OptimizeOptions::skip)
-      .def_rw("level", &OptimizeOptions::level)
-      .def_rw("fp16", &OptimizeOptions::fp16)
-      .def_rw("keep_float", &OptimizeOptions::keep_float);
-  bind_step<quantize, QuantizeOptions>(module, "quantize_file", "QuantizeOptions")
-      .def_rw("mode", &QuantizeOptions::mode)
-      .def_rw("ranges", &QuantizeOptions::ranges)
-      .def_rw("percentile", &QuantizeOptions::percentile)
-      .def_rw("rounding", &QuantizeOptions::rounding)
-      .def_rw("reduce_range", &QuantizeOptions::reduce_range)
-      .def_rw("keep_float", &QuantizeOptions::keep_float)
-      .def_rw("target", &QuantizeOptions::target);
-  bind_step<prune, PruneOptions>(module, "prune_file", "PruneOptions")
-      .def_rw("speedup", &PruneOptions::speedup)
-      .def_rw("measure", &PruneOptions::measure)
-      .def_rw("curve_points", &PruneOptions::curve_points);
+  Declarations declared;
+  bind_step<SimplifyOptions, SimplifyReport>(module, declared, "simplify", steps::to_text,
+                                             simplify);
+  bind_step<OptimizeOptions, OptimizeReport>(module, declared, "optimize", steps::to_text,
+                                             optimize);
+  bind_step<QuantizeOptions, QuantizeReport>(module, declared, "quantize", steps::to_text,
+                                             quantize);
+  bind_step<PruneOptions, PruneReport>(module, declared, "prune", steps::to_text, prune);
+  bind_step<VerifyOptions, VerifyReport>(module, declared, "verify", verification::to_text, verify);
+  bind_step<ConvertOptions, ConvertReport>(module, declared, "convert", ncnn::to_text, convert);
+  bind_step<BundleOptions, BundleReport>(module, declared, "bundle", bundling::to_text, bundle);
+  bind_step<DeployOptions, DeployReport>(module, declared, "deploy", deployment::to_text, deploy);
+  bind_step<InspectOptions, InspectReport>(
+      module, declared, "inspect",
+      [](const InspectReport& report) {
+        return inspection::to_text(report, /*lists_layers=*/false);
+      },
+      [](const fs::path& model, const fs::path& /*output*/, const InspectOptions& options) {
+        return inspect(model, options);
+      });
+  module.attr("declarations") =
+      json_text({{"options", declared.options}, {"classes", declared.classes}});
+
+  module.def("parse_byte_size", &parse_byte_size);
+  module.def("simplify_bytes", &simplify_bytes);
+  module.def("is_onnx_file", [](const fs::path& path) { return deployment::is_onnx_file(path); });
+  module.def("is_label_table", [](const fs::path& path) {
+    return verification::sort_label_files({path}).names.empty();
+  });
+  module.def("check_deploy", [](const fs::path& folder, const nb::dict& keywords) {
+    deployment::check_request(folder, options_from<DeployOptions>(keywords));
+  });
+  module.def("deploy_exported", &deploy_exported);
 }
 
 }  // namespace ferry::python

@@ -1,21 +1,23 @@
 """Takes a PyTorch model to fast, checked C++ inference."""
 
-from ferry._bundle import BundleReport, bundle
-from ferry._convert import ConvertReport, convert
 from ferry._core import Error, __version__
+from ferry._declared import (
+    BundleReport,
+    ConvertReport,
+    InspectReport,
+    OptimizeReport,
+    PruneReport,
+    QuantizeReport,
+)
 from ferry._deploy import DeployReport, deploy
 from ferry._export import ExportReport, export
 from ferry._found import Detection, Segment, Segmentation
-from ferry._inspect import InspectReport, inspect
+from ferry._images import WithAlpha, preprocess, read_image
 from ferry._model import Measurement, Model, Placement, Prediction, TensorInfo
-from ferry._optimize import OptimizeReport, optimize
-from ferry._pictures import WithAlpha, preprocess, read_image
-from ferry._prune import PruneReport, prune
-from ferry._quantize import QuantizeReport, quantize
 from ferry._register import register
 from ferry._report import DeclinedError
 from ferry._simplify import SimplifyReport, simplify
-from ferry._verify import VerifyReport, verify
+from ferry._steps import VerifyReport, bundle, convert, inspect, optimize, prune, quantize, verify
 
 __all__ = [
     "BundleReport",

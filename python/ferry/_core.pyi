@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _Path: TypeAlias = str | PathLike[str]
-_Picture: TypeAlias = _Path | bytes | ArrayLike
+_Image: TypeAlias = _Path | bytes | ArrayLike
 
 __version__: str
 PLUGIN_NAME: str
@@ -19,7 +19,7 @@ class Error(RuntimeError): ...
 
 def plugin_path() -> Path: ...
 def read_image(source: _Path | bytes, recipe: str | None = None) -> NDArray[np.uint8]: ...
-def preprocess(source: _Picture, recipe: str, /) -> NDArray[Any]: ...
+def preprocess(source: _Image, recipe: str, /) -> NDArray[Any]: ...
 def read_labels(path: _Path, /) -> list[str]: ...
 
 class Recipe:
@@ -64,47 +64,6 @@ class ExportedModel:
     def write(self, path: _Path, writer: OutputWriter, /) -> int: ...
 
 def at_other_scales(inputs: _Arrays, /) -> list[tuple[str, _Arrays]]: ...
-def bundle(
-    model: _Path,
-    folder: _Path,
-    target: str,
-    runtime: _Path | None,
-    ort_library: _Path | None,
-    minimal: bool,
-    data: list[_Path],
-    shapes: list[str],
-    recipe: Recipe | None,
-) -> tuple[str, bytes]: ...
-def inspect(
-    model: _Path, shapes: list[str], provider: str, html: _Path | None
-) -> tuple[str, bytes]: ...
-def convert(
-    model: _Path,
-    prefix: _Path,
-    to: str,
-    shapes: list[str],
-    outputs: list[str],
-    fp16: bool,
-    data: list[_Path],
-    samples: list[dict[str, ArrayLike]],
-    recipe: Recipe | None,
-    min_snr_db: float | None,
-    threads: int,
-    force: bool,
-) -> tuple[str, bytes]: ...
-def verify(
-    first: _Path,
-    second: _Path | None,
-    providers: list[str],
-    provider_options: dict[str, str],
-    device: str,
-    data: list[_Path],
-    samples: list[dict[str, ArrayLike]],
-    shapes: list[str],
-    recipe: Recipe | None,
-    min_snr_db: float | None,
-    threads: int,
-) -> tuple[str, bytes]: ...
 
 class Optimization(enum.Enum):
     none = 0
@@ -162,87 +121,21 @@ class Model:
     @staticmethod
     def from_memory(contents: bytes, options: Options, /) -> Model: ...
     def run(self, inputs: Mapping[str, ArrayLike], /) -> dict[str, NDArray[Any]]: ...
-    def classify(self, pictures: list[_Picture], top: int, /) -> list[list[Prediction]]: ...
-    def multilabel(
-        self, pictures: list[_Picture], threshold: float, /
-    ) -> list[list[Prediction]]: ...
-    def regress(self, pictures: list[_Picture], /) -> list[list[Measurement]]: ...
-    def embed(self, pictures: list[_Picture], /) -> list[NDArray[np.float32]]: ...
+    def classify(self, images: list[_Image], top: int, /) -> list[list[Prediction]]: ...
+    def multilabel(self, images: list[_Image], threshold: float, /) -> list[list[Prediction]]: ...
+    def regress(self, images: list[_Image], /) -> list[list[Measurement]]: ...
+    def embed(self, images: list[_Image], /) -> list[NDArray[np.float32]]: ...
     def detect(
-        self, pictures: list[_Picture], threshold: float | None, iou: float | None, top: int
+        self, images: list[_Image], threshold: float | None, iou: float | None, top: int
     ) -> list[list[tuple[Any, ...]]]: ...
     def segment(
-        self, pictures: list[_Picture], threshold: float | None, iou: float | None, top: int
+        self, images: list[_Image], threshold: float | None, iou: float | None, top: int
     ) -> list[tuple[NDArray[np.int16], list[tuple[Any, ...]]]]: ...
-
-class SimplifyOptions:
-    shapes: list[str]
-    opset: int
-    outputs: list[str]
-    unused_outputs: list[str]
-    skip: list[str]
-    fold_constants: bool
-    largest_folded_bytes: int
-    optimize: bool
-    infer_shapes: bool
-    mutable_initializers: bool
-    external_data: bool
-    data: list[str]
-    test_shapes: list[str]
-    recipe: Recipe | None
-    sample_count: int
-    threads: int
-    def add_sample(self, arrays: Mapping[str, ArrayLike], /) -> None: ...
 
 def parse_byte_size(text: str, /) -> int: ...
 
 # These return the report as JSON and as text.
-def simplify_file(
-    model: _Path, output: _Path, options: SimplifyOptions, /
-) -> tuple[str, bytes]: ...
-def simplify_bytes(
-    model: bytes, output: _Path, options: SimplifyOptions, /
-) -> tuple[str, bytes]: ...
 
-class AccuracyOptions:
-    max_drop: float
-    max_error: float | None
-    meaning: Meaning
-    recipe: Recipe | None
-    def set_files(
-        self, data: Sequence[_Path], test_data: Sequence[_Path], labels: Sequence[_Path], /
-    ) -> None: ...
-    def add_sample(self, arrays: Mapping[str, ArrayLike], /) -> None: ...
-
-class PruneOptions:
-    speedup: float
-    measure: str
-    curve_points: int
-    accuracy: AccuracyOptions
-    shapes: list[str]
-    force: bool
-    provider: str
-    threads: int
-
-def prune_file(model: _Path, output: _Path, options: PruneOptions, /) -> tuple[str, bytes]: ...
-
-class QuantizeOptions:
-    mode: str
-    ranges: str
-    percentile: float
-    rounding: str
-    reduce_range: bool
-    keep_float: list[str]
-    target: str
-    accuracy: AccuracyOptions
-    shapes: list[str]
-    force: bool
-    provider: str
-    threads: int
-
-def quantize_file(
-    model: _Path, output: _Path, options: QuantizeOptions, /
-) -> tuple[str, bytes]: ...
 def list_inputs(paths: Sequence[_Path], /) -> list[bytes]: ...
 def read_data(
     paths: Sequence[_Path],
@@ -250,47 +143,25 @@ def read_data(
     recipe: str | None,
     most: int,
 ) -> tuple[list[tuple[bytes, list[NDArray[Any]]]], list[bytes]]: ...
-
-class OptimizeOptions:
-    target: str
-    skip: list[str]
-    level: str
-    fp16: bool
-    keep_float: list[str]
-    accuracy: AccuracyOptions
-    shapes: list[str]
-    force: bool
-    provider: str
-    threads: int
-
-def optimize_file(
-    model: _Path, output: _Path, options: OptimizeOptions, /
-) -> tuple[str, bytes]: ...
-
-class DeployOptions:
-    opset: int
-    shapes: list[str]
-    accuracy: AccuracyOptions
-    target: str
-    runtime: Path
-    precisions: list[str]
-    speedup: float
-    force: bool
-    include_samples: bool
-    providers: list[str]
-    threads: int
-    seconds: float
-
 def is_onnx_file(path: _Path, /) -> bool: ...
 def is_label_table(path: _Path, /) -> bool: ...
-def check_deploy(folder: _Path, options: DeployOptions, /) -> None: ...
-def deploy_file(source: _Path, folder: _Path, options: DeployOptions, /) -> tuple[str, bytes]: ...
+
+_Keywords: TypeAlias = dict[str, Any]
+_Report: TypeAlias = tuple[str, bytes]
+
+declarations: str
+
+def simplify(input: _Path, output: _Path | None, keywords: _Keywords) -> _Report: ...
+def optimize(input: _Path, output: _Path | None, keywords: _Keywords) -> _Report: ...
+def quantize(input: _Path, output: _Path | None, keywords: _Keywords) -> _Report: ...
+def prune(input: _Path, output: _Path | None, keywords: _Keywords) -> _Report: ...
+def verify(input: _Path, output: _Path | None, keywords: _Keywords) -> _Report: ...
+def convert(input: _Path, output: _Path | None, keywords: _Keywords) -> _Report: ...
+def bundle(input: _Path, output: _Path | None, keywords: _Keywords) -> _Report: ...
+def deploy(input: _Path, output: _Path | None, keywords: _Keywords) -> _Report: ...
+def inspect(input: _Path, output: _Path | None, keywords: _Keywords) -> _Report: ...
+def simplify_bytes(model: bytes, output: _Path, keywords: _Keywords, /) -> _Report: ...
+def check_deploy(folder: _Path, keywords: _Keywords, /) -> None: ...
 def deploy_exported(
-    source: _Path,
-    file: _Path,
-    export_json: str,
-    seconds: float,
-    folder: _Path,
-    options: DeployOptions,
-    /,
-) -> tuple[str, bytes]: ...
+    source: _Path, file: _Path, report: str, seconds: float, folder: _Path, keywords: _Keywords, /
+) -> _Report: ...

@@ -1,4 +1,4 @@
-"""What a detector or a segmentation model finds, in the pixels of the picture that it was given."""
+"""What a detector or a segmentation model finds, in the pixels of the image that it was given."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Detection:
 
     @property
     def mask(self) -> NDArray[np.bool_] | None:
-        """Of the picture's shape, (height, width), if the model gives masks. Made on each use."""
+        """Of the image's shape, (height, width), if the model gives masks. Made on each use."""
         if self._mask is None:
             return None
         x, y, pixels = self._mask

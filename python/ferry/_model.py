@@ -15,14 +15,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ferry import _core
 from ferry._found import Detection, Segment, Segmentation
-from ferry._pictures import (
+from ferry._images import (
     FileBytes,
     FilePath,
-    Picture,
+    ImageSource,
     RecipeSource,
     Task,
     meaning_of,
-    plain_picture,
+    plain_image,
     recipe_of,
 )
 
@@ -35,7 +35,7 @@ _Choice = TypeVar("_Choice", bound=enum.Enum)
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """An input or output. A free axis is its name or None; so is a shape of unknown rank."""
+    """An input or output. A dynamic axis is its name or None; so is a shape of unknown rank."""
 
     name: str
     dtype: str
@@ -79,7 +79,7 @@ class Model:
         device: Of the provider's: a number, or "cpu", "gpu" or "npu". Else its first.
         strict: Refuse to leave nodes to the cpu provider, shape arithmetic aside.
         largest_batch: For TensorRT, which compiles a model for a range of sizes. 0 is 8.
-        largest_shapes: Likewise, of inputs with other free axes, by name.
+        largest_shapes: Likewise, of inputs with other dynamic axes, by name.
         threads: Within a layer. 0 is one for each CPU that the process may use.
         inter_op_threads: More than 1 runs independent branches side by side.
         optimization: How far ONNX Runtime rewrites the graph.
@@ -176,15 +176,15 @@ class Model:
         return self._model.run(dict(inputs))
 
     @overload
-    def classify(self, pictures: Picture, top: int = 5) -> list[Prediction]: ...
+    def classify(self, pictures: ImageSource, top: int = 5) -> list[Prediction]: ...
     @overload
     def classify(
-        self, pictures: list[Any] | tuple[Picture, ...], top: int = 5
+        self, pictures: list[Any] | tuple[ImageSource, ...], top: int = 5
     ) -> list[list[Prediction]]: ...
     def classify(self, pictures: Any, top: int = 5) -> list[Prediction] | list[list[Prediction]]:
-        """The `top` likeliest classes, best first; for a list of pictures, a list of those.
+        """The `top` likeliest classes, best first; for a list of images, a list of those.
 
-        A picture is a path, a file's bytes, a PIL image, or an array of RGB or grey pixels. A
+        An image is a path, a file's bytes, a PIL image, or an array of RGB or grey pixels. A
         fourth channel is ignored, unless the array is given as `ferry.WithAlpha(array)`.
         """
         return self._for_each(
@@ -192,10 +192,10 @@ class Model:
         )
 
     @overload
-    def multilabel(self, pictures: Picture, threshold: float = 0.5) -> list[Prediction]: ...
+    def multilabel(self, pictures: ImageSource, threshold: float = 0.5) -> list[Prediction]: ...
     @overload
     def multilabel(
-        self, pictures: list[Any] | tuple[Picture, ...], threshold: float = 0.5
+        self, pictures: list[Any] | tuple[ImageSource, ...], threshold: float = 0.5
     ) -> list[list[Prediction]]: ...
     def multilabel(
         self, pictures: Any, threshold: float = 0.5
@@ -206,11 +206,11 @@ class Model:
         )
 
     @overload
-    def regress(self, pictures: Picture) -> list[Measurement]: ...
+    def regress(self, pictures: ImageSource) -> list[Measurement]: ...
     @overload
-    def regress(self, pictures: list[Any] | tuple[Picture, ...]) -> list[list[Measurement]]: ...
+    def regress(self, pictures: list[Any] | tuple[ImageSource, ...]) -> list[list[Measurement]]: ...
     def regress(self, pictures: Any) -> list[Measurement] | list[list[Measurement]]:
-        """The model's numbers for a picture; for a list of pictures, a list of those."""
+        """The model's numbers for an image; for a list of images, a list of those."""
 
         def regress_group(group: list[Any]) -> list[list[Measurement]]:
             rows = self._model.regress(group)
@@ -218,14 +218,16 @@ class Model:
 
         return self._for_each(pictures, regress_group)
 
-    def embed(self, pictures: Picture | list[Any] | tuple[Picture, ...]) -> NDArray[np.float32]:
-        """A picture's vector; for a list of pictures, a matrix with a row for each."""
+    def embed(
+        self, pictures: ImageSource | list[Any] | tuple[ImageSource, ...]
+    ) -> NDArray[np.float32]:
+        """An image's vector; for a list of images, a matrix with a row for each."""
         return np.asarray(self._for_each(pictures, self._model.embed), np.float32)
 
     @overload
     def detect(
         self,
-        pictures: Picture,
+        pictures: ImageSource,
         *,
         threshold: float | None = None,
         iou: float | None = None,
@@ -234,7 +236,7 @@ class Model:
     @overload
     def detect(
         self,
-        pictures: list[Any] | tuple[Picture, ...],
+        pictures: list[Any] | tuple[ImageSource, ...],
         *,
         threshold: float | None = None,
         iou: float | None = None,
@@ -248,13 +250,13 @@ class Model:
         iou: float | None = None,
         top: int = 300,
     ) -> list[Detection] | list[list[Detection]]:
-        """The objects in a picture, best first; for a list of pictures, a list of those.
+        """The objects in an image, best first; for a list of images, a list of those.
 
         Args:
-            pictures: As `classify` takes them.
+            images: As `classify` takes them.
             threshold: Only higher scores are given: by default 0.5, or 0.25 for YOLO.
             iou: Of two of YOLO's boxes that overlap more, one is kept: 0.7, or 0.45 for YOLOv5.
-            top: The most objects for one picture.
+            top: The most objects for one image.
         """
 
         def detect_group(group: list[Any]) -> list[list[Detection]]:
@@ -266,7 +268,7 @@ class Model:
     @overload
     def segment(
         self,
-        pictures: Picture,
+        pictures: ImageSource,
         *,
         threshold: float | None = None,
         iou: float | None = None,
@@ -275,7 +277,7 @@ class Model:
     @overload
     def segment(
         self,
-        pictures: list[Any] | tuple[Picture, ...],
+        pictures: list[Any] | tuple[ImageSource, ...],
         *,
         threshold: float | None = None,
         iou: float | None = None,
@@ -289,7 +291,7 @@ class Model:
         iou: float | None = None,
         top: int = 300,
     ) -> Segmentation | list[Segmentation]:
-        """The class of each pixel of a picture; for a list of pictures, a list of those.
+        """The class of each pixel of an image; for a list of images, a list of those.
 
         With a `threshold`, a pixel whose class is no more likely than that has none. A detector
         that gives masks will do too, and then the options are as for `detect`.
@@ -307,12 +309,12 @@ class Model:
         self, pictures: Any, answer: Callable[[list[Any]], list[_Answer]]
     ) -> _Answer | list[_Answer]:
         if not isinstance(pictures, list | tuple):
-            return answer([plain_picture(pictures, self._recipe)])[0]
+            return answer([plain_image(pictures, self._recipe)])[0]
         size = self._group_size()
         answers = []
         for start in range(0, len(pictures), size):
             group = pictures[start : start + size]
-            answers += answer([plain_picture(each, self._recipe) for each in group])
+            answers += answer([plain_image(each, self._recipe) for each in group])
         return answers
 
     def _group_size(self) -> int:

@@ -1,13 +1,18 @@
 """What the reports of the steps have in common."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Self, get_args
 
 from ferry import _core
 
-StepReport = TypeVar("StepReport")
+
+def _typed(kind: Any, value: Any) -> Any:
+    """A field of the JSON, with the parts that are classes made into them."""
+    inner: Any = next((each for each in (kind, *get_args(kind)) if is_dataclass(each)), None)
+    if inner is None or value is None:
+        return value
+    return [inner(**each) for each in value] if isinstance(value, list) else inner(**value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +20,16 @@ class Report:
     """It prints as the step's command does."""
 
     _text: bytes = field(repr=False)
+
+    @classmethod
+    def parse(cls, encoded: str, text: bytes, **more: Any) -> Self:
+        """From the step's JSON and text. Raises DeclinedError if it did not write its result."""
+        kinds = {each.name: each.type for each in fields(cls)}
+        values = {key: _typed(kinds[key], value) for key, value in json.loads(encoded).items()}
+        report = cls(**values, **more, _text=text)
+        if not values.get("written", True):
+            raise DeclinedError(report)
+        return report
 
     def __str__(self) -> str:
         # Names in a model, and of files, need not be UTF-8.
@@ -39,12 +54,3 @@ class DeclinedError(_core.Error):
     def __init__(self, report: Any) -> None:
         super().__init__(report)
         self.report = report
-
-
-def unless_declined(kind: Callable[..., StepReport], encoded: str, text: bytes) -> StepReport:
-    """The report of a step that may decline to write its result, from its JSON and its text."""
-    fields = json.loads(encoded)
-    report = kind(**fields, _text=text)
-    if not fields["written"]:
-        raise DeclinedError(report)
-    return report

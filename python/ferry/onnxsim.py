@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ferry import _core, _simplify
 from ferry._arguments import Shapes
-from ferry._pictures import FilePath
+from ferry._images import FilePath
 
 if TYPE_CHECKING:
     from onnx import ModelProto

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ferry import _core
+from ferry._images import FileBytes, FilePath, preprocess
 from ferry._model import Model
-from ferry._pictures import FileBytes, FilePath, preprocess
 
 try:
     import pyarrow as pa
@@ -124,7 +124,7 @@ class Predictor:
         self._model = Model(source, threads=self.threads, **options)
         if (recipe := self._model.recipe) is None or recipe.get("input") == "arrays":
             raise _core.Error(
-                'the model has no recipe for pictures; give one, as in recipe="imagenet"'
+                'the model has no recipe for images; give one, as in recipe="imagenet"'
             )
         self._recipe = recipe
         self._task = recipe["task"]
@@ -194,10 +194,10 @@ class Predictor:
 
     def _outputs(self, photo: Any) -> Any:
         """A fixed batch is filled with copies of the photo."""
-        wanted, picture = self._model.inputs[0], preprocess(photo, self._recipe)
+        wanted, prepared = self._model.inputs[0], preprocess(photo, self._recipe)
         shape = wanted.shape or (None,)
         copies = shape[0] if len(shape) == 4 and isinstance(shape[0], int) else 1
-        batch = picture[0] if len(shape) == 3 else picture.repeat(copies, axis=0)
+        batch = prepared[0] if len(shape) == 3 else prepared.repeat(copies, axis=0)
         rows = []
         for name, output in self._model.run({wanted.name: batch}).items():
             own = output[:1] if output.shape[:1] == (copies,) else output

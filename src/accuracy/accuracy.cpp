@@ -130,7 +130,7 @@ Accuracy::Change change_of(const Sample& sample, std::size_t row, const Contest&
   const int was = best_class(before.logits);
   const int is = best_class(after);
   return {.sample = sample.rows > 1 ? fmt::format("{} + {}", sample.title, row) : sample.title,
-          .is_picture = sample.is_picture,
+          .is_picture = sample.is_image,
           .before = classes.name(was),
           .after = classes.name(is),
           .label = before.label ? classes.name(*before.label) : "",
@@ -285,7 +285,7 @@ struct Judge::State {
   std::map<std::string, SignalMeter> meters;  ///< Empty ones, by output.
 };
 
-Judge::Judge(const graph::Module& original, const AccuracyOptions& options, int threads,
+Judge::Judge(const ir::Module& original, const AccuracyOptions& options, int threads,
              const std::string& name) {
   if (!(options.max_drop >= 0 && options.max_drop <= 100)) {
     refuse("the largest drop is {} points, expected 0 to 100", options.max_drop);

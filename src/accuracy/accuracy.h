@@ -11,7 +11,7 @@
 #include "compare/runner.h"
 #include "data/samples.h"
 #include "ferry/accuracy.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -21,11 +21,11 @@ class Judge {
   /// Reads the data, runs the original on it, and sets a part aside for judging where there is
   /// enough. A sample that cannot be read or run, or that gives NaN, is left out with a warning;
   /// data of which nothing is left is refused. With no data, inputs are generated.
-  Judge(const graph::Module& original, const AccuracyOptions& options, int threads = 0,
+  Judge(const ir::Module& original, const AccuracyOptions& options, int threads = 0,
         const std::string& name = "the model");
   ~Judge();
 
-  /// All have been read once without fault. Pictures are read anew by each `inputs()`.
+  /// All have been read once without fault. Images are read anew by each `inputs()`.
   std::span<const Sample> calibration() const;
   std::span<const Sample> judged() const;  ///< The same ones, where there are too few to split.
   bool is_generated() const;

@@ -6,6 +6,7 @@
 
 #include "base/difference.h"
 #include "base/json.h"
+#include "base/report_json.h"
 #include "base/text.h"
 
 namespace ferry::verification {
@@ -168,3 +169,7 @@ Json to_json(const Accuracy& accuracy) {
 }
 
 }  // namespace ferry::verification
+
+void ferry::to_json(Json& json, const Accuracy& accuracy) {
+  json = verification::to_json(accuracy);
+}

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "accuracy/stored_recipe.h"
+#include "analysis/shapes.h"
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/rows.h"
@@ -17,9 +18,9 @@
 #include "data/data.h"
 #include "data/interface.h"
 #include "data/labelling.h"
-#include "graph/rewriter.h"
 #include "image/labels.h"
 #include "image/recipe.h"
+#include "ir/rewriter.h"
 #include "os/progress.h"
 #include "tasks/model_recipe.h"
 
@@ -218,9 +219,9 @@ void choose_task_meter(const ModelHeader& header, const std::optional<Recipe>& r
   }
 }
 
-void look_for_blanks(const graph::Module& original, Evidence& evidence) {
-  graph::Module module = original.clone();
-  graph::infer_shapes(module);
+void look_for_blanks(const ir::Module& original, Evidence& evidence) {
+  ir::Module module = original.clone();
+  analysis::infer_shapes(module);
   const std::vector<OutputTraits> outputs = traits_of(module);
   Coverage coverage(outputs);
   const Answers& judged = evidence.judged();
@@ -246,7 +247,7 @@ void look_for_blanks(const graph::Module& original, Evidence& evidence) {
     evidence.unchecked = "it has no output that can be judged";
 }
 
-Answers generated_answers(const graph::Module& original, int threads, const std::string& name) {
+Answers generated_answers(const ir::Module& original, int threads, const std::string& name) {
   Recording recording = record(original, name, {.count = 8}, {.threads = threads});
   if (recording.answers.empty()) fail("{}: {}", name, recording.failure);
   Answers answers;
@@ -281,9 +282,9 @@ bool is_named_as_embedding(const std::string& name) {
   return has_word(name, {"embed", "hidden", "pool", "feature"});
 }
 
-Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& options, int threads,
+Evidence gather_evidence(const ir::Module& original, const AccuracyOptions& options, int threads,
                          const std::string& name) {
-  const ModelHeader header = interface_of(original, name);
+  const ModelHeader header = header_of(original, name);
   const LabelFiles files = sort_label_files(options.labels);
   const Options chosen = recipe_options_of(options);
   Evidence evidence;
@@ -337,7 +338,7 @@ Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& o
     std::vector<std::string> folders = options.data;
     folders.insert(folders.end(), options.test_data.begin(), options.test_data.end());
     evidence.names_from_data =
-        label_pictures(samples, folders, files.tables, evidence.scores->classes, evidence.warnings);
+        label_images(samples, folders, files.tables, evidence.scores->classes, evidence.warnings);
   } else if (!files.tables.empty()) {
     evidence.warnings.emplace_back("the labels are not used, because the model is no classifier");
   }

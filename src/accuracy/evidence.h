@@ -11,7 +11,7 @@
 #include "accuracy/task_meter.h"
 #include "data/samples.h"
 #include "ferry/accuracy.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -42,7 +42,7 @@ struct Evidence {
   std::vector<Contest> contests() const;
 };
 
-Evidence gather_evidence(const graph::Module& original, const AccuracyOptions& options, int threads,
+Evidence gather_evidence(const ir::Module& original, const AccuracyOptions& options, int threads,
                          const std::string& name);
 
 /// Whether the name says that an output holds embeddings.

@@ -26,8 +26,8 @@ RowMeter::RowMeter(const ModelHeader& header, const Recipe& recipe)
 
 std::vector<RowMeter::Row> RowMeter::rows_of(const Sample& sample, const Tensors& outputs) const {
   std::vector<Row> rows = reader_.rows(outputs);
-  // A fixed batch is filled with copies of one picture.
-  if (sample.is_picture && rows.size() > 1) rows.resize(1);
+  // A fixed batch is filled with copies of one image.
+  if (sample.is_image && rows.size() > 1) rows.resize(1);
   return rows;
 }
 

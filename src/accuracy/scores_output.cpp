@@ -14,8 +14,8 @@ std::vector<Contest> ScoresOutput::contests(const Sample& sample, const Tensors&
       std::max<std::size_t>(count_classes(output), 2) != classes.count()) {
     return {};
   }
-  // A fixed batch is filled with copies of one picture.
-  std::vector<Logits> rows = logits_in(output, kind, sample.is_picture ? 1 : SIZE_MAX);
+  // A fixed batch is filled with copies of one image.
+  std::vector<Logits> rows = logits_in(output, kind, sample.is_image ? 1 : SIZE_MAX);
   std::vector<Contest> result(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
     result[i].logits = std::move(rows[i]);

@@ -8,7 +8,7 @@
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/tensor.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
@@ -43,7 +43,7 @@ std::optional<QuietChannels> find_quiet_channels(std::span<const Tensor> samples
   constexpr std::int64_t most_channels = 2048;
   constexpr double least_ratio = 16;
   constexpr double least_peak = 0.05;  // Below it, a channel is idle and not of another scale.
-  if (!graph::is_float(samples.front().type())) return std::nullopt;
+  if (!ir::is_float(samples.front().type())) return std::nullopt;
   const Shape& shape = samples.front().shape();
   for (std::size_t axis = 1; axis < shape.size(); ++axis) {
     if (shape[axis] < 2 || shape[axis] > most_channels) continue;
@@ -68,7 +68,7 @@ void SignalMeter::add(const Tensor& expected, const Tensor& actual) {
   }
   const std::vector<double> wanted = to_doubles(expected);
   const std::vector<double> got = to_doubles(actual);
-  if (!graph::is_float(expected.type())) {
+  if (!ir::is_float(expected.type())) {
     integers_ += wanted.size();
     for (std::size_t i = 0; i < wanted.size(); ++i) equal_integers_ += wanted[i] == got[i];
     return;

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "data/interface.h"
 #include "data/labelling.h"
-#include "model/picture_feeder.h"
+#include "model/image_feeder.h"
 #include "tasks/answer_output.h"
 #include "tasks/model_recipe.h"
 
@@ -17,16 +17,16 @@ Options recipe_options_of(const AccuracyOptions& options) {
   return chosen;
 }
 
-void store_recipe(graph::Module& module, const std::string& name, const Options& options) {
+void store_recipe(ir::Module& module, const std::string& name, const Options& options) {
   if (!options.recipe && options.labels.empty() && options.meaning == Meaning()) return;
-  const ModelHeader header = interface_of(module, name);
+  const ModelHeader header = header_of(module, name);
   const std::optional<Recipe> recipe = find_recipe(header, options);
   if (!recipe) {
     return module.info.set_metadata("ferry.labels",
                                     Json{{"version", 1}, {"labels", options.labels}}.dump());
   }
   if (options.recipe && recipe->input == Recipe::Input::picture && header.inputs.size() == 1) {
-    const PictureFeeder suits_the_model(header, *recipe);
+    const ImageFeeder suits_the_model(header, *recipe);
   }
   about(name, [&] { check_output_names(header.outputs, *recipe); });
   module.info.set_metadata("ferry.recipe", recipe->to_json());

@@ -5,7 +5,7 @@
 
 #include "ferry/accuracy.h"
 #include "ferry/model.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -13,6 +13,6 @@ namespace ferry::verification {
 Options recipe_options_of(const AccuracyOptions& options);
 
 /// Does nothing if the options say nothing. Refuses a recipe that the model's input cannot take.
-void store_recipe(graph::Module& module, const std::string& name, const Options& options);
+void store_recipe(ir::Module& module, const std::string& name, const Options& options);
 
 }  // namespace ferry::verification

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
-#include "model/picture_feeder.h"
+#include "model/image_feeder.h"
 #include "tasks/matching.h"
 
 namespace ferry::verification {
@@ -15,8 +15,8 @@ constexpr std::size_t fewest_boxes = 32;
 /// A class with a smaller share of the pixels is a few specks, whose overlap is chance.
 constexpr double least_share = 0.005;
 
-const Tensor& picture_input(const Tensors& inputs) {
-  if (inputs.empty()) refuse("it takes no picture");
+const Tensor& image_input(const Tensors& inputs) {
+  if (inputs.empty()) refuse("it takes no image");
   return std::ranges::max_element(inputs, {},
                                   [](const auto& input) { return input.second.shape().size(); })
       ->second;
@@ -31,7 +31,7 @@ Tensors outputs_for(const Tensors& batch, std::size_t row, std::size_t rows) {
   Tensors outputs;
   for (const auto& [name, output] : batch) {
     if (!has_rows(output, rows)) {
-      fail("output \"{}\" is {}, which has no row for each of {} pictures", name, describe(output),
+      fail("output \"{}\" is {}, which has no row for each of {} images", name, describe(output),
            rows);
     }
     outputs[name] = row_of(output, row);
@@ -44,7 +44,7 @@ Tensors outputs_for(const Tensors& batch, std::size_t row, std::size_t rows) {
 TaskMeter::TaskMeter(const ModelHeader& header, const Recipe& recipe, const Sample& sample,
                      const Tensors& outputs)
     : reader_(header, recipe), recipe_(recipe) {
-  const Tensor input = picture_input(sample.inputs());
+  const Tensor input = image_input(sample.inputs());
   const Tensors first = outputs_for(outputs, 0, rows_in(input));
   reader_.read(first, geometry_of_input(input, recipe), {});
   const std::vector<DetectorLayout> layouts = reader_.detector_layouts(first);
@@ -54,11 +54,11 @@ TaskMeter::TaskMeter(const ModelHeader& header, const Recipe& recipe, const Samp
 
 void TaskMeter::add(const Sample& sample, const Tensors& inputs, const Tensors& before,
                     const Tensors& after) {
-  const Tensor& input = picture_input(inputs);
+  const Tensor& input = image_input(inputs);
   const Geometry geometry = geometry_of_input(input, recipe_);
   const std::size_t rows = rows_in(input);
-  // A fixed batch is filled with copies of one picture.
-  for (std::size_t row = 0; row < (sample.is_picture ? 1 : rows); ++row) {
+  // A fixed batch is filled with copies of one image.
+  for (std::size_t row = 0; row < (sample.is_image ? 1 : rows); ++row) {
     const Tensors was = outputs_for(before, row, rows);
     const Tensors is = outputs_for(after, row, rows);
     finds_objects_ ? add_objects(was, is, geometry) : add_classes(was, is, geometry);

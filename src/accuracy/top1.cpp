@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/elements.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
@@ -108,7 +108,7 @@ Estimate combined(Estimate predicted, const Estimate& counted) {
 
 std::size_t count_classes(const Tensor& output) {
   const Shape& shape = output.shape();
-  if (!graph::is_float(output.type()) || shape.empty() || output.size() == 0) return 0;
+  if (!ir::is_float(output.type()) || shape.empty() || output.size() == 0) return 0;
   if (shape.size() == 1) return shape[0];
   return static_cast<std::size_t>(shape[0] * shape[1]) == output.size() ? shape[1] : 0;
 }

@@ -22,16 +22,6 @@ template <typename... Args>
   throw Error(fmt::format(format, std::forward<Args>(args)...), Error::Kind::failed);
 }
 
-/// A step has found nothing to do, or lacks what it needs. `deploy` goes on without that step.
-struct Declined : Error {
-  using Error::Error;
-};
-
-template <typename... Args>
-[[noreturn]] void decline(fmt::format_string<Args...> format, Args&&... args) {
-  throw Declined(fmt::format(format, std::forward<Args>(args)...), Error::Kind::failed);
-}
-
 /// Throws an Error about a lack of disk space or memory.
 template <typename... Args>
 [[noreturn]] void run_out(fmt::format_string<Args...> format, Args&&... args) {
@@ -58,8 +48,6 @@ template <typename Action>
 auto about(std::string_view subject, Action&& action) {
   try {
     return std::forward<Action>(action)();
-  } catch (const Declined& error) {
-    throw Declined(fmt::format("{}: {}", subject, error.what()), error.kind());
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", subject, error.what()), error.kind());
   }

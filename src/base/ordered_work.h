@@ -18,7 +18,7 @@ namespace ferry {
 template <typename Result>
 class OrderedWork {
  public:
-  struct Plan {
+  struct Pacing {
     std::size_t count = 0;
     std::size_t workers = 1;
     std::size_t chunk = 1;  ///< Items that a worker takes at a time.
@@ -29,11 +29,11 @@ class OrderedWork {
   using Consume = std::function<void(const Result&)>;
 
   /// `consume` is never called twice at once. An exception stops the work and is thrown here.
-  static void run(const Plan& plan, const Produce& produce, const Consume& consume) {
-    OrderedWork state(plan);
+  static void run(const Pacing& pacing, const Produce& produce, const Consume& consume) {
+    OrderedWork state(pacing);
     {
       std::vector<std::jthread> helpers;
-      for (std::size_t i = 1; i < plan.workers; ++i) {
+      for (std::size_t i = 1; i < pacing.workers; ++i) {
         helpers.emplace_back([&] { state.work(produce, consume); });
       }
       state.work(produce, consume);
@@ -42,15 +42,15 @@ class OrderedWork {
   }
 
  private:
-  explicit OrderedWork(const Plan& plan)
-      : plan_(plan), window_(std::max<std::size_t>(256, 4 * plan.workers * plan.chunk)) {}
+  explicit OrderedWork(const Pacing& pacing)
+      : pacing_(pacing), window_(std::max<std::size_t>(256, 4 * pacing.workers * pacing.chunk)) {}
 
   void work(const Produce& produce, const Consume& consume) {
     std::unique_lock lock(mutex_);
     try {
       while (true) {
         progressed_.wait(lock, [&] { return failure_ || taken_ - consumed_ < window_; });
-        if (failure_ || taken_ == plan_.count) return;
+        if (failure_ || taken_ == pacing_.count) return;
         const std::size_t first = taken_;
         const std::size_t count = next_chunk_size();
         taken_ += count;
@@ -69,10 +69,10 @@ class OrderedWork {
   }
 
   std::size_t next_chunk_size() const {
-    const std::size_t left = plan_.count - taken_;
-    if (!plan_.is_even) return std::min(plan_.chunk, left);
-    const std::size_t round = plan_.workers * plan_.chunk;
-    const std::size_t chunks_left = (plan_.count + round - 1) / round * plan_.workers - chunks_;
+    const std::size_t left = pacing_.count - taken_;
+    if (!pacing_.is_even) return std::min(pacing_.chunk, left);
+    const std::size_t round = pacing_.workers * pacing_.chunk;
+    const std::size_t chunks_left = (pacing_.count + round - 1) / round * pacing_.workers - chunks_;
     return (left + chunks_left - 1) / chunks_left;
   }
 
@@ -85,7 +85,7 @@ class OrderedWork {
     }
   }
 
-  const Plan plan_;
+  const Pacing pacing_;
   const std::size_t window_;
   std::mutex mutex_;
   std::condition_variable progressed_;

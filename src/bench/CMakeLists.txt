@@ -1,10 +1,9 @@
-target_sources(ferry_runtime PRIVATE
+target_sources(ferry_tools PRIVATE
   bench.cpp
   generated_inputs.cpp
-  layer_times.cpp
   peak_loops.cpp
   peaks.cpp
   timing.cpp
   workload.cpp
 )
-ferry_shrink(bench.cpp generated_inputs.cpp layer_times.cpp peaks.cpp workload.cpp)
+ferry_shrink(TARGET ferry_tools bench.cpp generated_inputs.cpp peaks.cpp workload.cpp)

@@ -1,12 +1,11 @@
 #include "bench/bench.h"
 
 #include <algorithm>
-#include <list>
 
+#include "backends/backend.h"
+#include "backends/ort/about.h"
 #include "backends/ort/exact_int8.h"
-#include "backends/ort/ort.h"
-#include "backends/ort/providers/setup.h"
-#include "backends/ort/session.h"
+#include "backends/ort/providers.h"
 #include "base/error.h"
 #include "bench/workload.h"
 #include "os/counters.h"
@@ -93,8 +92,8 @@ class Bench {
       }
     }
     // Only from here on is ONNX Runtime in this process.
-    report_.onnxruntime = ort_library().version;
-    report_.pictures = workload_.time_pictures();
+    report_.onnxruntime = ort_version();
+    report_.images = workload_.time_images();
     for (std::vector<Candidate>& rivals : contests) {
       race(rivals);
       std::ranges::move(rivals, std::back_inserter(report_.candidates));
@@ -128,12 +127,12 @@ class Bench {
   }
 
   Integers find_valid_integers() const {
-    const Session reference(file_, reference_options());
+    const auto reference = open_backend(file_, reference_options());
     std::string first_failure;
     for (const Integers integers : {Integers::by_name, Integers::ones, Integers::zeros}) {
       const Tensors inputs = workload_.inputs(batches_.front(), integers);
       try {
-        reference.run(inputs);
+        reference->run(inputs);
         return integers;
       } catch (const Error& error) {
         if (error.kind() == Error::Kind::internal || !settings_.data.empty()) throw;
@@ -148,15 +147,15 @@ class Bench {
     const Tensors inputs = workload_.inputs(batch, integers_);
     const Options options = options_for(provider, threads, inputs);
     const CpuCounters counters;  // Before the threads start, so that they are counted.
-    std::optional<Session> session;
+    std::unique_ptr<Backend> backend;
     Footprint footprint;
     footprint.load_ms =
-        milliseconds_of([&] { session.emplace(file_, options, Session::Voice::quiet); });
-    footprint.first_run_ms = milliseconds_of([&] { session->run(inputs); });
-    session->run(inputs);  // ORT plans its memory in the first run, and takes it in the second.
+        milliseconds_of([&] { backend = open_backend(file_, options, Backend::Voice::quiet); });
+    footprint.first_run_ms = milliseconds_of([&] { backend->run(inputs); });
+    backend->run(inputs);  // ORT plans its memory in the first run, and takes it in the second.
     footprint.peak_memory_bytes = peak_memory_bytes();
     footprint.instructions_per_cycle =
-        counters.instructions_per_cycle([&] { session->run(inputs); });
+        counters.instructions_per_cycle([&] { backend->run(inputs); });
     return footprint;
   }
 
@@ -180,20 +179,20 @@ class Bench {
 
   void race(std::vector<Candidate>& rivals) const {
     const Tensors inputs = workload_.inputs(rivals.front().batch, integers_);
-    const Tensors reference = Session(file_, reference_options()).run(inputs);
-    std::list<Session> sessions;
+    const Tensors reference = open_backend(file_, reference_options())->run(inputs);
+    std::vector<std::unique_ptr<Backend>> backends;
     std::vector<std::function<void()>> runs;
     for (Candidate& rival : rivals) {
-      const Session& session =
-          sessions.emplace_back(file_, options_for(rival.provider, rival.threads, inputs));
-      rival.onnxruntime = session.library().version;
-      rival.cpu_nodes = session.placement().cpu_nodes;
-      rival.error = measure_error(reference, session.run(inputs));
+      const Backend& backend = *backends.emplace_back(
+          open_backend(file_, options_for(rival.provider, rival.threads, inputs)));
+      rival.onnxruntime = backend.version();
+      rival.cpu_nodes = backend.placement().cpu_nodes;
+      rival.error = measure_error(reference, backend.run(inputs));
       for (const auto& [name, tensor] : inputs) rival.inputs[name] = tensor.shape();
-      runs.emplace_back([&] { session.run(inputs); });
+      runs.emplace_back([&] { backend.run(inputs); });
     }
     const std::vector<Latency> latencies = time_in_alternation(runs, settings_.budget);
-    sessions.clear();
+    backends.clear();
 
     for (std::size_t i = 0; i < rivals.size(); ++i) {
       Candidate& rival = rivals[i];

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "backends/backend.h"
 #include "base/difference.h"
-#include "bench/layer_times.h"
 #include "bench/peaks.h"
 #include "bench/timing.h"
 #include "ferry/model.h"
@@ -23,8 +23,8 @@ struct BenchSettings {
   std::vector<int> threads;            ///< None is one for each usable CPU.
   std::vector<int> batches;            ///< None is the model's own, or 1.
   std::vector<std::string> shapes;     ///< As `--shape` takes them.
-  std::vector<std::string> data;       ///< Pictures, folders or arrays. None is generated inputs.
-  /// Gives the first sample of `data`, unless that is a picture. ferry::tools has the reader that
+  std::vector<std::string> data;       ///< Images, folders or arrays. None is generated inputs.
+  /// Gives the first sample of `data`, unless that is an image. ferry::tools has the reader that
   /// every other command uses; without it, arrays must be one .npy or .npz file.
   std::function<std::optional<Tensors>(const ModelHeader&)> read_sample;
   TimeBudget budget;
@@ -57,8 +57,8 @@ struct Candidate {
   Peaks peaks;  ///< Those that the layers are held to.
 };
 
-/// For one picture, on one thread.
-struct PictureTimes {
+/// For one image, on one thread.
+struct ImageTimes {
   Latency decode;
   Latency preprocess;
 };
@@ -70,7 +70,7 @@ struct BenchReport {
   bool exact_int8_mode = false;       ///< The model is quantized, and ORT needs that mode here.
   std::vector<Candidate> candidates;  ///< By threads and batch as they were given, then by rank.
   std::map<std::string, std::string> unavailable;  ///< Providers, with the reason.
-  std::optional<PictureTimes> pictures;
+  std::optional<ImageTimes> images;
 };
 
 /// Forks to measure each footprint, so call it before any model is loaded or thread started.

@@ -27,7 +27,7 @@ std::int64_t parse_size(const std::string& word, const std::string& argument) {
   return size;
 }
 
-/// Fills the free axes of `shape` from `other`. False if the two disagree.
+/// Fills the dynamic axes of `shape` from `other`. False if the two disagree.
 bool merge(Shape& shape, const Shape& other) {
   if (shape.size() != other.size()) return false;
   for (std::size_t i = 0; i < shape.size(); ++i) {
@@ -38,8 +38,8 @@ bool merge(Shape& shape, const Shape& other) {
 }
 
 std::int64_t usual_size(const TensorInfo& input, const Shape& shape, std::size_t axis) {
-  const bool is_picture = shape.size() == 4 && input.type != ElementType::int64;
-  if (!is_picture) return 128;
+  const bool is_image = shape.size() == 4 && input.type != ElementType::int64;
+  if (!is_image) return 128;
   const bool is_channels_last = shape[3] > 0 && shape[3] <= 4;
   return axis == 1 && !is_channels_last ? 3 : 224;
 }
@@ -113,8 +113,8 @@ InputShapes parse_shapes(const std::vector<std::string>& arguments, const ModelH
     for (std::string word; std::getline(words, word, ',');)
       shape.push_back(parse_size(word, argument));
     if (input.shape && !merge(shape, *input.shape)) {
-      refuse("--shape {}: input \"{}\" of {} takes {}; only its free axes can be chosen", argument,
-             name, header.name, describe(input));
+      refuse("--shape {}: input \"{}\" of {} takes {}; only its dynamic axes can be chosen",
+             argument, name, header.name, describe(input));
     }
     shapes[name] = shape;
   }

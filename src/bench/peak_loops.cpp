@@ -115,8 +115,7 @@ void fill_loops(Isa isa, PeakLoops& loops) {
   loops.arithmetic["int8"] =
       has_dot_product(isa) ? loop_of<ByteProducts>() : loop_of<WordProducts>();
 #if HWY_TARGET == HWY_AVX3
-  if (__builtin_cpu_supports("avx512bf16"))
-    loops.arithmetic["bf16"] = loop_of<BrainFloatProducts>();
+  if (isa.has(Feature::avx512_bf16)) loops.arithmetic["bf16"] = loop_of<BrainFloatProducts>();
 #endif
 }
 

@@ -9,6 +9,7 @@
 
 #include "bench/peak_loops.h"
 #include "ferry/tensor.h"
+#include "os/cpu_info.h"
 #include "os/cpus.h"
 #include "os/usage.h"
 

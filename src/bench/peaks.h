@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/layer_times.h"
+#include "backends/backend.h"
 
 namespace ferry {
 

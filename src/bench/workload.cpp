@@ -12,20 +12,20 @@
 namespace ferry {
 namespace {
 
-constexpr std::size_t most_pictures = 32;
+constexpr std::size_t most_images = 32;
 
 }  // namespace
 
 Workload::Workload(const ModelHeader& header, const BenchSettings& settings)
     : header_(header), shapes_(parse_shapes(settings.shapes, header)) {
-  const std::optional<Recipe> recipe = picture_recipe(header, settings.options);
-  const bool takes_a_picture = recipe && header.inputs.size() == 1;
-  lacks_batch_axis_ = takes_a_picture && header.inputs[0].axis_names.size() == 3;
+  const std::optional<Recipe> recipe = image_recipe(header, settings.options);
+  const bool takes_an_image = recipe && header.inputs.size() == 1;
+  lacks_batch_axis_ = takes_an_image && header.inputs[0].axis_names.size() == 3;
   if (!settings.data.empty()) {
     if (!shapes_.empty()) refuse("--data sets the inputs' shapes; leave out --shape");
     take_data(settings);
-  } else if (takes_a_picture && shapes_.empty()) {
-    take_picture_shape(preprocessed_shape(640, 480, *recipe));
+  } else if (takes_an_image && shapes_.empty()) {
+    take_image_shape(preprocessed_shape(640, 480, *recipe));
   }
 }
 
@@ -35,22 +35,22 @@ void Workload::take_data(const BenchSettings& settings) {
   }
   for (const InputFile& file : list_inputs(settings.data)) {
     if (file.kind == InputFile::Kind::unusable) throw Error(file.problem);
-    if (file.kind == InputFile::Kind::arrays && pictures_.empty()) {
+    if (file.kind == InputFile::Kind::arrays && images_.empty()) {
       const Tensors arrays = read_arrays(file.path, header_);
       about(file.path + ": " + header_.name, [&] { check_inputs(header_, arrays); });
       return take_arrays(arrays);
     }
-    if (file.kind != InputFile::Kind::picture || pictures_.size() == most_pictures) continue;
+    if (file.kind != InputFile::Kind::image || images_.size() == most_images) continue;
     if (!feeder_) feeder_.emplace(header_, require_recipe(header_, settings.options));
     try {
-      const Tensor picture = feeder_->prepare(std::filesystem::path(file.path));
-      if (pictures_.empty()) take_picture_shape(picture.shape());
-      pictures_.push_back(file.path);
+      const Tensor prepared = feeder_->prepare(std::filesystem::path(file.path));
+      if (images_.empty()) take_image_shape(prepared.shape());
+      images_.push_back(file.path);
     } catch (const Error& error) {
       log::warning(error.what());
     }
   }
-  if (pictures_.empty()) refuse("--data holds no picture that can be read");
+  if (images_.empty()) refuse("--data holds no image that can be read");
 }
 
 void Workload::take_arrays(Tensors arrays) {
@@ -59,13 +59,13 @@ void Workload::take_arrays(Tensors arrays) {
 }
 
 /// Only the axes that the model leaves free are taken.
-void Workload::take_picture_shape(Shape picture) {
+void Workload::take_image_shape(Shape prepared) {
   const TensorInfo& input = header_.inputs.front();
-  picture[0] = -1;
-  if (lacks_batch_axis_) picture.erase(picture.begin());
-  Shape shape = input.shape.value_or(picture);
-  for (std::size_t axis = 0; axis < std::min(shape.size(), picture.size()); ++axis) {
-    if (shape[axis] < 0) shape[axis] = picture[axis];
+  prepared[0] = -1;
+  if (lacks_batch_axis_) prepared.erase(prepared.begin());
+  Shape shape = input.shape.value_or(prepared);
+  for (std::size_t axis = 0; axis < std::min(shape.size(), prepared.size()); ++axis) {
+    if (shape[axis] < 0) shape[axis] = prepared[axis];
   }
   shapes_[input.name] = shape;
 }
@@ -88,34 +88,35 @@ void Workload::check_batch(int batch) const {
 
 Tensors Workload::inputs(int batch, Integers integers) const {
   if (arrays_) return *arrays_;
-  if (feeder_) return picture_batch(batch);
+  if (feeder_) return image_batch(batch);
   return generate_inputs(header_, choose_shapes(header_, shapes_, batch), integers);
 }
 
-Tensors Workload::picture_batch(int batch) const {
+Tensors Workload::image_batch(int batch) const {
   std::vector<Tensor> prepared;
-  for (const std::filesystem::path path : pictures_) {
+  for (const std::filesystem::path path : images_) {
     if (std::ssize(prepared) == batch) break;
-    Tensor picture = feeder_->prepare(path);
-    if (prepared.empty() || picture.shape() == prepared[0].shape())
-      prepared.push_back(std::move(picture));
+    Tensor image = feeder_->prepare(path);
+    if (prepared.empty() || image.shape() == prepared[0].shape()) {
+      prepared.push_back(std::move(image));
+    }
   }
   for (std::size_t i = 0; std::ssize(prepared) < batch; ++i)
     prepared.push_back(Tensor(prepared[i]));
   return feeder_->make_batch(prepared);
 }
 
-std::optional<PictureTimes> Workload::time_pictures() const {
-  if (pictures_.empty()) return std::nullopt;
+std::optional<ImageTimes> Workload::time_images() const {
+  if (images_.empty()) return std::nullopt;
   std::vector<double> decoding;
   std::vector<double> preprocessing;
-  for (const std::string& path : pictures_) {
+  for (const std::string& path : images_) {
     Image image;
     decoding.push_back(
         milliseconds_of([&] { image = read_image(path, feeder_->recipe().decode); }));
     preprocessing.push_back(milliseconds_of([&] { feeder_->prepare(image); }));
   }
-  return PictureTimes{latency_of(decoding), latency_of(preprocessing)};
+  return ImageTimes{latency_of(decoding), latency_of(preprocessing)};
 }
 
 }  // namespace ferry

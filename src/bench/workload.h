@@ -6,11 +6,11 @@
 
 #include "bench/bench.h"
 #include "bench/generated_inputs.h"
-#include "model/picture_feeder.h"
+#include "model/image_feeder.h"
 
 namespace ferry {
 
-/// What a model is timed on: the user's pictures or arrays, or else generated inputs.
+/// What a model is timed on: the user's images or arrays, or else generated inputs.
 class Workload {
  public:
   Workload(const ModelHeader& header, const BenchSettings& settings);
@@ -24,21 +24,21 @@ class Workload {
   /// The same inputs every time.
   Tensors inputs(int batch, Integers integers) const;
 
-  /// Nothing, unless the data are pictures.
-  std::optional<PictureTimes> time_pictures() const;
+  /// Nothing, unless the data are images.
+  std::optional<ImageTimes> time_images() const;
 
  private:
   void take_data(const BenchSettings& settings);
   void take_arrays(Tensors arrays);
-  void take_picture_shape(Shape picture);
+  void take_image_shape(Shape image);
   int batch_of(int wanted) const;
-  Tensors picture_batch(int batch) const;
+  Tensors image_batch(int batch) const;
 
   const ModelHeader& header_;
   InputShapes shapes_;
   bool lacks_batch_axis_ = false;
-  std::optional<PictureFeeder> feeder_;
-  std::vector<std::string> pictures_;
+  std::optional<ImageFeeder> feeder_;
+  std::vector<std::string> images_;
   std::optional<Tensors> arrays_;
 };
 

@@ -16,7 +16,7 @@ struct ExportRequest {
   std::string transform;
   int depth = 0;
   std::string labels;
-  std::vector<std::string> label_tables;  ///< Of each picture's class, as a proof of the task.
+  std::vector<std::string> label_tables;  ///< Of each image's class, as a proof of the task.
   std::string recipe;
   Meaning meaning;
   int opset = 0;

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "os/file.h"
-#include "os/process.h"
+#include "os/system.h"
 
 namespace ferry {
 namespace {

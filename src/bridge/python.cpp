@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "bridge/interpreter.h"
+#include "formats/unicode.h"
 #include "os/process.h"
 
 namespace ferry {
@@ -35,24 +36,13 @@ constexpr const char* advice =
 // JSON holds only Unicode, so each byte of a string travels as the Latin-1 character of its value.
 std::string widen(std::string_view bytes) {
   std::string text;
-  for (const unsigned char byte : bytes) {
-    if (byte >= 0x80) text += static_cast<char>(0xC0 | byte >> 6);
-    text += static_cast<char>(byte >= 0x80 ? byte & 0xBF : byte);
-  }
+  for (const unsigned char byte : bytes) text += utf8_of(byte);
   return text;
 }
 
 std::string narrow(std::string_view text) {
-  std::string bytes;
-  for (const unsigned char unit : text) {
-    if ((unit & 0xC0) == 0x80) {
-      bytes.back() =
-          static_cast<char>(static_cast<unsigned char>(bytes.back()) << 6 | (unit & 0x3F));
-    } else {
-      bytes += static_cast<char>(unit);
-    }
-  }
-  return bytes;
+  const std::u32string letters = code_points(text);
+  return {letters.begin(), letters.end()};
 }
 
 json convert_strings(json value, std::string (*convert)(std::string_view)) {

@@ -4,12 +4,13 @@
 #include <cmath>
 #include <random>
 
+#include "analysis/shapes.h"
 #include "base/difference.h"
 #include "base/elements.h"
 #include "base/error.h"
 #include "data/convert.h"
-#include "graph/rewriter.h"
-#include "graph/tensors.h"
+#include "ir/rewriter.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
@@ -33,10 +34,10 @@ Tensors nudged(Tensors inputs) {
 
 /// ONNX Runtime approximates these functions to a fixed absolute error, which is all that is left
 /// where they level out. The copy has them off by that much.
-graph::Module nudged(const graph::Module& model) {
-  graph::Module copy = model.clone();
-  graph::Rewriter rewriter(copy);
-  for (graph::Node* node : copy.graph().all_nodes()) {
+ir::Module nudged(const ir::Module& model) {
+  ir::Module copy = model.clone();
+  ir::Rewriter rewriter(copy);
+  for (ir::Node* node : copy.graph().all_nodes()) {
     if (!node->is("Sigmoid") && !node->is("Tanh") && !node->is("Erf")) continue;
     if (node->is_erased() || node->input(0)->type() != ElementType::float32) continue;
     // Near 0, the other two are precise.
@@ -44,7 +45,7 @@ graph::Module nudged(const graph::Module& model) {
     const double step = std::ldexp(1, -23);
     const Tensor change =
         from_doubles(ElementType::float32, {}, std::array{adds ? step : 1 - step});
-    graph::Value* plain = rewriter.add(*node, node->op(), {node->input(0)});
+    ir::Value* plain = rewriter.add(*node, node->op(), {node->input(0)});
     rewriter.replace_with(*node, adds ? "Add" : "Mul", {plain, rewriter.constant(*node, change)});
   }
   return copy;
@@ -52,9 +53,9 @@ graph::Module nudged(const graph::Module& model) {
 
 }  // namespace
 
-Agreement::Agreement(graph::Module model, Engine engine)
+Agreement::Agreement(ir::Module model, Engine engine)
     : model_(std::move(model)), engine_(std::move(engine)) {
-  graph::infer_shapes(model_);
+  analysis::infer_shapes(model_);
   outputs_ = traits_of(model_);
 }
 

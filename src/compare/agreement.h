@@ -8,16 +8,16 @@
 #include "compare/output_traits.h"
 #include "compare/runner.h"
 #include "compare/tolerance.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
 class Agreement {
  public:
   /// `model` should be seeded. It is run, on `engine`, only to explain a difference.
-  Agreement(graph::Module model, Engine engine);
+  Agreement(ir::Module model, Engine engine);
 
-  const graph::Module& model() const { return model_; }
+  const ir::Module& model() const { return model_; }
   const std::vector<OutputTraits>& outputs() const { return outputs_; }
 
   /// compare_tensors, but a probability near 0 is held to an absolute error.
@@ -32,7 +32,7 @@ class Agreement {
                    const Difference& difference) const;
 
  private:
-  graph::Module model_;
+  ir::Module model_;
   Engine engine_;
   std::vector<OutputTraits> outputs_;
   mutable Runner run_plain_, run_nudged_;  // Opened on the first difference.

@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "base/elements.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
@@ -35,7 +35,7 @@ struct Range {
 
 /// The least change that counts, for numbers of this range.
 double threshold(const Range& range, const OutputTraits& traits, ElementType type) {
-  if (!graph::is_float(type)) return 0;
+  if (!ir::is_float(type)) return 0;
   const double share = type == ElementType::float64 ? least_change * least_change : least_change;
   return share * (traits.is_probability ? 1 : range.peak());
 }
@@ -65,7 +65,7 @@ void Coverage::add(const Tensors& outputs, bool is_real) {
     const auto found = outputs.find(seen.traits.name);
     if (seen.has_varied || found == outputs.end()) continue;
     const Tensor& output = found->second;
-    seen.holds_floats = graph::is_float(output.type());
+    seen.holds_floats = ir::is_float(output.type());
     seen.was_filled |= output.size() > 0;
     const Range range(to_doubles(output));
     if (range.is_empty()) continue;

@@ -6,21 +6,22 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "analysis/shapes.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "compare/sketch.h"
 #include "compare/tolerance.h"
 #include "data/convert.h"
 #include "data/interface.h"
-#include "graph/rewriter.h"
-#include "graph/tensors.h"
+#include "ir/rewriter.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
 
-using graph::Module;
-using graph::Node;
-using graph::Value;
+using ir::Module;
+using ir::Node;
+using ir::Value;
 using Values = std::vector<const Value*>;
 using ValueSet = std::unordered_set<const Value*>;
 
@@ -146,7 +147,7 @@ Values activations(const Module& module) {
     const auto varies = [&](const Value* read) { return varying.contains(read); };
     if (node.is("Shape") || std::ranges::none_of(values_read_by(node), varies)) continue;
     varying.insert(value);
-    if (value->type() && graph::is_float(*value->type())) values.push_back(value);
+    if (value->type() && ir::is_float(*value->type())) values.push_back(value);
   }
   return values;
 }
@@ -184,7 +185,7 @@ std::optional<NodeDifference> first_difference_of_engines(const Witness& model, 
                                                           const std::string& output,
                                                           double min_snr_db) {
   Module module = model.module.clone();
-  graph::infer_shapes(module);
+  analysis::infer_shapes(module);
   const auto excess_at = [&](const Value& value) {
     log::detail(fmt::format("comparing \"{}\"", value.name()));
     const Tensor expected = value_on(module, first, value, model.inputs);

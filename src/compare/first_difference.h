@@ -6,13 +6,13 @@
 
 #include "compare/runner.h"
 #include "ferry/verify.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
 /// A model, with the sample on which it failed to match.
 struct Witness {
-  const graph::Module& module;
+  const ir::Module& module;
   Tensors inputs;
 };
 

@@ -5,33 +5,26 @@
 #include <set>
 
 #include "data/interface.h"
-#include "graph/tensors.h"
-#include "model_file/wire.h"
+#include "ir/onnx/decode.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
 
-using graph::Node;
-using graph::Value;
+using ir::Node;
+using ir::Value;
 
 bool is_among(const Node& node, std::initializer_list<std::string_view> ops) {
   return node.is_standard() && std::ranges::count(ops, node.op()) > 0;
 }
 
 bool may_hold_floats(const Value* value) {
-  return value && (!value->type() || graph::is_float(*value->type()));
-}
-
-/// Of a TypeProto.
-bool holds_maps(Bytes type) {
-  constexpr int sequence = 4, map = 5, element_type = 1;
-  return !field_of(type, map).empty() ||
-         !field_of(field_of(field_of(type, sequence), element_type), map).empty();
+  return value && (!value->type() || ir::is_float(*value->type()));
 }
 
 class Tracer {
  public:
-  explicit Tracer(const graph::Module& module) : traits_(module.value_id_limit()) {
+  explicit Tracer(const ir::Module& module) : traits_(module.value_id_limit()) {
     for (const Value* input : module.graph().required_inputs()) {
       traits_[input->id()].follows_inputs = true;
     }
@@ -73,7 +66,7 @@ class Tracer {
 
 }  // namespace
 
-std::vector<OutputTraits> traits_of(const graph::Module& module) {
+std::vector<OutputTraits> traits_of(const ir::Module& module) {
   const Tracer tracer(module);
   std::vector<OutputTraits> all;
   std::set<std::string_view> seen;
@@ -83,14 +76,14 @@ std::vector<OutputTraits> traits_of(const graph::Module& module) {
     const auto& declared = output->output_declaration();
     traits.name = output->name();
     traits.is_numeric = declared_info(*output).has_value();
-    traits.is_map = declared && holds_maps(as_bytes(declared->type_rest));
+    traits.is_map = declared && holds_maps(*declared);
     traits.is_probability &= may_hold_floats(output);
   }
   return all;
 }
 
 bool decides(const Node& node) {
-  for (const graph::Graph* body : node.subgraphs()) {
+  for (const ir::Graph* body : node.subgraphs()) {
     if (std::ranges::any_of(body->nodes(), [](const Node* inner) { return decides(*inner); })) {
       return true;
     }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -18,9 +18,9 @@ struct OutputTraits {
 };
 
 /// One for each output, even if the graph lists it twice. Shapes must have been inferred.
-std::vector<OutputTraits> traits_of(const graph::Module& module);
+std::vector<OutputTraits> traits_of(const ir::Module& module);
 
 /// Whether the last digit of a float can change the node's result outright, as in ArgMax or Floor.
-bool decides(const graph::Node& node);
+bool decides(const ir::Node& node);
 
 }  // namespace ferry::verification

@@ -10,7 +10,7 @@
 namespace ferry::verification {
 namespace {
 
-using graph::Value;
+using ir::Value;
 
 std::optional<ElementType> type_of(const Value& value) {
   const auto info = declared_info(value);
@@ -23,11 +23,11 @@ Tensor as_type(const Tensor& tensor, std::optional<ElementType> type) {
 
 }  // namespace
 
-Pairing::Pairing(const graph::Module& first, const graph::Module& second) {
+Pairing::Pairing(const ir::Module& first, const ir::Module& second) {
   inputs_ = pair_up(first.graph().required_inputs(), second.graph().required_inputs(), "input");
   outputs_ = pair_up(first.graph().outputs(), second.graph().outputs(), "output");
 
-  const ModelHeader first_header = interface_of(first, "");
+  const ModelHeader first_header = header_of(first, "");
   for (const Value* input : second.graph().required_inputs()) {
     const auto pair = std::ranges::find(inputs_, input->name(), &Pair::second);
     if (pair == inputs_.end()) {

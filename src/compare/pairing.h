@@ -7,7 +7,7 @@
 
 #include "bench/generated_inputs.h"
 #include "compare/runner.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -15,7 +15,7 @@ namespace ferry::verification {
 class Pairing {
  public:
   /// Refuses a second model that needs an input for which the first has no partner.
-  Pairing(const graph::Module& first, const graph::Module& second);
+  Pairing(const ir::Module& first, const ir::Module& second);
 
   /// The sizes that the second model fixes, by the first's inputs.
   const InputShapes& fixed_sizes() const { return fixed_sizes_; }
@@ -33,8 +33,8 @@ class Pairing {
     std::optional<ElementType> first_type, second_type;
   };
 
-  std::vector<Pair> pair_up(const std::vector<graph::Value*>& first,
-                            const std::vector<graph::Value*>& second, std::string_view kind);
+  std::vector<Pair> pair_up(const std::vector<ir::Value*>& first,
+                            const std::vector<ir::Value*>& second, std::string_view kind);
 
   std::vector<std::string> notes_;
   std::vector<Pair> inputs_, outputs_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/shapes.h"
 #include "base/error.h"
 #include "compare/coverage.h"
 #include "data/convert.h"
@@ -9,8 +10,8 @@
 #include "data/generate.h"
 #include "data/interface.h"
 #include "data/other_scales.h"
-#include "graph/onnx/io.h"
-#include "graph/rewriter.h"
+#include "ir/onnx/io.h"
+#include "ir/rewriter.h"
 #include "model_file/input_check.h"
 #include "tasks/model_recipe.h"
 
@@ -35,27 +36,27 @@ std::vector<Tensors> checked(std::vector<Tensors> samples, const ModelHeader& he
 }
 
 /// More where they cost little, or where a branch may be taken on only some values.
-int usual_count(const graph::Module& module) {
+int usual_count(const ir::Module& module) {
   if (module.graph().required_inputs().empty()) return 1;
-  const auto is_branch = [](const graph::Node* node) { return node->is("If"); };
-  const std::vector<graph::Node*> nodes = module.graph().all_nodes();
-  const bool is_small = nodes.size() <= 200 && graph::serialized_size(module) < 4 << 20;
+  const auto is_branch = [](const ir::Node* node) { return node->is("If"); };
+  const std::vector<ir::Node*> nodes = module.graph().all_nodes();
+  const bool is_small = nodes.size() <= 200 && ir::serialized_size(module) < 4 << 20;
   return is_small || std::ranges::any_of(nodes, is_branch) ? 4 : 2;
 }
 
 bool is_fed_raw_pixels(const ModelHeader& header, const SampleSettings& settings) {
   constexpr double most_generated = 16;
   try {
-    const std::optional<Recipe> recipe = picture_recipe(header, {.recipe = settings.recipe});
+    const std::optional<Recipe> recipe = image_recipe(header, {.recipe = settings.recipe});
     return recipe && (255 * recipe->scale - recipe->mean[0]) / recipe->std[0] > most_generated;
   } catch (const Error&) {
-    return false;  // A damaged recipe matters only to pictures.
+    return false;  // A damaged recipe matters only to images.
   }
 }
 
 class Recorder final : public Trial {
  public:
-  Recorder(const graph::Module& module, const ModelHeader& header, Recording& recording)
+  Recorder(const ir::Module& module, const ModelHeader& header, Recording& recording)
       : module_(module), header_(header), recording_(recording), coverage_(traits_of(module)) {}
 
   void open(const Engine& engine) {
@@ -118,7 +119,7 @@ class Recorder final : public Trial {
   }
 
   void repeat_data_at_other_sizes() {
-    if (std::ranges::none_of(header_.inputs, has_free_axis)) return;
+    if (std::ranges::none_of(header_.inputs, has_dynamic_axis)) return;
     generate_samples(module_, header_, {.patterns = recording_.answers.front().sample.inputs()},
                      *this);
   }
@@ -179,7 +180,7 @@ class Recorder final : public Trial {
     }
   }
 
-  const graph::Module& module_;
+  const ir::Module& module_;
   const ModelHeader& header_;
   Recording& recording_;
   Coverage coverage_;
@@ -190,12 +191,12 @@ class Recorder final : public Trial {
 
 }  // namespace
 
-Recording record(const graph::Module& model, const std::string& name,
-                 const SampleSettings& settings, const Engine& engine) {
-  graph::Module module = model.clone();
-  graph::infer_shapes(module);
+Recording record(const ir::Module& model, const std::string& name, const SampleSettings& settings,
+                 const Engine& engine) {
+  ir::Module module = model.clone();
+  analysis::infer_shapes(module);
   Recording recording;
-  const ModelHeader header = interface_of(module, name);
+  const ModelHeader header = header_of(module, name);
   if (!header.non_numeric_inputs.empty()) {
     recording.failure =
         fmt::format("input \"{}\" is not a tensor of numbers, and ferry feeds no other",

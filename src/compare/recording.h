@@ -7,7 +7,7 @@
 
 #include "compare/runner.h"
 #include "data/samples.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -25,7 +25,7 @@ struct Recording {
 };
 
 /// Refuses data or shapes that do not suit the model. A model that cannot be run is no error.
-Recording record(const graph::Module& module, const std::string& name,
-                 const SampleSettings& settings, const Engine& engine);
+Recording record(const ir::Module& module, const std::string& name, const SampleSettings& settings,
+                 const Engine& engine);
 
 }  // namespace ferry::verification

@@ -35,16 +35,16 @@ double Terms::snr_db() const {
                                                   : usual);
 }
 
-Reference::Reference(const graph::Module& original, const SampleSettings& settings,
+Reference::Reference(const ir::Module& original, const SampleSettings& settings,
                      const Engine& engine, const std::string& name)
     : engine_(engine),
       agreement_(seeded(original), engine),
       recording_(record(agreement_.model(), name, settings, engine)) {}
 
-Reference::Reference(const graph::Module& original, Recording recording)
+Reference::Reference(const ir::Module& original, Recording recording)
     : agreement_(seeded(original), engine_), recording_(std::move(recording)) {}
 
-Comparison Reference::compare(const graph::Module& candidate) const {
+Comparison Reference::compare(const ir::Module& candidate) const {
   return compare([&] { return open_runner(seeded(candidate), engine_); },
                  {float_precision(agreement_.model())});
 }

@@ -12,7 +12,7 @@
 #include "compare/tolerance.h"
 #include "data/samples.h"
 #include "ferry/verify.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -39,11 +39,11 @@ struct Terms {
 class Reference {
  public:
   /// Refuses data or shapes that do not suit the model. A model that cannot be run is no error.
-  Reference(const graph::Module& original, const SampleSettings& settings,
-            const Engine& engine = {}, const std::string& name = "the model");
+  Reference(const ir::Module& original, const SampleSettings& settings, const Engine& engine = {},
+            const std::string& name = "the model");
 
   /// From answers that the reference engine has given already.
-  Reference(const graph::Module& original, Recording recording);
+  Reference(const ir::Module& original, Recording recording);
 
   bool has_run() const { return !recording_.answers.empty(); }
   /// Why a comparison with this model cannot pass: it did not run, or its outputs were blank.
@@ -51,7 +51,7 @@ class Reference {
 
   /// Runs the candidate on the same samples and engine, and holds it to the original's precision.
   /// One that fails to load or to run differs, but ferry's own failure is thrown.
-  Comparison compare(const graph::Module& candidate) const;
+  Comparison compare(const ir::Module& candidate) const;
 
   /// The same for any runner and terms.
   Comparison compare(const Opener& open, const Terms& terms,

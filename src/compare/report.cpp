@@ -7,6 +7,7 @@
 
 #include "base/difference.h"
 #include "base/json.h"
+#include "base/report_json.h"
 #include "base/text.h"
 
 namespace ferry::verification {
@@ -77,43 +78,13 @@ std::string to_text(const VerifyReport& report) {
   return text;
 }
 
-Json to_json(const Comparison& comparison) {
-  constexpr std::array verdicts = {"agrees", "differs", "unchecked"};
-  const auto figure = [&](double value) {
-    return comparison.outputs.empty() ? Json() : Json(value);
-  };
-  Json outputs = Json::array();
-  for (const OutputComparison& output : comparison.outputs) {
-    outputs.push_back({{"name", output.name},
-                       {"agrees", output.agrees},
-                       {"largest_error", output.largest_error},
-                       {"snr_db", output.snr_db},
-                       {"top1_agreement", or_null(output.top1_agreement)}});
-  }
-  return {{"verdict", verdicts.at(static_cast<std::size_t>(comparison.verdict))},
-          {"reason", comparison.reason},
-          {"largest_error", figure(comparison.largest_error)},
-          {"snr_db", figure(comparison.snr_db)},
-          {"precision", comparison.precision},
-          {"min_snr_db", comparison.min_snr_db},
-          {"outputs", outputs},
-          {"samples", comparison.samples},
-          {"notes", comparison.notes}};
-}
-
-std::string to_json_text(const VerifyReport& report) {
-  const auto side = [](const VerifyReport::Side& each) {
-    return Json{{"model", each.model}, {"provider", each.provider}};
-  };
-  Json json = {{"first", side(report.first)}, {"second", side(report.second)}};
-  json.update(to_json(report.comparison));
-  const auto& first = report.first_difference;
-  json["first_difference"] = first ? Json{{"node", first->node},
-                                          {"op", first->op},
-                                          {"value", first->value},
-                                          {"reason", first->reason}}
-                                   : Json();
-  return json_text(json);
-}
-
 }  // namespace ferry::verification
+
+void ferry::to_json(Json& json, Comparison::Verdict verdict) {
+  json = std::array{"agrees", "differs", "unchecked"}.at(static_cast<std::size_t>(verdict));
+}
+
+void ferry::to_json(Json& json, const Comparison& comparison) {
+  add_fields(json, comparison);
+  if (comparison.outputs.empty()) json["largest_error"] = json["snr_db"] = nullptr;
+}

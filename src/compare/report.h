@@ -15,8 +15,4 @@ std::string describe(const Comparison& comparison);
 /// Several lines, each with its end. Names are made safe for a terminal.
 std::string to_text(const VerifyReport& report);
 
-/// An infinite error, from a NaN or another shape, is null.
-nlohmann::ordered_json to_json(const Comparison& comparison);
-std::string to_json_text(const VerifyReport& report);
-
 }  // namespace ferry::verification

@@ -5,21 +5,22 @@
 #include <memory>
 #include <unordered_set>
 
-#include "backends/ort/session.h"
+#include "analysis/run.h"
+#include "analysis/shapes.h"
+#include "backends/backend.h"
 #include "base/error.h"
 #include "data/interface.h"
-#include "graph/onnx/io.h"
-#include "graph/rewriter.h"
-#include "graph/run.h"
+#include "ir/onnx/io.h"
+#include "ir/rewriter.h"
 #include "os/temporary_folder.h"
 #include "tasks/ultralytics.h"
 
 namespace ferry::verification {
 namespace {
 
-using graph::Module;
-using graph::Node;
-using graph::Value;
+using ir::Module;
+using ir::Node;
+using ir::Value;
 
 bool is_random(const Node* node) {
   static constexpr auto ops =
@@ -30,9 +31,9 @@ bool is_random(const Node* node) {
 }
 
 Runner open_reference(const Module& module, std::vector<const Value*> values, int threads) {
-  const auto session = std::make_shared<graph::Session>(module, values, threads);
+  const auto session = std::make_shared<analysis::Session>(module, values, threads);
   const std::size_t batch_limit =
-      values.empty() ? ultralytics_batch_limit(interface_of(module, "")) : 0;
+      values.empty() ? ultralytics_batch_limit(header_of(module, "")) : 0;
   if (values.empty())
     values.assign(module.graph().outputs().begin(), module.graph().outputs().end());
   std::vector<std::string> names(values.size());
@@ -55,11 +56,11 @@ Module cut_at(const Module& module, const std::vector<const Value*>& values) {
     std::ranges::copy_if(node->outputs(), std::back_inserter(outputs),
                          [&](const Value* value) { return value && ids.contains(value->id()); });
   }
-  graph::Rewriter(copy).set_outputs(copy.graph(), outputs);
-  // Inner values need not have a row for each picture.
+  ir::Rewriter(copy).set_outputs(copy.graph(), outputs);
+  // Inner values need not have a row for each image.
   std::erase_if(copy.info.metadata, [](const auto& entry) { return entry.first == "args"; });
-  graph::infer_shapes(copy);
-  graph::declare_shapes(copy);
+  analysis::infer_shapes(copy);
+  analysis::declare_shapes(copy);
   return copy;
 }
 
@@ -67,7 +68,7 @@ Module cut_at(const Module& module, const std::vector<const Value*>& values) {
 Runner open_on_provider(const Module& module, const Engine& engine) {
   const TemporaryFolder folder;
   const std::filesystem::path path = folder.path() / "model.onnx";
-  graph::write_onnx(module, path, graph::ExternalData::only_if_too_large);
+  ir::write_onnx(module, path, ir::ExternalData::only_if_too_large);
   // The temporary name would mean nothing to the user.
   const auto unnamed = [prefix = path.string() + ": "](auto action) {
     try {
@@ -84,11 +85,11 @@ Runner open_on_provider(const Module& module, const Engine& engine) {
                         .provider_options = engine.provider_options,
                         .device = engine.device,
                         .threads = engine.threads};
-  const auto session = unnamed([&] {
-    return std::make_shared<Session>(
-        ModelFile(path), options, engine.is_quiet ? Session::Voice::quiet : Session::Voice::usual);
+  const std::shared_ptr backend = unnamed([&] {
+    return open_backend(ModelFile(path), options,
+                        engine.is_quiet ? Backend::Voice::quiet : Backend::Voice::usual);
   });
-  return [=](const Tensors& inputs) { return unnamed([&] { return session->run(inputs); }); };
+  return [=](const Tensors& inputs) { return unnamed([&] { return backend->run(inputs); }); };
 }
 
 double likely_bytes(const Value& value) {
@@ -101,7 +102,7 @@ double likely_bytes(const Value& value) {
 
 Runner open_runner(const Module& module, const Engine& engine,
                    const std::vector<const Value*>& values) {
-  graph::check_invariants(module);  // Every pass runs its result, so every result comes by here.
+  ir::check_invariants(module);  // Every pass runs its result, so every result comes by here.
   if (engine.provider == Engine::reference) return open_reference(module, values, engine.threads);
   if (values.empty()) return open_on_provider(module, engine);
   return open_on_provider(cut_at(module, values), engine);
@@ -109,12 +110,12 @@ Runner open_runner(const Module& module, const Engine& engine,
 
 Module seeded(const Module& module) {
   Module copy = without_functions(module);
-  graph::Rewriter rewriter(copy);
+  ir::Rewriter rewriter(copy);
   for (Node* node : copy.graph().all_nodes()) {
     if (!is_random(node) || node->attribute("seed")) continue;
     // Small seeds start ONNX Runtime's generator on numbers that are nearly 0.
     constexpr std::int64_t seed = 1234567;
-    using Content = graph::Attribute::Content;
+    using Content = ir::Attribute::Content;
     rewriter.set_attribute(*node, "seed",
                            node->is("Dropout") ? Content(seed) : Content(float{seed}));
   }
@@ -134,7 +135,7 @@ void visit_values(const Module& module, const std::vector<const Value*>& values,
     for (double bytes = 0; next != values.end() && bytes < most_bytes; ++next) {
       bytes += likely_bytes(*group.emplace_back(*next));
     }
-    const std::vector<Tensor> tensors = graph::Session(module, group, threads).run(inputs);
+    const std::vector<Tensor> tensors = analysis::Session(module, group, threads).run(inputs);
     for (std::size_t i = 0; i < group.size(); ++i) visit(*group[i], tensors[i]);
   }
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ferry/tensor.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -28,20 +28,20 @@ struct Engine {
 };
 
 /// Gives `values` by name, or else the graph's outputs. The runner does not refer to the module.
-Runner open_runner(const graph::Module& module, const Engine& engine,
-                   const std::vector<const graph::Value*>& values = {});
+Runner open_runner(const ir::Module& module, const Engine& engine,
+                   const std::vector<const ir::Value*>& values = {});
 
 /// A copy, without local functions, whose random operators all have a seed. They get the same one,
 /// so that two models draw the same numbers however their nodes are named and ordered.
-graph::Module seeded(const graph::Module& module);
+ir::Module seeded(const ir::Module& module);
 
-bool has_random_operators(const graph::Module& module);
+bool has_random_operators(const ir::Module& module);
 
 /// Shows each of the values on one sample, from the reference engine. It takes as many runs as
 /// keep the memory in bounds, for which `module` should have its shapes inferred.
-void visit_values(const graph::Module& module, const std::vector<const graph::Value*>& values,
+void visit_values(const ir::Module& module, const std::vector<const ir::Value*>& values,
                   const Tensors& inputs,
-                  const std::function<void(const graph::Value&, const Tensor&)>& visit,
+                  const std::function<void(const ir::Value&, const Tensor&)>& visit,
                   int threads = 0);
 
 }  // namespace ferry::verification

@@ -11,9 +11,9 @@
 namespace ferry::verification {
 namespace {
 
-using graph::Module;
-using graph::Node;
-using graph::Value;
+using ir::Module;
+using ir::Node;
+using ir::Value;
 
 Engine default_engine(const Reference& reference) {
   return {.provider = "auto", .threads = reference.engine().threads, .is_quiet = true};
@@ -89,7 +89,7 @@ std::string describe(const RunLimits& limits) {
 
 void make_right_by_default(Module& model, const Reference& reference,
                            std::vector<std::string>& warnings) {
-  if (!reference.has_run() || interface_of(model, "").outputs.empty()) return;
+  if (!reference.has_run() || header_of(model, "").outputs.empty()) return;
   const std::string fault = fault_by_default(model, reference);
   if (fault.empty()) return;
   for (const RunLimits& limits : limits_to_try()) {

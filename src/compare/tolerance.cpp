@@ -11,13 +11,13 @@
 #include "base/elements.h"
 #include "base/tensor.h"
 #include "data/interface.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
 
-using graph::Node;
-using graph::Value;
+using ir::Node;
+using ir::Value;
 
 struct Level {
   std::string_view name;
@@ -100,9 +100,9 @@ double min_snr_db(Precision precision) {
   return levels.at(static_cast<std::size_t>(precision)).min_snr_db;
 }
 
-Precision float_precision(const graph::Module& module) {
+Precision float_precision(const ir::Module& module) {
   std::optional<Precision> coarsest;
-  const graph::Graph& graph = module.graph();
+  const ir::Graph& graph = module.graph();
   for (const auto* ends : {&graph.inputs(), &graph.outputs()}) {
     for (const Value* value : *ends) {
       const auto info = declared_info(*value);
@@ -119,7 +119,7 @@ Precision float_precision(const graph::Module& module) {
   return coarsest.value_or(Precision::float32);
 }
 
-bool is_quantized(const graph::Module& module) {
+bool is_quantized(const ir::Module& module) {
   return std::ranges::any_of(module.graph().all_nodes(), [](const Node* node) {
     const std::string& op = node->op();
     return op.find("uantize") != std::string::npos || op.starts_with("QLinear") ||
@@ -127,19 +127,19 @@ bool is_quantized(const graph::Module& module) {
   });
 }
 
-Precision precision_across_engines(const graph::Module& module) {
+Precision precision_across_engines(const ir::Module& module) {
   return is_quantized(module) ? Precision::int8 : float_precision(module);
 }
 
 Difference compare_tensors(const Tensor& expected, const Tensor& actual, double min_snr_db) {
-  if (graph::identical(expected, actual)) return {.snr_db = most_decibels};
+  if (ir::identical(expected, actual)) return {.snr_db = most_decibels};
   const OutputError error = measure_error({{"", expected}}, {{"", actual}});
   Difference difference{error.largest, error.snr_db};
   const double share = std::pow(10, -min_snr_db / 20);
   const ElementType type = expected.type();
   if (type != actual.type() || expected.shape() != actual.shape()) {
     difference.excess = fmt::format("it is {}, expected {}", describe(actual), describe(expected));
-  } else if (graph::is_integer(type) || type == ElementType::boolean) {
+  } else if (ir::is_integer(type) || type == ElementType::boolean) {
     const bool is_exact = min_snr_db >= exact_integers_from_db;
     const bool holds_levels = bits_per_element(type) == 8;  // As a quantized model's scores do.
     if (!is_exact && holds_levels && error.snr_db >= min_snr_db) return difference;
@@ -161,8 +161,7 @@ Difference compare_tensors(const Tensor& expected, const Tensor& actual, double 
 Top1 compare_top1(const Tensor& expected, const Tensor& actual) {
   const Shape& shape = expected.shape();
   if (shape != actual.shape() || shape.size() < 2 || shape[1] < 2 ||
-      std::cmp_not_equal(shape[0] * shape[1], expected.size()) ||
-      !graph::is_float(expected.type())) {
+      std::cmp_not_equal(shape[0] * shape[1], expected.size()) || !ir::is_float(expected.type())) {
     return {};
   }
   const std::vector<double> wanted = to_doubles(expected);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "ferry/tensor.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -17,16 +17,16 @@ double min_snr_db(Precision precision);
 
 /// The coarsest of a model's float weights, inputs and outputs. A Cast to a narrow type and back
 /// does not count: a model that gains or loses one has changed.
-Precision float_precision(const graph::Module& module);
+Precision float_precision(const ir::Module& module);
 
-bool is_quantized(const graph::Module& module);
+bool is_quantized(const ir::Module& module);
 
 /// Another engine or CPU rounds and sums in another order, as with Winograd's algorithm, and
 /// approximates exp. A broken one does far worse than this.
 constexpr double least_snr_db_across_engines = 60;
 
 /// What a model's answers on two engines can be expected to share.
-Precision precision_across_engines(const graph::Module& module);
+Precision precision_across_engines(const ir::Module& module);
 
 struct Difference {
   double largest = 0;

@@ -7,6 +7,7 @@ add_library(ferry_engine STATIC
   kernels/depthwise.cpp
   kernels/elementwise.cpp
   kernels/gemm.cpp
+  kernels/gemm_table.cpp
   kernels/int8/convert.cpp
   kernels/int8/depthwise.cpp
   kernels/int8/gather.cpp
@@ -39,6 +40,7 @@ add_library(ferry_engine STATIC
   layers/lower_conv_transpose.cpp
   layers/lower_convolution.cpp
   layers/lowering.cpp
+  layers/operators.cpp
   layers/planar.cpp
   layers/pool.cpp
   layers/rearrange.cpp
@@ -53,7 +55,7 @@ add_library(ferry_engine STATIC
   layers/winograd_blocks.cpp
   plan/chain.cpp
   plan/fuse.cpp
-  plan/fuse_bytes.cpp
+  plan/fuse_int8.cpp
   plan/memory.cpp
   plan/network.cpp
   plan/partition.cpp
@@ -61,18 +63,14 @@ add_library(ferry_engine STATIC
   plan/team.cpp
   plan/trace.cpp
   plan/workspace.cpp
-  rewrite/attention.cpp
-  rewrite/contraction.cpp
+  rewrite/contract.cpp
   rewrite/expand.cpp
-  rewrite/gelu.cpp
-  rewrite/layer_norm.cpp
-  rewrite/products.cpp
 )
 target_include_directories(ferry_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(ferry_engine PRIVATE highway_headers Threads::Threads)
+target_link_libraries(ferry_engine PRIVATE ferry_core highway_headers Threads::Threads)
 ferry_precompile(ferry_engine)
 if(FERRY_RUNTIME_ONLY)
-  ferry_shrink(TARGET ferry_engine layers/lower*.cpp plan/partition.cpp rewrite/*.cpp)
+  ferry_shrink(TARGET ferry_engine layers/lower*.cpp layers/operators.cpp plan/partition.cpp rewrite/*.cpp)
 endif()
 # int8 results must not depend on whether the CPU fuses a multiplication with an addition. And the
 # integer product reads, as 32-bit elements, what was written as bytes and words.

@@ -11,11 +11,11 @@ void sign(const Network::Port& port, const Host::Input& input, Integers& signatu
   const Index count =
       std::reduce(input.shape.begin(), input.shape.end(), Index{1}, std::multiplies());
   if (port.rank && std::ssize(input.shape) != port.rank) {
-    throw Error("\"" + port.name + "\" has " + std::to_string(input.shape.size()) +
+    throw Error("\"" + port.value->name() + "\" has " + std::to_string(input.shape.size()) +
                 " axes, but the node that reads it takes " + std::to_string(*port.rank));
   }
   if (port.holds_integers() && count != port.length) {
-    throw Error("\"" + port.name + "\" has " + std::to_string(count) +
+    throw Error("\"" + port.value->name() + "\" has " + std::to_string(count) +
                 " elements, but the model declares " + std::to_string(port.length));
   }
   const std::span numbers = port.holds_integers()
@@ -29,13 +29,13 @@ void sign(const Network::Port& port, const Host::Input& input, Integers& signatu
 
 Engine::Engine(const EngineOptions& options)
     : options_(options),
-      machine_(options.isa, options.precision, options.profile),
+      machine_(options.cpu, options.precision, options.profile),
       most_threads_(options.threads > 0 ? options.threads
                                         : std::max<int>(std::thread::hardware_concurrency(), 1)),
       threads_seen_(options.threads) {}
 
-const Engine::Region& Engine::add_region(const std::string& name, const Graph& graph) {
-  Network network(graph, machine_, weights_);
+const Engine::Region& Engine::add_region(const std::string& name, ir::Module graph) {
+  Network network(std::move(graph), machine_, weights_);
   const std::lock_guard lock(mutex_);
   return regions_.emplace_back(Region{name, std::move(network)});
 }

@@ -1,4 +1,4 @@
-// ferry's inference engine for CPUs. It knows nothing of ONNX Runtime: a host describes a graph,
+// ferry's inference engine for CPUs. It knows nothing of ONNX Runtime: a host gives it a graph,
 // and lends it tensors and threads.
 #pragma once
 
@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "cpu/graph.h"
 #include "cpu/plan/workspace.h"
+#include "ir/graph.h"
 
 namespace ferry::cpu {
 
@@ -33,8 +33,8 @@ class Host {
 };
 
 struct EngineOptions {
-  Isa isa = Isa::baseline;
-  Precision precision = Precision::f32;  ///< bf16 only if has_bf16(isa).
+  CpuInfo cpu;
+  Precision precision = Precision::f32;  ///< bf16 only if the CPU has it.
   int threads = 0;                       ///< How many the host has; 0 to find that out by running.
   bool profile = false;
 };
@@ -66,7 +66,7 @@ class Engine {
 
   /// Packs the weights of a graph that find_regions() chose. The region lasts as long as the
   /// engine.
-  const Region& add_region(const std::string& name, const Graph& graph);
+  const Region& add_region(const std::string& name, ir::Module graph);
 
   void run(const Region& region, Host& host);
 

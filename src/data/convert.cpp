@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "base/elements.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
@@ -27,13 +27,13 @@ std::uint16_t half_bits(double number, int mantissa_bits) {
 }  // namespace
 
 bool is_plain(ElementType type) {
-  return graph::is_float(type) || graph::is_integer(type) || type == ElementType::boolean;
+  return ir::is_float(type) || ir::is_integer(type) || type == ElementType::boolean;
 }
 
 Tensor from_doubles(ElementType type, Shape shape, std::span<const double> numbers) {
   using enum ElementType;
-  if (!graph::is_float(type)) {
-    return graph::from_integers(type, std::move(shape), {numbers.begin(), numbers.end()}).value();
+  if (!ir::is_float(type)) {
+    return ir::from_integers(type, std::move(shape), {numbers.begin(), numbers.end()}).value();
   }
   Tensor tensor(type, std::move(shape));
   if (type == float32) {
@@ -56,12 +56,12 @@ Tensor copy_of(const Tensor& tensor) {
 
 Tensor converted(const Tensor& tensor, ElementType type) {
   if (tensor.type() == type || !is_plain(type)) return tensor;
-  if (graph::is_float(type)) {
-    if (!graph::is_float(tensor.type())) return tensor;
+  if (ir::is_float(type)) {
+    if (!ir::is_float(tensor.type())) return tensor;
     return from_doubles(type, tensor.shape(), to_doubles(tensor));
   }
-  const auto integers = graph::to_integers(tensor);
-  return integers ? graph::from_integers(type, tensor.shape(), *integers).value_or(tensor) : tensor;
+  const auto integers = ir::to_integers(tensor);
+  return integers ? ir::from_integers(type, tensor.shape(), *integers).value_or(tensor) : tensor;
 }
 
 }  // namespace ferry::verification

@@ -8,9 +8,9 @@
 #include "base/tensor.h"
 #include "data/convert.h"
 #include "formats/npy.h"
-#include "graph/onnx/io.h"
-#include "graph/tensors.h"
-#include "model/picture_feeder.h"
+#include "ir/onnx/io.h"
+#include "ir/tensors.h"
+#include "model/image_feeder.h"
 #include "model/pipeline/input_files.h"
 #include "model_file/input_check.h"
 #include "os/system.h"
@@ -40,7 +40,7 @@ Tensors read_test_set(const fs::path& folder, const ModelHeader& header) {
   for (std::size_t i = 0;; ++i) {
     const fs::path file = folder / fmt::format("input_{}.pb", i);
     if (!is_there(file)) return tensors;
-    auto [name, tensor] = graph::read_onnx_tensor(file);
+    auto [name, tensor] = ir::read_onnx_tensor(file);
     // Older test sets name their tensors at will, or not at all.
     const bool is_known = std::ranges::count(header.inputs, name, &TensorInfo::name) > 0 ||
                           std::ranges::count(header.optional_inputs, name, &TensorInfo::name) > 0;
@@ -96,7 +96,7 @@ Tensors adapted(Tensors arrays, const ModelHeader& header) {
     Tensor& array = found->second = converted(found->second, input.type);
     Shape batch_of_one = array.shape();
     batch_of_one.insert(batch_of_one.begin(), 1);
-    if (input.shape && fits(input, batch_of_one)) array = graph::reshaped(array, batch_of_one);
+    if (input.shape && fits(input, batch_of_one)) array = ir::reshaped(array, batch_of_one);
   }
   return arrays;
 }
@@ -107,7 +107,7 @@ std::vector<int> classes_in(const Tensors& arrays, const ModelHeader& header) {
     if (!arrays.contains(name) || std::ranges::count(header.inputs, name, &TensorInfo::name) > 0) {
       continue;
     }
-    if (const auto numbers = graph::to_integers(arrays.at(name))) {
+    if (const auto numbers = ir::to_integers(arrays.at(name))) {
       return {numbers->begin(), numbers->end()};
     }
   }
@@ -141,7 +141,7 @@ class DataReader {
   void add_file(const InputFile& file) {
     const fs::path path = file.path;
     if (file.kind == InputFile::Kind::unusable) throw Error(file.problem);
-    if (file.kind == InputFile::Kind::picture) return add_picture(path);
+    if (file.kind == InputFile::Kind::image) return add_image(path);
     if (header_.inputs.size() > 1 && path.extension() == ".npy" &&
         std::ranges::count(header_.inputs, path.stem().string(), &TensorInfo::name) > 0) {
       if (by_stem_.contains(path.stem())) {
@@ -177,17 +177,17 @@ class DataReader {
     }
   }
 
-  void add_picture(const fs::path& path) {
+  void add_image(const fs::path& path) {
     if (!feeder_) {
-      feeder_ = std::make_shared<PictureFeeder>(
+      feeder_ = std::make_shared<ImageFeeder>(
           header_, require_recipe(header_, {.recipe = settings_.recipe}));
     }
     samples_.push_back({path,
                         [feeder = feeder_, path] {
-                          const Tensor picture = feeder->prepare(path);
-                          return feeder->make_batch({&picture, 1});
+                          const Tensor image = feeder->prepare(path);
+                          return feeder->make_batch({&image, 1});
                         },
-                        /*is_picture=*/true});
+                        /*is_image=*/true});
   }
 
   /// Cuts arrays that hold many samples into batches that the model takes.
@@ -224,7 +224,7 @@ class DataReader {
   const ModelHeader& header_;
   const SampleSettings& settings_;
   std::int64_t largest_batch_;
-  std::shared_ptr<const PictureFeeder> feeder_;
+  std::shared_ptr<const ImageFeeder> feeder_;
   std::shared_ptr<const ModelHeader> shared_header_;
   Tensors by_stem_;
   std::vector<Sample> samples_;
@@ -261,7 +261,7 @@ std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& s
 std::optional<Tensors> first_arrays(const ModelHeader& header, const SampleSettings& settings) {
   const std::vector<Sample> samples =
       DataReader(header, settings, std::numeric_limits<std::int64_t>::max()).read();
-  if (samples.empty() || samples.front().is_picture) return std::nullopt;
+  if (samples.empty() || samples.front().is_image) return std::nullopt;
   return samples.front().inputs();
 }
 

@@ -12,8 +12,8 @@ namespace ferry::verification {
 /// A stack of arrays is cut into batches of this many, if the model's batch axis is free.
 constexpr std::int64_t usual_batch = 16;
 
-/// The samples in pictures, NumPy files, test_data_set_N folders, and folders of any of those.
-/// Arrays that do not suit the model are refused; a picture is not opened until it is needed.
+/// The samples in images, NumPy files, test_data_set_N folders, and folders of any of those.
+/// Arrays that do not suit the model are refused; an image is not opened until it is needed.
 /// Those of `settings.given` come first, and must be whole.
 std::vector<Sample> list_samples(const ModelHeader& header, const SampleSettings& settings);
 
@@ -25,7 +25,7 @@ std::vector<Sample> read_data(const ModelHeader& header, const SampleSettings& s
                               std::vector<std::string>& notes,
                               std::int64_t largest_batch = usual_batch);
 
-/// The first sample of `settings.data`, unless it is a picture. A batch is left whole.
+/// The first sample of `settings.data`, unless it is an image. A batch is left whole.
 std::optional<Tensors> first_arrays(const ModelHeader& header, const SampleSettings& settings);
 
 }  // namespace ferry::verification

@@ -14,8 +14,8 @@
 #include "data/other_scales.h"
 #include "data/sizes.h"
 #include "data/values.h"
-#include "graph/tensors.h"
 #include "image/preprocess.h"
+#include "ir/tensors.h"
 #include "tasks/model_recipe.h"
 
 namespace ferry::verification {
@@ -43,16 +43,16 @@ double element_count(const InputShapes& shapes) {
 
 std::int64_t recipe_side(const ModelHeader& header) {
   try {
-    const std::optional<Recipe> recipe = picture_recipe(header, {});
+    const std::optional<Recipe> recipe = image_recipe(header, {});
     return recipe ? preprocessed_shape(640, 640, *recipe)[2] : 0;
   } catch (const Error&) {
-    return 0;  // A damaged recipe matters only to pictures.
+    return 0;  // A damaged recipe matters only to images.
   }
 }
 
 class Search {
  public:
-  Search(const graph::Module& module, const ModelHeader& header, const Generation& wanted,
+  Search(const ir::Module& module, const ModelHeader& header, const Generation& wanted,
          Trial& trial)
       : maker_(module), header_(header), wanted_(wanted), trial_(trial) {}
 
@@ -115,7 +115,7 @@ class Search {
       Tensors inputs = maker_.make(header_, shapes, style, kept_);
       for (const auto& [name, tensor] : wanted_.fixed) inputs[name] = tensor;
       for (const auto& [name, pattern] : wanted_.patterns) {
-        if (graph::is_float(pattern.type()) && pattern.size() > 0 && shapes.contains(name) &&
+        if (ir::is_float(pattern.type()) && pattern.size() > 0 && shapes.contains(name) &&
             shapes.at(name).size() == pattern.shape().size()) {
           inputs[name] = tiled(pattern, shapes.at(name));
         }
@@ -161,7 +161,7 @@ std::string title_for(const InputShapes& shapes) {
   return parts.empty() ? "no inputs" : fmt::format("generated {}", fmt::join(parts, ", "));
 }
 
-std::string generate_samples(const graph::Module& module, const ModelHeader& header,
+std::string generate_samples(const ir::Module& module, const ModelHeader& header,
                              const Generation& wanted, Trial& trial) {
   const InputShapes& pinned = wanted.pinned;
   Search search(module, header, wanted, trial);

@@ -6,7 +6,7 @@
 
 #include "bench/generated_inputs.h"
 #include "data/samples.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "model_file/header.h"
 
 namespace ferry::verification {
@@ -29,9 +29,9 @@ struct Generation {
   int count = 0;     ///< The least number of samples.
 };
 
-/// Keeps samples at two sizes or more of each free axis, as far as the model accepts them. Returns
-/// why it accepted none, or "".
-std::string generate_samples(const graph::Module& module, const ModelHeader& header,
+/// Keeps samples at two sizes or more of each dynamic axis, as far as the model accepts them.
+/// Returns why it accepted none, or "".
+std::string generate_samples(const ir::Module& module, const ModelHeader& header,
                              const Generation& wanted, Trial& trial);
 
 /// "generated image [1,3,224,224]"

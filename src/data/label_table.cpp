@@ -13,7 +13,7 @@ namespace ferry::verification {
 namespace {
 
 namespace fs = std::filesystem;
-using Match = PictureIndex::Match;
+using Match = ImageIndex::Match;
 
 constexpr std::size_t most_columns = 64;
 
@@ -40,7 +40,7 @@ std::string_view cell_at(const CsvRow& row, std::size_t column) {
   return column < row.cells.size() ? std::string_view(row.cells[column]) : std::string_view();
 }
 
-/// A table as one separator divides it, with one column taken for the pictures.
+/// A table as one separator divides it, with one column taken for the images.
 struct Reading {
   struct Entry {
     CsvRow row;
@@ -53,7 +53,7 @@ struct Reading {
   std::size_t score = 0;
 };
 
-Reading best_reading(std::string_view text, const fs::path& folder, const PictureIndex& pictures) {
+Reading best_reading(std::string_view text, const fs::path& folder, const ImageIndex& images) {
   Reading best;
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     const std::vector<CsvRow> rows = parse_csv(text, separator);
@@ -62,10 +62,10 @@ Reading best_reading(std::string_view text, const fs::path& folder, const Pictur
       std::set<std::size_t> seen;
       for (const CsvRow& row : rows) {
         if (row.cells.size() < 2 || cell_at(row, column).empty()) continue;
-        const Match match = pictures.find(row.cells[column], folder);
+        const Match match = images.find(row.cells[column], folder);
         if (match.parts == 0) continue;
-        // A row's number or its class may happen to be a picture's name less its extension.
-        if (seen.insert(match.picture).second) reading.score += match.has_extension ? 2 : 1;
+        // A row's number or its class may happen to be an image's name less its extension.
+        if (seen.insert(match.image).second) reading.score += match.has_extension ? 2 : 1;
         reading.entries.push_back({row, match});
       }
       if (reading.score <= best.score) continue;
@@ -127,54 +127,54 @@ std::size_t class_column(const Reading& reading, const ClassNames& classes) {
 
 std::vector<LabelRow> rows_of(const Reading& reading, const ClassNames& classes) {
   const std::size_t column = class_column(reading, classes);
-  // A table may cover other folders too, whose pictures have the same names as ours.
+  // A table may cover other folders too, whose images have the same names as ours.
   const bool any_is_whole =
       std::ranges::any_of(reading.entries, [](const auto& entry) { return entry.match.is_whole; });
-  std::map<std::size_t, std::pair<LabelRow, std::size_t>> by_picture;
+  std::map<std::size_t, std::pair<LabelRow, std::size_t>> by_image;
   for (const auto& [row, match] : reading.entries) {
     const std::string label(cell_at(row, column));
     const std::string& file = row.cells[reading.file_column];
     const bool is_elsewhere = !match.is_whole && any_is_whole && match.parts == 1;
     if (label.empty() || is_elsewhere || (match.is_ambiguous && !match.is_whole)) continue;
     if (match.is_ambiguous) {
-      refuse("line {}: several pictures are named \"{}\"; put its folder in front", row.line, file);
+      refuse("line {}: several images are named \"{}\"; put its folder in front", row.line, file);
     }
-    auto& [earlier, parts] = by_picture[match.picture];
+    auto& [earlier, parts] = by_image[match.image];
     if (match.parts == parts && label != earlier.label &&
         (!classes.find(label) || classes.find(label) != classes.find(earlier.label))) {
       refuse("lines {} and {} give \"{}\" the classes \"{}\" and \"{}\"; remove the wrong one",
              earlier.line, row.line, file, earlier.label, label);
     }
     if (match.parts <= parts) continue;
-    earlier = {row.line, match.picture, label};
+    earlier = {row.line, match.image, label};
     parts = match.parts;
   }
   std::vector<LabelRow> rows;
-  rows.reserve(by_picture.size());
-  for (auto& [picture, found] : by_picture) rows.push_back(std::move(found.first));
+  rows.reserve(by_image.size());
+  for (auto& [image, found] : by_image) rows.push_back(std::move(found.first));
   std::ranges::sort(rows, {}, &LabelRow::line);
   return rows;
 }
 
 }  // namespace
 
-PictureIndex::PictureIndex(const std::vector<std::string>& paths) {
-  for (std::size_t picture = 0; picture < paths.size(); ++picture) {
-    const fs::path path = fs::absolute(paths[picture]).lexically_normal();
-    if (!by_path_.emplace(path, picture).second) continue;
+ImageIndex::ImageIndex(const std::vector<std::string>& paths) {
+  for (std::size_t image = 0; image < paths.size(); ++image) {
+    const fs::path path = fs::absolute(paths[image]).lexically_normal();
+    if (!by_path_.emplace(path, image).second) continue;
     for (const bool has_extension : {true, false}) {
       std::size_t parts = 0;
       for (std::string& ending :
            endings_of(has_extension ? path : fs::path(path).replace_extension())) {
-        const Match match{.picture = picture, .parts = ++parts, .has_extension = has_extension};
+        const Match match{.image = image, .parts = ++parts, .has_extension = has_extension};
         Match& found = by_ending_.emplace(std::move(ending), match).first->second;
-        if (found.picture != picture) found.is_ambiguous = true;
+        if (found.image != image) found.is_ambiguous = true;
       }
     }
   }
 }
 
-Match PictureIndex::find(std::string_view cell, const fs::path& folder) const {
+Match ImageIndex::find(std::string_view cell, const fs::path& folder) const {
   const fs::path path = with_slashes(cell);
   const std::vector<std::string> endings = endings_of(path);
   Match match;
@@ -187,16 +187,16 @@ Match PictureIndex::find(std::string_view cell, const fs::path& folder) const {
   if (!match.is_ambiguous) return match;
   if (const auto found = by_path_.find((folder / path).lexically_normal());
       found != by_path_.end()) {
-    match.picture = found->second;
+    match.image = found->second;
     match.is_ambiguous = false;
   }
   return match;
 }
 
-std::vector<LabelRow> read_label_table(const fs::path& path, const PictureIndex& pictures,
+std::vector<LabelRow> read_label_table(const fs::path& path, const ImageIndex& images,
                                        const ClassNames& classes) {
   const Reading reading =
-      best_reading(read_text_file(path), fs::absolute(path).parent_path(), pictures);
+      best_reading(read_text_file(path), fs::absolute(path).parent_path(), images);
   if (reading.entries.empty()) return {};
   return about(path.string(), [&] { return rows_of(reading, classes); });
 }

@@ -1,4 +1,4 @@
-// Tables of each picture's class, as people save them.
+// Tables of each image's class, as people save them.
 #pragma once
 
 #include <cstddef>
@@ -12,18 +12,18 @@
 
 namespace ferry::verification {
 
-/// Finds pictures by the end of their paths, whatever the letter case and the slashes.
-class PictureIndex {
+/// Finds images by the end of their paths, whatever the letter case and the slashes.
+class ImageIndex {
  public:
   struct Match {
-    std::size_t picture = 0;
+    std::size_t image = 0;
     std::size_t parts = 0;  ///< How many of the cell's last parts are the path's; 0 if none is.
     bool is_whole = false;  ///< That is all of them.
     bool has_extension = false;
     bool is_ambiguous = false;
   };
 
-  explicit PictureIndex(const std::vector<std::string>& paths);
+  explicit ImageIndex(const std::vector<std::string>& paths);
 
   /// Of several that match, one that the cell leads to from `folder` is taken.
   Match find(std::string_view cell, const std::filesystem::path& folder) const;
@@ -35,14 +35,14 @@ class PictureIndex {
 
 struct LabelRow {
   std::size_t line = 0;
-  std::size_t picture = 0;
+  std::size_t image = 0;
   std::string label;  ///< As it is written; never empty.
 };
 
-/// One row for each picture that the table gives a class. The separator and the two columns are
+/// One row for each image that the table gives a class. The separator and the two columns are
 /// told by what the cells hold, so titles, headers and other columns do no harm. Refuses a table
 /// that can be read in two ways.
-std::vector<LabelRow> read_label_table(const std::filesystem::path& path,
-                                       const PictureIndex& pictures, const ClassNames& classes);
+std::vector<LabelRow> read_label_table(const std::filesystem::path& path, const ImageIndex& images,
+                                       const ClassNames& classes);
 
 }  // namespace ferry::verification

@@ -21,7 +21,7 @@ bool is_named_as_table(const fs::path& path) {
   return extension == ".csv" || extension == ".tsv";
 }
 
-/// A list of class names has no picture's name in it, and in a .csv file just one column, or one of
+/// A list of class names has no image's name in it, and in a .csv file just one column, or one of
 /// the classes' numbers beside it.
 bool is_table(const fs::path& path) {
   const std::string text = read_text_file(path);
@@ -33,7 +33,7 @@ bool is_table(const fs::path& path) {
     for (const CsvRow& row : rows) {
       if (row.cells.size() < 2) continue;
       ++with_columns;
-      if (std::ranges::any_of(row.cells, is_named_as_picture)) return true;
+      if (std::ranges::any_of(row.cells, is_named_as_image)) return true;
     }
     has_columns |= separator != ' ' && with_columns > 0.9 * rows.size();
   }
@@ -52,33 +52,33 @@ class Labeller {
            std::vector<std::string>& warnings)
       : classes_(classes), warnings_(warnings) {
     for (Sample& sample : samples) {
-      if (!sample.is_picture) continue;
-      pictures_.push_back(&sample);
+      if (!sample.is_image) continue;
+      images_.push_back(&sample);
       paths_.push_back(sample.title);
     }
   }
 
   const std::vector<std::string>& names_taken() const { return names_taken_; }
 
-  /// False if no table names any of the pictures.
+  /// False if no table names any of the images.
   bool use_tables(const std::vector<std::string>& tables, bool are_asked_for) {
     if (tables.empty()) return false;
-    const PictureIndex index(paths_);
+    const ImageIndex index(paths_);
     bool is_used = false;
     for (const std::string& table : tables) {
       const std::vector<LabelRow> rows = read_label_table(table, index, classes_);
       about(table, [&] { use_rows(rows); });
       is_used = is_used || !rows.empty();
-      if (!rows.empty() || (pictures_.empty() && !are_asked_for)) continue;
+      if (!rows.empty() || (images_.empty() && !are_asked_for)) continue;
       const std::string problem = fmt::format(
-          "{}: gives none of the pictures a class; expected rows such as \"cat.jpg,tabby\"", table);
+          "{}: gives none of the images a class; expected rows such as \"cat.jpg,tabby\"", table);
       if (are_asked_for) throw Error(problem);
       warnings_.push_back(problem);
     }
     return is_used;
   }
 
-  /// By the folder that holds each picture, or else by the one above that, and so on.
+  /// By the folder that holds each image, or else by the one above that, and so on.
   void use_folders() {
     constexpr int most_levels = 3;
     std::vector<fs::path> folders;
@@ -106,23 +106,23 @@ class Labeller {
     }
     if (!stranger.empty()) {
       refuse(
-          "{}: the model has no class \"{}\"; {}. If the folders are no classes, put the pictures "
+          "{}: the model has no class \"{}\"; {}. If the folders are no classes, put the images "
           "in one",
-          stranger, fs::path(stranger).filename().string(), cure_for_unknown_name());
+          stranger, fs::path(stranger).filename().string(), fix_for_unknown_name());
     }
     if (first_name.empty()) return;
     warnings_.push_back(fmt::format(
-        "the pictures are taken as unlabelled: their folders, such as \"{}\", are not named for "
+        "the images are taken as unlabelled: their folders, such as \"{}\", are not named for "
         "the model's classes; if they are classes, give the names in class order with --labels",
         first_name));
   }
 
   void report_unlabelled() {
-    const auto lacks = [](const Sample* picture) { return picture->classes.empty(); };
-    if (const auto count = std::ranges::count_if(pictures_, lacks); count > 0) {
-      warnings_.push_back(fmt::format("{} of {} pictures have no clear label, such as {}", count,
-                                      pictures_.size(),
-                                      (*std::ranges::find_if(pictures_, lacks))->title));
+    const auto lacks = [](const Sample* image) { return image->classes.empty(); };
+    if (const auto count = std::ranges::count_if(images_, lacks); count > 0) {
+      warnings_.push_back(fmt::format("{} of {} images have no clear label, such as {}", count,
+                                      images_.size(),
+                                      (*std::ranges::find_if(images_, lacks))->title));
     }
   }
 
@@ -143,7 +143,7 @@ class Labeller {
     return known;
   }
 
-  std::string cure_for_unknown_name() const {
+  std::string fix_for_unknown_name() const {
     if (!classes_.has_names())
       return "it has no names for them, so give those in class order with --labels";
     return fmt::format(
@@ -159,12 +159,12 @@ class Labeller {
     for (const LabelRow& row : rows) {
       const auto found = known.find(row.label);
       if (found == known.end()) refuse_class(row);
-      const std::vector<int>& earlier = pictures_[row.picture]->classes;
+      const std::vector<int>& earlier = images_[row.image]->classes;
       if (!earlier.empty() && earlier[0] != found->second) {
         refuse("line {}: another table gives {} another class; name the right table with --labels",
-               row.line, paths_[row.picture]);
+               row.line, paths_[row.image]);
       }
-      give(row.picture, found->second);
+      give(row.image, found->second);
     }
   }
 
@@ -174,16 +174,16 @@ class Labeller {
              row.label, classes_.count() - 1);
     }
     refuse("line {}: the model has no class \"{}\"; {}", row.line, row.label,
-           cure_for_unknown_name());
+           fix_for_unknown_name());
   }
 
-  void give(std::size_t picture, int index) {
-    if (index != ClassNames::ambiguous) pictures_[picture]->classes.assign(1, index);
+  void give(std::size_t image, int index) {
+    if (index != ClassNames::ambiguous) images_[image]->classes.assign(1, index);
   }
 
   const ClassNames& classes_;
   std::vector<std::string>& warnings_;
-  std::vector<Sample*> pictures_;
+  std::vector<Sample*> images_;
   std::vector<std::string> paths_;
   std::vector<std::string> names_taken_;
 };
@@ -225,11 +225,11 @@ LabelFiles sort_label_files(const std::vector<std::string>& paths) {
   return files;
 }
 
-std::vector<std::string> label_pictures(std::vector<Sample>& samples,
-                                        const std::vector<std::string>& data,
-                                        const std::vector<std::string>& tables,
-                                        const ClassNames& classes,
-                                        std::vector<std::string>& warnings) {
+std::vector<std::string> label_images(std::vector<Sample>& samples,
+                                      const std::vector<std::string>& data,
+                                      const std::vector<std::string>& tables,
+                                      const ClassNames& classes,
+                                      std::vector<std::string>& warnings) {
   Labeller labeller(samples, classes, warnings);
   if (labeller.use_tables(tables.empty() ? tables_in(data) : tables, !tables.empty())) {
     labeller.report_unlabelled();
@@ -241,21 +241,21 @@ std::vector<std::string> label_pictures(std::vector<Sample>& samples,
 
 bool has_one_class_each(const std::vector<std::string>& data,
                         const std::vector<std::string>& tables, const ClassNames& classes) {
-  std::vector<Sample> pictures;
+  std::vector<Sample> images;
   std::vector<std::string> warnings;
   try {
     for (const InputFile& file : list_inputs(data)) {
-      if (file.kind == InputFile::Kind::picture)
-        pictures.push_back({.title = file.path, .is_picture = true});
+      if (file.kind == InputFile::Kind::image)
+        images.push_back({.title = file.path, .is_image = true});
     }
-    label_pictures(pictures, data, tables, classes, warnings);
+    label_images(images, data, tables, classes, warnings);
   } catch (const Error& error) {
     rethrow_if_ours(error);
     return false;
   }
   const auto labelled =
-      std::ranges::count_if(pictures, [](auto& each) { return !each.classes.empty(); });
-  return 2 * labelled > std::ssize(pictures);
+      std::ranges::count_if(images, [](auto& each) { return !each.classes.empty(); });
+  return 2 * labelled > std::ssize(images);
 }
 
 }  // namespace ferry::verification

@@ -1,4 +1,4 @@
-// Gives the pictures of `--data` their classes.
+// Gives the images of `--data` their classes.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ namespace ferry::verification {
 /// What `--labels` names, told apart by content.
 struct LabelFiles {
   std::string names;                ///< The file of class names, or empty.
-  std::vector<std::string> tables;  ///< Those that give pictures' classes.
+  std::vector<std::string> tables;  ///< Those that give images' classes.
 };
 
 LabelFiles sort_label_files(const std::vector<std::string>& paths);
@@ -21,15 +21,15 @@ LabelFiles sort_label_files(const std::vector<std::string>& paths);
 std::vector<std::string> tables_in(const std::vector<std::string>& folders);
 
 /// From `tables`; or else from the tables in the folders of `data`; or else from the names of the
-/// pictures' folders. Refuses class names that the model does not know. If it knows none, and the
+/// images' folders. Refuses class names that the model does not know. If it knows none, and the
 /// data has as many as it has classes, they are numbered in sorted order and returned.
-std::vector<std::string> label_pictures(std::vector<Sample>& samples,
-                                        const std::vector<std::string>& data,
-                                        const std::vector<std::string>& tables,
-                                        const ClassNames& classes,
-                                        std::vector<std::string>& warnings);
+std::vector<std::string> label_images(std::vector<Sample>& samples,
+                                      const std::vector<std::string>& data,
+                                      const std::vector<std::string>& tables,
+                                      const ClassNames& classes,
+                                      std::vector<std::string>& warnings);
 
-/// Whether that would give each of the pictures in `data` one class. None is opened.
+/// Whether that would give each of the images in `data` one class. None is opened.
 bool has_one_class_each(const std::vector<std::string>& data,
                         const std::vector<std::string>& tables, const ClassNames& classes);
 

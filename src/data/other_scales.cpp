@@ -9,7 +9,7 @@
 
 #include "base/tensor.h"
 #include "data/convert.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
@@ -60,15 +60,13 @@ std::vector<double> strokes(const Tensor& tensor) {
 
 Tensors OtherScale::applied_to(Tensors inputs) const {
   const bool has_floats = std::ranges::any_of(
-      inputs, [](const auto& input) { return graph::is_float(input.second.type()); });
+      inputs, [](const auto& input) { return ir::is_float(input.second.type()); });
   std::mt19937 random(1);
   for (auto& [name, tensor] : inputs) {
     // A few integers may be a shape, which must not grow.
-    const bool holds_counts = !has_floats && tensor.size() > 8 &&
-                              graph::is_integer(tensor.type()) &&
+    const bool holds_counts = !has_floats && tensor.size() > 8 && ir::is_integer(tensor.type()) &&
                               bits_per_element(tensor.type()) >= 32 && factor > 0 && offset >= 0;
-    if (!(graph::is_float(tensor.type()) || holds_counts) || name.find("mask") != name.npos)
-      continue;
+    if (!(ir::is_float(tensor.type()) || holds_counts) || name.find("mask") != name.npos) continue;
     std::vector<double> numbers =
         has_strokes ? strokes(tensor) : std::vector<double>(tensor.size());
     for (double& number : numbers) {

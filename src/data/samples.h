@@ -16,10 +16,10 @@ struct SampleSettings {
   std::vector<std::string> data;    ///< As `--data` takes them.
   std::vector<Tensors> given;       ///< Samples in memory. An input that one lacks is generated.
   std::vector<std::string> shapes;  ///< Sizes for generated inputs, as `--shape` takes them.
-  std::optional<Recipe> recipe;     ///< For pictures, in place of the model's own.
+  std::optional<Recipe> recipe;     ///< For images, in place of the model's own.
   int count = 0;                    ///< The least number of samples to generate.
   std::size_t most_data = 16;       ///< Of more samples in `data`, this many are spread evenly.
-  /// Whether to go beyond the data and the shapes above, to other sizes of each free axis.
+  /// Whether to go beyond the data and the shapes above, to other sizes of each dynamic axis.
   bool adds_other_sizes = true;
   /// If not, those are made of the data where there is any, so that noise cannot outvote it.
   bool adds_noise = true;
@@ -27,9 +27,9 @@ struct SampleSettings {
 
 struct Sample {
   std::string title;  ///< Its file, or the sizes that it was generated at.
-  /// A picture is read anew each time, so that a folder of them is never in memory at once.
+  /// An image is read anew each time, so that a folder of them is never in memory at once.
   std::function<Tensors()> inputs;
-  bool is_picture = false;   ///< Then the title is its path.
+  bool is_image = false;     ///< Then the title is its path.
   std::size_t rows = 1;      ///< The examples in it, if it is a batch of arrays.
   std::vector<int> classes;  ///< The right class of each row, if they are known.
 };

@@ -7,7 +7,7 @@
 #include <optional>
 #include <sstream>
 
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
@@ -58,9 +58,9 @@ FreeAxes::FreeAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pin
   for (TensorInfo& input : inputs_) {
     Shape& shape = *input.shape;
     input.axis_names.resize(shape.size());
-    const bool is_picture = shape.size() == 4 && input.type != ElementType::int64 &&
-                            (shape[1] <= 4 || (shape[3] > 0 && shape[3] <= 4));
-    const bool is_channels_last = is_picture && shape[1] < 0 && shape[3] > 0 && shape[3] <= 4;
+    const bool is_image = shape.size() == 4 && input.type != ElementType::int64 &&
+                          (shape[1] <= 4 || (shape[3] > 0 && shape[3] <= 4));
+    const bool is_channels_last = is_image && shape[1] < 0 && shape[3] > 0 && shape[3] <= 4;
     for (std::size_t i = 0; i < shape.size(); ++i) {
       if (shape[i] >= 0) continue;
       std::string& name = input.axis_names[i];
@@ -68,8 +68,8 @@ FreeAxes::FreeAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pin
       if (pinned.contains(input.name)) shape[i] = pinned.at(input.name)[i];
       if (shape[i] >= 0) pinned_names_[name] = shape[i];
       if (name.find_first_of("+*") == std::string::npos) plain_names[name] = 1;
-      const Role picture_role = i == 1 && !is_channels_last ? Role::channels : Role::side;
-      found.push_back({name, i == 0 ? Role::batch : is_picture ? picture_role : Role::length});
+      const Role image_role = i == 1 && !is_channels_last ? Role::channels : Role::side;
+      found.push_back({name, i == 0 ? Role::batch : is_image ? image_role : Role::length});
     }
   }
   NamedSizes taken = pinned_names_;
@@ -84,13 +84,13 @@ FreeAxes::FreeAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pin
   }
 }
 
-std::vector<FreeAxes::Sizes> FreeAxes::guesses(std::int64_t picture_side) const {
+std::vector<FreeAxes::Sizes> FreeAxes::guesses(std::int64_t image_side) const {
   struct Guess {
     std::int64_t batch, channels, side, length;
     bool tells_apart = false;
   };
   const std::vector<Guess> table = {
-      {1, 3, 64, 5, true}, {1, 3, picture_side > 0 ? picture_side : 64, 8},
+      {1, 3, 64, 5, true}, {1, 3, image_side > 0 ? image_side : 64, 8},
       {1, 3, 224, 32},     {1, 1, 256, 128},
       {4, 4, 4, 4},        {1, 1, 1, 1},
       {24, 24, 24, 24},    {1, 3, 640, 960},

@@ -1,4 +1,4 @@
-// The sizes at which to try a model's free axes.
+// The sizes at which to try a model's dynamic axes.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,10 @@
 
 namespace ferry::verification {
 
-/// Axes of one name are one free axis. So are nameless ones at the same place in several inputs.
+/// Axes of one name are one dynamic axis. So are nameless ones at the same place in several inputs.
 class FreeAxes {
  public:
-  using Sizes = std::vector<std::int64_t>;  ///< One for each free axis.
+  using Sizes = std::vector<std::int64_t>;  ///< One for each dynamic axis.
 
   /// Every input has a rank. An axis that has a size in `pinned` is not free.
   FreeAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pinned);
@@ -23,8 +23,8 @@ class FreeAxes {
   const std::string& name(std::size_t axis) const { return axes_[axis].name; }
 
   /// Sizes that a model may accept, with the small and those that tell axes apart first.
-  /// `picture_side` is the one that its recipe makes, or 0.
-  std::vector<Sizes> guesses(std::int64_t picture_side) const;
+  /// `image_side` is the one that its recipe makes, or 0.
+  std::vector<Sizes> guesses(std::int64_t image_side) const;
 
   /// Other sizes for a model that accepts these: of every axis at once, and then of fewer.
   std::vector<Sizes> variations(const Sizes& accepted) const;
@@ -38,7 +38,8 @@ class FreeAxes {
     Role role;
   };
 
-  std::vector<TensorInfo> inputs_;  // With pinned sizes filled in, and a name for every free axis.
+  std::vector<TensorInfo>
+      inputs_;  // With pinned sizes filled in, and a name for every dynamic axis.
   std::vector<Axis> axes_;
   std::map<std::string, std::int64_t> pinned_names_;
   std::map<std::string, std::string> formulas_;  // For axes that follow from others.

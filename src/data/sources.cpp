@@ -6,7 +6,7 @@
 namespace ferry::verification {
 
 void protect_model(OutputWriter& writer, const std::filesystem::path& path,
-                   const graph::Module& module) {
+                   const ir::Module& module) {
   writer.protect(path, "the model itself");
   for (const auto& file : module.info.weight_files) writer.protect(file, "the model's weights");
 }

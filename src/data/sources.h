@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "ferry/accuracy.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "os/output.h"
 
 namespace ferry::verification {
 
 /// The model's file, and those of its weights.
 void protect_model(OutputWriter& writer, const std::filesystem::path& path,
-                   const graph::Module& module);
+                   const ir::Module& module);
 
 /// What `--data` and `--recipe` name, with the samples and the tables of labels in folders.
 void protect_data(OutputWriter& writer, const std::vector<std::string>& data,

@@ -10,15 +10,15 @@
 #include "base/elements.h"
 #include "base/tensor.h"
 #include "data/convert.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::verification {
 namespace {
 
-using graph::Node;
-using graph::Value;
+using ir::Node;
+using ir::Value;
 
-bool only_moves_elements(const graph::Use& use) {
+bool only_moves_elements(const ir::Use& use) {
   static constexpr auto ops = std::to_array<std::string_view>(
       {"Cast", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze",
        "Tile", "Transpose", "Unsqueeze"});
@@ -34,7 +34,7 @@ std::int64_t table_size(const Value& input) {
     const Value* value = pending.back();
     pending.pop_back();
     if (value == nullptr || !seen.insert(value).second) continue;
-    for (const graph::Use& use : value->uses()) {
+    for (const ir::Use& use : value->uses()) {
       const Node& node = *use.node;
       if (only_moves_elements(use)) {
         pending.insert(pending.end(), node.outputs().begin(), node.outputs().end());
@@ -88,9 +88,9 @@ std::int64_t sequence_length(const ModelHeader& header, const InputShapes& shape
 
 }  // namespace
 
-ValueMaker::ValueMaker(const graph::Module& module) {
+ValueMaker::ValueMaker(const ir::Module& module) {
   for (const Value* input : module.graph().required_inputs()) {
-    if (input->type() && graph::is_integer(*input->type())) {
+    if (input->type() && ir::is_integer(*input->type())) {
       table_sizes_[input->name()] = table_size(*input);
     }
   }
@@ -102,7 +102,7 @@ Tensors ValueMaker::make(const ModelHeader& header, const InputShapes& shapes, S
   Tensors inputs = generate_inputs(header, shapes, integers.at(static_cast<int>(style)), seed);
   std::mt19937 random(seed);
   for (const TensorInfo& input : header.inputs) {
-    const bool is_float = graph::is_float(input.type);
+    const bool is_float = ir::is_float(input.type);
     if (!is_plain(input.type) || (style != Style::varied && !is_float)) continue;
     Tensor& tensor = inputs.at(input.name);
     std::vector<double> numbers = to_doubles(tensor);

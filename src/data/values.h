@@ -6,7 +6,7 @@
 #include <string>
 
 #include "bench/generated_inputs.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "model_file/header.h"
 
 namespace ferry::verification {
@@ -21,7 +21,7 @@ enum class Style {
 /// Seeded inputs that are valid as far as the graph and the inputs' names tell.
 class ValueMaker {
  public:
-  explicit ValueMaker(const graph::Module& module);
+  explicit ValueMaker(const ir::Module& module);
 
   Tensors make(const ModelHeader& header, const InputShapes& shapes, Style style,
                unsigned seed) const;

@@ -4,13 +4,7 @@ ferry_embed_texts(ferry_tools deploy/texts.h NAMESPACE ferry::deployment::texts
   style=page/style.css
   project=example/project.txt
   task=example/task.txt
-  classify=example/classify.txt
-  multilabel=example/multilabel.txt
-  regress=example/regress.txt
-  embed=example/embed.txt
-  detect=example/detect.txt
-  segment=example/segment.txt
-  pictures=example/pictures.txt
+  images=example/images.txt
   tensors=example/tensors.txt
 )
 

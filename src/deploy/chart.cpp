@@ -43,7 +43,7 @@ struct Loss {
 Loss loss_of(const Candidate& candidate, bool has_top1) {
   if (!candidate.accuracy) return {};
   if (const auto& top1 = candidate.accuracy->top1; top1 && has_top1) {
-    const bool is_exact = top1->expected_drop < 0.005 && top1->changes.empty();
+    const bool is_exact = std::abs(top1->expected_drop) < 0.005 && top1->changes.empty();
     return is_exact ? Loss() : Loss{top1->expected_drop, top1->drop_low, top1->drop_high};
   }
   const double used = 100 * candidate.accuracy->budget_used;

@@ -5,7 +5,8 @@
 #include "backends/ort/providers.h"
 #include "base/error.h"
 #include "compare/tolerance.h"
-#include "os/isa.h"
+#include "deploy/targets.h"
+#include "os/cpu_info.h"
 
 namespace ferry::deployment {
 namespace {
@@ -46,7 +47,8 @@ bool may_win(const Candidate& candidate, const DeployOptions& options) {
   }
   // A CPU computes float16 in float32, so a gain there would be noise.
   return candidate.precision != "fp16" ||
-         (options.target.empty() ? !is_on_cpu(candidate.provider) : options.target == "tensorrt");
+         (options.target.empty() ? !is_on_cpu(candidate.provider)
+                                 : target_named(options.target).is_gpu);
 }
 
 }  // namespace

@@ -5,8 +5,10 @@
 #include <set>
 
 #include "accuracy/stored_recipe.h"
-#include "backends/ort/ort.h"
+#include "analysis/read.h"
+#include "backends/ort/about.h"
 #include "base/error.h"
+#include "base/report_json.h"
 #include "bench/timing.h"
 #include "compare/tolerance.h"
 #include "data/sources.h"
@@ -17,16 +19,16 @@
 #include "deploy/race.h"
 #include "deploy/report.h"
 #include "deploy/targets.h"
-#include "graph/onnx/io.h"
+#include "ir/onnx/io.h"
 #include "model_file/model_file.h"
+#include "os/cpu_info.h"
 #include "os/cpus.h"
 #include "os/file.h"
-#include "os/isa.h"
 #include "os/output.h"
 #include "os/temporary_folder.h"
-#include "passes/common/model_output.h"
 #include "passes/common/trial.h"
-#include "passes/prune/prune.h"
+#include "steps/model_output.h"
+#include "steps/step.h"
 #include "targets/bundle/folder.h"
 #include "tasks/model_recipe.h"
 
@@ -35,7 +37,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string precision_of(const graph::Module& module) {
+std::string precision_of(const ir::Module& module) {
   using verification::Precision;
   if (verification::is_quantized(module)) return "int8";
   const Precision precision = verification::float_precision(module);
@@ -53,7 +55,7 @@ class Deployment {
     report_.max_drop = options_.accuracy.max_drop;
     report_.threads = options_.threads > 0 ? options_.threads : default_threads();
     report_.instruction_set = to_string(best_isa());
-    report_.onnxruntime = ort_library().version;
+    report_.onnxruntime = ort_version();
   }
 
   DeployReport export_and_run() {
@@ -71,15 +73,15 @@ class Deployment {
   }
 
   DeployReport run(const fs::path& file) {
-    graph::Module original = graph::read_onnx(file);
+    ir::Module original = analysis::read_model(file);
     OutputWriter writer;
     verification::protect_model(writer, file, original);
     Destination(report_.folder).check_unprotected(writer);
     report_.source_bytes = ModelFile(file).byte_size();
-    graph::Module simplified = *take("simplifying", [&] {
-      return simplify_step(std::move(original), report_.source, options_);
-    });
-    options_.accuracy.recipe.reset();  // The model has it now, with its labels.
+    context_.emplace(report_.source, options_.accuracy, options_.threads,
+                     steps::Context::Use::chained);
+    take("simplifying", [&] { return simplify_step(std::move(original), *context_, options_); });
+    ir::Module& simplified = context_->simplified();
     add_form(simplified);
     if (report_.steps.back().outcome == Step::Outcome::unchecked) {
       const std::string& why = report_.steps.back().check;
@@ -109,7 +111,7 @@ class Deployment {
     if (options_.on_step) options_.on_step(doing);
   }
 
-  std::optional<graph::Module> take(const std::string& doing, const std::function<Made()>& step) {
+  std::optional<ir::Module> take(const std::string& doing, const std::function<Made()>& step) {
     announce(doing);
     Made made;
     const double milliseconds = milliseconds_of([&] { made = step(); });
@@ -118,19 +120,17 @@ class Deployment {
     return std::move(made.module);
   }
 
-  Form& add_form(const graph::Module& module, bool is_fused = false, bool is_pruned = false) {
+  Form& add_form(const ir::Module& module, bool is_fused = false, bool is_pruned = false) {
     const fs::path file = work_.path() / std::to_string(forms_.size()) / "model.onnx";
     fs::create_directory(file.parent_path());
-    const std::uint64_t bytes =
-        graph::write_onnx(module, file, graph::ExternalData::only_if_too_large);
+    const std::uint64_t bytes = ir::write_onnx(module, file, ir::ExternalData::only_if_too_large);
     return forms_.emplace_back(
         Form{precision_of(module), file, bytes, is_fused, is_pruned, providers_to_try(options_)});
   }
 
-  void compete(graph::Module& simplified) {
+  void compete(ir::Module& simplified) {
     announce("running the model on the data");
-    const verification::Judge judge(simplified, options_.accuracy, options_.threads,
-                                    report_.source);
+    const verification::Judge& judge = context_->judge();
     std::ranges::copy(judge.warnings(), std::back_inserter(report_.warnings));
     if (!judge.names_from_data().empty()) {
       verification::store_recipe(
@@ -145,16 +145,16 @@ class Deployment {
     const bool can_be_judged =
         !verification::has_random_operators(simplified) && judge.unchecked().empty();
 
-    const std::optional<graph::Module> fused =
-        take("fusing", [&] { return optimize_step(simplified, report_.source, options_); });
+    const std::optional<ir::Module> fused =
+        take("fusing", [&] { return optimize_step(simplified, *context_, options_); });
     if (fused) add_form(*fused, /*is_fused=*/true);
-    const graph::Module& base = fused ? *fused : simplified;
+    const ir::Module& base = fused ? *fused : simplified;
     if (can_be_judged && forms_.front().precision == "fp32") {
       add_bf16(forms_.back());
-      add_fp16(base, fused.has_value(), judge);
+      add_fp16(base, fused.has_value());
     }
-    add_int8(base, judge, fused.has_value(), /*is_pruned=*/false);
-    if (options_.speedup > 0) add_pruned(simplified, judge);
+    add_int8(base, fused.has_value(), /*is_pruned=*/false);
+    if (options_.speedup > 0) add_pruned(simplified);
 
     announce("timing the candidates");
     std::optional<Tensors> inputs;
@@ -190,22 +190,20 @@ class Deployment {
     forms_.push_back(std::move(form));
   }
 
-  void add_fp16(const graph::Module& module, bool is_fused, const verification::Judge& judge) {
+  void add_fp16(const ir::Module& module, bool is_fused) {
     if (!allows(options_, "fp16")) return;
-    const std::optional<graph::Module> half = take("converting to float16", [&] {
-      return half_step(module, judge, report_.source, options_);
-    });
+    const std::optional<ir::Module> half =
+        take("converting to float16", [&] { return half_step(module, *context_, options_); });
     if (!half) return;
     Form& form = add_form(*half, is_fused);
     form.precision = "fp16";
     std::erase(form.providers, "ferry");  // It would leave every node to ONNX Runtime.
   }
 
-  void add_int8(const graph::Module& module, const verification::Judge& judge, bool is_fused,
-                bool is_pruned) {
+  void add_int8(const ir::Module& module, bool is_fused, bool is_pruned) {
     if (!allows(options_, "int8")) return;
-    const std::optional<graph::Module> quantized = take("quantizing", [&] {
-      Made made = quantize_step(module, judge, report_.source, options_);
+    const std::optional<ir::Module> quantized = take("quantizing", [&] {
+      Made made = quantize_step(module, *context_, options_);
       if (is_pruned) made.step.result = "once pruned, " + made.step.result;
       if (made.module) int8_warnings_[is_pruned].swap(made.warnings);
       return made;
@@ -213,15 +211,15 @@ class Deployment {
     if (quantized) add_form(*quantized, is_fused, is_pruned);
   }
 
-  void add_pruned(const graph::Module& simplified, const verification::Judge& judge) {
-    const std::optional<graph::Module> pruned =
-        take("pruning", [&] { return prune_step(simplified, judge, report_.source, options_); });
+  void add_pruned(const ir::Module& simplified) {
+    const std::optional<ir::Module> pruned =
+        take("pruning", [&] { return prune_step(simplified, *context_, options_); });
     if (!pruned) return;
     const bool is_within_budget = report_.steps.back().outcome == Step::Outcome::passed;
-    const Made fused = optimize_step(*pruned, report_.source, options_);
-    const graph::Module& base = fused.module ? *fused.module : *pruned;
+    const Made fused = optimize_step(*pruned, *context_, options_);
+    const ir::Module& base = fused.module ? *fused.module : *pruned;
     add_form(base, fused.module.has_value(), /*is_pruned=*/true);
-    if (is_within_budget) add_int8(base, judge, fused.module.has_value(), /*is_pruned=*/true);
+    if (is_within_budget) add_int8(base, fused.module.has_value(), /*is_pruned=*/true);
   }
 
   /// What the step said that came nearest to making a faster form.
@@ -311,11 +309,10 @@ class Deployment {
       if (!name.starts_with('.')) names.insert(is_directory(entry) ? name + "/" : name);
     }
     report_.files.assign(names.begin(), names.end());
-    write_file(made_ / "report.json",
-               {as_bytes(to_json_text(report_, /*is_indented=*/true) + "\n")});
+    write_file(made_ / "report.json", {as_bytes(json_text(report_, /*is_indented=*/true) + "\n")});
     std::optional<DecodeOptions> thumbnails;
     if (options_.include_samples) {
-      thumbnails = picture_recipe(read_header(made_ / "model.onnx"), {}).value_or(Recipe()).decode;
+      thumbnails = image_recipe(read_header(made_ / "model.onnx"), {}).value_or(Recipe()).decode;
     }
     write_file(made_ / "report.html", {as_bytes(to_html(report_, thumbnails))});
     destination.publish(made_, spared);
@@ -326,6 +323,7 @@ class Deployment {
   const Target& target_;
   const TemporaryFolder work_;
   const fs::path made_ = work_.path() / "made";
+  std::optional<steps::Context> context_;
   std::vector<Form> forms_;
   std::map<bool, std::vector<std::string>> int8_warnings_;  // By whether it is pruned.
   DeployReport report_;
@@ -343,7 +341,7 @@ void check_request(const fs::path& folder, const DeployOptions& options) {
       refuse("there is no precision \"{}\"; expected fp32, fp16, bf16 or int8", precision);
     }
   }
-  if (options.speedup != 0) passes::check_options(PruneOptions{.speedup = options.speedup});
+  if (options.speedup != 0) steps::prune_step.check_options({.speedup = options.speedup});
   const Target& target = target_named(options.target);
   if (target.prepare != nullptr) {
     target.prepare(options);
@@ -352,7 +350,7 @@ void check_request(const fs::path& folder, const DeployOptions& options) {
   }
   providers_to_try(options);
   const Destination destination(folder);
-  OutputWriter writer = passes::writer_for(options.accuracy);
+  OutputWriter writer = steps::writer_for(options.accuracy);
   writer.protect(options.checkpoint, "the checkpoint");
   destination.check_unprotected(writer);
   for (const char* name :

@@ -38,18 +38,11 @@ std::string_view answer_text(const ModelHeader& header, const std::optional<Reci
   } catch (const Error&) {
     return {};
   }
-  switch (recipe->task) {
-    case Recipe::Task::classify: return texts::classify;
-    case Recipe::Task::multilabel: return texts::multilabel;
-    case Recipe::Task::regress: return texts::regress;
-    case Recipe::Task::embed: return texts::embed;
-    case Recipe::Task::detect: return texts::detect;
-    default: return texts::segment;
-  }
+  return definition_of(recipe->task).example;
 }
 
 /// Whether `preprocess` makes just what the model takes: a batch of one.
-bool takes_one_picture(const ModelHeader& header) {
+bool takes_one_image(const ModelHeader& header) {
   if (header.inputs.size() != 1) return false;
   const std::optional<Shape>& shape = header.inputs[0].shape;
   return !shape || (shape->size() == 4 && shape->front() <= 1);
@@ -79,17 +72,17 @@ std::string shapes_text(const ModelHeader& header, const DeployReport& report) {
 
 std::map<std::string, std::string> example_files(const ModelHeader& header,
                                                  const DeployReport& report) {
-  const std::optional<Recipe> recipe = picture_recipe(header, {});
+  const std::optional<Recipe> recipe = image_recipe(header, {});
   const std::string_view answer = answer_text(header, recipe);
-  const bool takes_pictures = !answer.empty() || (recipe && takes_one_picture(header));
-  const std::string_view body = !answer.empty()  ? texts::task
-                                : takes_pictures ? texts::pictures
-                                                 : texts::tensors;
+  const bool takes_images = !answer.empty() || (recipe && takes_one_image(header));
+  const std::string_view body = !answer.empty() ? texts::task
+                                : takes_images  ? texts::images
+                                                : texts::tensors;
   const std::map<std::string, std::string> values = {
       {"options", options_text(report)},
       {"answer", std::string(answer)},
       {"shapes", shapes_text(header, report)},
-      {"arguments", takes_pictures ? " PICTURE..." : ""},
+      {"arguments", takes_images ? " IMAGE..." : ""},
       {"prefix", cmake_literal(library_folder().parent_path().native())}};
   return {{"example.cpp", filled(body, values)},
           {"CMakeLists.txt", filled(texts::project, values)}};

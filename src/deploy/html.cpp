@@ -39,21 +39,21 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
-std::string thumbnail_url(const std::filesystem::path& picture, int depth) {
+std::string thumbnail_url(const std::filesystem::path& image, int depth) {
   constexpr int side = 256;
   constexpr float quality = 70;
   const Tensor pixels =
-      preprocess(read_image(picture, {.depth = depth}), {.decode = {.depth = depth},
-                                                         .resize = Recipe::Resize{.size = side},
-                                                         .crop = Recipe::Crop{side, side},
-                                                         .scale = 1,
-                                                         .layout = Recipe::Layout::nhwc,
-                                                         .element_type = ElementType::uint8});
+      preprocess(read_image(image, {.depth = depth}), {.decode = {.depth = depth},
+                                                       .resize = Recipe::Resize{.size = side},
+                                                       .crop = Recipe::Crop{side, side},
+                                                       .scale = 1,
+                                                       .layout = Recipe::Layout::nhwc,
+                                                       .element_type = ElementType::uint8});
   std::uint8_t* encoded = nullptr;
   const std::size_t size =
       WebPEncodeRGB(pixels.values<std::uint8_t>().data(), side, side, 3 * side, quality, &encoded);
   const std::unique_ptr<void, void (*)(void*)> owner(encoded, WebPFree);
-  if (size == 0) fail("{}: its thumbnail cannot be encoded", picture.string());
+  if (size == 0) fail("{}: its thumbnail cannot be encoded", image.string());
   return "data:image/webp;base64," + base64({encoded, size});
 }
 

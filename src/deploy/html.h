@@ -1,4 +1,4 @@
-// Users' text and pictures, made fit for a page.
+// Users' text and images, made fit for a page.
 #pragma once
 
 #include <filesystem>
@@ -10,7 +10,7 @@ namespace ferry::deployment {
 /// For an element's text or a quoted attribute. A byte that is not UTF-8 becomes U+FFFD.
 std::string escaped(std::string_view text);
 
-/// The middle of the picture, small, as a data: URL. Throws if it cannot be read.
-std::string thumbnail_url(const std::filesystem::path& picture, int depth);
+/// The middle of the image, small, as a data: URL. Throws if it cannot be read.
+std::string thumbnail_url(const std::filesystem::path& image, int depth);
 
 }  // namespace ferry::deployment

@@ -163,14 +163,14 @@ std::string layers(const DeployReport& report) {
 }
 
 std::string card(const Accuracy::Change& change, const std::optional<DecodeOptions>& thumbnails) {
-  std::string picture;
+  std::string image;
   try {
     if (change.is_picture && thumbnails) {
-      picture =
+      image =
           fmt::format(R"(<img src="{}" alt="">)", thumbnail_url(change.sample, thumbnails->depth));
     }
   } catch (const Error& error) {
-    picture = fmt::format(R"(<p class="faint">{}</p>)", escaped(error.what()));
+    image = fmt::format(R"(<p class="faint">{}</p>)", escaped(error.what()));
   }
   const auto answer = [&](std::string_view when, const std::string& name, float probability) {
     return fmt::format(R"(<div class="answer{0}"><span>{1}</span><b title="{2}">{2}</b>)"
@@ -181,7 +181,7 @@ std::string card(const Accuracy::Change& change, const std::optional<DecodeOptio
   return fmt::format(
       "<figure>{0}<figcaption>{1}{2}<div class=\"file\" title=\"{3}\">{3}</div></figcaption>"
       "</figure>\n",
-      picture, answer("was", change.before, change.probability_before),
+      image, answer("was", change.before, change.probability_before),
       answer("now", change.after, change.probability_after),
       escaped(std::filesystem::path(change.sample).filename().native()));
 }
@@ -210,7 +210,7 @@ std::string changes(const DeployReport& report, const std::optional<DecodeOption
   if (top1.labelled > 0 && !all.empty()) remark += " Green is the right answer.";
   if (all.size() > most_shown) remark += fmt::format(" report.json lists all {}.", all.size());
   if (!thumbnails && !all.empty() && all.front().is_picture) {
-    remark += " --include-samples would show the pictures.";
+    remark += " --include-samples would show the images.";
   }
   const std::string title = all.empty()      ? "No answer changed"
                             : shown->is_kept ? "Answers that changed"

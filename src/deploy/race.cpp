@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <list>
 
+#include "backends/backend.h"
 #include "backends/ort/providers.h"
-#include "backends/ort/session.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "bench/layer_times.h"
 #include "bench/timing.h"
 #include "compare/tolerance.h"
 #include "model_file/run_limits.h"
@@ -57,8 +55,8 @@ std::vector<std::string> providers_to_try(const DeployOptions& options) {
 
 std::string why_refused(const Form& form, const std::string& provider) {
   try {
-    const Session session(ModelFile(form.file), options_for(form, provider, 1),
-                          Session::Voice::quiet);
+    const auto backend =
+        open_backend(ModelFile(form.file), options_for(form, provider, 1), Backend::Voice::quiet);
     return {};
   } catch (const Error& error) {
     rethrow_if_ours(error);
@@ -74,12 +72,12 @@ Race::Race(std::span<const Form> forms, const verification::Judge& judge,
     : forms_(forms), judge_(judge), options_(options), inputs_(std::move(inputs)) {}
 
 void Race::run(bool can_be_judged, DeployReport& report) const {
-  std::list<Session> sessions;
+  std::vector<std::unique_ptr<Backend>> backends;
   std::vector<std::function<void()>> runs;
   const auto enter = [&](const Form& form, const std::string& provider) {
-    const Session& session = sessions.emplace_back(ModelFile(form.file, report.source),
-                                                   options_for(form, provider, options_.threads));
-    session.run(inputs_);
+    const Backend& backend = *backends.emplace_back(open_backend(
+        ModelFile(form.file, report.source), options_for(form, provider, options_.threads)));
+    backend.run(inputs_);
     DeployReport::Candidate candidate{.precision = form.precision,
                                       .provider = provider,
                                       .bytes = form.bytes,
@@ -88,7 +86,7 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
                                       .provider_options = form.provider_options};
     if (can_be_judged) {
       candidate.accuracy =
-          judge_briefly(judge_, [&](const Tensors& inputs) { return session.run(inputs); });
+          judge_briefly(judge_, [&](const Tensors& inputs) { return backend.run(inputs); });
     }
     // Even a budget of nothing allows for float32's rounding, which can tip a tie.
     const double rounding_db = verification::min_snr_db(verification::Precision::float32);
@@ -97,7 +95,7 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
                                   candidate.accuracy->snr_db >= rounding_db &&
                                   (candidate.accuracy->top1 || candidate.accuracy->flags));
     report.candidates.push_back(std::move(candidate));
-    runs.emplace_back([&] { session.run(inputs_); });
+    runs.emplace_back([&] { backend.run(inputs_); });
   };
   for (const Form& form : forms_) {
     for (const std::string& provider : form.providers) {

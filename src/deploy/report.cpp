@@ -6,7 +6,7 @@
 #include <array>
 
 #include "accuracy/accuracy_report.h"
-#include "base/json.h"
+#include "base/report_json.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "deploy/steps.h"
@@ -15,8 +15,6 @@ namespace ferry::deployment {
 namespace {
 
 using Candidate = DeployReport::Candidate;
-
-constexpr int report_version = 1;
 
 std::string row(std::string_view title, const std::string& text) {
   return fmt::format("{:<10}{}\n", title, printable(text));
@@ -112,60 +110,8 @@ std::string to_text(const DeployReport& report) {
   return text + row("wrote", fmt::format("{}: {}", report.folder, fmt::join(report.files, " ")));
 }
 
-std::string to_json_text(const DeployReport& report, bool is_indented) {
-  Json steps = Json::array();
-  for (const DeployReport::Step& step : report.steps) {
-    steps.push_back({{"name", step.name},
-                     {"outcome", to_string(step.outcome)},
-                     {"result", step.result},
-                     {"check", step.check},
-                     {"seconds", step.seconds}});
-  }
-  Json candidates = Json::array();
-  for (const Candidate& each : report.candidates) {
-    candidates.push_back(
-        {{"precision", each.precision},
-         {"provider", each.provider},
-         {"provider_options", each.provider_options},
-         {"fused", each.is_fused},
-         {"pruned", each.is_pruned},
-         {"bytes", each.bytes},
-         {"median_ms", each.median_ms},
-         {"p90_ms", each.p90_ms},
-         {"speedup", each.speedup},
-         {"within_budget", each.is_within_budget},
-         {"kept", each.is_kept},
-         {"accuracy", each.accuracy ? verification::to_json(*each.accuracy) : Json()}});
-  }
-  Json layers = Json::array();
-  for (const DeployReport::Layer& layer : report.slowest_layers) {
-    layers.push_back({{"name", layer.name},
-                      {"op", layer.op},
-                      {"kernel", layer.kernel},
-                      {"milliseconds", layer.milliseconds},
-                      {"share", layer.share}});
-  }
-  const Json json = {{"version", report_version},
-                     {"source", report.source},
-                     {"folder", report.folder},
-                     {"target", or_null(report.target)},
-                     {"precision", report.precision},
-                     {"provider", report.provider},
-                     {"provider_options", report.provider_options},
-                     {"reason", report.reason},
-                     {"source_bytes", report.source_bytes},
-                     {"bytes", report.bytes},
-                     {"max_drop", report.max_drop},
-                     {"steps", steps},
-                     {"candidates", candidates},
-                     {"slowest_layers", layers},
-                     {"timed_shapes", report.timed_shapes},
-                     {"threads", report.threads},
-                     {"instruction_set", report.instruction_set},
-                     {"onnxruntime", report.onnxruntime},
-                     {"files", report.files},
-                     {"warnings", report.warnings}};
-  return json_text(json, is_indented);
-}
-
 }  // namespace ferry::deployment
+
+void ferry::to_json(Json& json, DeployReport::Step::Outcome outcome) {
+  json = deployment::to_string(outcome);
+}

@@ -10,7 +10,6 @@ namespace ferry::deployment {
 
 /// Several lines, each with its end, and without the warnings. Names are made safe for a terminal.
 std::string to_text(const DeployReport& report);
-std::string to_json_text(const DeployReport& report, bool is_indented = false);
 
 std::string_view to_string(DeployReport::Step::Outcome outcome);
 

@@ -5,26 +5,22 @@
 #include <algorithm>
 
 #include "accuracy/accuracy_report.h"
-#include "accuracy/stored_recipe.h"
 #include "backends/ort/providers.h"
 #include "base/error.h"
 #include "bridge/export.h"
 #include "compare/report.h"
-#include "compare/shipping.h"
+#include "compare/runner.h"
 #include "compare/tolerance.h"
 #include "data/labelling.h"
 #include "deploy/choice.h"
 #include "deploy/race.h"
+#include "deploy/targets.h"
 #include "image/recipe.h"
 #include "model_file/header.h"
 #include "os/file.h"
 #include "os/output.h"
-#include "passes/common/trial.h"
 #include "passes/fuse/fuse.h"
-#include "passes/half/half.h"
-#include "passes/prune/prune.h"
-#include "passes/quantize/quantize.h"
-#include "passes/simplify/simplify.h"
+#include "steps/step.h"
 
 namespace ferry::deployment {
 namespace {
@@ -33,15 +29,64 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 using enum Step::Outcome;
 
-/// deploy goes on without a step that cannot be done, but not after a failure of ferry's own.
-Made stopped(const std::string& step, const Error& error) {
-  rethrow_if_ours(error);
-  if (dynamic_cast<const Declined*>(&error) != nullptr) return {{step, skipped, error.what()}};
-  return {.step = {step, failed, error.what()},
-          .warnings = {fmt::format("the step \"{}\" failed: {}", step, error.what())}};
+Step judged(std::string result, const Accuracy& accuracy) {
+  return {"", accuracy.is_within_budget ? passed : declined, std::move(result),
+          verification::describe(accuracy)};
 }
 
-std::string why_not_int8(const graph::Module& module, const verification::Judge& judge) {
+Step line_of(const OptimizeReport& report) {
+  std::string result = "fused " + passes::describe_fusions(report.fused, report.attention_blocks);
+  if (!report.left_alone.empty()) result += "; ferry optimize says why not more";
+  if (report.fused.empty())
+    return {"", skipped, report.left_alone.empty() ? "it has nothing to fuse" : result};
+  return {"", outcome_of(report.check), result, verification::describe(report.check)};
+}
+
+Step line_of(const OptimizeReport::Half& report) {
+  std::string result = fmt::format("float16 in {} of {} nodes", report.half_nodes,
+                                   report.half_nodes + report.float_nodes.size());
+  if (!report.accuracy.is_within_budget) result += ", past the budget: " + report.accuracy.reason;
+  return judged(result, report.accuracy);
+}
+
+Step line_of(const PruneReport& report) {
+  return judged(fmt::format("{:.2f}x by {}, with {} of {} parameters", report.speedup,
+                            report.measure, report.parameters_after, report.parameters_before),
+                report.accuracy);
+}
+
+Step line_of(const QuantizeReport& report) {
+  std::string result = fmt::format("{} int8 in {} of {} layers", report.mode, report.int8_layers,
+                                   report.int8_layers + report.float_layers.size());
+  if (report.calibration_samples > 0)
+    result += fmt::format(", calibrated on {} samples", report.calibration_samples);
+  return judged(result, report.accuracy);
+}
+
+/// deploy goes on without a step that cannot be done, but not after a failure of ferry's own.
+template <typename Options, typename Report>
+Made attempt(const steps::Step<Options, Report>& step, const ir::Module& model,
+             steps::Context& context, const std::type_identity_t<Options>& options) {
+  try {
+    OrDeclined<steps::Result<Report>> result = step.run(model, context, options);
+    if (!result) return {{step.name, skipped, context.name() + ": " + result.declined().reason}};
+    Made made{line_of(result->report)};
+    made.step.name = step.name;
+    if (made.step.outcome != skipped) made.module = std::move(result->module);
+    if constexpr (requires { result->report.warnings; }) made.warnings = result->report.warnings;
+    return made;
+  } catch (const Error& error) {
+    rethrow_if_ours(error);
+    return {.step = {step.name, failed, error.what()},
+            .warnings = {fmt::format("the step \"{}\" failed: {}", step.name, error.what())}};
+  }
+}
+
+std::string first_provider(const DeployOptions& options) {
+  return options.providers.empty() ? "auto" : options.providers.front();
+}
+
+std::string why_not_int8(const ir::Module& module, const verification::Judge& judge) {
   if (verification::is_quantized(module)) return "the model is already quantized";
   if (verification::has_random_operators(module)) {
     return "the model's answers are random, so int8 cannot be judged";
@@ -86,7 +131,7 @@ Made exported(const std::string& json) {
                         check.at("largest_error").get<double>())
           : "not fully checked against PyTorch";
   made.warnings = report.at("warnings");
-  // The judge names those pictures again.
+  // The judge names those images again.
   std::erase_if(made.warnings,
                 [](auto& text) { return text.starts_with("left out of the check"); });
   return made;
@@ -117,125 +162,62 @@ Made export_step(const std::string& source, const fs::path& file, const DeployOp
   return exported(export_model(request).json);
 }
 
-Made simplify_step(graph::Module module, const std::string& name, const DeployOptions& options) {
-  const verification::SampleSettings samples =
-      passes::samples_for_checks(module, name, options.accuracy);
-  const SimplifyOptions chosen{.shapes = options.shapes,
-                               .opset = options.opset,
-                               .data = samples.data,
-                               .samples = samples.given,
-                               .recipe = samples.recipe,
-                               .threads = options.threads};
-  auto [simplified, report] = passes::simplify(std::move(module), name, chosen);
-  verification::store_recipe(simplified, name, verification::recipe_options_of(options.accuracy));
-  return {{"simplify", outcome_of(report.check),
-           fmt::format("{} nodes to {}", report.before.nodes, report.after.nodes),
-           verification::describe(report.check)},
-          std::move(simplified),
-          report.warnings};
+Made simplify_step(ir::Module module, steps::Context& context, const DeployOptions& options) {
+  context.simplify(std::move(module), {.shapes = options.shapes, .opset = options.opset},
+                   /*on_data=*/true);
+  const SimplifyReport& report = context.simplify_report();
+  return {.step = {"simplify", outcome_of(report.check),
+                   fmt::format("{} nodes to {}", report.before.nodes, report.after.nodes),
+                   verification::describe(report.check)},
+          .warnings = report.warnings};
 }
 
-Made optimize_step(const graph::Module& simplified, const std::string& name,
+Made optimize_step(const ir::Module& module, steps::Context& context,
                    const DeployOptions& options) {
-  if (options.target == "ncnn" || options.target == "openvino") {
+  if (!target_named(options.target).takes_fused) {
     return {{"optimize", skipped, options.target + " cannot run ONNX Runtime's fused operators"}};
   }
-  passes::FuseOptions chosen{
-      .samples = passes::samples_for_checks(simplified, name, options.accuracy),
-      .threads = options.threads};
+  OptimizeOptions chosen{.threads = options.threads};
   const std::vector<std::string> places =
       options.target.empty() ? providers_to_try(options) : std::vector{options.target};
   for (const char* gpu : {"cuda", "tensorrt"}) {
     if (std::ranges::count(places, gpu) > 0) chosen.target = gpu;
   }
-  try {
-    passes::Fuser fuser(simplified, chosen, name);
-    passes::Fused fused = fuser.fuse();
-    std::string result = "fused " + passes::describe_fusions(fused.counts, fused.attention_blocks);
-    if (!fused.left_alone.empty()) result += "; ferry optimize says why not more";
-    if (fused.counts.empty()) {
-      return {{"optimize", skipped, fused.left_alone.empty() ? "it has nothing to fuse" : result}};
-    }
-    std::vector<std::string> warnings;
-    make_right_by_default(fused.module, fuser.reference(), warnings);
-    return {{"optimize", outcome_of(fused.check), result, verification::describe(fused.check)},
-            std::move(fused.module),
-            warnings};
-  } catch (const Error& error) {
-    return stopped("optimize", error);
-  }
+  return attempt(steps::optimize_step, module, context, chosen);
 }
 
-Made half_step(const graph::Module& module, const verification::Judge& judge,
-               const std::string& name, const DeployOptions& options) {
-  if (options.target == "ncnn") return {{"fp16", skipped, "ncnn takes the float32 model"}};
-  try {
-    // Where it may be kept, every sample is searched for an overflow.
-    const std::vector<std::string> providers = providers_to_try(options);
-    const bool may_be_kept = !options.precisions.empty() || options.target == "tensorrt" ||
-                             !std::ranges::all_of(providers, is_on_cpu);
-    auto [half, report] = passes::to_half(
-        module, judge, {.most_samples = may_be_kept ? SIZE_MAX : 16, .threads = options.threads},
-        name);
-    const bool is_sound = report.accuracy.is_within_budget;
-    Made made{{"fp16", is_sound ? passed : declined,
-               fmt::format("float16 in {} of {} nodes", report.half_nodes,
-                           report.half_nodes + report.float_nodes.size()),
-               verification::describe(report.accuracy)}};
-    if (!is_sound) made.step.result += ", past the budget: " + report.accuracy.reason;
-    if (is_sound || (options.force && options.precisions == std::vector<std::string>{"fp16"})) {
-      made.module = std::move(half);
-    }
-    return made;
-  } catch (const Error& error) {
-    return stopped("fp16", error);
-  }
+Made half_step(const ir::Module& module, steps::Context& context, const DeployOptions& options) {
+  const Target& target = target_named(options.target);
+  if (!target.takes_fp16) return {{"fp16", skipped, options.target + " takes the float32 model"}};
+  // Where it may be kept, every sample is searched for an overflow.
+  const bool may_be_kept = !options.precisions.empty() || target.is_gpu ||
+                           !std::ranges::all_of(providers_to_try(options), is_on_cpu);
+  Made made = attempt(steps::half_step, module, context,
+                      {.most_samples = may_be_kept ? SIZE_MAX : 16, .threads = options.threads});
+  const bool is_forced = options.force && options.precisions == std::vector<std::string>{"fp16"};
+  if (made.step.outcome == declined && !is_forced) made.module.reset();
+  return made;
 }
 
-Made prune_step(const graph::Module& simplified, const verification::Judge& judge,
-                const std::string& name, const DeployOptions& options) {
-  if (!judge.unchecked().empty()) {
-    return {{"prune", skipped, "pruning cannot be judged, since " + judge.unchecked()}};
+Made prune_step(const ir::Module& module, steps::Context& context, const DeployOptions& options) {
+  if (const std::string& why = context.judge().unchecked(); !why.empty()) {
+    return {{"prune", skipped, "pruning cannot be judged, since " + why}};
   }
-  PruneOptions chosen{.speedup = options.speedup,
-                      .measure = options.target.empty() ? "time" : "flops",
-                      .curve_points = 1,
-                      .threads = options.threads};
-  if (!options.providers.empty()) chosen.provider = options.providers.front();
-  try {
-    auto [module, report] = passes::prune(simplified, judge, chosen, name);
-    return {{"prune", report.accuracy.is_within_budget ? passed : declined,
-             fmt::format("{:.2f}x by {}, with {} of {} parameters", report.speedup, report.measure,
-                         report.parameters_after, report.parameters_before),
-             verification::describe(report.accuracy)},
-            std::move(module),
-            report.warnings};
-  } catch (const Error& error) {
-    return stopped("prune", error);
-  }
+  return attempt(steps::prune_step, module, context,
+                 {.speedup = options.speedup,
+                  .measure = options.target.empty() ? "time" : "flops",
+                  .curve_points = 1,
+                  .provider = first_provider(options),
+                  .threads = options.threads});
 }
 
-Made quantize_step(const graph::Module& simplified, const verification::Judge& judge,
-                   const std::string& name, const DeployOptions& options) {
-  if (std::string why = why_not_int8(simplified, judge); !why.empty()) {
+Made quantize_step(const ir::Module& module, steps::Context& context,
+                   const DeployOptions& options) {
+  if (std::string why = why_not_int8(module, context.judge()); !why.empty())
     return {{"quantize", skipped, std::move(why)}};
-  }
-  try {
-    QuantizeOptions chosen{.target = options.target, .threads = options.threads};
-    if (!options.providers.empty()) chosen.provider = options.providers.front();
-    auto [module, report] = passes::quantize(simplified, judge, chosen, name);
-    std::string result = fmt::format("{} int8 in {} of {} layers", report.mode, report.int8_layers,
-                                     report.int8_layers + report.float_layers.size());
-    if (report.calibration_samples > 0) {
-      result += fmt::format(", calibrated on {} samples", report.calibration_samples);
-    }
-    return {{"quantize", report.accuracy.is_within_budget ? passed : declined, result,
-             verification::describe(report.accuracy)},
-            std::move(module),
-            report.warnings};
-  } catch (const Error& error) {
-    return stopped("quantize", error);
-  }
+  return attempt(
+      steps::quantize_step, module, context,
+      {.target = options.target, .provider = first_provider(options), .threads = options.threads});
 }
 
 Step::Outcome outcome_of(const Comparison& comparison) {

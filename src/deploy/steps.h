@@ -1,4 +1,4 @@
-// The steps that make a model's forms. Each says what it did, and how that was checked.
+// How deploy runs each step: with which options, and what its line in the report says.
 #pragma once
 
 #include <filesystem>
@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "accuracy/accuracy.h"
 #include "base/byte_size.h"
 #include "ferry/deploy.h"
 #include "ferry/verify.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
+#include "steps/context.h"
 
 namespace ferry::deployment {
 
@@ -18,7 +18,7 @@ using Step = DeployReport::Step;
 
 struct Made {
   Step step;
-  std::optional<graph::Module> module;
+  std::optional<ir::Module> module;
   std::vector<std::string> warnings;
 };
 
@@ -31,20 +31,15 @@ Made exported(const std::string& json);
 Made export_step(const std::string& source, const std::filesystem::path& file,
                  const DeployOptions& options);
 
-/// It also gives the model the recipe, the class names, the shapes and the opset of the options.
-Made simplify_step(graph::Module module, const std::string& name, const DeployOptions& options);
+/// The result stays in the context.
+Made simplify_step(ir::Module module, steps::Context& context, const DeployOptions& options);
 
 // Each of the following holds no module if the model, the data or the target do not allow one.
-
-Made optimize_step(const graph::Module& simplified, const std::string& name,
-                   const DeployOptions& options);
+Made optimize_step(const ir::Module& module, steps::Context& context, const DeployOptions& options);
+Made prune_step(const ir::Module& module, steps::Context& context, const DeployOptions& options);
+Made quantize_step(const ir::Module& module, steps::Context& context, const DeployOptions& options);
 /// Nor does it if the result is past the budget on a GPU, which a run on a CPU would not show.
-Made half_step(const graph::Module& module, const verification::Judge& judge,
-               const std::string& name, const DeployOptions& options);
-Made prune_step(const graph::Module& simplified, const verification::Judge& judge,
-                const std::string& name, const DeployOptions& options);
-Made quantize_step(const graph::Module& simplified, const verification::Judge& judge,
-                   const std::string& name, const DeployOptions& options);
+Made half_step(const ir::Module& module, steps::Context& context, const DeployOptions& options);
 
 Step::Outcome outcome_of(const Comparison& comparison);
 

@@ -53,9 +53,9 @@ constexpr auto targets = std::to_array<Target>({
     {""},
     {"aarch64", find_runtime, make_bundle},
     {"x86_64", find_runtime, make_bundle},
-    {"ncnn", nullptr, convert_to_ncnn},
-    {"tensorrt"},
-    {"openvino"},
+    {.name = "ncnn", .finish = convert_to_ncnn, .takes_fused = false, .takes_fp16 = false},
+    {.name = "tensorrt", .is_gpu = true},
+    {.name = "openvino", .takes_fused = false},
 });
 
 }  // namespace

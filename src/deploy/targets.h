@@ -16,6 +16,9 @@ struct Target {
   DeployReport::Step (*finish)(const std::filesystem::path& model,
                                const std::filesystem::path& folder, const DeployOptions& options,
                                std::vector<std::string>& warnings) = nullptr;
+  bool takes_fused = true;  ///< ONNX Runtime's fused operators.
+  bool takes_fp16 = true;
+  bool is_gpu = false;
 };
 
 /// Refuses a name that is not in the table.

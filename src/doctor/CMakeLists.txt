@@ -1,10 +1,10 @@
-ferry_embed_texts(ferry_runtime doctor/compatibility_json.h
+ferry_embed_texts(ferry_tools doctor/compatibility_json.h
   TEXTS compatibility_json=compatibility.json FOR compatibility.cpp)
 
-target_sources(ferry_runtime PRIVATE
+target_sources(ferry_tools PRIVATE
   board.cpp
   compatibility.cpp
-  cures.cpp
+  fixes.cpp
   doctor.cpp
   host.cpp
   model_fit.cpp
@@ -14,4 +14,4 @@ target_sources(ferry_runtime PRIVATE
   text.cpp
   trial.cpp
 )
-ferry_shrink(*.cpp)
+ferry_shrink(TARGET ferry_tools *.cpp)

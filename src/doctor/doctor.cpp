@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "backends/ort/ort.h"
-#include "backends/ort/providers/setup.h"
+#include "backends/ort/about.h"
+#include "backends/ort/providers.h"
 #include "base/error.h"
-#include "doctor/cures.h"
 #include "doctor/examinations.h"
+#include "doctor/fixes.h"
 #include "os/system.h"
 
 namespace ferry::doctor {
@@ -33,7 +33,7 @@ void examine_gpu(const Provider* asked, Report& report) {
   }
 }
 
-Words cure_for(const Provider& provider, const Trial& trial) {
+Words fix_for(const Provider& provider, const Trial& trial) {
   const ProviderFiles files = find_files(provider);
   if (provider.shares_cpu() && !variable("FERRY_ORT_LIBRARY").empty()) {
     return {"unset FERRY_ORT_LIBRARY  # to use ferry's own"};
@@ -66,7 +66,7 @@ void judge_trial(const Provider& provider, const Trial& trial, bool is_asked, bo
                       names_itself
                           ? trial.problem
                           : fmt::format("the {} provider: {}", provider.name, trial.problem),
-                      cure_for(provider, trial), is_expected || is_broken});
+                      fix_for(provider, trial), is_expected || is_broken});
 }
 
 void try_providers(const Options& options, const Provider* asked, Report& report) {
@@ -86,7 +86,7 @@ void try_providers(const Options& options, const Provider* asked, Report& report
     judge_trial(provider, trial, is_asked, provider.needs_nvidia && is_gpu_explained,
                 report.findings);
     const std::filesystem::path ort = real_path(find_files(provider).ort);
-    for (OrtBuild& build : report.onnxruntimes) {
+    for (RuntimeBuild& build : report.onnxruntimes) {
       const bool is_used =
           trial.result != Trial::Result::unavailable && real_path(build.path) == ort;
       if (is_used) build.used_for.push_back(name);
@@ -122,7 +122,7 @@ Report examine(const Options& options, const std::filesystem::path& model) {
   return report;
 }
 
-Plan make_plan(const std::string& provider) {
+StackPlan make_plan(const std::string& provider) {
   if (!provider_named(provider).needs_nvidia) {
     refuse("there are plans for cuda and tensorrt, and none for {}", provider);
   }

@@ -1,4 +1,4 @@
-// What is installed, whether it fits together, and how to mend it.
+// What is installed, whether it fits together, and how to fix it.
 #pragma once
 
 #include <cstddef>
@@ -41,7 +41,7 @@ struct Host {
   int usable_cores = 0;
 };
 
-struct OrtBuild : Component {
+struct RuntimeBuild : Component {
   std::vector<std::string> providers;  ///< That it was built with.
   std::vector<std::string> used_for;
   std::string problem;  ///< Why it does not load.
@@ -103,7 +103,7 @@ struct ModelFit {
 struct Report {
   Host host;
   Board board;
-  std::vector<OrtBuild> onnxruntimes;
+  std::vector<RuntimeBuild> onnxruntimes;
   Python python;
   NvidiaStack nvidia;
   std::vector<Trial> trials;
@@ -120,7 +120,7 @@ struct Report {
 Report examine(const Options& options, const std::filesystem::path& model);
 
 /// Versions that work together on this machine's driver and GPU.
-struct Plan {
+struct StackPlan {
   std::string provider;
   std::string basis;  ///< What it was chosen for.
   std::string least_driver, cuda, cudnn, tensorrt, onnxruntime;
@@ -128,10 +128,10 @@ struct Plan {
 };
 
 /// For "cuda" or "tensorrt". It fails if the GPU is too old for any.
-Plan make_plan(const std::string& provider);
+StackPlan make_plan(const std::string& provider);
 
 std::string to_text(const Report& report);
-std::string to_text(const Plan& plan);
+std::string to_text(const StackPlan& plan);
 std::string_view to_string(Trial::Result result);
 
 }  // namespace ferry::doctor

@@ -8,7 +8,7 @@ namespace ferry::doctor {
 
 Host examine_host();
 Python examine_python();
-std::vector<OrtBuild> examine_onnxruntimes(Findings& findings);
+std::vector<RuntimeBuild> examine_onnxruntimes(Findings& findings);
 
 /// Finds wheels of ONNX Runtime that overlap, or that ferry cannot load.
 void examine_wheels(Findings& findings);

@@ -5,14 +5,14 @@
 #include <array>
 #include <map>
 
-#include "backends/ort/ort.h"
+#include "backends/ort/about.h"
 #include "backends/ort/providers.h"
 #include "backends/ort/providers/discovery.h"
-#include "doctor/cures.h"
 #include "doctor/examinations.h"
+#include "doctor/fixes.h"
+#include "os/cpu_info.h"
 #include "os/cpus.h"
 #include "os/elf.h"
-#include "os/isa.h"
 #include "os/system.h"
 
 namespace ferry::doctor {
@@ -51,9 +51,8 @@ std::map<std::string, std::string> packages_in(const fs::path& folder) {
 
 /// The version, and then the providers.
 Words ask_ort(const fs::path& path) {
-  const OrtLibrary& ort = ort_library(path);
-  Words words = {ort.version};
-  for (const std::string& name : ort.provider_names()) {
+  Words words = {ort_version(path)};
+  for (const std::string& name : built_in_providers(path)) {
     const auto known = std::ranges::find(all_providers(), name, &Provider::ort_name);
     if (known != all_providers().end()) words.push_back(known->name);
   }
@@ -101,12 +100,12 @@ Python examine_python() {
   return python;
 }
 
-std::vector<OrtBuild> examine_onnxruntimes(Findings& findings) {
+std::vector<RuntimeBuild> examine_onnxruntimes(Findings& findings) {
   std::vector<fs::path> paths = find_ort_libraries();
   if (!is_there(default_ort_path())) paths.insert(paths.begin(), default_ort_path());
-  std::vector<OrtBuild> builds;
+  std::vector<RuntimeBuild> builds;
   for (const fs::path& path : paths) {
-    OrtBuild& build = builds.emplace_back();
+    RuntimeBuild& build = builds.emplace_back();
     build.path = path;
     const Answer answer = probe([&] { return ask_ort(path); });
     if (answer.is_given()) {

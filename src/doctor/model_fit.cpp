@@ -1,16 +1,15 @@
 // Whether one model suits this machine: its versions, its operators and its memory.
 #include <fmt/ranges.h>
 
+#include "backends/backend.h"
+#include "backends/ort/about.h"
 #include "backends/ort/providers.h"
-#include "backends/ort/providers/placement.h"
-#include "backends/ort/session.h"
-#include "backends/ort/small_models.h"
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "bench/workload.h"
 #include "doctor/compatibility.h"
-#include "doctor/cures.h"
 #include "doctor/examinations.h"
+#include "doctor/fixes.h"
 #include "os/usage.h"
 
 namespace ferry::doctor {
@@ -43,9 +42,9 @@ class Fitting {
 
   bool versions_fit() {
     const Answer answer = probe([&] {
-      const OrtLibrary& ort = load_provider(provider_named(options_.provider)).ort;
-      return Words{ort.version, std::to_string(newest_opset(ort, fit_.opset)),
-                   loads_empty_model(ort, fit_.ir_version, 13) ? "reads" : ""};
+      const Provider& provider = provider_named(options_.provider);
+      return Words{ort_version(provider), std::to_string(newest_opset(provider, fit_.opset)),
+                   reads_ir_version(provider, fit_.ir_version) ? "reads" : ""};
     });
     if (!answer.is_given()) {
       fit_.note = "it was not tried, since the provider does not start";
@@ -97,12 +96,12 @@ class Fitting {
 
   /// The number of nodes on the CPU and what they are, the peak memory, and why it did not run.
   Words load_and_run() const {
-    const Session session(file_, options_);
-    const Words& left = session.placement().cpu_nodes;
+    const auto backend = open_backend(file_, options_);
+    const Words& left = backend->placement().cpu_nodes;
     Words words = {std::to_string(left.size()), describe_nodes(left), "0", ""};
     try {
       const Workload workload(file_.header(), {});
-      session.run(workload.inputs(workload.natural_batch(), Integers::by_name));
+      backend->run(workload.inputs(workload.natural_batch(), Integers::by_name));
       words[2] = std::to_string(peak_memory_bytes());
     } catch (const Error& error) {
       words[3] = error.what();

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "doctor/compatibility.h"
-#include "doctor/cures.h"
 #include "doctor/examinations.h"
+#include "doctor/fixes.h"
 #include "os/system.h"
 
 namespace ferry::doctor {

@@ -6,8 +6,8 @@
 
 #include "backends/ort/providers.h"
 #include "base/error.h"
-#include "doctor/cures.h"
 #include "doctor/examinations.h"
+#include "doctor/fixes.h"
 #include "os/system.h"
 
 namespace ferry::doctor {

@@ -59,7 +59,7 @@ void show_host(const Report& report, Screen& screen) {
   screen.row("", "{}{}ferry's kernels use {}", fmt::join(host.features, " "),
              host.features.empty() ? "" : "; ", host.isa);
   show_board(report.board, screen);
-  for (const OrtBuild& build : report.onnxruntimes) {
+  for (const RuntimeBuild& build : report.onnxruntimes) {
     const char* label = &build == &report.onnxruntimes.front() ? "ONNX Runtime" : "";
     if (!build.problem.empty()) {
       screen.row(label, "{}", build.problem);
@@ -154,7 +154,7 @@ std::string to_text(const Report& report) {
   return screen.text();
 }
 
-std::string to_text(const Plan& plan) {
+std::string to_text(const StackPlan& plan) {
   Screen screen;
   screen.line(fmt::format("For {}:", plan.basis));
   screen.line();

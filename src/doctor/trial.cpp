@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <random>
 
+#include "backends/backend.h"
 #include "backends/ort/providers.h"
-#include "backends/ort/session.h"
-#include "backends/ort/small_models.h"
 #include "base/difference.h"
 #include "base/error.h"
 #include "doctor/examinations.h"
 #include "doctor/probe.h"
+#include "ir/builder.h"
+#include "ir/onnx/io.h"
 
 namespace ferry::doctor {
 namespace {
@@ -30,48 +31,44 @@ struct Problem {
   Problem() {
     std::minstd_rand random(1);
     std::uniform_real_distribution<float> uniform(-1, 1);
-    for (Tensor* tensor : {&picture, &filters, &matrix}) {
+    for (Tensor* tensor : {&image, &filters, &matrix}) {
       std::ranges::generate(tensor->values<float>(), [&] { return uniform(random); });
     }
   }
 
-  Tensor picture{ElementType::float32, {1, channels, side, side}};
+  Tensor image{ElementType::float32, {1, channels, side, side}};
   Tensor filters{ElementType::float32, {channels, channels, window, window}};
   Tensor matrix{ElementType::float32, {out_side, columns}};
 };
 
-// The numbers are those of onnx.proto's fields.
-std::string node(const char* op, const Words& inputs, const char* output) {
-  std::string fields = field(2, output) + field(3, output) + field(4, op);
-  for (const std::string& input : inputs) fields += field(1, input);
-  return field(1, fields);
-}
-
-std::string initializer(const char* name, const Tensor& tensor) {
-  std::string fields = field(2, 1) + field(8, name) +
-                       field(9, {static_cast<const char*>(tensor.data()), tensor.byte_size()});
-  for (const std::int64_t size : tensor.shape()) fields += field(1, size);
-  return field(5, fields);
-}
-
 std::string model_of(const Problem& problem) {
-  const std::string graph =
-      node("Conv", {"picture", "filters"}, "sums") + node("Relu", {"sums"}, "features") +
-      node("MatMul", {"features", "matrix"}, "scores") + initializer("filters", problem.filters) +
-      initializer("matrix", problem.matrix) +
-      field(11, float_value("picture", problem.picture.shape())) +
-      field(12, float_value("scores", {1, channels, out_side, columns}));
-  return model_around(graph, /*ir_version=*/7, /*opset=*/13);
+  using ir::Builder;
+  ir::Module module;
+  module.info = {.ir_version = 7, .opsets = {{"", 13}}};
+  ir::Graph& graph = module.graph();
+  Builder::set_label(graph, "trial", "");
+  ir::Value& image =
+      Builder::add_input(graph, "image", ElementType::float32, problem.image.shape());
+  ir::Value& sums =
+      Builder::append(graph, {.op = "Conv", .name = "sums"},
+                      {&image, &Builder::add_constant(graph, "filters", problem.filters)});
+  ir::Value& features = Builder::append(graph, {.op = "Relu", .name = "features"}, {&sums});
+  ir::Value& scores =
+      Builder::append(graph, {.op = "MatMul", .name = "scores"},
+                      {&features, &Builder::add_constant(graph, "matrix", problem.matrix)});
+  Builder::declare(scores, {static_cast<int>(ElementType::float32)});
+  Builder::add_output(scores);
+  return serialize_onnx(module);
 }
 
 float convolve(const Problem& problem, int filter, int row, int column) {
   const float* weight = &problem.filters.values<float>()[filter * channels * window * window];
-  const auto picture = problem.picture.values<float>();
+  const auto image = problem.image.values<float>();
   float sum = 0;
   for (int channel = 0; channel < channels; ++channel) {
     for (int y = row; y < row + window; ++y) {
       for (int x = column; x < column + window; ++x)
-        sum += *weight++ * picture[(channel * side + y) * side + x];
+        sum += *weight++ * image[(channel * side + y) * side + x];
     }
   }
   return sum;
@@ -103,12 +100,12 @@ Words run_trial(Options options) {
   if (!provider.behind.empty()) options.provider_options.emplace("trt_engine_cache_enable", "0");
   const Problem problem;
   const std::string model = model_of(problem);
-  const Session session(ModelFile(as_bytes(model)), options);
+  const auto backend = open_backend(ModelFile(as_bytes(model)), options);
   const auto is_convolution = [](const std::string& each) { return each.starts_with("Conv"); };
-  if (std::ranges::any_of(session.placement().cpu_nodes, is_convolution)) {
+  if (std::ranges::any_of(backend->placement().cpu_nodes, is_convolution)) {
     fail("it starts, but leaves a plain convolution to the CPU");
   }
-  const Tensors outputs = session.run({{"picture", problem.picture}});
+  const Tensors outputs = backend->run({{"image", problem.image}});
   return {std::to_string(measure_error({{"scores", answer_to(problem)}}, outputs).snr_db)};
 }
 
@@ -132,8 +129,8 @@ Trial try_provider(const Options& options) {
 std::pair<std::string, std::string> try_automatic() {
   const Answer answer = probe([] {
     const std::string model = model_of(Problem());
-    const Session session(ModelFile(as_bytes(model)), {.threads = 1});
-    return Words{session.provider(), session.placement().reason};
+    const auto backend = open_backend(ModelFile(as_bytes(model)), {.threads = 1});
+    return Words{backend->provider(), backend->placement().reason};
   });
   if (!answer.is_given()) return {};
   return {answer.words[0], answer.words[1]};

@@ -1,8 +1,8 @@
 #include "formats/unicode.h"
 
+#include <utf8.h>
+
 #include <algorithm>
-#include <array>
-#include <locale>
 
 #include "base/error.h"
 #include "formats/lookalike.h"
@@ -11,12 +11,6 @@
 namespace ferry {
 namespace {
 
-using Converter = std::codecvt<char16_t, char8_t, std::mbstate_t>;
-using WideConverter = std::codecvt<char32_t, char8_t, std::mbstate_t>;
-
-const WideConverter& wide() { return std::use_facet<WideConverter>(std::locale::classic()); }
-const Converter& converter() { return std::use_facet<Converter>(std::locale::classic()); }
-
 /// A text up to its first fault.
 struct Decoded {
   std::string text;
@@ -24,10 +18,8 @@ struct Decoded {
 };
 
 Decoded from_utf8(Bytes bytes) {
-  std::mbstate_t state{};
-  const auto* begin = reinterpret_cast<const char8_t*>(bytes.data());
-  const std::size_t valid = converter().length(state, begin, begin + bytes.size(), bytes.size());
-  return {std::string(as_text(bytes.first(valid))), valid == bytes.size()};
+  const auto fault = utf8::find_invalid(bytes.begin(), bytes.end());
+  return {{bytes.begin(), fault}, fault == bytes.end()};
 }
 
 Decoded from_utf16(Bytes bytes, bool big_endian) {
@@ -35,13 +27,14 @@ Decoded from_utf16(Bytes bytes, bool big_endian) {
   for (std::size_t i = 0; i < units.size(); ++i) {
     units[i] = bytes[2 * i + (big_endian ? 0 : 1)] << 8 | bytes[2 * i + (big_endian ? 1 : 0)];
   }
-  std::u8string text(3 * units.size(), 0);
-  std::mbstate_t state{};
-  const char16_t* read = nullptr;
-  char8_t* written = nullptr;
-  converter().out(state, units.data(), units.data() + units.size(), read, text.data(),
-                  text.data() + text.size(), written);
-  return {{text.data(), written}, 2 * (read - units.data()) == std::ssize(bytes)};
+  Decoded decoded;
+  try {
+    utf8::utf16to8(units.begin(), units.end(), std::back_inserter(decoded.text));
+    decoded.is_whole = bytes.size() % 2 == 0;
+  } catch (const utf8::exception&) {
+    decoded.is_whole = false;
+  }
+  return decoded;
 }
 
 std::string with_line_feeds(std::string_view text) {
@@ -81,36 +74,10 @@ std::string read_text_file(const std::filesystem::path& path) {
   return text;
 }
 
-std::string as_valid_utf8(std::string_view text) {
-  std::string result;
-  while (true) {
-    const auto [valid, is_whole] = from_utf8(as_bytes(text));
-    result += valid;
-    if (is_whole) return result;
-    result += "\xef\xbf\xbd";
-    text.remove_prefix(valid.size() + 1);
-  }
-}
+std::string as_valid_utf8(std::string_view text) { return utf8::replace_invalid(text); }
 
-std::u32string code_points(std::string_view text) {
-  const std::string valid = as_valid_utf8(text);
-  const auto* begin = reinterpret_cast<const char8_t*>(valid.data());
-  std::u32string letters(valid.size(), 0);
-  std::mbstate_t state{};
-  const char8_t* read = nullptr;
-  char32_t* written = letters.data();
-  wide().in(state, begin, begin + valid.size(), read, letters.data(),
-            letters.data() + letters.size(), written);
-  return {letters.data(), written};
-}
+std::u32string code_points(std::string_view text) { return utf8::utf8to32(as_valid_utf8(text)); }
 
-std::string utf8_of(char32_t letter) {
-  std::array<char8_t, 4> bytes{};
-  std::mbstate_t state{};
-  const char32_t* read = nullptr;
-  char8_t* written = bytes.data();
-  wide().out(state, &letter, &letter + 1, read, bytes.data(), bytes.data() + bytes.size(), written);
-  return {bytes.data(), written};
-}
+std::string utf8_of(char32_t letter) { return utf8::utf32to8(std::u32string(1, letter)); }
 
 }  // namespace ferry

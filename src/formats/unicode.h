@@ -10,7 +10,7 @@ namespace ferry {
 /// file is UTF-8, or UTF-16 with a byte order mark. Anything else is refused.
 std::string read_text_file(const std::filesystem::path& path);
 
-/// With U+FFFD for each byte that is not UTF-8, as in some file names.
+/// With U+FFFD for each sequence that is not UTF-8, as in some file names.
 std::string as_valid_utf8(std::string_view text);
 
 /// A text's letters, likewise, and one letter as UTF-8.

@@ -15,7 +15,7 @@ target_sources(ferry_runtime PRIVATE
   decode/exif.cpp
   decode/jpeg.cpp
   decode/png.cpp
-  decode/stored_picture.cpp
+  decode/stored_image.cpp
   decode/webp.cpp
   deep.cpp
   draw/draw.cpp

@@ -1,4 +1,4 @@
-// Pictures of more than 8 bits a channel, as industrial and medical cameras give them.
+// Images of more than 8 bits a channel, as industrial and medical cameras give them.
 #pragma once
 
 #include "ferry/recipe.h"
@@ -7,10 +7,10 @@
 namespace ferry {
 
 /// As RGB, scaled to 8 bits by the options' depth, and if that is stated with all its bits too.
-/// Refuses values past the depth, and without one a picture that leaves its top bits unused.
+/// Refuses values past the depth, and without one an image that leaves its top bits unused.
 Image from_deep_pixels(const ImageView& view, const DecodeOptions& options);
 
-/// Makes the tensor from such a picture's `deep_pixels`, in floating point throughout.
+/// Makes the tensor from such an image's `deep_pixels`, in floating point throughout.
 void preprocess_deep(const Image& image, const Recipe& recipe, const Geometry& geometry,
                      void* destination);
 

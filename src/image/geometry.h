@@ -1,4 +1,4 @@
-// Where a picture's pixels land in the tensor: the recipe's resize, crop and letterbox as numbers.
+// Where an image's pixels land in the tensor: the recipe's resize, crop and letterbox as numbers.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 namespace ferry {
 
-/// One direction. Of the `picture`'s pixels, a window of `source` from `start` on is resized to
+/// One direction. Of the `image`'s pixels, a window of `source` from `start` on is resized to
 /// `resized`. Of those, `count` are kept, from `first` on, and put at `offset` among the tensor's
 /// `size`.
 struct Axis {
@@ -17,7 +17,7 @@ struct Axis {
   int count = 0;
   int offset = 0;
   int size = 0;
-  int picture = 0;
+  int image = 0;
   int start = 0;  ///< The window may pass either edge.
 
   /// Places are measured from the edge, so the first pixel's middle is at 0.5.
@@ -34,13 +34,13 @@ struct Axis {
 struct Geometry {
   Axis x;
   Axis y;
-  int fill = 0;  ///< The grey level around the resized picture, or Letterbox::mean_fill.
+  int fill = 0;  ///< The grey level around the resized image, or Letterbox::mean_fill.
   int window_fill = 0;
 
   bool operator==(const Geometry&) const = default;
 };
 
-/// Throws if the recipe is not valid, or the picture or the tensor is past the limits.
+/// Throws if the recipe is not valid, or the image or the tensor is past the limits.
 Geometry geometry_of(int width, int height, const Recipe& recipe);
 
 }  // namespace ferry

@@ -1,5 +1,6 @@
 #include "image/pixel_kernels.h"
 
+#include "os/cpu_info.h"
 #include "os/simd.h"
 #define HWY_TARGET_INCLUDE "image/pixel_kernels.cpp"
 #include <hwy/foreach_target.h>

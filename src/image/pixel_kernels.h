@@ -7,7 +7,7 @@
 
 #include "ferry/image.h"
 #include "ferry/tensor.h"
-#include "os/isa.h"
+#include "os/cpu_info.h"
 
 namespace ferry {
 

@@ -1,4 +1,4 @@
-// A picture goes to its tensor a row at a time, with no resized or cropped copy in between.
+// An image goes to its tensor a row at a time, with no resized or cropped copy in between.
 #include "image/preprocess.h"
 
 #include <algorithm>
@@ -26,7 +26,7 @@ void make_grey(std::span<std::uint8_t> row, bool blue_first) {
   }
 }
 
-/// The picture with three bytes a pixel, as resizing takes it: the caller's own if it will do, or
+/// The image with three bytes a pixel, as resizing takes it: the caller's own if it will do, or
 /// else a copy in `storage`.
 ImageView with_three_channels(const ImageView& image, const Recipe& recipe,
                               const PixelKernels& kernels, std::vector<std::uint8_t>& storage) {
@@ -53,7 +53,7 @@ ImageView with_three_channels(const ImageView& image, const Recipe& recipe,
           is_blue_first(image.format) ? PixelFormat::bgr : PixelFormat::rgb, stride};
 }
 
-/// The part of a picture of three channels that is resized: a view of it if the window is inside,
+/// The part of an image of three channels that is resized: a view of it if the window is inside,
 /// or else a padded copy in `storage`.
 ImageView window_of(const ImageView& image, const Geometry& geometry,
                     std::vector<std::uint8_t>& storage) {
@@ -82,8 +82,8 @@ void clear_canvas(const Recipe& recipe, const Geometry& geometry, void* tensor) 
       bits_per_element(recipe.element_type) / 8 * channel_count(recipe) / planes;
   auto* row = static_cast<std::uint8_t*>(tensor);
   for (int i = 0; i < planes * y.size; ++i, row += pixel * x.size) {
-    const bool has_picture = i % y.size >= y.offset && i % y.size < y.offset + y.count;
-    std::fill(row, row + pixel * (has_picture ? x.offset : x.size), 0);
+    const bool has_image = i % y.size >= y.offset && i % y.size < y.offset + y.count;
+    std::fill(row, row + pixel * (has_image ? x.offset : x.size), 0);
     std::fill(row + pixel * (x.offset + x.count), row + pixel * x.size, 0);
   }
 }

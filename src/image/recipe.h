@@ -15,7 +15,7 @@ constexpr int recipe_version = 2;
 /// Throws if the recipe cannot be followed, naming the field as the JSON does.
 void validate(const Recipe& recipe);
 
-/// Whether the filter is widened when the picture shrinks.
+/// Whether the filter is widened when the image shrinks.
 bool antialiases(const Recipe::Resize& resize);
 
 /// Whether somebody chose the task. `classify` and `raw` are also what a recipe has if nobody did.

@@ -6,7 +6,6 @@ target_sources(ferry_tools PRIVATE
   flops.cpp
   inspect.cpp
   json.cpp
-  placement.cpp
   text.cpp
   warnings.cpp
 )

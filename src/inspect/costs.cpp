@@ -10,25 +10,25 @@
 #include "compare/runner.h"
 #include "data/interface.h"
 #include "data/values.h"
-#include "graph/tensors.h"
 #include "inspect/flops.h"
+#include "ir/tensors.h"
 
 namespace ferry::inspection {
 namespace {
 
-using graph::Module;
-using graph::Node;
-using graph::Value;
+using ir::Module;
+using ir::Node;
+using ir::Value;
 
 std::optional<Shape> inferred_shape(const Value& value) {
-  return value.shape() ? graph::to_numbers(*value.shape()) : std::nullopt;
+  return value.shape() ? ir::to_numbers(*value.shape()) : std::nullopt;
 }
 
 bool is_weight(const Value& value) { return value.initializer() || value.produced_by("Constant"); }
 
 /// Scalars and lists of sizes or axes are a layer's settings, and not parameters.
 std::uint64_t parameters_in(const Value& weight) {
-  const graph::StoredTensor* stored = weight.initializer();
+  const ir::StoredTensor* stored = weight.initializer();
   const Tensor* tensor = stored && stored->dense ? &*stored->dense : weight.constant();
   if (!tensor || tensor->shape().empty() || tensor->type() == ElementType::int64) return 0;
   return tensor->size();
@@ -41,10 +41,10 @@ class Counter {
   /// A shape that depends on the data is taken as it is on one generated sample.
   void observe_unknown_shapes(const InputShapes& shapes) {
     constexpr double most_elements = 1 << 28;
-    const ModelHeader header = verification::interface_of(module_, "");
+    const ModelHeader header = header_of(module_, "");
     if (shapes.size() != module_.graph().required_inputs().size()) return;
     for (const auto& [name, shape] : shapes) {
-      const auto count = product(graph::to_dims(shape)).number();
+      const auto count = product(ir::to_dims(shape)).number();
       if (!count || static_cast<double>(*count) > most_elements) return;
     }
     std::vector<const Value*> unknown;
@@ -78,7 +78,7 @@ class Counter {
       if (output) layer.outputs.push_back(described(*output));
     }
     layer.flops = count(node, layer.parameters);
-    for (const graph::Graph* body : node.subgraphs()) {
+    for (const ir::Graph* body : node.subgraphs()) {
       for (const Node* inner : body->all_nodes()) {
         const std::optional<double> flops = count(*inner, layer.parameters);
         layer.flops = layer.flops && flops ? std::optional(*layer.flops + *flops) : std::nullopt;
@@ -96,8 +96,8 @@ class Counter {
   }
 
   InspectReport::Value described(const Value& value) const {
-    graph::Facts facts = value.facts();
-    if (const auto shape = shape_of(value)) facts.shape = graph::to_dims(*shape);
+    ir::Facts facts = value.facts();
+    if (const auto shape = shape_of(value)) facts.shape = ir::to_dims(*shape);
     return {value.name(), describe(facts)};
   }
 
@@ -123,11 +123,6 @@ class Counter {
 };
 
 }  // namespace
-
-std::string qualified_op(const Node& node) {
-  const bool is_onnx = node.domain().empty() || node.domain() == "ai.onnx";
-  return is_onnx ? node.op() : node.domain() + "::" + node.op();
-}
 
 void count_costs(const Module& module, bool can_run, InspectReport& report) {
   const Module sized = verification::with_shapes(module, report.shapes);

@@ -1,15 +1,12 @@
 #pragma once
 
 #include "ferry/inspect.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::inspection {
 
 /// Fills in the nodes, parameters, FLOPs, operators and layers, for inputs of `report.shapes`.
 /// If inference leaves shapes unknown and the model `can_run`, it is run to learn them.
-void count_costs(const graph::Module& module, bool can_run, InspectReport& report);
-
-/// "Conv", or "com.microsoft::Gelu".
-std::string qualified_op(const graph::Node& node);
+void count_costs(const ir::Module& module, bool can_run, InspectReport& report);
 
 }  // namespace ferry::inspection

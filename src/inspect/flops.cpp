@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/onnx/standard.h"
+#include "analysis/onnx/standard.h"
 
 namespace ferry::inspection {
 namespace {
 
-using graph::Node;
+using ir::Node;
 
 /// Thrown by Sizes, so that each formula can be written as if every shape were known.
 struct UnknownShape {};
@@ -23,7 +23,7 @@ struct Sizes {
   const Node& node;
   const ShapeOf& shape_of;
 
-  Shape shape(const graph::Value* value) const {
+  Shape shape(const ir::Value* value) const {
     std::optional<Shape> found = value ? shape_of(*value) : std::nullopt;
     if (!found) throw UnknownShape();
     return std::move(*found);
@@ -118,7 +118,7 @@ const std::map<std::string_view, Formula>& formulas() {
 
 std::optional<double> count_flops(const Node& node, const ShapeOf& shape_of) {
   const Sizes sizes{node, shape_of};
-  const bool is_defined = graph::has_schema(node);
+  const bool is_defined = analysis::has_schema(node);
   try {
     const auto formula = formulas().find(node.op());
     if (formula != formulas().end() && (is_defined || node.domain() == "com.microsoft")) {

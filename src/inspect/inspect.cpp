@@ -4,17 +4,18 @@
 #include <set>
 #include <unordered_map>
 
-#include "backends/ort/ort.h"
+#include "analysis/read.h"
+#include "analysis/shapes.h"
+#include "backends/ort/about.h"
+#include "backends/ort/dry_run.h"
 #include "base/error.h"
 #include "data/interface.h"
 #include "data/sources.h"
-#include "graph/onnx/io.h"
-#include "graph/rewriter.h"
 #include "image/preprocess.h"
 #include "inspect/costs.h"
-#include "inspect/placement.h"
 #include "inspect/report.h"
 #include "inspect/warnings.h"
+#include "ir/rewriter.h"
 #include "model_file/input_check.h"
 #include "os/file.h"
 #include "os/output.h"
@@ -27,8 +28,8 @@ namespace fs = std::filesystem;
 using namespace inspection;
 
 /// As the file declares it, or as it is inferred if the file gives no shape.
-InspectReport::Value described(const graph::Value& value) {
-  const auto info = verification::declared_info(value);
+InspectReport::Value described(const ir::Value& value) {
+  const auto info = declared_info(value);
   if (info && (info->shape || !value.shape())) return {value.name(), describe(*info)};
   if (value.type()) return {value.name(), describe(value.facts())};
   constexpr int onnx_string = 8;
@@ -36,9 +37,9 @@ InspectReport::Value described(const graph::Value& value) {
   return {value.name(), is_string ? "string" : "sequence, map or optional"};
 }
 
-void describe_file(const graph::Module& module, InspectReport& report) {
+void describe_file(const ir::Module& module, InspectReport& report) {
   report.ir_version = module.info.ir_version;
-  for (const graph::Opset& opset : module.info.opsets) {
+  for (const ir::Opset& opset : module.info.opsets) {
     report.opsets[opset.domain.empty() ? "ai.onnx" : opset.domain] = opset.version;
   }
   report.metadata.insert(module.info.metadata.begin(), module.info.metadata.end());
@@ -48,11 +49,11 @@ void describe_file(const graph::Module& module, InspectReport& report) {
   const auto recipe = report.metadata.extract("ferry.recipe");
   try {
     report.recipe = recipe ? Recipe::from_json(recipe.mapped())
-                           : ultralytics_recipe(verification::interface_of(module, "the model"));
+                           : ultralytics_recipe(header_of(module, "the model"));
   } catch (const Error& error) {
     report.warnings.push_back(
         {"bad_recipe", fmt::format("its recipe is damaged: {}", error.what()),
-         "export the model again, or give --recipe wherever it reads pictures"});
+         "export the model again, or give --recipe wherever it reads images"});
   }
 }
 
@@ -71,8 +72,8 @@ InputShapes shapes_to_count_at(ModelHeader header, const InspectOptions& options
   InputShapes given = parse_shapes(options.shapes, header);
   if (given.empty() && recipe && recipe->input == Recipe::Input::picture &&
       header.inputs.size() == 1) {
-    const Shape picture = preprocessed_shape(640, 480, *recipe);
-    if (fits(header.inputs[0], picture)) given[header.inputs[0].name] = picture;
+    const Shape image = preprocessed_shape(640, 480, *recipe);
+    if (fits(header.inputs[0], image)) given[header.inputs[0].name] = image;
   }
   std::erase_if(header.inputs, [&](const TensorInfo& input) {
     return !input.shape && !given.contains(input.name);
@@ -113,18 +114,17 @@ InspectReport inspect(const fs::path& model, const InspectOptions& options) {
            model.string());
   }
   const Provider& provider = loaded_provider(options.provider);
-  graph::Module module = graph::read_onnx(model);
+  ir::Module module = analysis::read_model(model);
   OutputWriter writer;
   verification::protect_model(writer, model, module);
   if (!options.html.empty()) writer.check(options.html);
   module = verification::without_functions(module);
-  graph::infer_shapes(module);
+  analysis::infer_shapes(module);
 
   InspectReport report{.model = model, .bytes = size_on_disk(model)};
-  report.onnxruntime = load_provider(provider).ort.version;
+  report.onnxruntime = ort_version(provider);
   describe_file(module, report);
-  report.shapes =
-      shapes_to_count_at(verification::interface_of(module, model), options, report.recipe);
+  report.shapes = shapes_to_count_at(header_of(module, model), options, report.recipe);
 
   PlacedNodes placement;
   std::string load_error;

@@ -10,8 +10,6 @@ namespace ferry::inspection {
 /// Lines, each with its end. Names are made safe for a terminal.
 std::string to_text(const InspectReport& report, bool lists_layers);
 
-std::string to_json_text(const InspectReport& report);
-
 /// One file, which asks the network for nothing.
 std::string to_html(const InspectReport& report);
 

@@ -6,19 +6,20 @@
 #include <optional>
 #include <set>
 
-#include "backends/ort/small_models.h"
+#include "analysis/onnx/standard.h"
+#include "backends/ort/about.h"
+#include "backends/ort/providers.h"
 #include "data/interface.h"
 #include "ferry/error.h"
-#include "graph/onnx/standard.h"
 #include "inspect/costs.h"
 #include "tasks/model_recipe.h"
 
 namespace ferry::inspection {
 namespace {
 
-using graph::Module;
-using graph::Node;
-using graph::Value;
+using ir::Module;
+using ir::Node;
+using ir::Value;
 using Warning = InspectReport::Warning;
 using Found = std::optional<Warning>;
 
@@ -30,7 +31,7 @@ Found cannot_load(const Module& module, const InspectReport& report, const std::
   if (error.empty()) return std::nullopt;
   const std::string runtime = "ONNX Runtime " + report.onnxruntime;
   const std::string newer = "set FERRY_ORT_LIBRARY to a newer ONNX Runtime";
-  if (const std::int64_t newest = newest_opset(ort_library(), module.opset());
+  if (const std::int64_t newest = newest_opset(provider_named("cpu"), module.opset());
       newest < module.opset()) {
     return Warning{"opset",
                    fmt::format("the model has opset {}, and {} runs up to {}", module.opset(),
@@ -39,7 +40,7 @@ Found cannot_load(const Module& module, const InspectReport& report, const std::
                                "--opset {0}`, or {1}",
                                newest, newer)};
   }
-  if (!loads_empty_model(ort_library(), report.ir_version, 13)) {
+  if (!reads_ir_version(provider_named("cpu"), report.ir_version)) {
     return Warning{"ir_version",
                    fmt::format("the model has IR version {}, which {} cannot read",
                                report.ir_version, runtime),
@@ -48,7 +49,7 @@ Found cannot_load(const Module& module, const InspectReport& report, const std::
   std::set<std::string> unknown;
   for (const Node* node : module.graph().all_nodes()) {
     const bool is_orts = node->domain().starts_with("com.microsoft");
-    if (!is_orts && !graph::has_schema(*node)) unknown.insert(qualified_op(*node));
+    if (!is_orts && !analysis::has_schema(*node)) unknown.insert(qualified_op(*node));
   }
   if (!unknown.empty()) {
     return Warning{"unknown_operators",
@@ -88,15 +89,15 @@ Found fixed_batch(const ModelHeader& header) {
 
 Found missing_recipe(const ModelHeader& header) {
   try {
-    if (header.inputs.size() != 1 || picture_recipe(header, {})) return std::nullopt;
+    if (header.inputs.size() != 1 || image_recipe(header, {})) return std::nullopt;
   } catch (const Error&) {
     return std::nullopt;  // A damaged recipe has its own warning.
   }
   const Shape shape = header.inputs[0].shape.value_or(Shape());
   if (shape.size() != 4 || (shape[1] != 3 && shape[3] != 3)) return std::nullopt;
   return Warning{
-      "no_recipe", "the model seems to take pictures, but does not say how they are prepared",
-      "export it with `ferry export`, or give --recipe to the commands that read pictures"};
+      "no_recipe", "the model seems to take images, but does not say how they are prepared",
+      "export it with `ferry export`, or give --recipe to the commands that read images"};
 }
 
 Found unused_parts(const Module& module) {
@@ -113,7 +114,7 @@ Found unused_parts(const Module& module) {
 
 Found training_mode(const Module& module) {
   for (const Node* node : module.graph().all_nodes()) {
-    if ((node->is("Dropout") && !graph::is_deterministic(*node)) ||
+    if ((node->is("Dropout") && !analysis::is_deterministic(*node)) ||
         (node->is("BatchNormalization") && node->get_int("training_mode", 0) != 0)) {
       return Warning{"training_mode", describe(*node) + " may be in training mode",
                      "call .eval() on the model before exporting it"};
@@ -138,7 +139,7 @@ Found uncounted(const InspectReport& report) {
 
 std::vector<Warning> find_warnings(const Module& module, const InspectReport& report,
                                    const std::string& load_error) {
-  const ModelHeader header = verification::interface_of(module, report.model);
+  const ModelHeader header = header_of(module, report.model);
   std::vector<Warning> warnings;
   for (const Found& found :
        {cannot_load(module, report, load_error), initializers_as_inputs(module),

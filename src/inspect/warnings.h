@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "ferry/inspect.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::inspection {
 
 /// `load_error` is ONNX Runtime's reason for refusing the model, or empty.
-std::vector<InspectReport::Warning> find_warnings(const graph::Module& module,
+std::vector<InspectReport::Warning> find_warnings(const ir::Module& module,
                                                   const InspectReport& report,
                                                   const std::string& load_error);
 

@@ -1,6 +1,6 @@
 target_sources(ferry_runtime PRIVATE
   model.cpp
-  picture_feeder.cpp
+  image_feeder.cpp
   pipeline/input_files.cpp
   pipeline/run_files.cpp
   version.cpp

@@ -1,8 +1,8 @@
 #include "model/version.h"
 
-#include "backends/ort/ort.h"
+#include "backends/ort/about.h"
 #include "base/error.h"
-#include "os/isa.h"
+#include "os/cpu_info.h"
 
 namespace ferry {
 namespace {
@@ -19,7 +19,7 @@ std::string or_why_not(std::string (*find)()) {
 
 std::string describe_versions() {
   return fmt::format("ferry {}\nONNX Runtime {}\ninstruction set {}", FERRY_VERSION,
-                     or_why_not([] { return ort_library().version; }),
+                     or_why_not([] { return ort_version(); }),
                      or_why_not([] { return std::string(to_string(best_isa())); }));
 }
 

@@ -3,11 +3,7 @@ target_sources(ferry_runtime PRIVATE
   input_check.cpp
   int8_survey.cpp
   model_file.cpp
-  ort_format.cpp
   output_range.cpp
   run_limits.cpp
-  wire_origins.cpp
-  wire_writer.cpp
 )
-ferry_shrink(header.cpp int8_survey.cpp model_file.cpp ort_format.cpp output_range.cpp run_limits.cpp
-             wire_*.cpp)
+ferry_shrink(header.cpp int8_survey.cpp model_file.cpp output_range.cpp run_limits.cpp)

@@ -1,4 +1,4 @@
-// What a model's file says about itself, read without protobuf and without touching the weights.
+// What a model says about itself: its inputs, outputs, metadata and operators.
 #pragma once
 
 #include <cstddef>
@@ -33,7 +33,14 @@ struct ModelHeader {
   std::set<std::string> external_files;  ///< Of weights, relative to the model's folder.
 };
 
-/// Refuses a file that is not a whole ONNX model, or that is past the limits on nodes and nesting.
+ModelHeader header_of(const ir::Module& module, const std::string& name);
+
+/// What the file declares of a value. Nothing unless it is a tensor of numbers.
+std::optional<TensorInfo> declared_info(const ir::Value& value);
+
+// These take an .onnx or .ort file and do not touch its weights. They refuse one that is not whole,
+// or that is past the limits on nodes and nesting.
+ir::Module outline_of(Bytes bytes, const std::string& name);
 ModelHeader read_header(const std::filesystem::path& path);
 ModelHeader parse_header(Bytes bytes, const std::string& name);
 

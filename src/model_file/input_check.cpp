@@ -16,7 +16,7 @@ Shape with_batch_axis(Shape shape) {
 }
 
 /// Recognizes the usual mistakes.
-std::string cure_for_shape(const TensorInfo& input, const Shape& given) {
+std::string fix_for_shape(const TensorInfo& input, const Shape& given) {
   if (fits(input, with_batch_axis(given))) return "add a batch axis in front";
   const Shape s = given.size() == 3 ? with_batch_axis(given) : given;
   if (s.size() == 4) {
@@ -27,25 +27,25 @@ std::string cure_for_shape(const TensorInfo& input, const Shape& given) {
   if (input.shape->size() != given.size()) {
     return fmt::format("give it {} axes", input.shape->size());
   }
-  return "give it that shape, or export the model with free axes";
+  return "give it that shape, or export the model with dynamic axes";
 }
 
 void check_input(const ModelHeader& header, const TensorInfo& input, const Tensor& tensor) {
-  std::vector<std::string> cures;
+  std::vector<std::string> fixes;
   if (tensor.type() != input.type) {
-    cures.push_back(fmt::format("convert it to {}", to_string(input.type)));
+    fixes.push_back(fmt::format("convert it to {}", to_string(input.type)));
   }
-  if (!fits(input, tensor.shape())) cures.push_back(cure_for_shape(input, tensor.shape()));
-  if (cures.empty()) return;
+  if (!fits(input, tensor.shape())) fixes.push_back(fix_for_shape(input, tensor.shape()));
+  if (fixes.empty()) return;
   const bool holds_pixels = tensor.type() == ElementType::uint8 && tensor.shape().size() >= 3 &&
                             header.inputs.size() == 1 && header.metadata.contains("ferry.recipe");
   refuse("input \"{}\" takes {}, got {}; {}{}", input.name, describe(input), describe(tensor),
-         holds_pixels ? "pass pictures, or " : "", fmt::join(cures, ", and "));
+         holds_pixels ? "pass images, or " : "", fmt::join(fixes, ", and "));
 }
 
 }  // namespace
 
-bool has_free_axis(const TensorInfo& input) {
+bool has_dynamic_axis(const TensorInfo& input) {
   return !input.shape || std::ranges::count(*input.shape, -1) > 0;
 }
 

@@ -8,7 +8,7 @@
 
 namespace ferry {
 
-bool has_free_axis(const TensorInfo& input);
+bool has_dynamic_axis(const TensorInfo& input);
 
 bool fits(const TensorInfo& input, const Shape& shape);
 

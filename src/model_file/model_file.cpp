@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "formats/lookalike.h"
-#include "model_file/ort_format.h"
+#include "ir/ort_format/reader.h"
 
 namespace ferry {
 namespace {
@@ -13,10 +13,6 @@ namespace fs = std::filesystem;
 
 bool is_inside(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
-}
-
-ModelHeader header_of(Bytes bytes, const std::string& name) {
-  return is_ort_format(bytes) ? parse_ort_header(bytes, name) : parse_header(bytes, name);
 }
 
 /// Returns the file's size.
@@ -51,21 +47,22 @@ ModelFile::ModelFile(const fs::path& path, const std::string& name) {
   if (fs::is_directory(path, ignored)) {
     refuse("{}: is a folder, expected an ONNX model; name the .onnx file", path.string());
   }
-  auto file = std::make_unique<MappedFile>(path);
-  header_ = header_of(file->bytes(), name.empty() ? path.string() : name);
-  byte_size_ = file->bytes().size();
+  file_ = std::make_unique<MappedFile>(path);
+  bytes_ = file_->bytes();
+  outline_ = outline_of(bytes_, name.empty() ? path.string() : name);
+  header_ = header_of(outline_, name.empty() ? path.string() : name);
+  byte_size_ = bytes_.size();
   // Given a path, ONNX Runtime tells the format by the name, and given bytes, by the contents.
-  if (file->is_mapped() && (!is_ort_format(file->bytes()) || path.extension() == ".ort")) {
+  if (file_->is_mapped() && (!ir::is_ort_format(bytes_) || path.extension() == ".ort"))
     path_ = path;
-  } else {
-    bytes_ = file->bytes();
-    piped_ = std::move(file);
-  }
   about(header_.name, [&] { check_contents(); });
 }
 
 ModelFile::ModelFile(Bytes bytes, const std::string& name)
-    : header_(header_of(bytes, name)), bytes_(bytes), byte_size_(bytes.size()) {
+    : bytes_(bytes),
+      outline_(outline_of(bytes, name)),
+      header_(header_of(outline_, name)),
+      byte_size_(bytes.size()) {
   about(header_.name, [&] { check_contents(); });
 }
 

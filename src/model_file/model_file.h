@@ -18,9 +18,10 @@ class ModelFile {
   /// The bytes must outlive this object.
   explicit ModelFile(Bytes bytes, const std::string& name = "the model in memory");
 
+  const ir::Module& outline() const { return outline_; }
   const ModelHeader& header() const { return header_; }
 
-  /// Empty for a model in memory or from a pipe, which has `bytes` instead.
+  /// Empty for a model in memory or from a pipe, which can be opened only from its `bytes`.
   const std::filesystem::path& path() const { return path_; }
   Bytes bytes() const { return bytes_; }
 
@@ -29,11 +30,12 @@ class ModelFile {
  private:
   void check_contents();
 
+  std::unique_ptr<MappedFile> file_;
+  Bytes bytes_;
+  ir::Module outline_;
   ModelHeader header_;
   std::filesystem::path path_;
-  Bytes bytes_;
   std::size_t byte_size_ = 0;
-  std::unique_ptr<MappedFile> piped_;
 };
 
 /// Keeps a command's outputs off the model's file and those of its weights.

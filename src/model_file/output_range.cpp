@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <initializer_list>
+#include <map>
 #include <numeric>
 
 #include "base/elements.h"
@@ -12,6 +13,8 @@ namespace ferry {
 namespace {
 
 using Range = OutputRange;
+using ir::Node;
+using ir::Value;
 
 constexpr Range probabilities = {.least = 0, .most = 1, .is_of_probabilities = true};
 
@@ -74,47 +77,60 @@ Range reciprocal_of(const Range& x) {
   return x.most < 0 ? Range{1 / x.most, 1 / x.least} : Range();
 }
 
+/// A constant's elements, unless they are many: weights are not read. An initializer counts even if
+/// an input may override it, since old files list them all as inputs.
+std::optional<Tensor> small_constant(const Value* value) {
+  constexpr std::size_t most_bytes = 1 << 16;
+  if (!value) return std::nullopt;
+  std::optional<Tensor> tensor = value->initializer() ? value->initializer()->dense : std::nullopt;
+  if (value->constant()) tensor = *value->constant();
+  const Node* constant = value->produced_by("Constant");
+  if (const auto* real = constant ? constant->get<float>("value_float") : nullptr)
+    tensor = Tensor::view(real, {});
+  return tensor && tensor->size() > 0 && tensor->byte_size() <= most_bytes ? tensor : std::nullopt;
+}
+
 class Prover {
  public:
-  explicit Prover(const std::function<ValueOrigin(const std::string&)>& origin_of)
-      : origin_of_(origin_of) {}
-
-  Range range_of(const std::string& value) {
+  Range range_of(const Value* value) {
     constexpr int longest_chain = 200;
     if (const auto found = known_.find(value); found != known_.end()) return found->second;
-    if (depth_ == longest_chain) return {};
-    known_[value] = {};  // A damaged graph may have a cycle.
-    const ValueOrigin origin = origin_of_(value);
+    if (!value || depth_ == longest_chain) return {};
     ++depth_;
-    const Range range = origin.constant ? of_constant(*origin.constant) : of_node(origin);
+    const Range range = of_value(*value);
     --depth_;
     return known_[value] = range;
   }
 
  private:
-  static Range of_constant(const Tensor& constant) {
-    if (constant.size() == 0 || constant.byte_size() > most_constant_bytes) return {};
-    const auto [least, most] = std::ranges::minmax(to_doubles(constant));
-    return {least, most};
+  Range of_value(const Value& value) {
+    if (const std::optional<Tensor> constant = small_constant(&value)) {
+      const auto [least, most] = std::ranges::minmax(to_doubles(*constant));
+      return {least, most};
+    }
+    const Node* node = value.producer();
+    if (!node) return {};
+    const std::size_t place = std::ranges::find(node->outputs(), &value) - node->outputs().begin();
+    if (!node->is("If"))
+      return place == 0 || node->is("Split") || node->is("Loop") ? of_node(*node) : Range();
+    std::vector<Value*> results;
+    for (const ir::Graph* branch : node->subgraphs()) {
+      if (place < branch->outputs().size()) results.push_back(branch->outputs()[place]);
+    }
+    return any_of(results, "If");
   }
 
-  static bool has_input(const ValueOrigin& node, std::size_t index) {
-    return index < node.inputs.size() && !node.inputs[index].empty();
-  }
-
-  Range input(const ValueOrigin& node, std::size_t index) {
-    return has_input(node, index) ? range_of(node.inputs[index]) : Range();
-  }
+  Range input(const Node& node, std::size_t index) { return range_of(node.input(index)); }
 
   /// An input in new opsets, and an attribute in old ones.
-  Range setting(const ValueOrigin& node, std::size_t index, const char* name, double otherwise) {
-    if (has_input(node, index)) return input(node, index);
-    const double value = node.attributes.contains(name) ? node.attributes.at(name) : otherwise;
+  Range setting(const Node& node, std::size_t index, const char* name, float otherwise) {
+    if (node.input(index)) return input(node, index);
+    const double value = node.get_float(name, otherwise);
     return {value, value};
   }
 
-  Range of_node(const ValueOrigin& node) {
-    const std::string& op = node.op;
+  Range of_node(const Node& node) {
+    const std::string op = qualified_op(node);
     if (op == "Softmax" || op == "com.microsoft::QLinearSoftmax") {
       return {.least = 0, .most = 1, .is_softmax = true, .is_of_probabilities = true};
     }
@@ -125,9 +141,10 @@ class Prover {
       return probabilities;
     }
     if (keeps_range(op)) return input(node, 0);
-    if (is_among(op, {"Concat", "If", "Mean", "Where"})) return any_of_inputs(node);
+    if (op == "Concat" || op == "Mean") return any_of(node.inputs(), op);
+    if (op == "Where") return any_of({node.input(1), node.input(2)}, op);
     if (op == "Exp" || op == "Log") return exp_or_log(node);
-    if (op.find("::") != std::string::npos || is_among(op, {"Loop", "Scan", "LpNormalization"})) {
+    if (!node.is_standard() || is_among(op, {"Loop", "Scan", "LpNormalization"})) {
       // Fused layers are ONNX Runtime's, and no more bounded than the plain ones.
       return {.is_hidden = !op.starts_with("com.microsoft")};
     }
@@ -136,37 +153,33 @@ class Prover {
     const bool is_layer = is_among(op, {"Einsum", "Gemm", "MatMul"});
     if (!range || (is_layer && range->least < 0)) return {};
     range->is_of_probabilities = true;
-    for (const std::string& name : node.inputs) {
-      if (name.empty()) continue;
-      const Range part = range_of(name);
+    for (const Value* operand : node.inputs()) {
+      if (!operand) continue;
+      const Range part = range_of(operand);
       range->is_hidden |= part.is_hidden;
-      range->is_of_probabilities &= part.is_of_probabilities || is_constant(name);
+      range->is_of_probabilities &= part.is_of_probabilities || small_constant(operand);
     }
     return *range;
   }
 
-  bool is_constant(const std::string& value) const {
-    return origin_of_(value).constant.has_value();
-  }
-
-  Range any_of_inputs(const ValueOrigin& node) {
-    const std::size_t first = node.op == "Where" ? 1 : 0;
-    Range all = input(node, first);
-    for (std::size_t i = first + 1; i < node.inputs.size(); ++i) {
-      const Range one = input(node, i);
+  Range any_of(const std::vector<Value*>& values, std::string_view op) {
+    if (values.empty()) return {};
+    Range all = range_of(values.front());
+    for (const Value* value : std::span(values).subspan(1)) {
+      const Range one = range_of(value);
       all = {std::min(all.least, one.least),
              std::max(all.most, one.most),
              all.is_hidden || one.is_hidden,
-             all.is_softmax && one.is_softmax && node.op != "Concat",
-             all.is_logarithm && one.is_logarithm && node.op != "Mean",
+             all.is_softmax && one.is_softmax && op != "Concat",
+             all.is_logarithm && one.is_logarithm && op != "Mean",
              all.is_of_probabilities && one.is_of_probabilities};
     }
     return all;
   }
 
-  Range exp_or_log(const ValueOrigin& node) {
+  Range exp_or_log(const Node& node) {
     const Range x = input(node, 0);
-    if (node.op == "Exp") {
+    if (node.op() == "Exp") {
       return {.least = std::exp(x.least),
               .most = std::exp(x.most),
               .is_softmax = x.is_softmax && x.is_logarithm,
@@ -176,8 +189,8 @@ class Prover {
     return {.most = 0, .is_softmax = x.is_softmax, .is_logarithm = true};
   }
 
-  std::optional<Range> arithmetic(const ValueOrigin& node) {
-    const std::string& op = node.op;
+  std::optional<Range> arithmetic(const Node& node) {
+    const std::string& op = node.op();
     if (is_among(op, {"Tanh", "Erf", "Softsign", "Sin", "Cos"})) return Range{-1, 1};
     if (op == "Conv") return blurred(node);
     if (is_among(op, {"Add", "Sum", "Max", "Min"})) return combined(node);
@@ -215,28 +228,27 @@ class Prover {
     return shrinks && x.is_probability() ? probabilities : Range{0};
   }
 
-  Range combined(const ValueOrigin& node) {
+  Range combined(const Node& node) {
     Range all = input(node, 0);
     const auto join = [&](double a, double b) {
-      return node.op == "Max" ? std::max(a, b) : node.op == "Min" ? std::min(a, b) : a + b;
+      return node.op() == "Max" ? std::max(a, b) : node.op() == "Min" ? std::min(a, b) : a + b;
     };
-    for (std::size_t i = 1; i < node.inputs.size(); ++i) {
+    for (std::size_t i = 1; i < node.inputs().size(); ++i) {
       all = {join(all.least, input(node, i).least), join(all.most, input(node, i).most)};
     }
     return all;
   }
 
   /// A softmax or a sigmoid that is spelled out divides a part by the whole.
-  Range quotient(const ValueOrigin& node) {
+  Range quotient(const Node& node) {
     const Range part = input(node, 0), whole = input(node, 1);
-    if (node.inputs.size() != 2) return {};
-    const ValueOrigin sum = origin_of_(node.inputs[1]);
-    const bool holds_part = is_among(sum.op, {"Add", "ReduceSum", "Sum"}) &&
-                            std::ranges::count(sum.inputs, node.inputs[0]) > 0;
-    const auto is_positive = [&](const std::string& name) { return range_of(name).least >= 0; };
+    const Node* sum = node.input(1) ? node.input(1)->producer() : nullptr;
+    const bool holds_part = sum && is_among(sum->op(), {"Add", "ReduceSum", "Sum"}) &&
+                            std::ranges::count(sum->inputs(), node.input(0)) > 0;
+    const auto is_positive = [&](const Value* term) { return range_of(term).least >= 0; };
     if (holds_part && part.least >= 0 &&
-        (sum.op == "ReduceSum" || std::ranges::all_of(sum.inputs, is_positive))) {
-      return {.least = 0, .most = 1, .is_softmax = sum.op == "ReduceSum"};
+        (sum->is("ReduceSum") || std::ranges::all_of(sum->inputs(), is_positive))) {
+      return {.least = 0, .most = 1, .is_softmax = sum->is("ReduceSum")};
     }
     Range range = product_of(part, reciprocal_of(whole));
     range.is_hidden = holds_part;
@@ -244,9 +256,9 @@ class Prover {
   }
 
   /// A convolution with no negative weight and no bias is a weighted pool.
-  std::optional<Range> blurred(const ValueOrigin& node) {
-    if (!has_input(node, 1) || has_input(node, 2) || input(node, 1).least < 0) return std::nullopt;
-    const std::optional<Tensor> weights = origin_of_(node.inputs[1]).constant;
+  std::optional<Range> blurred(const Node& node) {
+    if (node.input(2) || input(node, 1).least < 0) return std::nullopt;
+    const std::optional<Tensor> weights = small_constant(node.input(1));
     if (!weights || weights->shape().empty()) return std::nullopt;
     const std::vector<double> values = to_doubles(*weights);
     const std::ptrdiff_t filter_size = std::ssize(values) / weights->shape()[0];
@@ -257,8 +269,7 @@ class Prover {
     return product_of(input(node, 0), {0, gain});
   }
 
-  const std::function<ValueOrigin(const std::string&)>& origin_of_;
-  std::map<std::string, Range> known_;
+  std::map<const Value*, Range> known_;
   int depth_ = 0;
 };
 
@@ -269,9 +280,6 @@ bool OutputRange::is_probability() const {
   return least >= -rounding && most <= 1 + rounding;
 }
 
-OutputRange prove_range(const std::string& output,
-                        const std::function<ValueOrigin(const std::string&)>& origin_of) {
-  return Prover(origin_of).range_of(output);
-}
+OutputRange prove_range(const ir::Value& output) { return Prover().range_of(&output); }
 
 }  // namespace ferry

@@ -33,14 +33,7 @@ Pages::Pages(std::size_t size) : size_(size) {
   data_ = static_cast<std::byte*>(start);
 }
 
-std::size_t l2_cache_bytes() {
-  const long size = ::sysconf(_SC_LEVEL2_CACHE_SIZE);
-  return size > 0 ? size : 512 << 10;
-}
-
 #ifdef __x86_64__
-bool is_amd() { return __builtin_cpu_is("amd"); }
-bool halves_avx512() { return __builtin_cpu_is("amdfam19h"); }
 
 FlushDenormals::FlushDenormals() : saved_(_mm_getcsr()) {
   constexpr std::uint32_t flush_results_and_inputs = 0x8040;
@@ -48,8 +41,6 @@ FlushDenormals::FlushDenormals() : saved_(_mm_getcsr()) {
 }
 FlushDenormals::~FlushDenormals() { _mm_setcsr(saved_); }
 #else
-bool is_amd() { return false; }
-bool halves_avx512() { return false; }
 
 // ARM cores take no longer over them.
 FlushDenormals::FlushDenormals() = default;

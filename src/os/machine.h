@@ -23,14 +23,6 @@ class Pages {
   std::size_t size_ = 0;
 };
 
-/// The size of one core's second-level cache, or a typical one if the system does not say.
-std::size_t l2_cache_bytes();
-
-bool is_amd();
-
-/// Whether the core runs AVX-512 on units of 256 bits, as Zen 4 does.
-bool halves_avx512();
-
 /// Tells the core that this thread is waiting for another.
 inline void spin_pause() {
 #ifdef __x86_64__

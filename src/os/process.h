@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "os/interrupt.h"
+#include "os/socket.h"
 
 namespace ferry {
 
@@ -32,15 +34,15 @@ class ChildProcess {
   Ending wait();
 
  private:
-  int id_ = -1;
-  int channel_ = -1;
+  struct Child;
+
+  std::optional<Socket> channel_;
+  std::unique_ptr<Child> child_;
   std::string unread_;
   std::optional<Cleanup> cleanup_;
 };
 
 /// "exited with status 3", or "was killed by signal 11 (Segmentation fault)".
 std::string describe(const ChildProcess::Ending& ending);
-
-bool is_executable(const std::string& path);
 
 }  // namespace ferry

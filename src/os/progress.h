@@ -11,7 +11,7 @@ namespace ferry {
 /// One thread may use it at a time.
 class Progress {
  public:
-  /// `unit` names what is counted, as in "pictures".
+  /// `unit` names what is counted, as in "images".
   explicit Progress(std::string unit);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;

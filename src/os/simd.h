@@ -1,4 +1,5 @@
-// Sets Highway up to compile a file once for each Isa. Include it before any Highway header:
+// Sets Highway up to compile a file once for each width of vector. Include it before any Highway
+// header:
 //
 //   #include "os/simd.h"
 //   #define HWY_TARGET_INCLUDE "folder/this_file.cpp"
@@ -22,10 +23,10 @@
 #ifdef HWY_COMPILE_ONLY_STATIC
 #define FERRY_FOR_ISA(isa, name) (static_cast<void>(isa), HWY_NAMESPACE::name)
 #else
-#define FERRY_FOR_ISA(isa, name)                \
-  ((isa) >= ::ferry::Isa::avx512 ? N_AVX3::name \
-   : (isa) >= ::ferry::Isa::avx2 ? N_AVX2::name \
-                                 : N_SSE2::name)
+#define FERRY_FOR_ISA(isa, name)                      \
+  ((isa).has(::ferry::Feature::avx512) ? N_AVX3::name \
+   : (isa).has(::ferry::Feature::avx2) ? N_AVX2::name \
+                                       : N_SSE2::name)
 #endif
 
 // Highway's assertions would otherwise need its library too.

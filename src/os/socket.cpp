@@ -1,12 +1,19 @@
 #include "os/socket.h"
 
 #include <arpa/inet.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
+#include <memory>
+#include <system_error>
+#include <thread>
 
 namespace ferry {
 namespace {
@@ -17,9 +24,15 @@ bool wait_for(int descriptor, short event, Deadline deadline) {
   while (true) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     pollfd watched{.fd = descriptor, .events = event};
-    const int ready = ::poll(&watched, 1, left.count() > 0 ? static_cast<int>(left.count()) : 0);
+    const int ready =
+        ::poll(&watched, 1, static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, INT_MAX)));
     if (ready >= 0 || errno != EINTR) return ready > 0;
   }
+}
+
+void set_option(int descriptor, int level, int name, bool is_on) {
+  const int value = is_on ? 1 : 0;
+  ::setsockopt(descriptor, level, name, &value, sizeof value);
 }
 
 std::ptrdiff_t transfer(int descriptor, short event, Deadline deadline, const auto& attempt) {
@@ -72,9 +85,45 @@ bool is_loopback(const std::string& host) {
                                                        : host == "localhost";
 }
 
-void allow_rebinding(int descriptor) {
-  const int yes = 1;
-  ::setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+Listener::Listener(const std::string& host, int port) {
+  const addrinfo wanted{.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  int error = EADDRNOTAVAIL;
+  if (::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &found) != 0)
+    found = nullptr;
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> addresses(found, ::freeaddrinfo);
+  for (const addrinfo* address = found; address != nullptr && error != EADDRINUSE;
+       address = address->ai_next) {
+    const int descriptor =
+        socket_.emplace(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0))
+            .descriptor();
+    // It may take a port that an earlier listener has just left, but not one that is in use.
+    set_option(descriptor, SOL_SOCKET, SO_REUSEADDR, true);
+    set_option(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, false);
+    if (::bind(descriptor, address->ai_addr, address->ai_addrlen) == 0 &&
+        ::listen(descriptor, SOMAXCONN) == 0)
+      return;
+    error = errno;
+  }
+  throw std::system_error(error, std::generic_category());
+}
+
+int Listener::port() const {
+  sockaddr_in6 address{};  // An IPv4 address has its port in the same place.
+  socklen_t size = sizeof address;
+  ::getsockname(socket_->descriptor(), reinterpret_cast<sockaddr*>(&address), &size);
+  return ntohs(address.sin6_port);
+}
+
+std::optional<int> Listener::accept(Deadline deadline) const {
+  if (!socket_->wait_for_data(deadline)) return std::nullopt;
+  const int descriptor = ::accept4(socket_->descriptor(), nullptr, nullptr, SOCK_CLOEXEC);
+  if (descriptor < 0) {
+    if (errno == EMFILE || errno == ENFILE) std::this_thread::sleep_until(deadline);
+    return std::nullopt;
+  }
+  set_option(descriptor, IPPROTO_TCP, TCP_NODELAY, true);
+  return descriptor;
 }
 
 }  // namespace ferry

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -43,7 +44,18 @@ class Socket {
 /// Whether a name or an address, without a port, can only mean this machine.
 bool is_loopback(const std::string& host);
 
-/// Lets a listener take a port that an earlier one has just left, but not one that is in use.
-void allow_rebinding(int descriptor);
+class Listener {
+ public:
+  /// Port 0 is any that is free. Throws std::system_error.
+  Listener(const std::string& host, int port);
+
+  int port() const;
+
+  /// The descriptor of a new connection, if one comes in time.
+  std::optional<int> accept(Deadline deadline) const;
+
+ private:
+  std::optional<Socket> socket_;
+};
 
 }  // namespace ferry

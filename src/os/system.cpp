@@ -14,7 +14,6 @@
 
 #include "os/cgroup.h"
 #include "os/elf.h"
-#include "os/process.h"
 
 namespace ferry {
 namespace {
@@ -88,6 +87,8 @@ std::vector<std::string> read_lines(const fs::path& path) {
   for (std::string line; std::getline(file, line);) lines.push_back(line);
   return lines;
 }
+
+bool is_executable(const std::string& path) { return ::access(path.c_str(), X_OK) == 0; }
 
 fs::path find_program(const fs::path& name) {
   std::error_code ignored;

@@ -23,6 +23,7 @@ std::vector<std::string> read_lines(const std::filesystem::path& path);
 
 /// A name without a slash is looked for on PATH.
 std::filesystem::path find_program(const std::filesystem::path& name);
+bool is_executable(const std::string& path);
 
 /// Where the system's loader looks for libraries, LD_LIBRARY_PATH aside.
 std::vector<std::filesystem::path> system_library_folders();

@@ -2,11 +2,8 @@ target_sources(ferry_tools PRIVATE
   common/covariance.cpp
   common/layer.cpp
   common/matrix.cpp
-  common/model_output.cpp
   common/patches.cpp
-  common/report_text.cpp
   common/trial.cpp
-  export/exported_model.cpp
   export/nearest.cpp
   export/settle.cpp
   fuse/attention.cpp
@@ -19,9 +16,6 @@ target_sources(ferry_tools PRIVATE
   fuse/scores.cpp
   half/half.cpp
   half/plan.cpp
-  optimize/level.cpp
-  optimize/optimize.cpp
-  optimize/report.cpp
   prune/axis_rules.cpp
   prune/channels.cpp
   prune/cost.cpp
@@ -30,7 +24,6 @@ target_sources(ferry_tools PRIVATE
   prune/prune.cpp
   prune/refit.cpp
   prune/replay.cpp
-  prune/report.cpp
   prune/statistics.cpp
   prune/stop.cpp
   prune/tracker.cpp
@@ -42,12 +35,10 @@ target_sources(ferry_tools PRIVATE
   quantize/placement.cpp
   quantize/quantize.cpp
   quantize/ranges.cpp
-  quantize/report.cpp
   quantize/rounding.cpp
   quantize/saturation.cpp
   quantize/search.cpp
   quantize/settings.cpp
-  quantize/to_file.cpp
   quantize/weight_writer.cpp
   quantize/write_dynamic.cpp
   quantize/write_static.cpp
@@ -68,7 +59,6 @@ target_sources(ferry_tools PRIVATE
   simplify/pads.cpp
   simplify/patterns.cpp
   simplify/reductions.cpp
-  simplify/report.cpp
   simplify/reshape.cpp
   simplify/rule_list.cpp
   simplify/sequences.cpp

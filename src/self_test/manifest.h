@@ -21,7 +21,7 @@ struct Manifest {
   };
 
   struct Sample {
-    std::string input;    ///< A picture, or an .npz file.
+    std::string input;    ///< An image, or an .npz file.
     std::string outputs;  ///< An .npz file.
   };
 

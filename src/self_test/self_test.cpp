@@ -4,13 +4,13 @@
 #include <memory>
 #include <tuple>
 
-#include "backends/ort/ort.h"
+#include "backends/backend.h"
+#include "backends/ort/about.h"
 #include "backends/ort/providers.h"
-#include "backends/ort/session.h"
 #include "base/difference.h"
 #include "base/error.h"
 #include "formats/npy.h"
-#include "model/picture_feeder.h"
+#include "model/image_feeder.h"
 #include "os/cpus.h"
 #include "self_test/manifest.h"
 #include "tasks/matching.h"
@@ -61,12 +61,12 @@ std::vector<std::string> choose_providers(const std::vector<std::string>& wanted
   return names;
 }
 
-/// A picture goes through the model's recipe, so the decoder and the resize are checked too.
+/// An image goes through the model's recipe, so the decoder and the resize are checked too.
 Tensors read_inputs(const fs::path& path, const ModelHeader& header) {
   if (path.extension() == ".npz") return read_npz(path);
-  const PictureFeeder feeder(header, require_recipe(header, {}));
-  const Tensor picture = feeder.prepare(path);
-  return feeder.make_batch({&picture, 1});
+  const ImageFeeder feeder(header, require_recipe(header, {}));
+  const Tensor image = feeder.prepare(path);
+  return feeder.make_batch({&image, 1});
 }
 
 double snr_of(const std::vector<std::string>& probabilities, const Tensors& expected,
@@ -105,7 +105,7 @@ class SelfTest {
     report_.faults = find_faults(bundle_, manifest_);
     if (!report_.faults.empty()) return std::move(report_);
     report_.samples = manifest_.samples.size();
-    report_.onnxruntime = ort_library().version;
+    report_.onnxruntime = ort_version();
     report_.threads = settings_.threads > 0 ? settings_.threads : default_threads();
     const auto providers = choose_providers(settings_.providers, report_.unavailable);
     for (const std::string& model : manifest_.models) test_model(model, providers);
@@ -130,10 +130,10 @@ class SelfTest {
       Result& result = report_.results.emplace_back(Result{model, provider});
       try {
         const Options options{.provider = provider, .threads = report_.threads};
-        const auto session = std::make_shared<Session>(file, options);
-        check_answers(*session, inputs, result);
+        const std::shared_ptr backend = open_backend(file, options);
+        check_answers(*backend, inputs, result);
         if (!is_timed) continue;
-        rivals.emplace_back([session, &inputs] { session->run(inputs.front()); });
+        rivals.emplace_back([backend, &inputs] { backend->run(inputs.front()); });
         rows.push_back(report_.results.size() - 1);
       } catch (const Error& error) {
         result.failure = error.what();
@@ -145,10 +145,10 @@ class SelfTest {
       report_.results[rows[i]].p50_ms = latencies[i].p50;
   }
 
-  void check_answers(const Session& session, const std::vector<Tensors>& inputs,
+  void check_answers(const Backend& backend, const std::vector<Tensors>& inputs,
                      Result& result) const {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const Tensors outputs = session.run(inputs[i]);
+      const Tensors outputs = backend.run(inputs[i]);
       if (!manifest_.min_snr_db) continue;
       const Manifest::Sample& sample = manifest_.samples[i];
       const double least = std::min(
@@ -156,7 +156,7 @@ class SelfTest {
       const Tensors expected = read_npz(bundle_ / sample.outputs);
       double snr_db = snr_of(manifest_.probabilities, expected, outputs);
       if (snr_db < least) {
-        snr_db = std::max(snr_db, snr_of_sorted(session.header(), inputs[i], expected, outputs));
+        snr_db = std::max(snr_db, snr_of_sorted(backend.header(), inputs[i], expected, outputs));
       }
       result.snr_db = std::min(snr_db, result.snr_db.value_or(snr_db));
       if (snr_db < least) {

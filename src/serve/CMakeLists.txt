@@ -1,6 +1,3 @@
-# As a header alone: its own CMake package would bring OpenSSL, zlib and Brotli.
-find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
-
 set(sources
   admission.cpp
   batcher.cpp
@@ -8,6 +5,7 @@ set(sources
   cost.cpp
   hosts.cpp
   http.cpp
+  incoming_request.cpp
   inference.cpp
   json_data.cpp
   loaded_model.cpp
@@ -21,21 +19,21 @@ set(sources
   token.cpp
   trial.cpp
 )
-target_sources(ferry_runtime PRIVATE ${sources})
-target_include_directories(ferry_runtime SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
-ferry_embed_texts(ferry_runtime serve/page.h NAMESPACE ferry::serve TEXTS page_html=page/page.html
+target_sources(ferry_tools PRIVATE ${sources})
+target_link_libraries(ferry_tools PRIVATE boost_headers)
+ferry_embed_texts(ferry_tools serve/page.h NAMESPACE ferry::serve TEXTS page_html=page/page.html
                   PARTS page/style.css page/script.js FOR routes.cpp)
-ferry_shrink(admission.cpp cost.cpp hosts.cpp http.cpp inference.cpp loaded_model.cpp metrics.cpp
+ferry_shrink(TARGET ferry_tools admission.cpp cost.cpp hosts.cpp http.cpp incoming_request.cpp
+             inference.cpp loaded_model.cpp metrics.cpp
              rehearsal.cpp replies.cpp request.cpp routes.cpp server.cpp token.cpp trial.cpp)
 
-# The same code under ThreadSanitizer. Preloaded, it takes the place of the runtime's own, so that
+# The same code under ThreadSanitizer. Preloaded, it takes the place of the library's own, so that
 # nothing else need be built again.
 list(APPEND sources ../base/tensor.cpp ../os/service.cpp ../os/socket.cpp)
 add_library(ferry_serve_tsan SHARED EXCLUDE_FROM_ALL ${sources})
 set_target_properties(ferry_serve_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(ferry_serve_tsan PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_include_directories(ferry_serve_tsan SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
-target_link_libraries(ferry_serve_tsan PRIVATE ferry::runtime ferry_internal)
+target_link_libraries(ferry_serve_tsan PRIVATE boost_headers ferry::tools ferry_internal)
 target_compile_options(ferry_serve_tsan PRIVATE -fsanitize=thread -O0 -g1)
 target_link_options(ferry_serve_tsan PRIVATE -fsanitize=thread
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map)

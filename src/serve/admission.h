@@ -15,7 +15,7 @@ class Admission {
  public:
   explicit Admission(const Settings& settings);
 
-  /// Refuses work that could never be admitted. `what` is as in "a picture of 9000x9000".
+  /// Refuses work that could never be admitted. `what` is as in "an image of 9000x9000".
   void check(const Cost& cost, const std::string& what) const;
 
   /// Each waits its turn, but throws once the client has gone.

@@ -1,7 +1,7 @@
 #include "serve/connection.h"
 
 #include <algorithm>
-#include <memory>
+#include <array>
 #include <utility>
 
 namespace ferry::serve {
@@ -17,23 +17,31 @@ bool Connection::wait_for_request(const std::function<bool()>& must_leave) {
   return true;
 }
 
-std::ptrdiff_t Connection::read(std::span<char> destination) {
-  is_writing_ = false;
-  if (unread_.empty()) {
-    if (destination.size() >= buffer_.size()) return socket_.read(destination, read_until_);
-    const std::ptrdiff_t count = socket_.read(buffer_, read_until_);
-    if (count <= 0) return count;
-    unread_ = {buffer_.data(), static_cast<std::size_t>(count)};
-  }
-  const std::size_t count = unread_.copy(destination.data(), destination.size());
-  unread_.remove_prefix(count);
-  return static_cast<std::ptrdiff_t>(count);
+bool Connection::read_more() {
+  std::array<char, 16384> block;
+  const std::ptrdiff_t count = socket_.read(block, read_until_);
+  if (count > 0) unread_.append(block.data(), count);
+  return count > 0;
 }
 
-std::ptrdiff_t Connection::write(std::string_view bytes) {
-  if (!std::exchange(is_writing_, true)) write_until_ = Clock::now() + timeout_;
-  if (!bytes.empty() && std::exchange(has_sent_first_byte_, false)) return 1;
-  return socket_.write(bytes, write_until_);
+std::size_t Connection::read(std::span<char> destination) {
+  if (unread_.empty()) return std::max<std::ptrdiff_t>(socket_.read(destination, read_until_), 0);
+  const std::size_t count = unread_.copy(destination.data(), destination.size());
+  consume(count);
+  return count;
+}
+
+bool Connection::write(std::string_view head, std::string_view body) {
+  const Deadline deadline = Clock::now() + timeout_;
+  if (std::exchange(has_sent_first_byte_, false)) head.remove_prefix(1);
+  for (std::string_view rest : {head, body}) {
+    while (!rest.empty()) {
+      const std::ptrdiff_t count = socket_.write(rest, deadline);
+      if (count < 0) return false;
+      rest.remove_prefix(count);
+    }
+  }
+  return true;
 }
 
 bool Connection::has_gone() {
@@ -43,22 +51,6 @@ bool Connection::has_gone() {
   if (peer != Socket::Peer::finished || has_sent_first_byte_) return peer == Socket::Peer::gone;
   has_sent_first_byte_ = socket_.write("H", Clock::now() + 1ms) == 1;
   return socket_.peer() == Socket::Peer::gone;
-}
-
-std::size_t Connection::read_body(std::span<char> destination) {
-  const std::size_t count = std::max<std::ptrdiff_t>(
-      read(destination.first(std::min(destination.size(), body_left_))), 0);
-  body_left_ -= count;
-  return count;
-}
-
-bool Connection::skip_body() {
-  if (body_left_ == 0) return true;
-  const auto discarded = std::make_unique_for_overwrite<std::array<char, 65536>>();
-  while (body_left_ > 0) {
-    if (read_body(*discarded) == 0) return false;
-  }
-  return true;
 }
 
 void Connection::finish() const { socket_.finish(Clock::now() + 1s); }

@@ -11,9 +11,9 @@ std::size_t Cost::size_class() const {
 }
 
 // A progressive JPEG takes the most: 16-bit coefficients, beside the pixels.
-Cost cost_of_decoding(PictureSize picture) {
-  const double factor = picture.is_deep ? 3 : 1;
-  return Cost{.bytes = 10, .seconds = 1e-8} * factor * picture.width * picture.height;
+Cost cost_of_decoding(ImageSize image) {
+  const double factor = image.is_deep ? 3 : 1;
+  return Cost{.bytes = 10, .seconds = 1e-8} * factor * image.width * image.height;
 }
 
 // A number of two characters is held in nine bytes, and then in up to eight.

@@ -21,7 +21,7 @@ struct Cost {
   Cost operator*(double count) const { return {bytes * count, seconds * count}; }
 };
 
-Cost cost_of_decoding(PictureSize picture);
+Cost cost_of_decoding(ImageSize image);
 Cost cost_of_parsing(std::size_t json_length);
 
 std::size_t count_elements(const Tensors& tensors);

@@ -1,4 +1,4 @@
-// HTTP, with limits on what a client may take of the server. It keeps cpp-httplib in one file.
+// HTTP, with limits on what a client may take of the server.
 #pragma once
 
 #include <chrono>
@@ -67,8 +67,8 @@ class HttpServer {
   int port() const;
 
  private:
-  class Listener;
-  std::unique_ptr<Listener> listener_;
+  class Acceptor;
+  std::unique_ptr<Acceptor> acceptor_;
 };
 
 }  // namespace ferry::serve

@@ -44,8 +44,8 @@ AnswerOptions answer_options(const HttpRequest& request) {
 }
 
 /// By the content first: curl calls every body a form, and some clients call every body JSON.
-bool holds_picture(const HttpRequest& request, std::string_view body, const LoadedModel& model) {
-  if (is_picture(as_bytes(body))) return true;
+bool holds_image(const HttpRequest& request, std::string_view body, const LoadedModel& model) {
+  if (is_image(as_bytes(body))) return true;
   const std::size_t start = body.find_first_not_of(" \t\r\n\xef\xbb\xbf");
   if (start == std::string_view::npos || body[start] == '{' || body[start] == '[') return false;
   const std::string type = request.header("Content-Type").value_or("");
@@ -59,8 +59,8 @@ Refusal queue_is_full(ServedModel& served) {
 }
 
 /// The elements that the recipe makes of it. A rule that sets the short side would blow a thin
-/// picture of a few bytes up without bound.
-std::size_t prepared_elements(PictureSize size, const Recipe& recipe, const std::string& what) {
+/// image of a few bytes up without bound.
+std::size_t prepared_elements(ImageSize size, const Recipe& recipe, const std::string& what) {
   constexpr std::size_t most_squares = 16, always_allowed = 3 << 20;
   const auto elements_for = [&](int width, int height) {
     return byte_size_of(ElementType::uint8, preprocessed_shape(width, height, recipe));
@@ -83,11 +83,11 @@ class Inference {
 
   const LoadedModel& model() const { return *model_; }
 
-  Reply answer_picture(std::string_view body) {
+  Reply answer_image(std::string_view body) {
     const AnswerOptions options = answer_options(request_);
-    const PictureFeeder& feeder = model_->feeder();
-    const PictureSize size = stored_size(as_bytes(body), "the body");
-    const std::string what = fmt::format("a picture of {}x{}", size.width, size.height);
+    const ImageFeeder& feeder = model_->feeder();
+    const ImageSize size = stored_size(as_bytes(body), "the body");
+    const std::string what = fmt::format("an image of {}x{}", size.width, size.height);
     const std::size_t copies = std::max<std::size_t>(feeder.fixed_batch(), 1);
     Cost decoding = cost_of_decoding(size);
     if (feeder.recipe().window) {
@@ -101,20 +101,20 @@ class Inference {
     const Quota::Share memory = admission_.take_memory(decoding + running, request_);
 
     Geometry geometry;
-    Tensor picture;
+    Tensor prepared;
     {
       const Quota::Share decoder = admission_.take_decoder(decoding, request_);
       const Image image = decode_named_image(as_bytes(body), feeder.recipe().decode, "the body");
       geometry = geometry_of(image.width, image.height, feeder.recipe());
-      picture = feeder.prepare(image);
+      prepared = feeder.prepare(image);
     }
-    Tensors outputs = run(feeder.make_batch({&picture, 1}), running);
+    Tensors outputs = run(feeder.make_batch({&prepared, 1}), running);
     for (auto& [name, output] : outputs) {
       if (copies > 1 && has_rows(output, copies)) output = row_of(output, 0);
     }
     const std::optional<OutputReader>& reader = model_->reader();
     if (reader && feeder.recipe().task != Recipe::Task::embed) {
-      return picture_reply(served_.name(), reader->read(outputs, geometry, options));
+      return image_reply(served_.name(), reader->read(outputs, geometry, options));
     }
     Reply reply =
         inference_reply(served_.name(), {.outputs = all_outputs(model_->header(), false)}, outputs);
@@ -179,8 +179,8 @@ Reply infer(ServedModel& served, HttpRequest& request, Admission& admission) {
   }
   const std::string_view body = request.read_body(json_length.value_or(0));
   Inference inference(served, request, admission);
-  return !json_length && holds_picture(request, body, inference.model())
-             ? inference.answer_picture(body)
+  return !json_length && holds_image(request, body, inference.model())
+             ? inference.answer_image(body)
              : inference.answer_tensors(body, json_length);
 }
 

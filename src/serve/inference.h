@@ -6,7 +6,7 @@
 
 namespace ferry::serve {
 
-/// Answers a POST of tensors, or of a picture, to a model that has loaded.
+/// Answers a POST of tensors, or of an image, to a model that has loaded.
 Reply infer(ServedModel& served, HttpRequest& request, Admission& admission);
 
 }  // namespace ferry::serve

@@ -7,8 +7,8 @@
 #include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "ir/ort_format/reader.h"
 #include "model_file/input_check.h"
-#include "model_file/ort_format.h"
 #include "os/cpus.h"
 #include "os/output.h"
 #include "serve/datatypes.h"
@@ -25,7 +25,7 @@ constexpr int usual_batch = 8;
 constexpr std::size_t largest_model_with_lanes = 256 << 20;
 
 std::set<std::string> weight_files(Bytes model, const fs::path& path) {
-  if (is_ort_format(model)) return {};
+  if (ir::is_ort_format(model)) return {};
   return parse_header(model, path.string()).external_files;
 }
 
@@ -77,8 +77,8 @@ LoadedModel::LoadedModel(const fs::path& path, const std::string& name, Options 
 
 void LoadedModel::open(const ModelFile& file, const Options& options) {
   check_datatypes(file.header());
-  prepare_for_pictures(file.header(), options);
-  wide_.emplace(file, options);
+  prepare_for_images(file.header(), options);
+  wide_ = open_backend(file, options);
   runner_.wide = [this](const Tensors& inputs) { return run(*wide_, inputs); };
   if (options.threads > 1 && is_on_cpu(provider()) &&
       file.byte_size() <= largest_model_with_lanes) {
@@ -105,9 +105,9 @@ Cost LoadedModel::cost_of_run(std::size_t elements, std::size_t rows) const {
   return (rehearsal_.cost_of_element + least) * static_cast<double>(elements);
 }
 
-Tensors LoadedModel::run(const Session& session, const Tensors& inputs) const {
+Tensors LoadedModel::run(const Backend& backend, const Tensors& inputs) const {
   constexpr double least_bytes = 128 << 20;
-  Tensors outputs = session.run(inputs);
+  Tensors outputs = backend.run(inputs);
   const std::size_t elements = count_elements(inputs);
   if (elements > 2 * count_elements(rehearsal_.row) &&
       cost_of_run(elements, 0).bytes > least_bytes) {
@@ -124,8 +124,8 @@ void LoadedModel::release_memory_if_idle() const {
   }
   // ONNX Runtime gives memory back only at the end of a run.
   try {
-    for (const auto* session : {&wide_, &narrow_}) {
-      if (*session) (*session)->run_and_release(rehearsal_.row);
+    for (const auto* backend : {&wide_, &narrow_}) {
+      if (*backend) (*backend)->run_and_release(rehearsal_.row);
     }
   } catch (const std::exception& error) {
     log::detail(error.what());
@@ -135,24 +135,24 @@ void LoadedModel::release_memory_if_idle() const {
 void LoadedModel::open_lanes(const ModelFile& file, Options options) {
   runner_.lanes = std::exchange(options.threads, 1);
   options.provider = provider();
-  narrow_.emplace(file, options, Session::Voice::quiet);
+  narrow_ = open_backend(file, options, Backend::Voice::quiet);
   runner_.narrow = [this](const Tensors& inputs) { return run(*narrow_, inputs); };
 }
 
 /// As in Model, only a recipe or labels that the user gave are refused at once.
-void LoadedModel::prepare_for_pictures(const ModelHeader& header, const Options& options) {
+void LoadedModel::prepare_for_images(const ModelHeader& header, const Options& options) {
   try {
     feeder_.emplace(header, require_recipe(header, options));
     if (feeder_->recipe().task != Recipe::Task::raw) reader_.emplace(header, feeder_->recipe());
   } catch (const Error& error) {
     if (options.recipe || !options.labels.empty() || options.meaning != Meaning()) throw;
-    picture_problem_ = error.what();
-    if (feeder_) log::warning(fmt::format("{}; a picture gets its raw outputs", error.what()));
+    image_problem_ = error.what();
+    if (feeder_) log::warning(fmt::format("{}; an image gets its raw outputs", error.what()));
   }
 }
 
-const PictureFeeder& LoadedModel::feeder() const {
-  if (!feeder_) throw Error(picture_problem_);
+const ImageFeeder& LoadedModel::feeder() const {
+  if (!feeder_) throw Error(image_problem_);
   return *feeder_;
 }
 
@@ -175,7 +175,7 @@ void LoadedModel::check_replaces(const LoadedModel& old) const {
     }
   }
   if ((old.feeder_ && !feeder_) || (old.reader_ && !reader_)) {
-    refuse_change("no longer answers pictures by a recipe");
+    refuse_change("no longer answers images by a recipe");
   }
   if (old.rehearsal_.run_problem.empty() && !rehearsal_.run_problem.empty()) {
     refuse("{}: on generated inputs, {}", header().name, rehearsal_.run_problem);

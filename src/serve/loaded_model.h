@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/ort/session.h"
-#include "model/picture_feeder.h"
+#include "backends/backend.h"
+#include "model/image_feeder.h"
 #include "os/temporary_folder.h"
 #include "serve/batcher.h"
 #include "serve/rehearsal.h"
@@ -36,9 +36,9 @@ class LoadedModel {
   void release_memory_if_idle() const;
 
   bool takes_pictures() const { return feeder_.has_value(); }
-  /// Refuses, with the reason, unless it takes pictures.
-  const PictureFeeder& feeder() const;
-  /// Absent if the outputs for a picture are given raw, as an embedding is.
+  /// Refuses, with the reason, unless it takes images.
+  const ImageFeeder& feeder() const;
+  /// Absent if the outputs for an image are given raw, as an embedding is.
   const std::optional<OutputReader>& reader() const { return reader_; }
 
   /// Refuses this model as a replacement if a request that `old` answers would now fail.
@@ -46,17 +46,17 @@ class LoadedModel {
 
  private:
   void open(const ModelFile& file, const Options& options);
-  Tensors run(const Session& session, const Tensors& inputs) const;
+  Tensors run(const Backend& backend, const Tensors& inputs) const;
   void open_lanes(const ModelFile& file, Options options);
-  void prepare_for_pictures(const ModelHeader& header, const Options& options);
+  void prepare_for_images(const ModelHeader& header, const Options& options);
 
   std::optional<TemporaryFolder> own_files_;
-  std::optional<Session> wide_;
-  std::optional<Session> narrow_;
+  std::unique_ptr<Backend> wide_;
+  std::unique_ptr<Backend> narrow_;
   Runner runner_;
   Rehearsal rehearsal_;
-  std::optional<PictureFeeder> feeder_;
-  std::string picture_problem_;
+  std::optional<ImageFeeder> feeder_;
+  std::string image_problem_;
   std::optional<OutputReader> reader_;
   /// When the last unusually large run ended; zero once its memory has been given back.
   mutable std::atomic<std::chrono::steady_clock::time_point> large_run_end_;

@@ -28,8 +28,8 @@ constexpr double least_decibels_among_others = 120;
 InputShapes shapes_of_one_row(const ModelHeader& header, const std::optional<Recipe>& recipe) {
   InputShapes given;
   if (recipe && header.inputs.size() == 1) {
-    const Shape picture = preprocessed_shape(640, 480, *recipe);
-    if (fits(header.inputs[0], picture)) given[header.inputs[0].name] = picture;
+    const Shape image = preprocessed_shape(640, 480, *recipe);
+    if (fits(header.inputs[0], image)) given[header.inputs[0].name] = image;
   }
   return choose_shapes(header, given, 1);
 }
@@ -74,33 +74,33 @@ void check_batch_axes(const ModelHeader& header) {
   }
 }
 
-Tensors run_rows(const Session& session, const std::vector<Tensors>& rows) {
-  Tensors outputs = session.run(join_rows(rows));
+Tensors run_rows(const Backend& backend, const std::vector<Tensors>& rows) {
+  Tensors outputs = backend.run(join_rows(rows));
   if (count_rows(outputs) != rows.size()) fail("its outputs have no row for each row of input");
   return outputs;
 }
 
-double least_decibels(const Session& session) {
+double least_decibels(const Backend& backend) {
   const auto is_half = [](const TensorInfo& output) { return output.type == ElementType::float16; };
   const bool is_fp32 =
-      is_on_cpu(session.provider()) && std::ranges::none_of(session.header().outputs, is_half);
+      is_on_cpu(backend.provider()) && std::ranges::none_of(backend.header().outputs, is_half);
   return is_fp32 ? least_fp32_decibels : least_half_decibels;
 }
 
-void check_batching(const Session& session, const InputShapes& shapes) {
-  const auto row = [&](unsigned number) { return make_row(session.header(), shapes, number); };
+void check_batching(const Backend& backend, const InputShapes& shapes) {
+  const auto row = [&](unsigned number) { return make_row(backend.header(), shapes, number); };
   const std::vector rows = {row(0), row(1), row(2)};
-  const Tensors together = run_rows(session, rows);
+  const Tensors together = run_rows(backend, rows);
   const auto answer = [&](std::size_t i) { return slice_rows(together, i, 1); };
 
-  const Tensors among_others = run_rows(session, {row(3), rows[1], row(7)});
+  const Tensors among_others = run_rows(backend, {row(3), rows[1], row(7)});
   const OutputError drift = measure_error(answer(1), slice_rows(among_others, 1, 1));
   if (drift.snr_db < least_decibels_among_others) {
     fail("a row's answer depends on the other rows, by up to {:.2g}", drift.largest);
   }
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const OutputError error = measure_error(run_rows(session, {rows[i]}), answer(i));
-    if (error.snr_db < least_decibels(session)) {
+    const OutputError error = measure_error(run_rows(backend, {rows[i]}), answer(i));
+    if (error.snr_db < least_decibels(backend)) {
       fail("a row's answer in a batch differs from its answer alone, by up to {:.2g}",
            error.largest);
     }
@@ -112,16 +112,16 @@ void check_batching(const Session& session, const InputShapes& shapes) {
 }
 
 /// The least of two tries, since requests to other models may be taking time and memory too.
-Cost measure_cost(const Session& session, const Tensors& row) {
+Cost measure_cost(const Backend& backend, const Tensors& row) {
   // Less than this tells nothing of larger inputs.
   constexpr Cost noise = {.bytes = 8 << 20, .seconds = 1e-3};
   Cost least = {INFINITY, INFINITY};
   for (int attempt = 0; attempt < 2; ++attempt) {
     const auto start = std::chrono::steady_clock::now();
-    session.run(row);
+    backend.run(row);
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     const auto held = static_cast<double>(resident_memory_bytes());
-    session.run_and_release(row);
+    backend.run_and_release(row);
     least = {std::min(least.bytes, held - static_cast<double>(resident_memory_bytes())),
              std::min(least.seconds, time.count())};
   }
@@ -142,11 +142,11 @@ std::string problem_of(const auto& check) {
 
 }  // namespace
 
-Rehearsal rehearse(const Session& for_lone_requests, const Session& for_batches,
+Rehearsal rehearse(const Backend& for_lone_requests, const Backend& for_batches,
                    const std::optional<Recipe>& recipe) {
   const ModelHeader& header = for_lone_requests.header();
   Rehearsal result;
-  const bool sizes_vary = std::ranges::any_of(header.inputs, has_free_axis);
+  const bool sizes_vary = std::ranges::any_of(header.inputs, has_dynamic_axis);
   if (sizes_vary && for_lone_requests.takes_one_shape()) {
     result.batch_problem = "its CUDA graph takes only the shapes of the first request";
     return result;

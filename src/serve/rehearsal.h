@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "backends/ort/session.h"
+#include "backends/backend.h"
 #include "ferry/recipe.h"
 #include "serve/cost.h"
 
@@ -20,7 +20,7 @@ struct Rehearsal {
 
 /// Each session runs only what it will mostly be given, since one may pack its weights once more
 /// for a batch. They may be the same.
-Rehearsal rehearse(const Session& for_lone_requests, const Session& for_batches,
+Rehearsal rehearse(const Backend& for_lone_requests, const Backend& for_batches,
                    const std::optional<Recipe>& recipe);
 
 }  // namespace ferry::serve

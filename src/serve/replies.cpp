@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "serve/datatypes.h"
-#include "tasks/answer_json.h"
+#include "tasks/answer.h"
 
 namespace ferry::serve {
 namespace {
@@ -168,14 +168,14 @@ Reply inference_reply(const std::string& model, const InferenceRequest& request,
 
 void add_answer(Reply& reply, const Answer& answer) {
   Json json;
-  ferry::add_answer(json, answer);
+  answer.task->add_json(json, answer);
   reply.body.back() = ',';
   reply.body += json.dump().substr(1);
 }
 
-Reply picture_reply(const std::string& model, const Answer& answer) {
+Reply image_reply(const std::string& model, const Answer& answer) {
   Json json = {{"model_name", model}, {"width", answer.width}, {"height", answer.height}};
-  ferry::add_answer(json, answer);
+  answer.task->add_json(json, answer);
   return json_reply(json);
 }
 

@@ -36,6 +36,6 @@ Reply inference_reply(const std::string& model, const InferenceRequest& request,
                       const Tensors& outputs);
 /// To a reply that is one JSON object.
 void add_answer(Reply& reply, const Answer& answer);
-Reply picture_reply(const std::string& model, const Answer& answer);
+Reply image_reply(const std::string& model, const Answer& answer);
 
 }  // namespace ferry::serve

@@ -50,7 +50,7 @@ void refuse_other_extensions(const Json& tensor) {
     refuse("ferry does not use shared memory; send the data in the body");
   }
   if (parameter(tensor, "classification", Type::number_unsigned) != nullptr) {
-    refuse("ferry lacks the classification extension; send a picture as the body to get labels");
+    refuse("ferry lacks the classification extension; send an image as the body to get labels");
   }
 }
 
@@ -157,7 +157,8 @@ std::vector<WantedOutput> decode_outputs(const Json& request, const ModelHeader&
   return outputs;
 }
 
-/// The body's length gives the size of one free axis. A free batch axis is 1 if there is another.
+/// The body's length gives the size of one dynamic axis. A free batch axis is 1 if there is
+/// another.
 Tensors decode_raw(std::string_view body, const ModelHeader& model) {
   Shape shape = model.inputs.size() == 1 ? model.inputs[0].shape.value_or(Shape(3, -1)) : Shape();
   if (std::ranges::count(shape, -1) == 2 && shape[0] < 0) shape[0] = 1;

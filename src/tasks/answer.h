@@ -1,9 +1,8 @@
-// What a model's outputs say about one picture, by its recipe's task.
+// What a model's outputs say about one image, by its recipe's task.
 #pragma once
 
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "ferry/model.h"
@@ -13,24 +12,11 @@
 #include "tasks/floats.h"
 #include "tasks/row_reader.h"
 #include "tasks/semantic_layout.h"
+#include "tasks/task.h"
 
 namespace ferry {
 
-struct AnswerOptions {
-  int top = 0;  ///< 0 is five classes, every label that passes, or what DetectOptions has.
-  std::optional<double> threshold;
-  std::optional<double> iou;
-};
-
-struct Answer {
-  std::variant<std::vector<Prediction>, std::vector<Detection>, Segmentation,
-               std::vector<Measurement>, Embedding>
-      found;
-  int width = 0;  ///< Of the picture.
-  int height = 0;
-};
-
-/// Reads the outputs of one picture, whose place in the input tensor a Geometry gives.
+/// Reads the outputs of one image, whose place in the input tensor a Geometry gives.
 class OutputReader {
  public:
   /// Refuses the task `raw`, and declared outputs that do not suit the task or the labels. Where
@@ -39,7 +25,7 @@ class OutputReader {
 
   Answer read(const Tensors& outputs, const Geometry& geometry, const AnswerOptions& options) const;
 
-  /// Null for the tasks `detect` and `segment`, which have no answer without a picture.
+  /// Null for the tasks `detect` and `segment`, which have no answer without an image.
   const RowReader* row_reader() const { return rows_ ? &*rows_ : nullptr; }
 
   /// For the others: an answer for each sample of a batch.
@@ -54,7 +40,9 @@ class OutputReader {
   std::vector<DetectorLayout> detector_layouts(const Tensors& outputs) const;
 
  private:
-  Answer answer_for(const RowReader::Row& row, const AnswerOptions& options) const;
+  static void check_options(const DetectOptions& options);
+  const TaskDefinition& task() const { return definition_of(recipe_.task); }
+  std::any decode(const RowReader::Row& row, const AnswerOptions& options) const;
   std::vector<DetectorLayout> layouts_for(const OutputShapes& shapes) const;
   std::optional<DetectorLayout> layout_in(const Tensors& outputs, const FloatOutputs& floats,
                                           const DetectOptions& options) const;

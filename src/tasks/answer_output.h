@@ -9,9 +9,13 @@
 
 namespace ferry {
 
-/// The numbers for one sample in [batch,n], [batch,n,1,1] or [n]; -1 if a free axis hides them.
-/// Nothing for the shape of a picture's worth of scores, or of boxes.
+/// The numbers for one sample in [batch,n], [batch,n,1,1] or [n]; -1 if a dynamic axis hides them.
+/// Nothing for the shape of an image's worth of scores, or of boxes.
 std::optional<std::int64_t> row_length(const Shape& shape);
+
+inline std::optional<std::int64_t> row_length(const TensorInfo& output) {
+  return output.shape ? row_length(*output.shape) : -1;
+}
 
 /// Those that suit the task and the labels best, in the model's order.
 std::vector<TensorInfo> likeliest_answers(const ModelHeader& header, const Recipe& recipe);

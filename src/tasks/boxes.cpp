@@ -43,11 +43,11 @@ class Decoder {
   void read_finished_rows() {
     const Table classes(outputs_, *layout_.classes);
     const Table objects(outputs_, layout_.objectness.value_or(layout_.scores));
-    const Table pictures(outputs_, layout_.picture.value_or(layout_.scores));
+    const Table images(outputs_, layout_.image.value_or(layout_.scores));
     for (std::size_t row = 0; row < layout_.rows; ++row) {
-      // A fixed batch is filled with copies of the picture, and a place of -1 ends the rows.
-      if (layout_.picture && pictures.at(row) < 0) break;
-      if (layout_.picture && pictures.at(row) > 0) continue;
+      // A fixed batch is filled with copies of the image, and a place of -1 ends the rows.
+      if (layout_.image && images.at(row) < 0) break;
+      if (layout_.image && images.at(row) > 0) continue;
       if (scores_.at(row) == -1 && layout_.kind == Recipe::Scores::probabilities)
         continue;  // Padding.
       const float score =

@@ -15,7 +15,7 @@ using Head = Recipe::Head;
 using Form = Recipe::Boxes::Form;
 using Outputs = std::vector<const TensorInfo*>;
 
-/// Finished rows are a few hundred, where YOLOv5 has 1,008 for a picture of only 128 by 128.
+/// Finished rows are a few hundred, where YOLOv5 has 1,008 for an image of only 128 by 128.
 constexpr std::size_t most_finished_rows = 1000;
 
 /// The output's last `rank` sizes, if any before those are 1.
@@ -23,9 +23,8 @@ std::optional<Shape> sizes_of(const TensorInfo& output, std::size_t rank) {
   const Shape& shape = *output.shape;
   if (shape.size() < rank || shape.size() > rank + 2) return std::nullopt;
   const auto first = shape.end() - static_cast<std::ptrdiff_t>(rank);
-  const bool is_one_picture =
-      std::all_of(shape.begin(), first, [](auto size) { return size == 1; });
-  return is_one_picture ? std::optional(Shape(first, shape.end())) : std::nullopt;
+  const bool is_one_image = std::all_of(shape.begin(), first, [](auto size) { return size == 1; });
+  return is_one_image ? std::optional(Shape(first, shape.end())) : std::nullopt;
 }
 
 bool is_table(const TensorInfo& output) {
@@ -197,7 +196,7 @@ class Matcher {
       made.scores = table.part(score);
       made.classes = table.part(index);
       if (table.total == 7 + extra)
-        (box == 0 ? made.objectness : made.picture) = table.part(box == 0 ? 4 : 0);
+        (box == 0 ? made.objectness : made.image) = table.part(box == 0 ? 4 : 0);
       add_with_masks(head, std::move(made));
     };
     const auto add_classes = [&](Head head, std::size_t first) {

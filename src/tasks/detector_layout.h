@@ -31,7 +31,7 @@ struct HeadTraits {
   double threshold;
   double iou = 0;          ///< For NMS, or 0 if it needs none.
   bool is_sorted = false;  ///< The model ranks its rows, so a small error can reorder them.
-  bool is_detr = false;    ///< Its boxes are from 0 to 1, and may pass the picture's edge.
+  bool is_detr = false;    ///< Its boxes are from 0 to 1, and may pass the image's edge.
   Background background = Background::none;
 };
 
@@ -42,7 +42,7 @@ struct DetectorLayout {
   Columns scores;                     ///< One for each class, unless there are `classes`.
   std::optional<Columns> classes;     ///< Of finished rows.
   std::optional<Columns> objectness;  ///< The scores are multiplied by it.
-  std::optional<Columns> picture;     ///< Its place in the batch.
+  std::optional<Columns> image;       ///< Its place in the batch.
   std::optional<Columns> weights;     ///< Of YOLO's mask prototypes.
   std::string masks;  ///< One for each row, or those prototypes. Empty if there are none.
   bool counts_background = false;  ///< It is class 0, and the others follow from 1.

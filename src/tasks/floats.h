@@ -29,7 +29,7 @@ inline Tensor floats_of(const Tensors& outputs, const std::string& name) {
   return floats;
 }
 
-/// A picture's outputs, each put through floats_of once, when it is first asked for.
+/// An image's outputs, each put through floats_of once, when it is first asked for.
 class FloatOutputs {
  public:
   explicit FloatOutputs(const Tensors& outputs) : outputs_(outputs) {}

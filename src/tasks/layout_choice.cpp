@@ -83,7 +83,7 @@ bool most_rows(const DetectorLayout& layout, const std::function<bool(std::size_
 
 /// Settles the units, and says what the values hold that the layout cannot. Empty if they fit.
 std::string misfit_of_boxes(const FloatOutputs& outputs, DetectorLayout& layout) {
-  // A box from 0 to 1 may pass the edge, but no picture has all its objects within four pixels.
+  // A box from 0 to 1 may pass the edge, but no image has all its objects within four pixels.
   constexpr float most_fraction = 4;
   const BoxSurvey survey(outputs, layout);
   const bool is_oversized = 2 * survey.oversized > survey.distinct;
@@ -96,7 +96,7 @@ std::string misfit_of_boxes(const FloatOutputs& outputs, DetectorLayout& layout)
   if (layout.units == Units::fractions && survey.largest > most_fraction) {
     return fmt::format("{:g} where that has a box from 0 to 1", survey.largest);
   }
-  if (layout.units == Units::fractions && is_oversized) return "boxes larger than the picture";
+  if (layout.units == Units::fractions && is_oversized) return "boxes larger than the image";
   if (10 * (has_corners(layout) ? survey.inverted : survey.negative) <= survey.distinct) return "";
   return has_corners(layout) ? "boxes that end before they begin" : "boxes of a negative size";
 }
@@ -104,15 +104,15 @@ std::string misfit_of_boxes(const FloatOutputs& outputs, DetectorLayout& layout)
 std::string misfit_of_scores(const FloatOutputs& outputs, const DetectorLayout& layout) {
   if (layout.classes) {
     const Table classes(outputs, *layout.classes);
-    const Table pictures(outputs, layout.picture.value_or(*layout.classes));
+    const Table images(outputs, layout.image.value_or(*layout.classes));
     for (std::size_t row = 0; row < layout.rows; ++row) {
-      for (const float number : {classes.at(row), pictures.at(row)}) {
+      for (const float number : {classes.at(row), images.at(row)}) {
         if (number == std::floor(number)) continue;
-        return fmt::format("{:g} where that has a class's number or a picture's", number);
+        return fmt::format("{:g} where that has a class's number or an image's", number);
       }
     }
-    if (layout.picture && layout.rows > 0 && pictures.at(0) > 0) {
-      return fmt::format("{:g} where that has the first picture's number", pictures.at(0));
+    if (layout.image && layout.rows > 0 && images.at(0) > 0) {
+      return fmt::format("{:g} where that has the first image's number", images.at(0));
     }
   }
   if (layout.traits().background == Background::none || layout.kind != Scores::probabilities)

@@ -15,7 +15,7 @@ namespace {
 using Class = std::int16_t;
 constexpr Class no_class = -1;
 
-/// The two cells of a plane that one of the picture's pixels lies between, along one axis.
+/// The two cells of a plane that one of the image's pixels lies between, along one axis.
 struct Tap {
   int low = 0;
   int high = 0;
@@ -59,7 +59,7 @@ struct Range {
 /// `high` can reach.
 Range pixels_near(int low, int high, int cells, float start, float end, const Axis& axis) {
   const auto pixel = [&](double place) {
-    return static_cast<int>(std::clamp(std::ceil(place), 0.0, 1.0 * axis.picture));
+    return static_cast<int>(std::clamp(std::ceil(place), 0.0, 1.0 * axis.image));
   };
   const double cell = 1.0 * axis.size / cells;
   const int first = std::max(pixel(start), pixel(axis.to_picture((low - 1) * cell) - 0.5));
@@ -75,8 +75,8 @@ Class checked_class(double number) {
 }
 
 Segmentation blank(const Geometry& geometry) {
-  const int width = geometry.x.picture;
-  const int height = geometry.y.picture;
+  const int width = geometry.x.image;
+  const int height = geometry.y.image;
   return {width, height, std::vector<Class>(static_cast<std::size_t>(width) * height, no_class)};
 }
 

@@ -1,4 +1,4 @@
-// From planes of scores, which cover the input tensor at any size, to the picture's pixels.
+// From planes of scores, which cover the input tensor at any size, to the image's pixels.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,7 @@ struct Plane {
   int height = 0;
 };
 
-/// The picture's pixels within `bounds` where the plane, resized bilinearly, is above `level`.
+/// The image's pixels within `bounds` where the plane, resized bilinearly, is above `level`.
 Mask mask_from(const Plane& plane, float level, const Box& bounds, const Geometry& geometry);
 
 /// The best class of each pixel, after a bilinear resize of the scores. With a threshold, a pixel

@@ -10,6 +10,8 @@
 namespace ferry {
 namespace {
 
+/// A match may score this far under the threshold, so that a box which only just passed it is not
+/// counted as lost.
 constexpr double score_slack = 0.1;
 constexpr float least_overlap = 0.5F;
 
@@ -27,7 +29,7 @@ Tensor view_of(const std::vector<float>& values) {
 
 Geometry geometry_of_input(const Tensor& input, const Recipe& recipe) {
   const Shape& shape = input.shape();
-  if (shape.size() < 3) refuse("the input is {}, which is no picture", describe(input));
+  if (shape.size() < 3) refuse("the input is {}, which is no image", describe(input));
   const auto end = shape.end() - (recipe.layout == Recipe::Layout::nhwc ? 1 : 0);
   return geometry_of(static_cast<int>(end[-1]), static_cast<int>(end[-2]), Recipe());
 }

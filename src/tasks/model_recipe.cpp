@@ -131,16 +131,16 @@ std::optional<Recipe> find_recipe(const ModelHeader& header, const Options& opti
   return recipe;
 }
 
-std::optional<Recipe> picture_recipe(const ModelHeader& header, const Options& options) {
+std::optional<Recipe> image_recipe(const ModelHeader& header, const Options& options) {
   std::optional<Recipe> recipe = find_recipe(header, options);
   return recipe && recipe->input == Recipe::Input::picture ? recipe : std::nullopt;
 }
 
 Recipe require_recipe(const ModelHeader& header, const Options& options) {
-  std::optional<Recipe> recipe = picture_recipe(header, options);
+  std::optional<Recipe> recipe = image_recipe(header, options);
   if (!recipe) {
     refuse(
-        "{}: has no recipe for pictures, so ferry does not know how they were prepared in "
+        "{}: has no recipe for images, so ferry does not know how they were prepared in "
         "training; "
         "give one with --recipe or the recipe option (imagenet, imagenet-stretch, yolo or a JSON "
         "file), or export the model with `ferry export`",

@@ -21,10 +21,10 @@ std::vector<std::string> find_labels(const ModelHeader& header, const Options& o
 /// leaves open of the outputs' meaning is the model's own, and the options' meaning goes over both.
 std::optional<Recipe> find_recipe(const ModelHeader& header, const Options& options);
 
-/// The same, if it says how pictures are prepared.
-std::optional<Recipe> picture_recipe(const ModelHeader& header, const Options& options);
+/// The same, if it says how images are prepared.
+std::optional<Recipe> image_recipe(const ModelHeader& header, const Options& options);
 
-/// The same, for work on pictures: without a recipe it says so, and does not guess.
+/// The same, for work on images: without a recipe it says so, and does not guess.
 Recipe require_recipe(const ModelHeader& header, const Options& options);
 
 }  // namespace ferry

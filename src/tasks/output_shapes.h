@@ -10,7 +10,7 @@
 
 namespace ferry {
 
-/// Outputs in the model's order, each with a whole shape, for one picture.
+/// Outputs in the model's order, each with a whole shape, for one image.
 using OutputShapes = std::vector<TensorInfo>;
 
 inline bool is_named(const TensorInfo& output, std::string_view word) {

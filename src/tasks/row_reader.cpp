@@ -7,6 +7,7 @@
 #include "base/tensor.h"
 #include "tasks/answer_output.h"
 #include "tasks/scores.h"
+#include "tasks/task.h"
 
 namespace ferry {
 
@@ -71,7 +72,7 @@ std::vector<RowReader::Row> RowReader::rows(const Tensors& outputs) const {
   std::vector<Row> all;
   for (auto start = values.begin(); start != values.end(); start += length) {
     Row& row = all.emplace_back(start, start + length);
-    if (recipe_.task != Task::classify && recipe_.task != Task::multilabel) continue;
+    if (!definition_of(recipe_.task).has_scores) continue;
     make_probabilities(row);
     check_numbers(row);
   }
@@ -80,13 +81,13 @@ std::vector<RowReader::Row> RowReader::rows(const Tensors& outputs) const {
 
 RowReader::Row RowReader::only_row(const Tensors& outputs) const {
   const Tensor& output = outputs.at(output_.name);
-  // A model that squeezes its answer leaves a picture's row without the batch axis.
+  // A model that squeezes its answer leaves an image's row without the batch axis.
   const bool lost_batch = output.shape().size() == 1 && output.size() > 1;
   const Tensor row =
       lost_batch ? Tensor::view(output.type(), {1, output.shape()[0]}, output.data()) : output;
   std::vector<Row> all = rows({{output_.name, row}});
   if (all.size() != 1) {
-    refuse("{}: output \"{}\" is {} for one picture, expected one row", model_name_, output_.name,
+    refuse("{}: output \"{}\" is {} for one image, expected one row", model_name_, output_.name,
            describe(output));
   }
   return std::move(all.front());

@@ -22,7 +22,7 @@ class RowReader {
   /// One for each sample of the batch. Scores are made probabilities.
   std::vector<Row> rows(const Tensors& outputs) const;
 
-  /// The same for the outputs of one picture.
+  /// The same for the outputs of one image.
   Row only_row(const Tensors& outputs) const;
 
   /// The `top` likeliest classes that reach the threshold, best first.

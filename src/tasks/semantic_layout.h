@@ -16,7 +16,7 @@ struct SemanticLayout {
   bool has_channels_last = false;
 };
 
-/// From its whole shape for one picture. Refuses one that does not suit the recipe's labels.
+/// From its whole shape for one image. Refuses one that does not suit the recipe's labels.
 SemanticLayout semantic_layout_of(const TensorInfo& output, const Recipe& recipe, bool is_index);
 
 }  // namespace ferry

@@ -181,7 +181,7 @@ Recipe recipe_of(const ModelHeader& header) {
 std::optional<Recipe> ultralytics_recipe(const ModelHeader& header) {
   if (!is_theirs(header) || header.inputs.size() != 1) return std::nullopt;
   const auto rank = [](const TensorInfo& info) { return info.shape.value_or(Shape()).size(); };
-  // YOLOv5 names no task, and its classifiers take their pictures in another way.
+  // YOLOv5 names no task, and its classifiers take their images in another way.
   const bool is_old_classifier =
       !header.metadata.contains("task") && !header.outputs.empty() && rank(header.outputs[0]) == 2;
   if (rank(header.inputs.front()) != 4 || is_old_classifier) return std::nullopt;

@@ -12,7 +12,7 @@ namespace ferry {
 /// What their own predictors do for this model. Nothing if it is not one of theirs.
 std::optional<Recipe> ultralytics_recipe(const ModelHeader& header);
 
-/// Their NMS is a loop over the batch, which the export unrolls: later pictures get no boxes,
+/// Their NMS is a loop over the batch, which the export unrolls: later images get no boxes,
 /// though the axis is declared free. This is the batch that it was unrolled for, or 0 if it has no
 /// NMS.
 std::size_t ultralytics_batch_limit(const ModelHeader& header);

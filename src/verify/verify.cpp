@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-#include "backends/ort/providers/setup.h"
+#include "analysis/read.h"
+#include "backends/ort/providers.h"
 #include "base/error.h"
 #include "compare/first_difference.h"
 #include "compare/pairing.h"
 #include "compare/reference.h"
 #include "data/interface.h"
-#include "graph/onnx/io.h"
 #include "targets/ncnn/check/check.h"
 
 namespace ferry {
 namespace {
 
 using namespace verification;
-using graph::Module;
+using ir::Module;
 
 constexpr std::size_t most_data = 1000;
 
@@ -67,7 +67,7 @@ VerifyReport verify_ncnn(const std::filesystem::path& model, const std::filesyst
   }
   VerifyReport report{{model, Engine::reference}, {param, "ncnn"}};
   const std::filesystem::path bin = std::filesystem::path(param).replace_extension(".bin");
-  NcnnChecker checker(graph::read_onnx(model),
+  NcnnChecker checker(analysis::read_model(model),
                       {.param = param,
                        .bin = bin,
                        .samples = settings_of(options),
@@ -108,8 +108,8 @@ VerifyReport verify(const std::filesystem::path& first_path,
   VerifyReport report{{first_path, first_engine.provider},
                       {second_path.empty() ? first_path : second_path, second_engine.provider}};
 
-  Module first = seeded(graph::read_onnx(first_path));
-  const Module second = is_one_model ? first.clone() : seeded(graph::read_onnx(second_path));
+  Module first = seeded(analysis::read_model(first_path));
+  const Module second = is_one_model ? first.clone() : seeded(analysis::read_model(second_path));
   const Pairing pairing = about(report.second.model, [&] { return Pairing(first, second); });
   if (!pairing.fixed_sizes().empty()) first = with_shapes(first, pairing.fixed_sizes());
 

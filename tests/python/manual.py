@@ -68,7 +68,7 @@ def anchors(page):
 
 
 def save_classifier(path):
-    """Its class is the picture's colour, and it has channels to spare."""
+    """Its class is the image's colour, and it has channels to spare."""
     random = np.random.default_rng(0)
     first = np.eye(3, dtype="f")[np.arange(64) % 3, :, None, None] * np.ones((2, 2), "f") / 4
     second = np.eye(64, dtype="f")[:, :, None, None] + random.normal(0, 0.01, (64, 64, 1, 1))

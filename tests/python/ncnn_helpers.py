@@ -38,7 +38,7 @@ class Graph:
         ]
 
     def input(self, shape, name=None, values=None):
-        """A word in the shape is a free axis, and is then fed at `values`' size."""
+        """A word in the shape is a dynamic axis, and is then fed at `values`' size."""
         name = name or f"x{len(self.inputs)}"
         self.feeds[name] = self.floats(*shape) if values is None else values
         element = helper.np_dtype_to_tensor_dtype(self.feeds[name].dtype)

@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-# The sizes of the free axes in two runs. A shape is kept for both, so that a step can tell a fixed
-# axis from a free one.
+# The sizes of the dynamic axes in two runs. A shape is kept for both, so that a step can tell a
+# fixed axis from a dynamic one.
 SIZES = [{"batch": 2, "height": 6, "width": 9}, {"batch": 3, "height": 7, "width": 4}]
 END = 2**63 - 1
 
@@ -326,7 +326,7 @@ LIKELY_NEXT = {
 
 
 def random_graph(seed):
-    """A model, and inputs at two sizes of its free axes."""
+    """A model, and inputs at two sizes of its dynamic axes."""
     builder = Builder(seed)
     choose = builder.random.choice
     declared = [

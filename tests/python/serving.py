@@ -100,7 +100,7 @@ def serving(*arguments, port=0, env=(), status=0):
 
 
 def save_detector(path):
-    """It finds a red, a green and a blue box, each as surely as the picture has that colour."""
+    """It finds a red, a green and a blue box, each as surely as the image has that colour."""
     graph = """(float[1,3,8,8] x) => (float[1,3,4] boxes, float[1,3] scores, int64[1,3] labels) {
         means = GlobalAveragePool(x)
         scores = Flatten(means)

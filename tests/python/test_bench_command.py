@@ -102,11 +102,11 @@ def test_profile_holds_each_layer_to_a_measured_peak(cli, bench, tmp_path):
     assert len(lost) >= 3 and lost == sorted(lost, reverse=True)
 
 
-def test_pictures_are_timed_apart(cli, bench, tmp_path):
+def test_images_are_timed_apart(cli, bench, tmp_path):
     model = tiny.save_classifier(tmp_path / "m.onnx", shape="n,3,h,w")
     assert bench(model, "--provider", "cpu")["results"][0]["inputs"] == {"x": [1, 3, 8, 8]}
     for colour in tiny.COLOURS:
-        tiny.save_picture(tmp_path / "data" / f"{colour}.jpg", colour)
+        tiny.save_image(tmp_path / "data" / f"{colour}.jpg", colour)
     (tmp_path / "data" / "empty.jpg").touch()
     report = bench(model, "--data", tmp_path / "data", "--batch", 5)
     assert report["results"][0]["inputs"] == {"x": [5, 3, 8, 8]}
@@ -153,7 +153,7 @@ def test_data_is_read_as_by_the_other_commands(bench, model, tmp_path):
     ("arguments", "message"),
     [
         ("--shape image:1,8,4,4", 'has no input "image"'),
-        ("--shape x:1,3,4,4", "only its free axes"),
+        ("--shape x:1,3,4,4", "only its dynamic axes"),
         ("--shape x:1,8,4x4", '"4x4" is not a size'),
         ("--shape x:2,8,4,4 --batch 1,8", "fixes it at 2"),
         ("--provider tpu", 'no provider "tpu"'),

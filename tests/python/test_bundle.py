@@ -179,7 +179,7 @@ def test_takes_an_archive_data_external_weights_and_a_recipe(bundle, runtime, tm
     onnx.save(onnx.load(source), source, save_as_external_data=True, location="weights")
     (tmp_path / "recipe.json").write_text(json.dumps(RECIPE))
     for colour in tiny.COLOURS:
-        tiny.save_picture(tmp_path / "photos" / f"{colour}.jpg", colour)
+        tiny.save_image(tmp_path / "photos" / f"{colour}.jpg", colour)
 
     options = ["--recipe", tmp_path / "recipe.json", "--data", tmp_path / "photos", "--json"]
     report = json.loads(bundle(*options, source=source, runtime=archive).stdout)
@@ -304,7 +304,7 @@ def test_ort_file_keeps_the_interface_the_recipe_and_the_answers(made, model, tm
         reference(made / "model.ort", {"x": x}), reference(model, {"x": x}), rtol=1e-4
     )
     original = ferry.Model(model, threads=1)
-    picture = tiny.save_picture(tmp_path / "red.png", "red")
+    picture = tiny.save_image(tmp_path / "red.png", "red")
     for path in (made / "model.ort", shutil.copy(made / "model.ort", tmp_path / "renamed.onnx")):
         converted = ferry.Model(path, threads=1)
         assert (converted.inputs, converted.outputs) == (original.inputs, original.outputs)
@@ -317,7 +317,7 @@ def test_ort_file_keeps_the_interface_the_recipe_and_the_answers(made, model, tm
 
 def test_a_damaged_ort_file_is_refused_or_read(made, build, tmp_path):
     whole = (made / "model.ort").read_bytes()
-    picture = tiny.save_picture(tmp_path / "red.png", "red")
+    picture = tiny.save_image(tmp_path / "red.png", "red")
     generator = random.Random(0)
     statuses = set()
     for _ in range(40):

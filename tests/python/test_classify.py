@@ -1,4 +1,4 @@
-"""ferry.Model.classify: pictures in, classes out."""
+"""ferry.Model.classify: images in, classes out."""
 
 import io
 from pathlib import Path
@@ -93,7 +93,7 @@ def test_finds_the_scores_among_several_outputs(path):
     assert ferry.Model(tiny.save(path, graph, tiny.RECIPE)).classify(ORANGE)[0].label == "red"
 
 
-def test_every_form_of_picture(path, tmp_path):
+def test_every_form_of_image(path, tmp_path):
     model = ferry.Model(tiny.save_classifier(path))
     file = tmp_path / "orange.png"
     Image.fromarray(ORANGE).save(file)
@@ -126,7 +126,7 @@ def test_files_are_decoded_as_the_recipe_says(cli, path, tmp_path):
 
 
 @pytest.mark.parametrize("shape", ["1,3,8,8", "3,3,8,8", "n,3,8,8", "n,3,h,w"])
-def test_any_batch_axis_gives_each_picture_its_own_answer(path, shape):
+def test_any_batch_axis_gives_each_image_its_own_answer(path, shape):
     recipe = {**tiny.RECIPE, "resize": None} if "h" in shape else tiny.RECIPE
     model = ferry.Model(tiny.save_classifier(path, shape=shape, recipe=recipe))
     colours = [tiny.COLOURS[i * i % 5 % 3] for i in range(11)]
@@ -167,7 +167,7 @@ def test_explains_why_it_cannot_classify(path):
         ferry.Model(path, recipe=tiny.RECIPE, labels=["a", "b"])
     with pytest.raises(ferry.Error, match="task is embed"):
         ferry.Model(path, recipe={**tiny.RECIPE, "task": "embed"}).classify(ORANGE)
-    with pytest.raises(ferry.Error, match=r"a picture is a uint8 or uint16 array.*got float64"):
+    with pytest.raises(ferry.Error, match=r"an image is a uint8 or uint16 array.*got float64"):
         ferry.Model(path, recipe=tiny.RECIPE).classify(ORANGE / 255)
     with pytest.raises(ferry.Error, match=r"caf\\xe9.jpg: cannot be read"):
         ferry.Model(path, recipe=tiny.RECIPE).classify("caf\udce9.jpg")

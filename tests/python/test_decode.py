@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 import ferry
-from pictures import DATA, encode, exif, noise, pixels_of
+from images import DATA, encode, exif, noise, pixels_of
 
 RGB = noise(37, 22)
 RGBA = noise(37, 22, 4)
@@ -272,14 +272,14 @@ for path in pathlib.Path().iterdir():
         (encode(RGB, "GIF"), "in the GIF format.*convert it"),
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "in the HEIC format"),
         (b"\0\0\0\x1cftypavif\0\0\0\0avifmif1", "in the AVIF format"),
-        (b"BMW, Audi and other makes of car", 'not a picture: it starts with "BMW, Audi'),
+        (b"BMW, Audi and other makes of car", 'not an image: it starts with "BMW, Audi'),
         (tiff(np.zeros((4, 4), np.float32)), "32-bit signed or floating-point"),
         (encode(RGB, "JPEG")[:-300] + b"\xff\xd9", "damaged"),
         (png(0, 4, []), "damaged"),
     ],
     ids=range(11),
 )
-def test_what_is_not_a_picture_is_named(content, message, tmp_path):
+def test_what_is_not_an_image_is_named(content, message, tmp_path):
     (tmp_path / "cat.jpg").write_bytes(content)
     with pytest.raises(ferry.Error, match=rf"cat\.jpg: .*{message}"):
         ferry.read_image(tmp_path / "cat.jpg")

@@ -254,7 +254,7 @@ def test_a_recipe_and_labels_go_into_the_model(deploy, tmp_path):
     model = tiny.save_classifier(tmp_path / "bare.onnx", shape="n,3,224,224", recipe=None)
     (tmp_path / "names.txt").write_text("red\ngreen\nblue\n")
     deploy(model, "--recipe", "imagenet", "--labels", tmp_path / "names.txt")
-    picture = tiny.save_picture(tmp_path / "p.png", "blue")
+    picture = tiny.save_image(tmp_path / "p.png", "blue")
     deployed = ferry.Model(tmp_path / "out" / "model.onnx", threads=1)
     assert deployed.classify(picture)[0].label == "blue"
 
@@ -268,7 +268,7 @@ def test_the_example_builds_as_it_is(deploy, tmp_path, kind):
     deploy(tiny.save_classifier(tmp_path / "m.onnx", recipe=recipe), folder=out)
     for command in (["cmake", "-B", "build"], ["cmake", "--build", "build"]):
         subprocess.run(command, cwd=out, check=True)
-    pictures = [tiny.save_picture(tmp_path / "p.png", "green")] if recipe else []
+    pictures = [tiny.save_image(tmp_path / "p.png", "green")] if recipe else []
     printed = subprocess.check_output([out / "build" / "example", *pictures], text=True)
     answers = {"classify": "p.png\n  green 0.", "embed": "p.png\n  3 numbers, from "}
     assert answers.get(kind, "y float32 1 3\n") in printed

@@ -98,7 +98,7 @@ def test_yolo_masks(load, cli, tmp_path, version):
     prototypes = np.random.default_rng(2).normal(size=(1, 4, 16, 24)).astype(np.float32)
     table = (rows if version == 5 else rows.T)[None]
     model = load(LETTERBOX | {"labels": NAMES}, output0=table, output1=prototypes)
-    # The picture is five times the size, and fills all but 8 rows at the top and at the bottom.
+    # The image is five times the size, and fills all but 8 rows at the top and at the bottom.
     found = model.detect(blank(480, 240), iou=0.3, top=12)
     kept, boxes, _, _ = by_torchvision(rows, scores, 0.25, 0.3)
     planes = torch.einsum(
@@ -119,7 +119,7 @@ def test_yolo_masks(load, cli, tmp_path, version):
     assert (model.segment(blank(480, 240), iou=0.3, top=12).classes == painted).all()
     assert (pickle.loads(pickle.dumps(found[0])).mask == found[0].mask).all()
 
-    picture = tiny.save_picture(tmp_path / "p.png", "grey", (480, 240))
+    picture = tiny.save_image(tmp_path / "p.png", "grey", (480, 240))
     result = cli("run", tmp_path / "m.onnx", picture, "--iou", 0.3, "--top", 12, "--json")
     for printed, each in zip(json.loads(result.stdout)["detections"], found, strict=True):
         assert (from_runs(printed["mask"]) == each.mask).all()
@@ -184,8 +184,8 @@ def test_boxes_come_back_through_a_crop(load):
     assert found[0].box == (20, 70, 60, 110)
 
 
-def test_a_batch_keeps_each_pictures_own_size_and_order(tmp_path):
-    # The class is the picture's brightest channel.
+def test_a_batch_keeps_each_images_own_size_and_order(tmp_path):
+    # The class is the image's brightest channel.
     graph = """(float[n,3,64,96] x) => (float[n,7,8] y) {
         means = GlobalAveragePool(x)
         column = Reshape(means, sizes)
@@ -236,8 +236,8 @@ def test_ultralytics_rtdetr_is_stretched(load, ending, sign):
     assert (found.index, found.box) == (1, (300, 25, 500, 75))
 
 
-def test_an_ultralytics_nms_that_was_unrolled_for_one_picture_gets_one_at_a_time(tmp_path):
-    """As in their export with dynamic=True, the rows of later pictures stay zero."""
+def test_an_ultralytics_nms_that_was_unrolled_for_one_image_gets_one_at_a_time(tmp_path):
+    """As in their export with dynamic=True, the rows of later images stay zero."""
     graph = """(float[n,3,h,w] images) => (float[n,1,6] output0) {
         batch = Shape<end = 1>(images)
         later = Sub(batch, one)
@@ -271,7 +271,7 @@ def test_an_ultralytics_classifier(load):
 )
 def test_ultralytics_metadata_that_will_not_do(cli, tmp_path, change, message):
     model = save_constant(tmp_path / "m.onnx", None, {"y": ONE_ROW}, METADATA | change)
-    picture = tiny.save_picture(tmp_path / "p.png", "red")
+    picture = tiny.save_image(tmp_path / "p.png", "red")
     assert message in cli("run", model, picture, status=2).stderr
 
 
@@ -316,11 +316,11 @@ def test_wrong_calls(load):
         model.segment(blank(9, 9))
 
 
-def test_run_prints_boxes_in_the_upright_pictures_pixels(cli, tmp_path):
+def test_run_prints_boxes_in_the_upright_images_pixels(cli, tmp_path):
     model = save_constant(tmp_path / "m.onnx", STRETCH | {"labels": NAMES}, {"y": ONE_ROW})
     exif = Image.Exif()
     exif[0x0112] = 6
-    picture = tiny.save_picture(tmp_path / "turned.jpg", "red", (128, 192), exif=exif)
+    picture = tiny.save_image(tmp_path / "turned.jpg", "red", (128, 192), exif=exif)
     assert tiny.json_lines(cli("run", model, picture, "--json")) == [
         {
             "input": str(picture),
@@ -335,7 +335,7 @@ def test_run_prints_boxes_in_the_upright_pictures_pixels(cli, tmp_path):
 
 def test_run_refuses_an_unknown_layout_and_offers_the_raw_outputs(cli, tmp_path):
     model = save_constant(tmp_path / "m.onnx", STRETCH, {"y": zeros(1, 10)})
-    picture = tiny.save_picture(tmp_path / "p.png", "red")
+    picture = tiny.save_image(tmp_path / "p.png", "red")
     error = cli("run", model, picture, status=2).stderr
     assert "fits no detector layout" in error and "--raw" in error
     assert "y: float32 [1,10]" in cli("run", model, picture, "--raw", "--save", tmp_path).stdout
@@ -347,7 +347,7 @@ def test_save_draws_the_box_and_its_label_and_spares_the_input(cli, tmp_path, la
     model = save_constant(tmp_path / "m.onnx", STRETCH | {"labels": ["", label]}, {"y": ONE_ROW})
     picture = tmp_path / "p.png"
     Image.fromarray(blank(960, 640)).save(picture)
-    tiny.save_picture(tmp_path / "dot.png", "red", (1, 1))
+    tiny.save_image(tmp_path / "dot.png", "red", (1, 1))
     result = cli("run", model, picture, tmp_path / "dot.png", "--save", tmp_path)
     assert "p-2.png" in result.stdout and "\x1b" not in result.stdout
     assert (np.asarray(Image.open(picture)) == 128).all()

@@ -112,14 +112,14 @@ def test_deploy_reports_and_its_example_follows_the_task(tmp_path, photos, task,
 
 
 def random_network(name, picture, **options):
-    """With the statistics of this picture, so that its outputs neither vanish nor explode."""
+    """With the statistics of this image, so that its outputs neither vanish nor explode."""
     torch.manual_seed(0)
     net = torchvision.models.get_model(name, weights_backbone=None, **options)
     for part in net.modules():
         if isinstance(part, nn.BatchNorm2d):
             part.momentum = 1
     with torch.no_grad():
-        # A detector prepares its own pictures.
+        # A detector prepares its own images.
         fed = net.eval().transform(picture)[0].tensors if hasattr(net, "transform") else picture
         net.backbone.train()(torch.cat([fed, fed.flip(3)]))
     return net.eval()
@@ -183,7 +183,7 @@ def test_torchvision_detector(tmp_path):
 
 
 @pytest.mark.full
-def test_a_mask_rcnn_gives_its_masks_and_takes_a_picture_with_nothing_in_it(tmp_path):
+def test_a_mask_rcnn_gives_its_masks_and_takes_an_image_with_nothing_in_it(tmp_path):
     torch.manual_seed(0)
     detection = torchvision.models.detection
     backbone = nn.Conv2d(3, 8, 8, 8, bias=False)

@@ -115,7 +115,7 @@ def test_where_several_fit_the_error_lists_them(find, outputs, wrong, right):
     assert find(outputs, head=right) == FACE != find(outputs, head=wrong)
 
 
-def test_an_empty_picture_is_not_ambiguous(find):
+def test_an_empty_image_is_not_ambiguous(find):
     assert find(TENSORFLOW | {"scores": [[0.1]]}) == []
 
 
@@ -144,8 +144,8 @@ def test_offsets_from_anchors_are_not_taken_for_boxes(find, outputs):
         find(outputs, [])
 
 
-def test_rows_of_seven_go_to_their_own_picture(tmp_path):
-    """Each picture of the batch has two rows, or none if it is dark."""
+def test_rows_of_seven_go_to_their_own_image(tmp_path):
+    """Each image of the batch has two rows, or none if it is dark."""
     graph = """(float[2,3,64,96] x) => (float[?,7] y) {
         means = ReduceMean<keepdims = 0>(x, axes)
         is_lit = Greater(means, least)

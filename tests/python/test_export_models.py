@@ -104,7 +104,7 @@ def test_a_bare_squeeze(out, ending):
         assert top[0].probability == pytest.approx(expected, abs=1e-5)
 
 
-def test_a_bare_squeeze_leaves_a_file_that_takes_one_picture(out):
+def test_a_bare_squeeze_leaves_a_file_that_takes_one_image(out):
     recipe = {"resize": {"rule": "stretch", "width": 23, "height": 19}}
     norm = nn.Sequential(nn.AdaptiveAvgPool2d(1), Function(torch.squeeze), nn.BatchNorm1d(3)).eval()
     export(norm, PICTURE, out, recipe=recipe, task="regress")

@@ -88,7 +88,7 @@ def test_a_model_with_one_channel_gets_grey(out):
     assert_prepares(out, transform(Image.fromarray(PHOTO).convert("L")), 0)
 
 
-def test_pictures_of_many_sizes_free_the_axes(out):
+def test_images_of_many_sizes_free_the_axes(out):
     report = export(small_cnn(), output=out, transform=v1.Compose([v1.Resize(32), v1.ToTensor()]))
     assert shapes(report.inputs) == {"input": ["batch", 3, "height", "width"]}
 
@@ -137,7 +137,7 @@ def test_labels_are_kept_and_counted(out):
     with pytest.raises(ferry.Error, match=r"classes\.txt: 2 names, but Sequential has 5 classes"):
         export(small_cnn(5), output=out, transform=PLAIN, labels=file, task="classify")
     export(small_cnn(2), torch.zeros(1, 3, 8, 8), out, labels=["a", "b"], task="multilabel")
-    with pytest.raises(ferry.Error, match="has no recipe for pictures"):
+    with pytest.raises(ferry.Error, match="has no recipe for images"):
         ferry.Model(out).classify(PHOTO)
     # A recipe that is given later, for its preprocessing, leaves the task as it was.
     given = {"version": 1, "resize": {"rule": "stretch", "width": 8, "height": 8}}
@@ -145,7 +145,7 @@ def test_labels_are_kept_and_counted(out):
     assert (recipe["task"], recipe["labels"]) == ("multilabel", ["a", "b"])
 
 
-def test_checks_on_pictures(out):
+def test_checks_on_images(out):
     folder = out.parent / "val"
     (folder / "cat").mkdir(parents=True)
     Image.fromarray(PHOTO).save(folder / "cat" / "1.JPG")

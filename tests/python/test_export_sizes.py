@@ -1,4 +1,4 @@
-"""A file with free axes gives PyTorch's answers at every size, or is refused with the line."""
+"""A file with dynamic axes gives PyTorch's answers at every size, or is refused with the line."""
 
 import inspect
 import math

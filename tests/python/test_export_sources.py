@@ -234,7 +234,7 @@ def test_hugging_face_text_folder(out):
     assert_encodes(out, model)
 
 
-def test_hugging_face_picture_folder_and_checkpoint(out):
+def test_hugging_face_image_folder_and_checkpoint(out):
     def vit(**options):
         config = transformers.ViTConfig(image_size=32, intermediate_size=16, **SMALL, **options)
         return transformers.ViTForImageClassification(config).eval()

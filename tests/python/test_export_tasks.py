@@ -64,10 +64,10 @@ def test_a_side_output_is_not_taken_for_the_answer(out):
     assert report.task.answer == "logits"
 
 
-def test_data_with_a_class_for_each_picture_is_proof(out):
+def test_data_with_a_class_for_each_image_is_proof(out):
     data = out.parent / "data"
     for colour in tiny.COLOURS:
-        tiny.save_picture(data / colour / "1.png", colour)
+        tiny.save_image(data / colour / "1.png", colour)
     for labels in (tiny.COLOURS, None):
         report, recipe = exported(out, means, labels=labels, data=data)
         assert recipe["task"] == "classify" and "the data" in report.task.origin
@@ -141,7 +141,7 @@ def test_hugging_faces_problem_type(out, cli, problem, task, ending):
         out.parent / "hf"
     )
     assert export(out.parent / "hf", out).task.name == task
-    picture = tiny.save_picture(out.with_name("p.png"), "orange")
+    picture = tiny.save_image(out.with_name("p.png"), "orange")
     logits = net(torch.tensor(ferry.preprocess(picture, ferry.Model(out).recipe))).logits[0]
     printed = json.loads(cli("run", out, picture, "--json", "--threshold", 0).stdout)
     found = printed["values" if task == "regress" else "top"]

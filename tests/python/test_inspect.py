@@ -188,6 +188,6 @@ def test_bad_input_exits_2_and_loses_nothing(cli, make, tmp_path):
     before = path.read_bytes()
     assert "the model itself" in cli("inspect", path, "--html", path, status=2).stderr
     assert path.read_bytes() == before
-    assert "free axes" in cli("inspect", path, "--shape", "x:1,3,32,32", status=2).stderr
+    assert "dynamic axes" in cli("inspect", path, "--shape", "x:1,3,32,32", status=2).stderr
     (tmp_path / "cut.onnx").write_bytes(before[:200])
     assert "cut.onnx" in cli("inspect", tmp_path / "cut.onnx", status=2).stderr

@@ -47,7 +47,7 @@ def model(tmp_path):
 
 @pytest.fixture
 def picture(tmp_path):
-    return tiny.save_picture(tmp_path / "a.png", "blue")
+    return tiny.save_image(tmp_path / "a.png", "blue")
 
 
 def build_examples(compiler, folder, packages, targets, *options):
@@ -144,7 +144,7 @@ def test_a_cv_mat_gives_what_the_file_gives(prefix, opencv, model, tmp_path):
     whole = Image.new("RGB", (40, 40), "red")
     whole.paste("blue", (10, 10, 30, 30))
     whole.save(tmp_path / "whole.png")
-    middle = tiny.save_picture(tmp_path / "middle.png", "blue", (20, 20))
+    middle = tiny.save_image(tmp_path / "middle.png", "blue", (20, 20))
     from_files = run(out / "classify", model, tmp_path / "whole.png", middle).splitlines()
     from_mats = run(out / "opencv", model, tmp_path / "whole.png").splitlines()
     assert from_mats == [from_files[1].strip(), from_files[5].strip()]

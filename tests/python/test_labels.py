@@ -1,4 +1,4 @@
-"""`--data` with labels. The model names a picture's colour, and one label in six is wrong."""
+"""`--data` with labels. The model names an image's colour, and one label in six is wrong."""
 
 import json
 import re
@@ -34,7 +34,7 @@ def judged(cli, tmp_path):
 @pytest.fixture
 def data(tmp_path):
     for name, colour, _ in PICTURES:
-        tiny.save_picture(tmp_path / "data" / "val" / name, tiny.COLOURS[colour])
+        tiny.save_image(tmp_path / "data" / "val" / name, tiny.COLOURS[colour])
     return tmp_path / "data"
 
 
@@ -87,7 +87,7 @@ def test_a_table_outside_the_folder_counts_only_when_named(judged, data):
         ("img 0.png,3", "numbered from 0 to 2"),
         ("img 0.png,0\nimg 0.png,1", "lines 1 and 2"),
         ("img 0.png,0,1\nimg 1.png,1,2", "columns 2 and 3"),
-        ("other.png,0", "gives none of the pictures a class"),
+        ("other.png,0", "gives none of the images a class"),
     ],
 )
 def test_a_table_that_is_unclear_is_refused(judged, data, text, message):
@@ -99,7 +99,7 @@ def test_a_table_that_is_unclear_is_refused(judged, data, text, message):
 def test_missing_and_senseless_labels_are_reported(judged, data):
     (data / "labels.csv").write_text("img 0.png,0\nimg 1.png,\nimg 2.png,2\n")
     labelled, _, warnings = judged()
-    assert labelled == 2 and "10 of 12 pictures" in warnings
+    assert labelled == 2 and "10 of 12 images" in warnings
     (data / "labels.csv").write_text("".join(f"{n},{(c + 1) % 3}\n" for n, c, _ in PICTURES))
     labelled, _, warnings = judged()
     assert labelled == 0 and "agrees with only 0 of 12" in warnings
@@ -123,7 +123,7 @@ def test_class_folders(judged, tmp_path, folders, labelled, warning):
 
 def sort_into(folder, names):
     for name, colour, label in PICTURES:
-        tiny.save_picture(folder / "data" / names[label] / name, tiny.COLOURS[colour])
+        tiny.save_image(folder / "data" / names[label] / name, tiny.COLOURS[colour])
 
 
 @pytest.mark.parametrize("folders", [["n01", "n02", "n03"], ["scarlet", "gren", "blue"]])
@@ -174,7 +174,7 @@ def test_labels_beside_arrays(judged, tmp_path):
     assert judged() == (24, pytest.approx(10 / 12), "")
 
 
-def test_unreadable_pictures_cost_only_themselves(judged, data):
+def test_unreadable_images_cost_only_themselves(judged, data):
     (data / "labels.csv").write_bytes(TABLES["plain"])
     (data / "val" / "img 0.png").write_bytes(b"")
     (data / "val" / "img 1.png").write_bytes((data / "val" / "img 1.png").read_bytes()[:40])
@@ -186,7 +186,7 @@ def test_unreadable_pictures_cost_only_themselves(judged, data):
 def test_data_of_no_use_is_refused(judged, tmp_path):
     data = tmp_path / "data"
     data.mkdir()
-    assert "holds no pictures" in judged(status=2)
+    assert "holds no images" in judged(status=2)
     np.save(data / "x.npy", np.zeros((4, 8, 8, 3), np.float32))
     assert "transpose to NCHW" in judged(status=2)
     np.save(data / "x.npy", np.full((4, 3, 8, 8), np.nan, np.float32))

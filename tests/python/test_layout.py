@@ -1,10 +1,12 @@
-"""The rules of docs/architecture.md, and the module's type stub."""
+"""The rules of docs/architecture.md, and what Python declares of the compiled module."""
 
 import ast
 import re
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from ferry import _core
 
@@ -57,14 +59,70 @@ def test_a_folder_includes_only_folders_above_it():
     assert upward == []
 
 
-def test_libraries_stay_behind_their_folders():
-    def users(pattern):
-        return [name for name, text in SOURCES.items() if re.search(f"#include <{pattern}", text)]
+def included_by(name, seen):
+    """All that a file includes, through our own headers too."""
+    for header in re.findall(r'^#include [<"](.+)[>"]', SOURCES[name], re.MULTILINE):
+        near = (f"src/{header}", f"include/{header}", f"{Path(name).parent}/{header}")
+        ours = next((path for path in near if path in SOURCES), None)
+        if (ours or header) not in seen:
+            seen.add(ours or header)
+            if ours:
+                included_by(ours, seen)
+    return seen
 
-    protobuf = users("(onnx|google)/")
-    assert protobuf and all(name.startswith("src/graph/onnx/") for name in protobuf)
-    assert [name for name in users("onnxruntime") if name.startswith("src/cpu/")] == []
-    assert [name for name in users(r"(?!ferry/)\S+\.h") if name.startswith("include/")] == []
+
+@pytest.mark.parametrize(
+    ("library", "home"),
+    [
+        ("onnxruntime", "src/backends/ort/"),
+        ("(onnx|google)/", "src/analysis/onnx/"),
+        ("boost/beast", "src/serve/"),
+        ("boost/process", "src/os/"),
+    ],
+)
+def test_a_library_stays_behind_its_folder(library, home):
+    users = [n for n in SOURCES if any(re.match(library, h) for h in included_by(n, set()))]
+    assert users
+    assert [name for name in users if not name.startswith(home)] == []
+
+
+def test_only_its_backend_names_onnxruntimes_types():
+    names = re.compile(r"\bOrt(?:Api|Env|Library|Pointer|Session|Status|Value)\w*")
+    users = [name for name, text in SOURCES.items() if names.search(text)]
+    assert [name for name in users if not name.startswith("src/backends/ort/")] == []
+    openers = [name for name in users if re.search(r"\bCreateSession(FromArray)?\(", SOURCES[name])]
+    assert openers == ["src/backends/ort/session.cpp"]
+
+
+def test_the_public_headers_include_no_other_library():
+    foreign = re.compile(r"#include <(?!ferry/)\S+\.h")
+    assert [
+        n for n, text in SOURCES.items() if n.startswith("include/") and foreign.search(text)
+    ] == []
+
+
+def test_the_passes_touch_no_file():
+    files = re.compile(r"OutputWriter|read_model\(|read_onnx\(|write_onnx\(|read_file\(|fstream")
+    assert [
+        n for n, text in SOURCES.items() if n.startswith("src/passes/") and files.search(text)
+    ] == []
+
+
+def test_the_runtime_library_has_no_server_doctor_or_benchmark():
+    def exported(library):
+        command = ["nm", "--dynamic", "--defined-only", "--demangle", ROOT / "build/lib" / library]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    runtime, tools = exported("libferry_runtime.so"), exported("libferry_tools.so")
+    for name in ("ferry::serve::", "ferry::doctor::", "ferry::measure_peaks"):
+        assert name in tools
+        assert name not in runtime
+
+
+def test_the_python_declarations_are_those_of_the_structs(tmp_path):
+    fresh = tmp_path / "_declared.py"
+    subprocess.run([sys.executable, ROOT / "scripts" / "declare_python.py", fresh], check=True)
+    assert (ROOT / "python" / "ferry" / fresh.name).read_text() == fresh.read_text()
 
 
 def test_the_stub_matches_the_compiled_module(tmp_path):

@@ -127,11 +127,11 @@ def test_run_releases_the_gil():
         (
             {"x": np.zeros((1, 8, 8, 3), np.uint8)},
             r'm.onnx: input "x" takes float32 \[n,3,8,8\], got uint8 \[1,8,8,3\]; '
-            "pass pictures, or convert it to float32, and transpose to NCHW",
+            "pass images, or convert it to float32, and transpose to NCHW",
         ),
         ({"x": np.zeros((1, 3, 8, 8))}, "got float64 .*; convert it to float32"),
         ({"x": np.zeros((3, 8, 8), np.float32)}, "add a batch axis"),
-        ({"x": np.zeros((1, 3, 9, 9), np.float32)}, "export the model with free axes"),
+        ({"x": np.zeros((1, 3, 9, 9), np.float32)}, "export the model with dynamic axes"),
         ({"image": np.zeros(1)}, 'has no input "image"; it takes "x" float32'),
         ({}, 'input "x" was not given'),
         ({"x": np.array(["text"])}, 'input "x": got an array of str.*expected numbers'),

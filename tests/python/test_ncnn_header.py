@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import ferry
+from images import MEAN, STD, noise
 from ncnn_helpers import Graph
-from pictures import MEAN, STD, noise
 
 COMPILER = Path(sys.prefix) / "bin" / f"{os.uname().machine}-conda-linux-gnu-g++"
 LABELS = ['a "quoted" \\ one', "crème brûlée 1", "??/", "*/ #error\nline", ")code"]

@@ -110,7 +110,7 @@ def test_ferry_leaves_the_rewrite_out(cli, tmp_path, name):
         if "int" in declared
         else x.astype(float if "double" in declared else "f")
     )
-    # Once this fails, the rewrite has been mended, and can be let in from that release on.
+    # Once this fails, the rewrite has been fixed, and can be let in from that release on.
     assert is_right_in_stock(model, x) != is_still_wrong
 
     onnx.save(model, tmp_path / "m.onnx")

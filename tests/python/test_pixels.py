@@ -1,4 +1,4 @@
-"""A fourth byte that is padding, and pictures of more than 8 bits."""
+"""A fourth byte that is padding, and images of more than 8 bits."""
 
 import cv2
 import numpy as np
@@ -54,7 +54,7 @@ def test_twelve_bits_in_sixteen(tmp_path, save):
 
 
 @pytest.mark.parametrize("name", ["nearest", "bilinear", "bicubic", "area"])
-def test_deep_pictures_are_resized_with_all_their_bits(name):
+def test_deep_images_are_resized_with_all_their_bits(name):
     flag = {
         "nearest": cv2.INTER_NEAREST,
         "bilinear": cv2.INTER_LINEAR,
@@ -69,7 +69,7 @@ def test_deep_pictures_are_resized_with_all_their_bits(name):
     )
 
 
-def test_a_deep_picture_is_turned_cut_and_padded_as_one_of_8_bits_is(tmp_path):
+def test_a_deep_image_is_turned_cut_and_padded_as_one_of_8_bits_is(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(FRAME[..., 0]).save(tmp_path / "8.png", exif=exif)

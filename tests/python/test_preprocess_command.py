@@ -103,7 +103,7 @@ def on_float_tensor(path):
 MISTAKES = {
     "stretch": (
         lambda p: torchvision(p, T.Resize((112, 112))),
-        {"geometry": "stretches the picture to 112x112"},
+        {"geometry": "stretches the image to 112x112"},
     ),
     "short side": (
         lambda p: torchvision(p, T.Resize(141), T.CenterCrop(112)),
@@ -111,7 +111,7 @@ MISTAKES = {
     ),
     "square then crop": (
         lambda p: torchvision(p, T.Resize((130, 130)), T.CenterCrop(112)),
-        {"geometry": "stretches the picture to 130x130 and crops"},
+        {"geometry": "stretches the image to 130x130 and crops"},
     ),
     "size": (
         lambda p: torchvision(p, T.Resize(171), T.CenterCrop(150)),
@@ -206,7 +206,7 @@ MISTAKES = {
             "normalization": "no mean",
         },
     ),
-    "another picture": (
+    "another image": (
         lambda p: normalized(skimage.data.chelsea()[:112, :112]),
         {"pixels": "could not be matched"},
     ),
@@ -275,7 +275,7 @@ def test_warns_of_a_recipe_that_does_not_suit_the_model(cli, folder):
         ("model.onnx photo.jpg", "give -o"),
         ("bare.onnx photo.jpg -o kept.npy", "--recipe"),
         ("model.onnx absent.jpg -o kept.npy", "absent.jpg"),
-        ("model.onnx bare.onnx -o kept.npy", "bare.onnx: is not a picture"),
+        ("model.onnx bare.onnx -o kept.npy", "bare.onnx: is not an image"),
         ("model.onnx photo.jpg --compare kept.npy", "kept.npy: holds float64 [2,3,4,4]"),
         ("model.onnx photo.jpg --compare kept.npy -o kept.npy", "would replace it"),
     ],

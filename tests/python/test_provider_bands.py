@@ -1,4 +1,4 @@
-"""What only larger pictures call for: layers that run in bands of rows, and the Winograd stem."""
+"""What only larger images call for: layers that run in bands of rows, and the Winograd stem."""
 
 import random
 

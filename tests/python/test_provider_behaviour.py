@@ -84,7 +84,7 @@ def test_a_value_that_only_a_subgraph_reads():
         assert_agrees(model, ours, x=noise(1, 8, 9, 9), flag=np.array(flag))
 
 
-def test_a_flattened_picture_keeps_onnx_s_order():
+def test_a_flattened_image_keeps_onnx_s_order():
     nodes = [
         conv("x", "a"),
         make_node("Flatten", ["a"], ["b"]),
@@ -100,7 +100,7 @@ def test_an_empty_batch():
     assert session(conv_model()).run(None, {"x": noise(0, 8, 5, 6)})[0].shape == (0, 8, 3, 4)
 
 
-def test_a_nan_is_not_lost_and_stays_in_its_picture():
+def test_a_nan_is_not_lost_and_stays_in_its_image():
     model = conv_model(conv("x", "a"), make_node("Relu", ["a"], ["y"]))
     x = noise(2, 8, 20, 20)
     x[0, 3, 10, 10] = np.nan

@@ -38,7 +38,7 @@ def test_pairs_of_zeros_are_skipped_in_a_layer_of_many_panels():
     assert decibels(reference(model).run(None, feeds)[0], ours.run(None, feeds)[0]) > 110
 
 
-def test_one_layer_rounds_for_a_small_picture_and_keeps_winograd_for_a_large_one(tmp_path):
+def test_one_layer_rounds_for_a_small_image_and_keeps_winograd_for_a_large_one(tmp_path):
     numbers = np.random.default_rng(0)
     weights = numbers.standard_normal((64, 65, 3, 3), np.float32)
     options = {"precision": "bf16", "profile": str(tmp_path / "profile.jsonl")}

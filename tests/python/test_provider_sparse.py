@@ -58,7 +58,7 @@ def test_an_input_with_few_zeros_takes_the_plain_product(tmp_path):
     assert row["executed_flops"] == row["flops"]
 
 
-def test_a_picture_gets_the_same_bits_whatever_is_beside_it(tmp_path):
+def test_an_image_gets_the_same_bits_whatever_is_beside_it(tmp_path):
     x = noise(mean=-1, side=10)
     among_zeros, _, sparse = run(rectified, x, tmp_path, threads=1)
     x[1] = 1

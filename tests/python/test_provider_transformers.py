@@ -86,7 +86,7 @@ class Transformer(GraphBuilder):
 
 
 def padding_mask(batch, queries, keys, hidden):
-    """The last picture of the batch has half of its keys hidden, and its first query all."""
+    """The last image of the batch has half of its keys hidden, and its first query all."""
     mask = np.zeros([batch, 1, queries, keys], np.float32)
     mask[-1, :, :, (keys + 1) // 2 :] = hidden
     mask[-1, :, 0] = hidden

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import ferry
-from pictures import noise
+from images import noise
 from quantize_helpers import quantized, residual_net, samples_of, weights
 from simplify_helpers import model_of, normal
 

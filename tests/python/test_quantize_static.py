@@ -80,7 +80,7 @@ def test_operators_between_layers(tmp_path, name):
 
 
 def smooth(*shape, seed):
-    """Neighbours along every axis are alike, as in pictures and their features."""
+    """Neighbours along every axis are alike, as in images and their features."""
     values = normal(*shape, seed=seed)
     for axis in range(1, len(shape)):
         values = np.cumsum(values, axis) / np.float32(np.sqrt(shape[axis]))

@@ -12,7 +12,7 @@ import pytest
 from installs import ROOT, run
 from loopback import on_loopback_only
 from serving import save_detector
-from tiny_models import COLOURS, RECIPE, save_classifier, save_picture
+from tiny_models import COLOURS, RECIPE, save_classifier, save_image
 
 JOB = Path(__file__).parent / "ray_job"
 
@@ -48,7 +48,7 @@ def test_usage_reports_are_off_before_ferry_starts_ray(tmp_path):
         ferry.ray.predict("m.onnx", "red.png")
         sys.exit("Ray was not started")"""
     save_classifier(tmp_path / "m.onnx")
-    save_picture(tmp_path / "red.png", "red")
+    save_image(tmp_path / "red.png", "red")
     env = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")}
     run(sys.executable, "-c", code, env=env, cwd=tmp_path)
 
@@ -57,8 +57,8 @@ def test_usage_reports_are_off_before_ferry_starts_ray(tmp_path):
 def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, tmp_path):
     expected = {f"photos/{n:03}.png": COLOURS[n % 3] for n in range(600)}
     for name, colour in expected.items():
-        save_picture(tmp_path / name, colour)
-    save_picture(tmp_path / os.fsdecode(b"photos/caf\xe9.png"), "red")
+        save_image(tmp_path / name, colour)
+    save_image(tmp_path / os.fsdecode(b"photos/caf\xe9.png"), "red")
     expected["photos/caf\\xe9.png"] = "red"
     (tmp_path / "photos/100.png").write_bytes((tmp_path / "photos/100.png").read_bytes()[:50])
     (tmp_path / "photos/notes.txt").write_text("passed over, as by ferry run")
@@ -98,7 +98,7 @@ def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, t
     *good, bad = sorted(map(json.loads, text.splitlines()), key=lambda row: row["id"])
     assert [row["detections"][0]["label"] for row in good] == COLOURS
     assert good[1]["detections"][0]["box"] == [3, 2.5, 9, 7.5]
-    assert bad["detections"] is None and "is not a picture" in bad["error"]
+    assert bad["detections"] is None and "is not an image" in bad["error"]
 
     assert json.loads((tmp_path / "embeddings.json").read_text()) == [
         {"embedding": [1, 0, 0], "error": None},

@@ -7,7 +7,7 @@ import yaml
 
 import ferry
 from ferry import _core
-from pictures import MEAN, STD
+from images import MEAN, STD
 
 NAMES = ["tench, Tinca tinca", "crème brûlée", "猫 🐈", '"quoted"', "007"]
 LINES = "\n".join(NAMES)

@@ -61,4 +61,4 @@ def test_its_deployed_folder_is_deployed_into_again(cli, folder):
     for part in ("steps", "candidates", "slowest_layers"):
         assert after[part][0].keys() >= before[part][0].keys()
     assert (folder / "deployed" / "CMakeLists.txt").read_text() == edited
-    assert "takes pictures" in cli("serve", "deployed", "--check", cwd=folder).stdout
+    assert "takes images" in cli("serve", "deployed", "--check", cwd=folder).stdout

@@ -9,7 +9,7 @@ from torchvision import transforms
 from torchvision.transforms import v2
 
 import ferry
-from pictures import MEAN, STD, noise, pixels_of, preprocess
+from images import MEAN, STD, noise, pixels_of, preprocess
 
 # From a width and height to another.
 SIZES = [
@@ -26,12 +26,12 @@ SIZES = [
 ]
 
 
-# torch 2.12 asserts, or repeats the first row, on some pictures that are one pixel wide.
+# torch 2.12 asserts, or repeats the first row, on some images that are one pixel wide.
 SIZES_FOR_TORCH = [sizes for sizes in SIZES if min(sizes) > 1]
 
 
 def pairs(sizes=SIZES, **method):
-    """Each picture, with its new size and ferry's result."""
+    """Each image, with its new size and ferry's result."""
     for width, height, new_width, new_height in sizes:
         picture = noise(width, height)
         resize = {"rule": "stretch", "width": new_width, "height": new_height, **method}

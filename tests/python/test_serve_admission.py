@@ -38,7 +38,7 @@ def resident_megabytes(server):
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "TIFF", "BMP"])
-def test_a_picture_is_admitted_by_the_size_in_its_header(tmp_path, kind):
+def test_an_image_is_admitted_by_the_size_in_its_header(tmp_path, kind):
     with serving(save_classifier(tmp_path / "m.onnx"), "--memory", "8MB") as server:
         assert server.post("m", picture(800, 600, kind))["top"][0]["label"] == "green"
         error = server.post("m", picture(1200, 1000, kind), status=413)["error"]
@@ -46,7 +46,7 @@ def test_a_picture_is_admitted_by_the_size_in_its_header(tmp_path, kind):
         assert "16000x16000" in server.post("m", claiming(16000, 16000), status=413)["error"]
 
 
-def test_a_cameras_picture_fits_by_default_and_a_thin_one_is_not_blown_up(tmp_path):
+def test_a_cameras_image_fits_by_default_and_a_thin_one_is_not_blown_up(tmp_path):
     with serving(save_classifier(tmp_path / "m.onnx", shape=FREE, recipe=SHORT_SIDE)) as server:
         for size in ((8160, 6144), (4000, 300), (100, 10), (1, 1)):
             assert server.post("m", picture(*size, "JPEG"))["top"][0]["label"] == "green"
@@ -142,7 +142,7 @@ def save_wide(path):
 
 @pytest.mark.skipif(bool(PRELOAD), reason="ThreadSanitizer has an allocator of its own")
 @pytest.mark.parametrize("provider", ["ferry", "cpu"])
-def test_memory_goes_back_after_large_pictures(tmp_path, provider):
+def test_memory_goes_back_after_large_images(tmp_path, provider):
     with serving(save_wide(tmp_path / "m.onnx"), "--provider", provider, "--threads", 1) as server:
         before = resident_megabytes(server)
         for _ in range(3):

@@ -26,7 +26,7 @@ from tiny_models import (
     save_casts,
     save_classifier,
     save_convolution,
-    save_picture,
+    save_image,
 )
 
 X = np.float32([[1, 2]])
@@ -75,9 +75,9 @@ def test_every_caller_gets_its_own_answer_at_64_connections(tmp_path):
         assert server.metric('requests_accepted{model="m"}') == 0
 
 
-def test_pictures_at_once_get_their_own_labels(tmp_path):
+def test_images_at_once_get_their_own_labels(tmp_path):
     colours = ["red", "green", "blue"] * 16
-    files = {name: save_picture(tmp_path / f"{name}.jpg", name).read_bytes() for name in colours}
+    files = {name: save_image(tmp_path / f"{name}.jpg", name).read_bytes() for name in colours}
     path = save_classifier(tmp_path / "m.onnx")
     with serving(path, "--threads", 2) as server, ThreadPoolExecutor(16) as pool:
         replies = pool.map(lambda name: server.post("m", files[name]), colours)
@@ -330,7 +330,7 @@ def test_a_replacement_keeps_the_recipe_and_labels_that_were_given(tmp_path):
     recipe, labels = tmp_path / "recipe.json", tmp_path / "labels.txt"
     recipe.write_text(json.dumps({**RECIPE, "labels": ["one", "two"]}))
     labels.write_text("R\nG\nB\n")
-    red = save_picture(tmp_path / "red.png", "red").read_bytes()
+    red = save_image(tmp_path / "red.png", "red").read_bytes()
     with serving(model, "--recipe", recipe, "--labels", labels) as server:
         recipe.unlink()
         labels.unlink()

@@ -10,7 +10,7 @@ from browser import browser_tab, find_chromium
 from installs import run
 from loopback import on_loopback_only
 from serving import save_detector, serving
-from tiny_models import RECIPE, save_classifier, save_convolution, save_picture
+from tiny_models import RECIPE, save_classifier, save_convolution, save_image
 
 MARKUP = "<i>green</i> & co"
 
@@ -23,11 +23,11 @@ def test_a_dropped_photo_shows_its_labels_and_boxes(tmp_path):
 def visit(chromium, tmp_path):
     recipe = {**RECIPE, "labels": ["red", MARKUP, "blue"]}
     models = [
-        save_convolution(tmp_path / "no pictures.onnx"),
+        save_convolution(tmp_path / "no images.onnx"),
         save_classifier(tmp_path / "colours #1.onnx", recipe=recipe),
         save_detector(tmp_path / "boxes.onnx"),
     ]
-    photo = save_picture(tmp_path / "lawn.png", (0, 255, 0), size=(800, 400))
+    photo = save_image(tmp_path / "lawn.png", (0, 255, 0), size=(800, 400))
     (tmp_path / "notes.jpg").write_text("not a photo")
 
     def pixel(x, y):
@@ -55,7 +55,7 @@ def visit(chromium, tmp_path):
         assert pixel(200, 250) != [0, 255, 0] and pixel(400, 250) == [0, 255, 0]
 
         tab.drop(tmp_path / "notes.jpg")
-        tab.wait_for_text("#status.bad", "is not a picture")
+        tab.wait_for_text("#status.bad", "is not an image")
         assert tab.exceptions == []
 
 

@@ -1,4 +1,4 @@
-"""What `ferry serve` answers: tensors through Triton's client, pictures, and bad requests."""
+"""What `ferry serve` answers: tensors through Triton's client, images, and bad requests."""
 
 import io
 import json
@@ -20,7 +20,7 @@ from tiny_models import (
     save_casts,
     save_classifier,
     save_convolution,
-    save_picture,
+    save_image,
 )
 
 ODD_NAME = 'a "b" é+%'
@@ -260,8 +260,8 @@ def test_a_client_that_sends_all_of_an_oversized_body_sees_why(server, headers):
 @pytest.mark.parametrize(
     ("model", "key"), [("colours", "top"), ("four", "top"), ("boxes", "detections")]
 )
-def test_a_picture_gets_what_ferry_run_gives(server, folder, cli, tmp_path, model, key):
-    picture = save_picture(tmp_path / "green.png", (10, 200, 90), size=(120, 90))
+def test_an_image_gets_what_ferry_run_gives(server, folder, cli, tmp_path, model, key):
+    picture = save_image(tmp_path / "green.png", (10, 200, 90), size=(120, 90))
     [expected] = json_lines(cli("run", folder / f"{model}.onnx", picture, "--json", "--top", 2))
     form = {"Content-Type": "application/x-www-form-urlencoded"}  # As curl sends it.
     reply = server.post(model, picture.read_bytes(), form, query="?top=2")
@@ -269,21 +269,21 @@ def test_a_picture_gets_what_ferry_run_gives(server, folder, cli, tmp_path, mode
     assert reply[key][0]["label"] == "green"
 
 
-def test_an_embedder_gives_its_outputs_for_a_picture(server, tmp_path):
-    reply = server.post("embedder", save_picture(tmp_path / "a.png", "blue").read_bytes())
+def test_an_embedder_gives_its_outputs_for_an_image(server, tmp_path):
+    reply = server.post("embedder", save_image(tmp_path / "a.png", "blue").read_bytes())
     assert reply["outputs"][0]["data"] == reply["embedding"] == [0, 0, 1]
 
 
-def test_the_other_tasks_answer_for_a_picture(server, tmp_path):
-    blue = save_picture(tmp_path / "a.png", "blue").read_bytes()
+def test_the_other_tasks_answer_for_an_image(server, tmp_path):
+    blue = save_image(tmp_path / "a.png", "blue").read_bytes()
     assert server.post("regress", blue)["values"][2] == {"index": 2, "label": "blue", "value": 1}
     [flag] = server.post("multilabel", blue, query="?threshold=0.6")["top"]
     assert flag["probability"] == pytest.approx(1 / (1 + np.exp(-1)))
     assert server.post("raw", blue)["outputs"][0]["data"] == [0, 0, 1]
 
 
-def test_bad_pictures(server, tmp_path):
-    path = save_picture(tmp_path / "a.png", "red")
+def test_bad_images(server, tmp_path):
+    path = save_image(tmp_path / "a.png", "red")
     gif = io.BytesIO()
     Image.open(path).save(gif, "GIF")
 
@@ -292,7 +292,7 @@ def test_bad_pictures(server, tmp_path):
 
     assert "the body: is in the GIF format" in error("colours", gif.getvalue())
     assert "the body: " in error("colours", path.read_bytes()[:50])
-    assert "is not a picture" in error("colours", bytes(path))  # A path is only bytes.
+    assert "is not an image" in error("colours", bytes(path))  # A path is only bytes.
     assert 'top is "0"' in error("colours", path.read_bytes(), "?top=0")
     message = error("pair", path.read_bytes())
     assert "--recipe" in message and ".onnx" not in message

@@ -1,4 +1,4 @@
-"""Rules that stand on symbolic shapes. Free axes stay free, and only what is proved is used."""
+"""Rules that stand on symbolic shapes. Dynamic axes stay free, and only what is proved is used."""
 
 from pathlib import Path
 

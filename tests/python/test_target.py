@@ -168,7 +168,7 @@ VALUES = [
 ]
 
 
-def test_pictures_become_the_very_bits_that_they_do_here(board, bundle, tmp_path):
+def test_images_become_the_very_bits_that_they_do_here(board, bundle, tmp_path):
     cases = [(PHOTO, resize) for resize in RESIZES] + list(zip(PICTURES, RESIZES, strict=True))
     for i, (picture, resize) in enumerate(cases):
         recipe = {"version": 1, "resize": {"size": 101, **resize}, **VALUES[i % len(VALUES)]}

@@ -35,7 +35,7 @@ def save(path, task, ending="y = Identity(logits)", **more):
 
 @pytest.fixture
 def picture(tmp_path):
-    return tiny.save_picture(tmp_path / "orange.png", (255, 102, 0))
+    return tiny.save_image(tmp_path / "orange.png", (255, 102, 0))
 
 
 def test_each_label_of_a_multilabel_model_has_its_own_probability(out, cli, picture):

@@ -167,7 +167,7 @@ def small(picture):
         ),
         (lambda p: TENSOR(small(p).getchannel("G").convert("RGB")), "differs from the recipe"),
         (lambda x: cv2.resize(x, (32, 32))[..., ::-1] / 255, "may want RGB or BGR"),
-        (lambda p: p.nothing, "fails on a PIL picture"),
+        (lambda p: p.nothing, "fails on a PIL image"),
     ],
 )
 def test_what_no_recipe_does_is_refused(out, transform, message):

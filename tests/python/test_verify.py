@@ -282,7 +282,7 @@ def test_several_inputs_come_by_name_or_in_order(make, tmp_path):
     assert report.samples[1].endswith("test_data_set_10")
 
 
-def test_pictures_need_a_recipe_and_a_bad_one_costs_only_itself(cli, make, tmp_path):
+def test_images_need_a_recipe_and_a_bad_one_costs_only_itself(cli, make, tmp_path):
     model = make("(float[n,3,224,224] x) => (float[n,3,1,1] y) { y = GlobalAveragePool(x) }")
     for name in ("cats/cmyk.jpg", "dogs/alpha.png"):
         (tmp_path / "photos" / name).parent.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""Models of a few nodes, and pictures whose class is their colour, for the runtime's tests."""
+"""Models of a few nodes, and images whose class is their colour, for the runtime's tests."""
 
 import json
 
@@ -74,7 +74,7 @@ def save_convolution(path, shape="n,8,h,w"):
     )
 
 
-def save_picture(path, colour, size=(12, 10), **options):
+def save_image(path, colour, size=(12, 10), **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.new("RGB", size, colour).save(path, **options)
     return path

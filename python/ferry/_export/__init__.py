@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ferry._pictures import Task
+from ferry._images import Task
 
 from .errors import require
 from .report import ExportReport
@@ -50,9 +50,9 @@ def export(
         output: The file to write.
         checkpoint: Weights to export in place of the model's own.
         weights: Which set of weights, in a checkpoint that has several.
-        transform: The validation transform, image processor or function that prepares a picture.
+        transform: The validation transform, image processor or function that prepares an image.
             The recipe is read from it.
-        depth: How many bits of a 16-bit picture are used.
+        depth: How many bits of a 16-bit image are used.
         task: What the outputs mean. It is needed with labels, unless something proves it.
         answer: The output that holds the answer, if several could.
         scores: "logits", "probabilities" or "log_probabilities", if the graph does not show which.
@@ -60,12 +60,12 @@ def export(
         labels: Class names in class order, or a file of them.
         recipe: A preset's name, a JSON file or a dict.
         opset: 11 or later. The default is 17, or 18 for a model that needs it.
-        shapes: As in `{"input": ("batch", 3, 224, 224)}`, where a word is a free axis.
+        shapes: As in `{"input": ("batch", 3, 224, 224)}`, where a word is a dynamic axis.
             By default only the batch is free.
         input_names: Names for the inputs, in order.
         output_names: Names for the outputs, in order.
         keep_initializers_as_inputs: List the weights as inputs too.
-        data: Pictures, .npy or .npz files, or test_data_set_N folders, to check on as well.
+        data: Images, .npy or .npz files, or test_data_set_N folders, to check on as well.
         verbose: Show each step and the exporters' own messages.
 
     Raises:

@@ -30,7 +30,7 @@ class Plan:
     traced: Case
     cases: list[Case]
     untried_axes: list[str]
-    """Free axes for which PyTorch took no second size."""
+    """Dynamic axes for which PyTorch took no second size."""
 
 
 def make_plan(network: Network, inputs: list[Input], name: str, journal: Journal) -> Plan:

@@ -41,7 +41,7 @@ def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
     takes_text = kind.main_input_name == "input_ids" and not config.is_encoder_decoder
     if not takes_text and kind.main_input_name != "pixel_values":
         refuse(
-            f"{title}: {kind.__name__} is neither a picture model nor a text encoder; "
+            f"{title}: {kind.__name__} is neither an image model nor a text encoder; "
             "load it in Python and call ferry.export(model, example, FILE) with its inputs"
         )
     config.use_cache, config.return_dict = False, True
@@ -61,7 +61,7 @@ def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
 
     side = getattr(config, "image_size", 224)
     height, width = side if isinstance(side, list | tuple) else (side, side)
-    source.picture_shape = (getattr(config, "num_channels", 3), height, width)
+    source.image_shape = (getattr(config, "num_channels", 3), height, width)
     source.input_names = ["pixel_values"]
     if not checkpoint and transformers.utils.has_file(repo, "preprocessor_config.json"):
         with _loading(title):

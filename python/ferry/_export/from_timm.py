@@ -32,11 +32,11 @@ def from_timm(name: str, checkpoint: Checkpoint | None) -> Source:
             lambda count: module if count == usual else timm.create_model(name, num_classes=count),
             usual,
         )
-        return Source(fitted, title, picture_shape=shape)
+        return Source(fitted, title, image_shape=shape)
     return Source(
         module,
         title,
-        picture_shape=shape,
+        image_shape=shape,
         transform=timm.data.create_transform(**config),
         transform_for=lambda size: timm.data.create_transform(**config | {"input_size": size}),
         transform_name="timm's transform",

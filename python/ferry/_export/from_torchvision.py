@@ -40,8 +40,8 @@ def from_torchvision(name: str, checkpoint: Checkpoint | None) -> Source:
     source = Source(
         _fitted(builder, len(labels), checkpoint) if checkpoint else _fetched(builder, weights),
         title,
-        picture_shape=(3, side, side),
-        # A detector returns a list, with an entry for each picture.
+        image_shape=(3, side, side),
+        # A detector returns a list, with an entry for each image.
         batch=1 if is_detector else "batch",
         wanted_outputs=["out"],
     )

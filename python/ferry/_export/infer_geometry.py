@@ -1,4 +1,4 @@
-"""Which windows, resizes, crops and letterboxes put a picture where a function does."""
+"""Which windows, resizes, crops and letterboxes put an image where a function does."""
 
 import json
 import math
@@ -16,7 +16,7 @@ from .recipe import NoEquivalentError, Recipe, room_for
 
 Run = Callable[[Array], Array]
 Size = tuple[int, int]
-"""A picture's width and height."""
+"""An image's width and height."""
 
 _WIDE, _TALL, _SMALL, _LONG = (2300, 1500), (1100, 1700), (131, 97), (1900, 301)
 _ANCHORS = ("center", "top_left", "top_right", "bottom_left", "bottom_right")
@@ -24,7 +24,7 @@ _MOST_SIDE = 16384
 
 
 class Axis(NamedTuple):
-    """Along one direction of the tensor. `start` and `end` are places in the picture."""
+    """Along one direction of the tensor. `start` and `end` are places in the image."""
 
     size: int
     padding: float
@@ -44,7 +44,7 @@ def likely_geometries(levels_of: Run, fill: int | str) -> list[Recipe]:
     """Plainest first. `levels_of` gives the function's first channel, in grey levels."""
     measured: dict[Size, Axes] = {}
     for size in (_WIDE, _TALL, _SMALL, _LONG):
-        with suppress(NoEquivalentError):  # It may not take a small picture.
+        with suppress(NoEquivalentError):  # It may not take a small image.
             measured[size] = _measure(levels_of, size)
     if _WIDE not in measured:
         return []
@@ -72,12 +72,12 @@ def _measure(levels_of: Run, size: Size) -> Axes:
         made = levels_for(ramp[:, None] if index == 0 else ramp[:, None, None])
         here, there = np.flatnonzero(shown.any(index)), np.flatnonzero(shown.any(1 - index))
         if len(here) < 4:
-            raise NoEquivalentError("it shows too little of the picture")
+            raise NoEquivalentError("it shows too little of the image")
         inner = here[len(here) // 10 : len(here) - len(here) // 10]
         line = made.take(there[len(there) // 2], index)[inner] * length / 255
         slope, start = np.polyfit(inner - here[0] + 0.5, line, 1)
         if not slope > 0:
-            raise NoEquivalentError("it mirrors or turns the picture")
+            raise NoEquivalentError("it mirrors or turns the image")
         axes.append(
             Axis(shown.shape[1 - index], int(here[0]), len(here), start, start + slope * len(here))
         )

@@ -1,7 +1,7 @@
-"""Finds the recipe of code that cannot be read, from what it does to sample pictures.
+"""Finds the recipe of code that cannot be read, from what it does to sample images.
 
-Flat colours give the channel order, the scale, the mean and the std. Ramps show which part of a
-picture lands where. Of the geometries that agree with that, noise picks one, and the filter.
+Flat colours give the channel order, the scale, the mean and the std. Ramps show which part of an
+image lands where. Of the geometries that agree with that, noise picks one, and the filter.
 """
 
 import json
@@ -17,7 +17,7 @@ from .infer_geometry import Run, likely_geometries
 from .network import Array
 from .read_function import refuse_if_random
 from .recipe import NoEquivalentError, Reading, Recipe, room_for
-from .recipe_check import sample_picture
+from .recipe_check import sample_image
 
 _Choice = tuple[Recipe, Recipe]
 """A geometry and a method of resizing."""
@@ -41,7 +41,7 @@ _METHODS: list[Recipe] = [
 def infer_recipe(reading: Reading, *, is_grey: bool) -> Recipe:
     """The closest one. It has yet to be checked."""
     run = partial(reading.run, is_grey=is_grey)
-    refuse_if_random(partial(run, sample_picture(413, 610)))
+    refuse_if_random(partial(run, sample_image(413, 610)))
     values, fill, in_levels = _values(run)
     geometries = likely_geometries(lambda pixels: in_levels(run(pixels)), fill)
     if not geometries:
@@ -108,7 +108,7 @@ def _closest(run: Run, values: Recipe, geometries: list[Recipe]) -> Recipe:
     down, across = (max(side) for side in zip(*map(room_for, geometries), strict=True))
 
     def sample(height: int, width: int) -> tuple[Array, Array]:
-        pixels = sample_picture(height + down, width + across)
+        pixels = sample_image(height + down, width + across)
         return pixels, run(pixels)
 
     samples = [sample(413, 610), sample(529, 350), sample(150, 203)]
@@ -146,7 +146,7 @@ def _closest(run: Run, values: Recipe, geometries: list[Recipe]) -> Recipe:
         best = better(best, product(_neighbours(best[0]), [best[1]]))
         if best is before:
             break
-    # Two ways to round a side or a margin agree on most pictures. Another size tells them apart.
+    # Two ways to round a side or a margin agree on most images. Another size tells them apart.
     tie = 1.02 * error_of(best) + 1e-6
     for rival in [*_roundings(best[0]), *geometries]:
         is_as_close = error_of((rival, best[1]), tie) < tie

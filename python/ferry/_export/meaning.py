@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ferry import _core
-from ferry._pictures import recipe_of
+from ferry._images import recipe_of
 
 from .cases import Plan
 from .errors import raise_if_ours, refuse
@@ -50,11 +50,11 @@ def choose_task(
     if in_recipe != "raw":
         return TaskReport(in_recipe, "from the recipe")
     if _by_data(request, plan, labels):
-        return TaskReport("classify", "since the data has one class for each picture")
+        return TaskReport("classify", "since the data has one class for each image")
     if labels:
         refuse(
             f"{source.name}: has labels, but nothing shows what its outputs mean; say so with "
-            "--task (task= in Python): classify for one class in each picture, multilabel for any "
+            "--task (task= in Python): classify for one class in each image, multilabel for any "
             "number of them, regress for measurements, detect, or segment"
         )
     return TaskReport("raw", "nothing shows what the outputs mean; --task says it")
@@ -76,7 +76,7 @@ def check_label_count(
 
 
 def with_meaning(
-    pictures: Recipe | None,
+    images: Recipe | None,
     stated: Recipe | None,
     request: Request,
     source: Source,
@@ -85,9 +85,9 @@ def with_meaning(
     labels: list[str],
 ) -> str | None:
     """The whole recipe as JSON, unless it would say nothing."""
-    if not pictures and task.name == "raw" and not labels:
+    if not images and task.name == "raw" and not labels:
         return None
-    recipe = pictures or {"version": 2, "input": "arrays"}
+    recipe = images or {"version": 2, "input": "arrays"}
     if task.name == source.task:
         recipe = recipe | source.meaning | _detr_head(source, plan.traced.expected[0])
         if source.answer_index is not None:
@@ -109,7 +109,7 @@ def settle(
     except _core.Error as error:
         raise_if_ours(error)
         text = str(error) if str(error).startswith(name) else f"{name}: {error}"
-        # A detector may find nothing in the example, and pictures may yet tell its layout.
+        # A detector may find nothing in the example, and images may yet tell its layout.
         if is_asked and task.name != "detect":
             refuse(text)
         journal.warn(text)

@@ -60,8 +60,8 @@ def run_pipeline(request: Request) -> ExportReport:
         stated = stated_recipe(request)
         labels = given_labels(request, as_dict(stated))
         chosen = choose_recipe(request, as_dict(stated), source, code, journal)
-        picture = shape_of(chosen.recipe) if chosen else None
-        network, inputs = make_network(module, source, request, picture)
+        image = shape_of(chosen.recipe) if chosen else None
+        network, inputs = make_network(module, source, request, image)
         chosen = chosen and fit_recipe(chosen, inputs, journal)
         recipe = chosen.recipe if chosen else None
 
@@ -114,7 +114,7 @@ def _warn_of_nothing_inherited(
 ) -> None:
     if not recipe:
         checkpoint.journal.warn(
-            f"{checkpoint.path}: does not say how pictures were prepared, so the file has no "
+            f"{checkpoint.path}: does not say how images were prepared, so the file has no "
             "recipe; give --transform FILE.py:NAME, or --recipe imagenet if training used that"
         )
     if not is_named:

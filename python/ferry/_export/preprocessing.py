@@ -1,10 +1,10 @@
-"""Decides how a model's pictures are prepared, and makes sure that this fits it."""
+"""Decides how a model's images are prepared, and makes sure that this fits it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ferry import _core
-from ferry._pictures import recipe_of
+from ferry._images import recipe_of
 
 from .errors import fail, refuse
 from .infer_recipe import infer_recipe
@@ -13,7 +13,7 @@ from .read_compose import is_from_library, read_compose
 from .read_function import read_function
 from .read_processor import is_processor, read_processor
 from .recipe import NoEquivalentError, Reading, Recipe, canonical, shape_of
-from .recipe_check import compare_with_transform, sample_picture
+from .recipe_check import compare_with_transform, sample_image
 from .report import RecipeReport, format_shape
 from .request import Request, Shape
 from .signature import Input
@@ -41,7 +41,7 @@ def choose_recipe(
         stated = None
     chosen = _choose(request, stated, source, code, journal)
     if request.depth and not chosen:
-        refuse("--depth is part of a recipe for pictures; give --transform or --recipe too")
+        refuse("--depth is part of a recipe for images; give --transform or --recipe too")
     if request.depth and chosen:
         chosen.recipe = canonical(chosen.recipe | {"depth": request.depth})
     return chosen
@@ -78,7 +78,7 @@ def _choose(
     if reading.unknown_steps and not stated:
         journal.warn(
             f"{name}: {', '.join(reading.unknown_steps)} has no equivalent in a recipe, "
-            "and is left out because it changed nothing in the sample pictures"
+            "and is left out because it changed nothing in the sample images"
         )
     for caveat in reading.caveats:
         journal.warn(f"{name}: {caveat}")
@@ -88,21 +88,21 @@ def _choose(
 def fit_recipe(
     chosen: Preprocessing, inputs: Sequence[Input], journal: Journal
 ) -> Preprocessing | None:
-    made, picture = shape_of(chosen.recipe), inputs[0]
-    pairs = list(zip(made[1:], picture.shape[1:], strict=False))
+    made, image = shape_of(chosen.recipe), inputs[0]
+    pairs = list(zip(made[1:], image.shape[1:], strict=False))
     clashes = any(type(ours) is type(theirs) is int and ours != theirs for ours, theirs in pairs)
-    if clashes or len(picture.shape) != len(made):
-        found = f"{chosen.report.origin} makes {format_shape(made)}, but {picture}"
+    if clashes or len(image.shape) != len(made):
+        found = f"{chosen.report.origin} makes {format_shape(made)}, but {image}"
         if not chosen.is_inherited:
             refuse(f"{found}; change the example or --shape to match")
         journal.warn(f"{found}; the file has no recipe, so give one with --transform or --recipe")
         return None
     if any(isinstance(ours, str) and isinstance(theirs, int) for ours, theirs in pairs):
         journal.warn(
-            f"{chosen.report.origin} makes pictures of many sizes, but {picture}; "
+            f"{chosen.report.origin} makes images of many sizes, but {image}; "
             "free its axes with --shape to take them all"
         )
-    chosen.recipe = canonical(chosen.recipe | {"element_type": str(picture.example.dtype)})
+    chosen.recipe = canonical(chosen.recipe | {"element_type": str(image.example.dtype)})
     return chosen
 
 
@@ -129,14 +129,14 @@ def _read_transform(request: Request, source: Source, code: UserCode) -> tuple[R
     reading = read_compose(transform)
     try:
         if reading.unknown_steps and not reading.random_steps:
-            reading.run(sample_picture(600, 800), is_grey=_channels(request, source) == 1)
+            reading.run(sample_image(600, 800), is_grey=_channels(request, source) == 1)
     except NoEquivalentError:  # Its first step may take arrays.
         return read_function(transform), name
     return reading, name
 
 
 def _asked_shape(request: Request, source: Source) -> Shape:
-    """The picture input's shape, if the user has said it."""
+    """The image input's shape, if the user has said it."""
     example = source.example if request.example is None else request.example
     shape = next((shape for _, shape in request.named_shapes), getattr(example, "shape", ()))
     return tuple(shape) if len(shape) == 4 else ()
@@ -151,7 +151,7 @@ def _channels(request: Request, source: Source) -> int | str | None:
 
 def _found(reading: Reading, channels: int | str | None) -> tuple[Recipe, float]:
     """The recipe that its steps spell out, or else one that does what it does, with its error."""
-    # A data set of grey pictures, such as MNIST, needs no step to make them grey.
+    # A data set of grey images, such as MNIST, needs no step to make them grey.
     grey = {"color": "grey"} if channels == 1 else {}
     first = None
     try:
@@ -168,7 +168,7 @@ def _found(reading: Reading, channels: int | str | None) -> tuple[Recipe, float]
     if reading.assumes_rgb and recipe["color"] == "bgr":
         raise NoEquivalentError(
             "it takes an array and reverses its channels, so the model may want RGB or BGR; "
-            "let it take a path or a PIL picture, which shows the order"
+            "let it take a path or a PIL image, which shows the order"
         )
     if reading.assumes_rgb and recipe["color"] == "rgb":
         reading.caveats.append(

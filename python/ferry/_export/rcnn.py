@@ -1,4 +1,4 @@
-"""Lets torchvision's R-CNNs be traced into a file that takes every picture."""
+"""Lets torchvision's R-CNNs be traced into a file that takes every image."""
 
 import sys
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import torch
 
 @contextmanager
 def with_a_spare_proposal(module: torch.nn.Module) -> Iterator[None]:
-    """A traced R-CNN fails on a picture for which it proposes no region, such as a blank one.
+    """A traced R-CNN fails on an image for which it proposes no region, such as a blank one.
 
     A proposal with no area prevents that and changes no result, since its boxes have none either,
     and the model drops those.

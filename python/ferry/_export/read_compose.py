@@ -27,12 +27,12 @@ def read_compose(transform: Any) -> Reading:
         not converts and not (_RETYPING | {"Normalize"}).isdisjoint(names)
     )
 
-    def apply(picture: Any) -> Array:
+    def apply(image: Any) -> Array:
         if takes_tensor:
-            picture = torch.tensor(np.atleast_3d(np.array(picture))).permute(2, 0, 1)
-        return np.asarray(transform(picture))
+            image = torch.tensor(np.atleast_3d(np.array(image))).permute(2, 0, 1)
+        return np.asarray(transform(image))
 
-    reader = _Reader(Reading(apply), "bytes" if takes_tensor else "picture")
+    reader = _Reader(Reading(apply), "bytes" if takes_tensor else "image")
     for step, name in zip(steps, names, strict=True):
         reader.read(step, name)
     return reader.reading
@@ -70,7 +70,7 @@ class _Reader:
         self.reading = reading
         self.recipe = reading.recipe
         self.form = form
-        """What the next step gets: a PIL "picture", or a tensor of "bytes" or "floats"."""
+        """What the next step gets: a PIL "image", or a tensor of "bytes" or "floats"."""
 
     def read(self, step: Any, name: str) -> None:
         own_name = getattr(step, "__name__", type(step).__name__)
@@ -96,13 +96,13 @@ class _Reader:
                 self.recipe["scale"] = 1 / 255
             self.form = "floats"
         elif name in _TO_BYTE_TENSOR:
-            self.form = "bytes" if self.form == "picture" else self.form
+            self.form = "bytes" if self.form == "image" else self.form
         elif name == "Normalize" and "mean" not in self.recipe:
             self._normalize(step.mean, step.std)
         elif name == "Grayscale":
             self.recipe["color"] = "grey" if step.num_output_channels == 1 else "grey3"
         elif name == "ToPILImage":
-            self.form = "picture"
+            self.form = "image"
         else:
             return name in _WITHOUT_EFFECT
         return True
@@ -129,7 +129,7 @@ class _Reader:
             resize |= {"rule": "short_side", "size": sides[0], "max_size": max_size}
         else:
             resize |= {"rule": "fit", "height": max_size, "width": max_size}
-        if self.form != "picture":
+        if self.form != "image":
             resize["arithmetic"] = "torch" if is_v2 and self.form == "bytes" else "torch_float"
             resize["antialias"] = bool(antialias)
         self.recipe["resize"] = resize

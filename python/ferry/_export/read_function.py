@@ -1,4 +1,4 @@
-"""Calls albumentations' transforms and plain functions, whichever way they take a picture."""
+"""Calls albumentations' transforms and plain functions, whichever way they take an image."""
 
 import random
 import tempfile
@@ -13,7 +13,7 @@ from .errors import require, summary
 from .network import Array
 from .read_compose import AUGMENTING
 from .recipe import NoEquivalentError, Reading
-from .recipe_check import sample_picture
+from .recipe_check import sample_image
 
 Call = Callable[[Any], Any]
 
@@ -24,10 +24,10 @@ def read_function(transform: Any) -> Reading:
     )
     calls: list[Call] = []
 
-    def apply(picture: Any) -> Array:
+    def apply(sample: Any) -> Array:
         if not calls:
             calls.append(_way_to_call(transform, is_albumentations, reading))
-        made = _as_array(calls[0](picture))
+        made = _as_array(calls[0](sample))
         if made.ndim == 3 and made.shape[2] in (1, 3) and made.shape[0] not in (1, 3):
             reading.may_be_channels_last = True
             return made.transpose(2, 0, 1)
@@ -65,33 +65,31 @@ def _random_steps(step: Any) -> Iterator[str]:
 
 def _way_to_call(transform: Any, is_albumentations: bool, reading: Reading) -> Call:
     if is_albumentations:
-        return lambda picture: transform(image=np.array(picture))
-    picture = require("PIL.Image").fromarray(sample_picture(1200, 1600))
+        return lambda sample: transform(image=np.array(sample))
+    sample = require("PIL.Image").fromarray(sample_image(1200, 1600))
 
-    def on_array(picture: Any) -> Any:
-        return transform(np.array(picture))
+    def on_array(sample: Any) -> Any:
+        return transform(np.array(sample))
 
-    def on_tensor(picture: Any) -> Any:
-        return transform(torch.tensor(np.atleast_3d(np.array(picture))).permute(2, 0, 1))
+    def on_tensor(sample: Any) -> Any:
+        return transform(torch.tensor(np.atleast_3d(np.array(sample))).permute(2, 0, 1))
 
-    def on_file(picture: Any) -> Any:
+    def on_file(sample: Any) -> Any:
         with tempfile.TemporaryDirectory(prefix="ferry-") as folder:
-            picture.save(path := Path(folder, "picture.png"), compress_level=0)
+            sample.save(path := Path(folder, "sample.png"), compress_level=0)
             return transform(str(path))
 
     faults = []
     for call in (transform, on_array, on_file, on_tensor):
         try:
-            made = _as_array(call(picture))
+            made = _as_array(call(sample))
         except Exception as error:
             faults.append(summary(error))
             continue
         if made.ndim in (2, 3):
             return _in_its_channel_order(transform, reading) if call is on_array else call
         faults.append(f"it gives an array of shape {list(made.shape)}")
-    raise NoEquivalentError(
-        f"it fails on a PIL picture ({faults[0]}), an array, a path and a tensor"
-    )
+    raise NoEquivalentError(f"it fails on a PIL image ({faults[0]}), an array, a path and a tensor")
 
 
 def _in_its_channel_order(function: Any, reading: Reading) -> Call:
@@ -99,10 +97,10 @@ def _in_its_channel_order(function: Any, reading: Reading) -> Call:
     code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
     names = getattr(code, "co_names", ())
     if any(name.startswith("COLOR_BGR2") for name in names):
-        return lambda picture: function(np.array(picture.convert("RGB"))[..., ::-1].copy())
+        return lambda sample: function(np.array(sample.convert("RGB"))[..., ::-1].copy())
     if not any(name.startswith("COLOR_RGB2") for name in names):
         reading.assumes_rgb = True
-    return lambda picture: function(np.array(picture))
+    return lambda sample: function(np.array(sample))
 
 
 def _as_array(made: Any) -> Array:

@@ -14,7 +14,7 @@ def is_processor(transform: Any) -> bool:
 
 def read_processor(processor: Any) -> Reading:
     reading = Reading(
-        lambda picture: np.asarray(processor(picture, return_tensors="pt")["pixel_values"][0])
+        lambda image: np.asarray(processor(image, return_tensors="pt")["pixel_values"][0])
     )
     recipe = reading.recipe
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ferry import _core
-from ferry._pictures import recipe_json
+from ferry._images import recipe_json
 
 from .errors import require, summary
 from .network import Array
@@ -37,18 +37,16 @@ class Reading:
     """It gives the channels last, and `apply` puts them first."""
 
     def run(self, pixels: Array, *, is_grey: bool = False) -> Array:
-        """On RGB pixels. A model of one channel may have had a data set of grey pictures."""
-        picture = require("PIL.Image").fromarray(pixels)
+        """On RGB pixels. A model of one channel may have had a data set of grey images."""
+        image = require("PIL.Image").fromarray(pixels)
         for mode in ("RGB", "L") if is_grey else ("RGB",):
             try:
-                made = self.apply(picture.convert(mode))
+                made = self.apply(image.convert(mode))
             except NoEquivalentError:
                 raise
             except Exception as error:
                 if mode == "L" or not is_grey:
-                    raise NoEquivalentError(
-                        f"it fails on a PIL picture: {summary(error)}"
-                    ) from error
+                    raise NoEquivalentError(f"it fails on a PIL image: {summary(error)}") from error
                 continue
             if made.shape[:1] == (1,):
                 break
@@ -65,7 +63,7 @@ def as_dict(recipe: _core.Recipe | None) -> Recipe | None:
 
 
 def room_for(recipe: Recipe) -> tuple[int, int]:
-    """The height and width of the smallest picture that the recipe can cut without padding."""
+    """The height and width of the smallest image that the recipe can cut without padding."""
     frame = recipe.get("window") or (None if recipe.get("resize") else recipe.get("crop")) or {}
     if frame.get("rule") == "padded":
         return 0, 0
@@ -73,7 +71,7 @@ def room_for(recipe: Recipe) -> tuple[int, int]:
 
 
 def shape_of(recipe: Recipe) -> Shape:
-    """The shape of a batch of pictures that went through the recipe."""
+    """The shape of a batch of images that went through the recipe."""
     text = _core.Recipe.from_json(json.dumps(recipe))
     # Wide and tall, small and large.
     sizes = [_core.geometry_of(*size, text) for size in ((64, 48), (1500, 2000), (4000, 500))]

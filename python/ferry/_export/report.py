@@ -95,7 +95,7 @@ class ExportReport:
             ("wrote", f"{self.output} ({size}, opset {self.opset}, {self.exporter} exporter)"),
             *(("input", tensor) for tensor in self.inputs),
             *(("output", tensor) for tensor in self.outputs),
-            ("recipe", self.recipe or "none for pictures"),
+            ("recipe", self.recipe or "none for images"),
             ("task", self.task),
             ("labels", self.labels or "none"),
             ("check", self.check),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ferry._core import Meaning, OutputWriter
-from ferry._pictures import meaning_of
+from ferry._images import meaning_of
 
 from .errors import refuse
 
@@ -105,6 +105,6 @@ def _parse_shape(text: str) -> tuple[str, Shape]:
         else:
             refuse(
                 f'shape "{text}": "{axis}" is neither a size nor a word; '
-                "write it as in input:batch,3,224,224, where a word is a free axis"
+                "write it as in input:batch,3,224,224, where a word is a dynamic axis"
             )
     return name, tuple(shape)

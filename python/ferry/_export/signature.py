@@ -37,7 +37,7 @@ class Input:
 
 
 def example_sizes(inputs: Sequence[Input]) -> Sizes:
-    """Each free axis, with its size in the example."""
+    """Each dynamic axis, with its size in the example."""
     sizes: Sizes = {}
     for each in inputs:
         for axis, size in zip(each.shape, each.example.shape, strict=True):
@@ -72,9 +72,9 @@ def distinct_names(
 
 
 def make_network(
-    module: torch.nn.Module, source: Source, request: Request, picture: Shape | None
+    module: torch.nn.Module, source: Source, request: Request, image: Shape | None
 ) -> tuple[Network, list[Input]]:
-    """`picture` is the shape that the recipe gives, if there is one."""
+    """`image` is the shape that the recipe gives, if there is one."""
     stated = request.named_shapes
     example = source.example if request.example is None else request.example
     usual_names, usual_shapes = source.input_names, source.shapes
@@ -83,7 +83,7 @@ def make_network(
         if request.example is not None and len(usual_shapes) != len(network.examples):
             usual_shapes = ()
     else:
-        sides = picture[1:] if picture else source.picture_shape
+        sides = image[1:] if image else source.image_shape
         if not stated and not sides:
             refuse(
                 f"{source.name}: its input's shape is not known; "
@@ -144,7 +144,7 @@ def _network_for_shapes(
         call = Call((), dict(zip(names, tensors, strict=True))) if by_keyword else Call(tensors, {})
         return Network(module, call, source.wanted_outputs)
 
-    if source.picture_shape is None:
+    if source.image_shape is None:
         for tensors in itertools.islice(itertools.product(*choices), 81):
             network = network_for(tensors)
             with suppress(Exception):

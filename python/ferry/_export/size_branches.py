@@ -70,7 +70,7 @@ class SizeBranches:
         return decisions
 
     def _measure_slopes(self, axis: str) -> None:
-        """How fast each size that a decision reads grows with a free axis."""
+        """How fast each size that a decision reads grows with a dynamic axis."""
         sizes = self.plan.traced.sizes
         slopes: dict[Size, float] = {}
         doubtful: dict[Size, float] = {}  # Once the paths have parted, a line may read other sizes.
@@ -156,7 +156,7 @@ class SizeBranches:
         return [points[index] for index in (outcomes[1:] != outcomes[0]).nonzero().ravel().tolist()]
 
     def _is_exact(self, size: Size) -> bool:
-        """It is fixed, or is a free axis itself."""
+        """It is fixed, or is a dynamic axis itself."""
         slopes = self._slopes.get(size, {}).items()
         return all((slope, size.value) == (1, self.plan.traced.sizes[a]) for a, slope in slopes)
 

@@ -18,10 +18,10 @@ class Source:
     example: Any = None
     shapes: Sequence[Shape] = ()
     """Of the example's tensors, where more or less than the batch is free."""
-    picture_shape: tuple[int, int, int] | None = None
-    """Channels, height and width, for a picture model that has no example."""
+    image_shape: tuple[int, int, int] | None = None
+    """Channels, height and width, for an image model that has no example."""
     batch: int | str = "batch"
-    """Of a picture model that has no example."""
+    """Of an image model that has no example."""
     input_names: Sequence[str] = ()
     wanted_outputs: Sequence[str] = ()
     """If the model returns any of these fields, the others are left out."""

@@ -146,7 +146,7 @@ def _refuse_training_trace(source: Source) -> None:
 
 
 def _from_program(program: Any, name: str) -> Source:
-    """An ExportedProgram keeps the mode and the free axes that it was captured with."""
+    """An ExportedProgram keeps the mode and the dynamic axes that it was captured with."""
     if program.example_inputs is None:
         refuse(f"{name}: was saved without its example inputs; save it again with them")
     for node in program.graph.nodes:

@@ -6,7 +6,7 @@ import torch
 
 
 class KeptBatch(torch.overrides.TorchFunctionMode):
-    """Makes it drop only the axes that are 1 in the trace, where no free axis is."""
+    """Makes it drop only the axes that are 1 in the trace, where no dynamic axis is."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func not in (torch.squeeze, torch.Tensor.squeeze) or len(args) != 1 or kwargs:

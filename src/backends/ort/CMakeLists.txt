@@ -1,7 +1,10 @@
 target_sources(ferry_runtime PRIVATE
+  about.cpp
   exact_int8.cpp
   input_history.cpp
+  old_releases.cpp
   ort.cpp
+  ort_backend.cpp
   ort_values.cpp
   providers/bound_runner.cpp
   providers/discovery.cpp
@@ -15,11 +18,15 @@ target_sources(ferry_runtime PRIVATE
   providers/tensorrt.cpp
   providers/tuning.cpp
   session.cpp
-  session_options.cpp
-  small_models.cpp
 )
 target_link_libraries(ferry_runtime PRIVATE ort_headers)
-ferry_shrink(exact_int8.cpp input_history.cpp ort.cpp session_options.cpp small_models.cpp
+ferry_shrink(about.cpp exact_int8.cpp input_history.cpp old_releases.cpp ort.cpp session.cpp
              providers/*.cpp)
+
+target_sources(ferry_tools PRIVATE layer_times.cpp)
+if(NOT FERRY_RUNTIME_ONLY)
+  target_sources(ferry_tools PRIVATE dry_run.cpp reference_session.cpp save_optimized.cpp)
+  target_link_libraries(ferry_tools PRIVATE ort_headers)
+endif()
 
 add_subdirectory(plugin)

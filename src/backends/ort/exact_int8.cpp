@@ -5,11 +5,13 @@
 #include <algorithm>
 
 #include "backends/ort/ort.h"
+#include "backends/ort/session.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "model_file/ort_format.h"
+#include "ir/onnx/io.h"
+#include "ir/ort_format/reader.h"
 #include "model_file/run_limits.h"
-#include "os/isa.h"
+#include "os/cpu_info.h"
 
 namespace ferry {
 namespace {
@@ -26,18 +28,15 @@ bool has_integer_layers(const ModelHeader& header) {
          has("::DynamicQuantize");
 }
 
-/// Calls `action` with the model's bytes.
-auto with_bytes_of(const ModelFile& file, const auto& action) {
-  return file.path().empty() ? action(file.bytes()) : action(MappedFile(file.path()).bytes());
-}
-
 Int8Survey survey_of(const ModelFile& file) {
   const bool has_integers = has_integer_layers(file.header());
   if (!has_integers && !has_operator_with(file.header(), "DequantizeLinear")) return {};
-  return with_bytes_of(file, [&](Bytes bytes) -> Int8Survey {
-    if (!is_ort_format(bytes)) return survey_int8(bytes, file.path().parent_path());
-    return {.has_wide_tensors = has_integers && ort_model_has_wide_int8(bytes)};
-  });
+  if (!ir::is_ort_format(file.bytes())) return survey_int8(file.outline(), file.path());
+  const auto is_wide = [](const ir::Value* weight) {
+    return is_wide_int8(*weight->initializer(), {});
+  };
+  return {.has_wide_tensors =
+              has_integers && std::ranges::any_of(file.outline().graph().initializers(), is_wide)};
 }
 
 }  // namespace
@@ -45,7 +44,7 @@ Int8Survey survey_of(const ModelFile& file) {
 bool ort_int8_saturates() {
 #ifdef __x86_64__
   // ORT has its own test, but that takes a CPU with VNNI for one without, and slows it for nothing.
-  return !has_dot_product(supported_isas().back());
+  return !has_dot_product(this_cpu().isa);
 #else
   return false;
 #endif
@@ -54,14 +53,14 @@ bool ort_int8_saturates() {
 bool can_saturate(const ModelFile& file) { return survey_of(file).has_wide_tensors; }
 
 void ask_for_exact_int8(const OrtLibrary& ort, OrtSessionOptions* session) {
-  ort.check(ort->AddSessionConfigEntry(session, "session.x64quantprecision", "1"));
+  set_config(ort, session, "session.x64quantprecision", "1");
 }
 
 ExactInt8::ExactInt8(const ModelFile& file, Options::Optimization optimization,
                      bool has_own_kernels)
     : file_(file), survey_(ort_int8_saturates() ? survey_of(file) : Int8Survey()) {
   if (!survey_.has_wide_tensors) return;
-  if (has_own_kernels || with_bytes_of(file, is_ort_format)) {
+  if (has_own_kernels || ir::is_ort_format(file.bytes())) {
     refuse(
         "{}: its int8 weights would saturate {} on this CPU, which has no VNNI; {}, or quantize it "
         "again with `ferry quantize`",
@@ -76,18 +75,18 @@ ExactInt8::ExactInt8(const ModelFile& file, Options::Optimization optimization,
 }
 
 void ExactInt8::replace_mixed_products() {
-  if (survey_.has_mixed_products) replacement_ = with_bytes_of(file_, without_mixed_products);
+  if (!survey_.has_mixed_products) return;
+  ir::Module module = file_.outline().clone();
+  remove_mixed_products(module);
+  replacement_ = serialize_onnx(module);
 }
 
 void ExactInt8::add_to(const OrtLibrary& ort, OrtSessionOptions* session) const {
-  const auto set = [&](const char* key, const std::string& value) {
-    ort.check(ort->AddSessionConfigEntry(session, key, value.c_str()));
-  };
   if (mode_ == Mode::unsigned_weights) ask_for_exact_int8(ort, session);
-  if (mode_ == Mode::in_float) set("session.disable_quant_qdq", "1");
+  if (mode_ == Mode::in_float) set_config(ort, session, "session.disable_quant_qdq", "1");
   if (!replacement_.empty() && !file_.header().external_files.empty()) {
-    set("session.model_external_initializers_file_folder_path",
-        absolute(file_.path()).parent_path());
+    set_config(ort, session, "session.model_external_initializers_file_folder_path",
+               absolute(file_.path()).parent_path());
   }
 }
 

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-namespace ferry {
+#include "backends/ort/about.h"
 
-constexpr int oldest_ort_api = 16;
+namespace ferry {
 
 struct OrtLibrary {
   const OrtApi& api;  ///< It ends with the functions of `api_version`.
@@ -29,9 +29,6 @@ struct OrtLibrary {
   /// Throws what a call has reported, if anything.
   void check(OrtStatus* status) const;
 };
-
-/// $FERRY_ORT_LIBRARY, or else ferry's own copy.
-std::filesystem::path default_ort_path();
 
 /// Loads a library on the first call that succeeds, and keeps it for good.
 const OrtLibrary& ort_library(const std::filesystem::path& path);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/backend.h"
 #include "backends/ort/providers/libraries.h"
 #include "ferry/model.h"
 
@@ -51,11 +52,6 @@ struct Provider {
   bool shares_cpu() const { return is_automatic && hardware == "cpu"; }
 };
 
-/// Whether it is ferry's kernels or ONNX Runtime's own: float32 on this process's threads.
-inline bool is_on_cpu(std::string_view provider) {
-  return provider == "ferry" || provider == "cpu";
-}
-
 /// The table, in the order in which "auto" tries those that are automatic.
 std::span<const Provider> all_providers();
 
@@ -64,6 +60,21 @@ const Provider& provider_named(std::string_view name);
 
 /// The same, loaded, or for "auto" the first that loads. Refuses one that is not available here.
 const Provider& loaded_provider(std::string_view name);
+
+/// Whether the table lists this option.
+bool has_option(const Provider& provider, const std::string& key);
+
+/// Refuses an option or a device that the provider does not have. It loads nothing.
+void check_request(const Provider& provider, const Options& options);
+
+struct PlacedNode {
+  std::string name;
+  std::string op;  ///< With its domain in front, unless that is ONNX's or ORT does not say.
+  bool is_on_cpu = false;
+};
+
+/// "3 nodes: 2 Det, 1 NonZero"
+std::string describe_nodes(const std::vector<std::string>& nodes);
 
 /// Where a provider's files are. It is a plugin, or a library beside `ort`, or neither.
 struct ProviderFiles {

@@ -1,298 +1,82 @@
 #include "backends/ort/session.h"
 
-#include <algorithm>
-#include <atomic>
-#include <cstring>
+#include <fmt/ranges.h>
 
-#include "backends/ort/exact_int8.h"
-#include "backends/ort/ort_values.h"
-#include "backends/ort/providers/bound_runner.h"
-#include "backends/ort/providers/engine_cache.h"
-#include "backends/ort/providers/nvidia.h"
-#include "backends/ort/providers/placement.h"
-#include "backends/ort/providers/setup.h"
-#include "backends/ort/session_options.h"
-#include "base/error.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "model_file/input_check.h"
+#include <algorithm>
+#include <array>
+
+#include "backends/ort/old_releases.h"
 #include "model_file/run_limits.h"
-#include "os/cpus.h"
 #include "os/crash.h"
-#include "os/output.h"
-#include "os/service.h"
-#include "tasks/ultralytics.h"
 
 namespace ferry {
 namespace {
 
-constexpr int most_threads = 1024;
-
-Options::Optimization optimization_of(const ProviderSetup& setup) {
-  return setup.wants_graph_unoptimized ? Options::Optimization::none : setup.options.optimization;
-}
-
-OrtPointer<OrtSessionOptions> session_options(const ProviderSetup& setup) {
-  const OrtLibrary& ort = setup.loaded.ort;
-  const Options& options = setup.options;
-  auto owner = new_session_options(ort, setup.header, optimization_of(setup));
-  OrtSessionOptions* settings = owner.get();
-  ort.check(ort->SetIntraOpNumThreads(settings, options.threads));
-  ort.check(ort->SetInterOpNumThreads(settings, options.inter_op_threads));
-  if (options.inter_op_threads > 1) ort.check(ort->SetSessionExecutionMode(settings, ORT_PARALLEL));
-  if (setup.has_own_threads) {
-    ort.check(ort->AddSessionConfigEntry(settings, "session.intra_op.allow_spinning", "0"));
-  }
-  ort.check(ort->SetSessionLogSeverityLevel(settings, static_cast<int>(options.log_level)));
-  // ORT keeps a memory plan for every input shape that it meets, and never drops one.
-  if (std::ranges::any_of(setup.header.inputs, has_free_axis)) {
-    ort.check(ort->DisableMemPattern(settings));
-  }
-  return owner;
-}
-
-int thread_count(int wanted, std::string_view option) {
-  if (wanted < 0 || wanted > most_threads) {
-    refuse("{} is {}, expected 1 to {}, or 0 for one on each CPU", option, wanted, most_threads);
-  }
-  return wanted == 0 ? default_threads() : wanted;
-}
-
-bool is_last_resort(const Provider& provider) { return &provider == &all_providers().back(); }
-
-/// An output that is also an input comes back as the caller's memory, which may not last.
-Tensor detach_from(const Tensors& inputs, Tensor output) {
-  const auto is_same = [&](const auto& input) { return input.second.data() == output.data(); };
-  if (output.size() == 0 || std::ranges::none_of(inputs, is_same)) return output;
-  Tensor copy(output.type(), output.shape());
-  std::memcpy(copy.data(), output.data(), output.byte_size());
-  return copy;
-}
+/// tests/python/test_ort_rewrites.py has a model that each one gets wrong.
+constexpr auto wrong_rewrites = std::to_array<const char*>({
+    // These take any exponent for 2, and either order of a Sub or a Div. Without them a MiniLM from
+    // before opset 17 is a tenth slower on `cpu`; ferry's provider fuses a true layer norm itself.
+    "LayerNormFusion",
+    "LayerNormFusionL1",
+    "LayerNormFusionL2",
+    "SimplifiedLayerNormFusion",  // And a scale that widens the tensor.
+    "SkipLayerNormFusion",        // Ignores the norm's axis.
+    "MatmulTransposeFusion",      // When the other factor is a vector.
+    "DivMulFusion",               // (1 / x) * y is not y / x in integers.
+    "GatherToSliceFusion",        // A Range through negative indices is no Slice.
+    "NoopElimination",            // Takes a float64 near 1 for 1.
+    "FuseReluClip",               // Refuses to load float64 and integers.
+    "DoubleQDQPairsRemover",      // Drops the rounding of the coarser pair.
+});
 
 }  // namespace
 
-Session::Session(const ModelFile& file, Options options, Voice voice)
-    : header_(file.header()), voice_(voice), batch_limit_(ultralytics_batch_limit(header_)) {
-  options.threads = thread_count(options.threads, "threads");
-  options.inter_op_threads = thread_count(options.inter_op_threads, "inter_op_threads");
-  if (options.largest_batch < 0)
-    refuse("largest_batch is {}, expected 0 or more", options.largest_batch);
-  for (const auto& [name, shape] : options.largest_shapes) {
-    about(header_.name, [&, &input = name] { input_named(header_, input); });
-  }
-  for (const TensorInfo& output : header_.outputs) output_names_.push_back(output.name.c_str());
-  if (!options.profile.empty()) {
-    profile_path_ = std::filesystem::absolute(options.profile);
-    protect_model(profile_writer_, file.path(), header_);
-    profile_writer_.check(profile_path_);
-    profile_folder_ = std::make_unique<TemporaryFolder>();
-  }
+OrtPointer<OrtSessionOptions> new_session_options(const OrtLibrary& ort, const ModelHeader& header,
+                                                  Options::Optimization level,
+                                                  std::vector<std::string> also_off) {
+  OrtSessionOptions* settings = nullptr;
+  ort.check(ort->CreateSessionOptions(&settings));
+  OrtPointer<OrtSessionOptions> owner(settings, ort->ReleaseSessionOptions);
+  ort.check(ort->SetIntraOpNumThreads(settings, 1));
+  ort.check(ort->SetSessionLogSeverityLevel(settings, ORT_LOGGING_LEVEL_FATAL));
 
-  if (options.provider == "auto") {
-    open_on_best_provider(file, options);
-  } else {
-    const Provider& named = provider_named(options.provider);
-    check_request(named, options);
-    open(file, options, load_provider(named));
-    placement_.reason = "it was asked for";
-  }
-  if (options.strict) check_strictly();
-  if (voice == Voice::usual) report(options);
+  constexpr std::array levels = {ORT_DISABLE_ALL, ORT_ENABLE_BASIC, ORT_ENABLE_EXTENDED,
+                                 ORT_ENABLE_ALL};
+  level = std::min(level, RunLimits::of(header).optimization);
+  ort.check(
+      ort->SetSessionGraphOptimizationLevel(settings, levels.at(static_cast<std::size_t>(level))));
+
+  also_off.insert(also_off.end(), wrong_rewrites.begin(), wrong_rewrites.end());
+  add_rewrites_since_fixed(ort, header, also_off);
+  // Some releases split the list at semicolons, and others at commas.
+  const std::string list =
+      fmt::format("{};,{}", fmt::join(also_off, ";"), fmt::join(also_off, ","));
+  set_config(ort, settings, "optimization.disable_specified_optimizers", list);
+  return owner;
 }
 
-void Session::open_on_best_provider(const ModelFile& file, const Options& options) {
-  ort_library();  // If it does not load, that is the one thing to say.
-  placement_.reason = "it is the best that works here";
-  const std::string avoided = RunLimits::of(header_).avoided_provider;
-  std::string failure;
-  for (const Provider& provider : all_providers()) {
-    if (!provider.is_automatic) continue;
-    if (provider.name == avoided && !is_last_resort(provider)) {
-      placement_.reason += fmt::format("; its {} rules out {}", RunLimits::metadata_key, avoided);
-      continue;
-    }
-    const LoadedProvider* loaded = nullptr;
-    try {
-      check_request(provider, options);
-      loaded = &load_if_suitable(provider);
-      open(file, options, *loaded);
-      break;
-    } catch (const Error& error) {
-      // A provider's options were meant for it, and not for the next one.
-      if (loaded != nullptr && (is_last_resort(provider) || !options.provider_options.empty()))
-        throw;
-      placement_.reason += fmt::format("; {}", error.what());
-      if (is_last_resort(provider)) {
-        refuse("no provider will do{}", placement_.reason.substr(placement_.reason.find(';')));
-      }
-      static std::atomic_flag has_told_of_gpu;
-      const bool leaves_gpu_idle = provider.needs_nvidia && has_nvidia_device() &&
-                                   options.device != "cpu" && voice_ == Voice::usual;
-      if (loaded != nullptr || (leaves_gpu_idle && !has_told_of_gpu.test_and_set())) {
-        failure = error.what();
-      }
-    }
-  }
-  if (!failure.empty()) log::warning(fmt::format("{}; using {} instead", failure, provider()));
+void set_config(const OrtLibrary& ort, OrtSessionOptions* settings, const char* key,
+                const std::string& value) {
+  ort.check(ort->AddSessionConfigEntry(settings, key, value.c_str()));
 }
 
-void Session::open(const ModelFile& file, const Options& options, const LoadedProvider& provider) {
-  provider_ = &provider;
-  const OrtLibrary& ort = provider.ort;
-  ProviderSetup setup(provider, header_, options, file.path(), file.bytes());
-  ExactInt8 exact_int8(file, optimization_of(setup), setup.saturates_int8);
-  std::vector<PlacedNode> nodes;
-  for (session_ = nullptr; !session_;) {
-    const auto settings = session_options(setup);
-    if (profile_folder_) {
-      ort.check(ort->EnableProfiling(settings.get(), (profile_folder_->path() / "trace").c_str()));
-    }
-    exact_int8.add_to(ort, settings.get());
-    setup.add_to(settings.get());
-    std::optional<PlacementRecorder> recorder;
-    if (!is_last_resort(provider.provider)) {
-      recorder.emplace(ort, settings.get(), options.log_level == Options::LogLevel::verbose);
-    }
-    try {
-      create(file, exact_int8.replacement(), settings.get());
-    } catch (const Error& error) {
-      about(header_.name, [&] { rethrow_if_ours(error); });
-      if ((setup.recover && setup.recover(error.what())) || exact_int8.recover()) continue;
-      refuse("{}: ONNX Runtime {} cannot load it on the {} provider: {}", header_.name, ort.version,
-             provider.provider.name, error.what());
-    }
-    if (recorder) nodes = recorder->nodes(session_.get(), header_);
-  }
-  if (voice_ == Voice::usual) exact_int8.warn();
-  cache_ = setup.cache;
-  if (cache_) cache_->seal();
-  is_placement_known_ =
-      !nodes.empty() || is_last_resort(provider.provider) || header_.operators.empty();
-  if (std::ranges::any_of(nodes, &PlacedNode::is_on_cpu)) {
-    placement_.cpu_nodes =
-        left_to_cpu(nodes, file.path().empty() ? file.bytes() : MappedFile(file.path()).bytes());
-  }
-
-  OrtMemoryInfo* memory = nullptr;
-  ort.check(ort->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory));
-  cpu_memory_.reset(memory, ort->ReleaseMemoryInfo);
-  if (setup.memory) {
-    bound_runner_ =
-        std::make_shared<BoundRunner>(ort, session_.get(), *setup.memory, output_names_);
-  }
-}
-
-void Session::create(const ModelFile& file, Bytes replacement, const OrtSessionOptions* settings) {
-  const OrtLibrary& ort = library();
+OrtPointer<OrtSession> open_session(const OrtLibrary& ort, const OrtSessionOptions& settings,
+                                    Bytes model, const std::filesystem::path& path) {
   const ModelCall call;
   OrtSession* session = nullptr;
-  const Bytes bytes = replacement.empty() ? file.bytes() : replacement;
-  ort.check(bytes.empty()
-                ? ort->CreateSession(ort.environment, file.path().c_str(), settings, &session)
-                : ort->CreateSessionFromArray(ort.environment, bytes.data(), bytes.size(), settings,
-                                              &session));
-  session_.reset(session, ort->ReleaseSession);
+  ort.check(model.empty() ? ort->CreateSession(ort.environment, path.c_str(), &settings, &session)
+                          : ort->CreateSessionFromArray(ort.environment, model.data(), model.size(),
+                                                        &settings, &session));
+  return {session, ort->ReleaseSession};
 }
 
-void Session::check_strictly() const {
-  if (!is_placement_known_) {
-    fail("{}: ONNX Runtime {} does not say where its nodes run, so --strict cannot be met",
-         header_.name, library().version);
-  }
-  if (placement_.cpu_nodes.empty()) return;
-  fail("{}: --strict refuses it, since the {} provider leaves to the cpu provider {}", header_.name,
-       provider(), describe_nodes(placement_.cpu_nodes));
-}
-
-void Session::report(const Options& options) const {
-  const Provider& chosen = provider_->provider;
-  const bool is_usual = chosen.shares_cpu();
-  for (const std::string& name : header_.non_numeric_outputs) {
-    log::warning(fmt::format("{}: output \"{}\" is not a tensor of numbers, and is left out",
-                             header_.name, name));
-  }
-  (is_usual || options.provider != "auto" ? log::detail : log::note)(
-      fmt::format("{}: on the {} provider, with {}: {}", header_.name, chosen.name,
-                  counted(options.threads, "intra-op thread"), placement_.reason));
-  if (placement_.cpu_nodes.empty()) return;
-  (is_usual ? log::detail : log::warning)(
-      fmt::format("{}: the {} provider leaves to the cpu provider {}", header_.name, chosen.name,
-                  describe_nodes(placement_.cpu_nodes)));
-}
-
-const std::string& Session::provider() const { return provider_->provider.name; }
-
-const OrtLibrary& Session::library() const { return provider_->ort; }
-
-Session::~Session() {
-  try {
-    if (cache_) cache_->seal();  // An engine may have been built for a run's own sizes.
-    if (profile_folder_) write_profile();
-  } catch (const std::exception& error) {
-    log::warning(error.what());
-  }
-}
-
-/// ORT chooses the name of its trace, so that is written elsewhere first.
-void Session::write_profile() const {
-  const OrtLibrary& ort = library();
-  OrtAllocator* allocator = nullptr;
-  ort.check(ort->GetAllocatorWithDefaultOptions(&allocator));
-  char* name = nullptr;
-  ort.check(ort->SessionEndProfiling(session_.get(), allocator, &name));
-  const std::filesystem::path trace = name;
-  ort.check(ort->AllocatorFree(allocator, name));
-  profile_writer_.write({{profile_path_, {MappedFile(trace).bytes()}}});
-}
-
-bool Session::takes_one_shape() const { return bound_runner_ && bound_runner_->takes_one_shape(); }
-
-Tensors Session::run(const Tensors& inputs) const {
-  const bool may_vary = std::ranges::any_of(header_.inputs, has_free_axis);
-  return run(inputs, may_vary && history_.should_release_after(work_of(inputs)));
-}
-
-Tensors Session::run_and_release(const Tensors& inputs) const { return run(inputs, true); }
-
-Tensors Session::run(const Tensors& inputs, bool releases) const {
-  return about(header_.name, [&] {
-    check_inputs(header_, inputs);
-    return run_within_batch_limit(inputs, batch_limit_,
-                                  [&](const Tensors& rows) { return run_once(rows, releases); });
-  });
-}
-
-Tensors Session::run_once(const Tensors& inputs, bool releases) const {
-  const ModelCall call;
-  if (bound_runner_) return bound_runner_->run(inputs);
-  if (!releases || !is_on_cpu(provider())) return run_in_place(inputs, nullptr);
-  // ferry's provider heeds the same setting.
-  Tensors outputs = run_in_place(
-      inputs, run_options(library(), "memory.enable_memory_arena_shrinkage", "cpu:0").get());
-  return_free_memory();
-  return outputs;
-}
-
-Tensors Session::run_in_place(const Tensors& inputs, const OrtRunOptions* options) const {
-  const OrtLibrary& ort = library();
-  std::vector<OrtPointer<OrtValue>> owners;
-  std::vector<const OrtValue*> values;
-  std::vector<const char*> names;
-  for (const auto& [name, tensor] : inputs) {
-    values.push_back(owners.emplace_back(wrap(ort, tensor, cpu_memory_.get())).get());
-    names.push_back(name.c_str());
-  }
-  std::vector<OrtValue*> results(output_names_.size());
-  ort.check(ort->Run(session_.get(), options, names.data(), values.data(), values.size(),
-                     output_names_.data(), output_names_.size(), results.data()));
-  owners.clear();
-  for (OrtValue* result : results) owners.emplace_back(result, ort->ReleaseValue);
-
-  Tensors outputs;
-  for (std::size_t i = 0; i < owners.size(); ++i) {
-    outputs[header_.outputs[i].name] = detach_from(inputs, adopt(ort, std::move(owners[i])));
-  }
-  return outputs;
+OrtPointer<OrtRunOptions> run_options(const OrtLibrary& ort, const char* key,
+                                      const std::string& value) {
+  OrtRunOptions* options = nullptr;
+  ort.check(ort->CreateRunOptions(&options));
+  OrtPointer<OrtRunOptions> owner(options, ort->ReleaseRunOptions);
+  ort.check(ort->AddRunConfigEntry(options, key, value.c_str()));
+  return owner;
 }
 
 }  // namespace ferry

@@ -1,79 +1,34 @@
+// The one way to open a session of ONNX Runtime's, and the options that each starts from.
 #pragma once
 
-#include <filesystem>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "backends/ort/input_history.h"
-#include "ferry/model.h"
-#include "model_file/header.h"
+#include "backends/ort/ort.h"
 #include "model_file/model_file.h"
-#include "os/temporary_folder.h"
-
-struct OrtRunOptions;
-struct OrtSession;
-struct OrtSessionOptions;
-struct OrtMemoryInfo;
 
 namespace ferry {
 
-class BoundRunner;
-class EngineCache;
-struct LoadedProvider;
-struct OrtLibrary;
+/// Options for one thread and no log, with the optimizer at `level`, or as high as the model's
+/// RunLimits allow. The rewrites that are known to change answers are off, and so are `also_off`.
+OrtPointer<OrtSessionOptions> new_session_options(const OrtLibrary& ort, const ModelHeader& header,
+                                                  Options::Optimization level,
+                                                  std::vector<std::string> also_off = {});
 
-/// A model that ONNX Runtime has opened on one provider: tensors in, tensors out.
-class Session {
- public:
-  /// A quiet one leaves it to the caller to tell the user of its placement.
-  enum class Voice { usual, quiet };
+void set_config(const OrtLibrary& ort, OrtSessionOptions* settings, const char* key,
+                const std::string& value);
 
-  Session(const ModelFile& file, Options options, Voice voice = Voice::usual);
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session();
+/// From an encoded model, or else from the file at `path`.
+OrtPointer<OrtSession> open_session(const OrtLibrary& ort, const OrtSessionOptions& settings,
+                                    Bytes model, const std::filesystem::path& path = {});
 
-  const ModelHeader& header() const { return header_; }
-  const std::string& provider() const;
-  const Placement& placement() const { return placement_; }
-  const OrtLibrary& library() const;
+inline OrtPointer<OrtSession> open_session(const OrtLibrary& ort, const OrtSessionOptions& settings,
+                                           const ModelFile& file) {
+  return open_session(ort, settings, file.path().empty() ? file.bytes() : Bytes(), file.path());
+}
 
-  /// Whether every run must have the shapes of the first, as one CUDA graph makes it.
-  bool takes_one_shape() const;
-
-  /// Safe from many threads. The memory of an unusually large run goes back to the system.
-  Tensors run(const Tensors& inputs) const;
-
-  /// The same, and gives back all the memory that no run is using.
-  Tensors run_and_release(const Tensors& inputs) const;
-
- private:
-  void open_on_best_provider(const ModelFile& file, const Options& options);
-  void open(const ModelFile& file, const Options& options, const LoadedProvider& provider);
-  void create(const ModelFile& file, Bytes replacement, const OrtSessionOptions* settings);
-  void check_strictly() const;
-  void report(const Options& options) const;
-  Tensors run(const Tensors& inputs, bool releases) const;
-  Tensors run_once(const Tensors& inputs, bool releases) const;
-  Tensors run_in_place(const Tensors& inputs, const OrtRunOptions* options) const;
-  void write_profile() const;
-
-  ModelHeader header_;
-  Voice voice_;
-  std::size_t batch_limit_;
-  const LoadedProvider* provider_ = nullptr;
-  Placement placement_;
-  bool is_placement_known_ = true;
-  std::vector<const char*> output_names_;
-  std::filesystem::path profile_path_;
-  OutputWriter profile_writer_;
-  std::unique_ptr<TemporaryFolder> profile_folder_;
-  std::shared_ptr<EngineCache> cache_;
-  std::shared_ptr<OrtMemoryInfo> cpu_memory_;
-  std::shared_ptr<OrtSession> session_;
-  std::shared_ptr<BoundRunner> bound_runner_;
-  mutable InputHistory history_;
-};
+/// Options for one run, with one setting.
+OrtPointer<OrtRunOptions> run_options(const OrtLibrary& ort, const char* key,
+                                      const std::string& value);
 
 }  // namespace ferry

@@ -1,6 +1,4 @@
-#include "cpu/kernels/bf16.h"
-
-#include <cstdlib>
+// GEMM in bfloat16, with float sums, by AVX-512's BF16 instructions.
 
 #include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/bf16.cpp"
@@ -14,7 +12,7 @@ namespace ferry::cpu::HWY_NAMESPACE {
 #if HWY_TARGET == HWY_AVX3
 namespace {
 
-struct PairProducts {
+struct Bf16Dot {
   using Element = float;
   static constexpr int unroll = 2;
 
@@ -39,7 +37,11 @@ HWY_INLINE Vector narrow(Vector low, Vector high) {
 
 }  // namespace
 
-void narrow_to_bf16(const float* from, Index count, float* to) {
+#endif
+
+#if HWY_TARGET == HWY_AVX3
+/// Rounds to nearest.
+void f32_to_bf16(const float* from, Index count, float* to) {
   for (; count >= 2 * lanes; count -= 2 * lanes, from += 2 * lanes, to += lanes) {
     store(narrow(load(from), load(from + lanes)), to);
   }
@@ -48,38 +50,11 @@ void narrow_to_bf16(const float* from, Index count, float* to) {
   store(narrow(hn::LoadN(Floats(), from, count), high), to);
 }
 
-void multiply_bf16(const Gemm& gemm) { multiply_in_blocks<PairProducts>(gemm); }
-void multiply_sparse_bf16(const SparseGemm& sparse) { multiply_in_slices<PairProducts>(sparse); }
+void bf16_gemm(const Gemm& gemm) { gemm_in_blocks<Bf16Dot>(gemm); }
 
-#else
-void narrow_to_bf16(const float* /*from*/, Index /*count*/, float* /*to*/) { std::abort(); }
-void multiply_bf16(const Gemm& /*gemm*/) { std::abort(); }
-void multiply_sparse_bf16(const SparseGemm& /*sparse*/) { std::abort(); }
+void bf16_sparse_gemm(const SparseGemm& sparse) { sparse_gemm_in_slices<Bf16Dot>(sparse); }
+
 #endif
 
 }  // namespace ferry::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace ferry::cpu {
-
-bool has_bf16([[maybe_unused]] Isa isa) {
-#ifdef __x86_64__
-  return isa == Isa::avx512_vnni && __builtin_cpu_supports("avx512bf16");
-#else
-  return false;
-#endif
-}
-
-void narrow_to_bf16(const float* from, Index count, float* to) {
-  FERRY_FOR_ISA(Isa::avx512, narrow_to_bf16)(from, count, to);
-}
-
-void multiply_bf16(const Gemm& gemm) { FERRY_FOR_ISA(Isa::avx512, multiply_bf16)(gemm); }
-
-void multiply_bf16(const SparseGemm& sparse) {
-  FERRY_FOR_ISA(Isa::avx512, multiply_sparse_bf16)(sparse);
-}
-
-}  // namespace ferry::cpu
-#endif

@@ -14,7 +14,7 @@ namespace {
 constexpr int tile_width = 7;
 
 /// Addresses the pixels of a row from left to right. Three of every four then cost no instruction,
-/// where g++ would keep an offset for each on the stack. The first may lie outside the picture.
+/// where g++ would keep an offset for each on the stack. The first may lie outside the image.
 template <typename T>
 class Walk {
  public:
@@ -41,7 +41,7 @@ struct Tile {
   Index pixel_bytes = 0;
   Index row_bytes = 0;
   Index rows = 0;                  ///< Of the filter, that are inside.
-  Range columns;                   ///< Those inside the picture, counted from the corner.
+  Range columns;                   ///< Those inside the image, counted from the corner.
   int zero = 0;                    ///< Of bytes.
   const float* weights = nullptr;  ///< From that first row.
   Index taps = 0;
@@ -205,7 +205,7 @@ void convolve(const Depthwise& depthwise, Range rows, Range channels) {
       });
 }
 
-void convolve_bytes(Isa isa, const ByteDepthwise& depthwise, Range rows, Range channels) {
+void convolve_bytes(Isa isa, const Int8Depthwise& depthwise, Range rows, Range channels) {
   // The sums of a few tiles are rounded together, while they are still in L1.
   constexpr Index room = 4096;
   constexpr Index most_channels = 256;
@@ -241,7 +241,7 @@ void convolve(Isa isa, const Depthwise& depthwise, Range rows, Range channels) {
   FERRY_FOR_ISA(isa, convolve)(depthwise, rows, channels);
 }
 
-void convolve(Isa isa, const ByteDepthwise& depthwise, Range rows, Range channels) {
+void convolve(Isa isa, const Int8Depthwise& depthwise, Range rows, Range channels) {
   FERRY_FOR_ISA(isa, convolve_bytes)(isa, depthwise, rows, channels);
 }
 

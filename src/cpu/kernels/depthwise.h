@@ -18,15 +18,15 @@ constexpr Index most_depthwise_taps = (1 << 24) / (255 * 255);
 
 /// The same on bytes, with whole numbers as floats. When there is no sum over channels, that is
 /// faster than any instruction set's integers.
-struct ByteDepthwise {
-  ByteView input;
+struct Int8Depthwise {
+  Int8View input;
   Requantization output;
   Window window;
   const float* weights = nullptr;
 };
 
-/// `rows` count through all the pictures of the batch. `channels` starts on a cache line of floats.
+/// `rows` count through all the images of the batch. `channels` starts on a cache line of floats.
 void convolve(Isa isa, const Depthwise& depthwise, Range rows, Range channels);
-void convolve(Isa isa, const ByteDepthwise& depthwise, Range rows, Range channels);
+void convolve(Isa isa, const Int8Depthwise& depthwise, Range rows, Range channels);
 
 }  // namespace ferry::cpu

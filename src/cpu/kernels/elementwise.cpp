@@ -45,8 +45,8 @@ HWY_INLINE Vector calculate(Vector a, Vector b) {
 }
 
 template <Arithmetic Kind>
-void combine_as(const View& a, const View& b, const View& output, const Activation& activation,
-                Range pixels) {
+void binary_op_as(const View& a, const View& b, const View& output, const Activation& activation,
+                  Range pixels) {
   const Vector low = splat(activation.low);
   const Vector high = splat(activation.high);
   const Index channels = output.dims.c;
@@ -65,8 +65,8 @@ void combine_as(const View& a, const View& b, const View& output, const Activati
 }
 
 template <Arithmetic Kind>
-void combine_as(const ByteView& a, const ByteView& b, const ByteView& output,
-                const Activation& activation, Range pixels) {
+void binary_op_as(const Int8View& a, const Int8View& b, const Int8View& output,
+                  const Activation& activation, Range pixels) {
   const Dequantizer real_a(a.quantization);
   const Dequantizer real_b(b.quantization);
   const Quantizer quantizer(output.quantization, activation);
@@ -95,15 +95,15 @@ void combine_as(const ByteView& a, const ByteView& b, const ByteView& output,
 }  // namespace
 
 template <typename Tensor>
-void combine(Arithmetic arithmetic, const Tensor& a, const Tensor& b, const Tensor& output,
-             const Activation& activation, Range pixels) {
+void binary_op(Arithmetic arithmetic, const Tensor& a, const Tensor& b, const Tensor& output,
+               const Activation& activation, Range pixels) {
   using enum Arithmetic;
   switch (arithmetic) {
-    case add: return combine_as<add>(a, b, output, activation, pixels);
-    case subtract: return combine_as<subtract>(a, b, output, activation, pixels);
-    case multiply: return combine_as<multiply>(a, b, output, activation, pixels);
-    case divide: return combine_as<divide>(a, b, output, activation, pixels);
-    case prelu: return combine_as<prelu>(a, b, output, activation, pixels);
+    case add: return binary_op_as<add>(a, b, output, activation, pixels);
+    case subtract: return binary_op_as<subtract>(a, b, output, activation, pixels);
+    case multiply: return binary_op_as<multiply>(a, b, output, activation, pixels);
+    case divide: return binary_op_as<divide>(a, b, output, activation, pixels);
+    case prelu: return binary_op_as<prelu>(a, b, output, activation, pixels);
   }
 }
 
@@ -128,14 +128,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ferry::cpu {
 
-void combine(Isa isa, Arithmetic arithmetic, const View& a, const View& b, const View& output,
-             const Activation& activation, Range pixels) {
-  FERRY_FOR_ISA(isa, combine<View>)(arithmetic, a, b, output, activation, pixels);
+void binary_op(Isa isa, Arithmetic arithmetic, const View& a, const View& b, const View& output,
+               const Activation& activation, Range pixels) {
+  FERRY_FOR_ISA(isa, binary_op<View>)(arithmetic, a, b, output, activation, pixels);
 }
 
-void combine(Isa isa, Arithmetic arithmetic, const ByteView& a, const ByteView& b,
-             const ByteView& output, const Activation& activation, Range pixels) {
-  FERRY_FOR_ISA(isa, combine<ByteView>)(arithmetic, a, b, output, activation, pixels);
+void binary_op(Isa isa, Arithmetic arithmetic, const Int8View& a, const Int8View& b,
+               const Int8View& output, const Activation& activation, Range pixels) {
+  FERRY_FOR_ISA(isa, binary_op<Int8View>)(arithmetic, a, b, output, activation, pixels);
 }
 
 void scale_channels(Isa isa, const View& input, const float* scale, const float* shift,

@@ -13,12 +13,12 @@ enum class Arithmetic {
 };
 
 /// output = activation(a op b). Any axis of `a` or `b` that has size 1 is repeated.
-void combine(Isa isa, Arithmetic arithmetic, const View& a, const View& b, const View& output,
-             const Activation& activation, Range pixels);
+void binary_op(Isa isa, Arithmetic arithmetic, const View& a, const View& b, const View& output,
+               const Activation& activation, Range pixels);
 
 /// The same on what the bytes stand for. The activation has no curve.
-void combine(Isa isa, Arithmetic arithmetic, const ByteView& a, const ByteView& b,
-             const ByteView& output, const Activation& activation, Range pixels);
+void binary_op(Isa isa, Arithmetic arithmetic, const Int8View& a, const Int8View& b,
+               const Int8View& output, const Activation& activation, Range pixels);
 
 /// output = activation(input * scale + shift), with a scale and a shift for each channel.
 void scale_channels(Isa isa, const View& input, const float* scale, const float* shift,

@@ -12,14 +12,13 @@
 
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/vectors-inl.h"
-#include "os/machine.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 
 // The sums must fit in the registers, of which there are 32 or 16, beside the operands: on x86 a
 // row of B and one element of A, and on NEON one vector of B and four elements of each row of A.
-inline constexpr int tile_rows = 6;
+inline constexpr int mr = 6;
 inline constexpr int tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
 /// NEON multiplies by any lane of a register. x86 broadcasts from memory, which costs it nothing.
@@ -29,7 +28,7 @@ inline constexpr bool multiplies_by_lane = HWY_ARCH_ARM_A64;
 /// up on a stream with gaps. A tile is short when there are few, so the widest of those do more.
 constexpr int prefetches(Index rows, Index vectors, int unroll) {
   const Index floats = vectors * lanes;
-  if (floats > 3 * cache_line_floats && rows < tile_rows) return 6;
+  if (floats > 3 * cache_line_floats && rows < mr) return 6;
   if (floats > 2 * cache_line_floats) return 4;
   return std::max(4 / unroll, floats > cache_line_floats / 2 ? 2 : 1);
 }
@@ -46,16 +45,16 @@ struct Prefetcher {
   }
 };
 
-/// `Products` gives the `Element` type, how far to `unroll` (4 on NEON), and `add<Lane>(sum, a,
+/// `Multiplier` gives the `Element` type, how far to `unroll` (4 on NEON), and `add<Lane>(sum, a,
 /// b)`, which adds the products of one lane of `a` with each of `b`. On x86 all lanes of `a` are
 /// equal.
-template <typename Products, int Rows, int Vectors>
+template <typename Multiplier, int Rows, int Vectors>
 class Tile {
-  using T = typename Products::Element;
+  using T = typename Multiplier::Element;
   using Gemm = GemmOf<T>;
   using Tag = hn::ScalableTag<T>;
   using Sum = hn::Vec<Tag>;
-  static constexpr int unroll = Products::unroll;
+  static constexpr int unroll = Multiplier::unroll;
 
  public:
   HWY_INLINE void start(const Gemm& gemm) {
@@ -152,7 +151,8 @@ class Tile {
     for (int v = 0; v < Vectors; ++v) {
       const Sum weights = read(b + v * lanes);
       FERRY_UNROLL
-      for (int r = 0; r < Rows; ++r) Products::template add<Lane>(sums_[r][v], values[r], weights);
+      for (int r = 0; r < Rows; ++r)
+        Multiplier::template add<Lane>(sums_[r][v], values[r], weights);
     }
   }
 
@@ -164,7 +164,7 @@ class Tile {
     for (int r = 0; r < Rows; ++r) {
       const Sum value = broadcast(a[r] + k);
       FERRY_UNROLL
-      for (int v = 0; v < Vectors; ++v) Products::template add<0>(sums_[r][v], value, weights[v]);
+      for (int v = 0; v < Vectors; ++v) Multiplier::template add<0>(sums_[r][v], value, weights[v]);
     }
   }
 
@@ -190,13 +190,13 @@ class Tile {
   Sum sums_[Rows][Vectors];
 };
 
-template <typename Products>
-using GemmFor = GemmOf<typename Products::Element>;
+template <typename Multiplier>
+using GemmFor = GemmOf<typename Multiplier::Element>;
 
-template <typename Products, int Rows, int Vectors>
-HWY_NOINLINE void multiply_tile(const GemmFor<Products>& gemm, Index row,
-                                Prefetcher& shared_prefetcher) {
-  Tile<Products, Rows, Vectors> tile;
+template <typename Multiplier, int Rows, int Vectors>
+HWY_NOINLINE void gemm_ukernel(const GemmFor<Multiplier>& gemm, Index row,
+                               Prefetcher& shared_prefetcher) {
+  Tile<Multiplier, Rows, Vectors> tile;
   tile.start(gemm);
   if (gemm.residual != nullptr)
     tile.prefetch(gemm.residual + row * gemm.residual_stride, gemm.residual_stride);
@@ -208,17 +208,17 @@ HWY_NOINLINE void multiply_tile(const GemmFor<Products>& gemm, Index row,
   tile.write(gemm, row);
 }
 
-template <typename Products, int... Indices>
-constexpr auto list_tile_kernels(std::integer_sequence<int, Indices...>) {
-  return std::array{multiply_tile<Products, Indices % tile_rows + 1, Indices / tile_rows + 1>...};
+template <typename Multiplier, int... Indices>
+constexpr auto list_ukernels(std::integer_sequence<int, Indices...>) {
+  return std::array{gemm_ukernel<Multiplier, Indices % mr + 1, Indices / mr + 1>...};
 }
 
 /// Multiplies every row by a block of B that is small enough to stay in cache meanwhile.
-template <typename Products>
-void multiply_block(const GemmFor<Products>& gemm) {
-  static constexpr auto tile_kernels =
-      list_tile_kernels<Products>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
-  const int tiles = divide_up(gemm.rows, tile_rows);
+template <typename Multiplier>
+void gemm_block(const GemmFor<Multiplier>& gemm) {
+  static constexpr auto ukernels =
+      list_ukernels<Multiplier>(std::make_integer_sequence<int, mr * tile_vectors>());
+  const int tiles = divide_up(gemm.rows, mr);
 
   // Tiles differ by one row at most: a last tile of one or two rows would be slow.
   const int fewest_rows = static_cast<int>(gemm.rows) / tiles;
@@ -226,15 +226,15 @@ void multiply_block(const GemmFor<Products>& gemm) {
 
   const int row_bytes = gemm.vectors * lanes * sizeof(float);
   const int count =
-      taller_tiles * prefetches(fewest_rows + 1, gemm.vectors, Products::unroll) +
-      (tiles - taller_tiles) * prefetches(fewest_rows, gemm.vectors, Products::unroll);
+      taller_tiles * prefetches(fewest_rows + 1, gemm.vectors, Multiplier::unroll) +
+      (tiles - taller_tiles) * prefetches(fewest_rows, gemm.vectors, Multiplier::unroll);
   Prefetcher prefetcher{
       reinterpret_cast<std::uintptr_t>(gemm.b) + gemm.taps * gemm.depth * row_bytes,
       std::min<Index>(4 * row_bytes / count, cache_line_bytes)};
   for (Index tile = 0, row = 0; tile < tiles; ++tile) {
     const Index rows = fewest_rows + (tile < taller_tiles ? 1 : 0);
-    tile_kernels[(gemm.vectors - 1) * tile_rows + rows - 1](gemm, row, prefetcher);
-    if constexpr (std::is_same_v<typename Products::Element, float>) {
+    ukernels[(gemm.vectors - 1) * mr + rows - 1](gemm, row, prefetcher);
+    if constexpr (std::is_same_v<typename Multiplier::Element, float>) {
       finish(gemm.activation, gemm.c + row * gemm.c_stride, gemm.c_stride, rows,
              gemm.vectors * lanes);
     }
@@ -245,20 +245,12 @@ void multiply_block(const GemmFor<Products>& gemm) {
 /// Cuts the depth into blocks, and calls `multiply(block)` on each in turn.
 template <typename T>
 HWY_INLINE void for_each_block(const GemmOf<T>& gemm, const auto& multiply) {
-  // With few rows, a block of B that stays in L1 leaves Intel's path from L2 free for the
-  // prefetches. With many, or on AMD's cores, it is better to pass over C less often.
-  const Index row_bytes = gemm.vectors * lanes * sizeof(float);
-  constexpr Index few_rows = 6 * tile_rows;
-  constexpr Index half_of_l1 = 16 << 10;
-  constexpr Index long_block = 512;
-  const bool few = (gemm.usual_rows > 0 ? gemm.usual_rows : gemm.rows) <= few_rows;
-  const Index block_depth = few && !is_amd() ? half_of_l1 / row_bytes : long_block;
-  if (gemm.taps * gemm.depth <= block_depth) return multiply(gemm);
+  if (gemm.taps * gemm.depth <= gemm.kc) return multiply(gemm);
 
   // A block is several short taps, or a part of a long one. C carries the sums between blocks.
-  const Index taps_per_block = std::max<Index>(1, block_depth / gemm.depth);
+  const Index taps_per_block = std::max<Index>(1, gemm.kc / gemm.depth);
   const Index depth_per_block =
-      round_up(divide_up(gemm.depth, divide_up(gemm.depth, block_depth)), cache_line_floats);
+      round_up(divide_up(gemm.depth, divide_up(gemm.depth, gemm.kc)), cache_line_floats);
   GemmOf<T> block = gemm;
   for (Index tap = 0; tap < gemm.taps; tap += taps_per_block) {
     for (Index k = 0; k < gemm.depth; k += depth_per_block) {
@@ -277,9 +269,9 @@ HWY_INLINE void for_each_block(const GemmOf<T>& gemm, const auto& multiply) {
   }
 }
 
-template <typename Products>
-void multiply_in_blocks(const GemmFor<Products>& gemm) {
-  for_each_block(gemm, multiply_block<Products>);
+template <typename Multiplier>
+void gemm_in_blocks(const GemmFor<Multiplier>& gemm) {
+  for_each_block(gemm, gemm_block<Multiplier>);
 }
 
 }  // namespace ferry::cpu::HWY_NAMESPACE

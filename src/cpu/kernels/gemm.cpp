@@ -10,7 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-struct FloatProducts {
+struct F32Fma {
   using Element = float;
   static constexpr int unroll = 4;
 
@@ -29,19 +29,7 @@ struct FloatProducts {
 
 }  // namespace
 
-constexpr RegisterTile register_tile = {lanes, tile_rows, tile_vectors};
-
-void multiply(const Gemm& gemm) { multiply_in_blocks<FloatProducts>(gemm); }
+void f32_gemm(const Gemm& gemm) { gemm_in_blocks<F32Fma>(gemm); }
 
 }  // namespace ferry::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace ferry::cpu {
-
-RegisterTile register_tile(Isa isa) { return FERRY_FOR_ISA(isa, register_tile); }
-
-void multiply(Isa isa, const Gemm& gemm) { FERRY_FOR_ISA(isa, multiply)(gemm); }
-
-}  // namespace ferry::cpu
-#endif

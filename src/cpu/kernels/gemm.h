@@ -1,21 +1,12 @@
-// The matrix product under direct convolution, Winograd and Gemm.
+// GEMM, which is under direct convolution, Winograd, Gemm and attention.
 #pragma once
 
 #include "cpu/kernels/activation.h"
 
 namespace ferry::cpu {
 
-/// The block of the result that an instruction set keeps in registers.
-struct RegisterTile {
-  Index lanes = 0;  ///< Floats in a vector.
-  Index rows = 0;
-  Index vectors = 0;
-};
-
-RegisterTile register_tile(Isa isa);
-
 /// C = activation(A B + bias + residual), for one panel of B. An element has 32 bits: a float, or
-/// a group of narrower integers (see int8/gemm.h).
+/// a group of narrower numbers (see Packing).
 template <typename T>
 struct GemmOf {
   Index rows = 0;
@@ -40,13 +31,12 @@ struct GemmOf {
   Index residual_stride = 0;
   Activation activation;  ///< For floats only.
 
-  /// The depth is cut into blocks that suit this many rows, which decides how floats round. So it
-  /// must not depend on how the rows were shared among threads. 0 is `rows`.
-  Index usual_rows = 0;
+  /// The depth is cut into blocks of about this size, which decides how floats round.
+  Index kc = 512;
 };
 
 using Gemm = GemmOf<float>;
 
-void multiply(Isa isa, const Gemm& gemm);
+using Int8Gemm = GemmOf<std::int32_t>;
 
 }  // namespace ferry::cpu

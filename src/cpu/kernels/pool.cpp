@@ -13,7 +13,7 @@ namespace {
 /// Vectors that are reduced side by side, to hide the latency of each step.
 constexpr int abreast = 4;
 
-/// The part of a window that is inside the picture.
+/// The part of a window that is inside the image.
 template <typename T>
 struct Patch {
   const T* data;
@@ -103,8 +103,8 @@ void pool(Pooling pooling, const Window& window, const View& input, const View& 
   for_each_patch(pooling, window, input, output, pixels, reduce);
 }
 
-void pool_bytes(Pooling pooling, const Window& window, const ByteView& input,
-                const ByteView& output, Range pixels) {
+void pool_int8(Pooling pooling, const Window& window, const Int8View& input, const Int8View& output,
+               Range pixels) {
   const Index channels = output.dims.c;
   const auto largest = [=](const Patch<std::uint8_t>& patch, Index, std::uint8_t* result) HWY_ATTR {
     Index c = 0;
@@ -131,7 +131,7 @@ void pool_bytes(Pooling pooling, const Window& window, const ByteView& input,
 }
 
 void sum_pixels(const View& input, Range pixels, Range channels, float scale, float* result) {
-  // Summing in short stretches keeps a large picture's mean accurate, and its reads in order.
+  // Summing in short stretches keeps a large image's mean accurate, and its reads in order.
   constexpr Index stretch = 32;
   constexpr Index chunk = 1024;
   for (Index first = channels.begin; first < channels.end; first += chunk) {
@@ -168,9 +168,9 @@ void pool(Isa isa, Pooling pooling, const Window& window, const View& input, con
   FERRY_FOR_ISA(isa, pool)(pooling, window, input, output, pixels);
 }
 
-void pool(Isa isa, Pooling pooling, const Window& window, const ByteView& input,
-          const ByteView& output, Range pixels) {
-  FERRY_FOR_ISA(isa, pool_bytes)(pooling, window, input, output, pixels);
+void pool(Isa isa, Pooling pooling, const Window& window, const Int8View& input,
+          const Int8View& output, Range pixels) {
+  FERRY_FOR_ISA(isa, pool_int8)(pooling, window, input, output, pixels);
 }
 
 void sum_pixels(Isa isa, const View& input, Range pixels, Range channels, float scale,

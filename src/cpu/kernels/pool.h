@@ -7,7 +7,7 @@ namespace ferry::cpu {
 
 enum class Pooling {
   max,
-  average,         ///< Of the taps inside the picture.
+  average,         ///< Of the taps inside the image.
   average_padded,  ///< Of all taps, with the padding as zeros.
 };
 
@@ -18,8 +18,8 @@ void pool(Isa isa, Pooling pooling, const Window& window, const View& input, con
 constexpr Index largest_byte_window = 1 << 23;
 
 /// A maximum keeps the input's quantization.
-void pool(Isa isa, Pooling pooling, const Window& window, const ByteView& input,
-          const ByteView& output, Range pixels);
+void pool(Isa isa, Pooling pooling, const Window& window, const Int8View& input,
+          const Int8View& output, Range pixels);
 
 /// Writes `scale` times the sum of some pixels to `channels` of `result`, which start on a whole
 /// vector.

@@ -35,9 +35,9 @@ struct Slice {
   bool is_last = false;  ///< Of its block. Its sums then go to C.
 };
 
-/// One row of C, in `Panels` panels of `Vectors` vectors. `Products::add_from(sum, a, b)` gives the
-/// sum with the products of `a` and the vector at `b`.
-template <typename Products, int Panels, int Vectors>
+/// One row of C, in `Panels` panels of `Vectors` vectors. `Multiplier::add_from(sum, a, b)` gives
+/// the sum with the products of `a` and the vector at `b`.
+template <typename Multiplier, int Panels, int Vectors>
 class Row {
  public:
   static constexpr int count = Panels * Vectors;
@@ -55,7 +55,7 @@ class Row {
       FERRY_UNROLL
       for (int v = 0; v < count; ++v) {
         const Index offset = v / Vectors * panel_stride + v % Vectors * lanes;
-        sums_[v] = Products::add_from(sums_[v], value, weights + offset);
+        sums_[v] = Multiplier::add_from(sums_[v], value, weights + offset);
       }
     }
   }
@@ -85,8 +85,8 @@ HWY_INLINE void prefetch(const float* from) {
   for (Index i = 0; i < Floats; i += cache_line_floats) __builtin_prefetch(from + i);
 }
 
-template <typename Products, int Panels, int Vectors>
-HWY_NOINLINE void multiply_slice(const Gemm& given_block, const Slice& given_slice) {
+template <typename Multiplier, int Panels, int Vectors>
+HWY_NOINLINE void sparse_gemm_ukernel(const Gemm& given_block, const Slice& given_slice) {
   constexpr Index columns = Panels * Vectors * lanes;
   constexpr Index slice_floats = marked_elements * Vectors * lanes;
   constexpr Index rows_ahead = 3;
@@ -103,7 +103,7 @@ HWY_NOINLINE void multiply_slice(const Gemm& given_block, const Slice& given_sli
         __builtin_prefetch(slice.coming_b + p * slice.panel_stride + fetched, 0, 2);
     }
 
-    Row<Products, Panels, Vectors> row(slice.starts + r * slice.start_stride);
+    Row<Multiplier, Panels, Vectors> row(slice.starts + r * slice.start_stride);
     row.accumulate(slice.a[r] + slice.a_offset, slice.marks[r] & slice.inside, slice.b,
                    slice.panel_stride);
     if (!slice.is_last) {
@@ -121,16 +121,16 @@ HWY_NOINLINE void multiply_slice(const Gemm& given_block, const Slice& given_sli
   }
 }
 
-template <typename Products, int... Indices>
+template <typename Multiplier, int... Indices>
 constexpr auto list_slice_kernels(std::integer_sequence<int, Indices...>) {
   return std::array{
-      multiply_slice<Products, Indices / tile_vectors + 1, Indices % tile_vectors + 1>...};
+      sparse_gemm_ukernel<Multiplier, Indices / tile_vectors + 1, Indices % tile_vectors + 1>...};
 }
 
-template <typename Products>
-void multiply_in_slices(const SparseGemm& sparse) {
+template <typename Multiplier>
+void sparse_gemm_in_slices(const SparseGemm& sparse) {
   static constexpr auto kernels =
-      list_slice_kernels<Products>(std::make_integer_sequence<int, most_sparse_vectors>());
+      list_slice_kernels<Multiplier>(std::make_integer_sequence<int, most_sparse_vectors>());
   static constexpr float zeros[most_sparse_vectors * lanes] = {};
   constexpr Index slices_ahead = 3;
   const Gemm& gemm = sparse.gemm;

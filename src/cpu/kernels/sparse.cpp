@@ -10,7 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-struct LoadedProducts {
+struct F32FmaFromMemory {
   static HWY_INLINE Vector add_from(Vector sum, Vector a, const float* b) {
     return hn::MulAdd(a, load(b), sum);
   }
@@ -46,7 +46,7 @@ Index mark_nonzeros(const Gemm& gemm, Marks* marks) {
   return count;
 }
 
-void multiply_sparse(const SparseGemm& sparse) { multiply_in_slices<LoadedProducts>(sparse); }
+void f32_sparse_gemm(const SparseGemm& sparse) { sparse_gemm_in_slices<F32FmaFromMemory>(sparse); }
 
 }  // namespace ferry::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -58,17 +58,15 @@ Index mark_nonzeros(Isa isa, const Gemm& gemm, Marks* marks) {
   return FERRY_FOR_ISA(isa, mark_nonzeros)(gemm, marks);
 }
 
-void multiply(Isa isa, const SparseGemm& sparse) { FERRY_FOR_ISA(isa, multiply_sparse)(sparse); }
-
-double sparse_share_of_time(Isa isa, bool bf16, Index vectors, double density) {
-  if (isa < Isa::avx2) return INFINITY;  // It has not been timed there.
-  const bool is_wide = isa >= Isa::avx512;
-  const double multiplies_per_cycle = is_wide && halves_avx512() ? 1 : 2;
+double sparse_share_of_time(const CpuInfo& cpu, bool bf16, Index vectors, double density) {
+  if (!cpu.isa.has(Feature::avx2)) return INFINITY;  // It has not been timed there.
+  const bool is_wide = cpu.isa.has(Feature::avx512);
+  const double multiplies_per_cycle = is_wide && cpu.splits_avx512 ? 1 : 2;
   // An element takes a load too. AVX-512's slice can outgrow L1, and L2 gives one vector a cycle.
   const double loading =
-      is_wide && !halves_avx512() ? vectors : (vectors + 1) / multiplies_per_cycle;
+      is_wide && !cpu.splits_avx512 ? vectors : (vectors + 1) / multiplies_per_cycle;
   const double latency = bf16 ? 6 : 4;
-  const double for_marks_and_rows = is_amd() ? 0.2 : 0.3;
+  const double for_marks_and_rows = cpu.is_amd ? 0.2 : 0.3;
   return for_marks_and_rows +
          1.1 * density * std::max(latency, loading) * multiplies_per_cycle / vectors;
 }

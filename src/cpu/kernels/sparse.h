@@ -2,10 +2,10 @@
 //
 // It takes one row at a time, and only its other elements. Each product then needs a load of its
 // own, but a core loads from L1 about as fast as it multiplies. The terms are summed in the order
-// of multiply(), so the results are equal, and either can be chosen once the data is known.
+// of the dense GEMM, so the results are equal, and either can be chosen once the data is known.
 #pragma once
 
-#include "cpu/kernels/gemm.h"
+#include "cpu/kernels/gemm_table.h"
 
 namespace ferry::cpu {
 
@@ -27,11 +27,8 @@ struct SparseGemm {
   float* sums = nullptr;  ///< Room for `most_sparse_vectors` for each row.
 };
 
-void multiply(Isa isa, const SparseGemm& sparse);
-void multiply_bf16(const SparseGemm& sparse);
-
 /// Its time as a share of the plain product's, where `density` of the elements are not zero. It is
 /// fitted on a Zen 4, and errs towards the plain product on other cores.
-double sparse_share_of_time(Isa isa, bool bf16, Index vectors, double density);
+double sparse_share_of_time(const CpuInfo& cpu, bool bf16, Index vectors, double density);
 
 }  // namespace ferry::cpu

@@ -47,12 +47,12 @@ HWY_INLINE void output_1d(const Vector (&p)[6], Vector (&r)[3]) {
 }
 
 /// A vector may be wider than a point. Each store's excess is overwritten by the next.
-HWY_NOINLINE void transform_tile(const View& frame, const Run& corner, float* tile) {
-  const Index pair = 2 * frame.stride;
-  const Index row = frame.dims.w * frame.stride;
+HWY_NOINLINE void transform_tile(const View& padded, const Run& corner, float* tile) {
+  const Index pair = 2 * padded.stride;
+  const Index row = padded.dims.w * padded.stride;
   for (Index half = 0; half < 2; ++half) {
     for (Index c = 0; c < pair; c += lanes) {
-      const float* from = frame.at(corner.n, 2 * corner.y + half, 2 * corner.x) + c;
+      const float* from = padded.at(corner.n, 2 * corner.y + half, 2 * corner.x) + c;
       float* to = tile + half * half_floats + c;
       transform_2d<Vector, span, span, transform_input>(
           [&](int y, int x) HWY_ATTR { return load(opaque(from + 2 * y * row) + x * pair); },
@@ -137,7 +137,7 @@ void convolve_stem(const Stem stem, Range tiles) {
   HWY_ALIGN float transformed[tiles_at_once * tile_floats + lanes] = {};
   HWY_ALIGN float halfway[tiles_at_once * halfway_floats];
   const Tiling tiling(size, stem.output.dims);
-  const Index pair = 2 * stem.frame.stride;
+  const Index pair = 2 * stem.padded.stride;
   while (tiles.size() > 0) {
     Run corners[tiles_at_once];
     Index count = 0;
@@ -146,7 +146,7 @@ void convolve_stem(const Stem stem, Range tiles) {
       const Run run = take_run(block, tiling.grid);
       for (Index x = run.x; x < run.x + run.count; ++x, ++count) {
         corners[count] = {run.n, run.y * size, x * size};
-        transform_tile(stem.frame, corners[count], transformed + count * tile_floats);
+        transform_tile(stem.padded, corners[count], transformed + count * tile_floats);
       }
     }
     tiles.begin += count;

@@ -14,7 +14,7 @@ struct Stem {
   static constexpr Index most_inputs = 4;
   static constexpr Index tiles_at_once = 12;
 
-  View frame;  ///< See Layer::frame(). It holds the last tiles whole.
+  View padded;  ///< See Layer::prepadding(). It holds the last tiles whole.
   View output;
   const float* weights = nullptr;  ///< From transform_stem_filters(), for each vector of outputs.
   Epilogue epilogue;

@@ -90,7 +90,7 @@ void transpose(Index rows, Index columns, const T* from, Index from_stride, T* t
     return;
   }
   Index done = 0;
-  if (rows == 3 && to_stride == 3) {  // A colour picture.
+  if (rows == 3 && to_stride == 3) {  // A colour image.
     for (; done + size <= columns; done += size) {
       hn::StoreInterleaved3(read(done), read(from_stride + done), read(2 * from_stride + done), tag,
                             to + 3 * done);

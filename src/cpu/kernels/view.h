@@ -59,7 +59,7 @@ struct Quantization {
 
 /// Its pixels have room for as many channels as a View's do. A kernel may read up to
 /// `overrun_bytes` past any of them, and makes nothing of what it finds there.
-struct ByteView : ViewOf<std::uint8_t> {
+struct Int8View : ViewOf<std::uint8_t> {
   Quantization quantization;
 };
 

@@ -70,7 +70,7 @@ HWY_INLINE void transform_2d(const auto& read, const auto& write) {
   }
 }
 
-/// The pixels under a tile, with `padding` for those outside the picture.
+/// The pixels under a tile, with `padding` for those outside the image.
 template <typename T, int Span>
 HWY_INLINE void point_at_patch(const Run& corner, const ViewOf<T>& input, const T* padding,
                                const T* (&sources)[Span][Span]) {

@@ -41,7 +41,7 @@ class PackedMatrix {
       const float* from = matrices.row(batch, head) + panel.outputs.begin * matrices.column_step;
       float* to = packed + panel.outputs.begin * depth_;
       if (matrices.column_step > 1) {
-        transpose(machine_.isa, panel.outputs.size(), depth_, from, matrices.column_step, to,
+        transpose(machine_.cpu.isa, panel.outputs.size(), depth_, from, matrices.column_step, to,
                   width);
         continue;
       }
@@ -52,17 +52,18 @@ class PackedMatrix {
   }
 
   /// `table` has room for a pointer to each row.
-  void multiply_rows(const float* first, Index step, Index rows, const float** table,
-                     const float* packed, float* result) const {
+  void gemm_rows(const float* first, Index step, Index rows, const float** table,
+                 const float* packed, float* result) const {
     for (Index row = 0; row < rows; ++row) table[row] = first + row * step;
     for (const Panel& panel : panels_) {
-      multiply(machine_.isa, {.rows = rows,
-                              .vectors = panel.vectors,
-                              .depth = depth_,
-                              .a = table,
-                              .b = packed + panel.outputs.begin * depth_,
-                              .c = result + panel.outputs.begin,
-                              .c_stride = stride_});
+      machine_.f32->gemm({.rows = rows,
+                          .vectors = panel.vectors,
+                          .depth = depth_,
+                          .a = table,
+                          .b = packed + panel.outputs.begin * depth_,
+                          .c = result + panel.outputs.begin,
+                          .c_stride = stride_,
+                          .kc = choose_kc(machine_.cpu, machine_.tile, rows, panel.vectors)});
     }
   }
 
@@ -104,14 +105,14 @@ struct Head {
     for (Index block = 0; block < blocks.size(); ++block) {
       const Index first = queries.begin + blocks[block].begin;
       const Index rows = blocks[block].size();
-      keys.multiply_rows(q.row(batch, head, first), q.row_step, rows, table.data(), packed_keys,
-                         scores);
+      keys.gemm_rows(q.row(batch, head, first), q.row_step, rows, table.data(), packed_keys,
+                     scores);
       for (Index row = 0; row < rows; ++row) {
         totals[row] =
             exponentiate(isa, {scores + row * keys.result_stride(), sizes.keys, scale,
                                mask.row(batch, head, first + row), mask.column_step == 0});
       }
-      values.multiply_rows(scores, keys.result_stride(), rows, table.data(), packed_values, sums);
+      values.gemm_rows(scores, keys.result_stride(), rows, table.data(), packed_values, sums);
       for (Index row = 0; row < rows; ++row) {
         float* to = output.at(batch, 0, first + row) + head * sizes.value_depth;
         if (zeroes_nan && std::isnan(totals[row])) {
@@ -135,7 +136,7 @@ Job Attention::schedule(const Operands& operands, const Machine& machine, int th
                                std::fill_n(output.pixel(pixel), output.dims.c, 0.0F);
                            });
   }
-  Head head{machine.isa,
+  Head head{machine.cpu.isa,
             sizes_,
             {},
             operands.output,

@@ -41,7 +41,7 @@ class BatchNormalization : public Layer {
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
     const Dims dims = operands.output.dims;
     return job_over_bands("elementwise", 2.0 * dims.pixels() * dims.c, operands, {}, threads,
-                          [this, isa = machine.isa, activation = operands.activation](
+                          [this, isa = machine.cpu.isa, activation = operands.activation](
                               const View& input, const View& output, Range pixels) {
                             scale_channels(isa, input, scale_.data(), shift_.data(), output,
                                            activation, pixels);
@@ -54,14 +54,11 @@ class BatchNormalization : public Layer {
   std::vector<float> shift_;
 };
 
-}  // namespace
-
 OrDeclined<Lowered> lower_batch_normalization(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.rank(node.input(0));
   if (!rank) return lowering.unsuitable(node.input(0));
-  if (node.attribute<std::int64_t>("training_mode", 0) != 0)
-    return Declined{"it is in training mode"};
-  if (node.attribute<std::int64_t>("spatial", 1) != 1) return Declined{"it has spatial=0"};
+  if (node.get_int("training_mode", 0) != 0) return Declined{"it is in training mode"};
+  if (node.get_int("spatial", 1) != 1) return Declined{"it has spatial=0"};
   const auto input = [&](std::size_t index) { return lowering.floats(node.input(index)); };
   for (const std::size_t index : {1, 2, 3, 4}) {
     if (input(index).empty() || input(index).size() != input(1).size()) {
@@ -69,10 +66,16 @@ OrDeclined<Lowered> lower_batch_normalization(const Node& node, const Lowering& 
     }
   }
   const BatchNormalization::Statistics statistics{input(1), input(2), input(3), input(4)};
-  return Lowered{std::make_shared<BatchNormalization>(statistics, node.attribute("epsilon", 1e-5F)),
+  return Lowered{std::make_shared<BatchNormalization>(statistics, node.get_float("epsilon", 1e-5F)),
                  {node.input(0)},
                  *rank,
                  *rank};
+}
+
+}  // namespace
+
+Operators batch_normalization_operators() {
+  return {{"BatchNormalization", lower_batch_normalization, Need::planes}};
 }
 
 }  // namespace ferry::cpu

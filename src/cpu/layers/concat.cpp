@@ -5,6 +5,26 @@
 #include "ferry/error.h"
 
 namespace ferry::cpu {
+namespace {
+
+OrDeclined<Lowered> lower_concat(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.operand_rank(node.input(0));
+  const auto same_rank = [&](const Value* input) { return lowering.operand_rank(input) == rank; };
+  if (!rank || *rank < 2 || *rank > 4) return lowering.unsuitable(node.input(0));
+  if (const auto other = std::ranges::find_if_not(node.inputs(), same_rank);
+      other != node.inputs().end()) {
+    return lowering.unsuitable(*other);
+  }
+  const auto axis = node.get_int("axis", 1);
+  const bool is_last = axis == -1 || axis == *rank - 1;
+  if (!is_last && axis != 1 && axis != 1 - *rank) {
+    return Declined{"it joins along axis " + std::to_string(axis) + ", not the second or the last"};
+  }
+  return Lowered{std::make_shared<Concat>(), node.inputs(), *rank, *rank,
+                 is_last ? Layout::rows : Layout::planes};
+}
+
+}  // namespace
 
 Dims Concat::output_dims(std::span<const Dims> inputs) const {
   Dims result = inputs[0];
@@ -35,21 +55,6 @@ Job Concat::schedule(const Operands& operands, const Machine& /*machine*/, int t
   });
 }
 
-OrDeclined<Lowered> lower_concat(const Node& node, const Lowering& lowering) {
-  const std::optional<int> rank = lowering.operand_rank(node.input(0));
-  const auto same_rank = [&](ValueId input) { return lowering.operand_rank(input) == rank; };
-  if (!rank || *rank < 2 || *rank > 4) return lowering.unsuitable(node.input(0));
-  if (const auto other = std::ranges::find_if_not(node.inputs, same_rank);
-      other != node.inputs.end()) {
-    return lowering.unsuitable(*other);
-  }
-  const auto axis = node.attribute<std::int64_t>("axis", 1);
-  const bool is_last = axis == -1 || axis == *rank - 1;
-  if (!is_last && axis != 1 && axis != 1 - *rank) {
-    return Declined{"it joins along axis " + std::to_string(axis) + ", not the second or the last"};
-  }
-  return Lowered{std::make_shared<Concat>(), node.inputs, *rank, *rank,
-                 is_last ? Layout::rows : Layout::planes};
-}
+Operators concat_operators() { return {{"Concat", lower_concat, Need::any}}; }
 
 }  // namespace ferry::cpu

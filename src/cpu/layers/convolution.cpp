@@ -53,11 +53,12 @@ void Convolution::prepare(const Machine& machine, WeightStore& store) {
   bias_ = description_.pack_bias(machine, store);
 
   constexpr Index fewest_narrow_inputs = 32;
-  bf16_ = machine.precision == Precision::bf16 && filters.groups == 1 &&
-          filters.inputs >= fewest_narrow_inputs;
+  const bool is_bf16 =
+      machine.bf16 && filters.groups == 1 && filters.inputs >= fewest_narrow_inputs;
+  kernel_ = is_bf16 ? machine.bf16 : machine.f32;
   if (is_depthwise()) {
     depthwise_weights_ = pack_depthwise(filters, machine, store);
-  } else if (bf16_ && !winograd_applies(description_.rule.stated())) {
+  } else if (is_bf16 && !winograd_applies(description_.rule.stated())) {
     WeightStore temporary;
     derived_panels_[0] = narrow_panels(pack(machine, temporary), filters.taps, machine, store);
   } else {
@@ -80,7 +81,7 @@ Dims Convolution::output_dims(std::span<const Dims> inputs) const {
   return description_.output_dims(inputs[0]);
 }
 
-std::optional<Window> Convolution::frame(const Dims& input) const {
+std::optional<Window> Convolution::prepadding(const Dims& input) const {
   if (!description_.wants_dense_pixels()) return std::nullopt;
   const Window window = description_.rule.window_for(input);
   const Dims output = description_.output_dims(input);
@@ -88,16 +89,16 @@ std::optional<Window> Convolution::frame(const Dims& input) const {
 }
 
 Job Convolution::schedule(const Operands& operands, const Machine& machine, int threads) const {
-  // A frame has its padding already, so only the window's kernel and stride matter then.
+  // A prepadded input has its padding already, so only the window's kernel and stride matter then.
   const Window window = description_.rule.window_for(operands.inputs[0].dims);
   const Epilogue epilogue{bias_, operands.residual, operands.activation};
   Job job = choose_algorithm({panels_, operands.inputs[0], operands.output, window, epilogue,
-                              zeros_, bf16_, operands.follows_relu},
+                              zeros_, kernel_, operands.follows_relu},
                              operands.is_prepadded, machine, threads);
   job.flops = description_.flops(operands.output.dims);
   if (job.bytes == 0)
     job.bytes =
-        (bf16_ ? 2.0 : 4.0) * description_.filters.filter_size() * description_.filters.outputs;
+        4.0 / kernel_->kr() * description_.filters.filter_size() * description_.filters.outputs;
   return job;
 }
 
@@ -107,14 +108,15 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool is_prepadd
     const Depthwise depthwise{convolution.input, convolution.output, convolution.window,
                               depthwise_weights_, convolution.epilogue};
     Job job = schedule_depthwise("depthwise", depthwise, convolution.output.dims, machine, threads);
-    job.band = {depthwise.window.y, [=, isa = machine.isa](const View& input, const View& output,
-                                                           Range pixels, std::byte* /*scratch*/) {
-                  const Range rows{pixels.begin / output.dims.w, pixels.end / output.dims.w};
-                  convolve(isa,
-                           Depthwise{input, output, depthwise.window, depthwise.weights,
-                                     depthwise.epilogue},
-                           rows, {0, output.dims.c});
-                }};
+    job.band = {
+        depthwise.window.y, [=, isa = machine.cpu.isa](const View& input, const View& output,
+                                                       Range pixels, std::byte* /*scratch*/) {
+          const Range rows{pixels.begin / output.dims.w, pixels.end / output.dims.w};
+          convolve(
+              isa,
+              Depthwise{input, output, depthwise.window, depthwise.weights, depthwise.epilogue},
+              rows, {0, output.dims.c});
+        }};
     return job;
   }
   const bool is_stem =
@@ -123,7 +125,7 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool is_prepadd
   const Index tile_size = is_stem        ? Stem::tile_size
                           : is_prepadded ? 0
                                          : choose_winograd_tile(convolution, machine);
-  if (tile_size != 0 || bf16_) {
+  if (tile_size != 0 || convolution.is_bf16()) {
     const std::lock_guard lock(derived_mutex_);
     std::vector<Panel>& derived = derived_panels_[tile_size];
     if (derived.empty()) {

@@ -27,7 +27,7 @@ struct ConvolutionDescription {
   float scale(Index output) const { return scales.empty() ? 1 : scales[output % scales.size()]; }
   const float* pack_bias(const Machine& machine, WeightStore& store) const;
 
-  /// Whether the input is a picture, whose few channels would leave most of each vector idle.
+  /// Whether the input is an image, whose few channels would leave most of each vector idle.
   bool wants_dense_pixels() const;
 
   bool is_pointwise() const { return rule.stated() == Window{}; }
@@ -46,7 +46,7 @@ class Convolution : public Layer {
   double gain() const override;
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override;
-  std::optional<Window> frame(const Dims& input) const override;
+  std::optional<Window> prepadding(const Dims& input) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  protected:
@@ -64,7 +64,7 @@ class Convolution : public Layer {
   const float* zeros_ = nullptr;
   const float* depthwise_weights_ = nullptr;
   std::vector<Panel> panels_;
-  bool bf16_ = false;  ///< Whether direct convolution multiplies in bfloat16.
+  const GemmKernel* kernel_ = nullptr;  ///< That of direct convolution.
 
   // By Winograd's tile size, or 0 for bfloat16. Made when a size of input first calls for them.
   mutable std::mutex derived_mutex_;

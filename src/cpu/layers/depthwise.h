@@ -5,8 +5,8 @@
 
 namespace ferry::cpu {
 
-/// For a Depthwise, a ByteDepthwise or a DotDepthwise. Each thread gets what it made in the product
-/// before: some rows of a large picture, or some channels of a small one.
+/// For a Depthwise, a Int8Depthwise or a DotDepthwise. Each thread gets what it made in the product
+/// before: some rows of a large image, or some channels of a small one.
 template <typename Convolution>
 Job schedule_depthwise(const char* name, const Convolution& convolution, const Dims& output,
                        const Machine& machine, int threads) {
@@ -19,7 +19,7 @@ Job schedule_depthwise(const char* name, const Convolution& convolution, const D
                   Split(output.c, tasks / std::max<Index>(bands, 1), cache_line_bytes)};
   return {.kernel = name,
           .tasks = output.w > 0 ? grid.size() : 0,
-          .run = [=, isa = machine.isa](Index task, std::byte* /*scratch*/) {
+          .run = [=, isa = machine.cpu.isa](Index task, std::byte* /*scratch*/) {
             convolve(isa, convolution, grid.rows_of(task), grid.panels_of(task));
           }};
 }

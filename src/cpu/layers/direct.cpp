@@ -1,6 +1,5 @@
 #include "cpu/layers/direct.h"
 
-#include "cpu/kernels/bf16.h"
 #include "cpu/layers/sparse.h"
 #include "cpu/layers/split.h"
 
@@ -61,18 +60,19 @@ Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, i
   const Index pixels = convolution.output.dims.pixels();
   const Index pixel_bytes = convolution.input.stride * sizeof(float) * convolution.window.x.stride *
                             convolution.window.y.stride;
-  const Index rows = std::clamp<Index>(machine.l2_bytes / 2 / std::max<Index>(pixel_bytes, 1),
-                                       8 * machine.tile.rows, most_rows_in_block(machine));
-  // Where the weights outweigh the inputs, threads had better share those than each stream them
-  // all.
+  const Index rows =
+      std::clamp<Index>(machine.l2_bytes() / 2 / std::max<Index>(pixel_bytes, 1),
+                        8 * convolution.kernel->tile.mr, most_rows_in_block(machine));
+  // Where the weights outweigh the inputs, threads split the panels and share one block of rows,
+  // so that no weight is streamed twice.
   const Index weight_bytes = convolution.window.taps() * convolution.panels[0].inputs.size() *
                              convolution.output.dims.c * sizeof(float);
   const bool one_block =
-      weight_bytes > 2 * pixels * pixel_bytes && pixels * pixel_bytes <= machine.l2_bytes * 3 / 4;
-  const Split blocks(pixels, one_block ? 1 : divide_up(pixels, rows), machine.tile.rows);
+      weight_bytes > 2 * pixels * pixel_bytes && pixels * pixel_bytes <= machine.l2_bytes() * 3 / 4;
+  const Split blocks(pixels, one_block ? 1 : divide_up(pixels, rows), convolution.kernel->tile.mr);
   // Where each task converts or marks its own rows, threads share a block only if they must.
   const bool is_sparse = may_skip_zeros(convolution, machine);
-  const Index wanted = threads == 1 ? 1 : (convolution.bf16 || is_sparse ? 2 : 8) * threads;
+  const Index wanted = threads == 1 ? 1 : (convolution.is_bf16() || is_sparse ? 2 : 8) * threads;
   // A sparse product is faster on several panels at once, but that must leave no thread idle.
   const Index panels = std::ssize(convolution.panels);
   Index unit = is_sparse ? panels_at_once(machine) : 1;
@@ -83,7 +83,7 @@ Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, i
 
 struct Direct {
   PackedConvolution convolution;
-  Isa isa;
+  CpuInfo cpu;
   Index merged_taps;
   Index most_rows;
   std::optional<ZeroSkipper> skipper;
@@ -93,7 +93,9 @@ struct Direct {
   // The scratch holds the skipper's part, the inputs in bfloat16, and the table.
   Index skipper_bytes() const { return skipper ? skipper->scratch_bytes(most_rows) : 0; }
   Index most_pieces() const { return most_rows * convolution.window.taps(); }
-  Index narrowed_floats() const { return convolution.bf16 ? most_pieces() * narrow_stride() : 0; }
+  Index narrowed_floats() const {
+    return convolution.is_bf16() ? most_pieces() * narrow_stride() : 0;
+  }
   Index scratch_bytes() const {
     return skipper_bytes() + narrowed_floats() * sizeof(float) + most_pieces() * sizeof(float*);
   }
@@ -105,21 +107,21 @@ struct Direct {
     if (const Range sources = rows_read(convolution, input.dims, pixels); sources.size() < pieces) {
       const View copy{narrowed, input.dims, narrow_stride(), sources.begin};
       for (Index i = sources.begin; i < sources.end; ++i)
-        narrow_to_bf16(input.pixel(i), input.dims.c, copy.pixel(i));
+        convolution.kernel->pack_a(input.pixel(i), input.dims.c, copy.pixel(i));
       return point_at_inputs(convolution, copy, pixels, table);
     }
     point_at_inputs(convolution, input, pixels, table);
     for (Index i = 0; i < pieces; ++i, narrowed += narrow_stride())
-      narrow_to_bf16(std::exchange(table[i], narrowed), input.dims.c, narrowed);
+      convolution.kernel->pack_a(std::exchange(table[i], narrowed), input.dims.c, narrowed);
   }
 
-  void multiply_rows(const View& input, const View& output, Range pixels, Range panels,
-                     std::byte* scratch) const {
+  void gemm_rows(const View& input, const View& output, Range pixels, Range panels,
+                 std::byte* scratch) const {
     const auto& [bias, residual, activation] = convolution.epilogue;
     const Index taps = convolution.window.taps();
     auto* narrowed = reinterpret_cast<float*>(scratch + skipper_bytes());
     auto* table = reinterpret_cast<const float**>(narrowed + narrowed_floats());
-    if (convolution.bf16) {
+    if (convolution.is_bf16()) {
       point_at_narrowed(input, pixels, narrowed, table);
     } else {
       point_at_inputs(convolution, input, pixels, table);
@@ -128,29 +130,25 @@ struct Direct {
     for (auto left = convolution.panels.subspan(panels.begin, panels.size()); !left.empty();) {
       const Panel& panel = left.front();
       const Index first = panel.outputs.begin;
-      const Gemm gemm{.rows = pixels.size(),
-                      .vectors = panel.vectors,
-                      .taps = taps,
-                      .depth = convolution.bf16 ? divide_up(input.dims.c, 2)
-                                                : panel.inputs.size() * merged_taps,
-                      .a = table,
-                      .a_offset = panel.inputs.begin,
-                      .b = panel.weights,
-                      .c = output.pixel(pixels.begin) + first,
-                      .c_stride = output.stride,
-                      .bias = bias + first,
-                      .residual = residual.data ? residual.pixel(pixels.begin) + first : nullptr,
-                      .residual_stride = residual.stride,
-                      .activation = activation,
-                      .usual_rows = output.dims.pixels()};
-      const Index done = skipper ? skipper->multiply(gemm, left, density, scratch) : 0;
+      const Gemm gemm{
+          .rows = pixels.size(),
+          .vectors = panel.vectors,
+          .taps = taps,
+          .depth = convolution.is_bf16() ? divide_up(input.dims.c, 2)
+                                         : panel.inputs.size() * merged_taps,
+          .a = table,
+          .a_offset = panel.inputs.begin,
+          .b = panel.weights,
+          .c = output.pixel(pixels.begin) + first,
+          .c_stride = output.stride,
+          .bias = bias + first,
+          .residual = residual.data ? residual.pixel(pixels.begin) + first : nullptr,
+          .residual_stride = residual.stride,
+          .activation = activation,
+          .kc = choose_kc(cpu, convolution.kernel->tile, output.dims.pixels(), panel.vectors)};
+      const Index done = skipper ? skipper->run(gemm, left, density, scratch) : 0;
       left = left.subspan(std::max<Index>(done, 1));
-      if (done > 0) continue;
-      if (convolution.bf16) {
-        multiply_bf16(gemm);
-      } else {
-        multiply(isa, gemm);
-      }
+      if (done == 0) convolution.kernel->gemm(gemm);
     }
   }
 };
@@ -159,7 +157,7 @@ struct Direct {
 
 Job schedule_direct(const PackedConvolution& original, bool is_prepadded, const Machine& machine,
                     int threads) {
-  // In a frame, a whole row of the window is one stretch of memory, and so one long tap.
+  // In a prepadded input, a whole row of the window is one stretch of memory, and so one long tap.
   PackedConvolution convolution = original;
   if (is_prepadded) {
     convolution.window.x = {.stride = original.window.x.stride};
@@ -167,31 +165,32 @@ Job schedule_direct(const PackedConvolution& original, bool is_prepadded, const 
     convolution.follows_relu = false;
   }
   const Grid grid = choose_grid(convolution, machine, threads);
-  Direct direct{convolution, machine.isa, is_prepadded ? original.window.x.kernel : 1,
+  Direct direct{convolution, machine.cpu, is_prepadded ? original.window.x.kernel : 1,
                 grid.rows.largest()};
   if (may_skip_zeros(convolution, machine)) direct.skipper.emplace(convolution, machine);
 
   const auto run = [=](Index task, std::byte* scratch) {
-    direct.multiply_rows(direct.convolution.input, direct.convolution.output, grid.rows_of(task),
-                         grid.panels_of(task), scratch);
+    direct.gemm_rows(direct.convolution.input, direct.convolution.output, grid.rows_of(task),
+                     grid.panels_of(task), scratch);
   };
-  const auto run_band = [=, unit = machine.tile.rows](const View& input, const View& output,
-                                                      Range pixels, std::byte* scratch) {
+  const auto run_band = [=, unit = convolution.kernel->tile.mr](const View& input,
+                                                                const View& output, Range pixels,
+                                                                std::byte* scratch) {
     const Split blocks(pixels.size(), divide_up(pixels.size(), direct.most_rows), unit);
     for (Index i = 0; i < blocks.size(); ++i) {
-      direct.multiply_rows(input, output,
-                           {pixels.begin + blocks[i].begin, pixels.begin + blocks[i].end},
-                           {0, std::ssize(direct.convolution.panels)}, scratch);
+      direct.gemm_rows(input, output,
+                       {pixels.begin + blocks[i].begin, pixels.begin + blocks[i].end},
+                       {0, std::ssize(direct.convolution.panels)}, scratch);
     }
   };
-  return {.kernel =
-              std::string(convolution.bf16 ? "bf16 " : "") + (direct.skipper ? "sparse" : "direct"),
+  return {.kernel = std::string(convolution.is_bf16() ? "bf16 " : "") +
+                    (direct.skipper ? "sparse" : "direct"),
           .tasks = grid.size(),
           .scratch_bytes = direct.scratch_bytes(),
           .run = run,
           .band = {convolution.window.y, run_band},
           .take_skipped_flops = direct.skipper ? direct.skipper->counter() : nullptr,
-          .arithmetic = convolution.bf16 ? "bf16" : "f32"};
+          .arithmetic = convolution.is_bf16() ? "bf16" : "f32"};
 }
 
 }  // namespace ferry::cpu

@@ -5,7 +5,7 @@
 namespace ferry::cpu {
 
 /// Any convolution, as a matrix product whose rows are pointers into the input.
-/// With `is_prepadded`, the input is laid out as Layer::frame() describes.
+/// With `is_prepadded`, the input is laid out as Layer::prepadding() describes.
 Job schedule_direct(const PackedConvolution& convolution, bool is_prepadded, const Machine& machine,
                     int threads);
 

@@ -25,7 +25,7 @@ std::vector<Panel> lay_out_panels(const SourceFilters& filters, const RegisterTi
   const Index group_inputs = filters.inputs / filters.groups;
   const bool whole_vectors = filters.groups == 1 || group_outputs % tile.lanes == 0;
   const Index section = whole_vectors ? group_outputs : tile.lanes;
-  const Split widths(section, divide_up(section, tile.vectors * tile.lanes), tile.lanes);
+  const Split widths(section, divide_up(section, tile.nr()), tile.lanes);
 
   std::vector<Panel> panels;
   for (Index start = 0; start < filters.outputs; start += section) {
@@ -58,10 +58,10 @@ std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& mach
       const float* from = filters.weights + first * filter_size;
       float* to = packed + first_input * width + first - panel.outputs.begin;
       if (filters.taps == 1) {
-        transpose(machine.isa, count, group_inputs, from, filter_size, to, width);
+        transpose(machine.cpu.isa, count, group_inputs, from, filter_size, to, width);
       } else {
         for (Index input = 0; input < group_inputs; ++input) {
-          transpose(machine.isa, count, filters.taps, from + input * filters.taps, filter_size,
+          transpose(machine.cpu.isa, count, filters.taps, from + input * filters.taps, filter_size,
                     to + input * width, tap_size);
         }
       }
@@ -121,7 +121,7 @@ const float* pack_depthwise(const SourceFilters& filters, const Machine& machine
   const Index lanes = machine.tile.lanes;
   float* packed = store.allocate(machine.padded(filters.outputs) * filters.taps);
   for (Index c = 0; c < filters.outputs; c += lanes) {
-    transpose(machine.isa, std::min(lanes, filters.outputs - c), filters.taps,
+    transpose(machine.cpu.isa, std::min(lanes, filters.outputs - c), filters.taps,
               filters.weights + c * filters.taps, filters.taps, packed + c * filters.taps, lanes);
   }
   return packed;

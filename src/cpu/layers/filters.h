@@ -59,9 +59,11 @@ struct PackedConvolution {
   View output;
   Window window;
   Epilogue epilogue;
-  const float* zeros = nullptr;  ///< One input pixel of them.
-  bool bf16 = false;             ///< The panels are from narrow_panels().
-  bool follows_relu = false;     ///< See Operands.
+  const float* zeros = nullptr;        ///< One input pixel of them.
+  const GemmKernel* kernel = nullptr;  ///< That of direct convolution.
+  bool follows_relu = false;           ///< See Operands.
+
+  bool is_bf16() const { return kernel->packing == Packing::bf16; }
 };
 
 }  // namespace ferry::cpu

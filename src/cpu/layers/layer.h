@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cpu/kernels/elementwise.h"
-#include "cpu/kernels/gemm.h"
+#include "cpu/kernels/gemm_table.h"
 #include "cpu/layers/weight_store.h"
 
 namespace ferry::cpu {
@@ -17,22 +17,27 @@ enum class Precision { f32, bf16 };
 
 /// The processor that layers are packed and scheduled for.
 struct Machine {
-  Isa isa;
-  RegisterTile tile;
-  Index l2_bytes;
-  Precision precision;
+  CpuInfo cpu;
+  const GemmKernel* f32;
+  const GemmKernel* bf16;  ///< Null unless that precision was asked for, and the CPU has it.
+  RegisterTile tile;       ///< That of `f32`. Its lanes are those of every tensor.
   bool is_profiled;
 
-  explicit Machine(Isa instruction_set, Precision products = Precision::f32, bool profile = false)
-      : isa(instruction_set),
-        tile(register_tile(isa)),
-        l2_bytes(l2_cache_bytes()),
-        precision(products),
+  explicit Machine(const CpuInfo& info, Precision precision = Precision::f32, bool profile = false)
+      : cpu(info),
+        f32(find_gemm_kernel(cpu.isa, Packing::f32)),
+        bf16(precision == Precision::bf16 ? find_gemm_kernel(cpu.isa, Packing::bf16) : nullptr),
+        tile(f32->tile),
         is_profiled(profile) {}
+
+  Index l2_bytes() const { return static_cast<Index>(cpu.l2_bytes); }
 
   /// The elements that a pixel needs for this many channels.
   Index padded(Index channels) const { return round_up(channels, tile.lanes); }
 };
+
+using BufferId = int;
+constexpr BufferId no_buffer = -1;
 
 /// A layer's work on tensors of known size, as tasks that may run in any order on any threads.
 struct Job {
@@ -65,21 +70,21 @@ struct Operands {
   View output;
   View residual;
 
-  std::vector<ByteView> byte_inputs;
-  ByteView byte_output;
-  ByteView byte_residual;
+  std::vector<Int8View> int8_inputs;
+  Int8View int8_output;
+  Int8View byte_residual;
   std::optional<Quantization> addend;  ///< See Requantization.
 
   Activation activation;
-  bool is_prepadded = false;  ///< Whether the input was laid out as Layer::frame() asked.
+  bool is_prepadded = false;  ///< Whether the input was laid out as Layer::prepadding() asked.
   bool follows_relu = false;  ///< Whether it comes from a ReLU, and so has many zeros.
 
-  bool writes_bytes() const { return byte_output.data != nullptr; }
+  bool writes_int8() const { return int8_output.data != nullptr; }
 
   /// `schedule(inputs, output)`, for a layer that treats floats and bytes alike.
   template <typename Schedule>
   Job visit(const Schedule& schedule) const {
-    return writes_bytes() ? schedule(byte_inputs, byte_output) : schedule(inputs, output);
+    return writes_int8() ? schedule(int8_inputs, int8_output) : schedule(inputs, output);
   }
 };
 
@@ -131,9 +136,9 @@ class Layer {
   /// Throws if the inputs do not suit the layer.
   virtual Dims output_dims(std::span<const Dims> inputs) const { return inputs[0]; }
 
-  /// A layer that reads a picture of few channels may ask for it with no gaps between the pixels,
+  /// A layer that reads an image of few channels may ask for it with no gaps between the pixels,
   /// and with the window's padding written out around it.
-  virtual std::optional<Window> frame(const Dims& /*input*/) const { return std::nullopt; }
+  virtual std::optional<Window> prepadding(const Dims& /*input*/) const { return std::nullopt; }
 
   virtual Job schedule(const Operands& operands, const Machine& machine, int threads) const = 0;
 };

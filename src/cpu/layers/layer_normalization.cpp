@@ -32,7 +32,7 @@ class LayerNormalization : public Layer {
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
     return job_over_bands(
         "normalize", 7.0 * operands.output.dims.pixels() * channels_, operands, {}, threads,
-        [this, isa = machine.isa](const View& input, const View& output, Range pixels) {
+        [this, isa = machine.cpu.isa](const View& input, const View& output, Range pixels) {
           normalize(isa, input, scale_.data(), shift_.data(), epsilon_, output, pixels);
         });
   }
@@ -44,29 +44,33 @@ class LayerNormalization : public Layer {
   float epsilon_;
 };
 
-}  // namespace
-
 OrDeclined<Lowered> lower_layer_normalization(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
-  const auto axis = node.attribute<std::int64_t>("axis", -1);
+  const auto axis = node.get_int("axis", -1);
   const std::span<const float> scale = lowering.floats(node.input(1));
-  const auto is_one_row = [&](ValueId weight) {
+  const auto is_one_row = [&](const Value* weight) {
     return lowering.floats(weight).size() == scale.size() &&
-           lowering.value(weight).shape->size() == 1;
+           lowering.weight_shape(weight).size() == 1;
   };
   if (!rank) return lowering.unsuitable(node.input(0));
   if (axis != -1 && axis != *rank - 1) return Declined{"it normalizes more than the last axis"};
   // A scale of one element may be meant for any number of channels.
   if (scale.size() < 2 || !is_one_row(node.input(1)) ||
-      (node.input(2) != no_value && !is_one_row(node.input(2)))) {
+      (node.input(2) && !is_one_row(node.input(2)))) {
     return Declined{"its scale and bias are not constants with a value for each channel"};
   }
   return Lowered{std::make_shared<LayerNormalization>(scale, lowering.floats(node.input(2)),
-                                                      node.attribute("epsilon", 1e-5F)),
+                                                      node.get_float("epsilon", 1e-5F)),
                  {node.input(0)},
                  *rank,
                  *rank,
                  Layout::rows};
+}
+
+}  // namespace
+
+Operators layer_normalization_operators() {
+  return {{"LayerNormalization", lower_layer_normalization, Need::rows}};
 }
 
 }  // namespace ferry::cpu

@@ -1,7 +1,8 @@
-// ferry.Attention takes Q [..., queries, depth], K [..., depth, keys], V [..., keys, value_depth]
+// ferry::Attention takes Q [..., queries, depth], K [..., depth, keys], V [..., keys, value_depth]
 // and perhaps a mask, which broadcast as in MatMul and Add. A `scale` of 0 is 1 / sqrt(depth).
 #include <cmath>
 
+#include "base/tensor.h"
 #include "cpu/layers/attention.h"
 #include "cpu/layers/lowering.h"
 #include "ferry/error.h"
@@ -30,8 +31,11 @@ std::optional<Attention::Input> read_in_place(const Arrangement& given, bool eit
 }
 
 Attention::Sizes check_sizes(const std::vector<Integers>& shapes) {
-  const auto require = [](bool agree, const std::string& what) {
-    if (!agree) throw Error("the inputs of this attention disagree on " + what);
+  const auto require = [&](bool agree, const std::string& what) {
+    if (agree) return;
+    std::string listed;
+    for (const Integers& shape : shapes) listed += (listed.empty() ? "" : ", ") + describe(shape);
+    throw Error("the inputs of this attention disagree on " + what + ": they are " + listed);
   };
   const auto broadcast = [&](std::size_t axis, const std::string& what) {
     Index size = 1;
@@ -57,37 +61,35 @@ Attention::Sizes check_sizes(const std::vector<Integers>& shapes) {
   return sizes;
 }
 
-}  // namespace
-
 OrDeclined<Lowered> lower_attention(const Node& node, const Lowering& lowering) {
   int rank = 0;
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    const std::optional<int> own = lowering.operand_rank(node.inputs[i]);
-    if (!own || *own > 4 || (i < 3 && *own < 2)) return lowering.unsuitable(node.inputs[i]);
+  for (std::size_t i = 0; i < node.inputs().size(); ++i) {
+    const std::optional<int> own = lowering.operand_rank(node.input(i));
+    if (!own || *own > 4 || (i < 3 && *own < 2)) return lowering.unsuitable(node.input(i));
     rank = std::max(rank, *own);
   }
   // Before opset 13, a Softmax spans every axis from the one that it names.
-  const auto axis = node.attribute<std::int64_t>("axis", -1);
-  if (axis != -1 && (axis != rank - 1 || lowering.operand_rank(node.inputs[0]) != rank)) {
+  const auto axis = node.get_int("axis", -1);
+  if (axis != -1 && (axis != rank - 1 || lowering.operand_rank(node.input(0)) != rank)) {
     return Declined{"it is part of an attention whose Softmax may span more than the last axis"};
   }
 
-  const Trace trace = [=](Tracer& tracer) {
+  const Trace trace = [=, &node](Tracer& tracer) {
     std::vector<Integers> shapes;
     std::vector<Attention::Input> inputs;
-    std::vector<ValueId> buffers;
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      Placed tensor = tracer.find(node.inputs[i]);
+    std::vector<BufferId> buffers;
+    for (std::size_t i = 0; i < node.inputs().size(); ++i) {
+      Placed tensor = tracer.find(node.input(i));
       if (!read_in_place(tensor.arrangement, i == key_input)) tensor = tracer.copy_to_rows(tensor);
       shapes.push_back(with_four_axes(tensor.arrangement.shape()));
       inputs.push_back(*read_in_place(tensor.arrangement, i == key_input));
       buffers.push_back(tensor.buffer);
     }
     const Attention::Sizes sizes = check_sizes(shapes);
-    const float stated = node.attribute("scale", 0.0F);
+    const float stated = node.get_float("scale", 0.0F);
     const float scale = stated != 0 ? stated : 1 / std::sqrt(static_cast<float>(sizes.depth));
-    const bool zeroes_nan = node.attribute<std::int64_t>("zeroes_nan", 0) != 0;
-    const ValueId result =
+    const bool zeroes_nan = node.get_int("zeroes_nan", 0) != 0;
+    const BufferId result =
         tracer.call(std::make_shared<Attention>(sizes, inputs, scale, zeroes_nan), buffers);
 
     const Integers written{sizes.batch, sizes.queries, sizes.heads * sizes.value_depth};
@@ -98,7 +100,11 @@ OrDeclined<Lowered> lower_attention(const Node& node, const Lowering& lowering) 
     const Integers shape = by_head.shape();
     return Placed{result, *by_head.reshaped(std::span(shape).last(rank))};
   };
-  return Lowered{nullptr, node.inputs, rank, rank, Layout::rows, trace};
+  return Lowered{nullptr, node.inputs(), rank, rank, Layout::rows, trace};
 }
+
+}  // namespace
+
+Operators attention_operators() { return {{"ferry::Attention", lower_attention, Need::rows}}; }
 
 }  // namespace ferry::cpu

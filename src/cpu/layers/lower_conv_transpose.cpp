@@ -23,8 +23,8 @@ class TapProduct : public Convolution {
     SourceFilters& filters = description().filters;
     std::vector<float> reordered(filters.inputs * filters.outputs);
     for (Index row = 0; row < std::ssize(reordered); row += filters.outputs) {
-      transpose(machine.isa, filters.outputs / taps_, taps_, weights_ + row, taps_, &reordered[row],
-                filters.outputs / taps_);
+      transpose(machine.cpu.isa, filters.outputs / taps_, taps_, weights_ + row, taps_,
+                &reordered[row], filters.outputs / taps_);
     }
     filters.weights = reordered.data();
     Convolution::prepare(machine, store);
@@ -35,31 +35,29 @@ class TapProduct : public Convolution {
   Index taps_;
 };
 
-}  // namespace
-
 OrDeclined<Lowered> lower_conv_transpose(const Node& node, const Lowering& lowering) {
   const std::span<const float> weights = lowering.floats(node.input(1));
   if (weights.empty()) return Declined{"its weights are not float32 or int8 constants"};
-  const Integers& shape = *lowering.value(node.input(1)).shape;
+  const Integers& shape = lowering.weight_shape(node.input(1));
   const std::optional<int> rank = lowering.rank(node.input(0), shape.size());
   if (!rank || *rank == 2) return lowering.unsuitable(node.input(0));
 
   const Integers kernel(shape.begin() + 2, shape.end());
   const auto all_are = [&](const char* key, Index value) {
-    const auto stated = node.attribute<Integers>(key, {});
+    const auto stated = node.get_ints(key);
     return std::ranges::count(stated, value) == std::ssize(stated);
   };
   const std::span<const float> bias = lowering.floats(node.input(2));
-  if (node.attribute("strides", Integers(kernel.size(), 1)) != kernel ||
-      node.attribute("kernel_shape", kernel) != kernel) {
+  if (node.get_ints("strides", Integers(kernel.size(), 1)) != kernel ||
+      node.get_ints("kernel_shape", kernel) != kernel) {
     return Declined{"its stride differs from its kernel"};
   }
   if (!all_are("pads", 0) || !all_are("output_padding", 0) || !all_are("dilations", 1) ||
-      node.attributes.contains("output_shape")) {
+      node.attribute("output_shape")) {
     return Declined{"it has padding, a dilation or an output_shape"};
   }
-  if (node.attribute<std::int64_t>("group", 1) != 1) return Declined{"it has groups"};
-  if (node.input(2) != no_value && std::ssize(bias) != shape[1]) {
+  if (node.get_int("group", 1) != 1) return Declined{"it has groups"};
+  if (node.input(2) && std::ssize(bias) != shape[1]) {
     return Declined{"its bias is not a constant with a value for each channel"};
   }
   const Dims window = dims_of(shape, Layout::planes);
@@ -68,7 +66,7 @@ OrDeclined<Lowered> lower_conv_transpose(const Node& node, const Lowering& lower
   const Trace trace = [=, input = node.input(0)](Tracer& tracer) {
     if (std::ssize(tracer.shape(input)) != rank)
       throw Error("the input's axes do not match the weights'");
-    const ValueId products = tracer.call(product, {tracer.place(input, Layout::planes, *rank)});
+    const BufferId products = tracer.call(product, {tracer.place(input, Layout::planes, *rank)});
     const Dims dims = dims_of(tracer.shape(input), Layout::planes);
     const Integers taps{dims.n, dims.h, dims.w, window.h, window.w, window.c};
     const Dims output{dims.n, dims.h * window.h, dims.w * window.w, window.c};
@@ -80,6 +78,12 @@ OrDeclined<Lowered> lower_conv_transpose(const Node& node, const Lowering& lower
                        .reshaped(shape_of(output, *rank, Layout::planes))};
   };
   return Lowered{product, {node.input(0)}, *rank, *rank, Layout::planes, trace};
+}
+
+}  // namespace
+
+Operators conv_transpose_operators() {
+  return {{"ConvTranspose", lower_conv_transpose, Need::planes}};
 }
 
 }  // namespace ferry::cpu

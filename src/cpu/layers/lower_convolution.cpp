@@ -26,24 +26,22 @@ Lowered make_layer(const Node& node, const Lowering& lowering, ConvolutionDescri
   return {std::make_shared<Convolution>(description), {node.input(0)}, rank, rank, layout};
 }
 
-}  // namespace
-
 OrDeclined<Lowered> lower_conv(const Node& node, const Lowering& lowering) {
   if (!has_weights(node, lowering))
     return Declined{"its weights are not float32 or int8 constants"};
-  const std::vector<std::int64_t>& shape = *lowering.value(node.input(1)).shape;
+  const std::vector<std::int64_t>& shape = lowering.weight_shape(node.input(1));
   const std::optional<int> rank = lowering.rank(node.input(0), shape.size());
   if (!rank) return lowering.unsuitable(node.input(0));
 
   const std::vector kernel(shape.begin() + 2, shape.end());
   const OrDeclined<WindowRule> rule = WindowRule::read(node, kernel);
   if (!rule) return rule.declined();
-  const auto groups = node.attribute<std::int64_t>("group", 1);
+  const auto groups = node.get_int("group", 1);
   const std::span<const float> bias = lowering.floats(node.input(2));
-  if (node.attribute("kernel_shape", kernel) != kernel || groups < 1 || shape[0] % groups != 0) {
+  if (node.get_ints("kernel_shape", kernel) != kernel || groups < 1 || shape[0] % groups != 0) {
     return Declined{"its kernel_shape or its group disagrees with its weights"};
   }
-  if (node.input(2) != no_value && std::ssize(bias) != shape[0]) {
+  if (node.input(2) && std::ssize(bias) != shape[0]) {
     return Declined{"its bias is not a constant with a value for each channel"};
   }
   const SourceFilters filters{nullptr, shape[0], shape[1] * groups, groups, rule->stated().taps()};
@@ -53,29 +51,40 @@ OrDeclined<Lowered> lower_conv(const Node& node, const Lowering& lowering) {
 /// rewrite/ may have given a MatMul a bias and scales, as inputs 2 and 3.
 OrDeclined<Lowered> lower_gemm(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank =
-      node.op == "Gemm" ? lowering.rank(node.input(0), 2) : lowering.any_rank(node.input(0));
+      node.op() == "Gemm" ? lowering.rank(node.input(0), 2) : lowering.any_rank(node.input(0));
   if (!rank) return lowering.unsuitable(node.input(0));
-  if (!has_weights(node, lowering) || lowering.value(node.input(1)).shape->size() != 2) {
+  if (!has_weights(node, lowering) || lowering.weight_shape(node.input(1)).size() != 2) {
     return Declined{"its second input is not a constant matrix"};
   }
-  if (node.attribute<std::int64_t>("transA", 0) != 0) return Declined{"it has transA"};
-  const std::vector<std::int64_t>& shape = *lowering.value(node.input(1)).shape;
-  const bool transposed = node.attribute<std::int64_t>("transB", 0) == 0;
+  if (node.get_int("transA", 0) != 0) return Declined{"it has transA"};
+  const std::vector<std::int64_t>& shape = lowering.weight_shape(node.input(1));
+  const bool transposed = node.get_int("transB", 0) == 0;
   const Index outputs = shape[transposed ? 1 : 0];
 
   const std::span<const float> bias = lowering.floats(node.input(2));
-  if (node.input(2) != no_value && bias.size() != 1) {
+  if (node.input(2) && bias.size() != 1) {
     const bool one_row =
-        std::ssize(bias) == outputs && lowering.value(node.input(2)).shape->back() == outputs;
+        std::ssize(bias) == outputs && lowering.weight_shape(node.input(2)).back() == outputs;
     if (!one_row) return Declined{"its bias is not one constant row"};
   }
   const ConvolutionDescription description{.filters = {nullptr, outputs, shape[transposed ? 0 : 1]},
                                            .bias = bias,
                                            .transposed = transposed,
-                                           .weight_scale = node.attribute("alpha", 1.0F),
-                                           .bias_scale = node.attribute("beta", 1.0F),
+                                           .weight_scale = node.get_float("alpha", 1.0F),
+                                           .bias_scale = node.get_float("beta", 1.0F),
                                            .scales = lowering.floats(node.input(3))};
   return make_layer(node, lowering, description, *rank, Layout::rows);
+}
+
+}  // namespace
+
+Operators gemm_operators() {
+  return {
+      {"Conv", lower_conv, Need::planes},
+      {"Gemm", lower_gemm, Need::rows},
+      {"MatMul", lower_gemm, Need::rows},
+      {"ferry::MatMul", lower_gemm, Need::rows},
+  };
 }
 
 }  // namespace ferry::cpu

@@ -3,9 +3,10 @@
 
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
-#include "cpu/layers/declined.h"
+#include "base/declined.h"
 #include "cpu/layers/int8/constant.h"
 #include "cpu/layers/tracer.h"
 
@@ -18,8 +19,8 @@ constexpr Index most_integers = 2 * most_axes;
 /// a weight has neither.
 struct Lowered {
   std::shared_ptr<Layer> layer;
-  std::vector<ValueId> inputs;  ///< Those that it reads when it is planned or run.
-  int input_rank = 0;           ///< For a layer, the same for all its inputs.
+  std::vector<Value*> inputs;  ///< Those that it reads when it is planned or run.
+  int input_rank = 0;          ///< For a layer, the same for all its inputs.
   int output_rank = 0;
   /// Of a layer's tensors. For a trace, the one that the next layer should take if it has a choice.
   Layout layout = Layout::planes;
@@ -39,14 +40,14 @@ struct IntegersForm {
 /// A list that is an attribute in early opsets, and a constant or computed input in later ones.
 struct IntegersInput {
   Index length = 0;
-  ValueId value = no_value;
+  Value* value = nullptr;
   Integers stated;  ///< If there is no value.
 
   const Integers& read(const Tracer& tracer) const {
-    return value != no_value ? tracer.integers(value) : stated;
+    return value ? tracer.integers(value) : stated;
   }
-  std::vector<ValueId> after(ValueId first) const {
-    return value != no_value ? std::vector{first, value} : std::vector{first};
+  std::vector<Value*> after(Value* first) const {
+    return value ? std::vector{first, value} : std::vector{first};
   }
 };
 
@@ -56,54 +57,57 @@ class Lowering {
  public:
   /// The bytes that DequantizeLinear made a value from.
   struct Dequantized {
-    ValueId bytes = no_value;
+    Value* bytes = nullptr;
     Quantization quantization;
   };
 
-  explicit Lowering(const Graph& graph);
+  explicit Lowering(const ir::Graph& graph);
 
   /// This is cheap: weights are packed later.
   OrDeclined<Lowered> lower(const Node& node);
 
-  /// For a dequantized weight, the integers that it is made from.
-  const Value& value(ValueId id) const;
+  /// Of a constant, or of a dequantized one.
+  const Shape& weight_shape(const Value* value) const;
 
   /// The rank of a float tensor that is computed at run time, if that is 2, 3 or 4. `implied` is
   /// the rank that the operator demands, if it demands one.
-  std::optional<int> rank(ValueId id, std::optional<int> implied = std::nullopt) const;
+  std::optional<int> rank(const Value* value, std::optional<int> implied = std::nullopt) const;
 
   // These allow any rank from 1 to `most_axes`.
-  std::optional<int> any_rank(ValueId id) const;
-  std::optional<int> byte_rank(ValueId id) const;
-  std::optional<int> operand_rank(ValueId id) const;  ///< Of a float tensor, constant or not.
+  std::optional<int> any_rank(const Value* value) const;
+  std::optional<int> int8_rank(const Value* value) const;
+  std::optional<int> operand_rank(
+      const Value* value) const;  ///< Of a float tensor, constant or not.
 
   /// Why a tensor has no rank by the functions above, or not one that its reader takes.
-  Declined unsuitable(ValueId id) const;
+  Declined unsuitable(const Value* value) const;
 
   /// The layout that a tensor is in, or that it costs least to bring it into.
-  Layout layout(ValueId id) const;
+  Layout layout(const Value* value) const;
 
   /// The layout that the readers of the node's result need, if any does.
-  std::optional<Layout> wanted_layout(const Node& node) const { return wanted_[node.outputs[0]]; }
+  std::optional<Layout> wanted_layout(const Node& node) const {
+    return wanted_[node.output()->id()];
+  }
 
   /// The elements of a constant, dequantized if need be. Empty for anything else.
-  std::span<const float> floats(ValueId id) const;
-  std::span<const std::int64_t> integers(ValueId id) const;
+  std::span<const float> floats(const Value* value) const;
+  std::span<const std::int64_t> integers(const Value* value) const;
 
-  std::optional<IntegersForm> integers_form(ValueId id) const;
+  std::optional<IntegersForm> integers_form(const Value* value) const;
   std::optional<IntegersInput> integers_input(const Node& node, std::size_t index,
                                               const std::string& attribute) const;
 
   /// Whether the first `count` of some integers are known to be the first sizes of a tensor.
-  bool starts_with_shape(ValueId integers, ValueId tensor, Index count) const;
+  bool starts_with_shape(const Value* integers, const Value* tensor, Index count) const;
 
   /// An input, or else an attribute, or else `otherwise`. Empty if the input is not constant.
   Integers constant_integers(const Node& node, std::size_t index, const std::string& attribute,
                              const Integers& otherwise = {}) const;
 
   /// Null unless an earlier node made the value in that way.
-  const QuantizedConstant* quantized_constant(ValueId id) const;
-  const Dequantized* dequantized(ValueId id) const;
+  const QuantizedConstant* quantized_constant(const Value* value) const;
+  const Dequantized* dequantized(const Value* value) const;
 
  private:
   struct Derived {
@@ -113,42 +117,28 @@ class Lowering {
     const Node* node = nullptr;
   };
 
-  std::optional<int> known_rank(ValueId id) const;
+  bool is_weight(const Value* value) const;
+  std::optional<int> known_rank(const Value* value) const;
   OrDeclined<Lowered> remember_constant(const Node& dequantize);
 
-  const Graph& graph_;
-  std::vector<int> uses_;
-  std::vector<std::optional<Layout>> wanted_;
-  std::map<ValueId, Derived> derived_;
-  std::map<ValueId, QuantizedConstant> quantized_constants_;
-  std::map<ValueId, Dequantized> dequantized_;
+  std::vector<std::optional<Layout>> wanted_;  ///< By the ids of the values.
+  std::map<const Value*, Derived> derived_;
+  std::map<const Value*, QuantizedConstant> quantized_constants_;
+  std::map<const Value*, Dequantized> dequantized_;
 };
 
-using Lowerer = OrDeclined<Lowered>(const Node&, const Lowering&);
+/// The layout in which an operator needs its inputs.
+enum class Need { planes, rows, as_its_result, any };
 
-// Each is defined beside its layer.
-Lowerer lower_activation;
-Lowerer lower_arithmetic;
-Lowerer lower_attention;
-Lowerer lower_batch_normalization;
-Lowerer lower_concat;
-Lowerer lower_conv;
-Lowerer lower_conv_transpose;
-Lowerer lower_dequantize;
-Lowerer lower_flatten;
-Lowerer lower_gather;
-Lowerer lower_gemm;
-Lowerer lower_global_average;
-Lowerer lower_layer_normalization;
-Lowerer lower_part;
-Lowerer lower_pool;
-Lowerer lower_quantize;
-Lowerer lower_reshape;
-Lowerer lower_resize;
-Lowerer lower_shape;
-Lowerer lower_slice;
-Lowerer lower_squeeze;
-Lowerer lower_transpose;
+struct Operator {
+  std::string_view name;  ///< With "ferry::" before it if rewrite/ makes it.
+  OrDeclined<Lowered> (*lower)(const Node&, const Lowering&);
+  Need need;
+};
+using Operators = std::vector<Operator>;
+
+/// Null if the engine has no such operator.
+const Operator* find_operator(const Node& node);
 
 /// Any operator whose first input is a short list of integers, as sizes are.
 OrDeclined<Lowered> lower_sizes(const Node& node, const Lowering& lowering, IntegersForm form);

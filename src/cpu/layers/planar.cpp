@@ -6,7 +6,7 @@
 namespace ferry::cpu {
 namespace {
 
-/// Calls `convert(n, Range pixels)` for pieces of each picture that stay in cache.
+/// Calls `convert(n, Range pixels)` for pieces of each image that stay in cache.
 template <typename Convert>
 Job job_over_planes(const Dims& dims, int threads, Convert convert) {
   const Dims planes{dims.n, 1, dims.h * dims.w, dims.c};
@@ -41,9 +41,9 @@ Dims as_planes(const Dims& dims, Layout layout) {
 }  // namespace
 
 Dims Load::output_dims(std::span<const Dims> /*inputs*/) const {
-  if (!frame_) return dims_;
-  return {dims_.n, frame_->y.pad_begin + dims_.h + frame_->y.pad_end,
-          frame_->x.pad_begin + dims_.w + frame_->x.pad_end, dims_.c};
+  if (!prepadding_) return dims_;
+  return {dims_.n, prepadding_->y.pad_begin + dims_.h + prepadding_->y.pad_end,
+          prepadding_->x.pad_begin + dims_.w + prepadding_->x.pad_end, dims_.c};
 }
 
 template <typename T>
@@ -54,36 +54,36 @@ Job Load::schedule_for(const ViewOf<T>& output, Isa isa, int threads) const {
     const T* from = static_cast<const T*>(*source) + n * dims.c * plane + pixels.begin;
     convert(isa, is_signed, dims.c, pixels.size(), from, plane, to, output.stride);
   };
-  if (!frame_ || layout_ == Layout::rows) {
+  if (!prepadding_ || layout_ == Layout::rows) {
     return job_over_planes(dims, threads, [=](Index n, Range pixels) {
       load(n, pixels, output.pixel(n * plane + pixels.begin));
     });
   }
 
-  const Index top = frame_->y.pad_begin;
-  const Index left = frame_->x.pad_begin;
-  const auto fill = [=](const ViewOf<T>& frame, Range pixels) {
+  const Index top = prepadding_->y.pad_begin;
+  const Index left = prepadding_->x.pad_begin;
+  const auto fill = [=](const ViewOf<T>& padded, Range pixels) {
     while (pixels.size() > 0) {
-      const Run run = take_run(pixels, frame.dims);
-      std::fill_n(frame.at(run.n, run.y, run.x), run.count * frame.stride, T{});
+      const Run run = take_run(pixels, padded.dims);
+      std::fill_n(padded.at(run.n, run.y, run.x), run.count * padded.stride, T{});
       const Range columns{std::max(run.x, left), std::min(run.x + run.count, left + dims.w)};
       if (run.y < top || run.y >= top + dims.h || columns.size() <= 0) continue;
       const Index first = (run.y - top) * dims.w + columns.begin - left;
-      load(run.n, {first, first + columns.size()}, frame.at(run.n, run.y, columns.begin));
+      load(run.n, {first, first + columns.size()}, padded.at(run.n, run.y, columns.begin));
     }
   };
   Job job = job_over_pixels("transpose", 0, output.dims, threads,
                             [=](Range pixels) { fill(output, pixels); });
   if constexpr (std::is_same_v<T, float>) {
-    job.band.run = [=](const View& /*input*/, const View& frame, Range pixels,
-                       std::byte* /*scratch*/) { fill(frame, pixels); };
+    job.band.run = [=](const View& /*input*/, const View& padded, Range pixels,
+                       std::byte* /*scratch*/) { fill(padded, pixels); };
   }
   return job;
 }
 
 Job Load::schedule(const Operands& operands, const Machine& machine, int threads) const {
   return operands.visit([&](const auto& /*inputs*/, const auto& output) {
-    return schedule_for(output, machine.isa, threads);
+    return schedule_for(output, machine.cpu.isa, threads);
   });
 }
 
@@ -92,7 +92,7 @@ Job Store::schedule(const Operands& operands, const Machine& machine, int thread
     const ViewOf<T> input = inputs[0];
     const Dims dims = as_planes(input.dims, layout_);
     const Index plane = dims.h * dims.w;
-    const auto store = [=, isa = machine.isa, is_signed = is_signed_, target = target_](
+    const auto store = [=, isa = machine.cpu.isa, is_signed = is_signed_, target = target_](
                            Index n, Range pixels) {
       convert<T>(isa, is_signed, pixels.size(), dims.c, input.pixel(n * plane + pixels.begin),
                  input.stride, static_cast<T*>(*target) + n * dims.c * plane + pixels.begin, plane);

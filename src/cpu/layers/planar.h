@@ -6,13 +6,17 @@
 
 namespace ferry::cpu {
 
-/// Brings one of a region's inputs in, prepadded if a window is given (see Layer::frame()).
+/// Brings one of a region's inputs in, prepadded if a window is given (see Layer::prepadding()).
 class Load : public Layer {
  public:
   /// `*source` is read at each run. With `is_signed`, it holds int8.
   Load(const void* const* source, bool is_signed, const Dims& dims, Layout layout,
-       const std::optional<Window>& frame)
-      : source_(source), is_signed_(is_signed), dims_(dims), layout_(layout), frame_(frame) {}
+       const std::optional<Window>& prepadding)
+      : source_(source),
+        is_signed_(is_signed),
+        dims_(dims),
+        layout_(layout),
+        prepadding_(prepadding) {}
 
   Traits traits() const override { return {.reads_host = true}; }
   Dims output_dims(std::span<const Dims> inputs) const override;
@@ -26,7 +30,7 @@ class Load : public Layer {
   bool is_signed_;
   Dims dims_;
   Layout layout_;
-  std::optional<Window> frame_;
+  std::optional<Window> prepadding_;
 };
 
 /// Writes one of a region's outputs.

@@ -15,10 +15,10 @@ double flops_of(const Window& window, const Dims& output) {
   return 1.0 * output.pixels() * output.c * window.taps();
 }
 
-Job pool_bytes(Pooling pooling, const Window& window, const Operands& operands, Isa isa,
-               int threads) {
-  const ByteView input = operands.byte_inputs[0];
-  const ByteView output = operands.byte_output;
+Job pool_int8(Pooling pooling, const Window& window, const Operands& operands, Isa isa,
+              int threads) {
+  const Int8View input = operands.int8_inputs[0];
+  const Int8View output = operands.int8_output;
   return job_over_pixels("int8 pool", flops_of(window, output.dims), output.dims, threads,
                          [=](Range pixels) { pool(isa, pooling, window, input, output, pixels); });
 }
@@ -37,11 +37,11 @@ class Pool : public Layer {
 
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
     const Window window = rule_.window_for(operands.inputs[0].dims);
-    if (operands.writes_bytes())
-      return pool_bytes(pooling_, window, operands, machine.isa, threads);
+    if (operands.writes_int8())
+      return pool_int8(pooling_, window, operands, machine.cpu.isa, threads);
     return job_over_bands("pool", flops_of(window, operands.output.dims), operands, window.y,
                           threads,
-                          [=, isa = machine.isa, pooling = pooling_](
+                          [=, isa = machine.cpu.isa, pooling = pooling_](
                               const View& input, const View& output, Range pixels) {
                             pool(isa, pooling, window, input, output, pixels);
                           });
@@ -54,7 +54,7 @@ class Pool : public Layer {
 
 /// Each thread sums what it made in the layer before: see schedule_depthwise().
 Job average(const View& input, const View& output, const Machine& machine, int threads) {
-  const Isa isa = machine.isa;
+  const Isa isa = machine.cpu.isa;
   const Index area = input.dims.h * input.dims.w;
   const Range all{0, input.dims.c};
   if (area <= most_rows_in_block(machine)) {
@@ -70,11 +70,11 @@ Job average(const View& input, const View& output, const Machine& machine, int t
             }};
   }
 
-  // How a picture is cut decides how its sum rounds, so the threads have no say in it.
+  // How an image is cut decides how its sum rounds, so the threads have no say in it.
   const Split parts(area, std::clamp<Index>(area / 256 * 4, 4, 16));
   struct Shared {
     std::vector<float> sums;
-    std::vector<std::atomic<Index>> done;  ///< For each picture, over all runs.
+    std::vector<std::atomic<Index>> done;  ///< For each image, over all runs.
   };
   const Index stride = round_up(all.size(), cache_line_floats);
   const auto shared =
@@ -103,9 +103,9 @@ class GlobalAverage : public Layer {
 
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
     const View input = operands.inputs[0];
-    if (operands.writes_bytes()) {
-      const Window picture{{.kernel = input.dims.h}, {.kernel = input.dims.w}};
-      return pool_bytes(Pooling::average, picture, operands, machine.isa, threads);
+    if (operands.writes_int8()) {
+      const Window image{{.kernel = input.dims.h}, {.kernel = input.dims.w}};
+      return pool_int8(Pooling::average, image, operands, machine.cpu.isa, threads);
     }
     Job job = average(input, operands.output, machine, threads);
     job.flops = 1.0 * input.dims.pixels() * input.dims.c;
@@ -115,17 +115,15 @@ class GlobalAverage : public Layer {
 
 bool reduces_every_pixel(const Node& node, const Lowering& lowering, int rank) {
   const auto from_input = lowering.integers(node.input(1));
-  const auto axes = node.attribute("axes", std::vector(from_input.begin(), from_input.end()));
+  const auto axes = node.get_ints("axes", std::vector(from_input.begin(), from_input.end()));
   std::set<std::int64_t> distinct;
   for (const std::int64_t axis : axes) distinct.insert(axis < 0 ? axis + rank : axis);
   return std::ssize(axes) == rank - 2 && distinct.size() == axes.size() && *distinct.begin() == 2 &&
          *distinct.rbegin() == rank - 1;
 }
 
-}  // namespace
-
 OrDeclined<Lowered> lower_pool(const Node& node, const Lowering& lowering) {
-  const auto kernel = node.attribute<std::vector<std::int64_t>>("kernel_shape", {});
+  const auto kernel = node.get_ints("kernel_shape");
   const std::optional<int> rank = lowering.rank(node.input(0), kernel.size() + 2);
   if (!rank) return lowering.unsuitable(node.input(0));
   const OrDeclined<WindowRule> rule = WindowRule::read(node, kernel);
@@ -136,10 +134,10 @@ OrDeclined<Lowered> lower_pool(const Node& node, const Lowering& lowering) {
       return Declined{"its padding is as large as its kernel"};
     }
   }
-  Pooling pooling = node.op == "MaxPool" ? Pooling::max : Pooling::average;
-  if (pooling == Pooling::average && node.attribute<std::int64_t>("count_include_pad", 0) != 0) {
+  Pooling pooling = node.op() == "MaxPool" ? Pooling::max : Pooling::average;
+  if (pooling == Pooling::average && node.get_int("count_include_pad", 0) != 0) {
     // Versions of ONNX Runtime differ on whether what hangs over the padding counts.
-    if (node.attribute<std::int64_t>("ceil_mode", 0) != 0) {
+    if (node.get_int("ceil_mode", 0) != 0) {
       return Declined{"it has both ceil_mode and count_include_pad"};
     }
     pooling = Pooling::average_padded;
@@ -150,11 +148,22 @@ OrDeclined<Lowered> lower_pool(const Node& node, const Lowering& lowering) {
 OrDeclined<Lowered> lower_global_average(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.rank(node.input(0));
   if (!rank || *rank == 2) return lowering.unsuitable(node.input(0));
-  if (node.op == "ReduceMean" && !reduces_every_pixel(node, lowering, *rank)) {
+  if (node.op() == "ReduceMean" && !reduces_every_pixel(node, lowering, *rank)) {
     return Declined{"it reduces other axes than height and width"};
   }
-  const bool keeps_rank = node.attribute<std::int64_t>("keepdims", 1) != 0;
+  const bool keeps_rank = node.get_int("keepdims", 1) != 0;
   return Lowered{std::make_shared<GlobalAverage>(), {node.input(0)}, *rank, keeps_rank ? *rank : 2};
+}
+
+}  // namespace
+
+Operators pool_operators() {
+  return {
+      {"AveragePool", lower_pool, Need::planes},
+      {"GlobalAveragePool", lower_global_average, Need::planes},
+      {"MaxPool", lower_pool, Need::planes},
+      {"ReduceMean", lower_global_average, Need::planes},
+  };
 }
 
 }  // namespace ferry::cpu

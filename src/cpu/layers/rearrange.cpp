@@ -85,7 +85,8 @@ Job Rearrange::schedule(const Operands& operands, const Machine& machine, int th
   return operands.visit([&]<typename T>(const auto& inputs, const ViewOf<T>& output) {
     const Index stride = inputs[0].stride;
     return schedule_copy<T>(inputs[0].data + from_.origin().elements(stride), output.data,
-                            nest_loops(from_, stride, to_, output.stride), machine.isa, threads);
+                            nest_loops(from_, stride, to_, output.stride), machine.cpu.isa,
+                            threads);
   });
 }
 

@@ -1,18 +1,13 @@
 // Reshape and its kin, and Transpose. They move nothing.
 #include <numeric>
 
+#include "base/tensor.h"
 #include "cpu/layers/indices.h"
 #include "cpu/layers/lowering.h"
 #include "ferry/error.h"
 
 namespace ferry::cpu {
 namespace {
-
-std::string to_text(const Integers& shape) {
-  std::string text;
-  for (const Index size : shape) text.append(text.empty() ? "" : ",").append(std::to_string(size));
-  return std::string("[").append(text).append("]");
-}
 
 /// Works out what a Reshape's 0 and -1 stand for.
 Integers resolve(const Integers& stated, const Integers& input, bool zero_copies) {
@@ -33,7 +28,7 @@ Integers resolve(const Integers& stated, const Integers& input, bool zero_copies
   }
   const Index least = std::ranges::min(shape);
   if (least < 0 || (least == 0) != empty || (!empty && product(shape) != product(input))) {
-    throw Error("an input of " + to_text(input) + " does not fit the shape " + to_text(stated) +
+    throw Error("an input of " + describe(input) + " does not fit the shape " + describe(stated) +
                 "; the model needs the size that it was made for");
   }
   return shape;
@@ -41,7 +36,7 @@ Integers resolve(const Integers& stated, const Integers& input, bool zero_copies
 
 /// `reshape(tracer, input's shape)` gives the result's.
 OrDeclined<Lowered> lower_as_reshape(const Node& node, const Lowering& lowering,
-                                     std::vector<ValueId> inputs, Index rank, const auto& reshape) {
+                                     std::vector<Value*> inputs, Index rank, const auto& reshape) {
   if (rank < 1 || rank > most_axes) {
     return Declined{"its result has a rank of " + std::to_string(rank)};
   }
@@ -57,14 +52,12 @@ OrDeclined<Lowered> lower_as_reshape(const Node& node, const Lowering& lowering,
                  .trace = trace};
 }
 
-}  // namespace
-
 OrDeclined<Lowered> lower_reshape(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
-  if (!rank || node.attribute<std::int64_t>("input_rank", *rank) != *rank) {
+  if (!rank || node.get_int("input_rank", *rank) != *rank) {
     return lowering.unsuitable(node.input(0));
   }
-  const bool zero_copies = node.attribute<std::int64_t>("allowzero", 0) == 0;
+  const bool zero_copies = node.get_int("allowzero", 0) == 0;
   const std::optional<IntegersInput> shape = lowering.integers_input(node, 1, "shape");
   if (!shape) return Declined{"the length of its shape is not known"};
   return lower_as_reshape(node, lowering, shape->after(node.input(0)), shape->length,
@@ -75,7 +68,7 @@ OrDeclined<Lowered> lower_reshape(const Node& node, const Lowering& lowering) {
 
 OrDeclined<Lowered> lower_flatten(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
-  const auto axis = node.attribute<std::int64_t>("axis", 1);
+  const auto axis = node.get_int("axis", 1);
   if (!rank) return lowering.unsuitable(node.input(0));
   if (axis < -*rank || axis > *rank) return Declined{"its axis is out of range"};
   return lower_as_reshape(node, lowering, {node.input(0)}, 2, [=](Tracer&, const Integers& input) {
@@ -90,7 +83,7 @@ OrDeclined<Lowered> lower_squeeze(const Node& node, const Lowering& lowering) {
   const Integers stated = lowering.constant_integers(node, 1, "axes");
   if (!rank) return lowering.unsuitable(node.input(0));
   if (stated.empty()) return Declined{"it has no constant axes"};
-  const bool adds = node.op == "Unsqueeze";
+  const bool adds = node.op() == "Unsqueeze";
   const Index result_rank = *rank + (adds ? 1 : -1) * std::ssize(stated);
   std::optional<Integers> axes = resolve_axes(stated, std::max<Index>(*rank, result_rank));
   if (!axes) return Declined{"an axis is out of range, or comes twice"};
@@ -113,12 +106,12 @@ OrDeclined<Lowered> lower_squeeze(const Node& node, const Lowering& lowering) {
 }
 
 OrDeclined<Lowered> lower_transpose(const Node& node, const Lowering& lowering) {
-  const ValueId input = node.input(0);
+  Value* input = node.input(0);
   const std::optional<int> rank = lowering.any_rank(input);
   if (!rank) return lowering.unsuitable(input);
   Integers reversed(*rank);
   std::iota(reversed.rbegin(), reversed.rend(), 0);
-  const Integers permutation = node.attribute("perm", reversed);
+  const Integers permutation = node.get_ints("perm", reversed);
   if (!std::ranges::is_permutation(permutation, reversed)) {
     return Declined{"its perm does not suit its input's rank"};
   }
@@ -132,6 +125,16 @@ OrDeclined<Lowered> lower_transpose(const Node& node, const Lowering& lowering) 
                    const Placed tensor = tracer.find(input);
                    return Placed{tensor.buffer, tensor.arrangement.transposed(permutation)};
                  }};
+}
+
+}  // namespace
+
+Operators reshape_operators() {
+  return {
+      {"Flatten", lower_flatten, Need::any},   {"Reshape", lower_reshape, Need::any},
+      {"Squeeze", lower_squeeze, Need::any},   {"Transpose", lower_transpose, Need::any},
+      {"Unsqueeze", lower_squeeze, Need::any},
+  };
 }
 
 }  // namespace ferry::cpu

@@ -1,4 +1,4 @@
-// Resize of a picture's height and width, in the forms that PyTorch's interpolate exports.
+// Resize of an image's height and width, in the forms that PyTorch's interpolate exports.
 #include <cmath>
 
 #include "cpu/kernels/resample.h"
@@ -13,10 +13,10 @@ enum class Sampling { nearest, half_pixel, pytorch_half_pixel, align_corners };
 
 OrDeclined<Sampling> read_sampling(const Node& node) {
   const auto text = [&](const char* key, const char* otherwise) {
-    return node.attribute<std::string>(key, otherwise);
+    return node.get_string(key, otherwise);
   };
   const std::string coordinates = text("coordinate_transformation_mode", "half_pixel");
-  if (node.attributes.contains("axes") || node.attribute<std::int64_t>("antialias", 0) != 0 ||
+  if (node.attribute("axes") || node.get_int("antialias", 0) != 0 ||
       text("keep_aspect_ratio_policy", "stretch") != "stretch") {
     return Declined{"it has axes, antialias or keep_aspect_ratio_policy"};
   }
@@ -63,7 +63,7 @@ class Resize : public Layer {
     const bool same = input.dims == output_;
     return job_over_pixels(
         "resample", 0, output_, threads,
-        [=, isa = machine.isa, output = operands.output,
+        [=, isa = machine.cpu.isa, output = operands.output,
          rows = sample_axis(sampling_, input.dims.h, output_.h, same ? 1 : y_scale_),
          columns = sample_axis(sampling_, input.dims.w, output_.w, same ? 1 : x_scale_)](
             Range pixels) { resample(isa, input, rows, columns, output, pixels); });
@@ -78,7 +78,7 @@ class Resize : public Layer {
 
 constexpr Index longest_side = 1 << 24;  ///< Up to here, floats count exactly.
 
-Placed resize(Tracer& tracer, ValueId input, Sampling sampling, Integers sizes,
+Placed resize(Tracer& tracer, const Value* input, Sampling sampling, Integers sizes,
               std::vector<float> scales) {
   const Integers shape = tracer.shape(input);
   if (shape.size() != 4)
@@ -106,17 +106,13 @@ Placed resize(Tracer& tracer, ValueId input, Sampling sampling, Integers sizes,
 /// Whether the sizes are the input's own batch and channels, followed by two more.
 bool keeps_channels(const Node& node, const Lowering& lowering) {
   const std::span<const std::int64_t> sizes = lowering.integers(node.input(3));
-  const auto& shape = lowering.value(node.input(0)).shape;
-  if (!sizes.empty())
-    return shape && std::ranges::equal(sizes.first(2), std::span(*shape).first(2));
+  if (!sizes.empty()) return node.input(0)->dim(0) == sizes[0] && node.input(0)->dim(1) == sizes[1];
   // An exporter joins a part of the input's Shape to the height and width.
   return lowering.starts_with_shape(node.input(3), node.input(0), 2);
 }
 
-}  // namespace
-
 OrDeclined<Lowered> lower_resize(const Node& node, const Lowering& lowering) {
-  const ValueId input = node.input(0);
+  Value* input = node.input(0);
   if (!lowering.rank(input, 4)) return lowering.unsuitable(input);
   const OrDeclined<Sampling> sampling = read_sampling(node);
   if (!sampling) return sampling.declined();
@@ -124,7 +120,7 @@ OrDeclined<Lowered> lower_resize(const Node& node, const Lowering& lowering) {
   const std::span<const float> stated = lowering.floats(node.input(2));
   const std::optional<IntegersInput> sizes = lowering.integers_input(node, 3, "");
   const bool by_scales = stated.size() == 4 && stated[0] == 1 && stated[1] == 1 && stated[2] > 0 &&
-                         stated[3] > 0 && node.input(3) == no_value;
+                         stated[3] > 0 && !node.input(3);
   if (!by_scales &&
       !(stated.empty() && sizes && sizes->length == 4 && keeps_channels(node, lowering))) {
     return Declined{"its scales are computed, or it may resize the batch or the channels"};
@@ -136,5 +132,9 @@ OrDeclined<Lowered> lower_resize(const Node& node, const Lowering& lowering) {
   return Lowered{nullptr, sizes ? sizes->after(input) : std::vector{input}, 4, 4, Layout::planes,
                  trace};
 }
+
+}  // namespace
+
+Operators resize_operators() { return {{"Resize", lower_resize, Need::planes}}; }
 
 }  // namespace ferry::cpu

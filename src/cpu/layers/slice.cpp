@@ -17,14 +17,12 @@ Placed slice(Tracer& tracer, Placed tensor, Index axis, Range range, Index strid
 }
 
 std::optional<Index> read_axis(const Node& node, std::optional<int> rank) {
-  const auto axes = resolve_axes({node.attribute<std::int64_t>("axis", 0)}, rank.value_or(0));
+  const auto axes = resolve_axes({node.get_int("axis", 0)}, rank.value_or(0));
   return axes ? std::optional((*axes)[0]) : std::nullopt;
 }
 
-}  // namespace
-
 OrDeclined<Lowered> lower_slice(const Node& node, const Lowering& lowering) {
-  const ValueId input = node.input(0);
+  Value* input = node.input(0);
   const std::optional<int> rank = lowering.any_rank(input);
   const auto begins = lowering.integers_input(node, 1, "starts");
   const auto ends = lowering.integers_input(node, 2, "ends");
@@ -42,8 +40,8 @@ OrDeclined<Lowered> lower_slice(const Node& node, const Lowering& lowering) {
     return Declined{"its axes or steps are not constant, or a step is negative"};
   }
 
-  std::vector<ValueId> inputs = begins->after(input);
-  if (ends->value != no_value) inputs.push_back(ends->value);
+  std::vector<Value*> inputs = begins->after(input);
+  if (ends->value) inputs.push_back(ends->value);
   const Trace trace = [=](Tracer& tracer) {
     Placed tensor = tracer.find(input);
     const Integers shape = tracer.shape(input);
@@ -58,12 +56,12 @@ OrDeclined<Lowered> lower_slice(const Node& node, const Lowering& lowering) {
 }
 
 OrDeclined<Lowered> lower_part(const Node& node, const Lowering& lowering) {
-  const ValueId input = node.input(0);
+  Value* input = node.input(0);
   const std::optional<int> rank = lowering.any_rank(input);
   const std::optional<Index> axis = read_axis(node, rank);
-  const auto part = node.attribute<std::int64_t>("part", 0);
-  const auto parts = node.attribute<std::int64_t>("parts", 1);
-  const bool last_may_be_short = node.attributes.contains("num_outputs");
+  const auto part = node.get_int("part", 0);
+  const auto parts = node.get_int("parts", 1);
+  const bool last_may_be_short = node.attribute("num_outputs");
   // -1 stands for equal parts.
   const Integers stated = lowering.constant_integers(node, 1, "split", Integers(parts, -1));
   if (!axis) return lowering.unsuitable(input);
@@ -88,12 +86,12 @@ OrDeclined<Lowered> lower_part(const Node& node, const Lowering& lowering) {
 }
 
 OrDeclined<Lowered> lower_gather(const Node& node, const Lowering& lowering) {
-  const ValueId input = node.input(0);
+  Value* input = node.input(0);
   const std::optional<int> rank = lowering.any_rank(input);
   const std::optional<Index> axis = read_axis(node, rank);
   const std::span<const std::int64_t> indices = lowering.integers(node.input(1));
   if (!axis || *rank < 2) return lowering.unsuitable(input);
-  if (indices.empty() || !lowering.value(node.input(1)).shape->empty()) {
+  if (indices.empty() || !lowering.weight_shape(node.input(1)).empty()) {
     return Declined{"it takes other than one constant index"};
   }
   const Trace trace = [=, index = indices[0]](Tracer& tracer) {
@@ -105,6 +103,16 @@ OrDeclined<Lowered> lower_gather(const Node& node, const Lowering& lowering) {
   };
   const Layout layout = lowering.wanted_layout(node).value_or(Layout::rows);
   return Lowered{nullptr, {input}, *rank, *rank - 1, layout, trace};
+}
+
+}  // namespace
+
+Operators slice_operators() {
+  return {
+      {"Gather", lower_gather, Need::any},
+      {"Slice", lower_slice, Need::as_its_result},
+      {"ferry::Part", lower_part, Need::as_its_result},
+  };
 }
 
 }  // namespace ferry::cpu

@@ -12,7 +12,7 @@ Index count_alike(std::span<const Panel> panels, const Machine& machine) {
 
 double share_of_time(std::span<const Panel> panels, bool bf16, double density,
                      const Machine& machine) {
-  return sparse_share_of_time(machine.isa, bf16, count_alike(panels, machine) * panels[0].vectors,
+  return sparse_share_of_time(machine.cpu, bf16, count_alike(panels, machine) * panels[0].vectors,
                               density);
 }
 
@@ -22,14 +22,15 @@ double expected_share_of_time(const PackedConvolution& convolution, const Machin
   // In trained networks it falls from about 0.6 in the first layers to 0.15 in the last.
   constexpr double usual_density = 0.3;
   // An element of bfloat16 is a pair, and both must be zero.
-  const double density = convolution.bf16 ? usual_density * (2 - usual_density) : usual_density;
+  const double density =
+      convolution.is_bf16() ? usual_density * (2 - usual_density) : usual_density;
   // With fewer rows the time goes on reading the weights, and with fewer outputs on marking.
   const Dims& output = convolution.output.dims;
   const bool is_large = output.pixels() >= 24 && output.c >= 48;
   const bool has_one_group = convolution.panels[0].inputs.size() == convolution.input.dims.c &&
                              convolution.panels.back().inputs.begin == 0;
   if (!convolution.follows_relu || !is_large || !has_one_group) return 1;
-  return std::min(1.0, share_of_time(convolution.panels, convolution.bf16, density, machine));
+  return std::min(1.0, share_of_time(convolution.panels, convolution.is_bf16(), density, machine));
 }
 
 bool may_skip_zeros(const PackedConvolution& convolution, const Machine& machine) {
@@ -38,9 +39,9 @@ bool may_skip_zeros(const PackedConvolution& convolution, const Machine& machine
 
 ZeroSkipper::ZeroSkipper(const PackedConvolution& convolution, const Machine& machine)
     : machine_(machine),
-      bf16_(convolution.bf16),
+      kernel_(convolution.kernel),
       taps_(convolution.window.taps()),
-      depth_(divide_up(convolution.input.dims.c, bf16_ ? 2 : 1)),
+      depth_(divide_up(convolution.input.dims.c, kernel_->kr())),
       skipped_flops_(machine.is_profiled ? std::make_shared<std::atomic<double>>() : nullptr) {}
 
 Index ZeroSkipper::sums_bytes(Index rows) const {
@@ -58,23 +59,20 @@ Marks* ZeroSkipper::marks_in(std::byte* scratch, Index rows) const {
 
 double ZeroSkipper::mark(const float* const* pieces, Index rows, std::byte* scratch) const {
   const Gemm gemm{.rows = rows, .taps = taps_, .depth = depth_, .a = pieces};
-  return 1.0 * mark_nonzeros(machine_.isa, gemm, marks_in(scratch, rows)) / (rows * taps_ * depth_);
+  return 1.0 * mark_nonzeros(machine_.cpu.isa, gemm, marks_in(scratch, rows)) /
+         (rows * taps_ * depth_);
 }
 
-Index ZeroSkipper::multiply(const Gemm& gemm, std::span<const Panel> panels, double density,
-                            std::byte* scratch) const {
-  if (share_of_time(panels, bf16_, density, machine_) >= 1) return 0;
+Index ZeroSkipper::run(const Gemm& gemm, std::span<const Panel> panels, double density,
+                       std::byte* scratch) const {
+  if (share_of_time(panels, kernel_->packing == Packing::bf16, density, machine_) >= 1) return 0;
   const Index count = count_alike(panels, machine_);
   const SparseGemm sparse{gemm, count, marks_in(scratch, gemm.rows),
                           reinterpret_cast<float*>(scratch)};
-  if (bf16_) {
-    multiply_bf16(sparse);
-  } else {
-    cpu::multiply(machine_.isa, sparse);
-  }
+  kernel_->sparse_gemm(sparse);
   if (skipped_flops_) {
     const Index outputs = panels[count - 1].outputs.end - panels[0].outputs.begin;
-    *skipped_flops_ += (bf16_ ? 4 : 2) * (1 - density) * gemm.rows * taps_ * depth_ * outputs;
+    *skipped_flops_ += 2 * kernel_->kr() * (1 - density) * gemm.rows * taps_ * depth_ * outputs;
   }
   return count;
 }

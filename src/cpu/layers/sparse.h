@@ -32,8 +32,8 @@ class ZeroSkipper {
 
   /// Computes `gemm`, which is for the first of the panels, and with it the next ones if they are
   /// as wide. Returns how many it did, which is none if the plain product would be faster.
-  Index multiply(const Gemm& gemm, std::span<const Panel> panels, double density,
-                 std::byte* scratch) const;
+  Index run(const Gemm& gemm, std::span<const Panel> panels, double density,
+            std::byte* scratch) const;
 
   /// For Job::take_skipped_flops.
   std::function<double()> counter() const;
@@ -43,7 +43,7 @@ class ZeroSkipper {
   Marks* marks_in(std::byte* scratch, Index rows) const;
 
   Machine machine_;
-  bool bf16_;
+  const GemmKernel* kernel_;
   Index taps_;
   Index depth_;
   std::shared_ptr<std::atomic<double>> skipped_flops_;  ///< Only for a profile.

@@ -38,7 +38,7 @@ constexpr Index spread_stride(Index elements) {
 }
 
 /// The most pixels that direct convolution takes through its panels at a time.
-inline Index most_rows_in_block(const Machine& machine) { return 18 * machine.tile.rows; }
+inline Index most_rows_in_block(const Machine& machine) { return 18 * machine.tile.mr; }
 
 /// How many tasks to cut light work on this many floats into. Several for each thread let one that
 /// is held up be helped, but a task must outweigh the cost of handing it out.
@@ -71,7 +71,7 @@ Job job_over_bands(std::string name, double flops, const Operands& operands, con
 }
 
 /// Tasks for a matrix product: blocks of rows, each against groups of panels. Neighbouring tasks
-/// share rows, so a thread keeps to the part of the picture that is in its own cache.
+/// share rows, so a thread keeps to the part of the image that is in its own cache.
 struct Grid {
   Split rows;
   Split panels;

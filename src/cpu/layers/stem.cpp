@@ -42,7 +42,7 @@ std::vector<Panel> transform_stem(std::span<const Panel> panels, const Window& w
                     &filters[(pixel * inputs + row % inputs) * lanes]);
       }
       transform_stem_filters(
-          machine.isa, filters.data(), depth,
+          machine.cpu.isa, filters.data(), depth,
           transformed + Stem::points * depth * (panel.outputs.begin + v * lanes));
     }
   }
@@ -56,7 +56,7 @@ Job schedule_stem(const PackedConvolution& convolution, const Machine& machine, 
                     threads == 1 ? 1 : 8 * threads, Stem::tiles_at_once);
   return {.kernel = "winograd 3x3",
           .tasks = tiles.size(),
-          .run = [=, isa = machine.isa](
+          .run = [=, isa = machine.cpu.isa](
                      Index task, std::byte* /*scratch*/) { convolve(isa, stem, tiles[task]); },
           .share_executed = 1.0 * Stem::kernel * Stem::kernel / convolution.window.taps()};
 }

@@ -4,15 +4,18 @@
 #include <memory>
 #include <variant>
 
-#include "cpu/graph.h"
 #include "cpu/layers/arrangement.h"
 #include "cpu/layers/layer.h"
+#include "ir/graph.h"
 
 namespace ferry::cpu {
 
+using ir::Node;
+using ir::Value;
+
 /// A tensor within one of the program's buffers.
 struct Placed {
-  ValueId buffer = no_value;
+  BufferId buffer = no_buffer;
   Arrangement arrangement;
 };
 
@@ -24,19 +27,19 @@ class Tracer {
   virtual ~Tracer() = default;
 
   // Of the graph's values.
-  virtual Integers shape(ValueId value) const = 0;
-  virtual const Integers& integers(ValueId value) const = 0;
-  virtual Placed find(ValueId value) = 0;
+  virtual Integers shape(const Value* value) const = 0;
+  virtual const Integers& integers(const Value* value) const = 0;
+  virtual Placed find(const Value* value) = 0;
 
   /// A buffer that holds just this value, in this layout. Axes of size 1 in front make up the rank.
-  virtual ValueId place(ValueId value, Layout layout, int rank) = 0;
+  virtual BufferId place(const Value* value, Layout layout, int rank) = 0;
 
   /// Copies a tensor into a buffer of its own: in rows, or as Arrangement::dense().
   virtual Placed copy_to_rows(const Placed& tensor) = 0;
   virtual Placed copy_densely(const Placed& tensor) = 0;
 
   /// Adds a call, and gives the buffer of its result.
-  virtual ValueId call(std::shared_ptr<const Layer> layer, std::vector<ValueId> buffers) = 0;
+  virtual BufferId call(std::shared_ptr<const Layer> layer, std::vector<BufferId> buffers) = 0;
 };
 
 /// What an operator does that needs more than its inputs' Dims. Throws if they do not suit it.

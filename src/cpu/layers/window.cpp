@@ -18,11 +18,12 @@ bool valid(std::span<const std::int64_t> values, std::size_t count, std::int64_t
 
 }  // namespace
 
-OrDeclined<WindowRule> WindowRule::read(const Node& node, std::span<const std::int64_t> kernel) {
+OrDeclined<WindowRule> WindowRule::read(const ir::Node& node,
+                                        std::span<const std::int64_t> kernel) {
   const std::size_t axes = kernel.size();
-  const auto strides = node.attribute("strides", Integers(axes, 1));
-  const auto dilations = node.attribute("dilations", Integers(axes, 1));
-  const auto pads = node.attribute("pads", Integers(2 * axes, 0));
+  const auto strides = node.get_ints("strides", Integers(axes, 1));
+  const auto dilations = node.get_ints("dilations", Integers(axes, 1));
+  const auto pads = node.get_ints("pads", Integers(2 * axes, 0));
   if (axes < 1 || axes > 2) return Declined{"its window has " + std::to_string(axes) + " axes"};
   if (!valid(kernel, axes, 1) || !valid(strides, axes, 1) || !valid(dilations, axes, 1) ||
       !valid(pads, 2 * axes, 0)) {
@@ -34,9 +35,9 @@ OrDeclined<WindowRule> WindowRule::read(const Node& node, std::span<const std::i
     return Axis{kernel[i], strides[i], dilations[i], pads[i], pads[axes + i]};
   };
   rule.window_ = {axes == 2 ? axis(0) : Axis{}, axis(axes - 1)};
-  rule.ceil_mode_ = node.attribute<std::int64_t>("ceil_mode", 0) != 0;
+  rule.ceil_mode_ = node.get_int("ceil_mode", 0) != 0;
 
-  const auto auto_pad = node.attribute<std::string>("auto_pad", "NOTSET");
+  const auto auto_pad = node.get_string("auto_pad", "NOTSET");
   if (auto_pad == "NOTSET" || auto_pad.empty()) return rule;
   const bool has_pads = std::ranges::any_of(pads, [](std::int64_t size) { return size != 0; });
   if (has_pads || rule.ceil_mode_) return Declined{"it has auto_pad beside pads or ceil_mode"};

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "cpu/graph.h"
+#include "base/declined.h"
 #include "cpu/kernels/view.h"
-#include "cpu/layers/declined.h"
+#include "ir/graph.h"
 
 namespace ferry::cpu {
 
@@ -15,7 +15,7 @@ class WindowRule {
   WindowRule() = default;
 
   /// Declines attributes that are not valid, or that ONNX Runtime reads in a way of its own.
-  static OrDeclined<WindowRule> read(const Node& node, std::span<const std::int64_t> kernel);
+  static OrDeclined<WindowRule> read(const ir::Node& node, std::span<const std::int64_t> kernel);
 
   /// The window without the padding that `auto_pad` will add.
   const Window& stated() const { return window_; }

@@ -10,7 +10,7 @@ WinogradProblem problem_of(const PackedConvolution& convolution, const Machine& 
   return {.output = convolution.output.dims,
           .depth = convolution.input.dims.c,
           // Winograd would magnify bfloat16's rounding, so only direct convolution gains from it.
-          .direct_depth = divide_up(convolution.input.dims.c, convolution.bf16 ? 2 : 1),
+          .direct_depth = divide_up(convolution.input.dims.c, convolution.kernel->kr()),
           .panels = std::ssize(convolution.panels),
           .panel_width = convolution.panels[0].vectors * machine.tile.lanes,
           .direct_instructions = expected_share_of_time(convolution, machine)};
@@ -35,7 +35,7 @@ std::vector<Panel> transform_panels(std::span<const Panel> panels, Index tile_si
   for (Panel& panel : transformed) {
     const Index count = panel.inputs.size() * panel.vectors * machine.tile.lanes;
     float* weights = store.allocate(Tiling(tile_size, {}).points() * count);
-    transform_filters(machine.isa, tile_size, panel.weights, count, weights);
+    transform_filters(machine.cpu.isa, tile_size, panel.weights, count, weights);
     panel.weights = weights;
   }
   return transformed;
@@ -43,15 +43,16 @@ std::vector<Panel> transform_panels(std::span<const Panel> panels, Index tile_si
 
 Job schedule_winograd(const PackedConvolution& convolution, Index tile_size, const Machine& machine,
                       int threads) {
-  const Isa isa = machine.isa;
+  const Isa isa = machine.cpu.isa;
   const Tiling tiling(tile_size, convolution.output.dims);
   return schedule_tiles<float>(
-      "winograd", problem_of(convolution, machine), tiling, convolution.panels, machine, threads,
+      "winograd", problem_of(convolution, machine), tiling, convolution.panels, *machine.f32,
+      machine, threads,
       [=](Range tiles, const Spectrum<float>& inputs) {
         transform_inputs(isa, tiling, tiles, convolution.input, convolution.window,
                          convolution.zeros, inputs);
       },
-      [=](const Gemm& gemm) { multiply(isa, gemm); },
+
       [=](Range tiles, const Spectrum<float>& products, Range channels) {
         transform_outputs(isa, tiling, tiles, products, channels, convolution.epilogue,
                           convolution.output);

@@ -10,8 +10,7 @@ namespace {
 Index tiles_per_block(const WinogradProblem& problem, const Tiling& tiling,
                       const Machine& machine) {
   const Index tile_bytes = tiling.points() * (problem.depth + problem.panel_width) * sizeof(float);
-  return std::clamp(machine.l2_bytes / 2 / tile_bytes, 5 * machine.tile.rows,
-                    10 * machine.tile.rows);
+  return std::clamp(machine.l2_bytes() / 2 / tile_bytes, 5 * machine.tile.mr, 10 * machine.tile.mr);
 }
 
 }  // namespace
@@ -24,7 +23,7 @@ bool winograd_applies(const Window& window) {
 
 double estimate_cycles(const WinogradProblem& problem, Index tile_size, const Machine& machine) {
   const double multiplies_per_cycle =  // Of whole vectors.
-      machine.isa >= Isa::avx512 && halves_avx512() ? 0.95 : 1.8;
+      machine.cpu.isa.has(Feature::avx512) && machine.cpu.splits_avx512 ? 0.95 : 1.8;
   constexpr double bytes_per_cycle = 5;   // From beyond L2.
   constexpr double cycles_per_point = 5;  // To transform one vector, in or out.
 
@@ -42,7 +41,7 @@ double estimate_cycles(const WinogradProblem& problem, Index tile_size, const Ma
 
   const double arithmetic = rows * weight_vectors * instructions / multiplies_per_cycle;
   const double weight_bytes = weight_vectors * machine.tile.lanes * sizeof(float);
-  const double streamed_bytes = weight_bytes * (2 * weight_bytes > machine.l2_bytes ? passes : 1);
+  const double streamed_bytes = weight_bytes * (2 * weight_bytes > machine.l2_bytes() ? passes : 1);
   const double streaming = streamed_bytes / bytes_per_cycle;
   const double vectors = divide_up(problem.depth, machine.tile.lanes) + output_vectors;
   const double transforms = tile_size == 0 ? 0 : rows * points * vectors * cycles_per_point;

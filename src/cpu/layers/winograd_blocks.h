@@ -28,8 +28,8 @@ Grid choose_grid(const WinogradProblem& problem, const Tiling& tiling, const Mac
 /// A task transforms a block of tiles once, and then multiplies and transforms back panel by panel.
 template <typename T>
 Job schedule_tiles(const std::string& name, const WinogradProblem& problem, const Tiling& tiling,
-                   std::span<const PanelOf<T>> all_panels, const Machine& machine, int threads,
-                   auto transform_in, auto multiply_point, auto transform_out) {
+                   std::span<const PanelOf<T>> all_panels, const GemmKernelOf<T>& kernel,
+                   const Machine& machine, int threads, auto transform_in, auto transform_out) {
   const Grid grid = choose_grid(problem, tiling, machine, threads);
   const Index lanes = machine.tile.lanes;
   const Index depth = problem.depth;
@@ -41,7 +41,7 @@ Job schedule_tiles(const std::string& name, const WinogradProblem& problem, cons
   const Index product_points = spread_stride(most_tiles * product_stride);
   const Index elements = tiling.points() * (input_points + product_points);
 
-  const auto run = [=](Index task, std::byte* scratch) {
+  const auto run = [=, &kernel, cpu = machine.cpu](Index task, std::byte* scratch) {
     const Range tiles = grid.rows_of(task);
     const Range panels = grid.panels_of(task);
     const Spectrum<T> inputs{reinterpret_cast<T*>(scratch), input_points, input_stride};
@@ -52,16 +52,17 @@ Job schedule_tiles(const std::string& name, const WinogradProblem& problem, cons
 
     transform_in(tiles, inputs);
     for (const PanelOf<T>& panel : all_panels.subspan(panels.begin, panels.size())) {
+      const Index kc = choose_kc(cpu, kernel.tile, usual_tiles, panel.vectors);
       for (Index point = 0; point < tiling.points(); ++point) {
-        multiply_point(GemmOf<T>{.rows = tiles.size(),
-                                 .vectors = panel.vectors,
-                                 .depth = depth,
-                                 .a = rows,
-                                 .a_offset = point * input_points,
-                                 .b = panel.weights + point * depth * panel.vectors * lanes,
-                                 .c = products.data + point * product_points,
-                                 .c_stride = product_stride,
-                                 .usual_rows = usual_tiles});
+        kernel.gemm({.rows = tiles.size(),
+                     .vectors = panel.vectors,
+                     .depth = depth,
+                     .a = rows,
+                     .a_offset = point * input_points,
+                     .b = panel.weights + point * depth * panel.vectors * lanes,
+                     .c = products.data + point * product_points,
+                     .c_stride = product_stride,
+                     .kc = kc});
       }
       transform_out(tiles, products, panel.outputs);
     }

@@ -5,7 +5,6 @@
 
 #include "cpu/layers/split.h"
 #include "cpu/plan/program.h"
-#include "os/machine.h"
 
 namespace ferry::cpu {
 namespace {
@@ -56,7 +55,7 @@ class Runner {
         input_(input),
         layer_scratch_(round_up(layer_scratch, cache_line_bytes)) {
     const Index height = stages_.back().output.dims.h;
-    const Index room = machine.l2_bytes / 3;
+    const Index room = machine.l2_bytes() / 3;
     while (band_height_ < height && lay_out(band_height_ + 1) <= room) ++band_height_;
     scratch_bytes_ = layer_scratch_ + lay_out(band_height_) + overrun_bytes;
   }
@@ -178,9 +177,9 @@ class Chain : public Layer {
 class Chainer {
  public:
   Chainer(Program& program, const Machine& machine, int threads)
-      : program_(program), machine_(machine), threads_(threads), readers_(program.values.size()) {
+      : program_(program), machine_(machine), threads_(threads), readers_(program.buffers.size()) {
     for (const Call& call : program.calls) {
-      for (const ValueId value : call.reads()) ++readers_[value];
+      for (const BufferId value : call.reads()) ++readers_[value];
     }
   }
 
@@ -198,8 +197,8 @@ class Chainer {
         weights += static_cast<Index>((end == first + 1 ? before.bytes : 0) + after.bytes);
         // Two tasks both compute the rows that their windows share.
         overlap = (overlap + after.band.rows.extent() - 1) / after.band.rows.stride;
-        const Dims& output = program_.values[end->output].dims;
-        if (!before.band.run || !after.band.run || weights > machine_.l2_bytes / 4 ||
+        const Dims& output = program_.buffers[end->output].dims;
+        if (!before.band.run || !after.band.run || weights > machine_.l2_bytes() / 4 ||
             rows_per_overlap * overlap * (threads_ - 1) > output.n * output.h) {
           break;
         }
@@ -212,23 +211,24 @@ class Chainer {
 
  private:
   bool is_worth_joining(const Call& before, const Call& after) const {
-    const Buffer& between = program_.values[before.output];
+    const Buffer& between = program_.buffers[before.output];
     const auto is_simple = [&](const Call& call) {
-      const Buffer& output = program_.values[call.output];
-      return call.inputs.size() <= 1 && !output.bytes && output.dims.h > 1 && output.size() > 0 &&
-             (call.inputs.empty() || !program_.values[call.inputs[0]].bytes);
+      const Buffer& output = program_.buffers[call.output];
+      return call.inputs.size() <= 1 && output.is_float32() && output.dims.h > 1 &&
+             output.size() > 0 &&
+             (call.inputs.empty() || program_.buffers[call.inputs[0]].is_float32());
     };
     // AMD's cores can lie far apart. Then a smaller tensor repays the rows that are done twice,
     // since none has to cross between them.
-    const Index share_of_l2 = threads_ > 1 && is_amd() ? 8 : 2;
+    const Index share_of_l2 = threads_ > 1 && machine_.cpu.is_amd ? 8 : 2;
     return after.inputs == std::vector{before.output} && readers_[before.output] == 1 &&
-           before.residual == no_value && is_simple(before) && is_simple(after) &&
-           between.size() > 1.0 * threads_ * machine_.l2_bytes / share_of_l2;
+           before.residual == no_buffer && is_simple(before) && is_simple(after) &&
+           between.size() > 1.0 * threads_ * machine_.l2_bytes() / share_of_l2;
   }
 
   Link link_of(const Call& call) const {
-    return {call, call.inputs.empty() ? Buffer{{.n = 0}} : program_.values[call.inputs[0]],
-            program_.values[call.output]};
+    return {call, call.inputs.empty() ? Buffer{{.n = 0}} : program_.buffers[call.inputs[0]],
+            program_.buffers[call.output]};
   }
 
   Job dry_run(const Call& call) const {

@@ -10,10 +10,10 @@ namespace {
 class Fuser {
  public:
   explicit Fuser(Program& program)
-      : program_(program), producers_(program.values.size()), readers_(program.values.size()) {
+      : program_(program), producers_(program.buffers.size()), readers_(program.buffers.size()) {
     for (Call& call : program.calls) {
       producers_[call.output] = &call;
-      for (const ValueId input : call.inputs) ++readers_[input];
+      for (const BufferId input : call.inputs) ++readers_[input];
     }
   }
 
@@ -36,13 +36,13 @@ class Fuser {
 
   void fuse_residual(Call& call) {
     if (call.layer->binary_operation() != Arithmetic::add) return;
-    if (program_.values[call.inputs[0]].dims != program_.values[call.inputs[1]].dims) return;
+    if (program_.buffers[call.inputs[0]].dims != program_.buffers[call.inputs[1]].dims) return;
     // The later of the two has its own input still in cache.
     const int later = producers_[call.inputs[0]] < producers_[call.inputs[1]] ? 1 : 0;
     for (const int side : {later, 1 - later}) {
       Call* producer = sole_feeder(call.inputs[side]);
       if (producer != nullptr && producer->layer->traits().fuses_residual &&
-          producer->residual == no_value && producer->activation == Activation{}) {
+          producer->residual == no_buffer && producer->activation == Activation{}) {
         producer->residual = call.inputs[1 - side];
         return absorb(*producer, call);
       }
@@ -61,7 +61,7 @@ class Fuser {
 
  private:
   /// The call that makes a value, if only one other reads it.
-  Call* sole_feeder(ValueId value) const {
+  Call* sole_feeder(BufferId value) const {
     return readers_[value] == 1 ? producers_[value] : nullptr;
   }
 
@@ -80,10 +80,10 @@ class Fuser {
 /// After concat(a, b), concat(a, b, c) becomes concat(concat(a, b), c). The two then share memory,
 /// and a DenseNet block copies nothing.
 void chain_concats(Program& program) {
-  std::map<std::vector<ValueId>, ValueId> made;
+  std::map<std::vector<BufferId>, BufferId> made;
   for (Call& call : program.calls) {
     if (!call.layer->traits().concatenates) continue;
-    std::vector<ValueId> prefix = call.inputs;
+    std::vector<BufferId> prefix = call.inputs;
     made.emplace(prefix, call.output);
     prefix.pop_back();
     if (const auto found = made.find(prefix); found != made.end()) {
@@ -93,11 +93,11 @@ void chain_concats(Program& program) {
 }
 
 void mark_relu_results(Program& program) {
-  const auto follows_relu = [&](ValueId value) { return program.values[value].follows_relu; };
+  const auto follows_relu = [&](BufferId value) { return program.buffers[value].follows_relu; };
   for (const Call& call : program.calls) {
     const bool keeps_zeros =
         call.layer->traits().selects || call.layer->binary_operation() == Arithmetic::multiply;
-    program.values[call.output].follows_relu =
+    program.buffers[call.output].follows_relu =
         call.layer->activation().value_or(call.activation).low == 0 ||
         (keeps_zeros && std::ranges::any_of(call.inputs, follows_relu));
   }
@@ -114,18 +114,18 @@ void fuse(Program& program) {
     fuser.fuse_activation(call);
   }
   std::erase_if(program.calls, [](const Call& call) { return call.layer == nullptr; });
-  fuse_bytes(program);
+  fuse_int8(program);
   chain_concats(program);
   mark_relu_results(program);
 }
 
-void remove_unused(std::vector<Call>& calls, std::size_t value_count,
-                   std::span<const ValueId> kept) {
-  std::vector<bool> needed(value_count);
-  for (const ValueId value : kept) needed[value] = true;
+void remove_unused(std::vector<Call>& calls, std::size_t buffer_count,
+                   std::span<const BufferId> kept) {
+  std::vector<bool> needed(buffer_count);
+  for (const BufferId value : kept) needed[value] = true;
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
     if (call->layer == nullptr || !needed[call->output]) continue;
-    for (const ValueId value : call->reads()) needed[value] = true;
+    for (const BufferId value : call->reads()) needed[value] = true;
   }
   std::erase_if(calls,
                 [&](const Call& call) { return call.layer == nullptr || !needed[call.output]; });

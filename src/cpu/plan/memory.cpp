@@ -7,7 +7,7 @@ namespace {
 class Nesting {
  public:
   struct Home {
-    ValueId value = no_value;
+    BufferId value = no_buffer;
     Index channel = 0;
   };
 
@@ -17,11 +17,11 @@ class Nesting {
   /// neighbour.
   void nest_concat(const Program& program, const Call& concat, Index lanes) {
     in_concat_[concat.output] = true;
-    const Index total = program.values[concat.output].dims.c;
+    const Index total = program.buffers[concat.output].dims.c;
     Index channel = 0;
-    for (const ValueId input : concat.inputs) {
-      const Index end = channel + program.values[input].dims.c;
-      if (hosts_[input].value == no_value && channel % lanes == 0 &&
+    for (const BufferId input : concat.inputs) {
+      const Index end = channel + program.buffers[input].dims.c;
+      if (hosts_[input].value == no_buffer && channel % lanes == 0 &&
           (end % lanes == 0 || end == total)) {
         hosts_[input] = {concat.output, channel};
         in_concat_[input] = true;
@@ -34,14 +34,14 @@ class Nesting {
   void nest_in_place(const Program& program, const Call& call,
                      const std::vector<const Call*>& last_readers) {
     if (in_concat_[call.output]) return;
-    std::vector<ValueId> operands;
+    std::vector<BufferId> operands;
     if (call.layer->traits().supports_in_place) operands = call.inputs;
-    if (call.residual != no_value && std::ranges::count(call.inputs, call.residual) == 0)
+    if (call.residual != no_buffer && std::ranges::count(call.inputs, call.residual) == 0)
       operands.push_back(call.residual);
-    for (const ValueId operand : operands) {
+    for (const BufferId operand : operands) {
       if (last_readers[operand] == &call && !in_concat_[operand] &&
-          program.values[operand].dims == program.values[call.output].dims &&
-          program.values[operand].bytes == program.values[call.output].bytes) {
+          program.buffers[operand].dims == program.buffers[call.output].dims &&
+          program.buffers[operand].type == program.buffers[call.output].type) {
         hosts_[operand] = {call.output, 0};
         return;
       }
@@ -53,7 +53,7 @@ class Nesting {
     std::vector<Home> homes(hosts_.size());
     for (auto call = program.calls.rbegin(); call != program.calls.rend(); ++call) {
       const auto [host, channel] = hosts_[call->output];
-      homes[call->output] = host == no_value
+      homes[call->output] = host == no_buffer
                                 ? Home{call->output, 0}
                                 : Home{homes[host].value, homes[host].channel + channel};
     }
@@ -66,10 +66,10 @@ class Nesting {
 };
 
 std::vector<Nesting::Home> find_homes(const Program& program, Index lanes) {
-  Nesting nesting(program.values.size());
-  std::vector<const Call*> last_readers(program.values.size());
+  Nesting nesting(program.buffers.size());
+  std::vector<const Call*> last_readers(program.buffers.size());
   for (const Call& call : program.calls) {
-    for (const ValueId value : call.reads()) last_readers[value] = &call;
+    for (const BufferId value : call.reads()) last_readers[value] = &call;
     if (call.layer->traits().concatenates) nesting.nest_concat(program, call, lanes);
   }
   for (const Call& call : program.calls) nesting.nest_in_place(program, call, last_readers);
@@ -125,13 +125,13 @@ Index pixel_stride(const Buffer& buffer, const Machine& machine) {
 MemoryLayout lay_out_memory(const Program& program, const Machine& machine) {
   const std::vector<Nesting::Home> homes = find_homes(program, machine.tile.lanes);
   const auto touched_by = [](const Call& call) {
-    std::vector<ValueId> values = call.reads();
+    std::vector<BufferId> values = call.reads();
     values.push_back(call.output);
     return values;
   };
   std::vector<const Call*> last_users(homes.size());
   for (const Call& call : program.calls) {
-    for (const ValueId value : touched_by(call)) last_users[homes[value].value] = &call;
+    for (const BufferId value : touched_by(call)) last_users[homes[value].value] = &call;
   }
 
   const auto size_of = [&](const Buffer& buffer) {
@@ -141,10 +141,10 @@ MemoryLayout lay_out_memory(const Program& program, const Machine& machine) {
   std::vector<std::optional<std::size_t>> slot_of(homes.size());
   Slots slots;
   for (const Call& call : program.calls) {
-    const ValueId home = homes[call.output].value;
-    if (!slot_of[home]) slot_of[home] = slots.take(size_of(program.values[home]));
-    for (const ValueId value : touched_by(call)) {
-      const ValueId owner = homes[value].value;
+    const BufferId home = homes[call.output].value;
+    if (!slot_of[home]) slot_of[home] = slots.take(size_of(program.buffers[home]));
+    for (const BufferId value : touched_by(call)) {
+      const BufferId owner = homes[value].value;
       if (last_users[owner] == &call) slots.release(*slot_of[owner]);
     }
   }
@@ -154,7 +154,7 @@ MemoryLayout lay_out_memory(const Program& program, const Machine& machine) {
                       bounds.back() + overrun_bytes};
   for (const Call& call : program.calls) {
     const auto [home, channel] = homes[call.output];
-    const Buffer& buffer = program.values[home];
+    const Buffer& buffer = program.buffers[home];
     const Index start = (bounds[*slot_of[home]] + bounds[*slot_of[home] + 1] - size_of(buffer)) / 2;
     layout.places[call.output] = {start + channel * buffer.element_size(),
                                   pixel_stride(buffer, machine)};

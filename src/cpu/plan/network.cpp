@@ -2,53 +2,50 @@
 
 #include "cpu/rewrite/rewrite.h"
 #include "ferry/error.h"
+#include "ir/builder.h"
 
 namespace ferry::cpu {
 namespace {
 
 Network::Constant copy_constant(const Value& value, WeightStore& store) {
-  const std::span integers = value.elements<std::int64_t>(Value::Type::int64);
-  const std::span floats = value.elements<float>(Value::Type::float32);
+  const std::span integers = elements_of<std::int64_t>(&value);
+  const std::span floats = elements_of<float>(&value);
   float* copy = store.allocate(std::ssize(floats));
   std::ranges::copy(floats, copy);
-  return {*value.shape, floats.empty() ? nullptr : copy, {integers.begin(), integers.end()}};
+  return {value.constant()->shape(),
+          floats.empty() ? nullptr : copy,
+          {integers.begin(), integers.end()}};
 }
 
 }  // namespace
 
-Network::Network(const Graph& region, const Machine& machine, WeightStore& store) {
+Network::Network(ir::Module region, const Machine& machine, WeightStore& store)
+    : module(std::move(region)) {
   const FlushDenormals flush;
-  const Graph graph = rewritten(region);
-  for (const Value& value : graph.values) holds_bytes.push_back(value.holds_bytes());
-
+  rewrite(module);
+  const ir::Graph& graph = module.graph();
   Lowering lowering(graph);
-  for (const Node& node : graph.nodes) {
-    OrDeclined<Lowered> lowered = lowering.lower(node);
-    const std::string& name = node.name.empty() ? graph.values[node.outputs[0]].name : node.name;
-    if (!lowered) {
-      throw Error(node.op + " \"" + name + "\" cannot be run: " + lowered.declined().reason);
-    }
+  for (const Node* node : graph.nodes()) {
+    OrDeclined<Lowered> lowered = lowering.lower(*node);
+    if (!lowered) throw Error(describe(*node) + " cannot be run: " + lowered.declined().reason);
     if (!lowered->computes()) continue;
     if (lowered->layer != nullptr) lowered->layer->prepare(machine, store);
-    for (const ValueId input : lowered->inputs) {
-      if (graph.values[input].constant != nullptr && !constants.contains(input)) {
-        constants[input] = copy_constant(graph.values[input], store);
-      }
+    for (const Value* input : lowered->inputs) {
+      if (input->constant() && !constants.contains(input))
+        constants[input] = copy_constant(*input, store);
     }
-    const std::string op = node.op.substr(node.op.rfind('.') + 1);
-    operations.push_back({name, op, *std::move(lowered), node.outputs[0]});
+    const std::string& name = node->name().empty() ? node->output()->name() : node->name();
+    operations.push_back({name, node->op(), *std::move(lowered), node->output()});
   }
-
-  const auto port = [&](ValueId id) {
-    const Value& value = graph.values[id];
-    if (const std::optional<IntegersForm> form = lowering.integers_form(id)) {
-      return Port{id, value.name, value.type, form->rank, form->length};
-    }
-    return Port{id, value.name, value.type,
-                value.holds_bytes() ? lowering.byte_rank(id) : lowering.any_rank(id)};
+  const auto port = [&](const Value* value) {
+    if (const std::optional<IntegersForm> form = lowering.integers_form(value))
+      return Port{value, form->rank, form->length};
+    return Port{value,
+                is_8_bit(value->type()) ? lowering.int8_rank(value) : lowering.any_rank(value)};
   };
-  for (const ValueId input : graph.inputs) inputs.push_back(port(input));
-  for (const ValueId output : graph.outputs) outputs.push_back(port(output));
+  std::ranges::transform(graph.inputs(), std::back_inserter(inputs), port);
+  std::ranges::transform(graph.outputs(), std::back_inserter(outputs), port);
+  for (Value* weight : graph.initializers()) ir::Builder::remove_initializer(*weight);
 }
 
 }  // namespace ferry::cpu

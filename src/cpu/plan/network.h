@@ -4,24 +4,23 @@
 
 namespace ferry::cpu {
 
-/// A region's layers with their weights packed, for inputs of any size. It keeps nothing of the
-/// graph that it was made from.
+/// A region's layers with their weights packed, for inputs of any size. It keeps the graph, but
+/// not the graph's weights.
 struct Network {
   struct Operation {
     std::string name;
     std::string op;
     Lowered lowered;
-    ValueId output = no_value;
+    const Value* output = nullptr;
   };
 
   struct Port {
-    ValueId value = no_value;
-    std::string name;
-    Value::Type type = Value::Type::float32;
+    const Value* value = nullptr;
     std::optional<int> rank;  ///< If the operations rely on it.
     Index length = 0;         ///< Of integers.
 
-    bool holds_integers() const { return type == Value::Type::int64; }
+    bool holds_integers() const { return value->type() == ElementType::int64; }
+    bool is_signed() const { return value->type() == ElementType::int8; }
   };
 
   /// One that an operation reads as it would a computed value.
@@ -31,14 +30,14 @@ struct Network {
     Integers integers;
   };
 
+  ir::Module module;
   std::vector<Operation> operations;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::map<ValueId, Constant> constants;
-  std::vector<bool> holds_bytes;  ///< For each value.
+  std::map<const Value*, Constant> constants;
 
   /// Throws if the engine cannot run one of the nodes.
-  Network(const Graph& region, const Machine& machine, WeightStore& store);
+  Network(ir::Module region, const Machine& machine, WeightStore& store);
 };
 
 }  // namespace ferry::cpu

@@ -4,6 +4,7 @@
 
 #include "cpu/layers/lowering.h"
 #include "cpu/rewrite/rewrite.h"
+#include "ir/builder.h"
 
 namespace ferry::cpu {
 namespace {
@@ -11,22 +12,25 @@ namespace {
 constexpr int no_node = -1;
 
 /// ferry keeps ONNX Runtime from fusing a layer norm, so there it would be nine passes.
-bool repays_its_own_copies(const Node& node) { return node.attributes.contains("was_spelled_out"); }
+bool repays_its_own_copies(const Node& node) {
+  return node.attribute("was_spelled_out") != nullptr;
+}
 
 class Partitioner {
  public:
-  /// `parts` has what each node expands to.
-  Partitioner(const Graph& graph, const std::vector<std::vector<Node>>& parts, Claim claim)
-      : graph_(graph),
-        uses_(graph.count_uses()),
-        nodes_(graph.nodes.size()),
-        readers_(graph.values.size()) {
-    link_nodes();
-    grow(parts, claim);
+  /// It expands the graph's nodes. Indices count them as they were before that.
+  Partitioner(const ir::Graph& graph, Claim claim)
+      : producers_(graph.module().value_id_limit(), no_node), readers_(producers_.size()) {
+    const std::vector<Node*> nodes = graph.nodes();
+    for (const Node* node : nodes) link(*node);
+    for (std::size_t i = 0; i < nodes.size(); ++i) nodes_[i].parts = expand(*nodes[i]);
+    grow(graph, claim);
     if (claim == Claim::faster) trim();
   }
 
-  /// The connected sets of taken nodes that are worth taking.
+  /// The connected sets of taken nodes that are worth taking. A region's inputs and outputs are
+  /// copied, so its nodes' gains must sum to 1 to repay that. The gains are a heuristic, not a
+  /// timing.
   std::vector<std::vector<int>> regions() const {
     std::vector<int> leaders(nodes_.size());
     std::iota(leaders.begin(), leaders.end(), 0);
@@ -64,8 +68,12 @@ class Partitioner {
 
  private:
   struct Candidate {
-    std::vector<int> sources;     ///< The nodes that it reads from.
-    std::vector<ValueId> inputs;  ///< The tensors that are not weights, if the engine can run it.
+    const Node* node = nullptr;
+    std::vector<Node*> parts;  ///< What it expands to.
+    std::vector<int> sources;  ///< The nodes that it reads from.
+    std::vector<int> owned;    ///< Those whose `owner` it is.
+    std::vector<const Value*>
+        inputs;  ///< The tensors that are not weights, if the engine can run it.
     /// For a DequantizeLinear, its only reader. The two count as one node, since neither this
     /// engine nor ONNX Runtime can compute in integers without both.
     int owner = no_node;
@@ -84,68 +92,55 @@ class Partitioner {
            nodes_[a].exits == nodes_[b].exits;
   }
 
-  void link_nodes() {
-    producers_.assign(graph_.values.size(), no_node);
-    for (int node = 0; node < std::ssize(nodes_); ++node) {
-      for (ValueId input : graph_.nodes[node].inputs) {
-        if (input == no_value) continue;
-        if (const int source = producers_[input];
-            source != no_node && uses_[input] == 1 && is_plain_dequantize(source)) {
-          nodes_[source].owner = node;
-          input = graph_.nodes[source].inputs[0];
-          std::erase(readers_[input], source);
-        }
-        readers_[input].push_back(node);
-        if (producers_[input] != no_node) nodes_[node].sources.push_back(producers_[input]);
+  /// A value between the parts of one node has no producer.
+  int producer_of(const Value& value) const {
+    return value.id() < producers_.size() ? producers_[value.id()] : no_node;
+  }
+
+  void link(const Node& node) {
+    const int index = static_cast<int>(nodes_.size());
+    Candidate& candidate = nodes_.emplace_back(Candidate{&node});
+    for (const Value* input : node.inputs()) {
+      if (!input) continue;
+      if (input->only_user() && is_plain_dequantize(input->producer())) {
+        const int source = candidate.owned.emplace_back(producer_of(*input));
+        nodes_[source].owner = index;
+        input = input->producer()->input(0);
+        std::erase(readers_[input->id()], source);
       }
-      for (const ValueId output : graph_.nodes[node].outputs) {
-        if (output != no_value) producers_[output] = node;
-      }
+      readers_[input->id()].push_back(index);
+      if (producer_of(*input) != no_node) candidate.sources.push_back(producer_of(*input));
+    }
+    for (const Value* output : node.outputs()) {
+      if (output) producers_[output->id()] = index;
     }
   }
 
-  bool is_plain_dequantize(int index) const {
-    const Node& node = graph_.nodes[index];
-    const auto is_constant = [&](ValueId input) {
-      return input == no_value || graph_.values[input].constant != nullptr;
-    };
-    return node.op == "DequantizeLinear" && node.input(0) != no_value &&
-           std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_constant);
+  static bool is_plain_dequantize(const Node* node) {
+    const auto is_constant = [](const Value* input) { return !input || input->constant(); };
+    return node && node->is("DequantizeLinear") && node->input(0) &&
+           std::all_of(node->inputs().begin() + 1, node->inputs().end(), is_constant);
   }
 
-  /// The DequantizeLinear nodes that count as part of a node.
-  std::vector<int> owned_by(int index) const {
-    std::vector<int> owned;
-    for (const ValueId input : graph_.nodes[index].inputs) {
-      const int source = input != no_value ? producers_[input] : no_node;
-      if (source != no_node && nodes_[source].owner == index) owned.push_back(source);
-    }
-    return owned;
-  }
-
-  void lower(int index, const std::vector<Node>& parts, Lowering& lowering) {
+  void lower(int index, Lowering& lowering) {
     Candidate& candidate = nodes_[index];
-    const std::vector<ValueId>& own_inputs = graph_.nodes[index].inputs;
-    for (const int owned : owned_by(index)) {
+    for (const int owned : candidate.owned) {
       if (nodes_[owned].declined) candidate.declined = {"a DequantizeLinear before it is declined"};
     }
-    for (const Node& part : parts) {
-      const OrDeclined<Lowered> lowered = lowering.lower(part);
+    for (const Node* part : candidate.parts) {
+      const OrDeclined<Lowered> lowered = lowering.lower(*part);
       if (!lowered) {
         if (!candidate.declined) candidate.declined = lowered.declined();
         return;
       }
       candidate.computes = lowered->computes();
       const double gain = lowered->layer != nullptr ? lowered->layer->gain() : 0;
-      candidate.gain += repays_its_own_copies(part) ? 1 : gain;
-      for (ValueId input : lowered->inputs) {
-        const int source = producers_[input];
-        if (source != no_node && nodes_[source].owner == index)
-          input = graph_.nodes[source].inputs[0];
-        const Value& value = graph_.values[input];
-        const bool between_parts =
-            source == no_node && parts.size() > 1 && std::ranges::count(own_inputs, input) == 0;
-        if (!between_parts && value.constant == nullptr && value.type != Value::Type::int64 &&
+      candidate.gain += repays_its_own_copies(*part) ? 1 : gain;
+      for (const Value* input : lowered->inputs) {
+        const int source = producer_of(*input);
+        if (source != no_node && nodes_[source].owner == index) input = input->producer()->input(0);
+        const bool is_between_parts = std::ranges::count(candidate.parts, input->producer()) > 0;
+        if (!is_between_parts && !input->constant() && input->type() != ElementType::int64 &&
             std::ranges::count(candidate.inputs, input) == 0) {
           candidate.inputs.push_back(input);
         }
@@ -155,11 +150,11 @@ class Partitioner {
 
   /// Regions grow forward from convolutions and products. Light nodes ahead of one would gain
   /// nothing, and may be part of something that ONNX Runtime fuses.
-  void grow(const std::vector<std::vector<Node>>& parts, Claim claim) {
-    Lowering lowering(graph_);
+  void grow(const ir::Graph& graph, Claim claim) {
+    Lowering lowering(graph);
     for (int index = 0; index < std::ssize(nodes_); ++index) {
       Candidate& candidate = nodes_[index];
-      lower(index, parts[index], lowering);
+      lower(index, lowering);
       if (candidate.owner != no_node) continue;
 
       for (const int source : candidate.sources) {
@@ -168,8 +163,7 @@ class Partitioner {
       const bool follows = std::ranges::any_of(candidate.sources, [&](int source) {
         return nodes_[source].taken && nodes_[source].exits == candidate.exits;
       });
-      const bool leads =
-          claim == Claim::all || graph_.nodes[index].op == "Conv" || candidate.gain > 0;
+      const bool leads = claim == Claim::all || candidate.node->is("Conv") || candidate.gain > 0;
       candidate.taken = !candidate.declined && candidate.computes && (leads || follows);
       if (!candidate.taken && follows) ++candidate.exits;
       if (claim == Claim::all) candidate.gain = 1;
@@ -179,23 +173,23 @@ class Partitioner {
   /// Gives back each light node at the end of a region that only adds to what must be converted.
   void trim() {
     for (int index = std::ssize(nodes_) - 1; index >= 0; --index) {
-      const Node& node = graph_.nodes[index];
+      const Node& node = *nodes_[index].node;
       const auto inside = [&](int other) { return together(index, other); };
-      const auto is_read_inside = [&](ValueId output) {
-        return output != no_value && std::ranges::any_of(readers_[output], inside);
+      const auto is_read_inside = [&](const Value* output) {
+        return output && std::ranges::any_of(readers_[output->id()], inside);
       };
       const auto is_one_of = [&](std::initializer_list<std::string_view> ops) {
-        return std::ranges::count(ops, node.op) > 0;
+        return std::ranges::count(ops, node.op()) > 0;
       };
       if (!nodes_[index].taken || repays_its_own_copies(node) ||
-          is_one_of({"Conv", "ConvTranspose", "Gemm", "MatMul", "ferry.Attention", "Shape"}) ||
-          std::ranges::any_of(node.outputs, is_read_inside)) {
+          is_one_of({"Conv", "ConvTranspose", "Gemm", "MatMul", "Attention", "Shape"}) ||
+          std::ranges::any_of(node.outputs(), is_read_inside)) {
         continue;
       }
       int conversions_saved = -1;  // Its own result.
-      for (const ValueId input : nodes_[index].inputs) {
-        const std::vector<int>& readers = readers_[input];
-        if (inside(producers_[input])) {
+      for (const Value* input : nodes_[index].inputs) {
+        const std::vector<int>& readers = readers_[input->id()];
+        if (inside(producer_of(*input))) {
           conversions_saved += std::ranges::all_of(readers, inside) ? 1 : 0;
         } else {
           conversions_saved -= std::ranges::count_if(readers, inside) == 1 ? 1 : 0;
@@ -208,66 +202,78 @@ class Partitioner {
     }
   }
 
-  const Graph& graph_;
-  std::vector<int> uses_;
   std::vector<Candidate> nodes_;
   std::vector<int> producers_;
   std::vector<std::vector<int>> readers_;
 };
 
-/// Some of a graph's nodes, as a graph of their own.
-Graph extract(const Graph& graph, const std::vector<int>& uses, const std::vector<int>& nodes) {
-  Graph region;
-  std::map<ValueId, ValueId> ids{{no_value, no_value}};
-  const auto renumber = [&](ValueId& id) {
-    const auto [entry, added] = ids.emplace(id, region.values.size());
-    if (added) region.values.push_back(graph.values[id]);
-    id = entry->second;
+/// Some of a graph's nodes, in order, as a graph of their own.
+ir::Module extract(const ir::Module& whole, const std::vector<const Node*>& nodes) {
+  using ir::Builder;
+  ir::Module region;
+  region.info.opsets = whole.info.opsets;
+  std::map<const Value*, Value*> twins{{nullptr, nullptr}};
+  const auto twin_of = [&](const Value* value) {
+    const auto [entry, is_new] = twins.try_emplace(value);
+    if (is_new) {
+      entry->second = &Builder::add_value(region.graph(), value->name());
+      if (value->initializer()) Builder::set_initializer(*entry->second, *value->initializer());
+      Builder::set_facts(*entry->second, value->facts());
+    }
+    return entry->second;
   };
-  for (const int index : nodes) {
-    Node& node = region.nodes.emplace_back(graph.nodes[index]);
-    std::ranges::for_each(node.inputs, renumber);
-    std::ranges::for_each(node.outputs, renumber);
+  for (const Node* node : nodes) {
+    Node& twin = Builder::add_node(region.graph(), {node->op(), node->domain()});
+    for (const Value* input : node->inputs())
+      Builder::set_input(twin, twin.inputs().size(), twin_of(input));
+    for (const Value* output : node->outputs()) Builder::add_output(twin, twin_of(output));
+    for (const ir::Attribute& attribute : node->attributes())
+      Builder::add_attribute(twin, attribute);
+    Builder::link(twin, region.graph(), nullptr);
   }
-  const std::vector<int> inner_uses = region.count_uses();
-  for (const auto& [old_id, id] : ids) {
-    if (id != no_value && uses[old_id] > inner_uses[id]) region.outputs.push_back(id);
+  for (const auto& [value, twin] : twins) {
+    if (twin && twin->producer() &&
+        (value->is_output() || value->uses().size() > twin->uses().size()))
+      Builder::add_output(*twin);
   }
   return region;
 }
 
 /// A region is built by itself, without the ranks that were learned from the nodes before it.
-bool lowers_alone(Graph region) {
-  const Graph graph = rewritten(std::move(region));
-  Lowering lowering(graph);
-  return std::ranges::all_of(
-      graph.nodes, [&](const Node& node) { return static_cast<bool>(lowering.lower(node)); });
+bool lowers_alone(ir::Module region) {
+  rewrite(region);
+  Lowering lowering(region.graph());
+  return std::ranges::all_of(region.graph().nodes(), [&](const Node* node) {
+    return static_cast<bool>(lowering.lower(*node));
+  });
 }
 
 }  // namespace
 
-Partition find_regions(const Graph& graph, Claim claim) {
+Partition find_regions(const ir::Module& module, Claim claim) {
   // A pattern is taken or left whole, and so is a node that expands to several.
-  Graph contracted = graph;
-  const std::vector<std::vector<int>> members = contract(contracted);
-  std::vector<std::vector<Node>> parts;
-  parts.reserve(members.size());
-  for (const Node& node : contracted.nodes) parts.push_back(expand(node, contracted.values));
+  ir::Module contracted = module.clone();
+  Members members = contract(contracted);
+  const std::vector<Node*> units = contracted.graph().nodes();
+  for (const Node* unit : units) members.try_emplace(unit->id(), 1, unit->id());
+  const Partitioner partitioner(contracted.graph(), claim);
 
-  const Partitioner partitioner(contracted, parts, claim);
-  Partition partition{.reasons = std::vector<std::string>(graph.nodes.size())};
-  for (int index = 0; index < std::ssize(members); ++index) {
-    for (const int node : members[index]) partition.reasons[node] = partitioner.reason_for(index);
+  const std::vector<Node*> nodes = module.graph().nodes();
+  Partition partition{.reasons = std::vector<std::string>(nodes.size())};
+  for (int index = 0; index < std::ssize(units); ++index) {
+    for (const int id : members[units[index]->id()])
+      partition.reasons[id] = partitioner.reason_for(index);
   }
-  const std::vector<int> uses = graph.count_uses();
   for (const std::vector<int>& found : partitioner.regions()) {
     std::vector<int> region;
-    for (const int index : found) std::ranges::copy(members[index], std::back_inserter(region));
+    for (const int index : found)
+      std::ranges::copy(members[units[index]->id()], std::back_inserter(region));
     std::ranges::sort(region);
-    const bool is_taken = lowers_alone(extract(graph, uses, region));
-    for (const int node : region) {
-      partition.reasons[node] = is_taken ? "" : "the rank of an input of its region is not known";
-    }
+    std::vector<const Node*> own;
+    std::ranges::transform(region, std::back_inserter(own), [&](int id) { return nodes[id]; });
+    const bool is_taken = lowers_alone(extract(module, own));
+    for (const int id : region)
+      partition.reasons[id] = is_taken ? "" : "the rank of an input of its region is not known";
     if (is_taken) partition.regions.push_back(std::move(region));
   }
   return partition;

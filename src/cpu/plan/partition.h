@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::cpu {
 
@@ -13,12 +13,14 @@ enum class Claim {
 };
 
 struct Partition {
-  /// Each as indices into graph.nodes. A region is connected, and no path leaves it and comes back,
+  /// Each as the ids of its nodes. A region is connected, and no path leaves it and comes back,
   /// so it can run as one node.
   std::vector<std::vector<int>> regions;
-  std::vector<std::string> reasons;  ///< For each node, why it is in none. Empty if it is in one.
+  std::vector<std::string>
+      reasons;  ///< For each node, by id, why it is in none. Empty if it is in one.
 };
 
-Partition find_regions(const Graph& graph, Claim claim);
+/// The nodes' ids must count them in their order, as they do in a graph that was never edited.
+Partition find_regions(const ir::Module& module, Claim claim);
 
 }  // namespace ferry::cpu

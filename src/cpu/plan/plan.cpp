@@ -7,38 +7,38 @@ namespace {
 
 Operands place_operands(const Call& call, const Program& program, const MemoryLayout& layout,
                         std::byte* memory) {
-  const auto view = [&]<typename T>(ValueId value, T /*element*/) {
-    if (value == no_value) return ViewOf<T>{};
-    const Buffer& buffer = program.values[value];
+  const auto view = [&]<typename T>(BufferId value, T /*element*/) {
+    if (value == no_buffer) return ViewOf<T>{};
+    const Buffer& buffer = program.buffers[value];
     const auto [offset, stride] = layout.places[value];
-    T* data = buffer.element_size() == sizeof(T) ? reinterpret_cast<T*>(memory + offset) : nullptr;
+    T* data = buffer.type == element_type_of<T>() ? reinterpret_cast<T*>(memory + offset) : nullptr;
     return ViewOf<T>{data, buffer.dims, stride};
   };
-  const auto floats = [&](ValueId value) { return view(value, float{}); };
-  const auto bytes = [&](ValueId value, const Quantization& quantization) {
-    return ByteView{view(value, std::uint8_t{}), quantization};
+  const auto floats = [&](BufferId value) { return view(value, float{}); };
+  const auto bytes = [&](BufferId value, const Quantization& quantization) {
+    return Int8View{view(value, std::uint8_t{}), quantization};
   };
 
   Call::Quantizations quantizations = call.quantizations;
   quantizations.inputs.resize(call.inputs.size());
   Operands operands{.output = floats(call.output),
                     .residual = floats(call.residual),
-                    .byte_output = bytes(call.output, quantizations.output),
+                    .int8_output = bytes(call.output, quantizations.output),
                     .byte_residual = bytes(call.residual, quantizations.residual),
                     .addend = quantizations.addend,
                     .activation = call.activation};
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     operands.inputs.push_back(floats(call.inputs[i]));
-    operands.byte_inputs.push_back(bytes(call.inputs[i], quantizations.inputs[i]));
-    operands.is_prepadded = program.values[call.inputs[i]].is_prepadded;
-    operands.follows_relu = program.values[call.inputs[i]].follows_relu;
+    operands.int8_inputs.push_back(bytes(call.inputs[i], quantizations.inputs[i]));
+    operands.is_prepadded = program.buffers[call.inputs[i]].is_prepadded;
+    operands.follows_relu = program.buffers[call.inputs[i]].follows_relu;
   }
   return operands;
 }
 
 double bytes_moved(const Call& call, const Program& program) {
-  double bytes = program.values[call.output].size();
-  for (const ValueId value : call.reads()) bytes += program.values[value].size();
+  double bytes = program.buffers[call.output].size();
+  for (const BufferId value : call.reads()) bytes += program.buffers[value].size();
   const Layer::Traits traits = call.layer->traits();
   return traits.reads_host || traits.writes_host ? 2 * bytes : bytes;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/graph.h"
+#include "base/tensor.h"
 #include "cpu/layers/layer.h"
 
 namespace ferry::cpu {
@@ -15,9 +15,9 @@ struct Call {
   std::string name;
   std::string op;  ///< Such as "Conv+Add+Relu".
   std::shared_ptr<const Layer> layer;
-  std::vector<ValueId> inputs;
-  ValueId output = no_value;
-  ValueId residual = no_value;
+  std::vector<BufferId> inputs;
+  BufferId output = no_buffer;
+  BufferId residual = no_buffer;
   Activation activation;
 
   /// What its bytes stand for, where conversions have been fused into it.
@@ -28,26 +28,27 @@ struct Call {
     std::optional<Quantization> addend;  ///< See Requantization.
   } quantizations;
 
-  std::vector<ValueId> reads() const {
-    std::vector<ValueId> values = inputs;
-    if (residual != no_value) values.push_back(residual);
+  std::vector<BufferId> reads() const {
+    std::vector<BufferId> values = inputs;
+    if (residual != no_buffer) values.push_back(residual);
     return values;
   }
 };
 
 struct Buffer {
   Dims dims;
-  bool bytes = false;         ///< Or else floats.
-  bool is_prepadded = false;  ///< See Layer::frame().
-  bool follows_relu = false;  ///< See Operands.
+  ElementType type = ElementType::float32;  ///< int8 is held as uint8, with 128 added.
+  bool is_prepadded = false;                ///< See Layer::prepadding().
+  bool follows_relu = false;                ///< See Operands.
 
-  Index element_size() const { return bytes ? 1 : sizeof(float); }
+  bool is_float32() const { return type == ElementType::float32; }
+  Index element_size() const { return bits_per_element(type) / 8; }
   double size() const { return 1.0 * dims.pixels() * dims.c * element_size(); }
 };
 
 struct Program {
   std::vector<Call> calls;
-  std::vector<Buffer> values;
+  std::vector<Buffer> buffers;
 };
 
 struct Network;
@@ -57,8 +58,8 @@ struct Plan;
 Program trace(const Network& network, Plan& plan);
 
 /// Drops each call whose result neither another call nor `kept` needs.
-void remove_unused(std::vector<Call>& calls, std::size_t value_count,
-                   std::span<const ValueId> kept);
+void remove_unused(std::vector<Call>& calls, std::size_t buffer_count,
+                   std::span<const BufferId> kept);
 
 /// Merges activations and residual additions into the layers before them, and makes each Concat
 /// extend an earlier one where it can. It also finds the values that follow a ReLU.
@@ -66,7 +67,7 @@ void fuse(Program& program);
 
 /// Takes the floats out from between DequantizeLinear and QuantizeLinear wherever a layer can do
 /// without them. Part of fuse().
-void fuse_bytes(Program& program);
+void fuse_int8(Program& program);
 
 /// Joins layers that gain by running together, a band of rows at a time.
 void chain(Program& program, const Machine& machine, int threads);

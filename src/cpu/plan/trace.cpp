@@ -9,26 +9,29 @@
 namespace ferry::cpu {
 namespace {
 
+ElementType buffer_type(const Value& value) {
+  return is_8_bit(value.type()) ? ElementType::uint8 : ElementType::float32;
+}
+
 /// Gives every value its size, and adds the calls that move one into the layout that is needed.
 class ProgramBuilder final : public Tracer {
  public:
   ProgramBuilder(const Network& network, Plan& plan)
-      : network_(network), plan_(plan), values_(network.holds_bytes.size()) {
+      : network_(network), plan_(plan), values_(network.module.value_id_limit()) {
     auto next = plan.signature.begin();
     for (std::size_t i = 0; i < network.inputs.size(); ++i) {
       const Network::Port& port = network.inputs[i];
       const Integers numbers(next + 1, next + 1 + *next);
       next += 1 + *next;
       if (port.holds_integers()) {
-        values_[port.value] = numbers;
+        values_[port.value->id()] = numbers;
       } else {
-        sources_[port.value] = {port.name, &plan.inputs[i], numbers,
-                                port.type == Value::Type::int8};
+        sources_[port.value] = {port.value->name(), &plan.inputs[i], numbers, port.is_signed()};
       }
     }
     for (const auto& [value, constant] : network.constants) {
       if (constant.floats == nullptr) {
-        values_[value] = constant.integers;
+        values_[value->id()] = constant.integers;
       } else {
         sources_[value] = {"constant", &constant.floats, constant.shape};
       }
@@ -41,14 +44,14 @@ class ProgramBuilder final : public Tracer {
       operation_ = &operation;
       try {
         const Lowered& lowered = operation.lowered;
-        values_[operation.output] =
+        values_[operation.output->id()] =
             lowered.trace != nullptr ? lowered.trace(*this) : apply(lowered);
       } catch (const Error& error) {
         throw Error(operation.op + " node \"" + operation.name + "\": " + error.what(),
                     error.kind());
       }
     }
-    std::vector<ValueId> results;
+    std::vector<BufferId> results;
     for (std::size_t i = 0; i < network_.outputs.size(); ++i) {
       const Network::Port& port = network_.outputs[i];
       if (port.holds_integers()) {
@@ -59,22 +62,22 @@ class ProgramBuilder final : public Tracer {
       }
     }
     // A quantized convolution reads past the DequantizeLinear before it.
-    remove_unused(program_.calls, program_.values.size(), results);
+    remove_unused(program_.calls, program_.buffers.size(), results);
     return std::move(program_);
   }
 
-  Integers shape(ValueId value) const override {
-    if (!values_[value]) return sources_.at(value).shape;
-    return std::get<Placed>(*values_[value]).arrangement.shape();
+  Integers shape(const Value* value) const override {
+    if (!values_[value->id()]) return sources_.at(value).shape;
+    return std::get<Placed>(*values_[value->id()]).arrangement.shape();
   }
 
-  const Integers& integers(ValueId value) const override {
-    return std::get<Integers>(*values_[value]);
+  const Integers& integers(const Value* value) const override {
+    return std::get<Integers>(*values_[value->id()]);
   }
 
-  Placed find(ValueId value) override { return find_or_load(value, Layout::rows); }
+  Placed find(const Value* value) override { return find_or_load(value, Layout::rows); }
 
-  ValueId place(ValueId value, Layout layout, int rank) override {
+  BufferId place(const Value* value, Layout layout, int rank) override {
     Integers sizes = shape(value);
     if (std::ssize(sizes) > rank) throw_wrong_rank(value, rank);
     const bool same_rank = std::ssize(sizes) == rank;
@@ -100,9 +103,9 @@ class ProgramBuilder final : public Tracer {
     return copy(tensor, Arrangement::dense(sizes), {.c = rows.pixels() * rows.c});
   }
 
-  ValueId call(std::shared_ptr<const Layer> layer, std::vector<ValueId> buffers) override {
+  BufferId call(std::shared_ptr<const Layer> layer, std::vector<BufferId> buffers) override {
     return add({name_, operation_->op, std::move(layer), std::move(buffers)},
-               network_.holds_bytes[operation_->output]);
+               buffer_type(*operation_->output));
   }
 
  private:
@@ -114,9 +117,9 @@ class ProgramBuilder final : public Tracer {
     bool is_signed = false;
   };
 
-  Dims dims(ValueId buffer) const { return program_.values[buffer].dims; }
+  Dims dims(BufferId buffer) const { return program_.buffers[buffer].dims; }
 
-  [[noreturn]] void throw_wrong_rank(ValueId value, int expected) const {
+  [[noreturn]] void throw_wrong_rank(const Value* value, int expected) const {
     throw Error("the input has " + std::to_string(shape(value).size()) + " axes; expected " +
                 std::to_string(expected));
   }
@@ -130,79 +133,80 @@ class ProgramBuilder final : public Tracer {
   }
 
   Placed apply(const Lowered& lowered) {
-    const ValueId first = lowered.inputs[0];
+    const Value* first = lowered.inputs[0];
     const Layout layout = lowered.layout;
-    for (const ValueId input : lowered.inputs) {
+    for (const Value* input : lowered.inputs) {
       if (std::ssize(shape(input)) != lowered.input_rank && !lowered.broadcasts)
         throw_wrong_rank(input, lowered.input_rank);
     }
-    std::vector<ValueId> buffers;
+    std::vector<BufferId> buffers;
     const bool pointwise = lowered.layer->traits().is_pointwise;
-    const auto frame = sources_.contains(first)
-                           ? lowered.layer->frame(dims_of(shape(first), layout))
-                           : std::nullopt;
-    if (frame) {
-      buffers.push_back(load(first, layout, frame));
+    const auto prepadding = sources_.contains(first)
+                                ? lowered.layer->prepadding(dims_of(shape(first), layout))
+                                : std::nullopt;
+    if (prepadding) {
+      buffers.push_back(load(first, layout, prepadding));
     } else if (pointwise && fills(find_or_load(first, layout), layout)) {
       // A Reshape that only regroups the pixels, as around a Gemm, then costs nothing.
       buffers.push_back(find(first).buffer);
     } else {
-      for (const ValueId input : lowered.inputs)
+      for (const Value* input : lowered.inputs)
         buffers.push_back(place(input, layout, lowered.input_rank));
     }
-    const ValueId result = add({name_, operation_->op, lowered.layer, buffers},
-                               network_.holds_bytes[operation_->output],
-                               frame ? std::optional(dims_of(shape(first), layout)) : std::nullopt);
+    const BufferId result =
+        add({name_, operation_->op, lowered.layer, buffers}, buffer_type(*operation_->output),
+            prepadding ? std::optional(dims_of(shape(first), layout)) : std::nullopt);
 
     Integers sizes = pointwise ? shape(first) : shape_of(dims(result), lowered.output_rank, layout);
     (layout == Layout::planes ? sizes[1] : sizes.back()) = dims(result).c;
     return {result, Arrangement::of(sizes, layout)};
   }
 
-  Placed find_or_load(ValueId value, Layout layout) {
-    if (!values_[value])
-      values_[value] = Placed{load(value, layout), Arrangement::of(shape(value), layout)};
-    return std::get<Placed>(*values_[value]);
+  Placed find_or_load(const Value* value, Layout layout) {
+    if (!values_[value->id()])
+      values_[value->id()] = Placed{load(value, layout), Arrangement::of(shape(value), layout)};
+    return std::get<Placed>(*values_[value->id()]);
   }
 
-  ValueId load(ValueId value, Layout layout, const std::optional<Window>& frame = std::nullopt) {
+  BufferId load(const Value* value, Layout layout,
+                const std::optional<Window>& prepadding = std::nullopt) {
     const auto& [name, data, sizes, is_signed] = sources_.at(value);
     const auto layer =
-        std::make_shared<Load>(data, is_signed, dims_of(sizes, layout), layout, frame);
-    const ValueId buffer = add({name, "input", layer}, network_.holds_bytes[value]);
-    program_.values[buffer].is_prepadded = frame.has_value();
+        std::make_shared<Load>(data, is_signed, dims_of(sizes, layout), layout, prepadding);
+    const BufferId buffer = add({name, "input", layer}, buffer_type(*value));
+    program_.buffers[buffer].is_prepadded = prepadding.has_value();
     return buffer;
   }
 
-  ValueId store(const Network::Port& port, void* const* target) {
-    name_ = port.name;
+  BufferId store(const Network::Port& port, void* const* target) {
+    name_ = port.value->name();
     Placed tensor = find(port.value);
     const bool in_planes = port.rank >= 3 && port.rank <= 4 && fills(tensor, Layout::planes) &&
                            dims(tensor.buffer) == dims_of(shape(port.value), Layout::planes);
     if (!in_planes && !fills(tensor, Layout::rows)) tensor = copy_to_rows(tensor);
-    const auto layer = std::make_shared<Store>(target, port.type == Value::Type::int8,
+    const auto layer = std::make_shared<Store>(target, port.is_signed(),
                                                in_planes ? Layout::planes : Layout::rows);
-    return add({name_, "output", layer, {tensor.buffer}}, program_.values[tensor.buffer].bytes);
+    return add({name_, "output", layer, {tensor.buffer}}, program_.buffers[tensor.buffer].type);
   }
 
   Placed copy(const Placed& tensor, const Arrangement& to, const Dims& output) {
     const auto layer = std::make_shared<Rearrange>(tensor.arrangement, to, output);
-    return {add({name_, "rearrange", layer, {tensor.buffer}}, program_.values[tensor.buffer].bytes),
+    return {add({name_, "rearrange", layer, {tensor.buffer}}, program_.buffers[tensor.buffer].type),
             to};
   }
 
-  /// `unframed` is the size of an input that lies in a frame.
-  ValueId add(Call call, bool bytes, const std::optional<Dims>& unframed = std::nullopt) {
+  /// `unpadded` is the size of an input that is prepadded.
+  BufferId add(Call call, ElementType type, const std::optional<Dims>& unpadded = std::nullopt) {
     constexpr double most_elements = 1e12;
     std::vector<Dims> inputs;
     inputs.reserve(call.inputs.size());
-    for (const ValueId input : call.inputs) inputs.push_back(unframed.value_or(dims(input)));
+    for (const BufferId input : call.inputs) inputs.push_back(unpadded.value_or(dims(input)));
     const Dims output = call.layer->output_dims(inputs);
     if (1.0 * output.n * output.h * output.w * std::max<Index>(output.c, 1) > most_elements) {
       throw Error("the result would not fit in memory");
     }
-    call.output = static_cast<ValueId>(program_.values.size());
-    program_.values.push_back({output, bytes});
+    call.output = static_cast<BufferId>(program_.buffers.size());
+    program_.buffers.push_back({output, type});
     return program_.calls.emplace_back(std::move(call)).output;
   }
 
@@ -210,8 +214,8 @@ class ProgramBuilder final : public Tracer {
   Plan& plan_;
   Program program_;
   std::vector<std::optional<Traced>> values_;
-  std::map<ValueId, Source> sources_;
-  std::map<std::tuple<ValueId, Layout, int>, ValueId> copies_;
+  std::map<const Value*, Source> sources_;
+  std::map<std::tuple<const Value*, Layout, int>, BufferId> copies_;
   const Network::Operation* operation_ = nullptr;
   std::string name_;  ///< For the calls that are being added.
 };

@@ -17,7 +17,7 @@ namespace {
 using Resize = Recipe::Resize;
 using Differences = std::vector<Difference>;
 
-/// Below this share of explained variance, the tensor is not taken to show the picture.
+/// Below this share of explained variance, the tensor is not taken to show the image.
 constexpr double least_likeness = 0.85;
 
 template <typename... Args>
@@ -37,8 +37,8 @@ std::string phrase(Recipe::Layout layout) {
 
 std::string phrase(DecodeOptions::Orientation orientation) {
   return orientation == DecodeOptions::Orientation::exif
-             ? "turns the picture as its EXIF orientation says"
-             : "ignores the picture's EXIF orientation";
+             ? "turns the image as its EXIF orientation says"
+             : "ignores the image's EXIF orientation";
 }
 
 std::string phrase(DecodeOptions::Transparency transparency) {
@@ -73,15 +73,15 @@ std::string phrase(const Geometry& geometry) {
   const bool crops = x.count < x.resized || y.count < y.resized;
   const bool pads = x.count < x.size || y.count < y.size;
 
-  std::string text = fmt::format("{} the picture to {}x{}", keeps_aspect ? "resizes" : "stretches",
+  std::string text = fmt::format("{} the image to {}x{}", keeps_aspect ? "resizes" : "stretches",
                                  x.resized, y.resized);
   if (x.resized == x.source && y.resized == y.source) {
-    text = "does not resize the picture";
+    text = "does not resize the image";
   } else if (keeps_aspect && crops) {
     text = fmt::format("resizes the short side to {} (giving {}x{})",
                        std::min(x.resized, y.resized), x.resized, y.resized);
   }
-  if (x.source != x.picture || y.source != y.picture) {
+  if (x.source != x.image || y.source != y.image) {
     text =
         fmt::format("takes {}x{} at ({}, {}), then {}", x.source, y.source, x.start, y.start, text);
   }
@@ -143,8 +143,8 @@ void describe(const Explanation& found, const Recipe& recipe, Differences& list)
            phrase(recipe.decode.orientation));
   contrast(list, "transparency", phrase(found.decode.transparency),
            phrase(recipe.decode.transparency));
-  // On the picture as they decoded it, so that an ignored orientation counts once.
-  const Geometry geometry = geometry_of(found.picture_width, found.picture_height, recipe);
+  // On the image as they decoded it, so that an ignored orientation counts once.
+  const Geometry geometry = geometry_of(found.image_width, found.image_height, recipe);
   const std::string first_step = found.squared ? "cuts out the middle square, then " : "";
   contrast(list, "geometry", first_step + phrase(found.geometry), phrase(geometry));
 
@@ -155,7 +155,7 @@ void describe(const Explanation& found, const Recipe& recipe, Differences& list)
   }
   if (found.fit.reversed) {
     const bool is_bgr = recipe.color == Recipe::Color::bgr;
-    contrast(list, "channel_order", is_bgr ? "is RGB" : "is BGR, as OpenCV reads pictures",
+    contrast(list, "channel_order", is_bgr ? "is RGB" : "is BGR, as OpenCV reads images",
              is_bgr ? "is BGR" : "is RGB");
   }
   for (Difference& difference :
@@ -171,7 +171,7 @@ void describe(const Explanation& found, const Recipe& recipe, Differences& list)
 }
 
 /// Says why the elements differ.
-void explain(Bytes picture, const Recipe& recipe, const std::vector<Planes>& readings,
+void explain(Bytes image, const Recipe& recipe, const std::vector<Planes>& readings,
              Differences& list) {
   const std::vector<double>& values = readings.front().values;
   const auto unsound =
@@ -179,24 +179,24 @@ void explain(Bytes picture, const Recipe& recipe, const std::vector<Planes>& rea
   if (unsound > 0)
     return add(list, "pixels", "Theirs has {} elements that are NaN or infinite.", unsound);
 
-  const Explanation found = find_explanation(picture, recipe, readings);
+  const Explanation found = find_explanation(image, recipe, readings);
   if (found.fit.misfit <= 1 - least_likeness) return describe(found, recipe, list);
   const auto [least, most] = std::ranges::minmax(values);
   add(list, "pixels",
-      "Theirs, with values from {:.4g} to {:.4g}, could not be matched to this picture. It may be "
+      "Theirs, with values from {:.4g} to {:.4g}, could not be matched to this image. It may be "
       "of "
-      "another picture or a random crop, or this picture may be too plain to tell: use a colourful "
+      "another image or a random crop, or this image may be too plain to tell: use a colourful "
       "photo.",
       least, most);
 }
 
 }  // namespace
 
-TensorComparison compare_preprocessing(Bytes picture, const Recipe& recipe, const Tensor& theirs) {
+TensorComparison compare_preprocessing(Bytes image, const Recipe& recipe, const Tensor& theirs) {
   const std::vector<Planes> readings = readings_of(theirs, recipe.layout);
   const Planes& plain = readings.front();
   const Planes ours =
-      readings_of(preprocess(decode_image(picture, recipe.decode), recipe), recipe.layout).front();
+      readings_of(preprocess(decode_image(image, recipe.decode), recipe), recipe.layout).front();
 
   TensorComparison comparison;
   Differences& list = comparison.differences;
@@ -207,7 +207,7 @@ TensorComparison compare_preprocessing(Bytes picture, const Recipe& recipe, cons
   }
 
   if (plain.width != ours.width || plain.height != ours.height || plain.channels != ours.channels) {
-    explain(picture, recipe, readings, list);
+    explain(image, recipe, readings, list);
     return comparison;
   }
   double largest = 0;
@@ -218,7 +218,7 @@ TensorComparison compare_preprocessing(Bytes picture, const Recipe& recipe, cons
     is_same = is_same && difference <= tolerance_for(recipe, ours.values[i]);
   }
   if (std::isfinite(largest)) comparison.largest_difference = largest;
-  if (!is_same) explain(picture, recipe, readings, list);
+  if (!is_same) explain(image, recipe, readings, list);
   if (!is_same && list.empty()) {
     add(list, "pixels", "Theirs takes the recipe's steps but rounds differently, by up to {:.3g}.",
         largest);

@@ -95,9 +95,8 @@ std::vector<Planes> readings_of(const Tensor& tensor, Layout likely_layout) {
   };
   if ((!counts_channels(0) && !counts_channels(2)) || tensor.size() == 0 ||
       std::ranges::max(shape) > longest_recipe_side) {
-    refuse(
-        "holds {}; expected one picture, as [1,C,H,W] or [1,H,W,C] with or without the first axis",
-        describe(tensor));
+    refuse("holds {}; expected one image, as [1,C,H,W] or [1,H,W,C] with or without the first axis",
+           describe(tensor));
   }
 
   const bool is_planar =
@@ -108,7 +107,7 @@ std::vector<Planes> readings_of(const Tensor& tensor, Layout likely_layout) {
                         .channels = static_cast<int>(shape[is_planar ? 0 : 2])};
   const std::vector<double> elements = to_doubles(tensor);
   if (elements.size() != tensor.size()) {
-    refuse("holds {}; expected a picture's values, such as float32", describe(tensor));
+    refuse("holds {}; expected an image's values, such as float32", describe(tensor));
   }
   std::vector<Planes> readings;
   for (const Mixup mixup : {Mixup::none, Mixup::reshaped, Mixup::transposed, Mixup::mirrored}) {

@@ -1,4 +1,4 @@
-// A tensor seen as a picture, and how closely it follows a candidate's pixels.
+// A tensor seen as an image, and how closely it follows a candidate's pixels.
 #pragma once
 
 #include <array>
@@ -10,7 +10,7 @@
 
 namespace ferry {
 
-/// One way to take a tensor's elements as a picture.
+/// One way to take a tensor's elements as an image.
 struct Planes {
   enum class Mixup {
     none,
@@ -33,7 +33,7 @@ struct Planes {
   }
 };
 
-/// The ways to read a tensor, the plain one first. Throws if it cannot be one picture.
+/// The ways to read a tensor, the plain one first. Throws if it cannot be one image.
 std::vector<Planes> readings_of(const Tensor& tensor, Recipe::Layout likely_layout);
 
 /// The straight lines that take a candidate's pixels closest to a tensor's values.

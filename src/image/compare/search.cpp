@@ -54,14 +54,14 @@ std::vector<Axis> roundings_of(const Axis& axis) {
 
 class Search {
  public:
-  Search(Bytes picture, const Recipe& recipe, const std::vector<Planes>& readings)
+  Search(Bytes file, const Recipe& recipe, const std::vector<Planes>& readings)
       : recipe_(recipe), readings_(readings) {
     using enum DecodeOptions::Orientation;
     using enum DecodeOptions::Transparency;
-    add_picture(picture, recipe.decode);
+    add_image(file, recipe.decode);
     for (const auto orientation : {recipe.decode.orientation, exif, stored}) {
       for (const auto transparency : {recipe.decode.transparency, drop, white, black}) {
-        add_picture(picture, {orientation, transparency, recipe.decode.depth});
+        add_image(file, {orientation, transparency, recipe.decode.depth});
       }
     }
     best_ = {.reading = &readings.front(),
@@ -76,24 +76,24 @@ class Search {
     try_roundings(best_);
     try_squaring(best_);
     for (const Explanation& close : closest_crops()) try_roundings(close);
-    const ImageView whole = picture_for({.decode = best_.decode});
-    best_.picture_width = whole.width;
-    best_.picture_height = whole.height;
+    const ImageView whole = image_for({.decode = best_.decode});
+    best_.image_width = whole.width;
+    best_.image_height = whole.height;
     return best_;
   }
 
  private:
-  void add_picture(Bytes file, const DecodeOptions& options) {
+  void add_image(Bytes file, const DecodeOptions& options) {
     if (std::ranges::count(tried_options_, options) > 0) return;
     tried_options_.push_back(options);
     Image image = decode_image(file, options);
     const auto is_same = [&](const auto& known) { return known.second.pixels == image.pixels; };
-    if (std::ranges::none_of(pictures_, is_same)) pictures_.emplace_back(options, std::move(image));
+    if (std::ranges::none_of(images_, is_same)) images_.emplace_back(options, std::move(image));
   }
 
-  ImageView picture_for(const Explanation& candidate) const {
+  ImageView image_for(const Explanation& candidate) const {
     const Image& image =
-        std::ranges::find(pictures_, candidate.decode, &std::pair<DecodeOptions, Image>::first)
+        std::ranges::find(images_, candidate.decode, &std::pair<DecodeOptions, Image>::first)
             ->second;
     if (!candidate.squared) return image;
     const int side = std::min(image.width, image.height);
@@ -116,7 +116,7 @@ class Search {
     if (recipe_.color == Recipe::Color::grey3) plain.color = Recipe::Color::grey3;
     if (planes.channels == 1) plain.color = Recipe::Color::grey;
     std::vector<std::uint8_t> pixels(planes.area() * planes.color_channels());
-    preprocess_into(picture_for(candidate), plain, candidate.geometry, image_isa(), pixels.data());
+    preprocess_into(image_for(candidate), plain, candidate.geometry, image_isa(), pixels.data());
     candidate.fit = fit_lines(planes, pixels);
     if (candidate.fit.misfit < 0.95 * best_.fit.misfit) best_ = candidate;
     return candidate.fit;
@@ -124,7 +124,7 @@ class Search {
 
   /// Resizes, and then crops or pads to the tensor's size.
   Geometry geometry_for(const Explanation& candidate, const std::optional<Resize>& resize) const {
-    const ImageView image = picture_for(candidate);
+    const ImageView image = image_for(candidate);
     Recipe recipe{.resize = resize, .crop = recipe_.crop.value_or(Recipe::Crop{})};
     recipe.crop->width = candidate.reading->width;
     recipe.crop->height = candidate.reading->height;
@@ -135,7 +135,7 @@ class Search {
     const int width = candidate.reading->width;
     const int height = candidate.reading->height;
     const int side = std::min(width, height);
-    const ImageView image = picture_for(candidate);
+    const ImageView image = image_for(candidate);
     Geometry own = geometry_of(image.width, image.height, recipe_);
     if (own.x.size != width || own.y.size != height) own = geometry_for(candidate, recipe_.resize);
     if (recipe_.letterbox) own.fill = std::max(recipe_.letterbox->fill, 0);
@@ -169,9 +169,9 @@ class Search {
   void try_readings_and_usual_geometries() {
     Explanation candidate = best_;
     for (const Planes& reading : readings_) {
-      for (const auto& picture : pictures_) {
+      for (const auto& decoded : images_) {
         candidate.reading = &reading;
-        candidate.decode = picture.first;
+        candidate.decode = decoded.first;
         for (const Geometry& geometry : usual_geometries(candidate)) {
           candidate.geometry = geometry;
           consider(candidate);
@@ -228,15 +228,15 @@ class Search {
   const Recipe& recipe_;
   const std::vector<Planes>& readings_;
   std::vector<DecodeOptions> tried_options_;
-  std::vector<std::pair<DecodeOptions, Image>> pictures_;  ///< Only those that differ.
+  std::vector<std::pair<DecodeOptions, Image>> images_;  ///< Only those that differ.
   Explanation best_;
 };
 
 }  // namespace
 
-Explanation find_explanation(Bytes picture, const Recipe& recipe,
+Explanation find_explanation(Bytes file, const Recipe& recipe,
                              const std::vector<Planes>& readings) {
-  return Search(picture, recipe, readings).run();
+  return Search(file, recipe, readings).run();
 }
 
 }  // namespace ferry

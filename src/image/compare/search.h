@@ -12,8 +12,8 @@ namespace ferry {
 struct Explanation {
   const Planes* reading = nullptr;
   DecodeOptions decode;
-  int picture_width = 0;
-  int picture_height = 0;
+  int image_width = 0;
+  int image_height = 0;
   bool squared = false;  ///< The largest middle square is cut out first, and `geometry` is of that.
   Geometry geometry;
   Recipe::Resize method;  ///< Only its filter, antialiasing and arithmetic count.
@@ -21,7 +21,7 @@ struct Explanation {
 };
 
 /// Keeps to the recipe wherever another choice is not clearly closer.
-Explanation find_explanation(Bytes picture, const Recipe& recipe,
+Explanation find_explanation(Bytes image, const Recipe& recipe,
                              const std::vector<Planes>& readings);
 
 }  // namespace ferry

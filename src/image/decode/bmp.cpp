@@ -115,7 +115,7 @@ Header read_bmp_header(Bytes file) {
   }
   header.top_down = header.height < 0;
   header.height = std::abs(header.height);
-  check_picture_size(header.width, header.height);
+  check_image_size(header.width, header.height);
   check_encoding(header);
 
   // Some writers leave the offset at zero, or forget the palette in it.
@@ -153,33 +153,33 @@ void unpack_row(const Header& header, Bytes from, int channels, std::uint8_t* to
   }
 }
 
-/// Many writers declare alpha and leave it all zero. Viewers show those pictures as opaque.
-void mend_blank_alpha(StoredPicture& picture) {
-  const std::span pixels(picture.row(0), std::size_t{4} * picture.width() * picture.height());
+/// Many writers declare alpha and leave it all zero. Viewers show those images as opaque.
+void fix_blank_alpha(StoredImage& image) {
+  const std::span pixels(image.row(0), std::size_t{4} * image.width() * image.height());
   for (std::size_t i = 3; i < pixels.size(); i += 4) {
     if (pixels[i] != 0) return;
   }
   for (std::size_t i = 3; i < pixels.size(); i += 4) pixels[i] = 255;
 }
 
-void read_rows(const Header& header, StoredPicture& picture) {
+void read_rows(const Header& header, StoredImage& image) {
   const std::size_t row_size = (header.width * header.bits + 7) / 8;
   const std::size_t stride = (row_size + 3) / 4 * 4;
   if (stride * (header.height - 1) + row_size > header.pixels.size()) refuse_cut_off("BMP");
-  for (int y = 0; y < picture.height(); ++y) {
-    unpack_row(header, header.pixels.subspan(header.row_at(y) * stride, row_size),
-               picture.channels(), picture.row(y));
+  for (int y = 0; y < image.height(); ++y) {
+    unpack_row(header, header.pixels.subspan(header.row_at(y) * stride, row_size), image.channels(),
+               image.row(y));
   }
-  if (picture.channels() == 4) mend_blank_alpha(picture);
+  if (image.channels() == 4) fix_blank_alpha(image);
 }
 
-void read_runs(const Header& header, StoredPicture& picture) {
-  // Two bytes paint at most 255 pixels. A small picture may skip more than that.
+void read_runs(const Header& header, StoredImage& image) {
+  // Two bytes paint at most 255 pixels. A small image may skip more than that.
   const std::int64_t area = header.width * header.height;
   if (area > (1 << 20) + 128 * std::ssize(header.pixels)) refuse_cut_off("BMP");
   std::vector<std::uint8_t> indices(area);
 
-  enum Escape { end_of_row, end_of_picture, move };
+  enum Escape { end_of_row, end_of_image, move };
   std::int64_t x = 0;
   std::int64_t y = 0;
   std::size_t offset = 0;
@@ -198,7 +198,7 @@ void read_runs(const Header& header, StoredPicture& picture) {
     } else if (code[1] == end_of_row) {
       x = 0;
       ++y;
-    } else if (code[1] == end_of_picture) {
+    } else if (code[1] == end_of_image) {
       break;
     } else if (code[1] == move) {
       const Bytes distance = take(2);
@@ -210,8 +210,8 @@ void read_runs(const Header& header, StoredPicture& picture) {
     }
   }
 
-  for (int row = 0; row < picture.height(); ++row) {
-    std::uint8_t* to = picture.row(row);
+  for (int row = 0; row < image.height(); ++row) {
+    std::uint8_t* to = image.row(row);
     for (const auto index :
          Bytes(indices).subspan(header.row_at(row) * header.width, header.width)) {
       to = std::ranges::copy(header.palette[index], to).out;
@@ -221,16 +221,16 @@ void read_runs(const Header& header, StoredPicture& picture) {
 
 }  // namespace
 
-StoredPicture decode_bmp(Bytes file, Extent extent) {
+StoredImage decode_bmp(Bytes file, Extent extent) {
   const Header header = read_bmp_header(file);
-  StoredPicture picture(header.width, header.height, /*has_alpha=*/header.masks[3] != 0, file);
-  if (extent == Extent::header) return picture;
+  StoredImage image(header.width, header.height, /*has_alpha=*/header.masks[3] != 0, file);
+  if (extent == Extent::header) return image;
   if (header.has_runs()) {
-    read_runs(header, picture);
+    read_runs(header, image);
   } else {
-    read_rows(header, picture);
+    read_rows(header, image);
   }
-  return picture;
+  return image;
 }
 
 }  // namespace ferry

@@ -1,4 +1,4 @@
-// Tells a picture's format by its content.
+// Tells an image's format by its content.
 #include <algorithm>
 #include <array>
 #include <new>
@@ -17,7 +17,7 @@ using namespace std::string_view_literals;
 struct Format {
   std::string_view name;
   std::string_view signature;  ///< A question mark stands for any byte.
-  StoredPicture (*decode)(Bytes, Extent) = nullptr;
+  StoredImage (*decode)(Bytes, Extent) = nullptr;
 };
 
 constexpr auto formats = std::to_array<Format>({
@@ -54,7 +54,7 @@ const Format* format_of(Bytes file) {
   return found == formats.end() ? nullptr : found;
 }
 
-StoredPicture decode_any(Bytes file, Extent extent) {
+StoredImage decode_any(Bytes file, Extent extent) {
   constexpr std::string_view known = "JPEG, PNG, WebP, TIFF or BMP";
   if (const Format* format = format_of(file)) {
     if (format->decode != nullptr) return format->decode(file, extent);
@@ -62,25 +62,25 @@ StoredPicture decode_any(Bytes file, Extent extent) {
   }
   if (const auto phrase = lookalike(file)) refuse("{}", *phrase);
   if (as_text(file).starts_with("\0\5\x16\7"sv)) {
-    refuse("is the metadata that macOS keeps beside a file, not a picture; delete it");
+    refuse("is the metadata that macOS keeps beside a file, not an image; delete it");
   }
   std::string start;
   for (const std::uint8_t byte : file.first(std::min<std::size_t>(file.size(), 12))) {
     start += byte >= 0x20 && byte < 0x7f ? std::string(1, byte) : fmt::format("\\x{:02x}", byte);
   }
-  refuse("is not a picture: it starts with \"{}\"; expected {}", start, known);
+  refuse("is not an image: it starts with \"{}\"; expected {}", start, known);
 }
 
 }  // namespace
 
-bool is_picture(Bytes start) {
+bool is_image(Bytes start) {
   const Format* format = format_of(start);
   return format != nullptr && format->decode != nullptr;
 }
 
-PictureSize stored_size(Bytes file, std::string_view name) {
-  const StoredPicture picture = about(name, [&] { return decode_any(file, Extent::header); });
-  return {picture.width(), picture.height(), picture.is_deep()};
+ImageSize stored_size(Bytes file, std::string_view name) {
+  const StoredImage image = about(name, [&] { return decode_any(file, Extent::header); });
+  return {image.width(), image.height(), image.is_deep()};
 }
 
 Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_view name) {
@@ -92,11 +92,11 @@ Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_v
 }
 
 Image decode_image(Bytes bytes, const DecodeOptions& options) {
-  return decode_named_image(bytes, options, "the picture in memory");
+  return decode_named_image(bytes, options, "the image in memory");
 }
 
 Image read_image(const std::filesystem::path& path, const DecodeOptions& options) {
-  return decode_named_image(read_file(path, largest_picture_file), options, path.string());
+  return decode_named_image(read_file(path, largest_image_file), options, path.string());
 }
 
 }  // namespace ferry

@@ -9,13 +9,13 @@
 
 namespace ferry {
 
-/// A picture's pixels as its file stores them, which grow as the decoder reaches each row, so that
+/// An image's pixels as its file stores them, which grow as the decoder reaches each row, so that
 /// a header cannot claim memory that its file does not fill.
-class StoredPicture {
+class StoredImage {
  public:
   /// Refuses a size that is empty or past the limits.
-  StoredPicture(std::int64_t width, std::int64_t height, bool has_alpha, Bytes file,
-                bool is_deep = false);
+  StoredImage(std::int64_t width, std::int64_t height, bool has_alpha, Bytes file,
+              bool is_deep = false);
 
   int width() const { return image_.width; }
   int height() const { return image_.height; }
@@ -26,7 +26,7 @@ class StoredPicture {
   std::uint8_t* row(int y);
   std::uint16_t* deep_row(int y);
 
-  /// The RGB picture that the options ask for.
+  /// The RGB image that the options ask for.
   Image finish(const DecodeOptions& options) &&;
 
   int orientation = 1;  ///< As EXIF numbers them.
@@ -42,16 +42,16 @@ class StoredPicture {
 /// How much of a file to read. The header gives the size, and no pixels.
 enum class Extent { header, whole };
 
-StoredPicture decode_bmp(Bytes file, Extent extent);
-StoredPicture decode_jpeg(Bytes file, Extent extent);
-StoredPicture decode_png(Bytes file, Extent extent);
-StoredPicture decode_tiff(Bytes file, Extent extent);
-StoredPicture decode_webp(Bytes file, Extent extent);
+StoredImage decode_bmp(Bytes file, Extent extent);
+StoredImage decode_jpeg(Bytes file, Extent extent);
+StoredImage decode_png(Bytes file, Extent extent);
+StoredImage decode_tiff(Bytes file, Extent extent);
+StoredImage decode_webp(Bytes file, Extent extent);
 
 /// The orientation in an EXIF block, from 1 to 8. A damaged block gives 1, as in viewers.
 int exif_orientation(Bytes exif);
 
-void check_picture_size(std::int64_t width, std::int64_t height);
+void check_image_size(std::int64_t width, std::int64_t height);
 [[noreturn]] void refuse_cut_off(std::string_view format);
 [[noreturn]] void refuse_damaged(std::string_view format, std::string_view reason);
 

@@ -44,7 +44,7 @@ class Decompressor {
   bool needs_end_marker = true;
 
  private:
-  // Each scan of a few bytes can cost a pass over the whole picture.
+  // Each scan of a few bytes can cost a pass over the whole image.
   static constexpr int most_scans = 500;
 
   static Decompressor& self(j_common_ptr common) {
@@ -91,7 +91,7 @@ void inks_to_rgb(Bytes inks, std::uint8_t* rgb) {
 
 }  // namespace
 
-StoredPicture decode_jpeg(Bytes file, Extent extent) {
+StoredImage decode_jpeg(Bytes file, Extent extent) {
   Decompressor jpeg;
   jpeg_decompress_struct& info = jpeg.info;
   jpeg.call([&] {
@@ -101,9 +101,9 @@ StoredPicture decode_jpeg(Bytes file, Extent extent) {
     // With one Huffman-coded scan, missing pixels show by themselves.
     jpeg.needs_end_marker = jpeg_has_multiple_scans(&info) || info.arith_code;
   });
-  StoredPicture picture(info.image_width, info.image_height, /*has_alpha=*/false, file);
-  if (extent == Extent::header) return picture;
-  picture.orientation = orientation_of(info);
+  StoredImage image(info.image_width, info.image_height, /*has_alpha=*/false, file);
+  if (extent == Extent::header) return image;
+  image.orientation = orientation_of(info);
 
   // libjpeg is about to allocate for every 8x8 block, and each takes at least one bit.
   const std::size_t blocks = std::size_t{info.image_width} * info.image_height / 64;
@@ -111,16 +111,16 @@ StoredPicture decode_jpeg(Bytes file, Extent extent) {
 
   const bool has_inks = info.num_components == 4;
   info.out_color_space = has_inks ? JCS_CMYK : JCS_RGB;
-  std::vector<std::uint8_t> inks(has_inks ? 4 * picture.width() : 0);
+  std::vector<std::uint8_t> inks(has_inks ? 4 * image.width() : 0);
   jpeg.call([&] {
     jpeg_start_decompress(&info);
-    for (int y = 0; y < picture.height(); ++y) {
-      JSAMPROW row = has_inks ? inks.data() : picture.row(y);
+    for (int y = 0; y < image.height(); ++y) {
+      JSAMPROW row = has_inks ? inks.data() : image.row(y);
       jpeg_read_scanlines(&info, &row, 1);
-      if (has_inks) inks_to_rgb(inks, picture.row(y));
+      if (has_inks) inks_to_rgb(inks, image.row(y));
     }
   });
-  return picture;
+  return image;
 }
 
 }  // namespace ferry

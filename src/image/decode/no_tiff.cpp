@@ -4,7 +4,7 @@
 
 namespace ferry {
 
-StoredPicture decode_tiff(Bytes, Extent) {
+StoredImage decode_tiff(Bytes, Extent) {
   refuse(
       "is a TIFF, which this build leaves out for its size; convert it to PNG, or build ferry "
       "with FERRY_TIFF on");

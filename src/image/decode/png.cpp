@@ -67,7 +67,7 @@ class Reader {
 
 }  // namespace
 
-StoredPicture decode_png(Bytes file, Extent extent) {
+StoredImage decode_png(Bytes file, Extent extent) {
   Reader reader(file);
   png_structp png = reader.png;
   png_infop info = reader.info;
@@ -80,9 +80,9 @@ StoredPicture decode_png(Bytes file, Extent extent) {
   });
   const bool has_alpha = (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) != 0 ||
                          png_get_valid(png, info, PNG_INFO_tRNS) != 0;
-  StoredPicture picture(png_get_image_width(png, info), png_get_image_height(png, info), has_alpha,
-                        file, png_get_bit_depth(png, info) == 16);
-  if (extent == Extent::header) return picture;
+  StoredImage image(png_get_image_width(png, info), png_get_image_height(png, info), has_alpha,
+                    file, png_get_bit_depth(png, info) == 16);
+  if (extent == Extent::header) return image;
 
   reader.call([&] {
     png_set_expand(png);
@@ -90,10 +90,10 @@ StoredPicture decode_png(Bytes file, Extent extent) {
     png_set_gray_to_rgb(png);
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    if (png_get_channels(png, info) != picture.channels()) png_error(png, "unexpected channels");
+    if (png_get_channels(png, info) != image.channels()) png_error(png, "unexpected channels");
     for (int pass = 0; pass < passes; ++pass) {
-      for (int y = 0; y < picture.height(); ++y) {
-        void* row = picture.is_deep() ? static_cast<void*>(picture.deep_row(y)) : picture.row(y);
+      for (int y = 0; y < image.height(); ++y) {
+        void* row = image.is_deep() ? static_cast<void*>(image.deep_row(y)) : image.row(y);
         png_read_row(png, static_cast<png_bytep>(row), nullptr);
       }
     }
@@ -104,9 +104,9 @@ StoredPicture decode_png(Bytes file, Extent extent) {
   png_bytep exif = nullptr;
   png_uint_32 exif_size = 0;
   if (png_get_eXIf_1(png, info, &exif_size, &exif) != 0) {
-    picture.orientation = exif_orientation({exif, exif_size});
+    image.orientation = exif_orientation({exif, exif_size});
   }
-  return picture;
+  return image;
 }
 
 }  // namespace ferry

@@ -91,7 +91,7 @@ void check_that_pixels_are_there(const TiffFile& tiff, Bytes file) {
       tiled ? TIFFNumberOfTiles(tiff.get()) : TIFFNumberOfStrips(tiff.get());
   const std::uint64_t size = tiled ? TIFFTileSize64(tiff.get()) : TIFFStripSize64(tiff.get());
   const bool compressed = tiff.field<std::uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_NONE;
-  constexpr std::uint64_t best_compression = 1 << 15;   // Zstandard's, on a blank picture.
+  constexpr std::uint64_t best_compression = 1 << 15;   // Zstandard's, on a blank image.
   const std::uint32_t whole = std::max(count / 2, 1U);  // The last strip of a plane may be short.
   if (size > file.size() * (compressed ? best_compression : 1) / whole) refuse_cut_off("TIFF");
   for (std::uint32_t i = 0; i < std::min<std::size_t>(count, file.size()); ++i) {
@@ -101,8 +101,8 @@ void check_that_pixels_are_there(const TiffFile& tiff, Bytes file) {
     }
   }
   if (tiled) {
-    check_picture_size(tiff.field<std::uint32_t>(TIFFTAG_TILEWIDTH),
-                       tiff.field<std::uint32_t>(TIFFTAG_TILELENGTH));
+    check_image_size(tiff.field<std::uint32_t>(TIFFTAG_TILEWIDTH),
+                     tiff.field<std::uint32_t>(TIFFTAG_TILELENGTH));
   }
 }
 
@@ -216,16 +216,16 @@ void unpack_row(std::span<const std::uint32_t> row, Alpha alpha, std::uint8_t* t
 
 }  // namespace
 
-StoredPicture decode_tiff(Bytes file, Extent extent) {
+StoredImage decode_tiff(Bytes file, Extent extent) {
   const TiffFile tiff(file);
   const Alpha alpha = take_over_alpha(tiff);
   const auto bits = tiff.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
   const bool is_deep =
       bits == 16 && tiff.field<std::uint16_t>(TIFFTAG_PHOTOMETRIC) <= PHOTOMETRIC_RGB;
-  StoredPicture picture(tiff.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
-                        tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH), alpha != Alpha::none, file,
-                        is_deep);
-  if (extent == Extent::header) return picture;
+  StoredImage stored(tiff.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
+                     tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH), alpha != Alpha::none, file,
+                     is_deep);
+  if (extent == Extent::header) return stored;
   const auto format = tiff.field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
   if ((format != SAMPLEFORMAT_UINT && format != SAMPLEFORMAT_VOID) || bits > 16) {
     refuse(
@@ -242,7 +242,7 @@ StoredPicture decode_tiff(Bytes file, Extent extent) {
   const std::unique_ptr<TIFFRGBAImage, void (*)(TIFFRGBAImage*)> cleanup(&image, TIFFRGBAImageEnd);
   check_that_pixels_are_there(tiff, file);
   choose_conversion(image, is_deep);
-  picture.orientation = image.orientation;
+  stored.orientation = image.orientation;
   image.req_orientation = image.orientation;  // libtiff can flip, but not turn.
 
   const auto stored_rows = tiff.field<std::uint32_t>(
@@ -253,16 +253,16 @@ StoredPicture decode_tiff(Bytes file, Extent extent) {
   if (is_deep) {
     image.deep_band = std::make_unique_for_overwrite<Conversion::DeepPixel[]>(width * band_rows);
   }
-  for (int top = 0; top < picture.height(); top += band_rows) {
-    const int rows = std::min(band_rows, picture.height() - top);
+  for (int top = 0; top < stored.height(); top += band_rows) {
+    const int rows = std::min(band_rows, stored.height() - top);
     image.row_offset = top;
     if (!TIFFRGBAImageGet(&image, image.band.get(), image.width, rows)) tiff.give_up();
     for (int y = 0; y < rows; ++y) {
-      is_deep ? unpack_row({&image.deep_band[y * width], width}, alpha, picture.deep_row(top + y))
-              : unpack_row({&image.band[y * width], width}, alpha, picture.row(top + y));
+      is_deep ? unpack_row({&image.deep_band[y * width], width}, alpha, stored.deep_row(top + y))
+              : unpack_row({&image.band[y * width], width}, alpha, stored.row(top + y));
     }
   }
-  return picture;
+  return stored;
 }
 
 }  // namespace ferry

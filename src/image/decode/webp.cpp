@@ -8,7 +8,7 @@
 
 namespace ferry {
 
-StoredPicture decode_webp(Bytes file, Extent extent) {
+StoredImage decode_webp(Bytes file, Extent extent) {
   const WebPData data{file.data(), file.size()};
   WebPDemuxState state = WEBP_DEMUX_PARSE_ERROR;
   const std::unique_ptr<WebPDemuxer, void (*)(WebPDemuxer*)> container(
@@ -23,8 +23,8 @@ StoredPicture decode_webp(Bytes file, Extent extent) {
   const std::int64_t width = WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_WIDTH);
   const std::int64_t height = WebPDemuxGetI(container.get(), WEBP_FF_CANVAS_HEIGHT);
   const bool has_alpha = frame.has_alpha || frame.width != width || frame.height != height;
-  StoredPicture picture(width, height, has_alpha, file);
-  if (extent == Extent::header) return picture;
+  StoredImage image(width, height, has_alpha, file);
+  if (extent == Extent::header) return image;
 
   int frame_width = 0;
   int frame_height = 0;
@@ -35,17 +35,17 @@ StoredPicture decode_webp(Bytes file, Extent extent) {
       frame.y_offset + frame_height > height) {
     refuse_damaged("WebP", "its pixels cannot be decoded");
   }
-  const std::size_t row_size = static_cast<std::size_t>(frame_width) * picture.channels();
+  const std::size_t row_size = static_cast<std::size_t>(frame_width) * image.channels();
   for (int y = 0; y < frame_height; ++y) {
-    std::memcpy(picture.row(frame.y_offset + y) + frame.x_offset * picture.channels(),
+    std::memcpy(image.row(frame.y_offset + y) + frame.x_offset * image.channels(),
                 pixels.get() + y * row_size, row_size);
   }
 
   WebPChunkIterator exif{};
   if (WebPDemuxGetChunk(container.get(), "EXIF", 1, &exif)) {
-    picture.orientation = exif_orientation({exif.chunk.bytes, exif.chunk.size});
+    image.orientation = exif_orientation({exif.chunk.bytes, exif.chunk.size});
   }
-  return picture;
+  return image;
 }
 
 }  // namespace ferry

@@ -53,7 +53,7 @@ std::string name_of(int index, const std::string& label) {
   return name + "...";
 }
 
-/// Lines and letters grow with the picture, so that it looks the same when it is fitted to a
+/// Lines and letters grow with the image, so that it looks the same when it is fitted to a
 /// screen.
 class Canvas {
  public:
@@ -219,7 +219,7 @@ void draw(Image& image, const Segmentation& segmentation) {
   Canvas canvas(image);
   for (const Segmentation::Segment& segment : segmentation.segments) {
     if (is_background(segment)) continue;
-    // The picture's edge is no edge of a segment.
+    // The image's edge is no edge of a segment.
     const auto inside = [&](int x, int y) {
       const std::size_t row = std::clamp(y, 0, image.height - 1);
       return segmentation.classes[row * image.width + std::clamp(x, 0, image.width - 1)] ==

@@ -1,4 +1,4 @@
-// What a model found, drawn on the picture that it was found in.
+// What a model found, drawn on the image that it was found in.
 #pragma once
 
 #include <filesystem>
@@ -10,7 +10,7 @@
 
 namespace ferry {
 
-/// Boxes with labels and scores, over their masks. A class has the same colour in every picture.
+/// Boxes with labels and scores, over their masks. A class has the same colour in every image.
 void draw(Image& image, std::span<const Detection> objects);
 
 /// Each class but the background in its colour, with its name on it.

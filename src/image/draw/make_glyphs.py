@@ -17,12 +17,12 @@ def header_for(font: ImageFont.FreeTypeFont) -> str:
     glyphs, levels = [], bytearray()
     for code in (code for first, last in RANGES for code in range(first, last + 1)):
         left, top, right, bottom = map(int, font.getbbox(chr(code)))
-        picture = Image.new("L", (right - left, bottom - top))
-        ImageDraw.Draw(picture).text((-left, -top), chr(code), fill=255, font=font)
+        image = Image.new("L", (right - left, bottom - top))
+        ImageDraw.Draw(image).text((-left, -top), chr(code), fill=255, font=font)
         advance = round(font.getlength(chr(code)))
-        fields = (len(levels), code, left, top, picture.width, picture.height, advance)
+        fields = (len(levels), code, left, top, image.width, image.height, advance)
         glyphs.append("{" + ",".join(map(str, fields)) + "}")
-        levels += bytes(round(level / 17) for level in picture.tobytes())
+        levels += bytes(round(level / 17) for level in image.tobytes())
     pairs = zip(levels[::2], levels[1::2] + b"\0", strict=False)
     return (
         f"constexpr int glyph_size = {SIZE};\n"

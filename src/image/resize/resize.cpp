@@ -103,7 +103,7 @@ void resize_in_fixed_point(const ImageView& image, const Axis& x, const Axis& y,
   }
 }
 
-/// Pillow shrinks a very tall picture vertically first, which changes the rounding.
+/// Pillow shrinks a very tall image vertically first, which changes the rounding.
 void resize_vertically_first(const ImageView& image, const Axis& x, const Axis& y,
                              const Resize& resize, const ResizeKernels& kernels,
                              const RowSink& sink) {

@@ -39,7 +39,7 @@ double scale_of(const Axis& axis) { return static_cast<double>(axis.source) / ax
 /// OpenCV divides twice.
 double opencv_scale_of(const Axis& axis) { return 1 / (1.0 * axis.resized / axis.source); }
 
-/// The filter is widened by the scale, cut off at the picture's edges, and scaled to a sum of 1.
+/// The filter is widened by the scale, cut off at the image's edges, and scaled to a sum of 1.
 Taps<double> antialiased_taps(const Axis& axis, Filter filter) {
   const double scale = scale_of(axis);
   const double widening = std::max(scale, 1.0);
@@ -69,7 +69,7 @@ Taps<double> antialiased_taps(const Axis& axis, Filter filter) {
   return taps;
 }
 
-/// The filter keeps its width, and the picture's edge pixels are repeated outwards.
+/// The filter keeps its width, and the image's edge pixels are repeated outwards.
 Taps<double> interpolating_taps(const Axis& axis, Filter filter) {
   // Only OpenCV has such a Lanczos filter, and its has four lobes.
   const int radius = filter == Filter::lanczos ? 4 : static_cast<int>(radius_of(filter));
@@ -182,7 +182,7 @@ Taps<std::int32_t> opencv_taps(const Axis& axis, bool vertical) {
 
 std::vector<int> nearest_sources(const Axis& axis, Arithmetic arithmetic) {
   // Pillow steps by repeated addition, whose rounding shows where a pixel's edge is hit exactly.
-  // Past this many steps, which only a sliver of a picture needs, multiplying keeps it quick.
+  // Past this many steps, which only a sliver of an image needs, multiplying keeps it quick.
   const double scale = scale_of(axis);
   const std::int64_t steps = std::min<std::int64_t>(axis.first, 1 << 24);
   double position = (axis.first - steps + 0.5) * scale;

@@ -35,7 +35,7 @@ Taps<double> real_taps(const Axis& axis, const Axis& other, const Recipe::Resize
 Taps<std::int32_t> fixed_point_taps(const Axis& axis, const Recipe::Resize& resize);
 
 /// With `opencv_places`. At the top and bottom OpenCV blends a row with itself, which rounds
-/// differently from copying it, so a vertical run may reach one row outside the picture.
+/// differently from copying it, so a vertical run may reach one row outside the image.
 Taps<std::int32_t> opencv_taps(const Axis& axis, bool vertical);
 
 std::vector<int> nearest_sources(const Axis& axis, Recipe::Resize::Arithmetic arithmetic);

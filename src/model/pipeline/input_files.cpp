@@ -32,11 +32,11 @@ bool is_named_as_arrays(const fs::path& path) {
   return extension == ".npy" || extension == ".npz";
 }
 
-bool starts_as_picture(const fs::path& path) {
+bool starts_as_image(const fs::path& path) {
   std::array<char, 32> start{};
   std::ifstream file(path, std::ios::binary);
   file.read(start.data(), start.size());
-  return is_picture(as_bytes({start.data(), static_cast<std::size_t>(file.gcount())}));
+  return is_image(as_bytes({start.data(), static_cast<std::size_t>(file.gcount())}));
 }
 
 class FolderWalk {
@@ -48,8 +48,8 @@ class FolderWalk {
       return [kind](const InputFile& file) { return file.kind == kind; };
     };
     std::vector<InputFile>& found = walk.found_;
-    if (std::ranges::any_of(found, is(picture))) walk.skipped_ += std::erase_if(found, is(arrays));
-    if (found.empty()) walk.add_problem(folder, "holds no pictures and no .npy or .npz files");
+    if (std::ranges::any_of(found, is(image))) walk.skipped_ += std::erase_if(found, is(arrays));
+    if (found.empty()) walk.add_problem(folder, "holds no images and no .npy or .npz files");
     if (walk.skipped_ > 0) {
       log::detail(fmt::format("{}: passed over {} other files", folder.string(), walk.skipped_));
     }
@@ -84,8 +84,8 @@ class FolderWalk {
     const bool is_file = !is_other(status);  // Reading a pipe could wait for ever.
     if (is_file && is_named_as_arrays(path)) {
       found_.push_back({arrays, path, name_start_});
-    } else if (is_file && (is_named_as_picture(path) || starts_as_picture(path))) {
-      found_.push_back({picture, path, name_start_});
+    } else if (is_file && (is_named_as_image(path) || starts_as_image(path))) {
+      found_.push_back({image, path, name_start_});
     } else {
       ++skipped_;
     }
@@ -103,7 +103,7 @@ class FolderWalk {
 
 }  // namespace
 
-bool is_named_as_picture(const fs::path& path) {
+bool is_named_as_image(const fs::path& path) {
   static constexpr auto extensions = std::to_array<std::string_view>(
       {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic",
        ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm"});
@@ -120,7 +120,7 @@ std::vector<InputFile> list_inputs(const std::vector<std::string>& paths) {
       inputs.push_back(
           {unusable, path, 0, fmt::format("{}: cannot be read: {}", path, error.message())});
     } else {
-      inputs.push_back({is_named_as_arrays(path) ? arrays : picture, path, path.rfind('/') + 1});
+      inputs.push_back({is_named_as_arrays(path) ? arrays : image, path, path.rfind('/') + 1});
     }
   }
   return inputs;
@@ -160,7 +160,7 @@ std::vector<std::string> output_paths(const std::vector<InputFile>& inputs, cons
   };
   std::unordered_set<std::string> taken;
   for (const InputFile& input : inputs) {
-    if (input.kind == (extension == ".png" ? picture : arrays)) taken.insert(key_of(input.path));
+    if (input.kind == (extension == ".png" ? image : arrays)) taken.insert(key_of(input.path));
   }
   std::unordered_map<std::string, int> repeats;
   std::vector<std::string> paths(inputs.size());

@@ -11,18 +11,18 @@
 namespace ferry {
 
 struct InputFile {
-  enum class Kind { picture, arrays, unusable };
+  enum class Kind { image, arrays, unusable };
 
-  Kind kind = Kind::picture;
+  Kind kind = Kind::image;
   std::string path;
   std::size_t name_start = 0;  ///< Where the path leaves the folder that the user named.
   std::string problem;         ///< Why it is unusable.
 };
 
 /// Formats that ferry does not read count too, so that they are reported and not passed over.
-bool is_named_as_picture(const std::filesystem::path& path);
+bool is_named_as_image(const std::filesystem::path& path);
 
-/// The files in the order given, with each folder walked in sorted order. Of a folder, the pictures
+/// The files in the order given, with each folder walked in sorted order. Of a folder, the images
 /// are taken, or if it has none, the .npy and .npz files. Hidden files and folders are passed over.
 std::vector<InputFile> list_inputs(const std::vector<std::string>& paths);
 

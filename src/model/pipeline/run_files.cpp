@@ -1,4 +1,4 @@
-// Each worker decodes its own pictures and runs them on one shared session, on its own thread.
+// Each worker decodes its own images and runs them on one shared session, on its own thread.
 // That leaves no core waiting for another, as splitting each layer would.
 #include "model/pipeline/run_files.h"
 
@@ -7,7 +7,7 @@
 #include <numeric>
 #include <optional>
 
-#include "backends/ort/session.h"
+#include "backends/backend.h"
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -17,7 +17,7 @@
 #include "image/draw/draw.h"
 #include "image/preprocess.h"
 #include "image/recipe.h"
-#include "model/picture_feeder.h"
+#include "model/image_feeder.h"
 #include "model/pipeline/head_start.h"
 #include "os/cpus.h"
 #include "tasks/answer_output.h"
@@ -33,7 +33,7 @@ using Kind = InputFile::Kind;
 constexpr std::size_t most_values_shown = 1024;
 constexpr std::size_t most_bytes_prepared_early = 96 << 20;
 /// For each worker. ferry's kernels take longer to plan for a batch than it saves on fewer.
-constexpr std::size_t fewest_pictures_for_batches = 64;
+constexpr std::size_t fewest_images_for_batches = 64;
 
 OutputSummary summarize(const std::string& name, const Tensor& tensor) {
   std::vector<double> values = to_doubles(tensor);
@@ -68,7 +68,7 @@ void attempt(RunResult& result, Action action) {
   }
 }
 
-void with_raw_as_cure(const std::function<void()>& action) {
+void with_raw_as_fix(const std::function<void()>& action) {
   try {
     action();
   } catch (const Error& error) {
@@ -81,7 +81,7 @@ class FileRun {
   FileRun(const fs::path& model, const Options& options, const std::vector<InputFile>& inputs,
           const RunSettings& settings)
       : file_(model), options_(options), inputs_(inputs), settings_(settings) {
-    if (std::ranges::count(inputs, Kind::picture, &InputFile::kind) > 0) {
+    if (std::ranges::count(inputs, Kind::image, &InputFile::kind) > 0) {
       feeder_.emplace(header(), require_recipe(header(), options));
     }
     if (!settings.raw) choose_reading();
@@ -90,21 +90,21 @@ class FileRun {
 
   void run(const Work::Consume& report) {
     const int threads = options_.threads > 0 ? options_.threads : default_threads();
-    Work::Plan plan = make_plan(threads);
-    // Threads that have no picture of their own help with the others' layers.
+    Work::Pacing plan = make_pacing(threads);
+    // Threads that have no image of their own help with the others' layers.
     options_.threads = threads - static_cast<int>(plan.workers) + 1;
     options_.largest_batch = feeder_ ? static_cast<int>(plan.chunk) : settings_.batch;
     // Loading the model and planning its first run keep only one core busy.
-    HeadStart<Prepared> pictures(inputs_.size(), threads > 1 ? most_bytes_prepared_early : 0,
-                                 [this](std::size_t index) { return prepare(inputs_[index]); });
-    session_.emplace(file_, options_);
+    HeadStart<Prepared> images(inputs_.size(), threads > 1 ? most_bytes_prepared_early : 0,
+                               [this](std::size_t index) { return prepare(inputs_[index]); });
+    backend_ = open_backend(file_, options_);
     const bool is_ours_to_choose = settings_.batch == 0 && plan.is_even;
-    const bool is_short = inputs_.size() < fewest_pictures_for_batches * plan.workers;
-    if (is_ours_to_choose && is_short && session_->provider() == "ferry") plan.chunk = 1;
+    const bool is_short = inputs_.size() < fewest_images_for_batches * plan.workers;
+    if (is_ours_to_choose && is_short && backend_->provider() == "ferry") plan.chunk = 1;
     log::detail(fmt::format("workers: {}, batch: {}", plan.workers, plan.chunk));
     const auto produce = [&](std::size_t first, std::size_t count) {
-      std::vector<RunResult> results = process(first, count, pictures);
-      pictures.stop();
+      std::vector<RunResult> results = process(first, count, images);
+      images.stop();
       return results;
     };
     Work::run(plan, produce, report);
@@ -112,11 +112,11 @@ class FileRun {
 
  private:
   struct Prepared {
-    Tensor picture;
+    Tensor tensor;
     Geometry geometry;
     Image image;  ///< Kept only to be drawn on.
 
-    std::size_t byte_size() const { return picture.byte_size() + image.pixels.size(); }
+    std::size_t byte_size() const { return tensor.byte_size() + image.pixels.size(); }
   };
 
   const ModelHeader& header() const { return file_.header(); }
@@ -139,7 +139,7 @@ class FileRun {
           "so with --task",
           header().name);
     }
-    if (task == raw || (!feeder_ && (task == detect || task == segment))) {
+    if (task == raw || (!feeder_ && definition_of(task).locates())) {
       if (!is_asked) return;
       return log::warning(fmt::format("{}: the recipe's task is {}, so its outputs{} are given raw",
                                       header().name, word_for(task), feeder_ ? "" : " for arrays"));
@@ -148,7 +148,7 @@ class FileRun {
     const bool may_go_without =
         task == classify && !is_asked && recipe->labels.empty() && !settings_.save_folder.empty();
     try {
-      with_raw_as_cure([&] { reader_.emplace(header(), *recipe); });
+      with_raw_as_fix([&] { reader_.emplace(header(), *recipe); });
     } catch (const Error&) {
       if (!may_go_without) throw;
     }
@@ -159,17 +159,17 @@ class FileRun {
     }
   }
 
-  /// A batch saves reading the weights for each picture, and costs cache for its activations. So it
-  /// pays where the weights are too large for the cache, and the pictures are small.
+  /// A batch saves reading the weights for each image, and costs cache for its activations. So it
+  /// pays where the weights are too large for the cache, and the images are small.
   std::size_t free_batch() const {
     if (settings_.batch > 0) return settings_.batch;
-    const Shape picture = preprocessed_shape(1024, 768, feeder_->recipe());
+    const Shape prepared = preprocessed_shape(1024, 768, feeder_->recipe());
     const bool pays =
-        file_.byte_size() > 24 << 20 && byte_size_of(ElementType::float32, picture) < 2 << 20;
+        file_.byte_size() > 24 << 20 && byte_size_of(ElementType::float32, prepared) < 2 << 20;
     return pays ? 4 : 1;
   }
 
-  Work::Plan make_plan(std::size_t threads) const {
+  Work::Pacing make_pacing(std::size_t threads) const {
     const std::size_t fixed = feeder_ ? feeder_->fixed_batch() : 1;
     const std::size_t asked = settings_.batch;
     if (feeder_ && fixed > 0 && asked > 0 && asked != fixed) {
@@ -185,7 +185,7 @@ class FileRun {
   }
 
   Prepared prepare(const InputFile& input) const {
-    if (input.kind != Kind::picture) return {};
+    if (input.kind != Kind::image) return {};
     const Recipe& recipe = feeder_->recipe();
     Image image = read_image(input.path, recipe.decode);
     Prepared prepared{about(input.path, [&] { return feeder_->prepare(image); }),
@@ -198,8 +198,8 @@ class FileRun {
                                  HeadStart<Prepared>& source) const {
     std::vector<RunResult> results(count);
     std::vector<Prepared> prepared;
-    std::vector<Tensor> pictures;
-    std::vector<std::size_t> picture_indices;
+    std::vector<Tensor> images;
+    std::vector<std::size_t> image_indices;
     for (std::size_t index = first; index < first + count; ++index) {
       const InputFile& input = inputs_[index];
       RunResult& result = results[index - first];
@@ -207,20 +207,20 @@ class FileRun {
       attempt(result, [&] {
         if (input.kind == Kind::unusable) throw Error(input.problem);
         if (input.kind == Kind::arrays) {
-          return finish(index, session_->run(read_arrays(input.path, header())), result);
+          return finish(index, backend_->run(read_arrays(input.path, header())), result);
         }
-        pictures.push_back(prepared.emplace_back(source.take(index)).picture);
-        picture_indices.push_back(index);
+        images.push_back(prepared.emplace_back(source.take(index)).tensor);
+        image_indices.push_back(index);
       });
     }
-    if (pictures.empty()) return results;
-    const std::vector<Outcome> outcomes = feeder_->run(*session_, pictures);
+    if (images.empty()) return results;
+    const std::vector<Outcome> outcomes = feeder_->run(*backend_, images);
     for (std::size_t i = 0; i < outcomes.size(); ++i) {
-      RunResult& result = results[picture_indices[i] - first];
+      RunResult& result = results[image_indices[i] - first];
       attempt(result, [&] {
         if (outcomes[i].error) throw Error(*outcomes[i].error);
-        if (locates()) return locate(picture_indices[i], prepared[i], outcomes[i].outputs, result);
-        finish(picture_indices[i], outcomes[i].outputs, result);
+        if (locates()) return locate(image_indices[i], prepared[i], outcomes[i].outputs, result);
+        finish(image_indices[i], outcomes[i].outputs, result);
       });
     }
     return results;
@@ -234,34 +234,32 @@ class FileRun {
     protect_model(writer_, model, header());
     for (const InputFile& input : inputs_) writer_.protect(input.path, "one of the inputs");
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      const bool is_drawn = locates() && inputs_[i].kind == Kind::picture;
+      const bool is_drawn = locates() && inputs_[i].kind == Kind::image;
       writer_.check_unprotected((is_drawn ? drawing_paths_ : save_paths_)[i]);
     }
   }
 
-  /// For a picture's objects or segments.
-  void locate(std::size_t index, Prepared& picture, const Tensors& outputs,
+  /// For an image's objects or segments.
+  void locate(std::size_t index, Prepared& prepared, const Tensors& outputs,
               RunResult& result) const {
-    with_raw_as_cure([&] {
-      result.answers.push_back(reader_->read(outputs, picture.geometry, settings_.answer));
+    with_raw_as_fix([&] {
+      result.answers.push_back(reader_->read(outputs, prepared.geometry, settings_.answer));
     });
     if (drawing_paths_.empty()) return;
-    const auto& found = result.answers.back().found;
-    if (const auto* objects = std::get_if<std::vector<Detection>>(&found))
-      draw(picture.image, *objects);
-    if (const auto* classes = std::get_if<Segmentation>(&found)) draw(picture.image, *classes);
+    const Answer& answer = result.answers.back();
+    answer.task->draw(prepared.image, answer);
     result.saved = drawing_paths_[index];
     make_folder(fs::path(result.saved).parent_path());
-    write_png(result.saved, picture.image, writer_);
+    write_png(result.saved, prepared.image, writer_);
   }
 
   void finish(std::size_t index, const Tensors& outputs, RunResult& result) const {
     if (!save_paths_.empty()) result.saved = save(save_paths_[index], outputs);
-    const bool is_picture = inputs_[index].kind == Kind::picture;
+    const bool is_image = inputs_[index].kind == Kind::image;
     if (reader_ && !locates()) {
-      result.answers = is_picture ? std::vector{reader_->read(outputs, {}, settings_.answer)}
-                                  : reader_->read_rows(outputs, settings_.answer);
-      if (is_picture && !gives_outputs_too_) return;
+      result.answers = is_image ? std::vector{reader_->read(outputs, {}, settings_.answer)}
+                                : reader_->read_rows(outputs, settings_.answer);
+      if (is_image && !gives_outputs_too_) return;
     }
     for (const TensorInfo& output : header().outputs) {
       result.outputs.push_back(summarize(output.name, outputs.at(output.name)));
@@ -279,10 +277,10 @@ class FileRun {
   Options options_;
   const std::vector<InputFile>& inputs_;
   const RunSettings& settings_;
-  std::optional<PictureFeeder> feeder_;
+  std::optional<ImageFeeder> feeder_;
   std::optional<OutputReader> reader_;
-  bool gives_outputs_too_ = false;  ///< Beside a picture's answer.
-  std::optional<Session> session_;
+  bool gives_outputs_too_ = false;  ///< Beside an image's answer.
+  std::unique_ptr<Backend> backend_;
   OutputWriter writer_ = settings_.writer;
   std::vector<std::string> save_paths_;
   std::vector<std::string> drawing_paths_;

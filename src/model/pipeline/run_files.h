@@ -15,9 +15,9 @@ namespace ferry {
 
 struct RunSettings {
   AnswerOptions answer;  ///< With no recipe, a `top` or a `threshold` asks for classes.
-  int batch = 0;         ///< Pictures in one run of the model. 0 leaves it to ferry.
+  int batch = 0;         ///< Images in one run of the model. 0 leaves it to ferry.
   bool raw = false;      ///< Give the outputs as they are, whatever the recipe's task.
-  std::filesystem::path save_folder;  ///< For pictures with what was found, or else the outputs.
+  std::filesystem::path save_folder;  ///< For images with what was found, or else the outputs.
   OutputWriter writer;                ///< Protects the files that the options were read from.
 };
 
@@ -32,8 +32,8 @@ struct OutputSummary {
 struct RunResult {
   std::string input;
   std::string error;                   ///< If it is not empty, the rest is.
-  std::vector<Answer> answers;         ///< One for a picture, or for each row of an array.
-  std::vector<OutputSummary> outputs;  ///< For arrays, and for a picture that has no answer.
+  std::vector<Answer> answers;         ///< One for an image, or for each row of an array.
+  std::vector<OutputSummary> outputs;  ///< For arrays, and for an image that has no answer.
   std::string saved;
 };
 

@@ -9,7 +9,7 @@ namespace ferry::passes {
 
 namespace {
 
-using graph::Node;
+using ir::Node;
 
 bool is_finite(const Tensor* tensor) {
   return !tensor ||
@@ -22,9 +22,9 @@ const std::string& name_of(const Node& node) {
   return node.name().empty() && node.output() ? node.output()->name() : node.name();
 }
 
-double known_size(const graph::Value& value) {
+double known_size(const ir::Value& value) {
   double size = 1;
-  for (const graph::Dim& dim : value.shape().value_or(graph::Dims())) {
+  for (const ir::Dim& dim : value.shape().value_or(ir::Dims())) {
     size *= static_cast<double>(dim.number().value_or(1));
   }
   return size;
@@ -71,7 +71,7 @@ bool has_finite_weights(const Layer& layer) {
   return is_finite(layer.weight->constant()) && is_finite(layer.bias);
 }
 
-const Node* find_quantized_node(const graph::Module& module) {
+const Node* find_quantized_node(const ir::Module& module) {
   for (const Node* node : module.graph().all_nodes()) {
     const std::string& op = node->op();
     const Tensor* stored = node->is("Cast") ? node->constant_input(0) : nullptr;

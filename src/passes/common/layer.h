@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::passes {
 
@@ -16,10 +16,10 @@ struct Layer {
     table,    ///< A Gather of embeddings. Its channels are the rows.
   };
 
-  const graph::Node* node = nullptr;
+  const ir::Node* node = nullptr;
   Kind kind = Kind::product;
-  const graph::Value* input = nullptr;
-  const graph::Value* weight = nullptr;
+  const ir::Value* input = nullptr;
+  const ir::Value* weight = nullptr;
   const Tensor* bias = nullptr;  ///< If it is constant, with one number for each channel.
   int axis = 0;                  ///< The weight's axis of channels.
   std::size_t channels = 0;
@@ -34,20 +34,20 @@ struct Layer {
 };
 
 /// Its own name, or else its output's.
-const std::string& name_of(const graph::Node& node);
+const std::string& name_of(const ir::Node& node);
 
 /// Its count of elements. Axes of unknown size count as 1.
-double known_size(const graph::Value& value);
+double known_size(const ir::Value& value);
 
 /// Why a Conv, Gemm or MatMul is not a Layer of float32 weights; empty if it is one.
-std::string why_not_a_layer(const graph::Node& node);
+std::string why_not_a_layer(const ir::Node& node);
 
 /// Of such a node, or of a Gather from a constant matrix.
-Layer layer_of(const graph::Node& node);
+Layer layer_of(const ir::Node& node);
 
 bool has_finite_weights(const Layer& layer);
 
 /// The first node that shows a model to be quantized, or null.
-const graph::Node* find_quantized_node(const graph::Module& module);
+const ir::Node* find_quantized_node(const ir::Module& module);
 
 }  // namespace ferry::passes

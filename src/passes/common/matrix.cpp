@@ -4,7 +4,7 @@
 #include <cmath>
 #include <span>
 
-#include "graph/builder.h"
+#include "ir/builder.h"
 
 namespace ferry::passes {
 namespace {
@@ -14,22 +14,22 @@ constexpr std::size_t small_product = 1 << 16;
 constexpr std::size_t panel_rows = 128;
 
 /// y = transpose(a) * b, for any sizes.
-graph::Module product_module() {
-  using graph::Builder;
-  graph::Module module;
+ir::Module product_module() {
+  using ir::Builder;
+  ir::Module module;
   module.info.ir_version = 8;
   module.info.opsets = {{"", 13}};
-  graph::Graph& graph = module.graph();
-  graph::Node& gemm = Builder::add_node(graph, {.op = "Gemm"});
+  ir::Graph& graph = module.graph();
+  ir::Node& gemm = Builder::add_node(graph, {.op = "Gemm"});
   Builder::link(gemm, graph, nullptr);
   Builder::add_attribute(gemm, {"transA", std::int64_t{1}});
   for (const char* name : {"a", "b"}) {
-    graph::Value& input = Builder::add_value(graph, name);
+    ir::Value& input = Builder::add_value(graph, name);
     Builder::add_input(input);
     Builder::declare(input, {static_cast<int>(ElementType::float32)});
     Builder::set_input(gemm, gemm.inputs().size(), &input);
   }
-  graph::Value& output = Builder::add_value(graph, "y");
+  ir::Value& output = Builder::add_value(graph, "y");
   Builder::add_output(gemm, &output);
   Builder::add_output(output);
   return module;

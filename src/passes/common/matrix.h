@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "graph/run.h"
+#include "analysis/run.h"
 
 namespace ferry::passes {
 
@@ -48,7 +48,7 @@ class Multiplier {
   void solve(const Matrix& factored, Matrix& sides) const;
 
  private:
-  graph::Session session_;
+  analysis::Session session_;
 };
 
 }  // namespace ferry::passes

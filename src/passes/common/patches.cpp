@@ -6,7 +6,7 @@
 namespace ferry::passes {
 namespace {
 
-/// One from each of `most` equal stretches. A fixed stride could keep to one column of a picture.
+/// One from each of `most` equal stretches. A fixed stride could keep to one column of an image.
 std::vector<std::size_t> spread_positions(std::size_t total, std::size_t most, unsigned seed) {
   std::mt19937 random(seed);
   std::vector<std::size_t> positions(std::min(total, most));
@@ -23,11 +23,11 @@ struct Slide {
 };
 
 std::vector<Slide> slides_of(const Layer& layer, const Shape& input) {
-  const graph::Node& node = *layer.node;
+  const ir::Node& node = *layer.node;
   const std::size_t count = input.size() - 2;
-  const graph::Ints strides = node.get_ints("strides", graph::Ints(count, 1));
-  const graph::Ints dilations = node.get_ints("dilations", graph::Ints(count, 1));
-  const graph::Ints pads = node.get_ints("pads", graph::Ints(2 * count, 0));
+  const ir::Ints strides = node.get_ints("strides", ir::Ints(count, 1));
+  const ir::Ints dilations = node.get_ints("dilations", ir::Ints(count, 1));
+  const ir::Ints pads = node.get_ints("pads", ir::Ints(2 * count, 0));
   const std::string automatic = node.get_string("auto_pad", "NOTSET");
   std::vector<Slide> slides;
   for (std::size_t i = 0; i < count; ++i) {

@@ -14,9 +14,9 @@
 
 namespace ferry::passes {
 
-std::optional<Tensors> usual_inputs(const graph::Module& module, int threads) {
+std::optional<Tensors> usual_inputs(const ir::Module& module, int threads) {
   try {
-    const ModelHeader header = verification::interface_of(module, "the model");
+    const ModelHeader header = header_of(module, "the model");
     const Workload workload(header, {});
     Tensors inputs = workload.inputs(workload.natural_batch(), Integers::by_name);
     verification::open_runner(module, {.threads = threads})(inputs);
@@ -40,7 +40,7 @@ Tensors typical_inputs(const verification::Judge& judge) {
   return std::next(by_size.begin(), std::ssize(by_size) / 2)->second;
 }
 
-Timing time_both(const graph::Module& before, const graph::Module& after, const Tensors& inputs,
+Timing time_both(const ir::Module& before, const ir::Module& after, const Tensors& inputs,
                  const verification::Engine& engine, double most_seconds) {
   const verification::Runner run_before = open_runner(before, engine);
   const verification::Runner run_after = open_runner(after, engine);
@@ -80,11 +80,10 @@ void require_evidence(const verification::Judge& judge, bool force, const std::s
       name, judge.unchecked());
 }
 
-verification::SampleSettings samples_for_checks(const graph::Module& module,
-                                                const std::string& name,
+verification::SampleSettings samples_for_checks(const ir::Module& module, const std::string& name,
                                                 const AccuracyOptions& options) {
   verification::SampleSettings settings{.data = options.data, .recipe = options.recipe};
-  const ModelHeader header = verification::interface_of(module, name);
+  const ModelHeader header = header_of(module, name);
   for (const auto& sample : verification::list_samples(header, {.given = options.samples})) {
     if (settings.given.size() < settings.most_data) settings.given.push_back(sample.inputs());
   }

@@ -9,7 +9,7 @@
 #include "accuracy/accuracy.h"
 #include "compare/runner.h"
 #include "ferry/timing.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::passes {
 
@@ -20,13 +20,13 @@ constexpr double least_speedup = 1 / timing_noise;
 
 /// Generated inputs of the sizes that `ferry bench` uses, if the model runs on them. The samples
 /// that are generated for a check are of the smallest sizes, whose times say little.
-std::optional<Tensors> usual_inputs(const graph::Module& module, int threads);
+std::optional<Tensors> usual_inputs(const ir::Module& module, int threads);
 
 /// The sample of the middle size among the first few.
 Tensors typical_inputs(const verification::Judge& judge);
 
 /// In alternation, for about 200 runs each, but no longer than `most_seconds` each.
-Timing time_both(const graph::Module& before, const graph::Module& after, const Tensors& inputs,
+Timing time_both(const ir::Module& before, const ir::Module& after, const Tensors& inputs,
                  const verification::Engine& engine, double most_seconds = 1);
 
 /// The one of the middle speed-up; of two, the lower.
@@ -41,8 +41,7 @@ void require_evidence(const verification::Judge& judge, bool force, const std::s
 
 /// The data of the options, for a check that must agree. Of samples in memory it takes the first
 /// few.
-verification::SampleSettings samples_for_checks(const graph::Module& module,
-                                                const std::string& name,
+verification::SampleSettings samples_for_checks(const ir::Module& module, const std::string& name,
                                                 const AccuracyOptions& options);
 
 }  // namespace ferry::passes

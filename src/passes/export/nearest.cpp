@@ -9,22 +9,23 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/shapes.h"
 #include "base/elements.h"
 #include "data/convert.h"
-#include "graph/rewriter.h"
-#include "graph/tensors.h"
+#include "ir/rewriter.h"
+#include "ir/tensors.h"
 
 namespace ferry::passes {
 namespace {
 
-using graph::Dim;
-using graph::Ints;
-using graph::Node;
-using graph::Rewriter;
-using graph::Value;
+using ir::Dim;
+using ir::Ints;
+using ir::Node;
+using ir::Rewriter;
+using ir::Value;
 using verification::from_doubles;
 
-/// A Resize is kept if it is right for every size of the model's free axes up to this.
+/// A Resize is kept if it is right for every size of the model's dynamic axes up to this.
 constexpr std::int64_t largest_size = 8192;
 
 struct Axis {
@@ -104,7 +105,7 @@ class Writer {
   Writer(Rewriter& rewriter, Node& before) : rewriter_(rewriter), before_(before) {}
 
   Value* add(std::string_view op, const std::vector<Value*>& inputs,
-             std::vector<graph::Attribute> attributes = {}) {
+             std::vector<ir::Attribute> attributes = {}) {
     return rewriter_.add(before_, op, inputs, std::move(attributes));
   }
   Value* scalar(ElementType type, double number) {
@@ -165,7 +166,7 @@ bool is_ratio(const Value& step, const Dim& length, const Value& count) {
              to_doubles(*fixed) == std::vector{static_cast<double>(*size.number())};
     }
     const Node* cast = number.produced_by("Cast");
-    return cast && cast->input(0)->facts().elements == graph::Dims{size};
+    return cast && cast->input(0)->facts().elements == ir::Dims{size};
   };
   const Node* division = step.produced_by("Div");
   const auto& counted = count.facts().elements;
@@ -175,8 +176,8 @@ bool is_ratio(const Value& step, const Dim& length, const Value& count) {
 
 }  // namespace
 
-void pick_rows_as_pytorch(graph::Module& module) {
-  graph::infer_shapes(module);
+void pick_rows_as_pytorch(ir::Module& module) {
+  analysis::infer_shapes(module);
   Rewriter rewriter(module);
   for (Node* node : module.graph().all_nodes()) {
     if (node->is_erased()) continue;
@@ -195,11 +196,11 @@ void pick_rows_as_pytorch(graph::Module& module) {
     }
     rewriter.replace(*node->output(), *result);
   }
-  graph::check_invariants(module);
+  ir::check_invariants(module);
 }
 
-void restore_nearest_resizes(graph::Module& module) {
-  graph::infer_shapes(module);
+void restore_nearest_resizes(ir::Module& module) {
+  analysis::infer_shapes(module);
   Rewriter rewriter(module);
   for (Node* node : module.graph().nodes()) {
     if (node->is_erased() || !node->is("Gather")) continue;
@@ -233,7 +234,7 @@ void restore_nearest_resizes(graph::Module& module) {
         *node, "Resize", inputs,
         {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}});
   }
-  graph::check_invariants(module);
+  ir::check_invariants(module);
 }
 
 }  // namespace ferry::passes

@@ -2,15 +2,15 @@
 // by out / in. Where the exact result is whole, float32 rounds the two to different rows.
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::passes {
 
 /// In a model that PyTorch exported, replaces each nearest Resize that would pick other rows than
 /// PyTorch at some size by a Gather along each axis.
-void pick_rows_as_pytorch(graph::Module& module);
+void pick_rows_as_pytorch(ir::Module& module);
 
 /// Turns those Gathers whose sizes are free back, for an engine that resizes as PyTorch does.
-void restore_nearest_resizes(graph::Module& module);
+void restore_nearest_resizes(ir::Module& module);
 
 }  // namespace ferry::passes

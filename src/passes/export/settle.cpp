@@ -88,13 +88,12 @@ Recipe::Scores scores_in(const Recipe& recipe, const OutputRange& range, const T
 
 Recipe settled(Recipe recipe, const ModelHeader& header, const verification::Recording& recording) {
   if (recipe.task == Task::raw) return recipe;
-  const bool locates = recipe.task == Task::detect || recipe.task == Task::segment;
-  if (locates && settle_layout(recipe, header, lone_answers(recording))) return recipe;
+  const TaskDefinition& task = definition_of(recipe.task);
+  if (task.locates() && settle_layout(recipe, header, lone_answers(recording))) return recipe;
   const TensorInfo answer = answer_output(header, recipe);
   recipe.outputs.answer = answer.name;
   const OutputRange& range = header.ranges.at(answer.name);
-  if (recipe.task != Task::regress && recipe.task != Task::embed && holds_floats(answer.type) &&
-      !range.is_index) {
+  if (task.has_scores && holds_floats(answer.type) && !range.is_index) {
     recipe.scores =
         recording.answers.empty()
             ? known_scores(recipe.scores, range)

@@ -16,54 +16,16 @@
 namespace ferry::passes::fusion {
 namespace {
 
-bool leads_to_product(const Value& value, int depth) {
-  return std::ranges::any_of(value.uses(), [&](const graph::Use& use) {
-    const Node& user = *use.node;
-    if (user.is("MatMul") || user.is("Einsum")) return !with_constant(user);
-    return depth > 0 && user.output() && leads_to_product(*user.output(), depth - 1);
-  });
-}
-
-/// What Where(IsNaN(weights), 0, weights) gives, if nothing else reads the weights; or null.
-/// PyTorch's scaled_dot_product_attention is exported so.
-const Value* without_nan(const Value& weights) {
-  if (weights.is_output() || weights.uses().size() != 2) return nullptr;
-  for (const graph::Use& use : weights.uses()) {
-    const Node* where = use.node->is("IsNaN") ? use.node->output()->only_user() : nullptr;
-    if (where && where->is("Where") && where->input(2) == &weights &&
-        scalar_of(where->input(1)) == 0) {
-      return where->output();
-    }
-  }
-  return nullptr;
-}
-
-struct Block {
-  Scores scores;
-  const Node* mixing = nullptr;  ///< The product of the weights and the values.
-  bool zeroes_dead_rows = false;
+struct Block : ir::Attention {
   std::array<Heads, 3> heads;  ///< Of the queries, the keys and the values.
   std::vector<Packing> sources;
   Packing destination;
 
   std::array<Value*, 3> operands() const {
-    return {scores.product->input(0), scores.product->input(1), mixing->input(1)};
+    return {product->input(0), product->input(1), mixing->input(1)};
   }
   Heads result() const { return {heads[0].batch, heads[0].length, heads[0].count, heads[2].size}; }
 };
-
-/// Each of these fills in a part of the block, and returns why it could not, or "".
-std::string find_mixing(const Node& softmax, Block& block) {
-  const Value* guarded = without_nan(*softmax.output());
-  block.zeroes_dead_rows = guarded;
-  const Value& weights = guarded ? *guarded : *softmax.output();
-  block.mixing = weights.only_user();
-  if (weights.is_output()) return "its weights are an output of the model";
-  if (!block.mixing) return "its weights are also used elsewhere";
-  if (product_of(*block.mixing) == Product::plain && block.mixing->input(0) == &weights) return {};
-  return fmt::format("its weights go to {}, and not straight to a product with the values",
-                     describe(*block.mixing));
-}
 
 /// Operands of three axes have the batch and the heads in one. They are tried with the count that
 /// the model had before it joined them, and then as a batch of single heads.
@@ -87,9 +49,10 @@ bool find_packings(Block& block, const ObservedShapes& shapes) {
   return destination.has_value();
 }
 
+/// Returns why it could not, or "".
 std::string find_heads(const Node& softmax, const ObservedShapes& shapes, Block& block) {
   std::array<Sizes, 3> sizes;
-  const Sizes scores = shapes.of(*block.scores.product->output()).value_or(Sizes());
+  const Sizes scores = shapes.of(*block.product->output()).value_or(Sizes());
   if (scores != shapes.of(*softmax.output())) return "its scores change their shape";
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     sizes[i] = shapes.of(*block.operands()[i]).value_or(Sizes());
@@ -103,7 +66,7 @@ std::string find_heads(const Node& softmax, const ObservedShapes& shapes, Block&
   }
   const Sizes& queries = sizes[0];
   const Sizes& values = sizes[2];
-  const bool is_transposed = product_of(*block.scores.product) == Product::plain;
+  const bool is_transposed = product_of(*block.product) == ir::Product::plain;
   const Ints counts = head_counts(*block.operands()[0], queries, shapes);
   if (counts.empty() || fixed(queries.back()) < 1 || fixed(values.back()) < 1) {
     return "the count or the size of its heads is not fixed";
@@ -115,7 +78,7 @@ std::string find_heads(const Node& softmax, const ObservedShapes& shapes, Block&
     block.heads = {{{batch, queries.end()[-2], each, queries.back()},
                     {batch, scores.back(), each, queries.back(), is_transposed},
                     {batch, scores.back(), each, values.back()}}};
-    if (masks_suit(block.scores, block.heads[0], shapes) && find_packings(block, shapes)) return {};
+    if (masks_suit(block, block.heads[0], shapes) && find_packings(block, shapes)) return {};
   }
   return "its mask is not one for each sample or for each head";
 }
@@ -146,7 +109,7 @@ void write(const Block& block, float scale, Rewriter& rewriter, Context& context
                       ? take_biases(packed, context.shapes, before, rewriter)
                       : nullptr;
   const AttentionBias mask =
-      make_bias(block.scores, {packed[0], block.heads[0]}, {packed[1], block.heads[1]},
+      make_bias(block, {packed[0], block.heads[0]}, {packed[1], block.heads[1]},
                 block.heads[2].size.front(), block.zeroes_dead_rows, before, rewriter, context);
   Value* result = add_fused(rewriter, before, "MultiHeadAttention",
                             {packed[0], packed[1], packed[2], biases, nullptr, mask.bias},
@@ -159,13 +122,8 @@ void write(const Block& block, float scale, Rewriter& rewriter, Context& context
 
 }  // namespace
 
-bool is_attention(const Node& softmax) {
-  return softmax.is("Softmax") && distance_from_product(*softmax.input(0)) &&
-         leads_to_product(*softmax.output(), 3);
-}
-
 Outcome fuse_attention(Node& softmax, Rewriter& rewriter, Context& context) {
-  if (!is_attention(softmax)) return no_match();
+  if (!looks_like_attention(softmax)) return no_match();
   if (std::string why = why_not_float32(*softmax.input(0)); !why.empty()) return declined(why);
   if (const Node* owner = softmax.graph().owner()) {
     return declined(fmt::format("it is inside {}", describe(*owner)));
@@ -173,17 +131,17 @@ Outcome fuse_attention(Node& softmax, Rewriter& rewriter, Context& context) {
   const auto shape = context.shapes.of(*softmax.input(0));
   if (!shape) return declined("the model does not run here, so its shapes could not be seen");
   if (rewriter.opset() < 9) return declined("it needs opset 9; raise it with ferry simplify");
-  const std::int64_t axis = softmax.get_int("axis", rewriter.opset() < 13 ? 1 : -1);
-  if (axis != -1 && axis != std::ssize(*shape) - 1) {
-    return declined(fmt::format("it is over axis {}, and not over the keys", axis));
+  const OrDeclined<ir::Attention> attention = match_attention(softmax);
+  if (!attention) return declined(attention.declined().reason);
+  if (attention->axis != -1 && attention->axis != std::ssize(*shape) - 1) {
+    return declined(fmt::format("it is over axis {}, and not over the keys", attention->axis));
   }
-  Block block{read_scores(softmax, context.shapes)};
-  std::string why = block.scores.obstacle;
-  if (why.empty()) why = find_mixing(softmax, block);
+  Block block{*attention};
+  std::string why = settle_scores(block, context.shapes);
   if (why.empty()) why = find_heads(softmax, context.shapes, block);
   if (!why.empty()) return declined(std::move(why));
   const auto scale =
-      static_cast<float>(block.scores.scale * block.sources[0].scale * block.sources[1].scale);
+      static_cast<float>(block.scale * block.sources[0].scale * block.sources[1].scale);
   if (!std::isnormal(scale) || scale < 0) return declined(fmt::format("its scale is {}", scale));
   write(block, scale, rewriter, context);
   return rewritten();

@@ -6,12 +6,14 @@
 #include <optional>
 #include <string>
 
+#include "ir/patterns/arithmetic.h"
 #include "passes/fuse/observed_shapes.h"
 #include "passes/simplify/rule.h"
 
 namespace ferry::passes::fusion {
 
 enum class Target { cpu, cuda, tensorrt };
+Target target_named(const std::string& name);  ///< Refuses any other.
 
 /// A mask as the fused attention takes it.
 struct AttentionBias {
@@ -34,11 +36,9 @@ Outcome fuse_attention(Node& softmax, Rewriter& rewriter, Context& context);
 Outcome fuse_layer_norm(Node& division, Rewriter& rewriter, Context& context);
 Outcome fuse_residual_layer_norm(Node& norm, Rewriter& rewriter, Context& context);
 Outcome fuse_embedding_layer_norm(Node& norm, Rewriter& rewriter, Context& context);
-Outcome fuse_gelu(Node& curve, Rewriter& rewriter, Context& context);
+Outcome fuse_gelu(Node& last, Rewriter& rewriter, Context& context);
 Outcome fuse_bias_gelu(Node& gelu, Rewriter& rewriter, Context& context);
 
-/// Whether it is a Softmax between two products of activations, in whatever form.
-bool is_attention(const Node& softmax);
 /// Whether it is the division in a layer normalization that is written as arithmetic.
 bool is_spelled_out_norm(const Node& division);
 
@@ -46,18 +46,6 @@ bool is_spelled_out_norm(const Node& division);
 Node& add_fused(Rewriter& rewriter, Node& before, std::string_view op, std::vector<Value*> inputs,
                 std::vector<Attribute> attributes = {}, std::size_t output_count = 1);
 Value* add_number(Rewriter& rewriter, const Node& near, float number);
-
-/// A constant of one element.
-std::optional<double> scalar_of(const Value* value);
-
-/// A node that gives `factor * input + offset`, in the shape of its input.
-struct Affine {
-  Value* input = nullptr;
-  double factor = 1;
-  double offset = 0;
-};
-std::optional<Affine> as_affine(const Node* node);
-std::optional<Affine> as_scaling(const Node* node);  ///< One with no offset.
 
 /// A value that is `input + bias`, with a constant for each place on its last axis, and that has
 /// one user. For any other, `input` is the value itself and `bias` is null.

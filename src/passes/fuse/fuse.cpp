@@ -6,8 +6,10 @@
 #include <array>
 #include <memory>
 
+#include "analysis/shapes.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "ir/patterns/attention.h"
 #include "passes/simplify/faults.h"
 #include "passes/simplify/simplify.h"
 
@@ -15,7 +17,7 @@ namespace ferry::passes {
 namespace {
 
 using namespace fusion;
-using graph::Module;
+using ir::Module;
 
 struct Fusion {
   std::string_view name;
@@ -31,21 +33,10 @@ const std::vector<Fusion>& fusions() {
       {"layer_norm", {"Div", "Mul"}, fuse_layer_norm, true},
       {"embedding_layer_norm", {"LayerNormalization"}, fuse_embedding_layer_norm},
       {"residual_layer_norm", {"LayerNormalization"}, fuse_residual_layer_norm},
-      {"gelu", {"Erf", "Tanh"}, fuse_gelu, true},
+      {"gelu", {"Div", "Mul"}, fuse_gelu, true},
       {"bias_gelu", {}, fuse_bias_gelu},
   };
   return all;
-}
-
-/// In the order of Target.
-constexpr auto target_names = std::to_array<std::string_view>({"cpu", "cuda", "tensorrt"});
-
-Target target_named(const std::string& name) {
-  const auto* found = std::ranges::find(target_names, name);
-  if (found == target_names.end()) {
-    refuse("there is no target \"{}\"; expected one of {}", name, fmt::join(target_names, ", "));
-  }
-  return static_cast<Target>(found - target_names.begin());
 }
 
 std::size_t count_nodes(const Module& module, bool (*passes)(const Node&)) {
@@ -54,14 +45,14 @@ std::size_t count_nodes(const Module& module, bool (*passes)(const Node&)) {
 }
 
 bool needs_shapes(const Node& node) {
-  return is_attention(node) || is_spelled_out_norm(node) || node.is("LayerNormalization");
+  return looks_like_attention(node) || is_spelled_out_norm(node) || node.is("LayerNormalization");
 }
 
 /// A copy with its shapes inferred, at an opset that has LayerNormalization if it needs one.
 Module prepared(const Module& simplified, const FuseOptions& options, const std::string& name) {
   constexpr int opset = 17;
   Module module = simplified.clone();
-  graph::infer_shapes(module);
+  analysis::infer_shapes(module);
   if (module.opset() >= opset || std::ranges::count(options.skip, "layer_norm") > 0 ||
       count_nodes(module, is_spelled_out_norm) == 0) {
     return module;
@@ -96,6 +87,17 @@ Rules rules_with(const Context& start) {
 
 }  // namespace
 
+Target fusion::target_named(const std::string& name) {
+  // In the order of Target.
+  static constexpr auto target_names = std::to_array<std::string_view>({"cpu", "cuda", "tensorrt"});
+
+  const auto* found = std::ranges::find(target_names, name);
+  if (found == target_names.end()) {
+    refuse("there is no target \"{}\"; expected one of {}", name, fmt::join(target_names, ", "));
+  }
+  return static_cast<Target>(found - target_names.begin());
+}
+
 void check_options(const FuseOptions& options) {
   target_named(options.target);
   for (const std::string& name : options.skip) {
@@ -127,7 +129,7 @@ const verification::Reference& Fuser::reference() {
 }
 
 Fused Fuser::fuse(const std::vector<std::string>& also_skipped) {
-  Plan plan{.rules = [this] { return rules_with(context_); }};
+  RewritePlan plan{.rules = [this] { return rules_with(context_); }};
   plan.skipped_rules.insert(options_.skip.begin(), options_.skip.end());
   plan.skipped_rules.insert(also_skipped.begin(), also_skipped.end());
   Checked result{rewrite(prepared_, plan)};
@@ -142,9 +144,9 @@ Fused Fuser::fuse(const std::vector<std::string>& also_skipped) {
 
   const bool is_changed = !result.rewritten.steps.empty();
   Fused fused{.module = is_changed ? std::move(result.rewritten.module) : simplified_.clone(),
-              .attention_blocks = count_nodes(prepared_, is_attention),
+              .attention_blocks = count_nodes(prepared_, ir::looks_like_attention),
               .check = std::move(result.comparison)};
-  for (const Step& step : result.rewritten.steps) ++fused.counts[std::string(step.rule)];
+  for (const RuleUse& step : result.rewritten.steps) ++fused.counts[std::string(step.rule)];
   if (context_.target == Target::tensorrt && fused.attention_blocks > 0) {
     fused.left_alone.push_back(
         {"attention", "", "TensorRT fuses it itself, and cannot run ONNX Runtime's operator"});

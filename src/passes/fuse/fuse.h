@@ -21,7 +21,7 @@ struct FuseOptions {
 };
 
 struct Fused {
-  graph::Module module;
+  ir::Module module;
   std::map<std::string, std::size_t> counts;  ///< By fusion. If it is empty, nothing has changed.
   std::size_t attention_blocks = 0;
   std::vector<OptimizeReport::LeftAlone> left_alone;
@@ -34,7 +34,7 @@ void check_options(const FuseOptions& options);
 class Fuser {
  public:
   /// `name` stands for the model in messages.
-  Fuser(const graph::Module& simplified, FuseOptions options, std::string name);
+  Fuser(const ir::Module& simplified, FuseOptions options, std::string name);
 
   /// A fusion that changes the answers is left out, and so are those in `also_skipped`.
   Fused fuse(const std::vector<std::string>& also_skipped = {});
@@ -43,10 +43,10 @@ class Fuser {
   const verification::Reference& reference();
 
  private:
-  graph::Module simplified_;
+  ir::Module simplified_;
   FuseOptions options_;
   std::string name_;
-  graph::Module prepared_;
+  ir::Module prepared_;
   fusion::Context context_;
   std::optional<verification::Reference> reference_;
 };

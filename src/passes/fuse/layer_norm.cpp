@@ -8,7 +8,8 @@
 
 #include <algorithm>
 
-#include "graph/tensors.h"
+#include "ir/patterns/norm.h"
+#include "ir/tensors.h"
 #include "passes/fuse/context.h"
 #include "passes/simplify/numbers.h"
 #include "passes/simplify/patterns.h"
@@ -22,63 +23,10 @@ Value* add_filled(Rewriter& rewriter, const Node& near, const Shape& shape, floa
   return rewriter.constant(near, std::move(tensor));
 }
 
-/// The `v` of sqrt(v), or of 1 / sqrt(v).
-const Value* radicand_of(const Value& value, bool is_inverse) {
-  const Node* node = value.producer();
-  if (!node) return nullptr;
-  if (node->is("Pow") && scalar_of(node->input(1)) == (is_inverse ? -0.5 : 0.5)) {
-    return node->input(0);
-  }
-  if (!is_inverse) return node->is("Sqrt") ? node->input(0) : nullptr;
-  const bool inverts =
-      node->is("Reciprocal") || (node->is("Div") && scalar_of(node->input(0)) == 1);
-  return inverts ? radicand_of(*node->inputs().back(), false) : nullptr;
-}
-
-bool is_square_of(const Value& value, const Value* base) {
-  const Node* node = value.producer();
-  if (!node || node->input(0) != base) return false;
-  return (node->is("Mul") && node->input(1) == base) ||
-         (node->is("Pow") && scalar_of(node->input(1)) == 2);
-}
-
-/// Sorted, and counted from the end. Empty unless it is a mean that keeps its axes.
-Ints axes_of_mean(const Node* node) {
-  if (!node || !node->is("ReduceMean") || node->get_int("keepdims", 1) == 0) return {};
-  Ints axes = node->ints_from("axes", 1).value_or(Ints());
-  const auto rank = node->input(0)->rank();
-  for (std::int64_t& axis : axes) {
-    if (axis >= 0 && !rank) return {};
-    if (axis >= 0) axis -= *rank;
-  }
-  std::ranges::sort(axes);
-  return axes;
-}
-
-struct Norm {
-  Value* x = nullptr;
-  Ints axes;
-  float epsilon = 0;
-};
-
-std::optional<Norm> match_norm(const Node& division) {
-  if (!division.is("Div") && !division.is("Mul")) return std::nullopt;
-  for (const std::size_t side : {0, 1}) {
-    if (side == 1 && division.is("Div")) break;
-    const Value* centered = division.input(side);
-    const Node* difference = centered->produced_by("Sub");
-    const Value* radicand = radicand_of(*division.input(1 - side), division.is("Mul"));
-    const auto padded = difference && radicand ? as_affine(radicand->producer()) : std::nullopt;
-    if (!padded || padded->factor != 1 || padded->offset < 0) continue;
-    const Node* mean = difference->input(1)->producer();
-    const Node* variance = padded->input->producer();
-    const Ints axes = axes_of_mean(mean);
-    if (!axes.empty() && axes == axes_of_mean(variance) && mean->input(0) == difference->input(0) &&
-        is_square_of(*variance->input(0), centered)) {
-      return Norm{difference->input(0), axes, static_cast<float>(padded->offset)};
-    }
-  }
-  return std::nullopt;
+/// Without its scale and bias, which are taken from there on.
+std::optional<ir::Norm> match_division(const Node& division) {
+  const auto norm = division.output() ? match_norm(*division.output()) : std::nullopt;
+  return norm && norm->is_centered && !norm->scale && !norm->bias ? norm : std::nullopt;
 }
 
 /// If the only user of `result` applies `op` with a constant of this shape, moves `result` past it.
@@ -94,7 +42,7 @@ Value* take_constant(Value*& result, std::string_view op, const Shape& shape, Re
   result = user->output();
   Value* constant = user->input(operands->constant_is_first ? 0 : 1);
   if (operands->constant->shape() == shape) return constant;
-  return rewriter.constant(near, graph::reshaped(*operands->constant, shape), constant->name());
+  return rewriter.constant(near, ir::reshaped(*operands->constant, shape), constant->name());
 }
 
 /// The Add before a LayerNormalization of the kind that the fused operators compute; or null.
@@ -147,12 +95,13 @@ bool collect_lookups(Value& term, std::int64_t width, int depth, std::vector<Loo
 
 }  // namespace
 
-bool is_spelled_out_norm(const Node& division) { return match_norm(division).has_value(); }
+bool is_spelled_out_norm(const Node& division) { return match_division(division).has_value(); }
 
 Outcome fuse_layer_norm(Node& division, Rewriter& rewriter, Context& context) {
-  const auto norm = match_norm(division);
+  const auto norm = match_division(division);
   if (!norm) return no_match();
-  if (std::string why = why_not_float32(*norm->x); !why.empty()) return declined(std::move(why));
+  if (std::string why = why_not_float32(*norm->input); !why.empty())
+    return declined(std::move(why));
   if (norm->axes.front() != -std::ssize(norm->axes)) {
     return declined(fmt::format("it normalizes axis {}, and LayerNormalization only the last ones",
                                 fmt::join(norm->axes, " and ")));
@@ -160,14 +109,16 @@ Outcome fuse_layer_norm(Node& division, Rewriter& rewriter, Context& context) {
   if (rewriter.opset() < 17) return declined("LayerNormalization needs opset 17");
   Shape shape;
   for (const std::int64_t axis : norm->axes) {
-    const auto size = axis == -1 ? context.shapes.width_of(*norm->x) : norm->x->dim(axis).number();
+    const auto size =
+        axis == -1 ? context.shapes.width_of(*norm->input) : norm->input->dim(axis).number();
     if (!size) return declined("the size of the axes that it normalizes is not fixed");
     shape.push_back(*size);
   }
   Value* result = division.output();
   Value* gamma = take_constant(result, "Mul", shape, rewriter, division);
   Value* beta = take_constant(result, "Add", shape, rewriter, division);
-  std::vector<Value*> inputs = {norm->x, gamma ? gamma : add_filled(rewriter, division, shape, 1)};
+  std::vector<Value*> inputs = {norm->input,
+                                gamma ? gamma : add_filled(rewriter, division, shape, 1)};
   if (beta) inputs.push_back(beta);
   Value* fused = rewriter.add(*result->producer(), "LayerNormalization", inputs,
                               {{"axis", norm->axes.front()}, {"epsilon", norm->epsilon}});
@@ -229,7 +180,7 @@ Outcome fuse_embedding_layer_norm(Node& norm, Rewriter& rewriter, Context& conte
   Value* position_ids = narrow(positions.ids);
   Value* position_table = positions.table;
   if (!position_ids) {
-    const Tensor table = graph::reshaped(*position_table->constant(), {rows[1].front(), width});
+    const Tensor table = ir::reshaped(*position_table->constant(), {rows[1].front(), width});
     position_table = rewriter.constant(*sum, table, position_table->name());
   } else if (lacks_batch) {
     position_ids =

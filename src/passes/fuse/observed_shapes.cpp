@@ -6,19 +6,19 @@
 #include <functional>
 
 #include "compare/recording.h"
-#include "graph/builder.h"
+#include "ir/builder.h"
 
 namespace ferry::passes::fusion {
 namespace {
 
-using graph::Builder;
-using graph::Node;
-using graph::Value;
+using ir::Builder;
+using ir::Node;
+using ir::Value;
 
 std::string probe_name(std::uint32_t id) { return fmt::format("ferry.shape.{}", id); }
 
 /// Makes the shape of each value whose shape may vary an output. Returns those values' ids.
-std::vector<std::uint32_t> add_probes(graph::Graph& graph) {
+std::vector<std::uint32_t> add_probes(ir::Graph& graph) {
   std::vector<std::uint32_t> ids;
   const auto probe = [&](Value* value, Node* before) {
     if (!value || !value->type() || (value->shape() && to_numbers(*value->shape()))) return;
@@ -50,9 +50,9 @@ std::optional<std::int64_t> fixed(const Size& size) {
   return size.front();
 }
 
-ObservedShapes::ObservedShapes(const graph::Module& module, verification::SampleSettings settings,
+ObservedShapes::ObservedShapes(const ir::Module& module, verification::SampleSettings settings,
                                int threads, const std::string& name) {
-  graph::Module probed = module.clone();
+  ir::Module probed = module.clone();
   const std::vector<std::uint32_t> ids = add_probes(probed.graph());
   if (ids.empty()) return;
   settings.most_data = 2;

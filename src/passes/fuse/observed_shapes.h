@@ -12,12 +12,12 @@
 #include <vector>
 
 #include "data/samples.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::passes::fusion {
 
 /// The size of an axis in each of the runs.
-using Size = graph::Ints;
+using Size = ir::Ints;
 using Sizes = std::vector<Size>;
 
 Size times(Size a, const Size& b);
@@ -27,18 +27,18 @@ std::optional<std::int64_t> fixed(const Size& size);
 class ObservedShapes {
  public:
   ObservedShapes() = default;  ///< Knows only the shapes that are constant.
-  /// Runs the module, whose shapes must be inferred, with each free axis at two sizes or more.
-  ObservedShapes(const graph::Module& module, verification::SampleSettings settings, int threads,
+  /// Runs the module, whose shapes must be inferred, with each dynamic axis at two sizes or more.
+  ObservedShapes(const ir::Module& module, verification::SampleSettings settings, int threads,
                  const std::string& name);
 
   /// Empty in a nested graph, or if the model does not run.
-  std::optional<Sizes> of(const graph::Value& value) const;
+  std::optional<Sizes> of(const ir::Value& value) const;
   /// The size of its last axis, if that does not vary.
-  std::optional<std::int64_t> width_of(const graph::Value& value) const;
+  std::optional<std::int64_t> width_of(const ir::Value& value) const;
   Size always(std::int64_t size) const;
 
   /// For a new value that stands for an old one.
-  void inherit(const graph::Value& heir, const graph::Value& old);
+  void inherit(const ir::Value& heir, const ir::Value& old);
 
  private:
   std::size_t runs_ = 1;

@@ -5,10 +5,11 @@
 #include <set>
 #include <unordered_set>
 
+#include "analysis/fused_operators.h"
+#include "analysis/run.h"
+#include "analysis/shapes.h"
 #include "base/error.h"
-#include "graph/fused_operators.h"
-#include "graph/rewriter.h"
-#include "graph/run.h"
+#include "ir/rewriter.h"
 #include "passes/common/layer.h"
 #include "passes/half/plan.h"
 
@@ -16,10 +17,10 @@ namespace ferry::passes {
 namespace {
 
 using namespace half;
-using graph::Module;
-using graph::Node;
-using graph::Rewriter;
-using graph::Value;
+using ir::Module;
+using ir::Node;
+using ir::Rewriter;
+using ir::Value;
 
 /// It hides a score as well as float32's lowest number does, and two of it still fit in float16.
 constexpr float mask_magnitude = 16000;
@@ -43,10 +44,10 @@ bool soften_masks(Module& module) {
       "Add", "Cast", "Concat", "ConstantOfShape", "Equal",     "Expand",
       "Max", "Min",  "Mul",    "Reshape",         "Slice",     "Squeeze",
       "Sub", "Tile", "Trilu",  "Where",           "Transpose", "Unsqueeze"};
-  std::vector<graph::Use> pending;
+  std::vector<ir::Use> pending;
   for (Node* node : module.graph().nodes()) {
     if (node->is("Softmax")) pending.push_back({node, 0});
-    if (graph::is_fused(*node, "MultiHeadAttention")) pending.push_back({node, 5});
+    if (analysis::is_fused(*node, "MultiHeadAttention")) pending.push_back({node, 5});
   }
   Rewriter rewriter(module);
   std::unordered_set<const Node*> seen;
@@ -65,9 +66,9 @@ bool soften_masks(Module& module) {
     if (!maker || !maker->is_standard() || !makers.contains(maker->op())) continue;
     if (!seen.insert(maker).second) continue;
     for (std::size_t i = 0; i < maker->inputs().size(); ++i) pending.push_back({maker, i});
-    const auto* fill = maker->get<graph::StoredTensor>("value");
+    const auto* fill = maker->get<ir::StoredTensor>("value");
     if (const auto tensor = softened(fill && fill->dense ? &*fill->dense : nullptr)) {
-      rewriter.set_attribute(*maker, "value", graph::StoredTensor{.dense = tensor});
+      rewriter.set_attribute(*maker, "value", ir::StoredTensor{.dense = tensor});
       is_changed = true;
     }
   }
@@ -134,26 +135,26 @@ class Writer {
 
   Rewriter rewriter_;
   bool simulates_;
-  graph::Evaluator evaluator_;
+  analysis::Evaluator evaluator_;
   std::unordered_map<const Value*, Value*> halves_;
 };
 
-Module written(const Module& original, const Plan& plan, bool simulates) {
+Module written(const Module& original, const PrecisionPlan& plan, bool simulates) {
   Module module = original.clone();
   Writer writer(module, simulates);
   for (Node* node : module.graph().nodes()) {
     const auto found = plan.half_nodes.find(node->id());
     if (found != plan.half_nodes.end() && !node->is_erased()) writer.convert(*node, found->second);
   }
-  graph::infer_shapes(module);
-  graph::declare_shapes(module);
+  analysis::infer_shapes(module);
+  analysis::declare_shapes(module);
   return module;
 }
 
 }  // namespace
 
-Halved to_half(const Module& module, const verification::Judge& judge, const HalfOptions& options,
-               const std::string& name) {
+OrDeclined<Halved> to_half(const Module& module, const verification::Judge& judge,
+                           const HalfOptions& options, const std::string& name) {
   if (const Node* node = find_quantized_node(module)) {
     refuse("{}: is quantized, as {} shows; give --fp16 the float model", name, describe(*node));
   }
@@ -165,26 +166,26 @@ Halved to_half(const Module& module, const verification::Judge& judge, const Hal
     const Accuracy soft = judge.probe(open_runner(source, engine), options.most_samples);
     if (soft.snr_db < least_db) source = module.clone();
   }
-  graph::infer_shapes(source);
+  analysis::infer_shapes(source);
 
   const auto all = judge.calibration();
   const std::size_t count = std::min(all.size(), options.most_samples);
   std::vector<verification::Sample> samples;
   samples.reserve(count);
   for (std::size_t i = 0; i < count; ++i) samples.push_back(all[i * all.size() / count]);
-  const Plan plan = about(name, [&] {
+  const PrecisionPlan plan = about(name, [&] {
     return make_plan(source, measure_ranges(source, samples, options.threads), options.keep_float);
   });
   if (plan.half_nodes.empty()) {
     if (plan.float_nodes.empty())
-      decline("{}: has no float32 arithmetic to convert to float16", name);
-    decline("{}: none of its nodes can be float16; \"{}\" stays float32: {}", name,
-            plan.float_nodes.front().node, plan.float_nodes.front().reason);
+      return Declined{"has no float32 arithmetic to convert to float16"};
+    return Declined{fmt::format("none of its nodes can be float16; \"{}\" stays float32: {}",
+                                plan.float_nodes.front().node, plan.float_nodes.front().reason)};
   }
   const Accuracy accuracy = judge.judge(
       open_runner(written(source, plan, /*simulates=*/true), engine), options.most_samples);
-  return {written(source, plan, /*simulates=*/false),
-          {plan.half_nodes.size(), plan.float_nodes, accuracy}};
+  return Halved{written(source, plan, /*simulates=*/false),
+                {plan.half_nodes.size(), plan.float_nodes, accuracy}};
 }
 
 }  // namespace ferry::passes

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "accuracy/accuracy.h"
+#include "base/declined.h"
 #include "ferry/optimize.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::passes {
 
@@ -18,16 +19,16 @@ struct HalfOptions {
 };
 
 struct Halved {
-  graph::Module module;
+  ir::Module module;
   OptimizeReport::Half report;
 };
 
 /// The accuracy is that of a stand-in which rounds the result of each float16 node, as a GPU does.
 /// On a CPU, ONNX Runtime computes most of them in float32, which would hide an overflow.
 ///
-/// Throws for a model that is quantized, or has nothing to convert. `judge` holds the answers of
-/// the model or of an equal one, and `name` stands for it in messages.
-Halved to_half(const graph::Module& module, const verification::Judge& judge,
-               const HalfOptions& options, const std::string& name);
+/// Declines a model with nothing to convert, and throws for a quantized one. `judge` holds the
+/// answers of the model or of an equal one, and `name` stands for it in messages.
+OrDeclined<Halved> to_half(const ir::Module& module, const verification::Judge& judge,
+                           const HalfOptions& options, const std::string& name);
 
 }  // namespace ferry::passes

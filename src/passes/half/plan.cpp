@@ -5,19 +5,19 @@
 #include <set>
 #include <unordered_set>
 
+#include "analysis/fused_operators.h"
+#include "analysis/onnx/standard.h"
 #include "base/error.h"
 #include "compare/runner.h"
-#include "graph/fused_operators.h"
-#include "graph/onnx/standard.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "os/progress.h"
 #include "passes/common/layer.h"
 
 namespace ferry::passes::half {
 namespace {
 
-using graph::Node;
-using graph::Value;
+using ir::Node;
+using ir::Value;
 using Names = std::set<std::string_view>;
 using Values = std::unordered_set<const Value*>;
 
@@ -48,7 +48,7 @@ std::optional<std::vector<bool>> convertible_inputs(const Node& node) {
       node.attribute("dtype") || node.is("BitCast")) {
     return std::nullopt;
   }
-  if (node.is("Cast") || graph::is_fused(node)) {
+  if (node.is("Cast") || analysis::is_fused(node)) {
     std::vector<bool> flags;
     flags.reserve(node.inputs().size());
     for (const Value* input : node.inputs()) flags.push_back(is_float32(input));
@@ -56,14 +56,14 @@ std::optional<std::vector<bool>> convertible_inputs(const Node& node) {
   }
   // Those of ai.onnx.ml keep their weights in attributes, which would have to be converted too.
   if (!node.is_standard()) return std::nullopt;
-  auto flags = graph::inputs_that_may_be_half(node);
+  auto flags = analysis::inputs_that_may_be_half(node);
   // The region of interest holds coordinates.
   if (flags && node.is("Resize")) std::fill(flags->begin() + 1, flags->end(), false);
   return flags;
 }
 
 /// The floats that are sizes, scales or positions. float16 holds no odd number past 2048.
-Values find_size_arithmetic(const graph::Graph& graph) {
+Values find_size_arithmetic(const ir::Graph& graph) {
   const std::vector<Node*> nodes = graph.nodes();
   Values sizes;
   const auto is_free_of_data = [&](const Value* value) {
@@ -82,7 +82,7 @@ Values find_size_arithmetic(const graph::Graph& graph) {
   for (auto each = nodes.rbegin(); each != nodes.rend(); ++each) {
     const Node& node = **each;
     const auto type = node.output() ? node.output()->type() : std::nullopt;
-    const bool ends_as_integers = node.is("Cast") && type && graph::is_integer(*type);
+    const bool ends_as_integers = node.is("Cast") && type && ir::is_integer(*type);
     const auto flags = convertible_inputs(node);
     for (std::size_t i = 0; i < node.inputs().size(); ++i) {
       const Value* input = node.input(i);
@@ -97,7 +97,7 @@ Values find_size_arithmetic(const graph::Graph& graph) {
 
 class Planner {
  public:
-  Planner(const graph::Module& module, const Ranges& ranges)
+  Planner(const ir::Module& module, const Ranges& ranges)
       : ranges_(ranges), sizes_(find_size_arithmetic(module.graph())) {}
 
   void add(const Node& node, bool is_kept) {
@@ -112,7 +112,7 @@ class Planner {
     }
   }
 
-  Plan finish() { return std::move(plan_); }
+  PrecisionPlan finish() { return std::move(plan_); }
 
  private:
   /// A node such as Shape or ArgMax takes its input as it comes.
@@ -192,12 +192,12 @@ class Planner {
   const Ranges& ranges_;
   Values sizes_;
   Values guards_;
-  Plan plan_;
+  PrecisionPlan plan_;
 };
 
 }  // namespace
 
-Ranges measure_ranges(const graph::Module& module, std::span<const verification::Sample> samples,
+Ranges measure_ranges(const ir::Module& module, std::span<const verification::Sample> samples,
                       int threads) {
   std::vector<const Value*> values;
   for (const Node* node : module.graph().nodes()) {
@@ -220,8 +220,8 @@ Ranges measure_ranges(const graph::Module& module, std::span<const verification:
   return ranges;
 }
 
-Plan make_plan(const graph::Module& module, const Ranges& ranges,
-               const std::vector<std::string>& keep_float) {
+PrecisionPlan make_plan(const ir::Module& module, const Ranges& ranges,
+                        const std::vector<std::string>& keep_float) {
   Names unfound(keep_float.begin(), keep_float.end());
   Planner planner(module, ranges);
   for (const Node* node : module.graph().nodes()) {

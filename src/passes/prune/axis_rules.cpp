@@ -8,8 +8,8 @@
 namespace ferry::passes::pruning {
 namespace {
 
-using graph::Dims;
-using graph::Ints;
+using ir::Dims;
+using ir::Ints;
 using Kind = Edit::Kind;
 
 /// The place in `axes`, which may count from the end, of the axis that is followed.
@@ -105,7 +105,7 @@ bool follow_resize(const Node& node, const Track& track, Tracker& tracker) {
 /// parted into groups, as attention and PyTorch's GroupNorm do.
 bool follow_reshape(const Node& node, const Track& track, Tracker& tracker) {
   const Dims &from = *node.input(0)->shape(), &to = *node.output()->shape();
-  const graph::Dim before = product(Dims(from.begin(), from.begin() + track.axis));
+  const ir::Dim before = product(Dims(from.begin(), from.begin() + track.axis));
   const std::size_t count = track.units.size();
   for (std::int64_t axis = 0; axis < std::ssize(to); ++axis) {
     const std::size_t size = to[axis].number().value_or(0);
@@ -171,10 +171,10 @@ bool follow_shape(const Node& node, const Track& track, Tracker& tracker) {
       std::max<std::int64_t>(0, axis_in(*node.input(0), node.get_int("start", 0)));
   const std::optional<std::int64_t> length = node.output()->dim(0).number();
   if (!length || node.output()->is_output()) return false;
-  const auto may_hold_the_count = [&](const graph::Use& use) {
+  const auto may_hold_the_count = [&](const ir::Use& use) {
     if (!use.node->is("Gather") && !use.node->is("Slice")) return true;
     const std::optional<Dims>& elements = use.node->output()->facts().elements;
-    return !elements || std::ranges::any_of(*elements, [&](const graph::Dim& size) {
+    return !elements || std::ranges::any_of(*elements, [&](const ir::Dim& size) {
       return !size.is_known() || size == std::ssize(track.units);
     });
   };

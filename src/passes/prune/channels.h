@@ -7,13 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::passes::pruning {
 
-using graph::Module;
-using graph::Node;
-using graph::Value;
+using ir::Module;
+using ir::Node;
+using ir::Value;
 
 /// Channels that stay or go as one: those that an Add joins, one group of a convolution, or one
 /// head of attention.

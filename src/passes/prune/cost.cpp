@@ -11,8 +11,8 @@
 #include "bench/generated_inputs.h"
 #include "bench/timing.h"
 #include "data/interface.h"
-#include "graph/rewriter.h"
-#include "graph/tensors.h"
+#include "ir/rewriter.h"
+#include "ir/tensors.h"
 #include "os/progress.h"
 #include "passes/common/layer.h"
 #include "passes/prune/replay.h"
@@ -27,14 +27,14 @@ constexpr double seconds_per_timing = 2;
 
 Module sized_for(const Module& module, const Tensors& inputs) {
   Module sized = verification::with_shapes(module, verification::shapes_of(inputs));
-  graph::Rewriter rewriter(sized);
+  ir::Rewriter rewriter(sized);
   for (const Node* node : sized.graph().nodes()) {
     Value* value = node->is_erased() ? nullptr : node->output();
     if (!value || value->constant() || value->is_output() || !value->shape()) continue;
-    const std::optional<graph::Ints> numbers = value->integers();
+    const std::optional<ir::Ints> numbers = value->integers();
     const std::optional<Shape> shape = to_numbers(*value->shape());
     if (!numbers || !shape) continue;
-    if (const auto tensor = graph::from_integers(*value->type(), *shape, *numbers)) {
+    if (const auto tensor = ir::from_integers(*value->type(), *shape, *numbers)) {
       rewriter.replace_with_constant(*value, *tensor);
     }
   }
@@ -66,7 +66,7 @@ Tensors noise_for(const Module& part) {
     if (!shape || !input->type()) fail("the size of one of its inputs depends on the data");
     shapes[input->name()] = *shape;
   }
-  return generate_inputs(verification::interface_of(part, "a part"), shapes, Integers::zeros);
+  return generate_inputs(header_of(part, "a part"), shapes, Integers::zeros);
 }
 
 /// The least of several runs of each, taken in turn. On one thread and by the CPU's own clock,
@@ -118,7 +118,7 @@ Module CostMeter::part_without(const Bundle& bundle, std::size_t count) const {
   std::set<const Node*> members;
   for (const Node* node : bundle.nodes) members.insert(twin_of(*node, whole));
   members.erase(nullptr);
-  const auto is_outside = [&](const graph::Use& use) { return !members.contains(use.node); };
+  const auto is_outside = [&](const ir::Use& use) { return !members.contains(use.node); };
   std::vector<const Value*> inputs, outputs;
   for (const Node* node : whole.graph().nodes()) {
     if (!members.contains(node)) continue;

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
-#include "graph/builder.h"
-#include "graph/rewriter.h"
-#include "graph/tensors.h"
+#include "analysis/shapes.h"
+#include "ir/builder.h"
+#include "ir/rewriter.h"
+#include "ir/tensors.h"
 
 namespace ferry::passes::pruning {
 namespace {
 
-using graph::Ints;
-using graph::Rewriter;
+using ir::Ints;
+using ir::Rewriter;
 
 Tensor sliced(const Tensor& tensor, std::int64_t axis, const std::vector<std::size_t>& kept) {
   Shape shape = tensor.shape();
@@ -38,7 +39,7 @@ Value* with_element(Value& list, std::int64_t place, std::int64_t number, Node& 
   }
   Ints mask(*list.dim(0).number());
   mask[place] = 1;
-  const Tensor where = *graph::from_integers(ElementType::boolean, {std::ssize(mask)}, mask);
+  const Tensor where = *ir::from_integers(ElementType::boolean, {std::ssize(mask)}, mask);
   return rewriter.add(
       before, "Where",
       {rewriter.constant(before, where), rewriter.constant_ints(before, {number}), &list});
@@ -78,10 +79,10 @@ void apply(const Edit& edit, Node& node, const std::vector<std::size_t>& kept, R
     case Edit::Kind::split: return resize_parts(*edit.node, node, kept, rewriter);
     case Edit::Kind::shape: {
       // So all shape arithmetic gives what it did, and only the edits of sizes differ.
-      const std::vector<graph::Use> uses = node.output()->uses();
+      const std::vector<ir::Use> uses = node.output()->uses();
       Value* old =
           with_element(*node.output(), edit.place, std::ssize(edit.units), *node.next(), rewriter);
-      for (const graph::Use& use : uses) rewriter.set_input(*use.node, use.index, old);
+      for (const ir::Use& use : uses) rewriter.set_input(*use.node, use.index, old);
     }
   }
 }
@@ -97,7 +98,7 @@ std::vector<std::size_t> places_kept(const Units& units, const Removed& removed)
 }
 
 Node* twin_of(const Node& original, Module& clone) {
-  Node* node = graph::Builder::twin(clone, *original.output()).producer();
+  Node* node = ir::Builder::twin(clone, *original.output()).producer();
   return node && !node->is_erased() ? node : nullptr;
 }
 
@@ -108,8 +109,8 @@ Module cut(Module module, const Channels& channels, const Removed& removed) {
     Node* node = twin_of(*edit.node, module);
     if (node && kept.size() < edit.units.size()) apply(edit, *node, kept, rewriter);
   }
-  graph::infer_shapes(module);
-  graph::declare_shapes(module);
+  analysis::infer_shapes(module);
+  analysis::declare_shapes(module);
   return module;
 }
 

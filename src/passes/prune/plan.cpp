@@ -95,8 +95,9 @@ std::vector<double> sensitivities(const Module& module, const Channels& channels
 
 }  // namespace
 
-Plan::Plan(const Module& module, const Channels& channels, const Statistics& statistics,
-           const CostMeter& meter, std::span<const verification::Sample> samples, int threads)
+PruningPlan::PruningPlan(const Module& module, const Channels& channels,
+                         const Statistics& statistics, const CostMeter& meter,
+                         std::span<const verification::Sample> samples, int threads)
     : unit_count_(channels.unit_count), rankings_(statistics.rank_units()) {
   const std::vector<std::vector<double>> savings = meter.savings();
   const std::vector<double> weights =
@@ -130,7 +131,7 @@ Plan::Plan(const Module& module, const Channels& channels, const Statistics& sta
   for (const auto& [price, step] : priced) steps_.push_back(step);
 }
 
-struct Plan::Selection {
+struct PruningPlan::Selection {
   std::vector<std::size_t> counts;  // For each bundle, the units that go.
   double saving = 0;
   double error = 0;
@@ -149,7 +150,7 @@ struct Plan::Selection {
 
 // The step that reaches the share may go far past it. So it is tried with the dearest steps before
 // it undone, and then the search goes on without it.
-Choice Plan::choose(double share) const {
+Choice PruningPlan::choose(double share) const {
   Selection taken = {std::vector<std::size_t>(rankings_.size())};
   std::optional<Selection> best;
   for (const Step& step : steps_) {

@@ -15,12 +15,12 @@ struct Choice {
 };
 
 /// Every cut that can be made, from the one that adds the least error for what it saves.
-class Plan {
+class PruningPlan {
  public:
   /// An error in a layer counts by what it does to the outputs, which is found by cutting each
   /// bundle alone and running the `samples`. The statistics should come from others.
-  Plan(const Module& module, const Channels& channels, const Statistics& statistics,
-       const CostMeter& meter, std::span<const verification::Sample> samples, int threads);
+  PruningPlan(const Module& module, const Channels& channels, const Statistics& statistics,
+              const CostMeter& meter, std::span<const verification::Sample> samples, int threads);
 
   /// The cuts with about the least error that are expected to save this share of the cost, or else
   /// all of them.

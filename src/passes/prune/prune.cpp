@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "accuracy/stored_recipe.h"
-#include "backends/ort/providers.h"
+#include "analysis/shapes.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "graph/onnx/io.h"
-#include "graph/rewriter.h"
+#include "ir/onnx/io.h"
+#include "ir/rewriter.h"
 #include "os/cpus.h"
 #include "passes/common/layer.h"
-#include "passes/common/model_output.h"
 #include "passes/prune/refit.h"
 #include "passes/prune/stop.h"
 #include "passes/simplify/simplify.h"
@@ -24,27 +22,29 @@ using verification::Sample;
 
 constexpr int most_curve_points = 20;
 
-void refuse_if_quantized(const Module& module) {
-  if (const Node* node = find_quantized_node(module)) {
-    refuse("is quantized: it has {}; prune the float model, and then quantize the result",
-           describe(*node));
-  }
+enum class Measure { time, flops };
+
+Measure measure_of(const PruneOptions& options) {
+  if (options.measure == "time") return Measure::time;
+  if (options.measure == "flops") return Measure::flops;
+  refuse("there is no measure \"{}\"; there are time and flops", options.measure);
 }
 
 /// `module` must have its shapes inferred.
-Channels channels_to_prune(const Module& module) {
-  refuse_if_quantized(module);
+OrDeclined<Channels> channels_to_prune(const Module& module) {
+  refuse_pruning_if_quantized(module);
   Channels channels = find_channels(module);
   if (!channels.bundles.empty()) return channels;
   if (channels.origins.empty()) {
-    decline(
-        "has nothing to prune: it has no Conv, ConvTranspose, Gemm or MatMul with "
-        "constant float32 weights in its {}",
-        counted(module.graph().nodes().size(), "node"));
+    return Declined{
+        fmt::format("has nothing to prune: it has no Conv, ConvTranspose, Gemm or MatMul with "
+                    "constant float32 weights in its {}",
+                    counted(module.graph().nodes().size(), "node"))};
   }
   const Channels::Origin& first = channels.origins.front();
-  decline("has nothing to prune: it has {}, and none can lose channels; \"{}\" cannot because {}",
-          counted(channels.origins.size(), "layer"), name_of(*first.layer), first.obstacle);
+  return Declined{fmt::format(
+      "has nothing to prune: it has {}, and none can lose channels; \"{}\" cannot because {}",
+      counted(channels.origins.size(), "layer"), name_of(*first.layer), first.obstacle)};
 }
 
 /// The trials that weigh the layers get samples of their own, if there are enough. On those that
@@ -84,10 +84,10 @@ std::vector<PruneReport::Layer> layers_of(const Channels& channels, const Remove
 std::string shortfall(const PruneOptions& options, double most) {
   return fmt::format("a speed-up of {:g} is out of reach: the deepest cut gives {:.2f} {}",
                      options.speedup, most,
-                     options.measure == "flops" ? "in arithmetic" : "on this machine");
+                     measure_of(options) == Measure::flops ? "in arithmetic" : "on this machine");
 }
 
-Stop find_stop(const Plan& plan, const CostMeter& meter, double speedup,
+Stop find_stop(const PruningPlan& plan, const CostMeter& meter, double speedup,
                const CostMeter::Reading& deepest) {
   const Choose choose = [&](double share) { return plan.choose(share); };
   const Stop last = {choose(INFINITY), deepest};
@@ -100,28 +100,28 @@ Stop find_stop(const Plan& plan, const CostMeter& meter, double speedup,
                         [&](const Choice& choice) { return meter.time(choice.removed); });
 }
 
-Pruned prune_module(const Module& module, const verification::Judge& judge,
-                    const PruneOptions& options) {
-  const Channels channels = channels_to_prune(module);
-  if (judge.is_generated()) {
-    throw Declined("pruning needs real inputs to choose its channels; give some with --data");
-  }
+OrDeclined<Pruned> prune_module(const Module& module, const verification::Judge& judge,
+                                const PruneOptions& options) {
+  const OrDeclined<Channels> found = channels_to_prune(module);
+  if (!found) return found.declined();
+  if (judge.is_generated()) return Declined{pruning_needs_data};
+  const Channels& channels = *found;
   const int threads = options.threads > 0 ? options.threads : default_threads();
   const verification::Engine engine = {options.provider, options.threads};
   const Tensors inputs = typical_inputs(judge);
-  const CostMeter meter(module, channels, inputs, engine, options.measure == "flops");
+  const CostMeter meter(module, channels, inputs, engine, measure_of(options) == Measure::flops);
   const CostMeter::Reading deepest = meter.measure(deepest_cut(channels), options.speedup);
   if (deepest.speedup < options.speedup && !options.force) {
     const auto fixed = std::ranges::count_if(
         channels.origins, [](const Channels::Origin& origin) { return !origin.obstacle.empty(); });
-    decline("{}, with {} of its {} down to as little as a quarter of their channels; ask for less",
-            shortfall(options, deepest.speedup), std::ssize(channels.origins) - fixed,
-            counted(channels.origins.size(), "layer"));
+    return Declined{fmt::format(
+        "{}, with {} of its {} down to as little as a quarter of their channels; ask for less",
+        shortfall(options, deepest.speedup), std::ssize(channels.origins) - fixed,
+        counted(channels.origins.size(), "layer"))};
   }
-
   const Samples samples(judge.calibration());
   const Statistics statistics(module, channels, samples.for_statistics, threads);
-  const Plan plan(module, channels, statistics, meter, samples.for_trials, threads);
+  const PruningPlan plan(module, channels, statistics, meter, samples.for_trials, threads);
   const Stop stop = find_stop(plan, meter, options.speedup, deepest);
 
   Pruned result = {.report = {.measure = options.measure, .speedup_wanted = options.speedup}};
@@ -157,8 +157,8 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
   report.layers = layers_of(channels, stop.choice.removed);
   report.parameters_before = parameters_of(module);
   report.parameters_after = parameters_of(result.module);
-  report.bytes_before = graph::serialized_size(module);
-  report.bytes_after = graph::serialized_size(result.module);
+  report.bytes_before = ir::serialized_size(module);
+  report.bytes_after = ir::serialized_size(result.module);
   report.accuracy = report.curve.back().accuracy;
   report.timing = stop.reading.timing ? *stop.reading.timing : meter.time(stop.choice.removed);
   if (!report.accuracy.is_within_budget) {
@@ -177,7 +177,7 @@ Pruned prune_module(const Module& module, const verification::Judge& judge,
 
 Module with_inferred_shapes(const Module& module) {
   Module copy = module.clone();
-  graph::infer_shapes(copy);
+  analysis::infer_shapes(copy);
   return copy;
 }
 
@@ -187,50 +187,30 @@ void check_options(const PruneOptions& options) {
   if (!(options.speedup > 1 && std::isfinite(options.speedup))) {
     refuse("the speed-up is {:g}, expected a factor above 1, such as 1.2", options.speedup);
   }
-  if (options.measure != "time" && options.measure != "flops") {
-    refuse("there is no measure \"{}\"; there are time and flops", options.measure);
-  }
+  measure_of(options);
   if (options.curve_points < 1 || options.curve_points > most_curve_points) {
     refuse("the curve has {} points, expected 1 to {}", options.curve_points, most_curve_points);
   }
 }
 
-Pruned prune(const Module& simplified, const verification::Judge& judge,
-             const PruneOptions& options, const std::string& name) {
+void refuse_pruning_if_quantized(const Module& module) {
+  if (const Node* node = find_quantized_node(module)) {
+    refuse("is quantized: it has {}; prune the float model, and then quantize the result",
+           describe(*node));
+  }
+}
+
+std::optional<Declined> why_not_prune(const Module& simplified) {
+  const Module module = with_inferred_shapes(simplified);
+  const OrDeclined<Channels> channels = channels_to_prune(module);
+  return channels ? std::nullopt : std::optional(channels.declined());
+}
+
+OrDeclined<Pruned> prune(const Module& simplified, const verification::Judge& judge,
+                         const PruneOptions& options, const std::string& name) {
   check_options(options);
   return about(name,
                [&] { return prune_module(with_inferred_shapes(simplified), judge, options); });
 }
 
 }  // namespace ferry::passes
-
-namespace ferry {
-
-PruneReport prune(const std::filesystem::path& input, const std::filesystem::path& output,
-                  const PruneOptions& options) {
-  // What is wrong with the options or the model is said before any long work.
-  passes::check_options(options);
-  loaded_provider(options.provider);
-  const std::string name = input.string();
-  graph::Module original = graph::read_onnx(input);
-  const passes::ModelOutput destination(output, input, original, passes::ModelOutput::Step::lossy,
-                                        passes::writer_for(options.accuracy));
-  about(name, [&] { passes::refuse_if_quantized(original); });
-  passes::Simplified simplified = passes::simplify(
-      std::move(original), name, {.shapes = options.shapes, .threads = options.threads});
-  about(name, [&] { passes::channels_to_prune(passes::with_inferred_shapes(simplified.module)); });
-
-  verification::store_recipe(simplified.module, name,
-                             verification::recipe_options_of(options.accuracy));
-  const verification::Judge judge(simplified.module, options.accuracy, options.threads, name);
-  passes::require_evidence(judge, options.force, name);
-  auto [module, report] = passes::prune(simplified.module, judge, options, name);
-  report.bytes_before = simplified.report.before.bytes;
-  std::ranges::copy(simplified.report.warnings, std::back_inserter(report.warnings));
-  std::ranges::copy(judge.warnings(), std::back_inserter(report.warnings));
-  report.is_written = report.objections.empty() || options.force;
-  if (report.is_written) report.bytes_after = destination.write(module);
-  return std::move(report);
-}
-
-}  // namespace ferry

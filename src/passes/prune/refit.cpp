@@ -6,7 +6,7 @@
 #include <set>
 
 #include "data/convert.h"
-#include "graph/rewriter.h"
+#include "ir/rewriter.h"
 #include "os/progress.h"
 #include "passes/common/covariance.h"
 #include "passes/common/patches.h"
@@ -29,10 +29,10 @@ struct Site {
 };
 
 /// The other input of the Add that alone reads the value, if one does.
-std::optional<graph::Use> added_to(const Value& value) {
+std::optional<ir::Use> added_to(const Value& value) {
   Node* add = value.only_user();
   if (!add || !add->is("Add")) return std::nullopt;
-  return graph::Use{add, add->input(0) == &value ? 1U : 0U};
+  return ir::Use{add, add->input(0) == &value ? 1U : 0U};
 }
 
 Site site_of(const Layer& layer) {
@@ -162,7 +162,7 @@ void apply(Fit& fit, const Site& site, const Layer& layer, Module& pruned) {
     std::ranges::fill(bias.values<float>(), 0.0f);
   }
   if (!fit.correct(weights.values<float>(), bias.values<float>())) return;
-  graph::Rewriter rewriter(pruned);
+  ir::Rewriter rewriter(pruned);
   rewriter.set_input(node, 1, rewriter.constant(node, weights, layer.weight->name()));
   if (!biased) return;
   rewriter.set_input(*biased, site.bias_input,

@@ -6,15 +6,16 @@
 #include <optional>
 #include <set>
 
+#include "analysis/run.h"
+#include "analysis/shapes.h"
 #include "data/interface.h"
-#include "graph/builder.h"
-#include "graph/rewriter.h"
-#include "graph/run.h"
+#include "ir/builder.h"
+#include "ir/rewriter.h"
 
 namespace ferry::passes::pruning {
 namespace {
 
-using graph::Builder;
+using ir::Builder;
 
 constexpr std::size_t most_held_bytes = 512 << 20;
 
@@ -65,7 +66,7 @@ class Step {
  private:
   std::vector<const Value*> made_;
   std::vector<std::string> inputs_;
-  std::optional<graph::Session> session_;
+  std::optional<analysis::Session> session_;
 };
 
 }  // namespace
@@ -75,8 +76,8 @@ std::string input_name(const Value& value) { return fmt::format("ferry.value.{}"
 Module excerpt(const Module& module, const std::vector<const Value*>& inputs,
                const std::vector<const Value*>& outputs) {
   Module part = module.clone();
-  graph::Graph& graph = part.graph();
-  graph::Rewriter rewriter(part);
+  ir::Graph& graph = part.graph();
+  ir::Rewriter rewriter(part);
   std::vector<Value*> ends;
   ends.reserve(outputs.size());
   for (const Value* output : outputs) ends.push_back(&Builder::twin(part, *output));
@@ -84,22 +85,22 @@ Module excerpt(const Module& module, const std::vector<const Value*>& inputs,
   for (const Value* each : inputs) {
     const Value& old = Builder::twin(part, *each);
     Value& input = Builder::add_value(graph, input_name(old));
-    graph::Declaration declared{static_cast<int>(*old.type())};
+    ir::Declaration declared{static_cast<int>(*old.type())};
     if (old.shape()) {
       declared.shape.emplace();
-      for (const graph::Dim& dim : *old.shape()) declared.shape->push_back({dim.number()});
+      for (const ir::Dim& dim : *old.shape()) declared.shape->push_back({dim.number()});
     }
     Builder::add_input(input);
     rewriter.set_declaration(input, std::move(declared));
     while (!old.uses().empty()) {
-      const graph::Use use = old.uses().back();
+      const ir::Use use = old.uses().back();
       rewriter.set_input(*use.node, use.index, &input);
     }
   }
   std::vector<Value*> unused = graph.inputs();
   std::erase_if(unused, [](const Value* input) { return input->is_used(); });
   rewriter.remove_inputs(graph, unused);
-  graph::declare_shapes(part);
+  analysis::declare_shapes(part);
   return part;
 }
 

@@ -5,10 +5,10 @@
 #include <numeric>
 #include <optional>
 
+#include "analysis/run.h"
 #include "base/error.h"
-#include "graph/rewriter.h"
-#include "graph/run.h"
-#include "graph/tensors.h"
+#include "ir/rewriter.h"
+#include "ir/tensors.h"
 #include "os/progress.h"
 #include "passes/common/covariance.h"
 #include "passes/common/parallel.h"
@@ -30,7 +30,7 @@ Matrix sample_input(const Reader& reader, const Tensor& input, std::size_t most,
   const auto all = static_cast<std::int64_t>(count * reader.groups);
   if (input.size() == 0) return {0, count};
   const auto inner = static_cast<std::int64_t>(input.size()) / outer / all;
-  const Matrix rows = sample_channels(graph::reshaped(input, {outer, all, inner}), 1, most, seed);
+  const Matrix rows = sample_channels(ir::reshaped(input, {outer, all, inner}), 1, most, seed);
   return rows.block(0, rows.rows(), reader.group * count, count);
 }
 
@@ -222,7 +222,7 @@ Statistics::Statistics(const Module& module, const Channels& channels,
     covariances.emplace_back(Layer{.depth = reader.units.size()});
   }
   if (readers.empty()) return;
-  const graph::Session session(module, inputs, threads);
+  const analysis::Session session(module, inputs, threads);
   const std::size_t share = (most_pixels + samples.size() - 1) / samples.size();
   Progress progress("samples");
   for (std::size_t s = 0; s < samples.size(); ++s) {
@@ -231,7 +231,7 @@ Statistics::Statistics(const Module& module, const Channels& channels,
     in_parallel(readers.size(), threads, [&](std::size_t r) {
       const Matrix pixels = sample_input(readers[r], tensors[input_of[r]], share, s);
       if (!std::isfinite(squared_length(pixels[0], pixels.rows() * pixels.columns()))) {
-        refuse("the input of {} is not finite on {}; mend the model, or leave that sample out",
+        refuse("the input of {} is not finite on {}; fix the model, or leave that sample out",
                describe(*readers[r].node), samples[s].title);
       }
       covariances[r]->add(pixels, multiplier_);
@@ -304,7 +304,7 @@ Module Statistics::cut_and_compensate(const Removed& removed) const {
     });
   }
   Module module = module_.clone();
-  graph::Rewriter rewriter(module);
+  ir::Rewriter rewriter(module);
   for (const Reader& reader : channels_.readers) {
     if (reader.group > 0 || !changed.contains(reader.node)) continue;
     Node& node = *twin_of(*reader.node, module);

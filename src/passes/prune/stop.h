@@ -12,7 +12,7 @@ struct Stop {
   CostMeter::Reading reading;
 };
 
-using Choose = std::function<Choice(double share)>;  ///< As Plan::choose.
+using Choose = std::function<Choice(double share)>;  ///< As PruningPlan::choose.
 
 // Each gives about the lightest cut that reaches the speed-up, or `deepest` if no other will do.
 

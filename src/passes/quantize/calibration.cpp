@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "compare/runner.h"
 #include "data/interface.h"
-#include "graph/builder.h"
+#include "ir/builder.h"
 #include "os/progress.h"
 #include "passes/common/parallel.h"
 #include "passes/common/patches.h"
@@ -120,7 +120,7 @@ bool has_nan(const Tensor& tensor) {
   }
   verification::visit_values(sized, values, inputs, [&](const Value& value, const Tensor& tensor) {
     if (!has_nan(tensor)) return;
-    refuse("{} gives NaN on {}, and int8 has no NaN; mend the model, or leave that sample out",
+    refuse("{} gives NaN on {}, and int8 has no NaN; fix the model, or leave that sample out",
            describe(*value.producer()), sample.title);
   });
   refuse("an activation holds NaN on {}, and int8 has no NaN", sample.title);
@@ -135,7 +135,7 @@ std::vector<std::vector<Tap>> waves_of(const std::map<std::uint32_t, Tap>& taps,
   double bytes = 0;
   for (const auto& [id, tap] : taps) {
     constexpr std::int64_t size_if_unknown = 1 << 20;
-    const auto& shape = graph::Builder::twin(sized, *tap.value).shape();
+    const auto& shape = ir::Builder::twin(sized, *tap.value).shape();
     const auto size = (shape ? product(*shape).number() : std::nullopt).value_or(size_if_unknown);
     double cost = 2.0 * sizeof(float) * static_cast<double>(size) + (1 << 19);
     for (const Layer* layer : tap.layers) {
@@ -163,7 +163,7 @@ void observe(const Module& module, const std::vector<Tap>& wave, std::span<const
     observers.emplace_back(tap, settings, multiplier);
     result.activations[tap.value];
   }
-  const graph::Session session(module, values, settings.threads);
+  const analysis::Session session(module, values, settings.threads);
   Progress progress("samples");
   for (std::size_t s = 0; s < samples.size(); ++s) {
     progress.update(s, samples.size());

@@ -10,9 +10,9 @@
 
 namespace ferry::passes::quantization {
 
-using graph::Module;
-using graph::Node;
-using graph::Value;
+using ir::Module;
+using ir::Node;
+using ir::Value;
 
 /// In the order in which they run. Nodes with weights that cannot be int8 go to `left_float`, as do
 /// those that `keep_float` names.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "ir/tensors.h"
 #include "passes/simplify/numbers.h"
 
 namespace ferry::passes::quantization {
@@ -33,7 +34,7 @@ bool computes_in_int8(const Node& node) {
 bool is_rectifier(const Node& node) {
   if (!node.is("Clip")) return node.is("Relu");
   const Tensor* low = node.constant_input(1);
-  return low && is_all(*low, 0) && (!node.input(2) || node.constant_input(2));
+  return low && ir::is_all(*low, 0) && (!node.input(2) || node.constant_input(2));
 }
 
 std::span<Value* const> data_inputs(const Node& node) {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "data/interface.h"
-#include "graph/onnx/io.h"
+#include "ir/onnx/io.h"
 #include "passes/quantize/operators.h"
 #include "passes/quantize/search.h"
 #include "passes/quantize/write.h"
@@ -29,13 +29,12 @@ Module prepared(const Module& simplified, const verification::Judge& judge,
   return verification::with_named_values(module);
 }
 
-void require_layers(const std::vector<Layer>& layers, const QuantizeReport& report) {
-  if (!layers.empty()) return;
-  if (report.float_layers.empty()) {
-    decline("has nothing to quantize: no Conv, Gemm or MatMul with constant weights");
-  }
+Declined without_layers(const QuantizeReport& report) {
+  if (report.float_layers.empty())
+    return {"has nothing to quantize: no Conv, Gemm or MatMul with constant weights"};
   const QuantizeReport::FloatLayer& first = report.float_layers.front();
-  decline("none of its layers can be quantized; \"{}\" stays float: {}", first.layer, first.reason);
+  return {fmt::format("none of its layers can be quantized; \"{}\" stays float: {}", first.layer,
+                      first.reason)};
 }
 
 std::vector<const Value*> values_to_watch(const Module& module, const std::vector<Layer>& layers,
@@ -63,18 +62,18 @@ QuantizeReport::Saturation count_saturation(const std::vector<Layer>& layers,
   return count;
 }
 
-Quantized quantize_with(const Module& module, const verification::Judge& judge,
-                        const QuantizeOptions& options, const Settings& settings) {
+OrDeclined<Quantized> quantize_with(const Module& module, const verification::Judge& judge,
+                                    const QuantizeOptions& options, const Settings& settings) {
   const bool is_static = settings.mode == Mode::static_ranges;
   QuantizeReport report = {.mode = is_static ? "static" : "dynamic",
                            .target = options.target,
                            .ranges = is_static ? options.ranges : "",
                            .rounding = settings.compensates ? "compensated" : "nearest",
                            .weight_bits = settings.largest_weight > 63 ? 8 : 7,
-                           .bytes_before = graph::serialized_size(module)};
+                           .bytes_before = ir::serialized_size(module)};
   std::vector<Layer> layers =
       find_layers(module, settings.mode, options.keep_float, report.float_layers);
-  require_layers(layers, report);
+  if (layers.empty()) return without_layers(report);
 
   const Calibration calibration = calibrate(
       module, layers, values_to_watch(module, layers, settings), judge.calibration(), settings);
@@ -88,7 +87,7 @@ Quantized quantize_with(const Module& module, const verification::Judge& judge,
     report.float_layers.push_back({name_of(*layer.node), "no one scale suits its input"});
     return true;
   });
-  require_layers(layers, report);
+  if (layers.empty()) return without_layers(report);
 
   const auto placement_of = [&](const std::vector<Layer>& chosen) {
     return is_static ? place(module, chosen, mixed.values, settings.form) : Placement();
@@ -102,17 +101,17 @@ Quantized quantize_with(const Module& module, const verification::Judge& judge,
     report.float_layers.push_back({name_of(*layer.node), "to keep within the budget"});
   }
   report.int8_layers = best.int8_layers.size();
-  report.bytes_after = graph::serialized_size(best.module);
+  report.bytes_after = ir::serialized_size(best.module);
   report.accuracy = std::move(best.accuracy);
   report.saturation =
       count_saturation(best.int8_layers, placement_of(best.int8_layers), calibration);
-  return {std::move(best.module), std::move(report)};
+  return Quantized{std::move(best.module), std::move(report)};
 }
 
 }  // namespace
 
-Quantized quantize(const Module& simplified, const verification::Judge& judge,
-                   const QuantizeOptions& options, const std::string& name) {
+OrDeclined<Quantized> quantize(const Module& simplified, const verification::Judge& judge,
+                               const QuantizeOptions& options, const std::string& name) {
   Settings settings = settings_of(options);
   return about(name, [&] {
     refuse_if_quantized(simplified);

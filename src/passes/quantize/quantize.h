@@ -3,13 +3,14 @@
 #include <string>
 
 #include "accuracy/accuracy.h"
+#include "base/declined.h"
 #include "ferry/quantize.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::passes {
 
 struct Quantized {
-  graph::Module module;
+  ir::Module module;
   QuantizeReport report;  ///< Without timing, objections, or the judge's own warnings.
 };
 
@@ -17,9 +18,9 @@ struct Quantized {
 /// holds for none, all are int8 and the report's accuracy says so. Nothing is timed or written, and
 /// `judge` stands for the options' `accuracy` and `shapes`.
 ///
-/// Throws for a model that is already quantized, has no layer to quantize, or needs data that the
-/// judge lacks. `name` stands for the model in messages.
-Quantized quantize(const graph::Module& simplified, const verification::Judge& judge,
-                   const QuantizeOptions& options, const std::string& name);
+/// Declines a model with no layer to quantize. Throws for one that is already quantized, or needs
+/// data that the judge lacks. `name` stands for the model in messages.
+OrDeclined<Quantized> quantize(const ir::Module& simplified, const verification::Judge& judge,
+                               const QuantizeOptions& options, const std::string& name);
 
 }  // namespace ferry::passes

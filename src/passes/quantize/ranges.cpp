@@ -12,7 +12,7 @@ using Bins = std::vector<Histogram::Bin>;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// Beyond this, a Sigmoid or HardSigmoid is flat.
-std::optional<Range> sloping_part(const graph::Node& gate) {
+std::optional<Range> sloping_part(const ir::Node& gate) {
   if (gate.is("Sigmoid")) return Range{-9, 9};
   const double alpha = gate.get_float("alpha", 0.2F), beta = gate.get_float("beta", 0.5F);
   if (!gate.is("HardSigmoid") || alpha <= 0 || beta < 0 || beta > 1) return std::nullopt;
@@ -20,21 +20,21 @@ std::optional<Range> sloping_part(const graph::Node& gate) {
 }
 
 /// Clamping `value` to this makes no difference to `user`.
-Range part_that_matters(const graph::Value& value, const graph::Node& user) {
+Range part_that_matters(const ir::Value& value, const ir::Node& user) {
   if (const std::optional<Range> part = sloping_part(user)) return *part;
   if (user.is("HardSwish")) return {-3, infinity};
   if (user.is("Gelu")) return {-5, infinity};
   if (user.is("Mul")) {  // x * gate(x) is 0 where the gate is.
-    const graph::Node* gate = user.input(user.input(0) == &value ? 1 : 0)->producer();
+    const ir::Node* gate = user.input(user.input(0) == &value ? 1 : 0)->producer();
     const auto part = gate && gate->input(0) == &value ? sloping_part(*gate) : std::nullopt;
     if (part) return {part->low, infinity};
   }
   return {-infinity, infinity};
 }
 
-Range part_that_matters(const graph::Value& value) {
+Range part_that_matters(const ir::Value& value) {
   Range all;
-  for (const graph::Use& use : value.uses()) {
+  for (const ir::Use& use : value.uses()) {
     const Range part = part_that_matters(value, *use.node);
     all = {std::min(all.low, part.low), std::max(all.high, part.high)};
   }
@@ -162,7 +162,7 @@ Grid grid_over(Range range, bool is_symmetric) {
   return {static_cast<float>(scale), static_cast<int>(std::lround(-range.low / scale))};
 }
 
-Grid choose_grid(const graph::Value& value, const Histogram& histogram, const Settings& settings) {
+Grid choose_grid(const ir::Value& value, const Histogram& histogram, const Settings& settings) {
   const Range matters = part_that_matters(value);
   const auto clamp = [&](double x) { return std::clamp(x, matters.low, matters.high); };
   Bins bins = histogram.bins();

@@ -1,7 +1,7 @@
 // Chooses the 256 values that an activation may take.
 #pragma once
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "passes/quantize/histogram.h"
 #include "passes/quantize/settings.h"
 
@@ -18,6 +18,6 @@ struct Grid {
 Grid grid_over(Range range, bool is_symmetric);
 
 /// The histogram is that of `value`, and finite.
-Grid choose_grid(const graph::Value& value, const Histogram& histogram, const Settings& settings);
+Grid choose_grid(const ir::Value& value, const Histogram& histogram, const Settings& settings);
 
 }  // namespace ferry::passes::quantization

@@ -20,7 +20,7 @@ float rounded(float steps, int largest) {
   return std::rint(std::clamp(steps, -bound, bound));
 }
 
-/// The terms by rising energy, so that the strongest are rounded first, with most left to mend
+/// The terms by rising energy, so that the strongest are rounded first, with most left to fix
 /// them.
 std::vector<std::size_t> order_of(const Matrix& products) {
   std::vector<std::size_t> order(products.rows());

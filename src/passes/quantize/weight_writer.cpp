@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "graph/builder.h"
-#include "graph/tensors.h"
+#include "analysis/shapes.h"
+#include "ir/builder.h"
+#include "ir/tensors.h"
 
 namespace ferry::passes::quantization {
 namespace {
@@ -17,7 +18,7 @@ Tensor shifted_to_uint8(const Tensor& tensor) {
 
 }  // namespace
 
-Value& WeightWriter::twin(const Value& original) { return graph::Builder::twin(copy_, original); }
+Value& WeightWriter::twin(const Value& original) { return ir::Builder::twin(copy_, original); }
 
 Value* WeightWriter::constant(const Value& owner, std::string_view suffix, Tensor tensor) {
   const std::string name = owner.name() + std::string(suffix);
@@ -28,8 +29,7 @@ WeightWriter::Stored WeightWriter::store(const Layer& layer, Tensor values, Tens
                                          bool may_share) {
   std::vector<Shared>& earlier = shared_[layer.weight];
   for (const Shared& other : earlier) {
-    if (may_share && graph::identical(other.values, values) &&
-        graph::identical(other.scales, scales)) {
+    if (may_share && ir::identical(other.values, values) && ir::identical(other.scales, scales)) {
       return other.stored;
     }
   }
@@ -61,8 +61,8 @@ void WeightWriter::set_float_bias(const Layer& layer, const RoundedWeights& roun
 }
 
 Module WeightWriter::finish() && {
-  graph::infer_shapes(copy_);
-  graph::declare_shapes(copy_);
+  analysis::infer_shapes(copy_);
+  analysis::declare_shapes(copy_);
   return std::move(copy_);
 }
 

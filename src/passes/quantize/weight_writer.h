@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/rewriter.h"
+#include "ir/rewriter.h"
 #include "passes/quantize/layers.h"
 #include "passes/quantize/rounding.h"
 
@@ -21,7 +21,7 @@ class WeightWriter {
 
   explicit WeightWriter(const Module& original) : copy_(original.clone()), rewriter_(copy_) {}
 
-  graph::Rewriter& rewriter() { return rewriter_; }
+  ir::Rewriter& rewriter() { return rewriter_; }
   Value& twin(const Value& original);
   Node& twin(const Node& original) { return *twin(*original.output()).producer(); }
 
@@ -49,7 +49,7 @@ class WeightWriter {
   };
 
   Module copy_;
-  graph::Rewriter rewriter_;
+  ir::Rewriter rewriter_;
   std::unordered_map<const Value*, std::vector<Shared>> shared_;
 };
 

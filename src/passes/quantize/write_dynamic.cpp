@@ -82,8 +82,8 @@ class DynamicWriter {
   }
 
   WeightWriter writer_;
-  graph::Rewriter& rewriter_;
-  std::map<std::pair<const Value*, const graph::Graph*>, Node*> quantized_inputs_;
+  ir::Rewriter& rewriter_;
+  std::map<std::pair<const Value*, const ir::Graph*>, Node*> quantized_inputs_;
 };
 
 }  // namespace

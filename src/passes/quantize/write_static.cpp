@@ -44,7 +44,7 @@ class StaticWriter {
   }
 
   Value* dequantize(const Value& original, Node& before, const std::vector<Value*>& inputs,
-                    std::vector<graph::Attribute> attributes = {}) {
+                    std::vector<ir::Attribute> attributes = {}) {
     Value* result = rewriter_.add(before, "DequantizeLinear", inputs, std::move(attributes));
     rewriter_.rename(*result, original.name() + "_dequantized");
     return result;
@@ -80,7 +80,7 @@ class StaticWriter {
   void quantize_activation(const Value* original) {
     if (!placement_.quantized.contains(original)) return;
     Value& value = writer_.twin(*original);
-    const std::vector<graph::Use> uses = value.uses();
+    const std::vector<ir::Use> uses = value.uses();
     Node& before = value.producer() ? *value.producer()->next() : *value.graph().first();
     const bool is_implied = placement_.implied.contains(original->producer());
 
@@ -95,10 +95,10 @@ class StaticWriter {
     Value* result = dequantize(*original, before, {steps, scale, zero});
 
     std::unordered_set<std::uint32_t> int8_users;
-    for (const graph::Use& use : original->uses()) {
+    for (const ir::Use& use : original->uses()) {
       if (placement_.int8_nodes.contains(use.node)) int8_users.insert(use.node->id());
     }
-    for (const graph::Use& use : uses) {
+    for (const ir::Use& use : uses) {
       if (placement_.made_in_int8.contains(original) || int8_users.contains(use.node->id())) {
         rewriter_.set_input(*use.node, use.index, result);
       }
@@ -128,7 +128,7 @@ class StaticWriter {
   const Calibration& calibration_;
   bool is_symmetric_;
   WeightWriter writer_;
-  graph::Rewriter& rewriter_;
+  ir::Rewriter& rewriter_;
 };
 
 }  // namespace

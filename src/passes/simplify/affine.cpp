@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "passes/simplify/families.h"
 #include "passes/simplify/linear_layer.h"
 #include "passes/simplify/patterns.h"

@@ -7,6 +7,7 @@
 
 #include "base/elements.h"
 #include "compare/output_traits.h"
+#include "ir/tensors.h"
 #include "passes/simplify/families.h"
 #include "passes/simplify/numbers.h"
 #include "passes/simplify/patterns.h"
@@ -20,7 +21,7 @@ Outcome remove_neutral_operand(Node& node, Rewriter& rewriter) {
   const bool commutes = !node.is("Sub") && !node.is("Div") && !node.is("Pow");
   const bool is_sum = node.is("Add") || node.is("Sub") || node.is("Or") || node.is("Xor");
   if (operands->constant_is_first && !commutes) return no_match();
-  if (!is_all(*operands->constant, is_sum ? 0 : 1)) return no_match();
+  if (!ir::is_all(*operands->constant, is_sum ? 0 : 1)) return no_match();
   if (!broadcasts_into(operands->constant->shape(), *operands->variable)) {
     return declined("the constant may enlarge the result");
   }
@@ -58,7 +59,7 @@ Outcome merge_scales(Node& node, Rewriter& rewriter) {
   if (!inner->output()->only_user()) return declined("the first has other users");
   if (ends_runtime_fusion(*inner)) return declined("ONNX Runtime fuses the first with its input");
   // Such as an index, for which 62 / 7 * 3.5 is 30 and 62 * 0.5 is 31.
-  const auto decides = [](const graph::Use& use) { return verification::decides(*use.node); };
+  const auto decides = [](const ir::Use& use) { return verification::decides(*use.node); };
   if (std::ranges::any_of(node.output()->uses(), decides)) {
     return declined("the last digit of the result decides something");
   }

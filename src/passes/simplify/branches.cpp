@@ -1,5 +1,5 @@
 // If(true, a, b) = a, and choices on a negated condition.
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "passes/simplify/families.h"
 
 namespace ferry::passes {
@@ -8,9 +8,9 @@ namespace {
 std::optional<bool> known_truth(const Value& condition) {
   std::optional<Ints> elements;
   if (const Tensor* constant = condition.constant()) {
-    elements = graph::to_integers(*constant);
+    elements = ir::to_integers(*constant);
   } else if (condition.facts().elements) {
-    elements = graph::to_numbers(*condition.facts().elements);
+    elements = ir::to_numbers(*condition.facts().elements);
   }
   if (!elements || elements->size() != 1) return std::nullopt;
   return elements->front() != 0;

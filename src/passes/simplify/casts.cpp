@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/tensor.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "passes/simplify/families.h"
 #include "passes/simplify/patterns.h"
 
@@ -78,7 +78,7 @@ Outcome merge_casts(Node& node, Rewriter& rewriter) {
     return declined(fmt::format("{} cannot hold every {}", to_string(*via), to_string(*from)));
   }
   if (to == from) return bypass(node, source, rewriter);
-  if (graph::is_float(*via) && graph::is_integer(*to) && !holds(*to, *from)) {
+  if (ir::is_float(*via) && ir::is_integer(*to) && !holds(*to, *from)) {
     return declined(fmt::format("{} may overflow, in another way", to_string(*to)));
   }
   rewriter.replace_with(node, "Cast", {&source}, node.attributes());

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "analysis/shapes.h"
 #include "base/log.h"
 
 namespace ferry::passes {
@@ -17,7 +18,7 @@ constexpr int most_rewrites_in_a_visit = 8;
 
 class Driver {
  public:
-  Driver(Rewritten& result, const Plan& plan)
+  Driver(Rewritten& result, const RewritePlan& plan)
       : result_(result),
         plan_(plan),
         infers_(!plan.skipped_rules.contains(inference_step)),
@@ -29,7 +30,7 @@ class Driver {
   }
 
   void run() {
-    if (infers_) graph::infer_shapes(result_.module);
+    if (infers_) analysis::infer_shapes(result_.module);
     bool changed = true;
     // Some rules wait for the second sweep.
     for (; (changed || sweep_ < 2) && sweep_ < most_sweeps && !must_stop(); ++sweep_) {
@@ -42,7 +43,7 @@ class Driver {
     for (const auto& [rule, node, reason] : result_.declines) {
       if (logs_) log::detail(fmt::format("{} declined {}: {}", rule, node, reason));
     }
-    if (infers_) graph::declare_shapes(result_.module);
+    if (infers_) analysis::declare_shapes(result_.module);
   }
 
  private:
@@ -84,7 +85,7 @@ class Driver {
     // Afterwards, the node may be gone.
     const std::string title = logs_ || would_be_last ? describe(node) : "";
     for (const Rule* rule : rules_for(node)) {
-      const Step step = {rule->name, node.id()};
+      const RuleUse step = {rule->name, node.id()};
       if (plan_.skipped_steps.contains(step)) continue;
       const auto [kind, note] = rule->apply(node, rewriter_);
       if (kind == Outcome::Kind::declined) {
@@ -102,7 +103,7 @@ class Driver {
   }
 
   Rewritten& result_;
-  const Plan& plan_;
+  const RewritePlan& plan_;
   const bool infers_;
   const bool logs_;
   int sweep_ = 0;
@@ -113,10 +114,10 @@ class Driver {
 
 }  // namespace
 
-Rewritten rewrite(const graph::Module& original, const Plan& plan) {
+Rewritten rewrite(const ir::Module& original, const RewritePlan& plan) {
   Rewritten result{original.clone()};
   Driver(result, plan).run();
-  graph::check_invariants(result.module);
+  ir::check_invariants(result.module);
   return result;
 }
 

@@ -11,17 +11,17 @@
 #include <utility>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "passes/simplify/rule_list.h"
 
 namespace ferry::passes {
 
 /// One rule on one node. A module and a plan always give the same steps, with the same ids.
-struct Step {
+struct RuleUse {
   std::string_view rule;
   std::uint32_t node = 0;
 
-  friend auto operator<=>(const Step&, const Step&) = default;
+  friend auto operator<=>(const RuleUse&, const RuleUse&) = default;
 };
 
 /// A node that a rule is meant for, and that it left as it was.
@@ -31,24 +31,24 @@ struct Decline {
   std::string reason;
 };
 
-struct Plan {
+struct RewritePlan {
   std::function<Rules()> rules;  ///< Makes the rules to apply, if they are not simplify's.
   RuleNames skipped_rules;
-  std::set<Step> skipped_steps;
+  std::set<RuleUse> skipped_steps;
   std::size_t largest_folded_bytes = std::numeric_limits<std::size_t>::max();
   std::size_t most_steps = std::numeric_limits<std::size_t>::max();
   bool logs = false;  ///< Says, when verbose, what each rule did or why it declined.
 };
 
 struct Rewritten {
-  graph::Module module;
-  std::vector<Step> steps;
+  ir::Module module;
+  std::vector<RuleUse> steps;
   std::vector<Decline> declines;  ///< A rule declines in every sweep; these are of the last.
   std::string last_node;  ///< Describes the node of the last step, if the plan stopped there.
   bool ran_out_of_sweeps = false;
 };
 
 /// Rewrites a copy, in sweeps over all its graphs. Each takes time in proportion to the nodes.
-Rewritten rewrite(const graph::Module& original, const Plan& plan);
+Rewritten rewrite(const ir::Module& original, const RewritePlan& plan);
 
 }  // namespace ferry::passes

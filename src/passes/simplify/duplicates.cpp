@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "graph/onnx/standard.h"
-#include "graph/tensors.h"
+#include "analysis/onnx/standard.h"
+#include "ir/tensors.h"
 #include "passes/simplify/families.h"
 
 namespace ferry::passes {
@@ -45,7 +45,7 @@ bool append_content(std::string& key, const Attribute::Content& content) {
         } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, Ints> ||
                              std::is_same_v<T, std::vector<float>>) {
           append_bytes(key, held.data(), held.size());
-        } else if constexpr (std::is_same_v<T, graph::StoredTensor>) {
+        } else if constexpr (std::is_same_v<T, ir::StoredTensor>) {
           if (!held.dense || held.dense->byte_size() > small_weight_bytes) return false;
           key += static_cast<char>(held.dense->type());
           append_bytes(key, held.dense->shape().data(), held.dense->shape().size());
@@ -113,7 +113,7 @@ class Duplicates {
     if (node.is("Identity") || !node.subgraphs().empty()) return no_match();
     const Node* twin = earlier_twin(node);
     if (!twin) return no_match();
-    if (!graph::is_deterministic(node)) return declined("it may give another result each time");
+    if (!analysis::is_deterministic(node)) return declined("it may give another result each time");
     const std::vector<Value*>& outputs = node.outputs();
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] && outputs[i]->is_used()) rewriter.replace(*outputs[i], *twin->output(i));
@@ -130,7 +130,7 @@ class Duplicates {
     std::erase_if(alike, [](const Value* other) { return !other->is_used(); });
     for (Value* other : alike) {
       if (&other->graph() == &weight.graph() &&
-          graph::identical(*other->constant(), *weight.constant())) {
+          ir::identical(*other->constant(), *weight.constant())) {
         return other;
       }
     }

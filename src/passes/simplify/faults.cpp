@@ -21,7 +21,7 @@ bool differs(const Checked& attempt) {
 
 class Search {
  public:
-  Search(const graph::Module& module, Plan plan, const verification::Reference& reference)
+  Search(const ir::Module& module, RewritePlan plan, const verification::Reference& reference)
       : module_(module), plan_(std::move(plan)), reference_(reference) {}
 
   Checked run() {
@@ -47,7 +47,7 @@ class Search {
 
  private:
   Checked attempt(std::size_t steps) const {
-    Plan plan = plan_;
+    RewritePlan plan = plan_;
     plan.most_steps = steps;
     Checked result{rewrite(module_, plan)};
     result.comparison = reference_.compare(result.rewritten.module);
@@ -55,7 +55,7 @@ class Search {
   }
 
   void leave_out_first_fault(Checked failed) {
-    const std::vector<Step> steps = std::move(failed.rewritten.steps);
+    const std::vector<RuleUse> steps = std::move(failed.rewritten.steps);
     std::string reason = failed.comparison.reason;
     failed = {};
     std::size_t good = 0;
@@ -70,7 +70,7 @@ class Search {
       if (differs(result)) reason = result.comparison.reason;
     }
 
-    const Step& step = steps[good];
+    const RuleUse& step = steps[good];
     SimplifyReport::LeftOut entry = {std::string(step.rule), "", reason};
     if (left_out_.size() >= most_searches) {
       plan_.most_steps = good;
@@ -78,7 +78,7 @@ class Search {
     } else if (++faults_[step.rule] > most_faults_of_a_rule) {
       plan_.skipped_rules.emplace(step.rule);
     } else {
-      Plan up_to_fault = plan_;
+      RewritePlan up_to_fault = plan_;
       up_to_fault.most_steps = bad;
       entry.node = rewrite(module_, up_to_fault).last_node;
       plan_.skipped_steps.insert(step);
@@ -86,8 +86,8 @@ class Search {
     left_out_.push_back(std::move(entry));
   }
 
-  const graph::Module& module_;
-  Plan plan_;
+  const ir::Module& module_;
+  RewritePlan plan_;
   const verification::Reference& reference_;
   std::map<std::string_view, int> faults_;
   std::vector<SimplifyReport::LeftOut> left_out_;
@@ -95,7 +95,7 @@ class Search {
 
 }  // namespace
 
-Checked rewrite_and_check(const graph::Module& module, Plan plan,
+Checked rewrite_and_check(const ir::Module& module, RewritePlan plan,
                           const verification::Reference& reference) {
   return Search(module, std::move(plan), reference).run();
 }

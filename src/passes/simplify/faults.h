@@ -18,7 +18,7 @@ struct Checked {
 
 /// Rewrites `module`, leaving out whatever changes its answers. The result differs from the
 /// reference only if `module` itself does.
-Checked rewrite_and_check(const graph::Module& module, Plan plan,
+Checked rewrite_and_check(const ir::Module& module, RewritePlan plan,
                           const verification::Reference& reference);
 
 }  // namespace ferry::passes

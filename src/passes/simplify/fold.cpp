@@ -7,11 +7,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "analysis/onnx/standard.h"
+#include "analysis/run.h"
 #include "base/tensor.h"
 #include "ferry/error.h"
-#include "graph/onnx/standard.h"
-#include "graph/run.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "passes/simplify/rule.h"
 
 namespace ferry::passes {
@@ -31,14 +31,14 @@ Outcome lift_constant(Node& node, Rewriter& rewriter) {
     std::ranges::copy(list, tensor.values<float>().begin());
     return tensor;
   };
-  graph::StoredTensor stored;
-  if (const auto* tensor = std::get_if<graph::StoredTensor>(&content)) {
+  ir::StoredTensor stored;
+  if (const auto* tensor = std::get_if<ir::StoredTensor>(&content)) {
     if (tensor->is_sparse) return declined("its value is sparse");
     stored = *tensor;
   } else if (const auto* integer = std::get_if<std::int64_t>(&content)) {
-    stored.dense = graph::from_integers(ElementType::int64, {}, {*integer});
+    stored.dense = ir::from_integers(ElementType::int64, {}, {*integer});
   } else if (const auto* integers = std::get_if<Ints>(&content)) {
-    stored.dense = graph::from_integers(ElementType::int64, {std::ssize(*integers)}, *integers);
+    stored.dense = ir::from_integers(ElementType::int64, {std::ssize(*integers)}, *integers);
   } else if (const auto* real = std::get_if<float>(&content)) {
     stored.dense = floats({*real}, {});
   } else if (const auto* reals = std::get_if<std::vector<float>>(&content)) {
@@ -58,7 +58,7 @@ bool is_quantized(const Node& node) {
 
 bool is_foldable(const Node& node) {
   return node.is_standard() && !node.inputs().empty() && node.subgraphs().empty() &&
-         !is_quantized(node) && graph::is_deterministic(node);
+         !is_quantized(node) && analysis::is_deterministic(node);
 }
 
 Outcome fold_shape_value(Node& node, Rewriter& rewriter) {
@@ -66,11 +66,10 @@ Outcome fold_shape_value(Node& node, Rewriter& rewriter) {
   bool has_folded = false;
   for (Value* output : node.outputs()) {
     if (!output || !output->is_used() || !output->facts().elements) continue;
-    const auto numbers = graph::to_numbers(*output->facts().elements);
+    const auto numbers = ir::to_numbers(*output->facts().elements);
     if (!numbers) continue;
     rewriter.replace_with_constant(
-        *output,
-        *graph::from_integers(*output->type(), *graph::to_numbers(*output->shape()), *numbers));
+        *output, *ir::from_integers(*output->type(), *ir::to_numbers(*output->shape()), *numbers));
     has_folded = true;
   }
   return has_folded ? rewritten() : no_match();
@@ -82,8 +81,8 @@ std::optional<std::int64_t> predicted_bytes(const Node& node) {
   std::int64_t total = 0;
   for (const Value* output : node.outputs()) {
     if (!output) continue;
-    if (!output->type() || !output->shape() || !graph::to_numbers(*output->shape())) return {};
-    const std::int64_t count = graph::product(*output->shape()).number().value_or(absurd);
+    if (!output->type() || !output->shape() || !ir::to_numbers(*output->shape())) return {};
+    const std::int64_t count = ir::product(*output->shape()).number().value_or(absurd);
     total =
         std::min(absurd, total + std::min(count, absurd) * bits_per_element(*output->type()) / 8);
   }
@@ -109,7 +108,7 @@ bool may_be_huge(const Node& node) {
 
 class Folder {
  public:
-  Folder(const graph::Module& module, std::size_t largest_bytes)
+  Folder(const ir::Module& module, std::size_t largest_bytes)
       : largest_bytes_(std::min<std::size_t>(largest_bytes, INT64_MAX)) {
     // Small tables, such as attention masks, are worth the hundreds of nodes they save.
     std::size_t weight_bytes = 0;
@@ -128,7 +127,7 @@ class Folder {
     if (const auto found = failures_.find(node.id()); found != failures_.end()) {
       return declined(found->second);
     }
-    Plan plan;
+    RewritePlan plan;
     if (!add_to_plan(node, plan)) return no_match();
 
     const std::int64_t freed = freed_bytes(plan);
@@ -166,13 +165,13 @@ class Folder {
  private:
   /// A node, after those that it needs which were too large to store. So a small part of a large
   /// table, or its sum, still folds.
-  struct Plan {
+  struct RewritePlan {
     std::vector<const Node*> nodes;
     std::size_t visits = 0;
     std::int64_t passing_bytes = 0;
   };
 
-  static bool add_to_plan(const Node& node, Plan& plan) {
+  static bool add_to_plan(const Node& node, RewritePlan& plan) {
     if (++plan.visits > most_passing_nodes) return false;
     for (const Value* input : node.inputs()) {
       if (!input || input->constant()) continue;
@@ -187,7 +186,7 @@ class Folder {
   }
 
   /// The constants that nothing will need once the plan's last node is gone.
-  static std::int64_t freed_bytes(const Plan& plan) {
+  static std::int64_t freed_bytes(const RewritePlan& plan) {
     std::unordered_map<const Value*, std::size_t> lost_uses;
     const auto is_lost = [&](const Value* value) {
       return !value || (!value->is_output() && lost_uses[value] == value->uses().size());
@@ -206,7 +205,7 @@ class Folder {
     return bytes;
   }
 
-  std::vector<Tensor> compute(const Plan& plan) {
+  std::vector<Tensor> compute(const RewritePlan& plan) {
     std::unordered_map<const Value*, Tensor> passing;
     std::vector<Tensor> results;
     for (const Node* node : plan.nodes) {
@@ -222,14 +221,14 @@ class Folder {
 
   std::int64_t largest_bytes_;
   std::int64_t allowance_ = 0;
-  graph::Evaluator evaluator_;
+  analysis::Evaluator evaluator_;
   std::unordered_set<std::uint32_t> too_large_;
   std::unordered_map<std::uint32_t, std::string> failures_;  // So that none is run twice.
 };
 
 }  // namespace
 
-Rules folding_rules(const graph::Module& module, std::size_t largest_bytes) {
+Rules folding_rules(const ir::Module& module, std::size_t largest_bytes) {
   const auto folder = std::make_shared<Folder>(module, largest_bytes);
   return {
       {"lift_constant", {"Constant"}, lift_constant},

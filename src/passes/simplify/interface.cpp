@@ -8,18 +8,19 @@
 #include <map>
 #include <ranges>
 
+#include "analysis/shapes.h"
 #include "base/error.h"
-#include "graph/rewriter.h"
+#include "ir/rewriter.h"
 
 namespace ferry::passes {
 namespace {
 
-using graph::Declaration;
-using graph::DeclaredAxis;
-using graph::Module;
-using graph::Node;
-using graph::Rewriter;
-using graph::Value;
+using ir::Declaration;
+using ir::DeclaredAxis;
+using ir::Module;
+using ir::Node;
+using ir::Rewriter;
+using ir::Value;
 
 using Axes = std::vector<DeclaredAxis>;
 
@@ -129,12 +130,12 @@ void set_input_shapes(Module& module, const std::vector<std::string>& arguments)
 
 void cut_at(Module& module, const std::vector<std::string>& names) {
   if (names.empty()) return;
-  graph::Graph& main = module.graph();
+  ir::Graph& main = module.graph();
   std::vector<Value*> candidates = computed_values(main.nodes());
   for (const auto& more : {main.inputs(), main.initializers()}) {
     candidates.insert(candidates.end(), more.begin(), more.end());
   }
-  graph::infer_shapes(module);
+  analysis::infer_shapes(module);
 
   Rewriter rewriter(module);
   std::vector<Value*> outputs;

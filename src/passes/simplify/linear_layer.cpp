@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/elements.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "passes/simplify/patterns.h"
 
 namespace ferry::passes {
@@ -12,7 +12,7 @@ namespace {
 /// The layer without its bias.
 std::optional<LinearLayer> weighing_by(Node& node) {
   const Tensor* weight = node.constant_input(1);
-  if (!weight || weight->size() == 0 || !graph::is_float(weight->type())) return std::nullopt;
+  if (!weight || weight->size() == 0 || !ir::is_float(weight->type())) return std::nullopt;
   const Shape& shape = weight->shape();
   const auto rank = static_cast<std::int64_t>(shape.size());
   LinearLayer layer{.node = &node, .bias_node = &node, .rank = rank};
@@ -95,7 +95,7 @@ std::optional<Numbers> per_channel(const Tensor& constant, std::int64_t rank, st
                                    std::int64_t channels) {
   const Shape& shape = constant.shape();
   const std::int64_t first_axis = rank - static_cast<std::int64_t>(shape.size());
-  if (first_axis < 0 || !graph::is_float(constant.type())) return std::nullopt;
+  if (first_axis < 0 || !ir::is_float(constant.type())) return std::nullopt;
   for (std::int64_t i = first_axis; i < rank; ++i) {
     const std::int64_t size = shape[i - first_axis];
     if (size != 1 && (i != axis || size != channels)) return std::nullopt;

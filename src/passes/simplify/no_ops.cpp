@@ -1,7 +1,8 @@
 // Nodes that hand on an input unchanged, and outputs that nothing reads.
 #include <algorithm>
 
-#include "graph/onnx/standard.h"
+#include "analysis/onnx/standard.h"
+#include "ir/tensors.h"
 #include "passes/simplify/families.h"
 #include "passes/simplify/numbers.h"
 #include "passes/simplify/patterns.h"
@@ -18,7 +19,7 @@ Outcome remove_identity(Node& node, Rewriter& rewriter) {
 }
 
 Outcome remove_dropout(Node& node, Rewriter& rewriter) {
-  if (!graph::is_deterministic(node)) return declined("it may be in training mode");
+  if (!analysis::is_deterministic(node)) return declined("it may be in training mode");
   if (node.output(1) && node.output(1)->is_used()) return declined("its mask is used");
   return bypass(node, *node.input(0), rewriter);
 }
@@ -61,8 +62,8 @@ Outcome remove_double_negation(Node& node, Rewriter& rewriter) {
 Outcome remove_decided_where(Node& node, Rewriter& rewriter) {
   const Tensor* condition = node.constant_input(0);
   if (!condition) return no_match();
-  const bool takes_first = is_all(*condition, 1);
-  if (!takes_first && !is_all(*condition, 0)) return no_match();
+  const bool takes_first = ir::is_all(*condition, 1);
+  if (!takes_first && !ir::is_all(*condition, 0)) return no_match();
   Value& taken = *node.input(takes_first ? 1 : 2);
   const Value& other = *node.input(takes_first ? 2 : 1);
   if (!broadcasts_into(condition->shape(), taken) || !broadcasts_into(other, taken)) {

@@ -9,7 +9,7 @@
 #include "base/elements.h"
 #include "base/tensor.h"
 #include "data/convert.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::passes {
 namespace {
@@ -33,18 +33,8 @@ void scale(std::span<const T> from, std::span<T> to, std::size_t run_length,
 
 }  // namespace
 
-bool is_all(const Tensor& tensor, double number) {
-  if (tensor.size() == 0 || bits_per_element(tensor.type()) < 8) return false;
-  const Numbers first = to_doubles(Tensor::view(tensor.type(), {}, tensor.data()));
-  if (first != Numbers{number}) return false;
-  // Each element equals the next exactly if the bytes equal themselves one element on.
-  const auto* bytes = static_cast<const char*>(tensor.data());
-  const std::size_t width = tensor.byte_size() / tensor.size();
-  return std::memcmp(bytes, bytes + width, tensor.byte_size() - width) == 0;
-}
-
 std::optional<Tensor> from_numbers(ElementType type, Shape shape, const Numbers& numbers) {
-  if (!graph::is_float(type) || !all_finite(std::span(numbers))) return std::nullopt;
+  if (!ir::is_float(type) || !all_finite(std::span(numbers))) return std::nullopt;
   Tensor tensor = verification::from_doubles(type, std::move(shape), numbers);
   const Numbers rounded = to_doubles(tensor);
   return all_finite(std::span(rounded)) ? std::optional(tensor) : std::nullopt;

@@ -11,9 +11,6 @@ namespace ferry::passes {
 
 using Numbers = std::vector<double>;
 
-/// Whether it has elements, and each equals `number`.
-bool is_all(const Tensor& tensor, double number);
-
 /// The nearest floating-point tensor. Empty if a number is not finite in that type.
 std::optional<Tensor> from_numbers(ElementType type, Shape shape, const Numbers& numbers);
 

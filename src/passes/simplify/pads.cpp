@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/tensors.h"
 #include "passes/simplify/families.h"
 #include "passes/simplify/numbers.h"
 #include "passes/simplify/patterns.h"
@@ -47,7 +48,7 @@ std::optional<Ints> spatial_amounts(const Node& pad, std::optional<std::int64_t>
 bool fills_with(const Node& pad, double number) {
   if (pad.get_string("mode", "constant") != "constant") return false;
   if (!pad.input(2)) return pad.get_float("value", 0) == number;
-  return pad.constant_input(2) && is_all(*pad.constant_input(2), number);
+  return pad.constant_input(2) && ir::is_all(*pad.constant_input(2), number);
 }
 
 bool never_wins_maximum(const Node& pad) {

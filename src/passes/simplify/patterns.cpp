@@ -3,36 +3,17 @@
 #include <algorithm>
 #include <set>
 
-#include "passes/simplify/numbers.h"
+#include "ir/patterns/gelu.h"
+#include "ir/patterns/norm.h"
 
 namespace ferry::passes {
 namespace {
 
-bool fits_within(const Dims& other, const Value& value) {
-  const auto rank = static_cast<std::int64_t>(other.size());
-  if (rank > value.rank().value_or(0)) return false;
-  for (std::int64_t i = 0; i < rank; ++i) {
-    if (other[i] != 1 && other[i] != value.dim(i - rank)) return false;
-  }
-  return true;
-}
-
-/// Whether it is x / sqrt(v), perhaps cast.
+/// Whether it is a norm before its scale, perhaps cast.
 bool is_normalized(const Value& value) {
   const Node* cast = value.produced_by("Cast");
-  const Node* division = (cast ? *cast->input(0) : value).produced_by("Div");
-  return division && division->input(1)->produced_by("Sqrt");
-}
-
-/// Whether it is x * (1 + erf(...)), or the same with tanh.
-bool is_doubled_gelu(const Value& value) {
-  const Node* product = value.produced_by("Mul");
-  return product && std::ranges::any_of(product->inputs(), [](const Value* factor) {
-           const Node* sum = factor->produced_by("Add");
-           return sum && std::ranges::any_of(sum->inputs(), [](const Value* term) {
-                    return term->produced_by("Erf") || term->produced_by("Tanh");
-                  });
-         });
+  const auto norm = match_norm(cast ? *cast->input(0) : value);
+  return norm && !norm->scale && !norm->bias;
 }
 
 }  // namespace
@@ -52,23 +33,6 @@ std::optional<Ints> from_front(Ints axes, std::optional<std::int64_t> rank) {
   return axes;
 }
 
-std::optional<WithConstant> with_constant(const Node& node) {
-  if (node.inputs().size() != 2 || !node.input(0) || !node.input(1)) return std::nullopt;
-  const Tensor* first = node.constant_input(0);
-  const Tensor* second = node.constant_input(1);
-  if (first && !second) return WithConstant{node.input(1), first, true};
-  if (second && !first) return WithConstant{node.input(0), second, false};
-  return std::nullopt;
-}
-
-bool broadcasts_into(const Value& other, const Value& value) {
-  return other.shape() && fits_within(*other.shape(), value);
-}
-
-bool broadcasts_into(const Shape& other, const Value& value) {
-  return fits_within(graph::to_dims(other), value);
-}
-
 bool is_elementwise_on_one(const Node& node) {
   static const std::set<std::string_view> ops = {
       "Abs", "Add",      "Cast",  "Ceil", "Celu",       "Clip",      "Cos",
@@ -86,7 +50,8 @@ bool ends_runtime_fusion(const Node& node) {
   if (!operands) return false;
   const Value& input = *operands->variable;
   if (node.is("Mul")) {
-    return is_normalized(input) || (is_doubled_gelu(input) && is_all(*operands->constant, 0.5));
+    const auto gelu = match_gelu(*node.output());
+    return is_normalized(input) || (gelu && ir::is_near(gelu->gain, 1));
   }
   const Node* scale = node.is("Add") ? input.produced_by("Mul") : nullptr;
   return scale && (is_normalized(*scale->input(0)) || is_normalized(*scale->input(1)));

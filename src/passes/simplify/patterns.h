@@ -4,25 +4,16 @@
 #include <cstdint>
 #include <optional>
 
+#include "ir/patterns/arithmetic.h"
 #include "passes/simplify/rule.h"
 
 namespace ferry::passes {
 
+using ir::WithConstant;
+
 /// The axis counted from the front. Empty if it is out of range, or negative with no known rank.
 std::optional<std::int64_t> from_front(std::int64_t axis, std::optional<std::int64_t> rank);
 std::optional<Ints> from_front(Ints axes, std::optional<std::int64_t> rank);
-
-/// A node with two operands, of which exactly one is a constant.
-struct WithConstant {
-  Value* variable;
-  const Tensor* constant;
-  bool constant_is_first;
-};
-std::optional<WithConstant> with_constant(const Node& node);
-
-/// Whether broadcasting `other` against `value` provably leaves the shape of `value`.
-bool broadcasts_into(const Value& other, const Value& value);
-bool broadcasts_into(const Shape& other, const Value& value);
 
 /// Whether it works on each element of its first input alone, and any other input is a scalar.
 bool is_elementwise_on_one(const Node& node);

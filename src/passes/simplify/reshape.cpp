@@ -15,7 +15,7 @@ bool is_reshaping(const Node* node) {
 }
 
 /// One node that gives a tensor another shape, with no computed input.
-struct Step {
+struct RuleUse {
   std::string_view op;
   Ints numbers;
 };
@@ -56,23 +56,23 @@ std::optional<Ints> constant_target(const Value& input, const Dims& wanted) {
   return rests > 1 || (rests == 1 && may_be_empty) ? std::nullopt : std::optional(target);
 }
 
-std::optional<Step> step_between(const Value& input, const Value& output) {
+std::optional<RuleUse> step_between(const Value& input, const Value& output) {
   if (!output.shape()) return std::nullopt;
-  if (auto target = constant_target(input, *output.shape())) return Step{"Reshape", *target};
+  if (auto target = constant_target(input, *output.shape())) return RuleUse{"Reshape", *target};
   if (!input.shape()) return std::nullopt;
-  if (auto axes = extra_ones(*output.shape(), *input.shape())) return Step{"Unsqueeze", *axes};
-  if (auto axes = extra_ones(*input.shape(), *output.shape())) return Step{"Squeeze", *axes};
+  if (auto axes = extra_ones(*output.shape(), *input.shape())) return RuleUse{"Unsqueeze", *axes};
+  if (auto axes = extra_ones(*input.shape(), *output.shape())) return RuleUse{"Squeeze", *axes};
   const Dims& dims = *input.shape();
   for (std::int64_t axis = 0; output.rank() == 2 && axis <= std::ssize(dims); ++axis) {
-    if (graph::product({dims.begin(), dims.begin() + axis}) == output.dim(0) &&
-        graph::product({dims.begin() + axis, dims.end()}) == output.dim(1)) {
-      return Step{"Flatten", {axis}};
+    if (ir::product({dims.begin(), dims.begin() + axis}) == output.dim(0) &&
+        ir::product({dims.begin() + axis, dims.end()}) == output.dim(1)) {
+      return RuleUse{"Flatten", {axis}};
     }
   }
   return std::nullopt;
 }
 
-void take_step(Node& node, Value& input, const Step& step, Rewriter& rewriter) {
+void take_step(Node& node, Value& input, const RuleUse& step, Rewriter& rewriter) {
   if (step.op == "Flatten") {
     rewriter.replace_with(node, step.op, {&input}, {{"axis", step.numbers[0]}});
   } else if (step.op != "Reshape" && rewriter.opset() < 13) {
@@ -127,7 +127,7 @@ Outcome merge_reshapes(Node& node, Rewriter& rewriter) {
   }
   // Other users keep the inner node, unless they too can do without it.
   const auto& uses = inner->output()->uses();
-  const auto can_bypass = [](const graph::Use& use) {
+  const auto can_bypass = [](const ir::Use& use) {
     return is_reshaping(use.node) || use.node->is("Shape");
   };
   if (uses.size() > 8 || !std::ranges::all_of(uses, can_bypass)) return no_match();

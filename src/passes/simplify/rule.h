@@ -8,19 +8,19 @@
 #include <utility>
 #include <vector>
 
-#include "graph/graph.h"
-#include "graph/rewriter.h"
+#include "ir/graph.h"
+#include "ir/rewriter.h"
 
 namespace ferry::passes {
 
-using graph::Attribute;
-using graph::Dim;
-using graph::Dims;
-using graph::Graph;
-using graph::Ints;
-using graph::Node;
-using graph::Rewriter;
-using graph::Value;
+using ir::Attribute;
+using ir::Dim;
+using ir::Dims;
+using ir::Graph;
+using ir::Ints;
+using ir::Node;
+using ir::Rewriter;
+using ir::Value;
 
 /// What came of trying a rule on a node. Only `rewritten` may follow an edit.
 struct Outcome {
@@ -55,7 +55,7 @@ using Rules = std::vector<Rule>;
 
 /// Constant nodes into initializers, and nodes whose results are known into constants.
 /// No result over `largest_bytes` is stored unless it takes the place of as much.
-Rules folding_rules(const graph::Module& module, std::size_t largest_bytes = SIZE_MAX);
+Rules folding_rules(const ir::Module& module, std::size_t largest_bytes = SIZE_MAX);
 /// Shorter ways to compute what a model computes from shapes.
 Rules shape_rules();
 /// Reshape, Squeeze, Unsqueeze, Flatten and Expand: no-ops, chains and constant targets.

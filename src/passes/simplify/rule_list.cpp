@@ -64,8 +64,7 @@ Names rules_for_onnxsim_pass(std::string_view pass) {
 
 }  // namespace
 
-Rules ordered_rules(const graph::Module& module, std::size_t largest_folded_bytes,
-                    const int& sweep) {
+Rules ordered_rules(const ir::Module& module, std::size_t largest_folded_bytes, const int& sweep) {
   Rules all;
   for (const Rules& family : {
            folding_rules(module, largest_folded_bytes),
@@ -90,7 +89,7 @@ Rules ordered_rules(const graph::Module& module, std::size_t largest_folded_byte
   return all;
 }
 
-RuleNames skipped_rules(const graph::Module& module, const SimplifyOptions& options,
+RuleNames skipped_rules(const ir::Module& module, const SimplifyOptions& options,
                         std::vector<std::string>& warnings) {
   const int sweep = 0;
   const RuleNames folding = names_of(folding_rules(module));

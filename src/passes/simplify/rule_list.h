@@ -18,11 +18,10 @@ inline constexpr std::string_view inference_step = "infer_shapes";
 using RuleNames = std::set<std::string, std::less<>>;
 
 /// Some rules keep state, so make the list anew for each module. `sweep` must outlive it.
-Rules ordered_rules(const graph::Module& module, std::size_t largest_folded_bytes,
-                    const int& sweep);
+Rules ordered_rules(const ir::Module& module, std::size_t largest_folded_bytes, const int& sweep);
 
 /// What the options leave out. A name that stands for nothing gets a warning.
-RuleNames skipped_rules(const graph::Module& module, const SimplifyOptions& options,
+RuleNames skipped_rules(const ir::Module& module, const SimplifyOptions& options,
                         std::vector<std::string>& warnings);
 
 }  // namespace ferry::passes

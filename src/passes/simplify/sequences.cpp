@@ -50,7 +50,7 @@ Outcome split_without_sequence(Node& node, Rewriter& rewriter) {
   const auto sizes = piece_sizes(node, axis);
   if (!sizes || node.output()->is_output()) return no_match();
   std::vector<std::pair<Node*, std::int64_t>> readers;
-  for (const graph::Use& use : node.output()->uses()) {
+  for (const ir::Use& use : node.output()->uses()) {
     const auto position = position_read_by(*use.node, sizes->size());
     if (!position) return declined("the sequence is not only read at known positions");
     readers.emplace_back(use.node, *position);

@@ -1,13 +1,10 @@
 #include "passes/simplify/simplify.h"
 
-#include "accuracy/stored_recipe.h"
+#include "analysis/onnx/standard.h"
 #include "base/error.h"
 #include "compare/reference.h"
 #include "compare/shipping.h"
-#include "data/sources.h"
-#include "graph/onnx/io.h"
-#include "graph/onnx/standard.h"
-#include "passes/common/model_output.h"
+#include "ir/onnx/io.h"
 #include "passes/simplify/faults.h"
 #include "passes/simplify/interface.h"
 #include "passes/simplify/spell_out.h"
@@ -15,10 +12,10 @@
 namespace ferry::passes {
 namespace {
 
-using graph::Module;
+using ir::Module;
 
 SimplifyReport::Summary summarize(const Module& module) {
-  SimplifyReport::Summary summary{.bytes = graph::serialized_size(module), .opset = module.opset()};
+  SimplifyReport::Summary summary{.bytes = ir::serialized_size(module), .opset = module.opset()};
   for (const Node* node : module.graph().all_nodes()) {
     const bool has_own_domain = !node->domain().empty() && node->domain() != "ai.onnx";
     ++summary.operators[has_own_domain ? node->domain() + "." + node->op() : node->op()];
@@ -48,11 +45,11 @@ verification::Reference reshape_and_run(Module& module, const std::string& name,
 }
 
 /// Functions that cannot be inlined, or whose inlining changes the answers, are kept.
-void inline_functions(Module& module, const verification::Reference& reference,
-                      SimplifyReport& report) {
+void inline_if_safe(Module& module, const verification::Reference& reference,
+                    SimplifyReport& report) {
   std::string fault;
   try {
-    Module inlined = graph::inline_functions(module);
+    Module inlined = analysis::inline_functions(module);
     const Comparison comparison = reference.compare(inlined);
     if (comparison.verdict != Comparison::Verdict::differs) {
       module = std::move(inlined);
@@ -69,18 +66,18 @@ void inline_functions(Module& module, const verification::Reference& reference,
 
 /// A downgrade may be possible only once constants are folded, and an upgrade adds nodes that fold.
 /// So the rules run on both sides of the conversion.
-Checked convert_and_rewrite(const Module& module, std::int64_t opset, const Plan& plan,
+Checked convert_and_rewrite(const Module& module, std::int64_t opset, const RewritePlan& plan,
                             const verification::Reference& reference) {
   Checked first = rewrite_and_check(module, plan, reference);
   if (opset == 0 || opset == module.opset()) return first;
   const Module spelled_out = spell_out_newer_than(first.rewritten.module, opset);
-  Checked second = rewrite_and_check(graph::convert_opset(spelled_out, opset), plan, reference);
+  Checked second = rewrite_and_check(analysis::convert_opset(spelled_out, opset), plan, reference);
   if (second.comparison.verdict == Comparison::Verdict::differs) {
     fail(
         "converting it from opset {} to {} changes its answers: {}; keep its opset, or try another",
         module.opset(), opset, second.comparison.reason);
   }
-  std::vector<Step>& steps = second.rewritten.steps;
+  std::vector<RuleUse>& steps = second.rewritten.steps;
   steps.insert(steps.begin(), first.rewritten.steps.begin(), first.rewritten.steps.end());
   second.left_out.insert(second.left_out.begin(), first.left_out.begin(), first.left_out.end());
   return second;
@@ -91,9 +88,9 @@ Checked convert_and_rewrite(const Module& module, std::int64_t opset, const Plan
 Simplified simplify(Module module, const std::string& name, const SimplifyOptions& options,
                     Purpose purpose) {
   SimplifyReport report{.before = summarize(module)};
-  const Plan plan = {.skipped_rules = skipped_rules(module, options, report.warnings),
-                     .largest_folded_bytes = options.largest_folded_bytes,
-                     .logs = true};
+  const RewritePlan plan = {.skipped_rules = skipped_rules(module, options, report.warnings),
+                            .largest_folded_bytes = options.largest_folded_bytes,
+                            .logs = true};
   about(name, [&] {
     cut_at(module, options.outputs);
     drop_outputs(module, options.unused_outputs);
@@ -101,7 +98,7 @@ Simplified simplify(Module module, const std::string& name, const SimplifyOption
   if (!options.mutable_initializers) freeze_initializers(module);
   const verification::Reference reference = reshape_and_run(module, name, options);
   if (!module.info.functions.empty() && !plan.skipped_rules.contains(inlining_step)) {
-    inline_functions(module, reference, report);
+    inline_if_safe(module, reference, report);
   }
 
   Checked result =
@@ -114,7 +111,7 @@ Simplified simplify(Module module, const std::string& name, const SimplifyOption
     make_right_by_default(result.rewritten.module, reference, report.warnings);
   }
   report.after = summarize(result.rewritten.module);
-  for (const Step& step : result.rewritten.steps) ++report.rewrites[std::string(step.rule)];
+  for (const RuleUse& step : result.rewritten.steps) ++report.rewrites[std::string(step.rule)];
   report.left_out.insert(report.left_out.end(), result.left_out.begin(), result.left_out.end());
   report.check = std::move(result.comparison);
   for (const Value* output : result.rewritten.module.graph().outputs()) {
@@ -128,27 +125,4 @@ Simplified simplify(Module module, const std::string& name, const SimplifyOption
   return {std::move(result.rewritten.module), std::move(report)};
 }
 
-SimplifyReport simplify_to_file(Module module, const std::filesystem::path& input,
-                                const std::filesystem::path& output, const SimplifyOptions& options,
-                                OutputWriter writer) {
-  using enum graph::ExternalData;
-  verification::protect_data(writer, options.data, options.recipe);
-  const ModelOutput destination(output, input, module, ModelOutput::Step::exact, std::move(writer),
-                                options.external_data ? always : as_needed);
-  Simplified result = simplify(std::move(module), input.empty() ? "the model" : input, options);
-  verification::store_recipe(result.module, input.empty() ? "the model" : input,
-                             {.recipe = options.recipe});
-  result.report.after.bytes = destination.write(result.module);
-  return result.report;
-}
-
 }  // namespace ferry::passes
-
-namespace ferry {
-
-SimplifyReport simplify(const std::filesystem::path& input, const std::filesystem::path& output,
-                        const SimplifyOptions& options) {
-  return passes::simplify_to_file(graph::read_onnx(input), input, output, options);
-}
-
-}  // namespace ferry

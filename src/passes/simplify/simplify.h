@@ -4,13 +4,12 @@
 #include <string>
 
 #include "ferry/simplify.h"
-#include "graph/graph.h"
-#include "os/output.h"
+#include "ir/graph.h"
 
 namespace ferry::passes {
 
 struct Simplified {
-  graph::Module module;
+  ir::Module module;
   SimplifyReport report;
 };
 
@@ -19,13 +18,7 @@ struct Simplified {
 enum class Purpose { to_ship, to_work_on };
 
 /// `name` stands for the model in messages.
-Simplified simplify(graph::Module module, const std::string& name, const SimplifyOptions& options,
+Simplified simplify(ir::Module module, const std::string& name, const SimplifyOptions& options,
                     Purpose purpose = Purpose::to_ship);
-
-/// The same, and writes the result. `input` is empty for a model in memory. `writer` may protect
-/// files that the options' samples came from.
-SimplifyReport simplify_to_file(graph::Module module, const std::filesystem::path& input,
-                                const std::filesystem::path& output, const SimplifyOptions& options,
-                                OutputWriter writer = {});
 
 }  // namespace ferry::passes

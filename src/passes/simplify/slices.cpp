@@ -101,7 +101,7 @@ Outcome remove_no_op_slice(Node& node, Rewriter& rewriter) {
 
 bool is_only_sliced(const Value& value) {
   return !value.is_output() && value.uses().size() <= most_users &&
-         std::ranges::all_of(value.uses(), [](const graph::Use& use) {
+         std::ranges::all_of(value.uses(), [](const ir::Use& use) {
            return use.node->is("Slice") && use.index == 0;
          });
 }
@@ -151,7 +151,7 @@ Outcome slices_into_split(Node& node, Rewriter& rewriter) {
   if (!own) return no_match();
 
   std::map<std::int64_t, Piece> by_start;
-  for (const graph::Use& use : source.uses()) {
+  for (const ir::Use& use : source.uses()) {
     if (use.index != 0 || &use.node->graph() != &node.graph()) continue;
     const auto piece = piece_taken_by(*use.node);
     if (piece && piece->axis == own->axis && use.node->output()->is_used()) {

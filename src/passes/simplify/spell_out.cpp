@@ -5,7 +5,8 @@
 #include <numbers>
 #include <numeric>
 
-#include "graph/tensors.h"
+#include "analysis/shapes.h"
+#include "ir/tensors.h"
 #include "passes/simplify/numbers.h"
 #include "passes/simplify/patterns.h"
 
@@ -69,13 +70,13 @@ Value* hard_swish(const Formula& f) {
 
 }  // namespace
 
-graph::Module spell_out_newer_than(const graph::Module& module, std::int64_t opset) {
-  graph::Module copy = module.clone();
-  graph::infer_shapes(copy);
+ir::Module spell_out_newer_than(const ir::Module& module, std::int64_t opset) {
+  ir::Module copy = module.clone();
+  analysis::infer_shapes(copy);
   Rewriter rewriter(copy);
   for (Node* node : copy.graph().all_nodes()) {
     if (node->is_erased() || !node->input(0) || !node->input(0)->type()) continue;
-    if (!graph::is_float(*node->input(0)->type())) continue;
+    if (!ir::is_float(*node->input(0)->type())) continue;
     const Formula formula = {*node, rewriter};
     Value* result = nullptr;
     if (opset < 20 && node->is("Gelu")) result = gelu(formula);

@@ -7,7 +7,7 @@
 #include "compare/recording.h"
 #include "compare/tolerance.h"
 #include "formats/npy.h"
-#include "model/picture_feeder.h"
+#include "model/image_feeder.h"
 #include "os/mapped_file.h"
 #include "os/output.h"
 #include "targets/bundle/folder.h"
@@ -22,7 +22,7 @@ constexpr std::size_t most_samples = 4;
 
 bool takes_pictures(const ModelHeader& header) {
   try {
-    const PictureFeeder feeder(header, require_recipe(header, {}));
+    const ImageFeeder feeder(header, require_recipe(header, {}));
     return true;
   } catch (const Error&) {
     return false;
@@ -31,7 +31,7 @@ bool takes_pictures(const ModelHeader& header) {
 
 /// Coloured rings that get finer outwards, so that a wrong filter or channel order shows. As BMP,
 /// it is a seventh the size of the tensor that it becomes.
-void write_test_picture(const fs::path& path) {
+void write_test_image(const fs::path& path) {
   constexpr std::uint32_t width = 200;  // A row is then a whole number of words.
   constexpr std::uint32_t height = 150;
   constexpr std::uint32_t start = 54;
@@ -52,25 +52,25 @@ void write_test_picture(const fs::path& path) {
 }
 
 /// Not every runtime decodes those.
-bool is_tiff(const fs::path& picture) {
-  const MappedFile file(picture);
+bool is_tiff(const fs::path& image) {
+  const MappedFile file(image);
   return as_text(file.bytes()).starts_with("II") || as_text(file.bytes()).starts_with("MM");
 }
 
 std::string store_input(const verification::Sample& sample, const std::string& stem,
                         const fs::path& bundle) {
-  if (!sample.is_picture || is_tiff(sample.title)) {
+  if (!sample.is_image || is_tiff(sample.title)) {
     write_npz(bundle / (stem + ".npz"), sample.inputs());
     return stem + ".npz";
   }
-  // A picture's format is told from its contents.
+  // An image's format is told from its contents.
   copy_contents(sample.title, bundle / (stem + ".picture"));
   return stem + ".picture";
 }
 
 }  // namespace
 
-std::vector<std::string> store_answers(const graph::Module& module, const ModelHeader& header,
+std::vector<std::string> store_answers(const ir::Module& module, const ModelHeader& header,
                                        const BundleOptions& options, const fs::path& bundle,
                                        Manifest& manifest) {
   verification::SampleSettings settings{.data = options.data,
@@ -79,7 +79,7 @@ std::vector<std::string> store_answers(const graph::Module& module, const ModelH
                                         .adds_other_sizes = false};
   const TemporaryFolder scratch;
   if (options.data.empty() && options.shapes.empty() && takes_pictures(header)) {
-    write_test_picture(settings.data.emplace_back(scratch.path() / "rings.bmp"));
+    write_test_image(settings.data.emplace_back(scratch.path() / "rings.bmp"));
   }
   const verification::Agreement agreement(module.clone(), {});
   verification::Recording recording = record(agreement.model(), header.name, settings, {});

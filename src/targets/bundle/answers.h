@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ferry/bundle.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "model_file/header.h"
 #include "self_test/manifest.h"
 
@@ -15,7 +15,7 @@ constexpr const char* answers_folder = "share/ferry/self-test/";
 
 /// Runs the model on this machine's ONNX Runtime, with its optimizer off, and stores the inputs and
 /// the outputs for the self-test. Returns warnings.
-std::vector<std::string> store_answers(const graph::Module& module, const ModelHeader& header,
+std::vector<std::string> store_answers(const ir::Module& module, const ModelHeader& header,
                                        const BundleOptions& options,
                                        const std::filesystem::path& bundle, Manifest& manifest);
 

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "accuracy/stored_recipe.h"
+#include "analysis/read.h"
+#include "backends/backend.h"
+#include "backends/ort/about.h"
 #include "backends/ort/exact_int8.h"
-#include "backends/ort/ort.h"
-#include "backends/ort/session.h"
+#include "backends/ort/save_optimized.h"
 #include "compare/tolerance.h"
 #include "data/sources.h"
-#include "graph/onnx/io.h"
+#include "ir/onnx/io.h"
 #include "os/mapped_file.h"
 #include "os/output.h"
 #include "os/process.h"
@@ -27,7 +29,7 @@ namespace fs = std::filesystem;
 using namespace bundling;
 
 /// A bundle may be made anew from its own model, which it keeps.
-OutputWriter writer_for(const fs::path& model, const graph::Module& module, const fs::path& folder,
+OutputWriter writer_for(const fs::path& model, const ir::Module& module, const fs::path& folder,
                         const BundleOptions& options) {
   OutputWriter writer;
   verification::protect_data(writer, options.data, options.recipe);
@@ -42,7 +44,7 @@ class Bundler {
   Bundler(const fs::path& model, const fs::path& folder, const BundleOptions& options)
       : options_(options),
         file_(model),
-        module_(graph::read_onnx(model)),
+        module_(analysis::read_model(model)),
         draft_(folder, writer_for(model, module_, folder, options)),
         manifest_{.target = options.target},
         report_{.folder = folder, .target = options.target} {}
@@ -73,7 +75,7 @@ class Bundler {
       header.metadata = {module_.info.metadata.begin(), module_.info.metadata.end()};
     }
     if (options_.recipe || !header.external_files.empty()) {
-      graph::write_onnx(module_, at("model.onnx"));
+      ir::write_onnx(module_, at("model.onnx"));
     } else {
       copy_contents(header.name, at("model.onnx"));
     }
@@ -91,7 +93,7 @@ class Bundler {
   /// The default runtime has this machine's ONNX Runtime. Another may have more operators.
   bool check_loads() {
     try {
-      const Session session(file_, {.provider = "cpu", .threads = 1});
+      const auto backend = open_backend(file_, {.provider = "cpu", .threads = 1});
       return true;
     } catch (const Error& error) {
       rethrow_if_ours(error);
@@ -108,20 +110,21 @@ class Bundler {
   }
 
   void add_minimal() {
-    write_ort_model(at("model.onnx"), options_.target, at("model.ort"));
+    save_ort_format(ModelFile(at("model.onnx")), options_.target == "aarch64", at("model.ort"));
     manifest_.models.emplace_back("model.ort");
-    const OperatorVersions operators = operators_of_ort_model(MappedFile(at("model.ort")).bytes());
+    const ir::OperatorVersions operators =
+        ir::operators_of_ort_model(MappedFile(at("model.ort")).bytes());
     const fs::path built_from = options_.ort_library.parent_path() / operator_config;
     if (!options_.ort_library.empty() && fs::exists(built_from)) {
       check_operators(operators, built_from);
     }
     write_file(at(operator_config), {as_bytes(to_config(operators))});
     write_text("build-onnxruntime.sh", build_onnxruntime_sh_template);
-    if (ort_.version != ort_library().version) {
+    if (ort_.version != ort_version()) {
       report_.warnings.push_back(fmt::format(
           "model.ort is made by ONNX Runtime {}, and the bundle has another release; to "
           "match them, set FERRY_ORT_LIBRARY to that release for this machine",
-          ort_library().version));
+          ort_version()));
     }
   }
 
@@ -134,7 +137,7 @@ class Bundler {
     };
     fill("{target}", options_.target);
     fill("{glibc}", report_.glibc);
-    fill("{onnxruntime}", ort_library().version);
+    fill("{onnxruntime}", ort_version());
     fill("{model}", ort_.is_minimal ? "model.ort" : "model.onnx");
     write_file(at(name), {as_bytes(text)});
     if (text.starts_with("#!")) make_executable(at(name));
@@ -186,11 +189,11 @@ class Bundler {
 
   const BundleOptions& options_;
   const ModelFile file_;
-  graph::Module module_;
+  ir::Module module_;
   Draft draft_;
   Manifest manifest_;
   BundleReport report_;
-  OrtBuild ort_;
+  RuntimeBuild ort_;
   bool loads_here_ = false;
 };
 

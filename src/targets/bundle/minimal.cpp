@@ -7,9 +7,6 @@
 #include <sstream>
 #include <vector>
 
-#include "backends/ort/exact_int8.h"
-#include "backends/ort/ort.h"
-#include "backends/ort/session_options.h"
 #include "base/error.h"
 
 namespace ferry::bundling {
@@ -35,8 +32,8 @@ std::vector<std::string> split(const std::string& text, char separator) {
 }
 
 /// Lines are "domain;opset[,opset];Op1,Op2".
-OperatorVersions parse_config(const std::string& text) {
-  OperatorVersions operators;
+ir::OperatorVersions parse_config(const std::string& text) {
+  ir::OperatorVersions operators;
   for (const std::string& line : split(text, '\n')) {
     const std::vector<std::string> parts = split(bare(line), ';');
     if (parts.size() != 3 || parts[0].starts_with('#')) continue;
@@ -51,35 +48,7 @@ OperatorVersions parse_config(const std::string& text) {
 
 }  // namespace
 
-void write_ort_model(const std::filesystem::path& onnx, const std::string& target,
-                     const std::filesystem::path& path) {
-  const ModelFile file(onnx);
-  // That one would lay the weights out for the width of this machine's vectors.
-  const auto owner = new_session_options(ort_library(), file.header(), Options::Optimization::all,
-                                         {"NchwcTransformer"});
-  OrtSessionOptions* settings = owner.get();
-  const auto set = [&](const char* key, const char* value) {
-    check(ort().AddSessionConfigEntry(settings, key, value));
-  };
-  check(ort().SetOptimizedModelFilePath(settings, path.c_str()));
-  set("session.save_model_format", "ORT");
-  // ARM's kernels take signed activations as they are; x86's want them unsigned.
-  set("session.qdqisint8allowed", target == "aarch64" ? "1" : "0");
-  const bool may_saturate = target == "x86_64" && can_saturate(file);
-  if (may_saturate) ask_for_exact_int8(ort_library(), settings);
-  OrtSession* session = nullptr;
-  about("the model cannot be written in .ort format", [&] {
-    check(ort().CreateSession(ort_library().environment, onnx.c_str(), settings, &session));
-  });
-  ort().ReleaseSession(session);
-  if (may_saturate && can_saturate(ModelFile(path))) {
-    refuse(
-        "in .ort format its int8 weights would saturate on x86 without VNNI; quantize it again "
-        "with `ferry quantize`, or leave out --minimal");
-  }
-}
-
-std::string to_config(const OperatorVersions& operators) {
+std::string to_config(const ir::OperatorVersions& operators) {
   std::string text = "# The operators of model.ort, for ONNX Runtime's --include_ops_by_config.\n";
   for (const auto& [opset, names] : operators) {
     text += fmt::format("{};{};{}\n", opset.first, opset.second, fmt::join(names, ","));
@@ -87,10 +56,10 @@ std::string to_config(const OperatorVersions& operators) {
   return text;
 }
 
-void check_operators(const OperatorVersions& needed, const std::filesystem::path& config) {
+void check_operators(const ir::OperatorVersions& needed, const std::filesystem::path& config) {
   constexpr std::size_t largest_config = 1 << 20;
   const std::string text(as_text(read_file(config, largest_config)));
-  const OperatorVersions built = parse_config(text);
+  const ir::OperatorVersions built = parse_config(text);
   if (built.empty() && text.find("!no_ops_specified") != std::string::npos) return;
   std::vector<std::string> lacking;
   for (const auto& [opset, names] : needed) {

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "backends/ort/ort.h"
+#include "backends/ort/about.h"
 #include "base/error.h"
 #include "doctor/compatibility.h"
 #include "formats/lookalike.h"
@@ -59,7 +59,7 @@ ElfFile read_binary(const fs::path& path, const std::string& target) {
   return *elf;
 }
 
-OrtBuild examine_ort(const fs::path& library, const std::string& target) {
+RuntimeBuild examine_ort(const fs::path& library, const std::string& target) {
   const ElfFile elf = read_binary(library, target);
   const MappedFile file(library);
   const auto holds = [&](std::string_view text) {
@@ -69,7 +69,7 @@ OrtBuild examine_ort(const fs::path& library, const std::string& target) {
     refuse("{}: is not ONNX Runtime: it has no OrtGetApiBase; name libonnxruntime.so",
            library.string());
   }
-  OrtBuild build{.is_minimal = holds("ONNX format model is not supported in this build")};
+  RuntimeBuild build{.is_minimal = holds("ONNX format model is not supported in this build")};
   for (const std::string& version : elf.defined_versions) {
     if (version.starts_with("VERS_1.")) build.version = version.substr(version.find('_') + 1);
   }
@@ -80,7 +80,7 @@ OrtBuild examine_ort(const fs::path& library, const std::string& target) {
   return build;
 }
 
-void check_reads(const OrtBuild& build, const ModelHeader& model) {
+void check_reads(const RuntimeBuild& build, const ModelHeader& model) {
   const std::int64_t opset = model.opsets.contains("") ? model.opsets.at("") : 0;
   const std::string first = doctor::first_ort_for(model.ir_version, opset);
   if (build.version.empty() || first.empty()) return;

@@ -11,7 +11,7 @@ namespace ferry::bundling {
 
 constexpr const char* bundled_ort = "lib/ferry/libonnxruntime.so";
 
-struct OrtBuild {
+struct RuntimeBuild {
   std::string version;      ///< Empty if it does not say.
   bool is_minimal = false;  ///< Then it loads only .ort files.
 };
@@ -20,10 +20,10 @@ struct OrtBuild {
 ElfFile read_binary(const std::filesystem::path& path, const std::string& target);
 
 /// Also refuses a library that is not ONNX Runtime, or is too old.
-OrtBuild examine_ort(const std::filesystem::path& library, const std::string& target);
+RuntimeBuild examine_ort(const std::filesystem::path& library, const std::string& target);
 
 /// Refuses a model that is too new for that release.
-void check_reads(const OrtBuild& build, const ModelHeader& model);
+void check_reads(const RuntimeBuild& build, const ModelHeader& model);
 
 /// Puts the library in place of the bundle's, with its providers and what they need from its
 /// folder.

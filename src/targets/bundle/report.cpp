@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include "base/byte_size.h"
-#include "base/json.h"
 #include "base/text.h"
 
 namespace ferry::bundling {
@@ -26,21 +25,6 @@ std::string to_text(const BundleReport& report) {
   }
   text += report.tested ? "Its self-test passed on this machine." : "It has not run yet.";
   return text + " Copy the folder to the target, and run ./self-test in it.\n";
-}
-
-std::string to_json_text(const BundleReport& report) {
-  const Json json = {{"folder", report.folder},
-                     {"target", report.target},
-                     {"onnxruntime", report.onnxruntime},
-                     {"glibc", report.glibc},
-                     {"system_libraries", report.system_libraries},
-                     {"model_bytes", report.model_bytes},
-                     {"runtime_bytes", report.runtime_bytes},
-                     {"ferry_bytes", report.ferry_bytes},
-                     {"samples", report.samples},
-                     {"tested", report.tested},
-                     {"warnings", report.warnings}};
-  return json_text(json);
 }
 
 }  // namespace ferry::bundling

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "graph/polynomial.h"
+#include "ir/polynomial.h"
 
 namespace ferry::ncnn {
 namespace {
@@ -39,16 +39,16 @@ std::string call(std::string_view function, const std::string& a, const std::str
 }
 
 std::string expression_of(const Dim& size, Arrays& inputs) {
-  using graph::Algebra;
-  using Kind = graph::Atom::Kind;
+  using ir::Algebra;
+  using Kind = ir::Atom::Kind;
   if (size.is_number()) return describe(size);
   if (!size.is_known()) refuse_free("a size");
   if (std::string name = name_of_size(size, inputs); !name.empty()) return name;
 
-  const graph::Atom* atom = Algebra::as_atom(size);
+  const ir::Atom* atom = Algebra::as_atom(size);
   std::string text;
   if (!atom) {
-    for (const graph::Term& term : Algebra::terms(size)) {
+    for (const ir::Term& term : Algebra::terms(size)) {
       const bool is_bare = term.coefficient == 1 && !term.factors.empty();
       std::string factors = is_bare ? "" : std::to_string(term.coefficient);
       for (const auto& factor : term.factors) {
@@ -147,7 +147,7 @@ Settings extent_settings(const Dims& dims) {
 }
 
 Array constant(Network& network, const Tensor& floats) {
-  const Dims shape = graph::to_dims(floats.shape());
+  const Dims shape = ir::to_dims(floats.shape());
   return {&network, network.add_blob({.dims = plain_dims(shape), .constant = floats}), shape};
 }
 

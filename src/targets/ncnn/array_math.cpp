@@ -90,7 +90,7 @@ Dims joined(Dims a, const Dims& b) {
 Dims broadcast_shape(const Dims& a, const Dims& b) {
   const std::size_t rank = std::max(a.size(), b.size());
   Dims shape = padded(a, rank);
-  std::ranges::transform(shape, padded(b, rank), shape.begin(), graph::broadcast);
+  std::ranges::transform(shape, padded(b, rank), shape.begin(), ir::broadcast);
   return shape;
 }
 

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/onnx/standard.h"
 #include "base/elements.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "graph/onnx/standard.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "targets/ncnn/lowering.h"
 
 namespace ferry::ncnn {
@@ -56,7 +56,7 @@ bool Context::fold(const Node& node) {
     if (input && !constant(input)) return false;
     inputs.push_back(input ? *constant(input) : Tensor());
   }
-  if (!graph::is_deterministic(node) || !node.subgraphs().empty()) return false;
+  if (!analysis::is_deterministic(node) || !node.subgraphs().empty()) return false;
   for (const Value* output : node.outputs()) {
     if (output && output->shape() && product(*output->shape()).is_at_least(most_elements)) {
       return false;
@@ -98,7 +98,7 @@ Floats floats_of(const Tensor& tensor) {
 
 Tensor as_floats(const Tensor& tensor) {
   if (tensor.type() == ElementType::float32) return tensor;
-  return graph::reshaped(tensor_of(floats_of(tensor)), tensor.shape());
+  return ir::reshaped(tensor_of(floats_of(tensor)), tensor.shape());
 }
 
 const Dims& shape_of(const Value& value) {
@@ -108,7 +108,7 @@ const Dims& shape_of(const Value& value) {
 
 int axis_of(std::int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
-    throw Unsupported(fmt::format("it names axis {} of {}", axis, rank), "mend the model");
+    throw Unsupported(fmt::format("it names axis {} of {}", axis, rank), "fix the model");
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
@@ -142,20 +142,6 @@ std::optional<Floats> along_last_axis(const Tensor& constant, const Value& varia
     return std::nullopt;
   }
   return floats_of(constant);
-}
-
-const Value& without_factors(const Value& value, float& factor, const Context& context) {
-  const Value* rest = &value;
-  while (rest->type() && graph::is_float(*rest->type())) {
-    const bool divides = rest->produced_by("Div") != nullptr;
-    const auto split = split_constant(*rest, divides ? "Div" : "Mul", context);
-    if (!split || split->constant->size() != 1 || split->variable->rank() != rest->rank()) break;
-    const float number = floats_of(*split->constant)[0];
-    if (!std::isnormal(number)) break;
-    factor = divides ? factor / number : factor * number;
-    rest = split->variable;
-  }
-  return *rest;
 }
 
 }  // namespace ferry::ncnn

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
+#include "analysis/read.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "data/interface.h"
 #include "data/sources.h"
-#include "graph/onnx/io.h"
-#include "graph/rewriter.h"
+#include "ir/onnx/io.h"
+#include "ir/rewriter.h"
 #include "os/file.h"
 #include "os/mapped_file.h"
 #include "os/output.h"
@@ -28,7 +29,7 @@ namespace ferry::ncnn {
 namespace {
 
 namespace fs = std::filesystem;
-using graph::Module;
+using ir::Module;
 
 constexpr std::size_t most_data = 1000;
 constexpr int oldest_opset_with_shapes = 7, opset_to_upgrade_to = 11;
@@ -45,7 +46,7 @@ void check_destination(const Destination& to, const OutputWriter& writer) {
   for (const fs::path& path : {to.param, to.bin, to.header}) {
     if (!path.empty()) writer.check(path);
   }
-  graph::check_holds_no_weights(to.bin);
+  ir::check_holds_no_weights(to.bin);
   if (fs::is_regular_file(to.header, ignored) &&
       !as_text(MappedFile(to.header).bytes()).starts_with(header_mark)) {
     refuse("{} exists, and ferry did not write it; move it, or choose another prefix",
@@ -70,7 +71,7 @@ std::vector<std::string> set_interface(Module& module, const ConvertOptions& opt
 
 /// A blob is traced to its value by name, and simplifying leaves some values without one.
 void name_values(Module& module) {
-  graph::Rewriter rewriter(module);
+  ir::Rewriter rewriter(module);
   for (const Node* node : module.graph().nodes()) {
     for (Value* output : node->outputs()) {
       if (output && output->name().empty()) {
@@ -171,13 +172,13 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
     refuse("the least signal to error is {} dB, expected 0 or more", *options.min_snr_db);
   }
   const std::string name = input.string();
-  Module source = graph::read_onnx(input);
+  Module source = analysis::read_model(input);
   OutputWriter writer;
   verification::protect_model(writer, input, source);
   verification::protect_data(writer, options.data, options.recipe);
   check_destination(destination, writer);
-  const ModelHeader header = verification::interface_of(source, name);
-  const std::optional<Recipe> recipe = picture_recipe(header, {.recipe = options.recipe});
+  const ModelHeader header = header_of(source, name);
+  const std::optional<Recipe> recipe = image_recipe(header, {.recipe = options.recipe});
   const std::vector<std::string> labels = find_labels(header, {.recipe = options.recipe});
 
   Module original = source.clone();

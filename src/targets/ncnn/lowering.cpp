@@ -4,11 +4,12 @@
 #include <map>
 #include <ranges>
 
+#include "analysis/shapes.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "graph/rewriter.h"
-#include "graph/tensors.h"
+#include "ir/rewriter.h"
+#include "ir/tensors.h"
 #include "targets/ncnn/check/conventions.h"
 #include "targets/ncnn/operator_table.h"
 
@@ -62,7 +63,7 @@ const Operator* operator_for(const Node& node) {
 }
 
 /// Inference leaves a size open where runtimes disagree on it. The check holds to ONNX Runtime's.
-void measure_open_sizes(Node& node, graph::Rewriter& rewriter, graph::Evaluator& evaluator) {
+void measure_open_sizes(Node& node, ir::Rewriter& rewriter, analysis::Evaluator& evaluator) {
   const auto is_fixed = [](const Value* x) { return x->shape() && to_numbers(*x->shape()); };
   const bool slides = node.op().starts_with("Conv") || node.op().ends_with("Pool") ||
                       node.is("Resize") || node.is("Upsample");
@@ -79,19 +80,19 @@ void measure_open_sizes(Node& node, graph::Rewriter& rewriter, graph::Evaluator&
   }
   try {
     const Tensor result = evaluator.evaluate(node, inputs)[0];
-    rewriter.set_facts(*node.output(), {result.type(), graph::to_dims(result.shape())});
+    rewriter.set_facts(*node.output(), {result.type(), ir::to_dims(result.shape())});
   } catch (const Error& error) {
     log::detail(error.what());
   }
 }
 
-/// Here free axes of one name are taken to have one size, as the model declares.
-void unify_free_axes(graph::Module& module) {
-  graph::infer_shapes(module);
-  graph::Rewriter rewriter(module);
+/// Here dynamic axes of one name are taken to have one size, as the model declares.
+void unify_dynamic_axes(ir::Module& module) {
+  analysis::infer_shapes(module);
+  ir::Rewriter rewriter(module);
   std::map<std::string, Dim> named;
   for (Value* input : module.graph().required_inputs()) {
-    graph::Facts facts = input->facts();
+    ir::Facts facts = input->facts();
     if (!facts.shape || !input->declaration() || !input->declaration()->shape) continue;
     for (std::size_t i = 0; i < facts.shape->size(); ++i) {
       const std::string& name = (*input->declaration()->shape)[i].name;
@@ -127,7 +128,7 @@ void add_input(const Value& input, Context& context) {
   }
   const Dims dims = verification::ncnn_dims(*input.shape());
   const BlobId blob = network.add_blob(
-      {.dims = dims, .index_limit = graph::is_integer(*input.type()) ? index_limit_of(input) : 0});
+      {.dims = dims, .index_limit = ir::is_integer(*input.type()) ? index_limit_of(input) : 0});
   network.layers.push_back({.type = "Input",
                             .name = input.name(),
                             .outputs = {blob},
@@ -165,13 +166,13 @@ void add_refusal(const Node& node, const Value& output, const Unsupported& refus
 }
 
 /// Where inference does not know the operator well, its lowering has worked the shape out.
-void adopt_shape(Value& output, const Array& array, graph::Rewriter& rewriter) {
+void adopt_shape(Value& output, const Array& array, ir::Rewriter& rewriter) {
   if (output.shape() && !output.produced_by("Einsum")) return;
   const auto type = output.type() ? output.type() : output.producer()->input(0)->type();
   rewriter.set_facts(output, {type, array.shape});
 }
 
-void add_node(const Node& node, Context& context, graph::Rewriter& rewriter) {
+void add_node(const Node& node, Context& context, ir::Rewriter& rewriter) {
   std::vector<Layer>& layers = context.network().layers;
   const std::size_t first_new = layers.size();
   Unsupported refusal("only its first output can be computed", "do without the others");
@@ -239,11 +240,11 @@ std::string operator_table() {
   return table;
 }
 
-Network lower(graph::Module& module) {
+Network lower(ir::Module& module) {
   Network network;
   Context context(network);
-  graph::Rewriter rewriter(module);
-  unify_free_axes(module);
+  ir::Rewriter rewriter(module);
+  unify_dynamic_axes(module);
   for (const Value* input : module.graph().required_inputs()) add_input(*input, context);
   for (Node* node : module.graph().nodes()) {
     rewriter.infer(*node);

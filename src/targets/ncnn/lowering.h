@@ -8,14 +8,15 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/graph.h"
-#include "graph/run.h"
+#include "analysis/run.h"
+#include "ir/graph.h"
+#include "ir/patterns/arithmetic.h"
 #include "targets/ncnn/array.h"
 
 namespace ferry::ncnn {
 
-using graph::Node;
-using graph::Value;
+using ir::Node;
+using ir::Value;
 
 /// What the nodes so far have been lowered to.
 class Context {
@@ -38,7 +39,7 @@ class Context {
   /// An input that must be constant, as float32.
   Tensor weights(const Node& node, std::size_t index, std::string_view what) const;
 
-  graph::Evaluator evaluator;
+  analysis::Evaluator evaluator;
 
  private:
   Network& network_;
@@ -66,7 +67,7 @@ Operators window_operators();
 
 /// Lowers a simplified model, whose shapes it infers. If any nodes cannot be lowered, the Error
 /// lists them all.
-Network lower(graph::Module& module);
+Network lower(ir::Module& module);
 
 // What the families share.
 
@@ -88,11 +89,6 @@ std::optional<WithConstant> split_constant(const Value& value, std::string_view 
                                            const Context& context);
 /// That constant as one number for each element of the last axis, if it varies along no other.
 std::optional<Floats> along_last_axis(const Tensor& constant, const Value& variable);
-/// What is left of `value` under its Muls and Divs by scalars, which go into `factor`.
-const Value& without_factors(const Value& value, float& factor, const Context& context);
-/// p, if `value` is Where(IsNaN(p), 0, p) of a Softmax. PyTorch adds that for rows that are wholly
-/// masked, which padding never gives.
-const Value& without_nan_guard(const Value& value, const Context& context);
 int softmax_axis(const Node& node, int rank);
 
 // Patterns of several nodes. Each is tried on the node that may end it.

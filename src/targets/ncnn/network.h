@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "ferry/tensor.h"
-#include "graph/dim.h"
+#include "ir/dim.h"
 #include "targets/ncnn/layers.h"
 
 namespace ferry::ncnn {
 
-using graph::Dim;
-using graph::Dims;
+using ir::Dim;
+using ir::Dims;
 using BlobId = std::size_t;
 
 struct Blob {

@@ -21,7 +21,7 @@ struct Axis {
   long long source, resized, first, count, offset, size, start;
 
   double scale() const { return static_cast<double>(source) / resized; }
-  /// Where a position in the tensor, such as a box's edge, lies in the picture.
+  /// Where a position in the tensor, such as a box's edge, lies in the image.
   double to_picture(double position) const { return (position - offset + first) * scale() + start; }
 };
 
@@ -286,7 +286,7 @@ inline Picture resize(Picture from, const Geometry& where) {
   }
   if (arithmetic == Arithmetic::opencv && filter == Filter::bilinear) return resize_as_opencv(from, where);
   if (arithmetic == Arithmetic::opencv || arithmetic == Arithmetic::torch_float) return resize_in_floats(from, where);
-  // Pillow shrinks a very tall picture vertically first, which changes the rounding.
+  // Pillow shrinks a very tall image vertically first, which changes the rounding.
   if (arithmetic == Arithmetic::pillow && y.source > 100 * x.source && y.resized < y.source) {
     return filter_along(filter_along(std::move(from), y, true), x, false);
   }
@@ -295,10 +295,10 @@ inline Picture resize(Picture from, const Geometry& where) {
 
 }  // namespace detail
 
-/// Where the pixels of a picture of this size land in the tensor.
-inline Geometry geometry(int picture_width, int picture_height) {
+/// Where the pixels of an image of this size land in the tensor.
+inline Geometry geometry(int image_width, int image_height) {
   using namespace detail;
-  long long width = picture_width, height = picture_height;
+  long long width = image_width, height = image_height;
   if (window == Window::size) {
     width = window_width;
     height = window_height;
@@ -337,11 +337,11 @@ inline Geometry geometry(int picture_width, int picture_height) {
     w = 1.0 * width;
     h = 1.0 * height;
   }
-  return Geometry{axis_of(picture_width, width, w, false), axis_of(picture_height, height, h, true)};
+  return Geometry{axis_of(image_width, width, w, false), axis_of(image_height, height, h, true)};
 }
 
-/// What the network was trained on, from an upright picture. `stride` is in bytes, and 0 means that
-/// the rows are packed. A fourth byte is ignored unless `has_alpha` says that it is alpha. A picture
+/// What the network was trained on, from an upright image. `stride` is in bytes, and 0 means that
+/// the rows are packed. A fourth byte is ignored unless `has_alpha` says that it is alpha. An image
 /// with no pixels gives a tensor with no data.
 inline Tensor preprocess(const std::uint8_t* pixels, int width, int height, std::size_t stride,
                          PixelFormat format, bool has_alpha = false) {

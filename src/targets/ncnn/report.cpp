@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include "base/byte_size.h"
-#include "base/json.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "compare/report.h"
@@ -59,17 +58,6 @@ std::string phone_text(const ConvertReport& report) {
   return line("phone", text + (report.allows_fp16_arithmetic ? "" : "; 16-bit arithmetic is off"));
 }
 
-Json to_json(const Blobs& blobs) {
-  Json list = Json::array();
-  for (const ConvertReport::Blob& blob : blobs) {
-    list.push_back({{"onnx_name", blob.onnx_name},
-                    {"name", blob.name},
-                    {"shape", blob.shape},
-                    {"is_integer", blob.is_integer}});
-  }
-  return list;
-}
-
 }  // namespace
 
 std::string to_text(const ConvertReport& report) {
@@ -86,22 +74,6 @@ std::string to_text(const ConvertReport& report) {
   for (const std::string& note : report.check.notes) text += "note: " + printable(note) + "\n";
   const bool ran = report.check.verdict != Comparison::Verdict::unchecked;
   return text + (ran ? "in ncnn it " : "") + printable(verification::describe(report.check)) + "\n";
-}
-
-std::string to_json_text(const ConvertReport& report) {
-  const Json json = {{"files", report.files},
-                     {"bytes", report.bytes},
-                     {"inputs", to_json(report.inputs)},
-                     {"outputs", to_json(report.outputs)},
-                     {"layers", report.layers},
-                     {"int8_layers", report.int8_layers},
-                     {"changed_scales", report.changed_scales},
-                     {"check", verification::to_json(report.check)},
-                     {"phone_check", verification::to_json(report.phone_check)},
-                     {"float32_layers", report.float32_layers},
-                     {"allows_fp16_arithmetic", report.allows_fp16_arithmetic},
-                     {"warnings", report.warnings}};
-  return json_text(json);
 }
 
 }  // namespace ferry::ncnn

@@ -8,6 +8,5 @@ namespace ferry::ncnn {
 
 /// Several lines, each with its end. Names are made safe for a terminal.
 std::string to_text(const ConvertReport& report);
-std::string to_json_text(const ConvertReport& report);
 
 }  // namespace ferry::ncnn

@@ -155,7 +155,7 @@ TEST(OrderedWork, EvenChunksDifferByOneAtMost) {
 }
 
 TEST(OrderedWork, StopsAtAnException) {
-  const Work::Plan plan{.count = 5000, .workers = 3};
+  const Work::Pacing plan{.count = 5000, .workers = 3};
   const auto produce = [](std::size_t first, std::size_t count) {
     if (first == 7) refuse("seven");
     return numbers(first, count);

@@ -1,10 +1,10 @@
 // Each algorithm is forced in turn, whatever the cost model would have chosen.
-#include "cpu/kernels/bf16.h"
 #include "cpu/layers/depthwise.h"
 #include "cpu/layers/direct.h"
 #include "cpu/layers/winograd.h"
 #include "emulator.h"
 #include "harness.h"
+#include "os/cpu_info.h"
 
 namespace ferry::cpu {
 namespace {
@@ -43,7 +43,8 @@ class Convolutions : public KernelTest {
       epilogue.residual = output.view();
     }
     convolve(SourceFilters{weights.data(), outputs, inputs, groups, taps},
-             PackedConvolution{{}, input.view(), output.view(), window, epilogue, zeros.data()});
+             PackedConvolution{
+                 {}, input.view(), output.view(), window, epilogue, zeros.data(), machine.f32});
 
     return matches(output, tolerance, [&](Index n, Index y, Index x, Index c) {
       double sum = bias.at(0, 0, 0, c) + (residual_place > 0 ? residual.at(n, y, x, c) : 0.0);
@@ -73,7 +74,7 @@ class Convolutions : public KernelTest {
     run(schedule_direct(plain, false, machine, 1));
 
     convolution.follows_relu = true;
-    const Machine profiled(isa, Precision::f32, /*profile=*/true);
+    const Machine profiled(machine.cpu, Precision::f32, /*profile=*/true);
     const Job job = schedule_direct(convolution, false, profiled, pick(1, 4));
     run(job);
     EXPECT_TRUE(matches(expected, 0, [&](Index n, Index y, Index x, Index c) {
@@ -104,7 +105,7 @@ TEST_P(Convolutions, DirectWithAnyWindowAndGroups) {
 }
 
 TEST_P(Convolutions, SkippingZerosChangesNoResult) {
-  if (isa < Isa::avx2) GTEST_SKIP() << "these kernels skip no zeros";
+  if (!isa.has(Feature::avx2)) GTEST_SKIP() << "these kernels skip no zeros";
   spare_size = 9;
   int trials_that_skipped = 0;
   for (int trial = 0; trial < 40; ++trial) {
@@ -138,10 +139,8 @@ TEST_P(Convolutions, WinogradWithEitherTileAndAnyPadding) {
 }
 
 TEST_P(Convolutions, Bf16RoundsItsOperandsAndNothingElse) {
-  if (isa < Isa::avx512) {
-    EXPECT_FALSE(has_bf16(isa));
-    return;
-  }
+  EXPECT_EQ(find_gemm_kernel(isa, Packing::bf16), nullptr);
+  if (!isa.has(Feature::avx512)) return;
   emulate_missing_instructions();
   spare_size = 3;
   round_operand = [](float value) {  // To 8 significant bits.
@@ -153,7 +152,7 @@ TEST_P(Convolutions, Bf16RoundsItsOperandsAndNothingElse) {
       const std::vector<Panel> panels =
           narrow_panels(pack_panels(filters, machine, store), filters.taps, machine, store);
       convolution.panels = panels;
-      convolution.bf16 = true;
+      convolution.kernel = find_gemm_kernel(isa | Isa{Feature::avx512_bf16}, Packing::bf16);
       run(schedule_direct(convolution, false, machine, pick(1, 4)));
     };
     const Window window = trial % 2 == 0 ? Window{} : Window{random_axis(2), random_axis(2)};

@@ -1,5 +1,7 @@
 #include "emulator.h"
 
+#include "os/cpu_info.h"
+
 #ifdef __x86_64__
 #include <cpuid.h>
 #include <ucontext.h>
@@ -143,8 +145,8 @@ std::vector<Isa> isas_with_emulated_vnni() {
   std::vector<Isa> isas;
   for (const Isa isa : supported_isas()) {
     if (!has_dot_product(isa)) isas.push_back(isa);
-    if (isa == Isa::avx2) isas.push_back(Isa::avx2_vnni);
-    if (isa == Isa::avx512) isas.push_back(Isa::avx512_vnni);
+    if (to_string(isa) == "avx2") isas.push_back(isa | Isa{Feature::avx_vnni});
+    if (to_string(isa) == "avx512") isas.push_back(isa | Isa{Feature::avx512_vnni});
   }
   return isas;
 }

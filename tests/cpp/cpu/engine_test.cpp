@@ -1,12 +1,13 @@
 // Planning and threads. tests/python/test_provider_*.py hold the answers to ONNX Runtime's.
 #include "cpu/engine.h"
 
-#include <deque>
 #include <numeric>
 #include <thread>
 
 #include "cpu/plan/partition.h"
 #include "harness.h"
+#include "ir/builder.h"
+#include "os/cpu_info.h"
 
 namespace {
 thread_local std::size_t allocations = 0;
@@ -40,41 +41,37 @@ std::vector<float> noise(const Integers& shape) {
 
 /// A graph with one input of rank 4.
 struct Builder {
-  Graph graph;
-  std::deque<std::vector<float>> weights;
-  ValueId input = value();
+  ir::Module module;
+  ir::Graph& graph = module.graph();
+  ir::Value* input = &ir::Builder::add_input(graph, "x", ElementType::float32, Shape(4, -1));
 
-  ValueId value() {
-    graph.values.push_back({"v", Value::Type::float32, Integers(4, -1)});
-    return std::ssize(graph.values) - 1;
+  ir::Value* node(const std::string& op, const std::vector<ir::Value*>& inputs,
+                  std::vector<ir::Attribute> attributes = {}) {
+    ir::Value& result =
+        ir::Builder::append(graph, {op, "", op + std::to_string(module.value_id_limit())}, inputs,
+                            std::move(attributes));
+    ir::Builder::set_facts(result, {ElementType::float32, ir::Dims(4)});
+    return &result;
   }
 
-  ValueId node(const std::string& op, const std::vector<ValueId>& inputs) {
-    graph.nodes.push_back({op + std::to_string(graph.nodes.size()), op, inputs, {value()}});
-    return graph.nodes.back().outputs[0];
-  }
-
-  ValueId conv(ValueId from, std::int64_t inputs, std::int64_t outputs, std::int64_t kernel) {
-    const Integers shape{outputs, inputs, kernel, kernel};
-    graph.values.push_back(
-        {"w", Value::Type::float32, shape, weights.emplace_back(noise(shape)).data()});
-    const ValueId result = node("Conv", {from, static_cast<ValueId>(graph.values.size() - 1)});
-    graph.nodes.back().attributes["pads"] = Integers(4, kernel / 2);
-    return result;
+  ir::Value* conv(ir::Value* from, std::int64_t inputs, std::int64_t outputs, std::int64_t kernel) {
+    Tensor weights(ElementType::float32, {outputs, inputs, kernel, kernel});
+    std::ranges::copy(noise(weights.shape()), weights.values<float>().begin());
+    return node("Conv", {from, &ir::Builder::add_constant(graph, "w", weights)},
+                {{"pads", Integers(4, kernel / 2)}});
   }
 
   /// A stem, a residual block, a gate, and three densely joined layers.
-  const Graph& network() {
-    const ValueId stem = node("Relu", {conv(input, 3, 32, 3)});
-    const ValueId block = node("Relu", {node("Add", {stem, conv(stem, 32, 32, 3)})});
-    const ValueId wide = conv(block, 32, 80, 1);
-    std::vector<ValueId> features{node("Mul", {wide, node("Sigmoid", {wide})})};
+  ir::Module network() {
+    ir::Value* stem = node("Relu", {conv(input, 3, 32, 3)});
+    ir::Value* block = node("Relu", {node("Add", {stem, conv(stem, 32, 32, 3)})});
+    ir::Value* wide = conv(block, 32, 80, 1);
+    std::vector<ir::Value*> features{node("Mul", {wide, node("Sigmoid", {wide})})};
     for (int i = 0; i < 3; ++i) {
       features.push_back(conv(node("Concat", features), 80 + 16 * i, 16, 3));
     }
-    graph.inputs.push_back(input);
-    graph.outputs.push_back(node("Concat", features));
-    return graph;
+    ir::Builder::add_output(*node("Concat", features));
+    return std::move(module);
   }
 };
 
@@ -111,7 +108,7 @@ class ThreadHost : public Host {
 class Engines : public testing::TestWithParam<Isa> {
  protected:
   static std::vector<float> run_alone(const Integers& shape, int told, int lent) {
-    Engine engine({.isa = GetParam(), .threads = told});
+    Engine engine({.cpu = cpu_with(GetParam()), .threads = told});
     ThreadHost host(shape, lent);
     engine.run(engine.add_region("net", Builder().network()), host);
     return host.result;
@@ -129,7 +126,7 @@ TEST_P(Engines, ThreadsDoNotChangeOneBit) {
 }
 
 TEST_P(Engines, ConcurrentRunsOfChangingSizesKeepApart) {
-  Engine engine({.isa = GetParam(), .threads = 2});
+  Engine engine({.cpu = cpu_with(GetParam()), .threads = 2});
   const Engine::Region& region = engine.add_region("net", Builder().network());
   std::vector<std::jthread> callers;
   for (std::int64_t caller = 1; caller <= 3; ++caller) {
@@ -145,7 +142,7 @@ TEST_P(Engines, ConcurrentRunsOfChangingSizesKeepApart) {
 }
 
 TEST_P(Engines, FusesEpiloguesAndCopiesNothingForConcats) {
-  Engine engine({.isa = GetParam(), .threads = 1, .profile = true});
+  Engine engine({.cpu = cpu_with(GetParam()), .threads = 1, .profile = true});
   ThreadHost host({1, 3, 8, 8}, 1);
   engine.run(engine.add_region("net", Builder().network()), host);
   std::vector<std::string> ops;
@@ -162,7 +159,7 @@ TEST_P(Engines, ARepeatedRunAllocatesNothing) {
       work(argument, 0);
     }
   };
-  Engine engine({.isa = GetParam(), .threads = 1});
+  Engine engine({.cpu = cpu_with(GetParam()), .threads = 1});
   const Engine::Region& region = engine.add_region("net", Builder().network());
   InlineHost host({1, 3, 90, 100}, 1);
   const std::size_t at_first = allocations;
@@ -173,39 +170,55 @@ TEST_P(Engines, ARepeatedRunAllocatesNothing) {
   EXPECT_GT(after_one, at_first);
 }
 
+TEST_P(Engines, PlansForTheCpuThatItIsGiven) {
+  const auto kernels_with = [](std::size_t l2_bytes) {
+    Engine engine({.cpu = {GetParam(), l2_bytes}, .threads = 1, .profile = true});
+    Builder builder;
+    ir::Builder::add_output(*builder.conv(builder.conv(builder.input, 16, 64, 1), 64, 16, 1));
+    ThreadHost host({1, 16, 64, 64}, 1);
+    engine.run(engine.add_region("net", std::move(builder.module)), host);
+    std::vector<std::string> kernels;
+    for (const LayerProfile& layer : engine.profile()) kernels.push_back(layer.kernel);
+    return kernels;
+  };
+  // The tensor between the two layers takes 1 MiB.
+  EXPECT_EQ(std::ranges::count(kernels_with(256 << 10), "bands"), 1);
+  EXPECT_EQ(std::ranges::count(kernels_with(64 << 20), "bands"), 0);
+}
+
 TEST(Partition, NoPathLeavesARegionAndReturns) {
   Builder builder;
-  const ValueId first = builder.conv(builder.input, 8, 8, 3);
-  const ValueId foreign = builder.node("Softmax", {first});
+  ir::Value* first = builder.conv(builder.input, 8, 8, 3);
+  ir::Value* foreign = builder.node("Softmax", {first});
   builder.conv(builder.node("Add", {first, foreign}), 8, 8, 3);
-  EXPECT_EQ(find_regions(builder.graph, Claim::all).regions, (Regions{{0}, {2, 3}}));
+  EXPECT_EQ(find_regions(builder.module, Claim::all).regions, (Regions{{0}, {2, 3}}));
 }
 
 TEST(Partition, LeavesTheWholeOfAPatternThatItCannotFinish) {
   Builder builder;
-  const ValueId x = builder.conv(builder.input, 8, 8, 3);
-  const ValueId gate = builder.node("Erf", {builder.node("Tanh", {x})});
+  ir::Value* x = builder.conv(builder.input, 8, 8, 3);
+  ir::Value* gate = builder.node("Erf", {builder.node("Tanh", {x})});
   builder.conv(builder.node("Relu", {builder.node("Mul", {x, gate})}), 8, 8, 3);
-  EXPECT_EQ(find_regions(builder.graph, Claim::faster).regions, (Regions{{0}, {5}}));
+  EXPECT_EQ(find_regions(builder.module, Claim::faster).regions, (Regions{{0}, {5}}));
 }
 
 TEST(Partition, JustTheNodesThatAreLeftHaveAReason) {
   Builder builder;
-  const ValueId x = builder.conv(builder.node("Relu", {builder.input}), 8, 8, 3);
+  ir::Value* x = builder.conv(builder.node("Relu", {builder.input}), 8, 8, 3);
   builder.conv(builder.node("Softmax", {x}), 8, 8, 1);
   const std::vector<std::string> expected = {
       "it is light, and follows no convolution or GEMM that ferry takes", "",
       "ferry has no kernel for this operator",
       "its region has too little work to repay copying tensors in and out"};
-  EXPECT_EQ(find_regions(builder.graph, Claim::faster).reasons, expected);
+  EXPECT_EQ(find_regions(builder.module, Claim::faster).reasons, expected);
 }
 
 TEST(Partition, LeavesWhatWouldNotRepayConvertingItsLayout) {
   Builder builder;
-  const ValueId scaled = builder.node("Relu", {builder.input});
+  ir::Value* scaled = builder.node("Relu", {builder.input});
   builder.node("Relu", {builder.conv(scaled, 8, 8, 1)});
-  EXPECT_EQ(find_regions(builder.graph, Claim::faster).regions, Regions{});
-  EXPECT_EQ(find_regions(builder.graph, Claim::all).regions, (Regions{{0, 1, 2}}));
+  EXPECT_EQ(find_regions(builder.module, Claim::faster).regions, Regions{});
+  EXPECT_EQ(find_regions(builder.module, Claim::all).regions, (Regions{{0, 1, 2}}));
 }
 
 }  // namespace

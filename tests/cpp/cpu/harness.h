@@ -74,6 +74,12 @@ inline std::vector<Activation> all_activations() {
           {gelu_tanh}};
 }
 
+inline CpuInfo cpu_with(Isa isa) {
+  CpuInfo cpu = this_cpu();
+  cpu.isa = isa;
+  return cpu;
+}
+
 /// Runs once for each instruction set that this CPU has.
 class KernelTest : public testing::TestWithParam<Isa> {
  protected:
@@ -141,7 +147,7 @@ class KernelTest : public testing::TestWithParam<Isa> {
   }
 
   const Isa isa = GetParam();
-  const Machine machine{isa};
+  const Machine machine{cpu_with(isa)};
   std::mt19937 random{7};
 };
 

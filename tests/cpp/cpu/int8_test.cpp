@@ -8,6 +8,7 @@
 #include "cpu/layers/int8/algorithms.h"
 #include "emulator.h"
 #include "harness.h"
+#include "ir/builder.h"
 
 namespace ferry::cpu {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 /// It has exactly the room that the kernels may use, and noise in its spare lanes.
 struct ByteTensor {
   std::vector<std::uint8_t> data;
-  ByteView view;
+  Int8View view;
 
   int at(Index n, Index y, Index x, Index c) const {
     const Dims& dims = view.dims;
@@ -35,7 +36,7 @@ int round_to(float real, const Quantization& quantization, const Activation& cla
   return to_byte(real * (1 / quantization.scale), quantization, clamp);
 }
 
-/// Calls `visit(tap, row, column)` for each tap that is inside the picture.
+/// Calls `visit(tap, row, column)` for each tap that is inside the image.
 void for_each_tap(const Window& window, const Dims& dims, Index y, Index x, const auto& visit) {
   for (Index tap = 0; tap < window.taps(); ++tap) {
     const Index row =
@@ -53,24 +54,31 @@ class Int8 : public KernelTest {
   /// Weights as a model holds them.
   struct Filters {
     SourceFilters shape;
-    Value::Type type = Value::Type::int8;
+    ElementType type = ElementType::int8;
     std::vector<std::uint8_t> bytes;
     std::vector<std::uint8_t> zeros;
 
     int centred(Index output, Index i) const {
-      const int offset = type == Value::Type::int8 ? 128 : 0;
+      const int offset = type == ElementType::int8 ? 128 : 0;
       return (bytes[output * shape.filter_size() + i] ^ offset) - (zeros[output] ^ offset);
     }
 
     IntegerFilters load(Isa isa) const {
       const std::vector<float> scales(shape.outputs, 1);
       const std::vector<std::int64_t> each{shape.outputs};
-      const Graph graph{{{"w", type, {{shape.outputs, shape.filter_size()}}, bytes.data()},
-                         {"scales", Value::Type::float32, each, scales.data()},
-                         {"zeros", type, each, zeros.data()},
-                         {"floats", Value::Type::float32}}};
-      const Node node{"", "DequantizeLinear", {0, 1, 2}, {3}, {{"axis", std::int64_t{0}}}};
-      return {shape, *QuantizedConstant::read(graph, node), false, isa};
+      using ir::Builder;
+      ir::Module module;
+      const auto constant = [&](const Tensor& tensor) {
+        return &Builder::add_constant(module.graph(), "", tensor);
+      };
+      ir::Value& floats = Builder::append(
+          module.graph(), {"DequantizeLinear"},
+          {constant(Tensor::view(type, {shape.outputs, shape.filter_size()}, bytes.data())),
+           constant(Tensor::view(scales.data(), each)),
+           constant(Tensor::view(type, each, zeros.data()))},
+          {{"axis", std::int64_t{0}}});
+      Builder::set_facts(floats, {ElementType::float32});
+      return {shape, *QuantizedConstant::read(*floats.producer()), false, isa};
     }
   };
 
@@ -93,10 +101,10 @@ class Int8 : public KernelTest {
 
   /// Two in three are symmetric int8, and the rest uint8 with zero points.
   Filters random_filters(const SourceFilters& shape, bool symmetric) {
-    Filters filters{shape, symmetric || pick(0, 2) > 0 ? Value::Type::int8 : Value::Type::uint8,
+    Filters filters{shape, symmetric || pick(0, 2) > 0 ? ElementType::int8 : ElementType::uint8,
                     random_bytes(shape.outputs * shape.filter_size()),
                     std::vector<std::uint8_t>(shape.outputs)};
-    if (filters.type == Value::Type::uint8)
+    if (filters.type == ElementType::uint8)
       std::ranges::generate(filters.zeros, [&] { return pick(30, 225); });
     return filters;
   }
@@ -117,7 +125,7 @@ class Int8 : public KernelTest {
       const std::vector<float> weights = filters.centred();
       SourceFilters shape = source.shape;
       shape.weights = weights.data();
-      const ByteDepthwise depthwise{convolution.input, convolution.output, convolution.window,
+      const Int8Depthwise depthwise{convolution.input, convolution.output, convolution.window,
                                     pack_depthwise(shape, machine, store)};
       job = schedule_depthwise("", depthwise, convolution.output.dims(), machine, pick(1, 4));
     } else if (algorithm == Algorithm::dot_depthwise) {
@@ -276,7 +284,7 @@ TEST_P(Int8, TheLargestSumsNeitherSaturateNorWrap) {
     std::ranges::fill(input.data, 255);
     input.view.quantization.zero = 0;
     Filters filters{{nullptr, 2, channels, 1, 9},
-                    Value::Type::int8,
+                    ElementType::int8,
                     std::vector<std::uint8_t>(channels * 9, 127),
                     {0, 0}};
     filters.bytes.resize(2 * channels * 9, 0x80);
@@ -294,7 +302,7 @@ TEST_P(Int8, TheFewPairsOfWeightsThatCouldSaturateAreSummedApart) {
     const Index inputs = pick(40, 70);
     const Index outputs = pick(20, 70);
     Filters filters{{nullptr, outputs, inputs, 1, window.taps()},
-                    Value::Type::int8,
+                    ElementType::int8,
                     std::vector<std::uint8_t>(outputs * inputs * window.taps()),
                     std::vector<std::uint8_t>(outputs)};
     std::ranges::generate(filters.bytes, [&] { return pick(-64, 64); });
@@ -303,8 +311,9 @@ TEST_P(Int8, TheFewPairsOfWeightsThatCouldSaturateAreSummedApart) {
       const Index filter = pick(0, outputs - 1) * inputs * window.taps();
       for (Index i = 0; i < 3; ++i) filters.bytes[filter + (trial + i) * window.taps()] = weight;
     }
-    const bool in_pairs = isa == Isa::avx2 || isa == Isa::avx512;
-    ASSERT_EQ(filters.load(isa).direct_packing() == Packing::pairs, in_pairs) << "trial " << trial;
+    const bool in_pairs = isa.has(Feature::avx2) && !has_dot_product(isa);
+    ASSERT_EQ(filters.load(isa).direct_packing() == Packing::i8_pairs, in_pairs)
+        << "trial " << trial;
 
     const auto sizes = random_sizes(window, inputs, outputs, 1, 2, 7);
     ByteTensor input = random_byte_tensor(sizes.first);
@@ -315,7 +324,7 @@ TEST_P(Int8, TheFewPairsOfWeightsThatCouldSaturateAreSummedApart) {
 }
 
 TEST_P(Int8, LooksUpEveryByte) {
-  ByteTable table;
+  Int8Table table;
   std::ranges::copy(random_bytes(table.size()), table.begin());
   for (int trial = 0; trial < 30; ++trial) {
     const Dims dims{2, 3, pick(1, 5), pick(1, 100)};
@@ -330,7 +339,7 @@ TEST_P(Int8, LooksUpEveryByte) {
 TEST_P(Int8, WinogradIsNotChosenWhereItCouldBeWrong) {
   const Window window{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}};
   Filters filters{{nullptr, 64, 64, 1, 9},
-                  Value::Type::uint8,
+                  ElementType::uint8,
                   std::vector<std::uint8_t>(64 * 64 * 9, 1),
                   std::vector<std::uint8_t>(64)};
   EXPECT_TRUE(filters.load(isa).suits_winograd(4));
@@ -371,8 +380,8 @@ TEST_P(Int8, AddsAndMultipliesWithBroadcasting) {
     const Activation clamp = all_activations()[pick(0, 2)];
     const bool adds = trial % 2 == 0;
     in_two_parts(dims, [&](Range pixels) {
-      combine(isa, adds ? Arithmetic::add : Arithmetic::multiply, a.view, b.view, output.view,
-              clamp, pixels);
+      binary_op(isa, adds ? Arithmetic::add : Arithmetic::multiply, a.view, b.view, output.view,
+                clamp, pixels);
     });
     ASSERT_TRUE(bytes_match(output,
                             [&](auto... at) {

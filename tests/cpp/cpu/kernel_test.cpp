@@ -6,6 +6,7 @@
 #include "cpu/kernels/resample.h"
 #include "cpu/kernels/transpose.h"
 #include "harness.h"
+#include "os/cpu_info.h"
 
 namespace ferry::cpu {
 namespace {
@@ -29,17 +30,18 @@ TEST_P(Kernels, GemmOfEveryTileShapeAndDepth) {
     std::vector<const float*> pieces(taps * rows);
     for (Index i = 0; i < taps * rows; ++i) pieces[i] = a.view().pixel(i);
 
-    multiply(isa, {.rows = rows,
-                   .vectors = vectors,
-                   .taps = taps,
-                   .depth = depth,
-                   .a = pieces.data(),
-                   .a_offset = offset,
-                   .b = b.data(),
-                   .c = c.view().data,
-                   .c_stride = c.view().stride,
-                   .bias = bias.data(),
-                   .activation = activation});
+    machine.f32->gemm({.rows = rows,
+                       .vectors = vectors,
+                       .taps = taps,
+                       .depth = depth,
+                       .a = pieces.data(),
+                       .a_offset = offset,
+                       .b = b.data(),
+                       .c = c.view().data,
+                       .c_stride = c.view().stride,
+                       .bias = bias.data(),
+                       .activation = activation,
+                       .kc = trial % 2 == 0 ? 64 : 512});
     ASSERT_TRUE(matches(c, 3e-6,
                         [&](Index, Index, Index row, Index column) {
                           double sum = bias[column];
@@ -91,8 +93,8 @@ TEST_P(Kernels, ArithmeticWithEveryBroadcast) {
     const auto kind = static_cast<int>(pick(0, 4));
     const Activation activation = random_activation();
     in_two_parts(dims, [&](Range pixels) {
-      combine(isa, static_cast<Arithmetic>(kind), a.view(), b.view(), output.view(), activation,
-              pixels);
+      binary_op(isa, static_cast<Arithmetic>(kind), a.view(), b.view(), output.view(), activation,
+                pixels);
     });
     ASSERT_TRUE(matches(output, 5e-7,
                         [&](auto... position) {
@@ -162,7 +164,7 @@ TEST_P(Kernels, Pools) {
   }
 }
 
-TEST_P(Kernels, AverageStaysAccurateOnALargePicture) {
+TEST_P(Kernels, AverageStaysAccurateOnALargeImage) {
   for (const Dims& dims : {Dims{2, 7, 7, 1100}, Dims{3, 1, 1, 5}, Dims{1, 500, 500, 3}}) {
     const TestTensor input = random_tensor(dims);
     for_each_element(dims, [&](auto... position) { input.at(position...) += 100; });

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/report_json.h"
 #include "deploy/example.h"
 #include "deploy/report.h"
 
@@ -98,7 +99,7 @@ TEST(Choice, Bfloat16ReachesTheExampleAndTheReports) {
                 .find(R"(provider_options["precision"] = "bf16";)"),
             npos);
   EXPECT_NE(to_text(report).find("--provider ferry --provider-option precision=bf16"), npos);
-  EXPECT_NE(to_json_text(report).find(R"("provider_options":{"precision":"bf16"})"), npos);
+  EXPECT_NE(json_text(report).find(R"("provider_options":{"precision":"bf16"})"), npos);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 #include <gtest/gtest.h>
 
@@ -6,13 +6,15 @@
 #include <filesystem>
 #include <random>
 
+#include "analysis/onnx/standard.h"
+#include "analysis/read.h"
+#include "analysis/shapes.h"
 #include "fuzz.h"
-#include "graph/onnx/io.h"
-#include "graph/onnx/standard.h"
-#include "graph/rewriter.h"
+#include "ir/onnx/io.h"
+#include "ir/rewriter.h"
 #include "passes/simplify/driver.h"
 
-namespace ferry::graph {
+namespace ferry::ir {
 namespace {
 
 std::vector<testing::FuzzInput> sample_models() {
@@ -85,7 +87,7 @@ TEST(Dim, ProvesNothingFalse) {
 
 TEST(Rewriter, KeepsTheInvariantsAfterEachStepAndLeavesTheOriginalAlone) {
   for (const auto& bytes : sample_models()) {
-    const Module original = inline_functions(parse_onnx(bytes));
+    const Module original = analysis::inline_functions(analysis::parse_model(bytes));
     const std::string before = serialize_onnx(original);
     for (std::size_t steps = 0;; ++steps) {
       const passes::Rewritten result = passes::rewrite(original, {.most_steps = steps});
@@ -97,7 +99,8 @@ TEST(Rewriter, KeepsTheInvariantsAfterEachStepAndLeavesTheOriginalAlone) {
 }
 
 TEST(Rewriter, KeepsOrderThroughManyInsertionsAtOnePlace) {
-  Module module = parse_onnx(read_file(FERRY_TEST_DATA "/simplify/pad-maxpool/model.onnx"));
+  Module module =
+      analysis::parse_model(read_file(FERRY_TEST_DATA "/simplify/pad-maxpool/model.onnx"));
   Rewriter rewriter(module);
   Value* input = module.graph().inputs()[0];
   for (int i = 0; i < 100; ++i) {
@@ -113,16 +116,16 @@ TEST(Import, SurvivesFuzzing) {
   testing::fuzz(
       sample_models(),
       [](Bytes bytes) {
-        Module module = parse_onnx(bytes);
+        Module module = analysis::parse_model(bytes);
         EXPECT_NO_THROW(check_invariants(module));
-        infer_shapes(module);
+        analysis::infer_shapes(module);
         const std::string written = serialize_onnx(module);
-        EXPECT_EQ(serialize_onnx(parse_onnx(as_bytes(written))), written);
-        declare_shapes(module);
-        inline_functions(module);
+        EXPECT_EQ(serialize_onnx(analysis::parse_model(as_bytes(written))), written);
+        analysis::declare_shapes(module);
+        analysis::inline_functions(module);
       },
       20000);
 }
 
 }  // namespace
-}  // namespace ferry::graph
+}  // namespace ferry::ir

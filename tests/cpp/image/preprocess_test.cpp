@@ -12,6 +12,7 @@
 #include "ferry/error.h"
 #include "image/pixel_kernels.h"
 #include "image/resize/weights.h"
+#include "os/cpu_info.h"
 #include "os/file.h"
 
 namespace ferry {

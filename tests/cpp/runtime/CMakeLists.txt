@@ -1,4 +1,4 @@
-ferry_add_test(runtime_test SOURCES runtime_test.cpp LIBRARIES ferry::runtime)
+ferry_add_test(runtime_test SOURCES runtime_test.cpp LIBRARIES ferry::tools)
 
 # pytest runs it.
 add_executable(classify EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/classify.cpp)

@@ -47,12 +47,21 @@ string colour_model() {
 }
 
 string nested_model(int levels) {
-  string graph = node("Relu", "x", "y");
+  string graph;
   for (int i = 0; i < levels; ++i) graph = node("If", "c", "y", nested(5, nested(6, graph)));
-  return model_of(graph);
+  return model_of(graph + value(11, "c", {}));
 }
 
 ModelHeader header_of(const string& model) { return parse_header(as_bytes(model), "test"); }
+
+string refusal_of(const string& model) {
+  try {
+    header_of(model);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
 
 TEST(Header, ReadsWhatTheFileDeclares) {
   const ModelHeader header = header_of(colour_model());
@@ -69,13 +78,13 @@ TEST(Header, KeepsItsLimits) {
   EXPECT_THROW(header_of(nested_model(17)), Error);
   string nodes;
   for (int i = 0; i < 5'000'000; ++i) nodes.append("\x0a\0", 2);
-  EXPECT_EQ(header_of(model_of(nodes)).operators.at(""), 5'000'000);
-  EXPECT_THROW(header_of(model_of(nodes + nested(1, ""))), Error);
+  EXPECT_NE(refusal_of(model_of(nodes + nested(1, ""))).find("limit of 5000000 nodes"),
+            string::npos);
 }
 
-TEST(Header, EndsOnACycle) {
+TEST(Header, RefusesACycle) {
   const string graph = node("Identity", "y", "z") + node("Identity", "z", "y") + value(12, "y", {});
-  EXPECT_EQ(header_of(model_of(graph)).ranges.at("y").most, INFINITY);
+  EXPECT_NE(refusal_of(model_of(graph)).find("has a cycle"), string::npos);
 }
 
 TEST(Header, SurvivesDamage) {

@@ -9,7 +9,7 @@
 #include "accuracy/top1.h"
 #include "deploy/choice.h"
 #include "ferry/error.h"
-#include "graph/builder.h"
+#include "ir/builder.h"
 
 namespace ferry::verification {
 namespace {
@@ -17,17 +17,17 @@ namespace {
 using Change = std::function<float(float value, std::size_t place)>;
 
 /// It gives what it takes, so the data are its answers.
-graph::Module identity(const std::string& output, const Shape& shape) {
-  using graph::Builder;
-  graph::Module module;
+ir::Module identity(const std::string& output, const Shape& shape) {
+  using ir::Builder;
+  ir::Module module;
   module.info.ir_version = 8;
   module.info.opsets = {{"", 17}};
-  graph::Declaration declaration{.onnx_type = 1};
+  ir::Declaration declaration{.onnx_type = 1};
   declaration.shape.emplace();
   for (const std::int64_t size : shape) declaration.shape->push_back({.size = size});
-  graph::Value& x = Builder::add_value(module.graph(), "x");
-  graph::Value& y = Builder::add_value(module.graph(), output);
-  graph::Node& node = Builder::add_node(module.graph(), {.op = "Identity"});
+  ir::Value& x = Builder::add_value(module.graph(), "x");
+  ir::Value& y = Builder::add_value(module.graph(), output);
+  ir::Node& node = Builder::add_node(module.graph(), {.op = "Identity"});
   Builder::link(node, module.graph(), nullptr);
   Builder::set_input(node, 0, &x);
   Builder::add_output(node, &y);

@@ -1,60 +1,81 @@
 #include "backends/ort/plugin/graph_reader.h"
 
+#include <memory>
 #include <string_view>
 #include <unordered_map>
 
+#include "backends/ort/ort_types.h"
+#include "base/tensor.h"
+#include "ir/builder.h"
+
 namespace ferry::provider {
 namespace {
+
+using ir::Builder;
 
 class Reader {
  public:
   explicit Reader(Ort ort) : ort_(ort) {}
 
   ReadGraph read(const OrtGraph* graph, const OrtNode* fused_node) && {
+    read_opsets(graph);
     // ONNX Runtime lists nodes in topological order.
     result_.nodes = ort_.list(ort_->Graph_GetNumNodes, ort_->Graph_GetNodes, graph);
-    for (const OrtNode* node : result_.nodes) result_.graph.nodes.push_back(read_node(node));
+    for (const OrtNode* node : result_.nodes) read_node(node);
     if (fused_node != nullptr) {
-      result_.graph.inputs = inputs_of(fused_node);
-      result_.graph.outputs = outputs_of(fused_node);
-    } else {
-      result_.graph.outputs =
-          ids_of(ort_.list(ort_->Graph_GetNumOutputs, ort_->Graph_GetOutputs, graph));
+      for (const OrtValueInfo* input : inputs_of(fused_node)) Builder::add_input(*value_of(input));
     }
+    const auto outputs = fused_node != nullptr
+                             ? outputs_of(fused_node)
+                             : ort_.list(ort_->Graph_GetNumOutputs, ort_->Graph_GetOutputs, graph);
+    for (const OrtValueInfo* output : outputs) Builder::add_output(*value_of(output));
     return std::move(result_);
   }
 
  private:
-  cpu::Node read_node(const OrtNode* original) {
-    cpu::Node node{.name = ort_.get(ort_->Node_GetName, original),
-                   .inputs = inputs_of(original),
-                   .outputs = outputs_of(original)};
-    // What an If or a Loop reads from outside orders it like any input.
-    const auto implicit =
-        ort_.list(ort_->Node_GetNumImplicitInputs, ort_->Node_GetImplicitInputs, original);
-    for (const OrtValueInfo* value : implicit) node.inputs.push_back(id_of(value));
-
-    const std::string_view domain = ort_.get(ort_->Node_GetDomain, original);
-    const char* owner = ort_.get(ort_->Node_GetEpName, original);
-    const bool taken =
-        owner != nullptr && *owner != '\0' && std::string_view(owner) != provider_name;
-    if (taken) return node;
-
-    if (!domain.empty() && domain != "ai.onnx") {
-      if (domain != "com.microsoft") return node;
-      node.op.append(domain).append(".");
-    }
-    node.op += ort_.get(ort_->Node_GetOperatorType, original);
-    for (const OrtOpAttr* attribute :
-         ort_.list(ort_->Node_GetNumAttributes, ort_->Node_GetAttributes, original)) {
-      if (std::optional<cpu::Attribute> value = read_attribute(attribute)) {
-        node.attributes.emplace(ort_.get(ort_->OpAttr_GetName, attribute), *std::move(value));
-      }
-    }
-    return node;
+  void read_opsets(const OrtGraph* graph) {
+    const std::size_t count = ort_.get(ort_->Graph_GetNumOperatorSets, graph);
+    std::vector<const char*> domains(count);
+    std::vector<std::int64_t> versions(count);
+    ort_.check(ort_->Graph_GetOperatorSets(graph, domains.data(), versions.data(), count));
+    for (std::size_t i = 0; i < count; ++i)
+      result_.module.info.opsets.push_back({domains[i], versions[i]});
   }
 
-  std::optional<cpu::Attribute> read_attribute(const OrtOpAttr* attribute) const {
+  /// The engine must leave alone a node of a user's domain, or one that another provider has.
+  std::string domain_of(const OrtNode* node) const {
+    const std::string domain = ort_.get(ort_->Node_GetDomain, node);
+    const char* owner = ort_.get(ort_->Node_GetEpName, node);
+    const bool is_taken =
+        owner != nullptr && *owner != '\0' && std::string_view(owner) != provider_name;
+    return !is_taken && (domain.empty() || domain == "ai.onnx" || domain == "com.microsoft")
+               ? domain
+               : "foreign";
+  }
+
+  void read_node(const OrtNode* original) {
+    ir::Graph& graph = result_.module.graph();
+    ir::Node& node =
+        Builder::add_node(graph, {ort_.get(ort_->Node_GetOperatorType, original),
+                                  domain_of(original), ort_.get(ort_->Node_GetName, original)});
+    // What an If or a Loop reads from outside orders it like any input.
+    for (const auto& inputs :
+         {inputs_of(original),
+          ort_.list(ort_->Node_GetNumImplicitInputs, ort_->Node_GetImplicitInputs, original)}) {
+      for (const OrtValueInfo* input : inputs)
+        Builder::set_input(node, node.inputs().size(), value_of(input));
+    }
+    for (const OrtValueInfo* output : outputs_of(original))
+      Builder::add_output(node, value_of(output));
+    for (const OrtOpAttr* attribute :
+         ort_.list(ort_->Node_GetNumAttributes, ort_->Node_GetAttributes, original)) {
+      Builder::add_attribute(
+          node, {ort_.get(ort_->OpAttr_GetName, attribute), read_attribute(attribute)});
+    }
+    Builder::link(node, graph, nullptr);
+  }
+
+  ir::Attribute::Content read_attribute(const OrtOpAttr* attribute) const {
     switch (const OrtOpAttrType type = ort_.get(ort_->OpAttr_GetType, attribute)) {
       case ORT_OP_ATTR_INT: return elements<std::int64_t>(attribute, type).at(0);
       case ORT_OP_ATTR_FLOAT: return elements<float>(attribute, type).at(0);
@@ -63,7 +84,7 @@ class Reader {
         const std::vector<char> text = elements<char>(attribute, type);
         return std::string(text.begin(), text.end());
       }
-      default: return std::nullopt;
+      default: return {};
     }
   }
 
@@ -77,70 +98,67 @@ class Reader {
     return result;
   }
 
-  std::vector<cpu::ValueId> inputs_of(const OrtNode* node) {
-    return ids_of(ort_.list(ort_->Node_GetNumInputs, ort_->Node_GetInputs, node));
+  std::vector<const OrtValueInfo*> inputs_of(const OrtNode* node) const {
+    return ort_.list(ort_->Node_GetNumInputs, ort_->Node_GetInputs, node);
   }
 
-  std::vector<cpu::ValueId> outputs_of(const OrtNode* node) {
-    return ids_of(ort_.list(ort_->Node_GetNumOutputs, ort_->Node_GetOutputs, node));
+  std::vector<const OrtValueInfo*> outputs_of(const OrtNode* node) const {
+    return ort_.list(ort_->Node_GetNumOutputs, ort_->Node_GetOutputs, node);
   }
 
-  std::vector<cpu::ValueId> ids_of(const std::vector<const OrtValueInfo*>& values) {
-    std::vector<cpu::ValueId> ids;
-    ids.reserve(values.size());
-    for (const OrtValueInfo* value : values) ids.push_back(id_of(value));
-    return ids;
-  }
-
-  cpu::ValueId id_of(const OrtValueInfo* value) {
-    if (value == nullptr) return cpu::no_value;
-    const std::string name = ort_.get(ort_->GetValueInfoName, value);
-    const auto [entry, added] = ids_.emplace(name, result_.graph.values.size());
-    if (added) result_.graph.values.push_back(read_value(value, name));
-    return entry->second;
-  }
-
-  cpu::Value read_value(const OrtValueInfo* original, const std::string& name) const {
-    cpu::Value value{.name = name};
-    // A value whose type is not known makes this call fail.
-    const OrtTypeInfo* type = nullptr;
-    ort_->ReleaseStatus(ort_->GetValueInfoTypeInfo(original, &type));
-    const OrtTensorTypeAndShapeInfo* tensor =
-        type != nullptr ? ort_.get(ort_->CastTypeInfoToTensorInfo, type) : nullptr;
-    if (tensor == nullptr) return value;
-    describe(tensor, value);
-
-    if (value.type != cpu::Value::Type::other &&
-        ort_.get(ort_->ValueInfo_IsConstantInitializer, original)) {
-      const OrtValue* weight = ort_.get(ort_->ValueInfo_GetInitializerValue, original);
-      // The weight's own shape, which a model's declarations may contradict.
-      OrtTensorTypeAndShapeInfo* actual = ort_.get(ort_->GetTensorTypeAndShape, weight);
-      describe(actual, value);
-      ort_->ReleaseTensorTypeAndShapeInfo(actual);
-      value.constant = ort_.get(ort_->GetTensorData, weight);
-      // An empty weight has no data, and must not pass for an input.
-      if (value.constant == nullptr) value.type = cpu::Value::Type::other;
+  ir::Value* value_of(const OrtValueInfo* original) {
+    if (original == nullptr) return nullptr;
+    const std::string name = ort_.get(ort_->GetValueInfoName, original);
+    ir::Value*& value = values_[name];
+    if (value == nullptr) {
+      value = &Builder::add_value(result_.module.graph(), name);
+      read_facts(original, *value);
     }
     return value;
   }
 
-  void describe(const OrtTensorTypeAndShapeInfo* tensor, cpu::Value& value) const {
-    switch (ort_.get(ort_->GetTensorElementType, tensor)) {
-      case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT: value.type = cpu::Value::Type::float32; break;
-      case ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8: value.type = cpu::Value::Type::uint8; break;
-      case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8: value.type = cpu::Value::Type::int8; break;
-      case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32: value.type = cpu::Value::Type::int32; break;
-      case ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64: value.type = cpu::Value::Type::int64; break;
-      default: value.type = cpu::Value::Type::other;
+  void read_facts(const OrtValueInfo* original, ir::Value& value) const {
+    // A value whose type is not known makes this call fail.
+    const OrtTypeInfo* info = nullptr;
+    ort_->ReleaseStatus(ort_->GetValueInfoTypeInfo(original, &info));
+    const OrtTensorTypeAndShapeInfo* tensor =
+        info != nullptr ? ort_.get(ort_->CastTypeInfoToTensorInfo, info) : nullptr;
+    if (tensor == nullptr) return;
+    ir::Facts facts{
+        element_type_from_onnx(from_ort_type(ort_.get(ort_->GetTensorElementType, tensor)))};
+    if (facts.type && ort_.get(ort_->ValueInfo_IsConstantInitializer, original)) {
+      return read_weight(original, *facts.type, value);
     }
     if (ort_->TensorTypeAndShape_HasShape(tensor)) {
-      value.shape = ort_.list(ort_->GetDimensionsCount, ort_->GetDimensions, tensor);
+      facts.shape.emplace();
+      for (const std::int64_t size : shape_of(tensor))
+        facts.shape->push_back(size < 0 ? ir::Dim() : size);
     }
+    Builder::set_facts(value, std::move(facts));
+  }
+
+  Shape shape_of(const OrtTensorTypeAndShapeInfo* tensor) const {
+    return ort_.list(ort_->GetDimensionsCount, ort_->GetDimensions, tensor);
+  }
+
+  /// A weight that is empty, or of a type that no layer takes, is left with no facts.
+  void read_weight(const OrtValueInfo* original, ElementType type, ir::Value& value) const {
+    using enum ElementType;
+    if (type != float32 && type != uint8 && type != int8 && type != int32 && type != int64) return;
+    const OrtValue* weight = ort_.get(ort_->ValueInfo_GetInitializerValue, original);
+    // The weight's own shape, which a model's declarations may contradict.
+    const std::shared_ptr<OrtTensorTypeAndShapeInfo> info(
+        ort_.get(ort_->GetTensorTypeAndShape, weight), ort_->ReleaseTensorTypeAndShapeInfo);
+    const Tensor tensor =
+        Tensor::view(type, shape_of(info.get()), ort_.get(ort_->GetTensorData, weight));
+    if (tensor.size() == 0) return;
+    Builder::set_initializer(value, {.dense = tensor});
+    Builder::seed_facts(value);
   }
 
   Ort ort_;
   ReadGraph result_;
-  std::unordered_map<std::string, cpu::ValueId> ids_;
+  std::unordered_map<std::string, ir::Value*> values_;
 };
 
 }  // namespace

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "backends/ort/plugin/ort.h"
-#include "cpu/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::provider {
 
 /// An ONNX Runtime graph in the engine's terms. Its weights are borrowed from the original.
 struct ReadGraph {
-  cpu::Graph graph;
+  ir::Module module;
   std::vector<const OrtNode*> nodes;  ///< The originals of graph.nodes.
 };
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "cpu/kernels/bf16.h"
+#include "os/cpu_info.h"
 
 namespace ferry::provider {
 namespace {
@@ -20,7 +20,7 @@ void set(Options& options, const std::string& key, const std::string& value) {
   };
   if (key == "precision") {
     expect(value == "f32" || value == "bf16", "f32 or bf16");
-    expect(value == "f32" || cpu::has_bf16(options.engine.isa),
+    expect(value == "f32" || options.engine.cpu.isa.has(Feature::avx512_bf16),
            "f32, since bf16 needs a CPU with AVX512-BF16 and a FERRY_ISA that allows it");
     options.engine.precision = value == "bf16" ? cpu::Precision::bf16 : cpu::Precision::f32;
   } else if (key == "claim") {
@@ -52,7 +52,7 @@ Options read_options(Ort ort, const OrtSessionOptions* session) {
   std::size_t count = 0;
   ort->GetKeyValuePairs(entries.get(), &keys, &values, &count);
 
-  Options options{.engine = {.isa = best_isa()}};
+  Options options{.engine = {.cpu = allowed_cpu()}};
   for (std::size_t i = 0; i < count; ++i) {
     const std::string key = keys[i];
     if (key.starts_with(prefix)) set(options, key.substr(prefix.size()), values[i]);

@@ -1,6 +1,6 @@
 #include "backends/ort/plugin/provider.h"
 
-#include <fstream>
+#include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "backends/ort/plugin/graph_reader.h"
@@ -40,47 +40,53 @@ class KernelHost : public cpu::Host {
   OrtKernelContext* context_;
 };
 
-void append_line(std::ostream& file, const nlohmann::json& row) {
-  file << row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+/// Not through iostreams, whose locales would add a third to the plugin's size.
+void append_lines(const std::string& path, const char* what,
+                  const std::vector<nlohmann::json>& rows) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "a"),
+                                                             std::fclose);
+  if (!file) throw Error(path + ": the " + what + " cannot be written there");
+  for (const nlohmann::json& row : rows) {
+    const std::string line =
+        row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
+    std::fputs(line.c_str(), file.get());
+  }
 }
 
 /// ONNX Runtime may offer a graph more than once, so a later line replaces one of the same
 /// `output`.
-void append_reasons(const std::string& path, Ort ort, const ReadGraph& read,
+void append_reasons(const std::string& path, const ir::Graph& graph,
                     const std::vector<std::string>& reasons) {
-  std::ofstream file(path, std::ios::app);
-  if (!file) throw Error(path + ": the reasons cannot be written there");
-  for (std::size_t i = 0; i < reasons.size(); ++i) {
-    const cpu::Node& node = read.graph.nodes[i];
-    const auto output =
-        std::ranges::find_if(node.outputs, [](cpu::ValueId id) { return id != cpu::no_value; });
-    if (output == node.outputs.end()) continue;
-    append_line(file, {{"name", node.name},
-                       {"op", ort.get(ort->Node_GetOperatorType, read.nodes[i])},
-                       {"output", read.graph.values[*output].name},
-                       {"reason", reasons[i]}});
+  std::vector<nlohmann::json> rows;
+  for (const ir::Node* node : graph.nodes()) {
+    const auto output = std::ranges::find_if(node->outputs(), std::identity());
+    if (output == node->outputs().end()) continue;
+    rows.push_back({{"name", node->name()},
+                    {"op", node->op()},
+                    {"output", (*output)->name()},
+                    {"reason", reasons[node->id()]}});
   }
+  append_lines(path, "reasons", rows);
 }
 
 void append_profile(const std::string& path, const std::vector<cpu::LayerProfile>& layers) {
-  std::ofstream file(path, std::ios::app);
+  std::vector<nlohmann::json> rows;
   for (const cpu::LayerProfile& layer : layers) {
     const nlohmann::json row = {{"region", layer.region}, {"name", layer.name},
                                 {"op", layer.op},         {"kernel", layer.kernel},
                                 {"calls", layer.calls},   {"microseconds", layer.microseconds},
                                 {"flops", layer.flops},   {"executed_flops", layer.executed_flops},
                                 {"bytes", layer.bytes},   {"arithmetic", layer.arithmetic}};
-    append_line(file, row);
+    rows.push_back(row);
   }
+  append_lines(path, "profile", rows);
 }
 
 }  // namespace
 
 Provider::Provider(Ort ort, const Options& options)
     : OrtEp{}, ort_(ort), options_(options), engine_(options.engine) {
-  if (options.engine.profile && !std::ofstream(options.profile_path, std::ios::app)) {
-    throw Error(options.profile_path + ": the profile cannot be written there");
-  }
+  if (options.engine.profile) append_profile(options.profile_path, {});  // To fail early.
   ort_version_supported = api_version;
   GetName = [](const OrtEp*) noexcept { return provider_name; };
   GetCapability = [](OrtEp* base, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {
@@ -117,9 +123,9 @@ void Provider::claim_regions(const OrtGraph* graph, OrtEpGraphSupportInfo* suppo
   const ReadGraph read = read_graph(ort_, graph);
   const OrtNodeFusionOptions fusion{.ort_version_supported = api_version,
                                     .drop_constant_initializers = true};
-  const cpu::Partition partition = cpu::find_regions(read.graph, options_.claim);
+  const cpu::Partition partition = cpu::find_regions(read.module, options_.claim);
   if (!options_.reasons_path.empty()) {
-    append_reasons(options_.reasons_path, ort_, read, partition.reasons);
+    append_reasons(options_.reasons_path, read.module.graph(), partition.reasons);
   }
   for (const std::vector<int>& region : partition.regions) {
     std::vector<const OrtNode*> nodes;
@@ -134,7 +140,7 @@ OrtNodeComputeInfo* Provider::compile(const OrtGraph* graph, const OrtNode* fuse
   FusedNode& node = fused_nodes_.emplace_back();
   node.provider = this;
   node.region = &engine_.add_region(ort_.get(ort_->Node_GetName, fused_node),
-                                    read_graph(ort_, graph, fused_node).graph);
+                                    read_graph(ort_, graph, fused_node).module);
   node.ort_version_supported = api_version;
   node.CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = nullptr;

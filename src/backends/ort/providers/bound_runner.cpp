@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <span>
 
+#include "backends/ort/old_releases.h"
 #include "backends/ort/ort_types.h"
 #include "backends/ort/ort_values.h"
-#include "backends/ort/session_options.h"
+#include "backends/ort/session.h"
 #include "base/error.h"
 #include "base/tensor.h"
 
@@ -122,9 +123,8 @@ void BoundRunner::bind_outputs(const Buffers& buffers) const {
 
 void BoundRunner::run_bound(Buffers& buffers, const OrtRunOptions* options) const {
   OrtIoBinding* binding = buffers.binding.get();
-  // An earlier release copies an output that was made on the CPU into a buffer of any size.
-  const bool refuses_misfits = ort_.release >= 26;
-  if (refuses_misfits && buffers.has_outputs && !buffers.outputs_vary) {
+  if (ort_has(ort_, OrtFeature::checks_bound_outputs) && buffers.has_outputs &&
+      !buffers.outputs_vary) {
     try {
       return ort_.check(ort_->RunWithBinding(session_, options, binding));
     } catch (const Error&) {

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "backends/ort/old_releases.h"
 #include "backends/ort/ort.h"
 #include "backends/ort/providers.h"
 #include "backends/ort/providers/discovery.h"
@@ -15,8 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Devices = std::vector<const OrtEpDevice*>;
-
-constexpr int first_api_for_plugins = 23;
 
 bool is_built_in(const Provider& provider) {
   return std::ranges::count(ort_library().provider_names(), provider.ort_name) > 0;
@@ -43,10 +42,11 @@ Devices register_plugin(const OrtLibrary& ort, const fs::path& plugin, const std
 
 LoadedProvider load_plugin(const Provider& provider, const fs::path& plugin) {
   const OrtLibrary& ort = ort_library();
-  const int least_api = provider.ort_name == plugin_name ? ORT_API_VERSION : first_api_for_plugins;
-  if (ort.api_version < least_api) {
-    refuse("it needs ONNX Runtime 1.{} or later, and {} is {}", least_api, ort.path.string(),
-           ort.version);
+  const OrtFeature needed =
+      provider.ort_name == plugin_name ? OrtFeature::ferry_plugin : OrtFeature::plugins;
+  if (!ort_has(ort, needed)) {
+    refuse("it needs ONNX Runtime 1.{} or later, and {} is {}", static_cast<int>(needed),
+           ort.path.string(), ort.version);
   }
   if (!is_there(plugin)) refuse("{} is missing", plugin.string());
   const auto keep_named = [&](Devices devices) {
@@ -95,7 +95,7 @@ LoadedProvider load(const Provider& provider) {
     claim_provider_libraries(files.ort);
     return {provider, ort_library(files.ort), {}, std::move(libraries)};
   } catch (const Error& error) {
-    refuse("{}: {}; `ferry doctor --provider {}` says how to mend it", files.library.string(),
+    refuse("{}: {}; `ferry doctor --provider {}` says how to fix it", files.library.string(),
            error.what(), provider.name);
   }
 }

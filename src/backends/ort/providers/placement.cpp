@@ -11,14 +11,14 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "backends/ort/old_releases.h"
+#include "backends/ort/providers.h"
+#include "backends/ort/session.h"
 #include "base/text.h"
-#include "model_file/wire.h"
+#include "ferry/error.h"
 
 namespace ferry {
 namespace {
-
-constexpr int first_api_with_assignments = 24;
-constexpr std::string_view cpu_provider = "CPUExecutionProvider";
 
 std::vector<PlacedNode> ask_session(const OrtLibrary& ort, OrtSession* session) {
   const auto text_from = [&](auto get, const auto* object) {
@@ -31,40 +31,14 @@ std::vector<PlacedNode> ask_session(const OrtLibrary& ort, OrtSession* session) 
   ort.check(ort->Session_GetEpGraphAssignmentInfo(session, &groups, &group_count));
   std::vector<PlacedNode> placed;
   for (const OrtEpAssignedSubgraph* group : std::span(groups, group_count)) {
-    const bool is_cpu = text_from(ort->EpAssignedSubgraph_GetEpName, group) == cpu_provider;
+    const bool is_cpu = text_from(ort->EpAssignedSubgraph_GetEpName, group) == ort_cpu_provider;
     const OrtEpAssignedNode* const* nodes = nullptr;
     std::size_t count = 0;
     ort.check(ort->EpAssignedSubgraph_GetNodes(group, &nodes, &count));
     for (const OrtEpAssignedNode* node : std::span(nodes, count)) {
-      const std::string domain = text_from(ort->EpAssignedNode_GetDomain, node);
-      std::string op = text_from(ort->EpAssignedNode_GetOperatorType, node);
-      if (!domain.empty() && domain != "ai.onnx") op = fmt::format("{}::{}", domain, op);
+      const std::string op = ir::qualified_op(text_from(ort->EpAssignedNode_GetDomain, node),
+                                              text_from(ort->EpAssignedNode_GetOperatorType, node));
       placed.push_back({text_from(ort->EpAssignedNode_GetName, node), op, is_cpu});
-    }
-  }
-  return placed;
-}
-
-/// Either " All nodes placed on [X]. Number of nodes: 3", or for each provider
-/// " Node(s) placed on [X]. Number of nodes: 3" and as many lines of "  Op (name)".
-std::vector<PlacedNode> read_log(const std::vector<std::string>& lines, const ModelHeader& header) {
-  std::vector<PlacedNode> placed;
-  bool is_cpu = false;
-  std::size_t to_come = 0;
-  for (const std::string& line : lines) {
-    const std::size_t bracket = line.find(" (");
-    if (line.find(" placed on [") != std::string::npos) {
-      is_cpu = line.find(cpu_provider) != std::string::npos;
-      to_come = std::strtoul(line.c_str() + line.rfind(' '), nullptr, 10);
-      if (!line.starts_with(" All")) continue;
-      for (const auto& [op, count] : header.operators) {
-        if (op != "Constant") placed.insert(placed.end(), count, {"", op, is_cpu});
-      }
-      break;
-    } else if (to_come > 0 && line.starts_with("  ") && bracket != std::string::npos) {
-      placed.push_back({line.substr(bracket + 2, line.size() - bracket - 3),
-                        line.substr(2, bracket - 2), is_cpu});
-      --to_come;
     }
   }
   return placed;
@@ -73,7 +47,9 @@ std::vector<PlacedNode> read_log(const std::vector<std::string>& lines, const Mo
 /// Follows sizes and constants through a model's graphs.
 class ShapeArithmetic {
  public:
-  explicit ShapeArithmetic(Bytes model) { read_graph(field_of(model, model_graph)); }
+  explicit ShapeArithmetic(const ir::Graph& graph) {
+    for (const ir::Node* node : graph.all_nodes()) visit(*node);
+  }
 
   /// A node that has no name, or one of ORT's making, goes by its operator.
   bool take(const PlacedNode& node) {
@@ -83,51 +59,30 @@ class ShapeArithmetic {
   }
 
  private:
-  // The field numbers of onnx.proto.
-  enum { model_graph = 7, graph_node = 1, graph_initializer = 5, tensor_name = 8 };
-  enum { node_input = 1, node_output = 2, node_name = 3, node_op = 4, node_attribute = 5 };
-  enum { attribute_graph = 6 };
-
-  void read_graph(Bytes graph) {
-    for (Fields field(graph); field.next();) {
-      if (field.number() != graph_initializer) continue;
-      constants_.insert(as_text(field_of(field.bytes(), tensor_name)));
-    }
-    for (Fields field(graph); field.next();) {
-      if (field.number() == graph_node) read_node(field.bytes());
-    }
-  }
-
-  void read_node(Bytes node) {
+  void visit(const ir::Node& node) {
     static const std::set<std::string_view> makes_data = {
         "ConstantOfShape", "If", "Loop", "Scan", "RandomNormalLike", "RandomUniformLike"};
-    const std::string_view op = as_text(field_of(node, node_op));
     bool reads_size = false;
-    bool reads_data = makes_data.contains(op);
-    for (Fields field(node); field.next();) {
-      if (field.number() == node_attribute) read_graph(field_of(field.bytes(), attribute_graph));
-      if (field.number() != node_input || field.text().empty()) continue;
-      if (sizes_.contains(field.text())) {
+    bool reads_data = makes_data.contains(node.op());
+    for (const ir::Value* input : node.inputs()) {
+      if (sizes_.contains(input)) {
         reads_size = true;
-      } else if (!constants_.contains(field.text())) {
+      } else if (input && !input->initializer() && !constants_.contains(input)) {
         reads_data = true;
       }
     }
-    const bool gives_size = op == "Shape" || op == "Size" || (reads_size && !reads_data);
-    for (Fields field(node); field.next();) {
-      if (field.number() != node_output || (reads_data && !gives_size)) continue;
-      (gives_size ? sizes_ : constants_).insert(field.text());
+    const bool gives_size = node.is("Shape") || node.is("Size") || (reads_size && !reads_data);
+    for (const ir::Value* output : node.outputs()) {
+      if (output && (gives_size || !reads_data)) (gives_size ? sizes_ : constants_).insert(output);
     }
-    const std::string_view name = as_text(field_of(node, node_name));
-    if (name.empty()) {
-      unnamed_[std::string(op)] += gives_size ? 1 : 0;
+    if (node.name().empty()) {
+      unnamed_[node.op()] += gives_size ? 1 : 0;
     } else {
-      by_name_[name] = gives_size;
+      by_name_[node.name()] = gives_size;
     }
   }
 
-  std::unordered_set<std::string_view> constants_;
-  std::unordered_set<std::string_view> sizes_;
+  std::unordered_set<const ir::Value*> constants_, sizes_;
   std::unordered_map<std::string_view, bool> by_name_;
   std::map<std::string, int> unnamed_;
 };
@@ -137,8 +92,8 @@ class ShapeArithmetic {
 PlacementRecorder::PlacementRecorder(const OrtLibrary& ort, OrtSessionOptions* settings,
                                      bool prints_log)
     : ort_(ort) {
-  if (ort.api_version >= first_api_with_assignments) {
-    ort.check(ort->AddSessionConfigEntry(settings, "session.record_ep_graph_assignment_info", "1"));
+  if (ort_has(ort, OrtFeature::node_assignments)) {
+    set_config(ort, settings, "session.record_ep_graph_assignment_info", "1");
     return;
   }
   ort.check(ort->SetSessionLogSeverityLevel(settings, ORT_LOGGING_LEVEL_VERBOSE));
@@ -147,7 +102,7 @@ PlacementRecorder::PlacementRecorder(const OrtLibrary& ort, OrtSessionOptions* s
 
 std::vector<PlacedNode> PlacementRecorder::nodes(OrtSession* session,
                                                  const ModelHeader& header) const {
-  if (ort_.api_version < first_api_with_assignments) return read_log(log_.lines, header);
+  if (!ort_has(ort_, OrtFeature::node_assignments)) return placement_in_log(log_.lines, header);
   try {
     return ask_session(ort_, session);
   } catch (const Error&) {
@@ -155,17 +110,13 @@ std::vector<PlacedNode> PlacementRecorder::nodes(OrtSession* session,
   }
 }
 
-std::vector<std::string> left_to_cpu(const std::vector<PlacedNode>& nodes, Bytes model) {
+std::vector<std::string> left_to_cpu(const std::vector<PlacedNode>& nodes,
+                                     const ir::Module& model) {
   std::vector<std::string> left;
   if (std::ranges::none_of(nodes, &PlacedNode::is_on_cpu)) return left;
-  std::optional<ShapeArithmetic> shapes;
-  try {
-    shapes.emplace(model);
-  } catch (const WireError&) {
-    shapes.emplace(Bytes());  // It is not protobuf, but ORT's own format.
-  }
+  ShapeArithmetic shapes(model.graph());
   for (const PlacedNode& node : nodes) {
-    if (!node.is_on_cpu || shapes->take(node)) continue;
+    if (!node.is_on_cpu || shapes.take(node)) continue;
     left.push_back(node.op);
     if (!node.name.empty()) left.back() += fmt::format(" ({})", node.name);
   }

@@ -5,16 +5,13 @@
 #include <vector>
 
 #include "backends/ort/ort.h"
+#include "backends/ort/providers.h"
 #include "model_file/header.h"
 #include "os/file.h"
 
 namespace ferry {
 
-struct PlacedNode {
-  std::string name;
-  std::string op;  ///< With its domain in front, unless that is ONNX's or ORT does not say.
-  bool is_on_cpu = false;
-};
+constexpr std::string_view ort_cpu_provider = "CPUExecutionProvider";
 
 /// Make it before the session, on the thread that opens that.
 class PlacementRecorder {
@@ -33,9 +30,6 @@ class PlacementRecorder {
 
 /// The nodes on the CPU as "Op" or "Op (name)", but for those that only compute sizes from other
 /// sizes and constants. ORT keeps those there on purpose, and they cost no copy.
-std::vector<std::string> left_to_cpu(const std::vector<PlacedNode>& nodes, Bytes model);
-
-/// "3 nodes: 2 Det, 1 NonZero"
-std::string describe_nodes(const std::vector<std::string>& nodes);
+std::vector<std::string> left_to_cpu(const std::vector<PlacedNode>& nodes, const ir::Module& model);
 
 }  // namespace ferry

@@ -49,12 +49,6 @@ struct ProviderSetup {
   std::function<bool(std::string_view error)> recover;
 };
 
-/// Whether the table lists it.
-bool has_option(const Provider& provider, const std::string& key);
-
-/// Refuses an option or a device that the provider does not have. It loads nothing.
-void check_request(const Provider& provider, const Options& options);
-
 /// Settings as ORT's C interface takes them. They point into the map.
 struct KeysAndValues {
   explicit KeysAndValues(const ProviderSettings& settings);

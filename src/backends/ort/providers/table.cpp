@@ -4,6 +4,7 @@
 #include <mutex>
 #include <sstream>
 
+#include "backends/ort/old_releases.h"
 #include "backends/ort/ort.h"
 #include "backends/ort/providers.h"
 #include "backends/ort/providers/discovery.h"
@@ -43,7 +44,8 @@ void append_by_name(const char* name, const OrtLibrary& ort, OrtSessionOptions* 
 
 void append_openvino(const OrtLibrary& ort, OrtSessionOptions* session,
                      const ProviderSettings& settings) {
-  if (ort.api_version < 17) return append_by_name("OpenVINO", ort, session, settings);
+  if (!ort_has(ort, OrtFeature::openvino_options_by_key))
+    return append_by_name("OpenVINO", ort, session, settings);
   const KeysAndValues pairs(settings);
   ort.check(ort->SessionOptionsAppendExecutionProvider_OpenVINO_V2(
       session, pairs.keys.data(), pairs.values.data(), settings.size()));

@@ -53,7 +53,7 @@ Shape known_sizes(const ProviderSetup& setup, const TensorInfo& input) {
       refuse("the largest shape of input \"{}\" has {} axes, and the input takes {}", input.name,
              given.size(), describe(input));
     }
-  } else if (const auto recipe = picture_recipe(setup.header, setup.options)) {
+  } else if (const auto recipe = image_recipe(setup.header, setup.options)) {
     const Shape wide = preprocessed_shape(1024, 768, *recipe);
     if (wide == preprocessed_shape(500, 700, *recipe)) given = wide;
     if (!given.empty()) given.front() = -1;
@@ -79,7 +79,7 @@ ProviderSettings work_out_profile(const ProviderSetup& setup) {
       best.front() = std::max(batch, 1);
     }
     if (std::ranges::count(most, -1) > 0) return {};
-    // A sequence may be of any length, but a picture of one pixel gets through few networks.
+    // A sequence may be of any length, but an image of one pixel gets through few networks.
     Shape least = most;
     for (std::size_t i = 0; i < least.size(); ++i) {
       if ((*input.shape)[i] < 0 && (i == 0 || least.size() < 4)) least[i] = 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "backends/ort/old_releases.h"
 #include "backends/ort/ort.h"
 #include "backends/ort/providers/nvidia.h"
 #include "base/byte_size.h"
@@ -60,16 +61,18 @@ void tune_cuda(ProviderSetup& setup) {
   const int device = take_device_number(setup);
   spell_out_size(settings, "gpu_mem_limit");
   // TF32 keeps 10 bits of each float32, which the model was not checked for.
-  if (setup.loaded.ort.api_version >= 18) settings.emplace("use_tf32", "0");
+  if (ort_has(setup.loaded.ort, OrtFeature::tf32_option)) settings.emplace("use_tf32", "0");
   // The exhaustive search is made anew for every size that comes.
   if (std::ranges::any_of(setup.header.inputs, has_free_size)) {
     settings.emplace("cudnn_conv_algo_search", "HEURISTIC");
   }
   setup.memory = cuda_memory(library_named(setup.loaded, "libcudart."), device);
-  // TensorRT, and CUDA before 1.18, replay their one graph whatever a run asks for.
+  // TensorRT replays its one graph whatever a run asks for.
   using enum DeviceMemory::Graphs;
   if (is_on(settings, "enable_cuda_graph")) {
-    setup.memory->graphs = setup.loaded.ort.release >= 18 ? one_for_each_shape : only_one;
+    setup.memory->graphs = ort_has(setup.loaded.ort, OrtFeature::cuda_graph_for_each_shape)
+                               ? one_for_each_shape
+                               : only_one;
   }
   if (is_on(settings, "trt_cuda_graph_enable")) setup.memory->graphs = only_one;
 }
@@ -88,7 +91,7 @@ void tune_openvino(ProviderSetup& setup) {
                                                 setup.options.threads));
   }
   if (!setup.loaded.devices.empty()) return;
-  if (setup.loaded.ort.api_version < 23 &&
+  if (!ort_has(setup.loaded.ort, OrtFeature::openvino_load_config) &&
       !setup.options.provider_options.contains("load_config")) {
     settings.erase("load_config");
     settings.emplace("num_of_threads", std::to_string(setup.options.threads));

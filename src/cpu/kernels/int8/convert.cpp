@@ -43,8 +43,8 @@ HWY_INLINE void write_vectors(const Sums<T>& sums, const Requantization& requant
     scales[v] = load(requantization.scales + c + v * lanes) * splat(1 / unit);
     bias[v] = load(requantization.bias + c + v * lanes) * splat(1 / unit);
   }
-  const ByteView output = requantization.bytes;
-  const ByteView residual = requantization.residual.data ? requantization.residual : output;
+  const Int8View output = requantization.bytes;
+  const Int8View residual = requantization.residual.data ? requantization.residual : output;
   const T* from = sums.data + c - sums.channels.begin;
   for (Index pixel = sums.pixels.begin; pixel < sums.pixels.end; ++pixel, from += sums.stride) {
     Vector steps[4];
@@ -60,8 +60,8 @@ HWY_INLINE void write_vectors(const Sums<T>& sums, const Requantization& requant
 }
 
 template <typename T>
-HWY_INLINE void write_bytes(const Sums<T> sums, const Requantization& requantization, float unit,
-                            const auto end) {
+HWY_INLINE void write_int8(const Sums<T> sums, const Requantization& requantization, float unit,
+                           const auto end) {
   const Packer<Floats> pack(requantization.bytes.quantization, requantization.activation);
   for (Index c = sums.channels.begin; c < sums.channels.end; c += 4 * lanes) {
     switch (divide_up(sums.channels.end - c, lanes)) {
@@ -80,25 +80,25 @@ void requantize(const Sums<T>& sums, const Requantization& requantization) {
   if (requantization.bytes.data == nullptr) return write_floats(sums, requantization);
   const float unit = requantization.bytes.quantization.scale;
   if (requantization.residual.data == nullptr) {
-    return write_bytes(sums, requantization, unit,
-                       [](Vector steps, const std::uint8_t*) HWY_ATTR { return steps; });
+    return write_int8(sums, requantization, unit,
+                      [](Vector steps, const std::uint8_t*) HWY_ATTR { return steps; });
   }
   const auto [scale, zero] = requantization.residual.quantization;
   const Dequantizer residual({scale * (1 / unit), zero});
   if (!requantization.addend) {
-    return write_bytes(sums, requantization, unit,
-                       [=](Vector steps, const std::uint8_t* bytes)
-                           HWY_ATTR { return steps + residual(load_widened(bytes)); });
+    return write_int8(sums, requantization, unit,
+                      [=](Vector steps, const std::uint8_t* bytes)
+                          HWY_ATTR { return steps + residual(load_widened(bytes)); });
   }
   const Quantizer addend(*requantization.addend);
   const Vector ratio = splat(requantization.addend->scale * (1 / unit));
-  write_bytes(sums, requantization, requantization.addend->scale,
-              [=](Vector steps, const std::uint8_t* bytes) HWY_ATTR {
-                return addend.round_steps(steps) * ratio + residual(load_widened(bytes));
-              });
+  write_int8(sums, requantization, requantization.addend->scale,
+             [=](Vector steps, const std::uint8_t* bytes) HWY_ATTR {
+               return addend.round_steps(steps) * ratio + residual(load_widened(bytes));
+             });
 }
 
-void quantize(const View input, const ByteView output, Range pixels) {
+void quantize(const View input, const Int8View output, Range pixels) {
   const Quantizer quantizer(output.quantization);
   const Vector scale = splat(output.quantization.scale);
   for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
@@ -108,7 +108,7 @@ void quantize(const View input, const ByteView output, Range pixels) {
   }
 }
 
-void dequantize(const ByteView input, const View output, Range pixels) {
+void dequantize(const Int8View input, const View output, Range pixels) {
   const Dequantizer dequantizer(input.quantization);
   for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
     for (Index c = 0; c < output.dims.c; c += lanes) {
@@ -123,11 +123,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ferry::cpu {
 
-void quantize(Isa isa, const View& input, const ByteView& output, Range pixels) {
+void quantize(Isa isa, const View& input, const Int8View& output, Range pixels) {
   FERRY_FOR_ISA(isa, quantize)(input, output, pixels);
 }
 
-void dequantize(Isa isa, const ByteView& input, const View& output, Range pixels) {
+void dequantize(Isa isa, const Int8View& input, const View& output, Range pixels) {
   FERRY_FOR_ISA(isa, dequantize)(input, output, pixels);
 }
 

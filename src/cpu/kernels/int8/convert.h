@@ -8,8 +8,8 @@
 namespace ferry::cpu {
 
 /// Exactly as ONNX defines QuantizeLinear and DequantizeLinear.
-void quantize(Isa isa, const View& input, const ByteView& output, Range pixels);
-void dequantize(Isa isa, const ByteView& input, const View& output, Range pixels);
+void quantize(Isa isa, const View& input, const Int8View& output, Range pixels);
+void dequantize(Isa isa, const Int8View& input, const View& output, Range pixels);
 
 /// What a quantized convolution does to its sums: activation(sum * scale + bias + residual).
 struct Requantization {
@@ -18,10 +18,10 @@ struct Requantization {
   Activation activation;
 
   /// One of the two has data. Only bytes take a residual, and only floats an activation's curve.
-  ByteView bytes;
+  Int8View bytes;
   View floats;
 
-  ByteView residual;  ///< Shaped like the output, which it may be. No data for none.
+  Int8View residual;  ///< Shaped like the output, which it may be. No data for none.
   /// How the model rounds the convolution's own result before it adds the residual, if it does.
   std::optional<Quantization> addend;
 

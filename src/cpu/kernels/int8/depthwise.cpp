@@ -55,8 +55,8 @@ class Block {
   }
 
   HWY_INLINE void convolve_row(Index n, Index y) const {
-    const ByteView input = depthwise_.input;
-    const ByteView output = depthwise_.output.bytes;
+    const Int8View input = depthwise_.input;
+    const Int8View output = depthwise_.output.bytes;
     const std::uint8_t* rows[Size];
     FERRY_UNROLL
     for (int tap = 0; tap < Size; ++tap) {

@@ -6,7 +6,7 @@
 namespace ferry::cpu {
 
 struct DotDepthwise {
-  ByteView input;
+  Int8View input;
   Requantization output;
   Window window;
   const std::int8_t* weights = nullptr;  ///< [taps][channels], and `overrun_bytes` more.
@@ -15,7 +15,7 @@ struct DotDepthwise {
 /// A square window of 3 or 5, at a stride of 1 or 2, that gives bytes and adds no residual.
 bool suits_dot_depthwise(Isa isa, const Window& window, const Requantization& output);
 
-/// `rows` count through all the pictures of the batch. `channels` starts on a whole vector.
+/// `rows` count through all the images of the batch. `channels` starts on a whole vector.
 void convolve(Isa isa, const DotDepthwise& depthwise, Range rows, Range channels);
 
 }  // namespace ferry::cpu

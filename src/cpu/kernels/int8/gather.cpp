@@ -25,7 +25,7 @@ HWY_INLINE T* append(const std::uint8_t* from, Index count, T* to) {
   return to + count;
 }
 
-/// One window, tap by tap, whether or not it lies inside the picture.
+/// One window, tap by tap, whether or not it lies inside the image.
 template <typename T>
 void gather_taps(const Gather& gather, const Run& pixel, T* to) {
   const auto& [input, output, window, channels, padding, packing] = gather;
@@ -39,7 +39,7 @@ void gather_taps(const Gather& gather, const Run& pixel, T* to) {
   }
 }
 
-/// Windows that lie wholly inside the picture.
+/// Windows that lie wholly inside the image.
 template <typename T>
 void gather_inside(const Gather& gather, const Run& run, std::int32_t* rows, Index row_stride) {
   const auto [input, output, window, channels, padding, packing] = gather;
@@ -61,7 +61,7 @@ void gather_inside(const Gather& gather, const Run& run, std::int32_t* rows, Ind
         T* to = piece;
         for (Index i = run.count; i > 0; --i, from += pixel_step, to += piece_step) copy(to);
       };
-      // A picture's pieces are short, and a long vector would nearly always straddle cache lines.
+      // An image's pieces are short, and a long vector would nearly always straddle cache lines.
       if (count <= 16) {
         append_each([&](T* to) HWY_ATTR { append<T, 16>(from, 16, to); });
       } else if (count <= 32) {
@@ -110,7 +110,7 @@ void gather_as(const Gather& gather, Range pixels, std::int32_t* rows, Index row
 }  // namespace
 
 void gather_windows(const Gather& gather, Range pixels, std::int32_t* rows, Index row_stride) {
-  const bool widens = gather.packing == Packing::words;
+  const bool widens = gather.packing == Packing::s16;
   (widens ? gather_as<std::int16_t> : gather_as<std::uint8_t>)(gather, pixels, rows, row_stride);
 }
 

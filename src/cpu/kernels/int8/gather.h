@@ -6,12 +6,12 @@ namespace ferry::cpu {
 
 /// Copies the window of each output pixel into a row of the matrix product's A: [taps][channels].
 struct Gather {
-  ByteView input;
+  Int8View input;
   Dims output;
   Window window;
   Range channels;
   const std::uint8_t* padding = nullptr;  ///< One input pixel that stands for zeros.
-  Packing packing = Packing::words;
+  Packing packing = Packing::s16;
 };
 
 /// Rows are `row_stride` elements apart, which must leave `overrun_bytes` after each to write over.

@@ -13,12 +13,12 @@ namespace {
 
 using Sums = hn::Vec<hn::ScalableTag<std::int32_t>>;
 
-struct IntegerProducts {
+struct Int32Sums {
   using Element = std::int32_t;
   static constexpr int unroll = multiplies_by_lane ? 4 : 2;
 };
 
-struct WordProducts : IntegerProducts {
+struct S16Madd : Int32Sums {
   template <int Lane>
   static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
@@ -39,7 +39,7 @@ struct WordProducts : IntegerProducts {
 };
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-struct PairProducts : IntegerProducts {
+struct Int8Maddubs : Int32Sums {
   template <int Lane>
   static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
 #if HWY_TARGET == HWY_AVX3
@@ -60,7 +60,7 @@ struct PairProducts : IntegerProducts {
 
 /// For remainders of one vector.
 template <int Rows>
-HWY_INLINE void add_to_rows(std::span<const Remainder> remainders, const GemmOf<std::int32_t>& gemm,
+HWY_INLINE void add_to_rows(std::span<const Remainder> remainders, const Int8Gemm& gemm,
                             Index row) {
   const hn::DFromV<Sums> tag;
   std::int32_t* c = gemm.c + row * gemm.c_stride + remainders[0].vector * lanes;
@@ -75,29 +75,28 @@ HWY_INLINE void add_to_rows(std::span<const Remainder> remainders, const GemmOf<
     const Sums weights = hn::LoadU(tag, remainder.weights);
     FERRY_UNROLL
     for (int r = 0; r < Rows; ++r)
-      PairProducts::add<0>(sums[r], hn::Set(tag, a[r][remainder.depth]), weights);
+      Int8Maddubs::add<0>(sums[r], hn::Set(tag, a[r][remainder.depth]), weights);
   }
   FERRY_UNROLL
   for (int r = 0; r < Rows; ++r) hn::StoreU(sums[r], tag, c + r * gemm.c_stride);
 }
 
-struct DotWordProducts : IntegerProducts {
+struct S16Dot : Int32Sums {
   template <int Lane>
   static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
     asm volatile(FERRY_VNNI("vpdpwssd") : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   }
 };
 
-struct DotByteProducts : IntegerProducts {
+struct Int8Dot : Int32Sums {
   template <int Lane>
   static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
     asm volatile(FERRY_VNNI("vpdpbusd") : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   }
 };
 #elif HWY_ARCH_ARM_A64
-using DotWordProducts = WordProducts;
 
-struct DotByteProducts : IntegerProducts {
+struct Int8Dot : Int32Sums {
   template <int Lane>
   static HWY_INLINE void add(Sums& sum, Sums a, Sums b) {
     asm volatile(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %2.16b, %1.4b[%3]"
@@ -109,32 +108,30 @@ struct DotByteProducts : IntegerProducts {
 
 }  // namespace
 
-void multiply_integers([[maybe_unused]] bool dot_product, [[maybe_unused]] Packing packing,
-                       const GemmOf<std::int32_t>& gemm) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  if (packing == Packing::pairs) return multiply_in_blocks<PairProducts>(gemm);
-#endif
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64
-  if (packing == Packing::bytes) return multiply_in_blocks<DotByteProducts>(gemm);
-  if (dot_product) return multiply_in_blocks<DotWordProducts>(gemm);
-#endif
-  multiply_in_blocks<WordProducts>(gemm);
-}
-
 void add_remainders([[maybe_unused]] std::span<const Remainder> remainders,
-                    [[maybe_unused]] const GemmOf<std::int32_t>& gemm) {
+                    [[maybe_unused]] const Int8Gemm& gemm) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   while (!remainders.empty()) {
     const auto end =
         std::ranges::upper_bound(remainders, remainders[0].vector, {}, &Remainder::vector);
     const std::span own(remainders.begin(), end);
     Index row = 0;
-    for (; row + tile_rows <= gemm.rows; row += tile_rows) add_to_rows<tile_rows>(own, gemm, row);
+    for (; row + mr <= gemm.rows; row += mr) add_to_rows<mr>(own, gemm, row);
     for (; row < gemm.rows; ++row) add_to_rows<1>(own, gemm, row);
     remainders = {end, remainders.end()};
   }
 #endif
 }
+
+void s16_gemm(const Int8Gemm& gemm) { gemm_in_blocks<S16Madd>(gemm); }
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+void s16_gemm_vnni(const Int8Gemm& gemm) { gemm_in_blocks<S16Dot>(gemm); }
+void i8_gemm_maddubs(const Int8Gemm& gemm) { gemm_in_blocks<Int8Maddubs>(gemm); }
+#endif
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64
+void i8_gemm_dot(const Int8Gemm& gemm) { gemm_in_blocks<Int8Dot>(gemm); }
+#endif
 
 }  // namespace ferry::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -142,12 +139,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ferry::cpu {
 
-void multiply(Isa isa, Packing packing, const GemmOf<std::int32_t>& gemm) {
-  FERRY_FOR_ISA(isa, multiply_integers)(has_dot_product(isa), packing, gemm);
-}
-
-void add_remainders(Isa isa, std::span<const Remainder> remainders,
-                    const GemmOf<std::int32_t>& gemm) {
+void add_remainders(Isa isa, std::span<const Remainder> remainders, const Int8Gemm& gemm) {
   FERRY_FOR_ISA(isa, add_remainders)(remainders, gemm);
 }
 

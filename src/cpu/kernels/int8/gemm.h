@@ -1,20 +1,11 @@
-// The matrix product in integers. Its sums are exact, modulo 2^32, on every instruction set.
+// GEMM in integers. Its sums are exact, modulo 2^32, on every instruction set.
 #pragma once
 
 #include <span>
 
-#include "cpu/kernels/gemm.h"
+#include "cpu/kernels/gemm_table.h"
 
 namespace ferry::cpu {
-
-/// What the 32-bit elements of A and B hold: neighbours along the depth.
-enum class Packing {
-  words,  ///< Two int16. Without a dot product, x86's own product of bytes would saturate.
-  bytes,  ///< Four bytes, for an Isa with a dot product. Those of B are signed.
-  /// Four bytes too, for x86 without one. It adds the products in pairs that saturate at 16 bits,
-  /// so B must hold no pair that could_saturate(). Three instructions then do the work of four.
-  pairs,
-};
 
 constexpr bool could_saturate(int first, int second) {
   return 255 * (std::max(first, 0) + std::max(second, 0)) > INT16_MAX ||
@@ -28,8 +19,6 @@ struct Remainder {
   const std::int32_t* weights = nullptr;
 };
 
-constexpr Index group_size(Packing packing) { return packing == Packing::words ? 2 : 4; }
-
 #ifdef __aarch64__
 /// What is taken from each byte of A. NEON's dot product wants both operands signed.
 constexpr int dot_product_offset = 128;
@@ -41,10 +30,7 @@ constexpr int dot_product_offset = 0;
 constexpr Index word_position(Index column, Index k) { return column * 2 + k; }
 #endif
 
-void multiply(Isa isa, Packing packing, const GemmOf<std::int32_t>& gemm);
-
 /// Adds their products to C, for a product of one tap. They are in the order of their vectors.
-void add_remainders(Isa isa, std::span<const Remainder> remainders,
-                    const GemmOf<std::int32_t>& gemm);
+void add_remainders(Isa isa, std::span<const Remainder> remainders, const Int8Gemm& gemm);
 
 }  // namespace ferry::cpu

@@ -20,7 +20,7 @@ class ShuffledTable {
   static constexpr int rows_in_half = 8;
 
  public:
-  explicit HWY_INLINE ShuffledTable(const ByteTable& table) {
+  explicit HWY_INLINE ShuffledTable(const Int8Table& table) {
     const auto row = [&](int i) HWY_ATTR {
       return hn::LoadDup128(Tag(), reinterpret_cast<const std::int8_t*>(&table[16 * i]));
     };
@@ -48,7 +48,7 @@ class ShuffledTable {
 }  // namespace
 #endif
 
-void look_up(const ByteTable& table, const ByteView input, const ByteView output, Range pixels) {
+void look_up(const Int8Table& table, const Int8View input, const Int8View output, Range pixels) {
   // With no gaps but the spare lanes, the pixels are one stretch.
   const bool joined =
       input.stride == output.stride && output.stride == round_up(output.dims.c, lanes);
@@ -101,7 +101,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ferry::cpu {
 
-void look_up(Isa isa, const ByteTable& table, const ByteView& input, const ByteView& output,
+void look_up(Isa isa, const Int8Table& table, const Int8View& input, const Int8View& output,
              Range pixels) {
   FERRY_FOR_ISA(isa, look_up)(table, input, output, pixels);
 }

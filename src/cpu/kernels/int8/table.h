@@ -8,9 +8,9 @@
 
 namespace ferry::cpu {
 
-using ByteTable = std::array<std::uint8_t, 256>;
+using Int8Table = std::array<std::uint8_t, 256>;
 
-void look_up(Isa isa, const ByteTable& table, const ByteView& input, const ByteView& output,
+void look_up(Isa isa, const Int8Table& table, const Int8View& input, const Int8View& output,
              Range pixels);
 
 }  // namespace ferry::cpu

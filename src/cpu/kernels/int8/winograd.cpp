@@ -98,7 +98,7 @@ void transform_filters_for(const std::int16_t* filters, Index count, std::int16_
 }
 
 template <int Size>
-void transform_input_tile(const Run& corner, const ByteView& input, const std::uint8_t* padding,
+void transform_input_tile(const Run& corner, const Int8View& input, const std::uint8_t* padding,
                           std::int16_t* result, Index point_stride) {
   constexpr int span = Size + 2;
   const std::uint8_t* sources[span][span];
@@ -148,7 +148,7 @@ void transform_filters(Index tile_size, const std::int16_t* filters, Index count
   (tile_size == 4 ? transform_filters_for<4> : transform_filters_for<2>)(filters, count, result);
 }
 
-void transform_inputs(const Tiling& tiling, Range tiles, const ByteView& input,
+void transform_inputs(const Tiling& tiling, Range tiles, const Int8View& input,
                       const Window& window, const std::uint8_t* padding,
                       const Spectrum<std::int16_t>& result) {
   const auto transform = tiling.size == 4 ? transform_input_tile<4> : transform_input_tile<2>;
@@ -194,7 +194,7 @@ void transform_filters(Isa isa, Index tile_size, const std::int16_t* filters, In
   FERRY_FOR_ISA(isa, transform_filters)(tile_size, filters, count, result);
 }
 
-void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const ByteView& input,
+void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const Int8View& input,
                       const Window& window, const std::uint8_t* padding,
                       const Spectrum<std::int16_t>& result) {
   FERRY_FOR_ISA(isa, transform_inputs)(tiling, tiles, input, window, padding, result);

@@ -23,7 +23,7 @@ void transform_filters(Isa isa, Index tile_size, const std::int16_t* filters, In
                        std::int16_t* result);
 
 /// `padding` is one pixel that stands for zeros. Each tile gets whole vectors of words.
-void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const ByteView& input,
+void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const Int8View& input,
                       const Window& window, const std::uint8_t* padding,
                       const Spectrum<std::int16_t>& result);
 

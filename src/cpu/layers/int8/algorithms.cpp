@@ -9,9 +9,9 @@ namespace {
 
 WinogradProblem problem_of(Index inputs, const Dims& output, Index panels, Index vectors,
                            const Machine& machine) {
-  const bool has_vnni = has_dot_product(machine.isa) && machine.isa != Isa::neon_dot;
+  const bool has_vnni = has_dot_product(machine.cpu.isa) && !machine.cpu.isa.has(Feature::neon_dot);
   return {.output = output,
-          .depth = divide_up(inputs, group_size(Packing::words)),
+          .depth = divide_up(inputs, kr_of(Packing::s16)),
           .panels = panels,
           .panel_width = vectors * machine.tile.lanes,
           .instructions = has_vnni ? 1 : 2};
@@ -21,24 +21,25 @@ WinogradProblem problem_of(Index inputs, const Dims& output, Index panels, Index
 
 Job schedule_direct(const IntegerConvolution& convolution, const Machine& machine, int threads) {
   const std::span<const IntegerPanel> all_panels = convolution.weights->panels;
-  const Packing packing = convolution.weights->packing;
+  const Int8GemmKernel* kernel = convolution.weights->kernel;
+  const Packing packing = kernel->packing;
   const auto depth_of = [=](const IntegerPanel& panel) {
-    return divide_up(convolution.window.taps() * panel.inputs.size(), group_size(packing));
+    return divide_up(convolution.window.taps() * panel.inputs.size(), kr_of(packing));
   };
   const Index deepest = depth_of(std::ranges::max(all_panels, {}, depth_of));
   const Index row_stride = spread_stride(deepest + overrun_bytes / sizeof(std::int32_t));
-  const Index sum_stride = machine.tile.vectors * machine.tile.lanes;
+  const Index sum_stride = kernel->tile.nr();
 
   // The pixels of a plain product are its rows already, if they need no widening and no offset.
   const bool in_place =
-      convolution.window == Window{} && packing != Packing::words && dot_product_offset == 0 &&
+      convolution.window == Window{} && packing != Packing::s16 && dot_product_offset == 0 &&
       convolution.input.stride % sizeof(std::int32_t) == 0 &&
       std::ranges::all_of(all_panels,
                           [](const IntegerPanel& panel) { return panel.inputs.begin == 0; });
 
   // Enough rows to hide the wait for weights, and few enough that a panel's sums stay in L1.
   const Index pixels = convolution.output.dims().pixels();
-  const Split blocks(pixels, divide_up(pixels, 10 * machine.tile.rows), machine.tile.rows);
+  const Split blocks(pixels, divide_up(pixels, 10 * kernel->tile.mr), kernel->tile.mr);
   // Each task copies its own windows, so threads share a block only if there are too few.
   const Index wanted = threads == 1 ? 1 : 2 * threads;
   const Grid grid{blocks,
@@ -47,7 +48,7 @@ Job schedule_direct(const IntegerConvolution& convolution, const Machine& machin
   const Index window_elements = most_rows * row_stride;
   const Index elements = window_elements + most_rows * sum_stride;
 
-  const auto run = [=, isa = machine.isa](Index task, std::byte* scratch) {
+  const auto run = [=, cpu = machine.cpu, isa = machine.cpu.isa](Index task, std::byte* scratch) {
     const Range rows = grid.rows_of(task);
     const Range panels = grid.panels_of(task);
     auto* windows = reinterpret_cast<std::int32_t*>(scratch);
@@ -69,15 +70,16 @@ Job schedule_direct(const IntegerConvolution& convolution, const Machine& machin
         gather.channels = panel.inputs;
         gather_windows(isa, gather, rows, windows, row_stride);
       }
-      const GemmOf<std::int32_t> gemm{.rows = rows.size(),
-                                      .vectors = panel.vectors,
-                                      .depth = depth_of(panel),
-                                      .a = table,
-                                      .b = panel.weights,
-                                      .c = sums,
-                                      .c_stride = sum_stride,
-                                      .bias = convolution.weights->offsets + panel.outputs.begin};
-      multiply(isa, packing, gemm);
+      const Int8Gemm gemm{.rows = rows.size(),
+                          .vectors = panel.vectors,
+                          .depth = depth_of(panel),
+                          .a = table,
+                          .b = panel.weights,
+                          .c = sums,
+                          .c_stride = sum_stride,
+                          .bias = convolution.weights->offsets + panel.outputs.begin,
+                          .kc = choose_kc(cpu, kernel->tile, rows.size(), panel.vectors)};
+      kernel->gemm(gemm);
       add_remainders(isa, convolution.weights->remainders[index], gemm);
       requantize(isa, Sums<std::int32_t>{sums, sum_stride, rows, panel.outputs},
                  convolution.output);
@@ -98,9 +100,9 @@ Index choose_winograd_tile(const IntegerFilters& filters, const Window& window, 
   WinogradProblem problem =
       problem_of(shape.inputs, output, std::ssize(panels), panels[0].vectors, machine);
   const Packing packing = filters.direct_packing();
-  problem.direct_depth = divide_up(shape.inputs, group_size(packing));
+  problem.direct_depth = divide_up(shape.inputs, kr_of(packing));
   problem.direct_instructions = problem.instructions;
-  if (packing != Packing::words) problem.direct_instructions = packing == Packing::bytes ? 1 : 3;
+  if (packing != Packing::s16) problem.direct_instructions = packing == Packing::i8 ? 1 : 3;
   return std::ranges::min({0, 2, 4}, {}, [&](Index tile_size) {
     const bool exact = tile_size == 0 || filters.suits_winograd(tile_size);
     return std::pair(!exact, estimate_cycles(problem, tile_size, machine));
@@ -109,20 +111,20 @@ Index choose_winograd_tile(const IntegerFilters& filters, const Window& window, 
 
 Job schedule_winograd(const IntegerConvolution& convolution, Index tile_size,
                       const Machine& machine, int threads) {
-  const Isa isa = machine.isa;
+  const Isa isa = machine.cpu.isa;
   const std::span<const IntegerPanel> panels = convolution.weights->panels;
   const Tiling tiling(tile_size, convolution.output.dims());
   const WinogradProblem problem = problem_of(convolution.input.dims.c, convolution.output.dims(),
                                              std::ssize(panels), panels[0].vectors, machine);
   return schedule_tiles<std::int32_t>(
-      "int8 winograd", problem, tiling, panels, machine, threads,
+      "int8 winograd", problem, tiling, panels, *convolution.weights->kernel, machine, threads,
       [=](Range tiles, const Spectrum<std::int32_t>& inputs) {
         const Spectrum<std::int16_t> words{reinterpret_cast<std::int16_t*>(inputs.data),
                                            2 * inputs.point_stride, 2 * inputs.tile_stride};
         transform_inputs(isa, tiling, tiles, convolution.input, convolution.window,
                          convolution.padding, words);
       },
-      [=](const GemmOf<std::int32_t>& gemm) { multiply(isa, Packing::words, gemm); },
+
       [=](Range tiles, const Spectrum<std::int32_t>& products, Range channels) {
         transform_outputs(isa, tiling, tiles, products, channels, convolution.weights->offsets,
                           convolution.output);

@@ -1,18 +1,30 @@
 #pragma once
 
-#include "cpu/graph.h"
+#include "base/declined.h"
 #include "cpu/kernels/view.h"
-#include "cpu/layers/declined.h"
+#include "ir/graph.h"
 
 namespace ferry::cpu {
+
+inline bool is_8_bit(std::optional<ElementType> type) {
+  return type == ElementType::uint8 || type == ElementType::int8;
+}
+
+/// Empty unless it is a constant of that type.
+template <typename T>
+std::span<const T> elements_of(const ir::Value* value) {
+  const Tensor* tensor = value ? value->constant() : nullptr;
+  return tensor && tensor->type() == element_type_of<T>() ? tensor->values<T>()
+                                                          : std::span<const T>();
+}
 
 /// A weight behind a DequantizeLinear. It points into the graph.
 class QuantizedConstant {
  public:
   /// Takes integers of 8 or 32 bits, with one scale or one for each slice of an axis.
-  static OrDeclined<QuantizedConstant> read(const Graph& graph, const Node& dequantize);
+  static OrDeclined<QuantizedConstant> read(const ir::Node& dequantize);
 
-  const Value& integers() const { return *integers_; }
+  const Tensor& integers() const { return *integers_; }
 
   /// Whether each slice of this axis has one scale and one zero point.
   bool is_sliced_by(int axis) const { return scales_.size() == 1 || axis == axis_; }
@@ -23,7 +35,7 @@ class QuantizedConstant {
   std::span<const float> floats() const;
 
  private:
-  const Value* integers_ = nullptr;
+  const Tensor* integers_ = nullptr;
   std::span<const float> scales_;
   std::vector<int> zeros_;
   int axis_ = 0;
@@ -31,6 +43,6 @@ class QuantizedConstant {
 };
 
 /// An element of a weight of 8 or 32 bits.
-int integer_at(const Value& constant, Index index);
+int integer_at(const Tensor& constant, Index index);
 
 }  // namespace ferry::cpu

@@ -12,28 +12,55 @@ namespace {
 /// Nothing unless the whole tensor has one constant scale and zero point.
 OrDeclined<Quantization> read_quantization(const Node& node, const Lowering& lowering,
                                            const Value& bytes) {
-  if (!bytes.holds_bytes()) return Declined{"its integers are not of 8 bits"};
+  if (!is_8_bit(bytes.type())) return Declined{"its integers are not of 8 bits"};
   const std::span<const float> scale = lowering.floats(node.input(1));
-  if (scale.size() != 1 || node.attribute<std::int64_t>("block_size", 0) != 0) {
+  if (scale.size() != 1 || node.get_int("block_size", 0) != 0) {
     return Declined{"it has other than one constant scale"};
   }
   if (scale[0] <= 0 || !std::isnormal(scale[0]) || !std::isnormal(1 / scale[0])) {
     return Declined{"its scale is not a positive, normal number"};
   }
-  if (node.attribute<std::int64_t>("precision", 0) != 0) return Declined{"it has a precision"};
-  Quantization quantization{scale[0], bytes.type == Value::Type::int8 ? 128 : 0};
-  if (node.input(2) == no_value) return quantization;
-  const Value& zero = lowering.value(node.input(2));
-  if (zero.type != bytes.type || zero.constant_size() != 1) {
+  if (node.get_int("precision", 0) != 0) return Declined{"it has a precision"};
+  Quantization quantization{scale[0], bytes.type() == ElementType::int8 ? 128 : 0};
+  if (!node.input(2)) return quantization;
+  const Tensor* zero = node.constant_input(2);
+  if (!zero || zero->type() != bytes.type() || zero->size() != 1) {
     return Declined{"it has other than one constant zero point"};
   }
-  quantization.zero += integer_at(zero, 0);
+  quantization.zero += integer_at(*zero, 0);
   return quantization;
 }
 
 template <typename Kernel>
 Job convert(const char* name, const Dims& dims, int threads, const Kernel& kernel) {
   return job_over_pixels(name, 1.0 * dims.pixels() * dims.c, dims, threads, kernel);
+}
+
+OrDeclined<Lowered> lower_quantize(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.any_rank(node.input(0));
+  const auto quantization = read_quantization(node, lowering, *node.output());
+  if (!rank) return lowering.unsuitable(node.input(0));
+  if (!quantization) return quantization.declined();
+  return Lowered{std::make_shared<Quantize>(*quantization),
+                 {node.input(0)},
+                 *rank,
+                 *rank,
+                 lowering.layout(node.input(0))};
+}
+
+OrDeclined<Lowered> lower_dequantize(const Node& node, const Lowering& lowering) {
+  const std::optional<int> rank = lowering.int8_rank(node.input(0));
+  const auto quantization = read_quantization(node, lowering, *node.input(0));
+  if (!quantization) return quantization.declined();
+  if (!rank) return Declined{"its input's rank is not known, or not from 1 to 8"};
+  if (node.output()->type() != ElementType::float32) {
+    return Declined{"its result is not float32"};
+  }
+  return Lowered{std::make_shared<Dequantize>(*quantization),
+                 {node.input(0)},
+                 *rank,
+                 *rank,
+                 lowering.layout(node.input(0))};
 }
 
 }  // namespace
@@ -48,56 +75,35 @@ float Dequantize::map_element(float byte, float /*last*/) const {
 }
 
 Job Quantize::schedule(const Operands& operands, const Machine& machine, int threads) const {
-  ByteView output = operands.byte_output;
+  Int8View output = operands.int8_output;
   output.quantization = quantization();
   return convert("quantize", output.dims, threads,
-                 [=, isa = machine.isa, input = operands.inputs[0]](Range pixels) {
+                 [=, isa = machine.cpu.isa, input = operands.inputs[0]](Range pixels) {
                    quantize(isa, input, output, pixels);
                  });
 }
 
 Job Dequantize::schedule(const Operands& operands, const Machine& machine, int threads) const {
-  ByteView input = operands.byte_inputs[0];
+  Int8View input = operands.int8_inputs[0];
   input.quantization = quantization();
   return convert("dequantize", input.dims, threads,
-                 [=, isa = machine.isa, output = operands.output](Range pixels) {
+                 [=, isa = machine.cpu.isa, output = operands.output](Range pixels) {
                    dequantize(isa, input, output, pixels);
                  });
 }
 
 Job Lookup::schedule(const Operands& operands, const Machine& machine, int threads) const {
-  const ByteView input = operands.byte_inputs[0];
-  const ByteView output = operands.byte_output;
-  return convert("int8 lookup", output.dims, threads, [=, this, isa = machine.isa](Range pixels) {
-    look_up(isa, table_, input, output, pixels);
-  });
+  const Int8View input = operands.int8_inputs[0];
+  const Int8View output = operands.int8_output;
+  return convert("int8 lookup", output.dims, threads,
+                 [=, this, isa = machine.cpu.isa](Range pixels) {
+                   look_up(isa, table_, input, output, pixels);
+                 });
 }
 
-OrDeclined<Lowered> lower_quantize(const Node& node, const Lowering& lowering) {
-  const std::optional<int> rank = lowering.any_rank(node.input(0));
-  const auto quantization = read_quantization(node, lowering, lowering.value(node.outputs[0]));
-  if (!rank) return lowering.unsuitable(node.input(0));
-  if (!quantization) return quantization.declined();
-  return Lowered{std::make_shared<Quantize>(*quantization),
-                 {node.input(0)},
-                 *rank,
-                 *rank,
-                 lowering.layout(node.input(0))};
-}
-
-OrDeclined<Lowered> lower_dequantize(const Node& node, const Lowering& lowering) {
-  const std::optional<int> rank = lowering.byte_rank(node.input(0));
-  const auto quantization = read_quantization(node, lowering, lowering.value(node.input(0)));
-  if (!quantization) return quantization.declined();
-  if (!rank) return Declined{"its input's rank is not known, or not from 1 to 8"};
-  if (lowering.value(node.outputs[0]).type != Value::Type::float32) {
-    return Declined{"its result is not float32"};
-  }
-  return Lowered{std::make_shared<Dequantize>(*quantization),
-                 {node.input(0)},
-                 *rank,
-                 *rank,
-                 lowering.layout(node.input(0))};
+Operators quantization_operators() {
+  return {{"DequantizeLinear", lower_dequantize, Need::as_its_result},
+          {"QuantizeLinear", lower_quantize, Need::as_its_result}};
 }
 
 }  // namespace ferry::cpu

@@ -1,4 +1,4 @@
-// The layers at the edges of a stretch of bytes. plan/fuse_bytes.cpp removes most of them.
+// The layers at the edges of a stretch of int8 layers. plan/fuse_int8.cpp removes most of them.
 #pragma once
 
 #include "cpu/kernels/int8/table.h"
@@ -40,13 +40,13 @@ class Dequantize : public Conversion {
 /// Any function of one byte.
 class Lookup : public Layer {
  public:
-  explicit Lookup(const ByteTable& table) : table_(table) {}
+  explicit Lookup(const Int8Table& table) : table_(table) {}
 
   Traits traits() const override { return {.supports_in_place = true}; }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:
-  ByteTable table_;
+  Int8Table table_;
 };
 
 }  // namespace ferry::cpu

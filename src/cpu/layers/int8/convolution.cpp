@@ -9,14 +9,15 @@ namespace ferry::cpu {
 bool QuantizedConvolution::takes(const ConvolutionDescription& description,
                                  const QuantizedConstant& weights) {
   constexpr Index longest_sum = std::numeric_limits<std::int32_t>::max() / (255 * 255);
-  return weights.integers().holds_bytes() && weights.is_sliced_by(description.transposed ? 1 : 0) &&
+  return is_8_bit(weights.integers().type()) &&
+         weights.is_sliced_by(description.transposed ? 1 : 0) &&
          description.filters.filter_size() <= longest_sum;
 }
 
 void QuantizedConvolution::prepare(const Machine& machine, WeightStore& store) {
   SourceFilters shape = description_.filters;
   store_ = &store;
-  filters_.emplace(shape, *weights_, description_.transposed, machine.isa);
+  filters_.emplace(shape, *weights_, description_.transposed, machine.cpu.isa);
   bias_ = description_.pack_bias(machine, store);
 
   float* scales = store.allocate(machine.padded(shape.outputs));
@@ -32,23 +33,23 @@ void QuantizedConvolution::prepare(const Machine& machine, WeightStore& store) {
     const std::vector<float> weights = filters_->centred();
     shape.weights = weights.data();
     depthwise_weights_ = pack_depthwise(shape, machine, store);
-    if (filters_->direct_packing() == Packing::bytes) depthwise_taps_ = filters_->pack_taps(store);
+    if (filters_->direct_packing() == Packing::i8) depthwise_taps_ = filters_->pack_taps(store);
   }
 }
 
-std::optional<Window> QuantizedConvolution::frame(const Dims& /*input*/) const {
+std::optional<Window> QuantizedConvolution::prepadding(const Dims& /*input*/) const {
   // The windows are copied anyway, and get their padding then.
   return description_.wants_dense_pixels() ? std::optional(Window{}) : std::nullopt;
 }
 
 Job QuantizedConvolution::schedule(const Operands& operands, const Machine& machine,
                                    int threads) const {
-  ByteView input = operands.byte_inputs[0];
+  Int8View input = operands.int8_inputs[0];
   input.quantization = input_;
   const Requantization output{scales_,
                               bias_,
                               operands.activation,
-                              operands.byte_output,
+                              operands.int8_output,
                               operands.output,
                               operands.byte_residual,
                               operands.addend};
@@ -64,14 +65,14 @@ Job QuantizedConvolution::schedule(const Operands& operands, const Machine& mach
 Job QuantizedConvolution::choose_algorithm(IntegerConvolution convolution, const Machine& machine,
                                            int threads) const {
   if (depthwise_taps_ != nullptr &&
-      suits_dot_depthwise(machine.isa, convolution.window, convolution.output)) {
+      suits_dot_depthwise(machine.cpu.isa, convolution.window, convolution.output)) {
     const DotDepthwise depthwise{convolution.input, convolution.output, convolution.window,
                                  depthwise_taps_};
     return schedule_depthwise("int8 depthwise", depthwise, convolution.output.dims(), machine,
                               threads);
   }
   if (depthwise_weights_ != nullptr) {
-    const ByteDepthwise depthwise{convolution.input, convolution.output, convolution.window,
+    const Int8Depthwise depthwise{convolution.input, convolution.output, convolution.window,
                                   depthwise_weights_};
     return schedule_depthwise("int8 depthwise", depthwise, convolution.output.dims(), machine,
                               threads);

@@ -26,7 +26,7 @@ class QuantizedConvolution : public Layer {
   Dims output_dims(std::span<const Dims> inputs) const override {
     return description_.output_dims(inputs[0]);
   }
-  std::optional<Window> frame(const Dims& input) const override;
+  std::optional<Window> prepadding(const Dims& input) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:

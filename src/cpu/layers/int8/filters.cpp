@@ -33,8 +33,8 @@ IntegerFilters::IntegerFilters(const SourceFilters& shape, const QuantizedConsta
                                bool transposed, Isa isa)
     : shape_(shape), bytes_(shape.outputs * shape.filter_size()) {
   const Index size = shape.filter_size();
-  const int offset = weights.integers().type == Value::Type::int8 ? 128 : 0;
-  const auto* source = static_cast<const std::uint8_t*>(weights.integers().constant);
+  const int offset = weights.integers().type() == ElementType::int8 ? 128 : 0;
+  const auto* source = static_cast<const std::uint8_t*>(weights.integers().data());
   if (transposed) {
     transpose(isa, size, shape.outputs, source, shape.outputs, bytes_.data(), size, offset);
   } else {
@@ -63,9 +63,10 @@ IntegerFilters::IntegerFilters(const SourceFilters& shape, const QuantizedConsta
 }
 
 Packing IntegerFilters::choose_packing(Isa isa) const {
-  if (least_ < -128 || most_ > 127) return Packing::words;
-  if (has_dot_product(isa)) return Packing::bytes;
-  if (isa < Isa::avx2) return Packing::words;
+  if (least_ < -128 || most_ > 127) return Packing::s16;
+  if (find_int8_gemm_kernel(isa, Packing::i8)) return Packing::i8;
+  const Int8GemmKernel* in_pairs = find_int8_gemm_kernel(isa, Packing::i8_pairs);
+  if (!in_pairs) return Packing::s16;
 
   // Trained weights seldom have two large ones side by side. Each vector that does is done twice.
   Index risky = 0;
@@ -76,9 +77,9 @@ Packing IntegerFilters::choose_packing(Isa isa) const {
     for (Index i = 0; i + shape_.taps < size; ++i)
       risky += could_saturate(filter[i] - zero, filter[i + shape_.taps] - zero) ? 1 : 0;
   }
-  const double per_vector = 2.0 * register_tile(isa).lanes * risky / std::ssize(bytes_);
+  const double per_vector = 2.0 * in_pairs->tile.lanes * risky / std::ssize(bytes_);
   constexpr double break_even = 0.35;
-  return per_vector < break_even ? Packing::pairs : Packing::words;
+  return per_vector < break_even ? Packing::i8_pairs : Packing::s16;
 }
 
 bool IntegerFilters::suits_winograd(Index tile_size) const {
@@ -112,34 +113,35 @@ void IntegerFilters::scatter(const Panel& panel, Index tap_size, Index width, T*
 
 PackedIntegers IntegerFilters::pack(Index tile_size, int input_zero, const Machine& machine,
                                     WeightStore& store) const {
-  PackedIntegers packed{.packing = tile_size == 0 ? direct_packing_ : Packing::words};
+  const Packing packing = tile_size == 0 ? direct_packing_ : Packing::s16;
+  PackedIntegers packed{find_int8_gemm_kernel(machine.cpu.isa, packing)};
+  const RegisterTile& tile = packed.kernel->tile;
   std::vector<std::int16_t> untransformed;
-  for (const Panel& panel : lay_out_panels(shape_, machine.tile)) {
-    const Index width = panel.vectors * machine.tile.lanes;
+  for (const Panel& panel : lay_out_panels(shape_, tile)) {
+    const Index width = panel.vectors * tile.lanes;
     const Index inputs = panel.inputs.size();
-    const Index depth = tile_size == 0 ? divide_up(shape_.taps * inputs, group_size(packed.packing))
+    const Index depth = tile_size == 0 ? divide_up(shape_.taps * inputs, kr_of(packing))
                                        : Tiling(tile_size, {}).points() * divide_up(inputs, 2);
     auto* weights = store.allocate<std::int32_t>(depth * width);
     if (tile_size != 0) {
       const Index tap_size = round_up(inputs, 2);
       untransformed.assign(shape_.taps * tap_size * width, 0);
       scatter(panel, tap_size, width, untransformed.data());
-      transform_filters(machine.isa, tile_size, untransformed.data(), tap_size * width,
+      transform_filters(machine.cpu.isa, tile_size, untransformed.data(), tap_size * width,
                         reinterpret_cast<std::int16_t*>(weights));
-    } else if (packed.packing == Packing::words) {
+    } else if (packing == Packing::s16) {
       scatter(panel, inputs, width, reinterpret_cast<std::int16_t*>(weights));
     } else {
       scatter(panel, inputs, width, reinterpret_cast<std::int8_t*>(weights));
     }
     packed.remainders.emplace_back();
-    if (packed.packing == Packing::pairs)
-      packed.remainders.back() =
-          take_remainders(weights, depth, panel.vectors, machine.tile.lanes, store);
+    if (packing == Packing::i8_pairs)
+      packed.remainders.back() = take_remainders(weights, depth, panel.vectors, tile.lanes, store);
     packed.panels.push_back({panel.outputs, panel.inputs, panel.vectors, weights});
   }
 
   auto* offsets = store.allocate<std::int32_t>(machine.padded(shape_.outputs));
-  const int zero = input_zero - (packed.packing == Packing::bytes ? dot_product_offset : 0);
+  const int zero = input_zero - (packing == Packing::i8 ? dot_product_offset : 0);
   std::ranges::transform(sums_, offsets, [&](int sum) { return -zero * sum; });
   packed.offsets = offsets;
   return packed;

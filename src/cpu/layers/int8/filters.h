@@ -12,7 +12,7 @@ using IntegerPanel = PanelOf<std::int32_t>;
 
 /// Weights for one algorithm.
 struct PackedIntegers {
-  Packing packing = Packing::words;
+  const Int8GemmKernel* kernel = nullptr;
   std::vector<IntegerPanel> panels;
   std::vector<std::vector<Remainder>> remainders;  ///< For each panel.
   /// For each output channel, what takes the input's zero point out of its sum.
@@ -51,7 +51,7 @@ class IntegerFilters {
   Packing choose_packing(Isa isa) const;
 
   SourceFilters shape_;
-  Packing direct_packing_ = Packing::words;
+  Packing direct_packing_ = Packing::s16;
   std::vector<std::uint8_t> bytes_;  ///< [outputs][inputs / groups][taps], with 128 added to int8.
   std::vector<int> zeros_;           ///< For each output, like the next.
   std::vector<int> sums_;
@@ -63,7 +63,7 @@ class IntegerFilters {
 /// A quantized convolution with its weights packed and its tensors placed.
 struct IntegerConvolution {
   const PackedIntegers* weights = nullptr;
-  ByteView input;
+  Int8View input;
   Window window;
   Requantization output;
   const std::uint8_t* padding = nullptr;  ///< One input pixel that stands for zeros.

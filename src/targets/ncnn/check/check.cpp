@@ -22,13 +22,13 @@ using Names = std::vector<std::string>;
 using Blobs = std::map<std::string, std::string>;  ///< By their ONNX names.
 
 /// By name, and those that are left over by their order.
-Blobs pair_up(const std::vector<graph::Value*>& values, Names spare, const NcnnParam& param,
+Blobs pair_up(const std::vector<ir::Value*>& values, Names spare, const NcnnParam& param,
               NcnnNames& names, std::string_view kind, Names& notes) {
   const std::string listed = fmt::format("\"{}\"", fmt::join(spare, "\", \""));
   const bool takes_any_blob = kind == "output";
   Blobs blobs;
   Names unnamed;
-  for (const graph::Value* value : values) {
+  for (const ir::Value* value : values) {
     const std::string& name = value->name();
     if (blobs.contains(name)) continue;
     std::string& blob = blobs[name] = names.claim(name);
@@ -56,14 +56,13 @@ Blobs pair_up(const std::vector<graph::Value*>& values, Names spare, const NcnnP
 }
 
 /// The sizes that the Input layers give to axes that the model leaves free.
-InputShapes declared_sizes(const graph::Module& model, const NcnnParam& param,
-                           const Blobs& inputs) {
+InputShapes declared_sizes(const ir::Module& model, const NcnnParam& param, const Blobs& inputs) {
   constexpr int w = 0, h = 1, c = 2, d = 11;
   InputShapes shapes;
-  for (const TensorInfo& input : interface_of(model, "").inputs) {
+  for (const TensorInfo& input : header_of(model, "").inputs) {
     if (!input.shape) continue;
     const auto& settings = param.producer(inputs.at(input.name)).settings;
-    const std::size_t rank = ncnn_dims(graph::to_dims(*input.shape)).size();
+    const std::size_t rank = ncnn_dims(ir::to_dims(*input.shape)).size();
     const std::array keys = {w, h, rank == 4 ? d : c, c};
     Shape& shape = shapes[input.name] = *input.shape;
     for (std::size_t i = 0; i < std::min(rank, shape.size()); ++i) {
@@ -83,13 +82,12 @@ Tensors ncnn_inputs(const Tensors& inputs, const Blobs& blobs, const NcnnParam& 
     const Tensor& tensor = inputs.at(name);
     result[blob] =
         from_doubles(param.holds_indices(blob) ? ElementType::int32 : ElementType::float32,
-                     *to_numbers(ncnn_dims(graph::to_dims(tensor.shape()))), to_doubles(tensor));
+                     *to_numbers(ncnn_dims(ir::to_dims(tensor.shape()))), to_doubles(tensor));
   }
   return result;
 }
 
-Precision precision_of(const graph::Module& model, const NcnnParam& param,
-                       const NcnnProcess& ncnn) {
+Precision precision_of(const ir::Module& model, const NcnnParam& param, const NcnnProcess& ncnn) {
   if (is_quantized(model) || param.has_int8_layers()) return Precision::int8;
   return std::max(float_precision(model),
                   ncnn.has_float16_weights() ? Precision::float16 : Precision::float32);
@@ -97,14 +95,14 @@ Precision precision_of(const graph::Module& model, const NcnnParam& param,
 
 }  // namespace
 
-NcnnChecker::NcnnChecker(const graph::Module& model, NcnnCheck check, const std::string& name)
+NcnnChecker::NcnnChecker(const ir::Module& model, NcnnCheck check, const std::string& name)
     : check_(std::move(check)),
       param_(read_ncnn_param(check_.param)),
       single_(with_shapes(model, single_batch(model))) {
   const MappedFile is_readable(check_.bin);
   about(check_.param.string(), [&] {
     NcnnNames names;
-    const graph::Graph& graph = single_.graph();
+    const ir::Graph& graph = single_.graph();
     inputs_ = pair_up(graph.required_inputs(), param_.inputs(), param_, names, "input", notes_);
     outputs_ = pair_up(graph.outputs(), param_.outputs(), param_, names, "output", notes_);
   });

@@ -11,7 +11,7 @@
 #include "compare/runner.h"
 #include "data/samples.h"
 #include "ferry/verify.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "targets/ncnn/check/param.h"
 #include "targets/ncnn/check/process.h"
 
@@ -23,13 +23,13 @@ struct NcnnCheck {
   Engine engine;
   std::optional<double> min_snr_db;
   /// The model whose values the blobs are named after, if it is not the one that is checked.
-  const graph::Module* namesake = nullptr;
+  const ir::Module* namesake = nullptr;
 };
 
 class NcnnChecker {
  public:
   /// `name` stands for the model in messages. Damaged files are refused.
-  NcnnChecker(const graph::Module& model, NcnnCheck check, const std::string& name);
+  NcnnChecker(const ir::Module& model, NcnnCheck check, const std::string& name);
 
   /// In float32. Fills in the report's comparison and first difference; a missing ncnn is reported.
   void check(VerifyReport& report);
@@ -47,7 +47,7 @@ class NcnnChecker {
 
   NcnnCheck check_;
   NcnnParam param_;
-  graph::Module single_;  // At a batch of 1.
+  ir::Module single_;  // At a batch of 1.
   std::vector<std::string> notes_;
   Blobs inputs_, outputs_;
   std::optional<NcnnProcess> ncnn_;

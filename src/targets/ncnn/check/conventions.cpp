@@ -31,16 +31,16 @@ std::optional<std::size_t> free_batch_axis(const TensorInfo& input) {
 
 }  // namespace
 
-graph::Dims ncnn_dims(const graph::Dims& shape) {
+ir::Dims ncnn_dims(const ir::Dims& shape) {
   if (shape.empty()) return {1};
-  graph::Dims dims(shape.begin() + (shape.size() > 1 && shape[0] == 1 ? 1 : 0), shape.end());
+  ir::Dims dims(shape.begin() + (shape.size() > 1 && shape[0] == 1 ? 1 : 0), shape.end());
   for (; dims.size() > 4; dims.erase(dims.begin())) dims[1] = dims[0] * dims[1];
   return dims;
 }
 
-InputShapes single_batch(const graph::Module& module) {
+InputShapes single_batch(const ir::Module& module) {
   InputShapes shapes;
-  for (const TensorInfo& input : interface_of(module, "").inputs) {
+  for (const TensorInfo& input : header_of(module, "").inputs) {
     const auto axis = free_batch_axis(input);
     if (axis) (shapes[input.name] = Shape(input.axis_names.size(), -1))[*axis] = 1;
   }

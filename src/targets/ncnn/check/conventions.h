@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "bench/generated_inputs.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 
 namespace ferry::verification {
 
@@ -14,10 +14,10 @@ namespace ferry::verification {
 inline constexpr int ncnn_magic = 7767517;
 
 /// Without a leading axis of 1, and with the outermost merged if more than four remain.
-graph::Dims ncnn_dims(const graph::Dims& shape);
+ir::Dims ncnn_dims(const ir::Dims& shape);
 
 /// The shapes of the inputs whose batch axis is free, with 1 for it and -1 for the other axes.
-InputShapes single_batch(const graph::Module& module);
+InputShapes single_batch(const ir::Module& module);
 
 /// Hands out names that a .param file can hold, each only once. Inputs claim theirs first, and
 /// then outputs, in the model's order.

@@ -10,16 +10,16 @@
 #include "compare/tolerance.h"
 #include "data/convert.h"
 #include "data/interface.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "targets/ncnn/check/conventions.h"
 
 namespace ferry::verification {
 namespace {
 
-using graph::Value;
+using ir::Value;
 
 Sketch flat_sketch(const Tensor& tensor) {
-  return Sketch(graph::reshaped(tensor, {static_cast<std::int64_t>(tensor.size())}));
+  return Sketch(ir::reshaped(tensor, {static_cast<std::int64_t>(tensor.size())}));
 }
 
 /// Every value of the ONNX model on the sample.
@@ -27,7 +27,7 @@ struct Values {
   explicit Values(const Witness& model)
       : module(with_shapes(model.module, shapes_of(model.inputs))) {
     std::vector<const Value*> computed;
-    for (const graph::Node* node : module.graph().nodes()) {
+    for (const ir::Node* node : module.graph().nodes()) {
       std::ranges::copy_if(node->outputs(), std::back_inserter(computed), [](const Value* value) {
         return value && value->is_used() && !value->constant() && !value->name().empty();
       });
@@ -37,7 +37,7 @@ struct Values {
     });
   }
 
-  graph::Module module;
+  ir::Module module;
   std::map<std::size_t, std::vector<std::pair<const Value*, Sketch>>> by_size;
 };
 
@@ -109,7 +109,7 @@ std::optional<NodeDifference> first_wrong_layer(const Witness& model, const Ncnn
       if (!suspects.contains(blob) || !counterpart) continue;
       const Tensor expected =
           open_runner(values.module, {}, {counterpart})(model.inputs).at(counterpart->name());
-      const Tensor actual = graph::reshaped(ncnn.extract({blob})[0], expected.shape());
+      const Tensor actual = ir::reshaped(ncnn.extract({blob})[0], expected.shape());
       std::string excess =
           compare_tensors(expected, conformed(actual, expected), min_snr_db).excess;
       if (excess.empty()) continue;
@@ -129,16 +129,16 @@ Tensor conformed(const Tensor& actual, const Tensor& expected) {
     return shape;
   };
   const bool fits = without_ones(actual.shape()) == without_ones(expected.shape()) ||
-                    graph::to_dims(actual.shape()) == ncnn_dims(graph::to_dims(expected.shape()));
-  Tensor result = fits ? graph::reshaped(actual, expected.shape()) : actual;
-  if (graph::is_float(expected.type())) return converted(result, expected.type());
+                    ir::to_dims(actual.shape()) == ncnn_dims(ir::to_dims(expected.shape()));
+  Tensor result = fits ? ir::reshaped(actual, expected.shape()) : actual;
+  if (ir::is_float(expected.type())) return converted(result, expected.type());
   constexpr double largest = 0x1p62;
   std::vector<std::int64_t> whole;
   for (const double number : to_doubles(result)) {
     if (number != std::floor(number) || std::abs(number) > largest) return result;
     whole.push_back(static_cast<std::int64_t>(number));
   }
-  return graph::from_integers(expected.type(), result.shape(), whole).value_or(result);
+  return ir::from_integers(expected.type(), result.shape(), whole).value_or(result);
 }
 
 }  // namespace ferry::verification

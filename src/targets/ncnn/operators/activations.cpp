@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <numbers>
 
+#include "ir/patterns/gelu.h"
 #include "targets/ncnn/lowering.h"
 
 namespace ferry::ncnn {
@@ -13,9 +13,7 @@ namespace {
 constexpr float largest = std::numeric_limits<float>::max();
 constexpr float sixth = 1.0F / 6;
 
-bool is_near(std::optional<float> number, double wanted) {
-  return number && std::abs(*number - wanted) <= 1e-5 * std::abs(wanted);
-}
+using ir::is_near;
 
 /// x, if `value` is x + `number`.
 const Value* less(const Value& value, double number, const Context& context) {
@@ -27,38 +25,24 @@ const Value* less(const Value& value, double number, const Context& context) {
 
 /// A product, as one number and the factors that are not constant.
 struct Product {
-  float number = 1;
+  double number = 1;
   std::vector<const Value*> factors;
 
   /// `whole` is not taken apart, even if it is a product itself.
-  void include(const Value& value, const Value* whole, const Context& context, int depth = 3) {
+  void include(const Value& value, const Value* whole, int depth = 3) {
     const Value* rest = &value;
     if (rest != whole) {
-      float factor = 1;
-      float own = 1;
-      rest = &without_factors(value, factor, context);
-      if (whole && rest == &without_factors(*whole, own, context)) rest = whole;
+      double factor = 1;
+      double own = 1;
+      rest = &without_scaling(value, factor);
+      if (whole && rest == &without_scaling(*whole, own)) rest = whole;
       number *= rest == whole ? factor / own : factor;
     }
     const Node* node = rest != whole && depth > 0 ? rest->produced_by("Mul") : nullptr;
     if (!node) return factors.push_back(rest);
-    for (const Value* input : node->inputs()) include(*input, whole, context, depth - 1);
+    for (const Value* input : node->inputs()) include(*input, whole, depth - 1);
   }
 };
-
-/// k, if `value` is k times x to this power.
-std::optional<float> multiple_of(const Value& value, const Value& x, int power,
-                                 const Context& context) {
-  Product product;
-  product.include(value, &x, context);
-  for (const Value* factor : product.factors) {
-    const Node* pow = factor->produced_by("Pow");
-    const bool is_cube = pow && pow->input(0) == &x && context.scalar(pow->input(1)) == 3;
-    if (factor != &x && !is_cube) return std::nullopt;
-    power -= is_cube ? 3 : 1;
-  }
-  return power == 0 ? std::optional(product.number) : std::nullopt;
-}
 
 struct Bounds {
   std::optional<float> low, high;  ///< Empty where one is computed.
@@ -76,24 +60,6 @@ struct Gate {
   Settings settings;
   float gain = 1;
 };
-
-std::optional<Gate> match_gelu(const Node& curve, const Context& context) {
-  float factor = 1;
-  const Value& inner = without_factors(*curve.input(0), factor, context);
-  if (curve.is("Erf") && is_near(factor, 1 / std::numbers::sqrt2))
-    return Gate{&inner, "GELU", {}, 2};
-  const Node* sum = inner.produced_by("Add");
-  if (!curve.is("Tanh") || !sum || !is_near(factor, std::sqrt(2 / std::numbers::pi))) {
-    return std::nullopt;
-  }
-  for (const std::size_t side : {0, 1}) {
-    constexpr double cubic_term = 0.044715;
-    if (is_near(multiple_of(*sum->input(1 - side), *sum->input(side), 3, context), cubic_term)) {
-      return Gate{sum->input(side), "GELU", {gelu::uses_tanh(true)}, 2};
-    }
-  }
-  return std::nullopt;
-}
 
 std::optional<Gate> match_gate(const Value& value, const Context& context) {
   const Node* node = value.producer();
@@ -113,9 +79,7 @@ std::optional<Gate> match_gate(const Value& value, const Context& context) {
   if (const Node* softplus = node->is("Tanh") ? node->input(0)->produced_by("Softplus") : nullptr) {
     return Gate{softplus->input(0), "Mish"};
   }
-  const Value* curve = less(value, 1, context);
-  const Node* maker = curve ? curve->producer() : nullptr;
-  return maker && maker->input(0) ? match_gelu(*maker, context) : std::nullopt;
+  return std::nullopt;
 }
 
 Array clip_to_bounds(const Node& node, Context& context) {
@@ -199,18 +163,24 @@ Array swish(const Node& node, const Array& x) {
 
 std::optional<Array> lower_gated_activation(const Node& node, Context& context) {
   if (!node.is("Mul") && !node.is("Div")) return std::nullopt;
+  const auto times = [](const Array& x, double gain) {
+    return x * (is_near(gain, 1) ? 1 : static_cast<float>(gain));
+  };
+  if (const auto found = match_gelu(*node.output())) {
+    return times(apply("GELU", context.array(*found->input), {gelu::uses_tanh(found->is_tanh)}),
+                 found->gain);
+  }
   Product candidates;
-  candidates.include(*node.output(), nullptr, context);
+  candidates.include(*node.output(), nullptr);
   for (const Value* candidate : candidates.factors) {
     const auto gate = match_gate(*candidate, context);
     if (!gate || gate->x->rank() != node.output()->rank()) continue;
     Product product;
-    product.include(*node.output(), gate->x, context);
+    product.include(*node.output(), gate->x);
     const std::array wanted = {gate->x, candidate};
     if (!std::ranges::is_permutation(product.factors, wanted)) continue;
-    const float gain = product.number * gate->gain;
-    return apply(gate->type, context.array(*gate->x), gate->settings) *
-           (is_near(gain, 1) ? 1 : gain);
+    return times(apply(gate->type, context.array(*gate->x), gate->settings),
+                 product.number * gate->gain);
   }
   return std::nullopt;
 }

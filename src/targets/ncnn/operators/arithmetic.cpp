@@ -3,7 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "graph/tensors.h"
+#include "ir/patterns/attention.h"
+#include "ir/tensors.h"
 #include "targets/ncnn/lowering.h"
 
 namespace ferry::ncnn {
@@ -20,7 +21,7 @@ T lookup(const Node& node, std::initializer_list<std::pair<std::string_view, T>>
   return std::ranges::find(table, node.op(), &std::pair<std::string_view, T>::first)->second;
 }
 
-bool is_integer(const Value& value) { return value.type() && graph::is_integer(*value.type()); }
+bool is_integer(const Value& value) { return value.type() && ir::is_integer(*value.type()); }
 
 Array plain_unary(const Node& node, Context& context) {
   using enum unary_op::Type;
@@ -114,7 +115,8 @@ Array compare(const Node& node, Context& context) {
 Array negate(const Node& node, Context& context) { return 1 - context.input(node); }
 
 Array where(const Node& node, Context& context) {
-  const Value& unguarded = without_nan_guard(*node.output(), context);
+  // The guard is for rows that are wholly masked, which padding never gives.
+  const Value& unguarded = without_nan_guard(*node.output());
   if (&unguarded != node.output()) return context.array(unguarded);
   return select(context.input(node), context.input(node, 1), context.input(node, 2));
 }
@@ -221,15 +223,6 @@ Array exponentials(const Node& node, Context& context) {
 int softmax_axis(const Node& node, int rank) {
   const bool is_old = node.graph().module().opset() < first_softmax_along_one_axis;
   return axis_of(node.get_int("axis", is_old ? 1 : -1), rank);
-}
-
-const Value& without_nan_guard(const Value& value, const Context& context) {
-  const Node* choice = value.produced_by("Where");
-  const Node* test = choice ? choice->input(0)->produced_by("IsNaN") : nullptr;
-  const bool is_guard = test && test->input(0) == choice->input(2) &&
-                        test->input(0)->produced_by("Softmax") &&
-                        context.scalar(choice->input(1)) == 0;
-  return *(is_guard ? choice->input(2) : &value);
 }
 
 Operators arithmetic_operators() {

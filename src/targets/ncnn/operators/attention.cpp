@@ -4,6 +4,7 @@
 // is followed back as a strided view, and the strides must come out right.
 #include <algorithm>
 
+#include "ir/patterns/attention.h"
 #include "targets/ncnn/operators/linear.h"
 #include "targets/ncnn/operators/quantization.h"
 
@@ -23,7 +24,7 @@ struct View {
   const Value* source;
   Strides axes;
   Dim offset = 0;
-  float factor = 1;
+  double factor = 1;
 };
 
 /// The fewest axes that visit the same elements in the same order.
@@ -79,9 +80,9 @@ std::optional<std::pair<int, Dim>> range_of(const Value& value) {
   return {{axis_of(axes->front(), rank), starts->front()}};
 }
 
-std::optional<View> trace(const Value& scaled, const Context& context, int most_steps = 16) {
-  float factor = 1;
-  const Value& value = without_factors(scaled, factor, context);
+std::optional<View> trace(const Value& scaled, int most_steps = 16) {
+  double factor = 1;
+  const Value& value = without_scaling(scaled, factor);
   const Node* node = value.producer();
   if (!value.shape() || most_steps == 0) return std::nullopt;
   const Dims& shape = *value.shape();
@@ -91,7 +92,7 @@ std::optional<View> trace(const Value& scaled, const Context& context, int most_
     return axes ? std::optional(View{&value, *axes, 0, factor}) : std::nullopt;
   }
 
-  auto view = trace(*node->input(0), context, most_steps - 1);
+  auto view = trace(*node->input(0), most_steps - 1);
   if (!view) return std::nullopt;
   view->factor *= factor;
   Strides& axes = view->axes;
@@ -119,13 +120,13 @@ std::optional<View> trace(const Value& scaled, const Context& context, int most_
 struct Projection {
   Linear linear;
   std::int64_t first;
-  float factor;
+  double factor;
   Dim length;
 };
 
 std::optional<Projection> match_heads(const Value& value, std::int64_t heads, std::int64_t size,
                                       bool is_transposed, const Context& context) {
-  const auto view = trace(value, context);
+  const auto view = trace(value);
   const auto linear = view ? match_linear(*view->source, context) : std::nullopt;
   if (!linear || is_int8(*linear->input, *linear->weight, context)) return std::nullopt;
   const Dim length = value.dim(is_transposed ? -1 : -2);
@@ -139,26 +140,17 @@ std::optional<Projection> match_heads(const Value& value, std::int64_t heads, st
   return Projection{*linear, *first, view->factor, length};
 }
 
-struct Scores {
-  const Node* product = nullptr;
-  float scale = 1;
-  const Value* mask = nullptr;
-};
-
-std::optional<Scores> match_scores(const Value& probabilities, const Context& context) {
-  const Node* softmax = without_nan_guard(probabilities, context).produced_by("Softmax");
-  if (!softmax || !softmax->input(0)->rank()) return std::nullopt;
-  const Value& logits = *softmax->input(0);
-  const int rank = static_cast<int>(shape_of(logits).size());
-  if (softmax_axis(*softmax, rank) != rank - 1) return std::nullopt;
-  const Node* sum = logits.produced_by("Add");
-  for (const std::size_t side : {0, 1}) {
-    Scores scores{.mask = sum ? sum->input(1 - side) : nullptr};
-    const Value& scaled = sum ? *sum->input(side) : logits;
-    scores.product = without_factors(scaled, scores.scale, context).produced_by("MatMul");
-    if (scores.product && scaled.rank() == rank) return scores;
+/// The attention that ends in this node, if it is of the kind that ncnn's layer computes.
+std::optional<ir::Attention> attention_ending_at(const Node& mix) {
+  const Node* softmax = without_nan_guard(*mix.input(0)).produced_by("Softmax");
+  const auto rank = softmax ? softmax->input(0)->rank() : std::nullopt;
+  if (!rank) return std::nullopt;
+  const OrDeclined<ir::Attention> found = match_attention(*softmax);
+  if (!found || !found->is_plain() || (found->axis != -1 && found->axis != *rank - 1) ||
+      found->product->output()->rank() != rank) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  return *found;
 }
 
 void add_weights(Weights& weights, const Linear& linear, std::int64_t first, std::int64_t count) {
@@ -175,9 +167,9 @@ std::optional<Array> lower_attention(const Linear& projection, const Dims& shape
   const Value* joined = projection.input;
   while (joined->producer() && is_reshaping(*joined->producer()))
     joined = joined->producer()->input(0);
-  const auto mixed = trace(*joined, context);
+  const auto mixed = trace(*joined);
   const Node* mix = mixed && mixed->factor == 1 ? mixed->source->produced_by("MatMul") : nullptr;
-  const auto scores = mix ? match_scores(*mix->input(0), context) : std::nullopt;
+  const auto scores = mix ? attention_ending_at(*mix) : std::nullopt;
   if (!scores || mixed->source->rank() < 2) return std::nullopt;
 
   const Dims& mixed_shape = shape_of(*mixed->source);
@@ -208,8 +200,8 @@ std::optional<Array> lower_attention(const Linear& projection, const Dims& shape
   }
   add_weights(weights, projection, 0, projection.outputs());
   if (inputs[0].blob == inputs[1].blob && inputs[0].blob == inputs[2].blob) inputs.resize(1);
-  if (scores->mask) {
-    Array mask = context.array(*scores->mask);
+  if (!scores->masks.empty()) {
+    Array mask = context.array(*scores->masks[0].value);
     Dims dims = {length, key->length};
     if (mask.rank() > 2 && mask.shape[mask.rank() - 3] != 1) dims.insert(dims.begin(), heads);
     mask.shape = plain_dims(mask.shape);
@@ -221,8 +213,8 @@ std::optional<Array> lower_attention(const Linear& projection, const Dims& shape
       {attention::width(width), attention::heads(heads),
        attention::query_weight_count(width * query->linear.depth()),
        attention::key_width(key->linear.depth()), attention::value_width(value->linear.depth()),
-       attention::has_mask(scores->mask != nullptr),
-       attention::scale(scores->scale * query->factor * key->factor)},
+       attention::has_mask(!scores->masks.empty()),
+       attention::scale(static_cast<float>(scores->scale * query->factor * key->factor))},
       std::move(weights));
 }
 

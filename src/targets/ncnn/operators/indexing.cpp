@@ -6,7 +6,7 @@
 #include <limits>
 #include <numeric>
 
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "targets/ncnn/lowering.h"
 
 namespace ferry::ncnn {
@@ -25,7 +25,7 @@ Array permute_axes(const Node& node, Context& context) {
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   const Ints permutation = node.get_ints("perm", reversed);
   if (!std::ranges::is_permutation(permutation, reversed)) {
-    throw Unsupported("its perm does not list each axis once", "mend the model");
+    throw Unsupported("its perm does not list each axis once", "fix the model");
   }
   return transpose(x, permutation);
 }
@@ -77,7 +77,7 @@ Array split(const Node& node, Context& context) {
 Dims size_list(const Node& node, std::string_view name, std::size_t index) {
   const Value* input = node.input(index);
   if (input && input->facts().elements) return *input->facts().elements;
-  return graph::to_dims(constant_list(node, name, index));
+  return ir::to_dims(constant_list(node, name, index));
 }
 
 /// A bound of a Slice, counted from the front, and held within `least` to size + `beyond`.
@@ -178,7 +178,7 @@ Array gather(const Node& node, Context& context) {
   }
   const Array data = context.input(node);
   if (const Tensor* fixed_indices = context.constant(node.input(1))) {
-    const Ints list = graph::to_integers(*fixed_indices).value_or(Ints());
+    const Ints list = ir::to_integers(*fixed_indices).value_or(Ints());
     const auto runs = runs_of(list);
     if (runs.size() > 2 && raw.rank() == 1 && data.rank() > 2 && axis >= data.rank() - 2 &&
         size.is_number() && are_nearest_rows(list, *size.number())) {
@@ -252,7 +252,7 @@ Array tile_axes(const Node& node, Context& context) {
 }
 
 Array fill(const Node& node, Context& context) {
-  const auto* value = node.get<graph::StoredTensor>("value");
+  const auto* value = node.get<ir::StoredTensor>("value");
   const Tensor number = value && value->dense ? as_floats(*value->dense) : tensor_of({0});
   return expand(reshape(constant(context.network(), number), {}), shape_of(*node.output()));
 }
@@ -295,7 +295,7 @@ Operators indexing_operators() {
        "Embed for token ids; Interp, or Crop and Concat, for constant indices; else MatMul",
        gather},
       {"Pad", "Padding, along any axis; Crop and Concat to wrap or cut", pad_axes},
-      {"Expand", "Tile; BinaryOp along a free axis", broadcast_to},
+      {"Expand", "Tile; BinaryOp along a dynamic axis", broadcast_to},
       {"Tile", "Tile", tile_axes},
       {"ConstantOfShape", "MemoryData; Interp for a free size", fill},
       {"Range", "MemoryData; CumulativeSum for a free size", range},

@@ -64,7 +64,7 @@ Array add_linear(const Linear& linear, const Dims& shape, Context& context) {
 Array general_product(const Node& node, Context& context) {
   const auto factor = [&](std::size_t index, std::string_view flag) {
     const Array x = context.input(node, index);
-    if (x.rank() == 0) throw Unsupported("a factor has no axes", "mend the model");
+    if (x.rank() == 0) throw Unsupported("a factor has no axes", "fix the model");
     return node.get_int(flag, 0) != 0 && x.rank() == 2 ? transpose(x, {1, 0}) : x;
   };
   const Array result =

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/patterns/norm.h"
 #include "targets/ncnn/lowering.h"
 
 namespace ferry::ncnn {
@@ -62,7 +63,7 @@ struct LayerNorm {
   const Value* input;
   int axis;
   float epsilon;
-  bool is_centred = true;
+  bool is_centered = true;
   Floats scale, bias;  ///< Both as long as a run, or both empty.
 };
 
@@ -73,10 +74,10 @@ Array add_layer_norm(const LayerNorm& form, Context& context) {
   if (x.stored().back() != size) x = stored_as(x, {outer, size});
   Weights weights;
   if (!form.scale.empty()) weights.push_back({tensor_of(form.scale)});
-  if (!form.scale.empty() && form.is_centred) weights.push_back({tensor_of(form.bias)});
+  if (!form.scale.empty() && form.is_centered) weights.push_back({tensor_of(form.bias)});
   const Settings settings = {norm::size(fixed(size, "the size of its axis")),
                              norm::epsilon(form.epsilon), norm::has_weights(!weights.empty())};
-  return apply(form.is_centred ? "LayerNorm" : "RMSNorm", x, settings, std::move(weights));
+  return apply(form.is_centered ? "LayerNorm" : "RMSNorm", x, settings, std::move(weights));
 }
 
 Array layer_norm(const Node& node, Context& context) {
@@ -96,50 +97,6 @@ Array layer_norm(const Node& node, Context& context) {
   }
   const Array scaled = add_layer_norm(form, context) * context.input(node, 1);
   return node.input(2) ? scaled + context.input(node, 2) : scaled;
-}
-
-/// x, if `value` is its mean along the last axis.
-const Value* averaged(const Value& value) {
-  const Node* node = value.produced_by("ReduceMean");
-  const auto axes = node ? node->ints_from("axes", 1) : std::nullopt;
-  const bool fits = axes && axes->size() == 1 && node->get_int("keepdims", 1) != 0 &&
-                    (axes->front() == -1 || axes->front() + 1 == value.rank());
-  return fits ? node->input(0) : nullptr;
-}
-
-/// d / Sqrt(Mean(d * d) + epsilon), where d is x - Mean(x), or x itself.
-std::optional<LayerNorm> match_quotient(const Node& quotient, const Context& context) {
-  const Value* deviation = quotient.input(0);
-  const Node* root = quotient.input(1)->produced_by("Sqrt");
-  const auto sum = root ? split_constant(*root->input(0), "Add", context) : std::nullopt;
-  const Value* squares = sum && sum->constant->size() == 1 ? averaged(*sum->variable) : nullptr;
-  const Node* square = squares ? squares->producer() : nullptr;
-  if (!square || square->input(0) != deviation || !deviation->dim(-1).is_number() ||
-      quotient.output()->rank() != deviation->rank() ||
-      !((square->is("Pow") && context.scalar(square->input(1)) == 2) ||
-        (square->is("Mul") && square->input(1) == deviation))) {
-    return std::nullopt;
-  }
-  const Node* difference = deviation->produced_by("Sub");
-  const bool is_centred = difference && averaged(*difference->input(1)) == difference->input(0);
-  return LayerNorm{is_centred ? difference->input(0) : deviation,
-                   static_cast<int>(shape_of(*deviation).size()) - 1, floats_of(*sum->constant)[0],
-                   is_centred};
-}
-
-std::optional<LayerNorm> match_layer_norm(const Value& value, const Context& context, bool may_add,
-                                          bool may_scale) {
-  if (const Node* quotient = value.produced_by("Div")) return match_quotient(*quotient, context);
-  const bool adds = may_add && value.produced_by("Add");
-  const auto split = split_constant(value, adds ? "Add" : "Mul", context);
-  if (!split || !may_scale || !split->variable->only_user()) return std::nullopt;
-  auto form = match_layer_norm(*split->variable, context, false, adds);
-  const auto numbers = form ? along_last_axis(*split->constant, *split->variable) : std::nullopt;
-  if (!numbers || (adds && !form->is_centred)) return std::nullopt;
-  form->scale.resize(numbers->size(), 1);
-  form->bias.resize(numbers->size(), 0);
-  (adds ? form->bias : form->scale) = *numbers;
-  return form;
 }
 
 Array lp_norm(const Node& node, Context& context) {
@@ -166,7 +123,7 @@ Array local_response_norm(const Node& node, Context& context) {
   const Array x = context.input(node);
   const std::int64_t size = node.get_int("size", 1);
   if (x.rank() != 4 || x.shape[0] != 1 || size % 2 == 0) {
-    throw Unsupported("ncnn's takes one picture and an odd size", "write it with AveragePool");
+    throw Unsupported("ncnn's takes one image and an odd size", "write it with AveragePool");
   }
   return apply("LRN", stored_as(x, part(x.shape, 1, 4)),
                {lrn::size(size), lrn::alpha(node.get_float("alpha", 1e-4F)),
@@ -176,8 +133,22 @@ Array local_response_norm(const Node& node, Context& context) {
 }  // namespace
 
 std::optional<Array> lower_layer_norm(const Node& node, Context& context) {
-  const auto form = match_layer_norm(*node.output(), context, true, true);
-  return form ? std::optional(add_layer_norm(*form, context)) : std::nullopt;
+  const auto found = match_norm(*node.output());
+  const auto width = found ? found->input->dim(-1).number() : std::nullopt;
+  if (!width || found->axes != Ints{-1} || (found->bias && !found->is_centered))
+    return std::nullopt;
+  LayerNorm form{found->input, static_cast<int>(*found->input->rank()) - 1, found->epsilon,
+                 found->is_centered};
+  if (!found->scale && !found->bias) return add_layer_norm(form, context);
+  const auto row_of = [&](const Value* constant, float otherwise) {
+    return constant ? along_last_axis(*constant->constant(), *found->input)
+                    : Floats(*width, otherwise);
+  };
+  const std::optional<Floats> scale = row_of(found->scale, 1), bias = row_of(found->bias, 0);
+  if (!scale || !bias) return std::nullopt;
+  form.scale = *scale;
+  form.bias = *bias;
+  return add_layer_norm(form, context);
 }
 
 Operators normalization_operators() {

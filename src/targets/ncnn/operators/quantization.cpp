@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/tensor.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 
 namespace ferry::ncnn {
 namespace {
@@ -31,7 +31,7 @@ Levels levels_of(const Value& quantized) {
 
 /// The scale or zero point, shaped to broadcast against the data.
 Array parameter(const Node& node, std::size_t index, Context& context) {
-  if (!node.input(index)) return constant(context.network(), graph::reshaped(tensor_of({0}), {}));
+  if (!node.input(index)) return constant(context.network(), ir::reshaped(tensor_of({0}), {}));
   const Array list = context.input(node, index);
   if (product(list.shape) == 1) return reshape(list, {});
   if (node.get_int("block_size", 0) != 0) {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "graph/tensors.h"
+#include "ir/tensors.h"
 #include "targets/ncnn/lowering.h"
 
 namespace ferry::ncnn {
@@ -77,7 +77,7 @@ Tensor matrix_of(const Resize& resize, int axis, Context& context) {
   for (const Value* input : resize.node.inputs()) {
     inputs.push_back(context.constant(input) ? *context.constant(input) : Tensor());
   }
-  inputs[0] = graph::reshaped(tensor_of(identity), shape);
+  inputs[0] = ir::reshaped(tensor_of(identity), shape);
   Floats scales;
   Ints sizes;
   for (const std::int64_t each : axes) {
@@ -85,10 +85,10 @@ Tensor matrix_of(const Resize& resize, int axis, Context& context) {
     sizes.push_back(each == axis ? to : shape[each]);
   }
   inputs[resize.list_input] =
-      scales.empty() ? *graph::from_integers(ElementType::int64, {std::ssize(sizes)}, sizes)
+      scales.empty() ? *ir::from_integers(ElementType::int64, {std::ssize(sizes)}, sizes)
                      : tensor_of(scales);
   try {
-    return graph::reshaped(context.evaluator.evaluate(resize.node, inputs)[0], {from, to});
+    return ir::reshaped(context.evaluator.evaluate(resize.node, inputs)[0], {from, to});
   } catch (const Error& error) {
     throw Unsupported(fmt::format("ONNX Runtime cannot say where it samples ({})", error.what()),
                       "resize the last two axes, with half_pixel");

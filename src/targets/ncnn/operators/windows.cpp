@@ -92,13 +92,13 @@ WeightedLayer weighted_layer(const Node& node, const Context& context, std::stri
   return layer;
 }
 
-/// Runs the layer on each picture of the batch, which as a rule is one.
+/// Runs the layer on each image of the batch, which as a rule is one.
 Array convolve(const Array& x, const WeightedLayer& layer, const Windows& windows,
                const Context& context) {
-  constexpr std::int64_t most_pictures = 16;
+  constexpr std::int64_t most_images = 16;
   const std::int64_t count = fixed(x.shape[0], "the size of its batch");
-  if (count > most_pictures) {
-    throw Unsupported(fmt::format("its batch is {}, and ncnn convolves one picture", count),
+  if (count > most_images) {
+    throw Unsupported(fmt::format("its batch is {}, and ncnn convolves one image", count),
                       "export the model with a batch of 1, or give --shape NAME:1,...");
   }
   const bool is_product = layer.type == "InnerProduct";

@@ -1,0 +1,53 @@
+// Images, recipes and labels.
+#include "images.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "image/recipe.h"
+#include "tasks/model_recipe.h"
+
+namespace ferry::python {
+
+void bind_images(nb::module_& module) {
+  module.def(
+      "read_image",
+      [](nb::handle source, const std::optional<std::string>& recipe) {
+        const ImageArgument argument(source);
+        Image image;
+        without_gil([&] {
+          return argument.view(recipe ? Recipe::from_json(*recipe).decode : DecodeOptions(), image);
+        });
+        return to_array(std::move(image));
+      },
+      nb::arg("source"), nb::arg("recipe") = nb::none());
+  module.def("preprocess", [](nb::handle source, std::string_view json) {
+    const ImageArgument argument(source);
+    return to_array(without_gil([&] {
+      const Recipe recipe = Recipe::from_json(json);
+      Image decoded;
+      return preprocess(argument.view(recipe.decode, decoded), recipe);
+    }));
+  });
+  module.def("read_labels", &read_labels);
+  nb::class_<Recipe>(module, "Recipe")
+      .def_static("load", [](const std::filesystem::path& name) { return Recipe::load(name); })
+      .def_static("from_json", &Recipe::from_json)
+      .def("to_json", &Recipe::to_json)
+      .def_prop_ro("states_task", &states_task);
+  nb::class_<Meaning>(module, "Meaning")
+      .def("__init__",
+           [](Meaning* self, std::string_view task, std::string_view head, std::string_view scores,
+              std::string answer) {
+             Meaning meaning = parse_meaning(task, head, scores);
+             meaning.answer = std::move(answer);
+             new (self) Meaning(std::move(meaning));
+           })
+      .def("applied_to", [](const Meaning& meaning, const Recipe& recipe) {
+        return *find_recipe({}, {.recipe = recipe, .meaning = meaning});
+      });
+}
+
+}  // namespace ferry::python

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+
+#include <variant>
+
+#include "arrays.h"
+#include "base/error.h"
+#include "calls.h"
+
+namespace ferry::python {
+
+/// A path, a file's bytes, or an array of pixels. It is made with the GIL, and read without.
+class ImageArgument {
+ public:
+  explicit ImageArgument(nb::handle value) {
+    if (nb::isinstance<nb::bytes>(value)) {
+      source_ = nb::borrow<nb::bytes>(value);
+    } else if (nb::isinstance<nb::str>(value) || nb::hasattr(value, "__fspath__")) {
+      std::filesystem::path path;
+      if (!nb::try_cast(value, path)) refuse("{} is not a valid path", nb::repr(value).c_str());
+      source_ = path;
+    } else if (nb::hasattr(value, "rgba")) {
+      source_ = to_tensor(value.attr("rgba"));
+      has_alpha_ = true;
+    } else {
+      source_ = to_tensor(value);
+    }
+  }
+
+  /// The view is of the caller's array, or of `decoded`.
+  ImageView view(const DecodeOptions& options, Image& decoded) const {
+    if (const auto* pixels = std::get_if<Tensor>(&source_)) {
+      ImageView view = to_image_view(*pixels);
+      view.has_alpha = has_alpha_;
+      return view;
+    }
+    const auto* path = std::get_if<std::filesystem::path>(&source_);
+    decoded = path ? read_image(*path, options)
+                   : decode_image(bytes_of(std::get<nb::bytes>(source_)), options);
+    return decoded;
+  }
+
+ private:
+  std::variant<Tensor, std::filesystem::path, nb::bytes> source_;
+  bool has_alpha_ = false;
+};
+
+void bind_images(nb::module_& module);
+
+}  // namespace ferry::python

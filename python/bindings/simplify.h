@@ -1,9 +1,0 @@
-#pragma once
-
-#include <nanobind/nanobind.h>
-
-namespace ferry::python {
-
-void bind_simplify(nanobind::module_& module);
-
-}  // namespace ferry::python

@@ -1,0 +1,231 @@
+// A quantized model says DequantizeLinear, a float operator, QuantizeLinear. Each pass here finds
+// some of those in which the floats need never be written.
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "cpu/kernels/pool.h"
+#include "cpu/layers/activation.h"
+#include "cpu/layers/int8/convert.h"
+#include "cpu/plan/program.h"
+
+namespace ferry::cpu {
+namespace {
+
+/// Builds the list of calls anew, from the first to the last.
+class Pass {
+ public:
+  explicit Pass(Program& program)
+      : program_(program),
+        old_calls_(std::exchange(program.calls, {})),
+        readers_(program.buffers.size()) {
+    for (const Call& call : old_calls_) {
+      for (const BufferId value : call.reads()) ++readers_[value];
+    }
+  }
+
+  /// `rewrite(call)` adds whatever takes the call's place.
+  void run(const auto& rewrite) {
+    std::vector<BufferId> results;
+    for (Call& call : old_calls_) {
+      if (call.layer->traits().writes_host) results.push_back(call.output);
+      rewrite(std::move(call));
+    }
+    remove_unused(program_.calls, program_.buffers.size(), results);
+  }
+
+  void add(Call call) {
+    producers_[call.output] = program_.calls.size();
+    program_.calls.push_back(std::move(call));
+  }
+
+  /// A value that one call will read.
+  BufferId new_int8_buffer(const Dims& dims) {
+    program_.buffers.push_back({dims, ElementType::uint8});
+    readers_.push_back(1);
+    return std::ssize(program_.buffers) - 1;
+  }
+
+  Dims dims(BufferId value) const { return program_.buffers[value].dims; }
+
+  /// Good until the next add().
+  const Call& producer(BufferId value) const { return program_.calls[producers_.at(value)]; }
+  bool has_one_reader(BufferId value) const { return readers_[value] == 1; }
+
+ private:
+  Program& program_;
+  std::vector<Call> old_calls_;
+  std::vector<int> readers_;
+  std::map<BufferId, std::size_t> producers_;
+};
+
+bool has_curve(const Call& call) { return call.activation.curve != Activation::Curve::none; }
+
+/// Quantize(select(a, b)) is select(Quantize(a), Quantize(b)), which the next passes can remove.
+void quantize_before_selecting(Pass& pass, Call call) {
+  const auto starts_as_int8 = [&](BufferId value) {
+    const Call* producer = &pass.producer(value);
+    while (producer->layer->traits().selects) producer = &pass.producer(producer->inputs[0]);
+    return producer->layer->dequantizes() || producer->layer->traits().requantizes;
+  };
+  if (!call.layer->quantizes() || !pass.has_one_reader(call.inputs[0]))
+    return pass.add(std::move(call));
+  Call selector = pass.producer(call.inputs[0]);
+  if (!selector.layer->traits().selects || std::ranges::none_of(selector.inputs, starts_as_int8)) {
+    return pass.add(std::move(call));
+  }
+  for (BufferId& input : selector.inputs) {
+    Call quantize = call;
+    quantize.inputs[0] = input;
+    quantize.output = input = pass.new_int8_buffer(pass.dims(input));
+    quantize_before_selecting(pass, std::move(quantize));
+  }
+  selector.output = call.output;
+  pass.add(std::move(selector));
+}
+
+/// Whatever is computed from one byte alone has 256 outcomes, however many steps it takes.
+class Tabulator {
+ public:
+  explicit Tabulator(Pass& pass) : pass_(pass) {}
+
+  void rewrite(Call call) {
+    for (BufferId& input : call.inputs) {
+      if (const auto same = aliases_.find(input); same != aliases_.end()) input = same->second;
+    }
+    const std::optional<Table> table = tabulate(call);
+    if (table) tables_[call.output] = *table;
+    if (table && call.layer->quantizes()) {
+      if (table->outcomes == every_byte()) {
+        aliases_[call.output] = table->source;
+        return;
+      }
+      Int8Table bytes;
+      std::ranges::copy(table->outcomes, bytes.begin());
+      call = {call.name, table->op, std::make_shared<Lookup>(bytes), {table->source}, call.output};
+    }
+    pass_.add(std::move(call));
+  }
+
+ private:
+  using Outcomes = std::array<float, 256>;
+
+  struct Table {
+    BufferId source = no_buffer;
+    Outcomes outcomes;
+    std::string op = "QuantizeLinear";  ///< The last that did more than convert.
+  };
+
+  static Outcomes every_byte() {
+    Outcomes bytes;
+    std::iota(bytes.begin(), bytes.end(), 0.0F);
+    return bytes;
+  }
+
+  std::optional<Table> tabulate(const Call& call) const {
+    const Layer& layer = *call.layer;
+    if (!layer.traits().maps_elements) return std::nullopt;
+    const auto table_of = [&](BufferId value) -> std::optional<Table> {
+      if (const auto found = tables_.find(value); found != tables_.end()) return found->second;
+      return layer.dequantizes() ? std::optional(Table{value, every_byte()}) : std::nullopt;
+    };
+    std::optional<Table> table = table_of(call.inputs.front());
+    const std::optional<Table> last = table_of(call.inputs.back());
+    if (!table || !last || table->source != last->source) return std::nullopt;
+    const bool is_activated = layer.traits().fuses_activation;
+    std::ranges::transform(table->outcomes, last->outcomes, table->outcomes.begin(),
+                           [&](float a, float b) {
+                             const float result = layer.map_element(a, b);
+                             return is_activated ? apply(call.activation, result) : result;
+                           });
+    if (!layer.quantizes() && !layer.dequantizes()) table->op = call.op;
+    return table;
+  }
+
+  Pass& pass_;
+  std::map<BufferId, Table> tables_;
+  std::map<BufferId, BufferId> aliases_;
+};
+
+/// The convolution that makes a value and could go on to add a residual to it.
+const Call* open_convolution(const Pass& pass, BufferId value) {
+  const Call& call = pass.producer(value);
+  const bool open = call.layer->traits().requantizes && pass.has_one_reader(value) &&
+                    call.residual == no_buffer && call.activation == Activation{};
+  return open ? &call : nullptr;
+}
+
+/// Add(convolution, residual), where the model may have rounded the convolution to bytes first.
+std::optional<Call> add_in_convolution(const Pass& pass, const Call& sum) {
+  if (sum.layer->binary_operation() != Arithmetic::add ||
+      pass.dims(sum.inputs[0]) != pass.dims(sum.inputs[1])) {
+    return std::nullopt;
+  }
+  for (const int side : {0, 1}) {
+    const Call& addend = pass.producer(sum.inputs[side]);
+    const Call& other = pass.producer(sum.inputs[1 - side]);
+    const std::optional<Quantization> rounded = addend.layer->dequantizes();
+    const std::optional<Quantization> residual = other.layer->dequantizes();
+    const Call* convolution = open_convolution(pass, rounded ? addend.inputs[0] : addend.output);
+    if (!residual || convolution == nullptr || !pass.has_one_reader(addend.output) ||
+        (rounded && *rounded != convolution->quantizations.output)) {
+      continue;
+    }
+    Call fused = *convolution;
+    fused.op += "+" + sum.op;
+    fused.activation = sum.activation;
+    fused.residual = other.inputs[0];
+    fused.quantizations.residual = *residual;
+    fused.quantizations.addend = rounded;
+    return fused;
+  }
+  return std::nullopt;
+}
+
+/// The same call on the bytes that its inputs were dequantized from.
+std::optional<Call> read_int8(const Pass& pass, Call call) {
+  if (!call.layer->traits().supports_int8) return std::nullopt;
+  for (BufferId& input : call.inputs) {
+    const Call& producer = pass.producer(input);
+    const std::optional<Quantization> quantization = producer.layer->dequantizes();
+    if (!quantization || pass.dims(input).h * pass.dims(input).w > largest_byte_window)
+      return std::nullopt;
+    call.quantizations.inputs.push_back(*quantization);
+    input = producer.inputs[0];
+  }
+  return call;
+}
+
+/// Has the layer before a Quantize write the bytes itself.
+void write_int8(Pass& pass, Call call) {
+  const std::optional<Quantization> quantization = call.layer->quantizes();
+  if (!quantization || !pass.has_one_reader(call.inputs[0]) ||
+      has_curve(pass.producer(call.inputs[0]))) {
+    return pass.add(std::move(call));
+  }
+  const Call& producer = pass.producer(call.inputs[0]);
+  std::optional<Call> fused =
+      producer.layer->traits().requantizes ? producer : add_in_convolution(pass, producer);
+  if (!fused) fused = read_int8(pass, producer);
+  if (!fused) return pass.add(std::move(call));
+  fused->output = call.output;
+  fused->quantizations.output = *quantization;
+  pass.add(*std::move(fused));
+}
+
+}  // namespace
+
+void fuse_int8(Program& program) {
+  if (std::ranges::all_of(program.buffers, &Buffer::is_float32)) return;
+  Pass selecting(program);
+  selecting.run([&](Call call) { quantize_before_selecting(selecting, std::move(call)); });
+
+  Pass tabulating(program);
+  Tabulator tabulator(tabulating);
+  tabulating.run([&](Call call) { tabulator.rewrite(std::move(call)); });
+
+  Pass writing(program);
+  writing.run([&](Call call) { write_int8(writing, std::move(call)); });
+}
+
+}  // namespace ferry::cpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "ferry/prune.h"
+
+namespace ferry::steps {
+
+/// Several lines, each with its end, and without the warnings. Names are made safe for a terminal.
+std::string to_text(const PruneReport& report);
+
+}  // namespace ferry::steps

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "ferry/quantize.h"
+
+namespace ferry::steps {
+
+/// Several lines, each with its end, and without the warnings. Names are made safe for a terminal.
+std::string to_text(const QuantizeReport& report);
+
+/// A sentence on whether stock ONNX Runtime would saturate, and what to do if so.
+std::string describe(const QuantizeReport::Saturation& saturation);
+
+}  // namespace ferry::steps

@@ -1,0 +1,65 @@
+// What a task is: which output holds its answer, how that is decoded, and how it is shown. Each
+// task is one file that fills in a TaskDefinition.
+#pragma once
+
+#include <any>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ferry/model.h"
+#include "image/geometry.h"
+#include "model_file/header.h"
+
+namespace ferry {
+
+class OutputReader;
+class RowReader;
+struct TaskDefinition;
+
+struct AnswerOptions {
+  int top = 0;  ///< 0 is five classes, every label that passes, or what DetectOptions has.
+  std::optional<double> threshold;
+  std::optional<double> iou;
+};
+
+struct Answer {
+  const TaskDefinition* task = nullptr;
+  std::any found;  ///< What the task's function of Model returns for one image.
+  int width = 0;   ///< Of the image.
+  int height = 0;
+
+  template <typename Found>
+  const Found& as() const {
+    return std::any_cast<const Found&>(found);
+  }
+};
+
+struct TaskDefinition {
+  /// How much an output looks like the answer; 0 if it cannot be that.
+  int (*rank_output)(const TensorInfo&, const OutputRange&, const Recipe&) = nullptr;
+  std::string_view expected = "expected floats of shape [batch,values]";  ///< If none can.
+  bool has_scores = false;  ///< Whether its numbers are logits or probabilities.
+
+  // One of these two: from a row of numbers for each sample, or to places in the image.
+  std::any (*decode_row)(const RowReader&, const std::vector<double>& row,
+                         const AnswerOptions&) = nullptr;
+  std::any (*decode_image)(const OutputReader&, const Tensors&, const Geometry&,
+                           const DetectOptions&) = nullptr;
+
+  void (*add_json)(nlohmann::ordered_json& object, const Answer&) = nullptr;
+  std::string (*to_text)(const Answer&) = nullptr;
+  void (*draw)(Image&, const Answer&) = nullptr;  ///< Goes with decode_image.
+
+  /// The lines of deploy's example program that print the answer for `argv[i]`.
+  std::string_view example;
+
+  bool locates() const { return decode_image != nullptr; }
+};
+
+/// For `raw` it is empty.
+const TaskDefinition& definition_of(Recipe::Task task);
+
+}  // namespace ferry
