@@ -21,8 +21,8 @@ struct AccuracyOptions {
   /// Files of class names, or CSV tables of each image's class. Their content tells which.
   std::vector<std::string> labels;
   std::optional<Recipe> recipe;  ///< For images, in place of the model's own.
-  double max_drop = 1;           ///< In points of top-1. The other floors follow from it.
-  Meaning meaning;               ///< Over what the recipe says.
+  double max_drop = 1;           ///< In points of top-1. The other limits follow from it.
+  Meaning meaning;               ///< Overrides the recipe.
   /// For the task `regress`: the most that a value may move, in its own units.
   std::optional<double> max_error;
 
@@ -51,12 +51,12 @@ struct AccuracyOptions {
 struct Accuracy {
   struct Output {
     std::string name;
-    double snr_db = 300;              ///< Signal to error over all samples; 300 if equal.
+    double snr_db = 300;              ///< Over all samples; 300 if equal.
     double cosine = 1;                ///< The mean over the vectors along its last axis.
     std::optional<double> agreement;  ///< Of integers: the share that are equal.
   };
 
-  /// A sample whose likeliest class changed.
+  /// A sample whose top-1 class changed.
   struct Change {
     std::string sample;  ///< Its file, and for arrays its row.
     bool is_picture = false;
@@ -71,7 +71,7 @@ struct Accuracy {
   struct Top1 {
     double agreement = 1;           ///< As counted.
     double expected_agreement = 1;  ///< On more data of the same kind.
-    double expected_drop = 0;       ///< Likewise. It is what the budget is held against.
+    double expected_drop = 0;       ///< Likewise. The budget is checked against this.
     double drop_low = 0;            ///< With `drop_high`, a 90% interval for the drop.
     double drop_high = 0;
     std::size_t labelled = 0;  ///< If it is 0, `before` and `after` are too.
@@ -117,7 +117,7 @@ struct Accuracy {
   /// The part of the budget that is used, by the tightest measure: above 1 is past it. It grows
   /// smoothly with the error, and is infinite for a model that fails or gives NaN.
   double budget_used = 0;
-  std::string budget;  ///< The floors, in words.
+  std::string budget;  ///< The limits, in words.
   std::string reason;  ///< Which one is broken, if any.
 
   std::size_t samples = 0;    ///< Images, or rows of arrays.

@@ -51,7 +51,7 @@ struct ConvertReport {
   struct Blob {
     std::string onnx_name;
     std::string name;         ///< The same, unless a .param file cannot hold that.
-    Shape shape;              ///< Without the batch axis, so it ends in h, w. -1 is free.
+    Shape shape;              ///< Without the batch axis, so it ends in h, w. -1 is dynamic.
     bool is_integer = false;  ///< The Mat holds 32-bit integers, such as token ids, not floats.
 
     auto fields() const {

@@ -31,13 +31,13 @@ struct DeployOptions {
   std::string target;
   std::filesystem::path runtime;  ///< For aarch64 and x86_64: see BundleOptions.
 
-  double speedup = 0;  ///< If it is set, a form that is pruned to be so much faster is tried too.
+  double speedup = 0;  ///< If set, also try a model pruned to this speed-up.
 
   /// Those that may be kept, of "fp32", "fp16", "bf16" and "int8"; or all.
   std::vector<std::string> precisions;
   /// Keeps one of them even if all are past the budget, or the model cannot be checked.
   bool force = false;
-  std::vector<std::string> providers;  ///< To time on, beside "cpu". None is those that suit.
+  std::vector<std::string> providers;  ///< To time on, beside "cpu". Empty picks the defaults.
   int threads = 0;
   double seconds = 2;  ///< For which each candidate is timed.
 

@@ -1,5 +1,5 @@
-// What Model::detect and Model::segment give. Places are in the pixels of the image as it was
-// given: (0, 0) is its top left corner and (width, height) its bottom right.
+// What Model::detect and Model::segment return. Coordinates are in pixels of the original image:
+// (0, 0) is its top left corner and (width, height) its bottom right.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +36,7 @@ struct Detection {
 /// What is left unset is as in the library that the model comes from; docs/detection.md lists it.
 struct DetectOptions {
   std::optional<double> threshold;  ///< Only higher scores are given.
-  std::optional<double> iou;        ///< Of two boxes of a class that overlap more, NMS keeps one.
+  std::optional<double> iou;        ///< The NMS threshold, applied within each class.
   int top = 300;                    ///< The most detections for one image.
 };
 

@@ -29,7 +29,7 @@ struct Image {
   int width = 0;
   int height = 0;
   std::vector<std::uint8_t> pixels;
-  std::vector<std::uint16_t> deep_pixels;  ///< Too, if the file has 16 bits and a depth is given.
+  std::vector<std::uint16_t> deep_pixels;  ///< Also set for a 16-bit file, if a depth is given.
 
   operator ImageView() const {
     return {.pixels = pixels.data(),

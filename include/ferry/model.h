@@ -38,7 +38,7 @@ struct Options {
   bool strict = false;  ///< Refuse to leave nodes to the cpu provider, shape arithmetic aside.
 
   /// For providers that compile a model for a range of sizes, as TensorRT does.
-  int largest_batch = 0;                        ///< 0 is 8.
+  int largest_batch = 0;                        ///< 0 means 8.
   std::map<std::string, Shape> largest_shapes;  ///< Of inputs with other dynamic axes, by name.
 
   int threads = 0;           ///< Within a layer. 0 is one for each CPU that the process may use.
@@ -92,8 +92,8 @@ class Model {
   /// Neither the inputs nor the outputs are copied. The outputs may outlive the model.
   Tensors run(const Tensors& inputs) const;
 
-  /// The `top` likeliest classes, best first, of a multi-label model too. A file is decoded as the
-  /// recipe says.
+  /// The `top` likeliest classes, best first; also for a multi-label model. A file is decoded as
+  /// the recipe says.
   std::vector<Prediction> classify(const ImageView& image, int top = 5) const;
   std::vector<Prediction> classify(const std::filesystem::path& source, int top = 5) const;
 

@@ -17,7 +17,7 @@ struct PruneOptions {
   /// "time" is measured on this machine. "flops" counts arithmetic instead, which is for another
   /// machine, and gives the same result each time.
   std::string measure = "time";
-  /// The speed-ups at which the trade is measured. The last is the result, and each is refitted.
+  /// How many speed-ups to measure accuracy at. Each is refitted, and the last is the result.
   int curve_points = 3;
 
   AccuracyOptions accuracy;         ///< The data, and the budget.
@@ -48,7 +48,7 @@ struct PruneReport {
     std::string name;  ///< Its node's, or else its output's.
     std::size_t channels_before = 0;
     std::size_t channels_after = 0;
-    std::string obstacle;  ///< Why it can lose none; empty if it can.
+    std::string obstacle;  ///< Why it cannot be pruned; empty if it can.
 
     auto fields() const {
       return std::tie("name", name, "channels_before", channels_before, "channels_after",

@@ -190,7 +190,7 @@ struct Recipe {
   bool operator==(const Recipe&) const = default;
 };
 
-/// What the caller says of a model's outputs, over what its recipe says: `--task` and its kin.
+/// Overrides for what a model's outputs mean: `--task`, `--answer`, `--scores` and `--head`.
 struct Meaning {
   std::optional<Recipe::Task> task;
   std::string answer;

@@ -26,7 +26,7 @@ struct SimplifyOptions {
   /// Rules to leave out, by ferry's names or onnxsim's.
   std::vector<std::string> skip;
   bool fold_constants = true;
-  /// Folding stores no larger result, unless that takes the place of as much.
+  /// Folding stores no larger result, unless it frees as many bytes.
   std::size_t largest_folded_bytes = SIZE_MAX;
   bool optimize = true;  ///< False leaves out every rule but constant folding.
   bool infer_shapes = true;

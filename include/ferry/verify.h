@@ -17,7 +17,7 @@ struct OutputComparison {
   std::string name;
   bool agrees = true;
   double largest_error = 0;
-  double snr_db = 300;                   ///< Signal to error on the worst sample; 300 if equal.
+  double snr_db = 300;                   ///< On the worst sample; 300 if equal.
   std::optional<double> top1_agreement;  ///< From 0 to 1, if the output is shaped as class scores.
 
   auto fields() const {
@@ -47,8 +47,8 @@ struct Comparison {
 };
 
 struct VerifyOptions {
-  /// Those of the two sides, or of the second alone. "reference" is ONNX Runtime's CPU provider
-  /// with its optimizer off. It is the default, but a model is held against itself on "auto".
+  /// For both sides, or for the second alone. "reference", the default, is ONNX Runtime's CPU
+  /// provider with its optimizer off. A model that is compared with itself runs on "auto".
   std::vector<std::string> providers;
   std::map<std::string, std::string> provider_options;  ///< Of the second side's provider.
   std::string device;                                   ///< Likewise.

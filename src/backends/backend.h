@@ -1,4 +1,4 @@
-// Who runs a graph. This is all that Model, the checks and the benchmark know of that.
+// The interface through which Model, the checks and the benchmark run a graph.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ namespace ferry {
 /// A model that is open on one provider: tensors in, tensors out.
 class Backend {
  public:
-  /// A quiet one leaves it to the caller to tell the user of its placement.
+  /// A quiet backend leaves reporting its placement to the caller.
   enum class Voice { usual, quiet };
 
   Backend() = default;
@@ -26,7 +26,7 @@ class Backend {
   virtual const Placement& placement() const = 0;
   virtual const std::string& version() const = 0;  ///< Of the library that runs the graph.
 
-  /// Whether every run must have the shapes of the first, as one CUDA graph makes it.
+  /// Whether every run must have the shapes of the first, as with a single CUDA graph.
   virtual bool takes_one_shape() const = 0;
 
   /// Safe from many threads. The memory of an unusually large run goes back to the system.
@@ -54,12 +54,12 @@ struct LayerTime {
   // The work of one run, each 0 if it is not known.
   double flops = 0;
   double executed_flops = 0;  ///< Fewer than `flops` for Winograd.
-  double bytes = 0;           ///< That it must read and write, its weights included.
+  double bytes = 0;           ///< Memory traffic, weights included.
   std::string arithmetic;     ///< "f32", "bf16" or "int8".
 };
 
-/// Runs the model under the profiler, on the provider that the options name. The layers come in the
-/// order in which they run, with a provider's fused regions opened up where it tells of them.
+/// Profiles the model on the provider that the options name. Layers come in execution order, and a
+/// fused region is broken into its layers if the provider reports them.
 std::vector<LayerTime> time_layers(const ModelFile& file, Options options, const Tensors& inputs,
                                    int runs);
 

@@ -22,7 +22,7 @@ class OrderedWork {
     std::size_t count = 0;
     std::size_t workers = 1;
     std::size_t chunk = 1;  ///< Items that a worker takes at a time.
-    /// Whether chunks shrink by as little as gives each worker the same number of them.
+    /// Whether to shrink chunks just enough that each worker gets the same number.
     bool is_even = false;
   };
   using Produce = std::function<std::vector<Result>(std::size_t first, std::size_t count)>;

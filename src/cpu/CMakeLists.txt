@@ -73,5 +73,5 @@ if(FERRY_RUNTIME_ONLY)
   ferry_shrink(TARGET ferry_engine layers/lower*.cpp layers/operators.cpp plan/partition.cpp rewrite/*.cpp)
 endif()
 # int8 results must not depend on whether the CPU fuses a multiplication with an addition. And the
-# integer product reads, as 32-bit elements, what was written as bytes and words.
+# int8 GEMM reads, as 32-bit elements, what was written as 8- and 16-bit integers.
 target_compile_options(ferry_engine PRIVATE -ffp-contract=off -fno-strict-aliasing)

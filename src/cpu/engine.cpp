@@ -56,7 +56,7 @@ void Engine::run(const Region& region, Host& host) {
 }
 
 void Engine::release_idle_memory() {
-  // Less is not worth planning again for.
+  // Freeing less than this does not repay replanning.
   constexpr std::size_t least_bytes = std::size_t{32} << 20;
   const std::lock_guard lock(mutex_);
   std::erase_if(idle_workspaces_, [](const std::unique_ptr<Workspace>& idle) {
@@ -71,8 +71,8 @@ void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
     sign(network.inputs[i], host.input(i), workspace.signature());
   }
 
-  // ONNX Runtime does not tell a provider the size of its pool, so plans are made for the most
-  // threads that have yet turned up. The answers are the same for any number.
+  // ONNX Runtime does not tell a provider its pool size, so plan for the most threads seen so far.
+  // Results do not depend on the thread count.
   int seen = threads_seen_;
   constexpr int first_guess = 8;
   const int threads = seen > 0 ? seen : std::min(most_threads_, first_guess);

@@ -35,7 +35,7 @@ class Host {
 struct EngineOptions {
   CpuInfo cpu;
   Precision precision = Precision::f32;  ///< bf16 only if the CPU has it.
-  int threads = 0;                       ///< How many the host has; 0 to find that out by running.
+  int threads = 0;                       ///< The host's pool size; 0 to detect it while running.
   bool profile = false;
 };
 
@@ -64,8 +64,7 @@ class Engine {
 
   explicit Engine(const EngineOptions& options);
 
-  /// Packs the weights of a graph that find_regions() chose. The region lasts as long as the
-  /// engine.
+  /// Packs the weights of a region from find_regions(). The result lives as long as the engine.
   const Region& add_region(const std::string& name, ir::Module graph);
 
   void run(const Region& region, Host& host);

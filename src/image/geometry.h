@@ -7,9 +7,8 @@
 
 namespace ferry {
 
-/// One direction. Of the `image`'s pixels, a window of `source` from `start` on is resized to
-/// `resized`. Of those, `count` are kept, from `first` on, and put at `offset` among the tensor's
-/// `size`.
+/// One axis. Of the `image` pixels, a window of `source` from `start` is resized to `resized`. Then
+/// `count` of those, from `first`, are put at `offset` in a tensor axis of `size`.
 struct Axis {
   int source = 0;
   std::int64_t resized = 0;

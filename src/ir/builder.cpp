@@ -95,7 +95,7 @@ void Builder::set_input(Node& node, std::size_t index, Value* value) {
     node.use_positions_.resize(index + 1);
   }
   if (Value* old = node.inputs_[index]) {
-    // The last use fills the gap, so that a value with many users costs no more than another.
+    // Swap with the last use and pop, so that removal is O(1).
     const std::size_t gap = node.use_positions_[index];
     const Use last = old->uses_.back();
     old->uses_[gap] = last;

@@ -1,4 +1,4 @@
-// The primitive edits that the ONNX reader and the Rewriter are made of. Passes use the Rewriter.
+// Primitive edits, for code that builds a graph and for the Rewriter. Passes use the Rewriter.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace ferry::ir {
 
-/// Keeps the links between nodes and values true, but neither order nor scope.
+/// Keeps producers and uses consistent, but checks neither order nor scope.
 class Builder {
  public:
   struct NodeLabel {

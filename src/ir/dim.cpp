@@ -128,7 +128,7 @@ Dim Dim::symbol(std::uint64_t id, std::string name, Range range) {
 }
 
 Dim floor_divide(const Dim& a, const Dim& b) {
-  // A divisor of zero stops the model, so one that is not negative is positive.
+  // Division by zero fails at run time, so a non-negative divisor can be taken as positive.
   if (!a.is_known() || !b.is_at_least(0) || b == 0) return {};
   if (a.is_number() && b.is_number()) return floor_quotient(*a.number(), *b.number());
   const Bound least = Algebra::least(a);

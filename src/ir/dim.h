@@ -74,7 +74,7 @@ Dim maximum(const Dim& a, const Dim& b);
 /// The size that results when axes of these two sizes are broadcast together.
 Dim broadcast(const Dim& a, const Dim& b);
 
-/// The number that results if each symbol is `value_of` its hash. Unknown if that overflows.
+/// Evaluates it with each symbol replaced by `value_of(its hash)`. Unknown on overflow.
 Dim substitute(const Dim& dim, const std::function<std::int64_t(std::uint64_t)>& value_of);
 
 Dim product(const Dims& dims);

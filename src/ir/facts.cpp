@@ -10,14 +10,14 @@
 namespace ferry::ir {
 namespace {
 
-/// Each dynamic axis has its own symbol. Runtimes do not hold axes of one name to one size, and
-/// exporters give one name, such as "dynamic", to axes that have nothing in common.
+/// Each dynamic axis gets its own symbol. Runtimes do not enforce that axes of one name are equal,
+/// and exporters give one name, such as "dynamic", to unrelated axes.
 Facts input_facts(const Value& input) {
   Facts facts{declared_type(input)};
   const auto& declared = input.declaration();
   if (!declared || !declared->shape) return facts;
-  // A loop's body may get other sizes than it declares, from one turn to the next. Exporters also
-  // declare as scalars what they know nothing of, and a condition may be a list of one.
+  // A loop body's input sizes may change between iterations. Exporters also declare unknown shapes
+  // as scalars, and a condition may have shape [1].
   const bool is_nested = input.graph().owner();
   if (is_nested && declared->shape->empty()) return facts;
   const auto mentions = [&](std::string_view word) {

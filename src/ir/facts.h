@@ -8,7 +8,7 @@
 
 namespace ferry::ir {
 
-/// The elements of an integer tensor are followed if it has no more than this many.
+/// The largest integer tensor whose elements shape inference tracks.
 constexpr std::int64_t most_tracked_elements = 64;
 
 /// The facts of a constant, or of a graph's input.

@@ -31,7 +31,7 @@ using Ints = std::vector<std::int64_t>;
 /// A tensor in the model: an initializer, or an attribute's value.
 struct StoredTensor {
   std::optional<Tensor> dense;  ///< Empty for strings and sparse tensors, which stay in `rest`.
-  /// In an outline, a large or external tensor's message, which is written back as it is.
+  /// In an outline: the undecoded message of a large or external tensor, written back as it is.
   std::span<const std::uint8_t> unread;
   bool is_sparse = false;
   bool was_external = false;
@@ -150,7 +150,7 @@ class Node {
 
   Node* next() const { return next_; }  ///< In its graph's order; null for the last.
 
-  /// An erased node can still be asked this, so that a list of nodes may outlive edits.
+  /// Still valid on an erased node, so that a list of nodes may outlive edits.
   bool is_erased() const { return is_erased_; }
   /// Whether ONNX's own domain defines it at the model's opset. If not, assume nothing of it.
   bool is_standard() const { return is_standard_; }
@@ -256,8 +256,8 @@ struct ModuleInfo {
   std::vector<Function> functions;
   std::vector<std::filesystem::path> weight_files;  ///< The external data that it was read from.
   std::string rest;
-  /// How a Rewriter works out the facts of a node's outputs. That takes ONNX's schemas, so only a
-  /// module that analysis/ has read has it.
+  /// The Rewriter's shape inference for one node. It needs ONNX's schemas, so it is null unless
+  /// analysis/ read the module.
   std::vector<Facts> (*infer)(const Node&) = nullptr;
 
   void set_metadata(const std::string& key, const std::string& value);

@@ -53,7 +53,7 @@ Dim Algebra::from_terms(std::vector<Term> terms, Bound least) {
 
   sum.least = 0;
   for (const Term& term : sum.terms) {
-    if (term.coefficient == std::numeric_limits<std::int64_t>::min()) return {};  // No negative.
+    if (term.coefficient == std::numeric_limits<std::int64_t>::min()) return {};  // Can't negate.
     sum.least = add(sum.least, least_of(term));
     sum.hash = mix(mix(sum.hash, term.coefficient), term.factors.size());
     for (const auto& factor : term.factors) {

@@ -96,7 +96,7 @@ class Rewriter {
   const Node* last_edited_ = nullptr;
 };
 
-/// Throws if the IR's own invariants are broken: order, scopes, uses. It follows every pass.
+/// Throws if the IR's invariants are broken: order, scopes, uses.
 void check_invariants(const Module& module);
 
 }  // namespace ferry::ir

@@ -71,7 +71,7 @@ bool is_all(const Tensor& tensor, double number) {
   if (tensor.size() == 0 || bits_per_element(tensor.type()) < 8) return false;
   const std::vector<double> first = to_doubles(Tensor::view(tensor.type(), {}, tensor.data()));
   if (first != std::vector{number}) return false;
-  // Each element equals the next exactly if the bytes equal themselves one element on.
+  // All elements are equal if the buffer equals itself shifted by one element.
   const auto* bytes = static_cast<const char*>(tensor.data());
   const std::size_t width = tensor.byte_size() / tensor.size();
   return std::memcmp(bytes, bytes + width, tensor.byte_size() - width) == 0;

@@ -37,7 +37,7 @@ ImageFeeder::ImageFeeder(const ModelHeader& header, Recipe recipe)
   has_batch_axis_ = declared.size() != 3;
   if (!has_batch_axis_) fixed_batch_ = 1;
   if (declared.size() == 4 && declared[0] > 0) fixed_batch_ = declared[0];
-  // A plain list does not say which image each row is of, and rows of seven say it in a column.
+  // A plain list of detections has no batch index, and rows of seven have it in a column.
   const auto is_list = [](const TensorInfo& output) {
     return output.shape &&
            (output.shape->size() == 1 || (output.shape->size() == 2 && output.shape->back() == 7));
@@ -133,7 +133,7 @@ std::vector<Outcome> ImageFeeder::run(const Backend& backend,
       if (count == 1) {
         outcomes.push_back({.error = error});
       } else {
-        // One image may be at fault, or the batch axis may not be as free as the model says.
+        // One image may be at fault, or the batch axis may not be as dynamic as the model says.
         log::detail(fmt::format("{}; running the images one at a time", error.what()));
         largest_batch = 1;
       }

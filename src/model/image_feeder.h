@@ -22,7 +22,7 @@ struct Outcome {
 Tensor row_of(const Tensor& batch, std::size_t row);
 bool has_rows(const Tensor& tensor, std::size_t rows);
 
-/// Feeds images to a model by its recipe, whatever its batch axis is: free, fixed or absent.
+/// Feeds images to a model by its recipe, whether its batch axis is dynamic, fixed or absent.
 class ImageFeeder {
  public:
   /// Refuses a model that cannot take what the recipe makes.

@@ -27,7 +27,7 @@ struct ImageSteps {
   OutputReader reader;
 };
 
-/// Detectors may give masks, and segmentation models objects, so each is let try the other.
+/// Detectors may give masks, and segmentation models objects, so each may try the other's task.
 bool can_serve(Task own, Task wanted) {
   const auto locates = [](Task task) { return definition_of(task).locates(); };
   return own == wanted || (locates(own) && locates(wanted)) ||

@@ -1,4 +1,4 @@
-// Holds a caller's tensors against a model's inputs, to say more than ONNX Runtime would.
+// Checks a caller's tensors against a model's inputs, with better errors than ONNX Runtime's.
 #pragma once
 
 #include <string>

@@ -9,7 +9,7 @@
 namespace ferry {
 
 struct Int8Survey {
-  /// It has an int8 tensor with wide elements, or one that is computed, and so may have them.
+  /// It has an int8 tensor that is_wide_int8(), or a computed one, which may be.
   bool has_wide_tensors = false;
   /// An operator such as MatMulInteger multiplies uint8 by int8, with no Q and DQ nodes around it.
   bool has_mixed_products = false;

@@ -40,8 +40,8 @@ void say(std::initializer_list<std::string_view> texts) {
 
 enum class Culprit { onnxruntime, kernels, ferry };
 
-/// The owner of the innermost frame on this thread that is ferry's or ONNX Runtime's. A crash in
-/// memcpy or in CUDA is so laid to whoever called it.
+/// The owner of the innermost frame on this thread that is ferry's or ONNX Runtime's, so that a
+/// crash in memcpy or CUDA is blamed on its caller.
 Culprit find_culprit() {
   std::array<void*, 64> frames{};
   const int count = ::backtrace(frames.data(), frames.size());

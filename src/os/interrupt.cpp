@@ -37,7 +37,7 @@ void die_of(int signal) {
   ::kill(::getpid(), signal);
 }
 
-/// A handler may do too little to remove a folder, so it wakes a thread.
+/// Removing a folder is not async-signal-safe, so the handler wakes a thread.
 void on_stop_signal(int signal) {
   if (cleaned_process != ::getpid()) return die_of(signal);
   // `timeout` signals the process and then its group, so only Ctrl-C again means "at once".

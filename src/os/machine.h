@@ -32,8 +32,8 @@ inline void spin_pause() {
 #endif
 }
 
-/// While it lives, this thread treats numbers below 1.2e-38 as zero. Trained weights do hold such
-/// numbers, and x86 takes a hundred times as long over each.
+/// Sets flush-to-zero on this thread while it lives. Trained weights do hold denormals, and x86
+/// takes a hundred times as long over each.
 class FlushDenormals {
  public:
   FlushDenormals();

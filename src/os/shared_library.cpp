@@ -10,7 +10,7 @@
 namespace ferry {
 namespace {
 
-/// The loader calls a library for another CPU missing, and crashes on one that is cut off.
+/// dlopen reports a library for another CPU as missing, and crashes on a truncated one.
 void check_file(const std::filesystem::path& library) {
   std::error_code ignored;
   if (!library.has_parent_path() || !is_regular_file(library, ignored)) return;

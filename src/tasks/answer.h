@@ -19,8 +19,8 @@ namespace ferry {
 /// Reads the outputs of one image, whose place in the input tensor a Geometry gives.
 class OutputReader {
  public:
-  /// Refuses the task `raw`, and declared outputs that do not suit the task or the labels. Where
-  /// their sizes are free, that waits for a run.
+  /// Refuses the task `raw`, and declared outputs that do not suit the task or the labels. With
+  /// dynamic axes, that check waits for a run.
   OutputReader(const ModelHeader& header, Recipe recipe);
 
   Answer read(const Tensors& outputs, const Geometry& geometry, const AnswerOptions& options) const;
@@ -28,7 +28,7 @@ class OutputReader {
   /// Null for the tasks `detect` and `segment`, which have no answer without an image.
   const RowReader* row_reader() const { return rows_ ? &*rows_ : nullptr; }
 
-  /// For the others: an answer for each sample of a batch.
+  /// One answer for each sample of a batch. Needs a row_reader().
   std::vector<Answer> read_rows(const Tensors& outputs, const AnswerOptions& options) const;
 
   std::vector<Detection> detect(const Tensors& outputs, const Geometry& geometry,
@@ -36,7 +36,7 @@ class OutputReader {
   Segmentation segment(const Tensors& outputs, const Geometry& geometry,
                        const DetectOptions& options) const;
 
-  /// Those that fit the shapes and the values. None for a model that gives no objects.
+  /// The layouts that fit the outputs' shapes and values. Empty for a model that gives no objects.
   std::vector<DetectorLayout> detector_layouts(const Tensors& outputs) const;
 
  private:

@@ -9,15 +9,15 @@
 
 namespace ferry {
 
-/// The numbers for one sample in [batch,n], [batch,n,1,1] or [n]; -1 if a dynamic axis hides them.
-/// Nothing for the shape of an image's worth of scores, or of boxes.
+/// The n of [batch,n], [batch,n,1,1] or [n]; -1 if it is dynamic. Nothing for other shapes, such as
+/// score maps or boxes.
 std::optional<std::int64_t> row_length(const Shape& shape);
 
 inline std::optional<std::int64_t> row_length(const TensorInfo& output) {
   return output.shape ? row_length(*output.shape) : -1;
 }
 
-/// Those that suit the task and the labels best, in the model's order.
+/// The outputs that best suit the task and the labels, in the model's order.
 std::vector<TensorInfo> likeliest_answers(const ModelHeader& header, const Recipe& recipe);
 
 /// The one that the recipe names, or the only likeliest. Refuses a model with none or several.

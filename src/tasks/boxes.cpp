@@ -45,7 +45,7 @@ class Decoder {
     const Table objects(outputs_, layout_.objectness.value_or(layout_.scores));
     const Table images(outputs_, layout_.image.value_or(layout_.scores));
     for (std::size_t row = 0; row < layout_.rows; ++row) {
-      // A fixed batch is filled with copies of the image, and a place of -1 ends the rows.
+      // A fixed batch is filled with copies of the image, and a batch index of -1 ends the rows.
       if (layout_.image && images.at(row) < 0) break;
       if (layout_.image && images.at(row) > 0) continue;
       if (scores_.at(row) == -1 && layout_.kind == Recipe::Scores::probabilities)

@@ -38,7 +38,7 @@ class Table {
   std::size_t first_;
 };
 
-/// A value that a layout cannot hold.
+/// Thrown for a value that is impossible in the layout.
 struct Misfit : Error {
   Misfit(Recipe::Head head, std::string what);
 

@@ -1,4 +1,4 @@
-// The tasks classify and multilabel: a score for each class, of which one or any number may hold.
+// The tasks classify and multilabel: a score for each class, exclusive or independent.
 #include <limits>
 
 #include "tasks/answer_output.h"

@@ -144,7 +144,7 @@ std::vector<DetectorLayout> OutputReader::layouts_for(const OutputShapes& shapes
     std::erase_if(layouts, [](const DetectorLayout& layout) { return layout.masks.empty(); });
     return layouts;
   } catch (const Error&) {
-    return {};  // Then it is held to the semantic layouts.
+    return {};  // The caller then tries the semantic layouts.
   }
 }
 
@@ -153,7 +153,7 @@ std::vector<Detection> OutputReader::objects(const FloatOutputs& outputs,
                                              const DetectOptions& options) const {
   std::optional<MaskMaker> masks;
   if (!layout.masks.empty()) masks.emplace(outputs, layout);
-  // transformers and Ultralytics leave a DETR's boxes where they pass the image's edge.
+  // transformers and Ultralytics do not clip a DETR's boxes to the image.
   const bool clips = !layout.traits().is_detr;
   std::vector<Detection> found;
   for (const ScoredBox& each :

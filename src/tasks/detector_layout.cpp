@@ -15,7 +15,7 @@ using Head = Recipe::Head;
 using Form = Recipe::Boxes::Form;
 using Outputs = std::vector<const TensorInfo*>;
 
-/// Finished rows are a few hundred, where YOLOv5 has 1,008 for an image of only 128 by 128.
+/// A post-processed output has a few hundred rows; raw YOLOv5 has 1,008 even at 128x128.
 constexpr std::size_t most_finished_rows = 1000;
 
 /// The output's last `rank` sizes, if any before those are 1.
@@ -99,7 +99,7 @@ class Matcher {
     return masks.empty() ? "" : masks.front()->name;
   }
 
-  /// Once for each form that its boxes may have.
+  /// Adds the layout once for each box format that it may have.
   void add(Head head, DetectorLayout layout) {
     if (recipe_.head != Head::automatic && !is_stated(head)) return;
     layout.head = head;
@@ -244,7 +244,7 @@ class Matcher {
   std::vector<DetectorLayout> found_;
 };
 
-/// One scale's outputs alone would give some of the objects, and those not yet decoded.
+/// Refuses raw per-scale outputs: one alone would give only some objects, with undecoded boxes.
 void refuse_several_scales(const OutputShapes& outputs, const DetectorLayout& layout,
                            const Recipe& recipe) {
   if (!recipe.outputs.answer.empty() || layout.classes) return;

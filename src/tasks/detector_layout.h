@@ -23,7 +23,7 @@ struct Columns {
   }
 };
 
-/// What a head's own library does with its rows.
+/// How a head's own library post-processes its rows.
 struct HeadTraits {
   enum class Background { none, first, last };  ///< The column of scores that stands for no object.
 
@@ -40,14 +40,14 @@ struct DetectorLayout {
   std::size_t rows = 0;
   Columns boxes;
   Columns scores;                     ///< One for each class, unless there are `classes`.
-  std::optional<Columns> classes;     ///< Of finished rows.
+  std::optional<Columns> classes;     ///< Class ids, in rows that are already decoded.
   std::optional<Columns> objectness;  ///< The scores are multiplied by it.
-  std::optional<Columns> image;       ///< Its place in the batch.
-  std::optional<Columns> weights;     ///< Of YOLO's mask prototypes.
+  std::optional<Columns> image;       ///< The batch index.
+  std::optional<Columns> weights;     ///< YOLO's mask coefficients.
   std::string masks;  ///< One for each row, or those prototypes. Empty if there are none.
   bool counts_background = false;  ///< It is class 0, and the others follow from 1.
 
-  // Unless they are stated, the values settle these.
+  // Inferred from the values, unless the recipe states them.
   Recipe::Boxes::Form form = Recipe::Boxes::Form::automatic;
   Recipe::Boxes::Units units = Recipe::Boxes::Units::automatic;
   Recipe::Scores kind = Recipe::Scores::automatic;
@@ -55,7 +55,7 @@ struct DetectorLayout {
   const HeadTraits& traits() const;
 };
 
-/// Every layout that the shapes, the labels and what the recipe states allow. Refuses none.
+/// Every layout that the shapes, the labels and the recipe allow. Throws if there is none.
 std::vector<DetectorLayout> layouts_by_shape(OutputShapes outputs, const Recipe& recipe);
 
 }  // namespace ferry

@@ -43,9 +43,9 @@ struct BoxSurvey {
   }
 
   std::size_t distinct = 0;
-  std::size_t inverted = 0;   ///< Taken as corners.
-  std::size_t negative = 0;   ///< Taken as a place and a size.
-  std::size_t oversized = 0;  ///< Taken as fractions.
+  std::size_t inverted = 0;   ///< If read as corners.
+  std::size_t negative = 0;   ///< If read as position and size.
+  std::size_t oversized = 0;  ///< If read as normalized.
   float largest = 0;
 };
 
@@ -83,12 +83,12 @@ bool most_rows(const DetectorLayout& layout, const std::function<bool(std::size_
 
 /// Settles the units, and says what the values hold that the layout cannot. Empty if they fit.
 std::string misfit_of_boxes(const FloatOutputs& outputs, DetectorLayout& layout) {
-  // A box from 0 to 1 may pass the edge, but no image has all its objects within four pixels.
+  // A normalized box may pass the edge, but no image has all its objects within four pixels.
   constexpr float most_fraction = 4;
   const BoxSurvey survey(outputs, layout);
   const bool is_oversized = 2 * survey.oversized > survey.distinct;
   if (layout.units == Units::automatic) {
-    // But a head that has chosen its rows may have found just one speck, in the corner.
+    // But a post-processed head may have found just one tiny object, in the corner.
     const bool is_speck = layout.classes && survey.distinct == 1 && is_oversized;
     const bool is_small = survey.distinct > 0 && survey.largest <= most_fraction && !is_speck;
     layout.units = is_small || layout.traits().is_detr ? Units::fractions : Units::pixels;
@@ -140,7 +140,7 @@ std::string misfit_when_decoded(const FloatOutputs& outputs, const DetectorLayou
   }
 }
 
-/// Readings that nobody's export has, and that are taken only if they are stated.
+/// Layouts that no known exporter writes, which are used only if the recipe states them.
 bool is_unusual(const DetectorLayout& layout, const Recipe& recipe) {
   if (layout.form == Form::yxyx && recipe.boxes.form != Form::yxyx) {
     if (layout.units != Units::fractions) return true;
@@ -151,7 +151,7 @@ bool is_unusual(const DetectorLayout& layout, const Recipe& recipe) {
          layout.kind == Scores::logits && layout.units == Units::fractions;
 }
 
-/// Most rows of a head that has not chosen among them hold no object.
+/// In a raw head, most rows hold no object.
 bool is_mostly_empty(const FloatOutputs& outputs, const DetectorLayout& layout) {
   if (layout.classes) return true;
   const HeadTraits& head = layout.traits();
@@ -191,13 +191,13 @@ void prefer(std::vector<DetectorLayout>& layouts,
 void keep_plausible(std::vector<DetectorLayout>& layouts, const FloatOutputs& outputs,
                     const Recipe& recipe) {
   prefer(layouts, [&](const DetectorLayout& layout) { return !is_unusual(layout, recipe); });
-  // So many middles are never all less than their sizes.
+  // In real centre-size boxes, some centre exceeds its size; if none does, they are corners.
   prefer(layouts, [&](const DetectorLayout& layout) {
     if (has_corners(layout)) return true;
     const BoxSurvey survey(outputs, layout);
     return survey.distinct < 8 || survey.inverted > 0;
   });
-  // No grid has so few cells.
+  // No raw head has fewer than 100 anchors.
   prefer(layouts,
          [&](const DetectorLayout& layout) { return layout.classes || layout.rows >= 100; });
   const auto yolov5 = std::ranges::find(layouts, Head::yolov5, &DetectorLayout::head);

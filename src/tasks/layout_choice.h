@@ -15,8 +15,8 @@ std::vector<DetectorLayout> layouts_by_value(std::vector<DetectorLayout> layouts
                                              const FloatOutputs& outputs, const Recipe& recipe,
                                              const std::map<std::string, OutputRange>& ranges);
 
-/// The only one. Several will do if they give the same objects, as they do for an empty image;
-/// otherwise they are listed in the refusal.
+/// Picks the one layout. Several will do if they give the same objects, as for an empty image;
+/// otherwise the error lists them.
 DetectorLayout only_layout(const std::vector<DetectorLayout>& layouts, const FloatOutputs& outputs,
                            std::optional<double> threshold);
 

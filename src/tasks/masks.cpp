@@ -55,8 +55,8 @@ struct Range {
   int count = 0;
 };
 
-/// The pixels that begin between two edges, as Ultralytics crops, and that cells from `low` to
-/// `high` can reach.
+/// The pixels from `start` to `end`, cropped as Ultralytics does, that the cells `low` to `high`
+/// can influence.
 Range pixels_near(int low, int high, int cells, float start, float end, const Axis& axis) {
   const auto pixel = [&](double place) {
     return static_cast<int>(std::clamp(std::ceil(place), 0.0, 1.0 * axis.image));

@@ -23,8 +23,8 @@ struct Plane {
 /// The image's pixels within `bounds` where the plane, resized bilinearly, is above `level`.
 Mask mask_from(const Plane& plane, float level, const Box& bounds, const Geometry& geometry);
 
-/// The best class of each pixel, after a bilinear resize of the scores. With a threshold, a pixel
-/// whose class is no more likely than that has none. `segments` is left empty.
+/// The argmax class of each pixel, after a bilinear resize of the scores. With a threshold, a pixel
+/// whose probability does not exceed it has no class. `segments` is left empty.
 Segmentation classes_from(const Tensors& outputs, const SemanticLayout& layout,
                           Recipe::Scores stated, const OutputRange& range,
                           std::optional<double> threshold, const Geometry& geometry);

@@ -14,14 +14,14 @@ namespace ferry {
 /// For answers in the pixels of an input tensor itself.
 Geometry geometry_of_input(const Tensor& input, const Recipe& recipe);
 
-/// An object counts if it passes the usual threshold. Its match is of the same class, overlaps it
-/// by half, and may fall a little short of the threshold, so that a near thing is no loss.
+/// An object counts if it passes the default threshold. Its match has the same class and an IoU of
+/// 0.5 or more, and may score a little under the threshold, so that a borderline box is not lost.
 struct Matching {
   std::vector<std::pair<Detection, Detection>> pairs;  ///< At least one of each pair counts.
   std::size_t before = 0;                              ///< Those of the first run that count.
   std::size_t lost = 0;
   std::size_t added = 0;
-  double overlaps = 0;  ///< The sum over the pairs of their boxes' intersection over union.
+  double overlaps = 0;  ///< The sum of the pairs' box IoU.
 };
 
 Matching match_objects(const OutputReader& reader, const Tensors& before, const Tensors& after,
@@ -30,10 +30,10 @@ Matching match_objects(const OutputReader& reader, const Tensors& before, const 
 /// Intersection over union. Two empty masks are the same.
 double overlap_of(const Mask& a, const Mask& b);
 
-/// The few highest, sorted and padded with zeros. They can be compared when no object is found.
+/// The top scores, sorted and zero-padded. They can be compared even when no object is found.
 Tensor best_scores(const OutputReader& reader, const Tensors& outputs);
 
-/// The signal to error of the best scores, and of the boxes that count, whatever their order.
+/// The SNR of the top scores and of the matched boxes, whatever their order.
 double snr_of_objects(const OutputReader& reader, const Tensors& before, const Tensors& after,
                       const Geometry& geometry);
 

@@ -48,8 +48,7 @@ void replace_if_set(T& field, const T& value) {
   if (value != T()) field = value;
 }
 
-/// What was said of the boxes and their outputs holds only for the task and the head it was said
-/// of.
+/// Applies `meaning`. Changing the task or the head resets the box format and output names.
 void restate(Recipe& recipe, const Meaning& meaning) {
   const bool changes_task = meaning.task && meaning.task != recipe.task;
   const bool changes_head = meaning.head != Recipe::Head::automatic &&
@@ -72,7 +71,7 @@ void restate(Recipe& recipe, const Meaning& meaning) {
   replace_if_set(recipe.boxes.units, meaning.boxes.units);
 }
 
-/// A recipe that is given for its preprocessing does not undo what the model knows of itself.
+/// A recipe given for its preprocessing keeps the task and output settings of the model's own.
 void keep_meaning(Recipe& given, Recipe own) {
   if (own.task == Recipe::Task::raw) return;
   restate(own, {states_task(given) ? std::optional(given.task) : std::nullopt, given.outputs.answer,
@@ -84,7 +83,8 @@ void keep_meaning(Recipe& given, Recipe own) {
       std::tie(own.task, own.outputs, own.scores, own.head, own.boxes);
 }
 
-/// Version 1 names no output. It means the first of those that are alike, and to embed, the first.
+/// Version 1 recipes name no output: they mean the first of the best candidates, or for embed, the
+/// Version 1 names no output: it means the first of the best candidates, or for embed, the first.
 void name_answer_of_version_1(Recipe& recipe, const ModelHeader& header) {
   if (recipe.origin.version != 1 || !recipe.outputs.answer.empty() || header.outputs.size() < 2)
     return;

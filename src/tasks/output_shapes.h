@@ -21,7 +21,7 @@ inline bool is_named(const TensorInfo& output, std::string_view word) {
 inline std::optional<OutputShapes> declared_shapes(OutputShapes outputs) {
   for (TensorInfo& output : outputs) {
     if (!output.shape) return std::nullopt;
-    // A fixed batch of several is split too, but cannot be told from a count of rows.
+    // A fixed batch above 1 is split too, but here it cannot be told from a row count.
     if (!output.shape->empty() && output.shape->front() > 1) return std::nullopt;
     if (!output.shape->empty()) output.shape->front() = 1;
     if (std::ranges::count(*output.shape, -1) > 0) return std::nullopt;

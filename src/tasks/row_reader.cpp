@@ -18,7 +18,7 @@ RowReader::RowReader(const ModelHeader& header, Recipe recipe)
       recipe_(std::move(recipe)),
       output_(about(model_name_, [&] { return answer_output(header, recipe_); })),
       range_(header.ranges.at(output_.name)) {
-  // The one axis of a list may be a fixed batch.
+  // A 1-D output's only axis may be a fixed batch.
   const bool is_list = output_.shape && output_.shape->size() == 1 && recipe_.labels.size() == 1;
   if (output_.shape && !is_list && row_length(*output_.shape) > 0) {
     check_label_count(*row_length(*output_.shape));

@@ -13,7 +13,7 @@ Recipe::Scores known_scores(Recipe::Scores stated, const OutputRange& range) {
   if (stated != automatic) return stated;
   if (range.is_probability()) return probabilities;
   if (range.is_logarithm) return log_probabilities;
-  // Intervals lose what two probabilities have in common, as in p + q - p * q.
+  // Interval arithmetic is too loose on correlated probabilities, as in p + q - p * q.
   return range.least < 0 && !range.is_hidden && !range.is_of_probabilities ? logits : automatic;
 }
 

@@ -16,16 +16,16 @@ constexpr double probability_slack = 0.15;
 /// What the recipe says, or else what the graph proves; `automatic` if neither tells.
 Recipe::Scores known_scores(Recipe::Scores stated, const OutputRange& range);
 
-/// The same for scores that each stand alone, as labels' and pixels' do, where it is then asked of
-/// their values. Refuses those that could be either.
+/// The same for independent scores (multi-label, per pixel), falling back on the range of their
+/// values. Refuses if that is ambiguous too.
 Recipe::Scores kind_of_scores(Recipe::Scores stated, const OutputRange& range,
                               const std::string& output, double least, double most,
                               std::size_t count);
 
-/// Turns one row of competing classes into their probabilities.
+/// Turns one row of mutually exclusive class scores into probabilities.
 void make_distribution(std::span<double> scores, Recipe::Scores stated, const OutputRange& range);
 
-/// Of a score that stands alone.
+/// For an independent score: a logit goes through a sigmoid.
 double probability_from(double score, Recipe::Scores kind);
 
 /// Of equal scores, the lower class comes first.

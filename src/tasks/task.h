@@ -20,7 +20,7 @@ class RowReader;
 struct TaskDefinition;
 
 struct AnswerOptions {
-  int top = 0;  ///< 0 is five classes, every label that passes, or what DetectOptions has.
+  int top = 0;  ///< 0: five classes, every label that passes, or DetectOptions' default.
   std::optional<double> threshold;
   std::optional<double> iou;
 };
@@ -38,12 +38,12 @@ struct Answer {
 };
 
 struct TaskDefinition {
-  /// How much an output looks like the answer; 0 if it cannot be that.
+  /// How well an output fits as the answer; 0 if it cannot be.
   int (*rank_output)(const TensorInfo&, const OutputRange&, const Recipe&) = nullptr;
   std::string_view expected = "expected floats of shape [batch,values]";  ///< If none can.
   bool has_scores = false;  ///< Whether its numbers are logits or probabilities.
 
-  // One of these two: from a row of numbers for each sample, or to places in the image.
+  // Set one of the two: decode_row for a vector per sample, decode_image for boxes or masks.
   std::any (*decode_row)(const RowReader&, const std::vector<double>& row,
                          const AnswerOptions&) = nullptr;
   std::any (*decode_image)(const OutputReader&, const Tensors&, const Geometry&,

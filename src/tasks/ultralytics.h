@@ -13,8 +13,7 @@ namespace ferry {
 std::optional<Recipe> ultralytics_recipe(const ModelHeader& header);
 
 /// Their NMS is a loop over the batch, which the export unrolls: later images get no boxes,
-/// though the axis is declared free. This is the batch that it was unrolled for, or 0 if it has no
-/// NMS.
+/// although the axis is declared dynamic. Returns the unrolled batch size, or 0 for no limit.
 std::size_t ultralytics_batch_limit(const ModelHeader& header);
 
 /// Runs no more rows at a time than such a limit.

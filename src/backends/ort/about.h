@@ -23,7 +23,7 @@ const std::string& ort_version(const Provider& provider);
 /// The providers that it was built with, by their own names, whether or not they can start.
 std::vector<std::string> built_in_providers(const std::filesystem::path& library);
 
-// Asking the provider's library is surer than a table of its releases.
+// These probe the provider's library, which is more reliable than a table of releases.
 bool reads_ir_version(const Provider& provider, std::int64_t version);
 std::int64_t newest_opset(const Provider& provider, std::int64_t up_to);
 

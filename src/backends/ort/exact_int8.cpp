@@ -43,7 +43,7 @@ Int8Survey survey_of(const ModelFile& file) {
 
 bool ort_int8_saturates() {
 #ifdef __x86_64__
-  // ORT has its own test, but that takes a CPU with VNNI for one without, and slows it for nothing.
+  // ORT's own check misses VNNI on some CPUs, and slows them for nothing.
   return !has_dot_product(this_cpu().isa);
 #else
   return false;

@@ -1,5 +1,5 @@
-// Without VNNI, the x86 kernels of ONNX Runtime and OpenVINO for uint8 x int8 saturate at 16 bits,
-// in silence.
+// Without VNNI, the uint8 x int8 kernels of ONNX Runtime and OpenVINO on x86 silently saturate at
+// 16 bits.
 #pragma once
 
 #include <string>

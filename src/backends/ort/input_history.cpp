@@ -29,7 +29,7 @@ bool InputHistory::should_release_after(std::size_t work) {
   recent_.push_front(work);
   if (recent_.size() > runs_remembered) recent_.pop_back();
 
-  // A surprise stays in `held_`: its outputs are still in use when its memory is given back.
+  // An outlier stays in `held_`: its outputs are still in use when memory is released.
   held_ = std::max(held_, work);
   small_runs_ = held_ >= least_large_work && work * ratio_of_unlike <= held_ ? small_runs_ + 1 : 0;
   if (small_runs_ < small_runs_before_release) return is_surprise;

@@ -1,5 +1,5 @@
-// A session keeps the memory of its largest run, since the next is usually alike. This tells when
-// that is no longer worth it.
+// Decides when a session should release memory. It normally keeps that of its largest run, since
+// the next is usually similar.
 #pragma once
 
 #include <cstddef>
@@ -10,8 +10,7 @@
 
 namespace ferry {
 
-/// What a run's time and memory grow with: the inputs' elements. A token becomes a whole vector,
-/// and counts as one.
+/// A proxy for a run's time and memory: its input elements, with a token id counted as a vector.
 std::size_t work_of(const Tensors& inputs);
 
 class InputHistory {

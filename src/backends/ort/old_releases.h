@@ -22,7 +22,7 @@ inline bool ort_has(const OrtLibrary& ort, OrtFeature feature) {
   return ort.release >= static_cast<int>(feature);
 }
 
-/// Adds the optimizer's rewrites that change answers in this release, though not in the newest.
+/// Adds the optimizer passes that change answers in this release, but are fixed in the newest.
 void add_rewrites_since_fixed(const OrtLibrary& ort, const ModelHeader& header,
                               std::vector<std::string>& names);
 

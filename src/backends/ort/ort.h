@@ -44,7 +44,7 @@ using OrtPointer = std::unique_ptr<T, void (*)(T*)>;
 /// While it lives, it keeps what ONNX Runtime logs on this thread. Some things are said only there.
 class OrtLog {
  public:
-  /// A session with this log id is heard here alone, and never printed.
+  /// A session with this log id is captured here, and never printed.
   static constexpr const char* unprinted = "ferry-unprinted";
 
   OrtLog();

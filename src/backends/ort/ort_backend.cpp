@@ -101,7 +101,7 @@ OrtBackend::OrtBackend(const ModelFile& file, Options options, Voice voice)
 }
 
 void OrtBackend::open_on_best_provider(const ModelFile& file, const Options& options) {
-  ort_library();  // If it does not load, that is the one thing to say.
+  ort_library();  // If ORT itself does not load, report only that.
   placement_.reason = "it is the best that works here";
   const std::string avoided = RunLimits::of(header_).avoided_provider;
   std::string failure;

@@ -1,4 +1,4 @@
-// ONNX Runtime's C API numbers element types as ONNX does, but for three: it learned of the 2-bit
+// ONNX Runtime's C API numbers element types as ONNX does, except that it puts the two 2-bit
 // integers before float8_e8m0.
 #pragma once
 

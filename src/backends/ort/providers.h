@@ -29,7 +29,7 @@ struct Provider {
   std::string hardware;  ///< "cpu", "gpu" or "npu"; empty if that depends on the device.
   bool is_automatic = false;
 
-  /// It comes as the first of these that there is, or else built into the default ONNX Runtime.
+  /// It is loaded from the first of these that exists, or else is built into the default ORT.
   std::filesystem::path plugin;
   std::string plugin_package;
   std::string library;  ///< Lies beside the libonnxruntime.so of a build that has the provider.
@@ -48,7 +48,7 @@ struct Provider {
   /// Whether it has the options `profile` and `reasons`, each a file that it appends to.
   bool explains_itself = false;
 
-  /// ferry's kernels share a model with ORT's by design, so the nodes that they leave are no news.
+  /// ferry's kernels share a model with ORT's by design, so CPU fallback needs no warning.
   bool shares_cpu() const { return is_automatic && hardware == "cpu"; }
 };
 
@@ -100,7 +100,7 @@ struct LoadedProvider {
 /// Loads it once. If it cannot, the Error gives the cause, with every library that is missing.
 const LoadedProvider& load_provider(const Provider& provider);
 
-/// The same for "auto", which is spared loading NVIDIA's libraries where there is no GPU.
+/// The same for "auto", which skips loading NVIDIA's libraries where there is no GPU.
 const LoadedProvider& load_if_suitable(const Provider& provider);
 
 /// ferry's own kernels, as a plugin for ONNX Runtime.

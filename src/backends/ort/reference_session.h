@@ -14,8 +14,7 @@ class ReferenceSession {
  public:
   ReferenceSession(const std::string& encoded, int threads);
 
-  /// A result that is not a numeric tensor is an error if `only_numeric`; else see
-  /// analysis::Session.
+  /// With `only_numeric`, any other result is an error. Otherwise see analysis::Session.
   std::vector<Tensor> run(const Tensors& inputs, const std::vector<std::string>& outputs,
                           bool only_numeric) const;
 

@@ -20,7 +20,7 @@ void save_optimized(const ModelFile& file, Options::Optimization level,
 
 void save_ort_format(const ModelFile& file, bool is_for_arm, const std::filesystem::path& path) {
   const OrtLibrary& ort = ort_library();
-  // That one would lay the weights out for the width of this machine's vectors.
+  // NchwcTransformer would lay out the weights for this machine's vector width.
   const auto settings =
       new_session_options(ort, file.header(), Options::Optimization::all, {"NchwcTransformer"});
   check(ort->SetOptimizedModelFilePath(settings.get(), path.c_str()));

@@ -21,7 +21,7 @@ constexpr float minus_log2e = -std::numbers::log2e_v<float>;
 /// 1 + 2^x
 HWY_INLINE Vector logistic_divisor(Vector x) { return splat(1) + two_to_the(x); }
 
-/// max(x, 0) - |x| P(normal > |x|), which is as accurate on both sides, and needs no division.
+/// max(x, 0) - |x| P(normal > |x|): equally accurate for both signs, with no division.
 HWY_INLINE Vector exact_gelu(Vector x) {
   // A minimax fit to log2 of that probability on [0, 8]. The result is within 2e-7.
   constexpr float fit[] = {2.70247704e-05F, -0.000715574395F, 0.00790254803F, -0.0531334302F,

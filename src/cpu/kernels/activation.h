@@ -7,8 +7,8 @@
 
 namespace ferry::cpu {
 
-/// A curve and then a clamp. Kernels clamp in registers, which covers ReLU and Clip, and apply a
-/// curve to what they have just stored.
+/// A nonlinear function (the curve) or a clamp. Kernels clamp in registers, which covers ReLU and
+/// Clip, and apply a curve in a second pass over the tile that they just stored.
 struct Activation {
   enum class Curve {
     none,
@@ -18,7 +18,7 @@ struct Activation {
     hard_sigmoid,  ///< clamp(alpha x + beta, 0, 1)
     hard_swish,    ///< x hard_sigmoid(x)
     tanh,
-    gelu,       ///< x times the normal distribution's integral up to x
+    gelu,       ///< x Phi(x), with Phi the normal CDF
     gelu_tanh,  ///< x sigmoid(gelu_linear x + gelu_cubic x^3)
   };
 
@@ -35,10 +35,10 @@ struct Activation {
 constexpr double gelu_linear = 1.5957691216057308;  ///< 2 sqrt(2 / pi)
 constexpr double gelu_cubic = 0.044715 * gelu_linear;
 
-/// What a convolution does to its sums: activation(sum + bias + residual).
+/// The fused end of a convolution: activation(sum + bias + residual).
 struct Epilogue {
   const float* bias = nullptr;  ///< One for each output channel.
-  View residual;                ///< Shaped like the output, which it may be. No data for none.
+  View residual;                ///< Shaped like the output, and may alias it. Null data for none.
   Activation activation;
 };
 

@@ -10,11 +10,11 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-// Seven sums, a filter row of seven and an input fit in 16 registers.
+// 7 accumulators + a filter row of 7 + 1 input fit in 16 registers.
 constexpr int tile_width = 7;
 
-/// Addresses the pixels of a row from left to right. Three of every four then cost no instruction,
-/// where g++ would keep an offset for each on the stack. The first may lie outside the image.
+/// Steps along a row of pixels, updating the base only every fourth one; g++ would otherwise keep
+/// each offset on the stack. The first pixel may lie outside the image.
 template <typename T>
 class Walk {
  public:
@@ -34,22 +34,22 @@ class Walk {
 
 std::uintptr_t address(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
-/// Up to seven neighbouring outputs, in some channels.
+/// Up to seven adjacent output pixels, for a range of channels.
 template <typename T>
 struct Tile {
-  std::uintptr_t corner = 0;  ///< Under the first tap of the first filter row that is inside.
+  std::uintptr_t corner = 0;  ///< The input at the first tap of the first valid filter row.
   Index pixel_bytes = 0;
   Index row_bytes = 0;
-  Index rows = 0;                  ///< Of the filter, that are inside.
+  Index rows = 0;                  ///< Filter rows that fall inside the image.
   Range columns;                   ///< Those inside the image, counted from the corner.
-  int zero = 0;                    ///< Of bytes.
+  int zero = 0;                    ///< The zero point, for int8.
   const float* weights = nullptr;  ///< From that first row.
   Index taps = 0;
   Axis axis;
 
   Index count = 0;
   Index channels = 0;
-  const float* bias = nullptr;  ///< None for bytes, like the next three.
+  const float* bias = nullptr;  ///< Float only, like the next three.
   const float* residual = nullptr;
   Index residual_stride = 0;
   Activation activation;
@@ -69,8 +69,8 @@ struct Tile {
   }
 };
 
-/// Adds one filter row. With a known width and stride, each input is loaded once for all the sums
-/// that it enters. A `Width` of 0 takes any window. In a `Whole` tile, only the outer half of a
+/// Accumulates one filter row. With a fixed width and stride, each input is loaded once for all the
+/// outputs that use it. `Width` 0 takes any window. In a `Whole` tile, only the outer half of a
 /// window can lie in the padding.
 template <int Width, int Stride, bool Whole, typename T>
 HWY_INLINE void add_row(Vector (&sums)[tile_width], const Tile<T>& tile, std::uintptr_t row,
@@ -156,7 +156,7 @@ auto choose_kernel(const Axis& axis) -> void (*)(const Tile<T>&) {
   }
 }
 
-/// Sets the input's side of the tile for each one in turn, and calls `compute(first pixel)`.
+/// Sets the tile's input fields for each position in turn, and calls `compute(first pixel)`.
 template <typename T>
 HWY_INLINE void for_each_tile(Tile<T>& tile, const ViewOf<T>& input, const Window& window,
                               const float* weights, const Dims& output, Range rows, Range channels,
@@ -206,7 +206,7 @@ void convolve(const Depthwise& depthwise, Range rows, Range channels) {
 }
 
 void convolve_bytes(Isa isa, const Int8Depthwise& depthwise, Range rows, Range channels) {
-  // The sums of a few tiles are rounded together, while they are still in L1.
+  // Several tiles are requantized together, while their sums are still in L1.
   constexpr Index room = 4096;
   constexpr Index most_channels = 256;
   HWY_ALIGN float sums[room];

@@ -13,11 +13,11 @@ struct Depthwise {
   Epilogue epilogue;
 };
 
-/// The most taps whose sum of bytes' products is exact in a float.
+/// The most taps for which a sum of 8-bit products is exact in a float.
 constexpr Index most_depthwise_taps = (1 << 24) / (255 * 255);
 
-/// The same on bytes, with whole numbers as floats. When there is no sum over channels, that is
-/// faster than any instruction set's integers.
+/// The int8 version, which accumulates exactly in floats. With no reduction over channels, that
+/// beats widening integer multiplies on every instruction set.
 struct Int8Depthwise {
   Int8View input;
   Requantization output;
@@ -25,7 +25,7 @@ struct Int8Depthwise {
   const float* weights = nullptr;
 };
 
-/// `rows` count through all the images of the batch. `channels` starts on a cache line of floats.
+/// `rows` is numbered across the whole batch. `channels` starts on a cache line of floats.
 void convolve(Isa isa, const Depthwise& depthwise, Range rows, Range channels);
 void convolve(Isa isa, const Int8Depthwise& depthwise, Range rows, Range channels);
 

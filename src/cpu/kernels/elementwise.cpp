@@ -82,7 +82,7 @@ void binary_op_as(const Int8View& a, const Int8View& b, const Int8View& output,
         return quantizer.steps_of(calculate<Kind>(real_a(left[c]), real_b(right[c])));
       };
       Index c = 0;
-      // A quotient can be a NaN, which a Packer does not treat alike on every CPU.
+      // Division can give NaN, which Packer quantizes differently from one CPU to another.
       for (; Kind != Arithmetic::divide && c + 3 * lanes < channels; c += 4 * lanes) {
         store_packed<4>(
             pack(steps(c), steps(c + lanes), steps(c + 2 * lanes), steps(c + 3 * lanes)), to + c);

@@ -12,11 +12,11 @@ enum class Arithmetic {
   prelu,  ///< a < 0 ? a b : a
 };
 
-/// output = activation(a op b). Any axis of `a` or `b` that has size 1 is repeated.
+/// output = activation(a op b). Axes of size 1 in `a` or `b` are broadcast.
 void binary_op(Isa isa, Arithmetic arithmetic, const View& a, const View& b, const View& output,
                const Activation& activation, Range pixels);
 
-/// The same on what the bytes stand for. The activation has no curve.
+/// The same on int8 tensors: dequantize, compute, requantize. The activation is only a clamp.
 void binary_op(Isa isa, Arithmetic arithmetic, const Int8View& a, const Int8View& b,
                const Int8View& output, const Activation& activation, Range pixels);
 

@@ -1,5 +1,4 @@
-// 2^x, within 1e-7. Highway's Exp takes longer, for an accuracy far out in the tails that none of
-// its uses here would keep.
+// 2^x, within 1e-7. Highway's Exp is slower, for accuracy in the far tails that no caller needs.
 #if defined(FERRY_CPU_EXP_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FERRY_CPU_EXP_INL_H
 #undef FERRY_CPU_EXP_INL_H
@@ -34,7 +33,8 @@ HWY_INLINE Vector two_to_the(Vector x) {
   constexpr float fit[] = {0.00132647272F, 0.00967151281F, 0.0555073374F,
                            0.240222421F,   0.693146978F,   1.0F};
   const Vector exponent = clamp(x, splat(-127), splat(128));
-  // Adding this rounds to a whole number, and leaves that plus float's bias in the lowest bits.
+  // The magic-number trick: adding this rounds to an integer, and leaves it plus the exponent bias
+  // Adding this rounds to an integer, and leaves it plus the exponent bias in the low bits.
   const Vector rounder = splat(0x1.8p23F + 127);
   const Vector rounded = exponent + rounder;
   const auto bits = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded));

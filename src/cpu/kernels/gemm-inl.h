@@ -1,4 +1,4 @@
-// The register tile and the cache blocks of the matrix product, for any kind of multiplication.
+// The GEMM's register tile and cache blocking, for any multiply-add instruction.
 #if defined(FERRY_CPU_GEMM_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FERRY_CPU_GEMM_INL_H
 #undef FERRY_CPU_GEMM_INL_H
@@ -16,16 +16,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 
-// The sums must fit in the registers, of which there are 32 or 16, beside the operands: on x86 a
-// row of B and one element of A, and on NEON one vector of B and four elements of each row of A.
+// The accumulators must fit in the 16 or 32 registers beside the operands: on x86 a row of B and
+// one element of A; on NEON one vector of B and four elements of each row of A.
 inline constexpr int mr = 6;
 inline constexpr int tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
-/// NEON multiplies by any lane of a register. x86 broadcasts from memory, which costs it nothing.
+/// NEON multiplies by any lane of a register; x86 broadcasts from memory for free.
 inline constexpr bool multiplies_by_lane = HWY_ARCH_ARM_A64;
 
-/// For every four rows of B. Three tiles must leave no cache line out: AMD's own prefetcher gives
-/// up on a stream with gaps. A tile is short when there are few, so the widest of those do more.
+/// Prefetches per four rows of B. Three tiles must cover every cache line: AMD's own prefetcher
+/// gives up on a stream with gaps. Short tiles mean few tiles, so the widest of them issue more.
 constexpr int prefetches(Index rows, Index vectors, int unroll) {
   const Index floats = vectors * lanes;
   if (floats > 3 * cache_line_floats && rows < mr) return 6;
@@ -33,8 +33,8 @@ constexpr int prefetches(Index rows, Index vectors, int unroll) {
   return std::max(4 / unroll, floats > cache_line_floats / 2 ? 2 : 1);
 }
 
-/// Fetches the next block of B into L2, evenly over the work on this one. Weights come from main
-/// memory, and with few rows the product would otherwise spend half of its time waiting for them.
+/// Prefetches the next block of B into L2, spread evenly over this block's work. Weights come from
+/// DRAM, and a GEMM with few rows would otherwise spend half its time waiting for them.
 struct Prefetcher {
   std::uintptr_t next = 0;
   Index step = 0;
@@ -45,9 +45,8 @@ struct Prefetcher {
   }
 };
 
-/// `Multiplier` gives the `Element` type, how far to `unroll` (4 on NEON), and `add<Lane>(sum, a,
-/// b)`, which adds the products of one lane of `a` with each of `b`. On x86 all lanes of `a` are
-/// equal.
+/// `Multiplier` gives the `Element` type, the `unroll` factor (4 on NEON), and `add<Lane>`, which
+/// accumulates one lane of `a` times the vector `b`. On x86, `a` is already broadcast.
 template <typename Multiplier, int Rows, int Vectors>
 class Tile {
   using T = typename Multiplier::Element;
@@ -66,7 +65,7 @@ class Tile {
     }
   }
 
-  /// It comes last: products that were added to a large residual would each be rounded coarsely.
+  /// Added last: accumulating onto a large residual would round each product coarsely.
   HWY_INLINE void add_residual(const Gemm& gemm, Index row) {
     const Index stride = gemm.residual_stride;
     const T* from = gemm.residual + row * stride;
@@ -107,7 +106,7 @@ class Tile {
     }
   }
 
-  /// Asks for the tile's place in C or in the residual, ahead of its use.
+  /// Prefetches the tile of C or of the residual.
   static HWY_INLINE void prefetch(const T* corner, Index stride) {
     FERRY_UNROLL
     for (int r = 0; r < Rows; ++r, corner = opaque(corner + stride)) {
@@ -119,7 +118,7 @@ class Tile {
  private:
   static HWY_INLINE Sum read(const T* from) { return hn::LoadU(Tag(), from); }
 
-  /// The element may have been written as bytes or as 16-bit words.
+  /// Copied bytewise, since the element may have been stored as 8- or 16-bit integers.
   static HWY_INLINE Sum broadcast(const T* from) {
     T element;
     hwy::CopyBytes<sizeof(T)>(from, &element);
@@ -213,7 +212,7 @@ constexpr auto list_ukernels(std::integer_sequence<int, Indices...>) {
   return std::array{gemm_ukernel<Multiplier, Indices % mr + 1, Indices / mr + 1>...};
 }
 
-/// Multiplies every row by a block of B that is small enough to stay in cache meanwhile.
+/// Multiplies all rows of A by one block of B, which is small enough to stay in cache.
 template <typename Multiplier>
 void gemm_block(const GemmFor<Multiplier>& gemm) {
   static constexpr auto ukernels =
@@ -242,12 +241,12 @@ void gemm_block(const GemmFor<Multiplier>& gemm) {
   }
 }
 
-/// Cuts the depth into blocks, and calls `multiply(block)` on each in turn.
+/// Cuts K into blocks of about kc, and calls `multiply(block)` on each.
 template <typename T>
 HWY_INLINE void for_each_block(const GemmOf<T>& gemm, const auto& multiply) {
   if (gemm.taps * gemm.depth <= gemm.kc) return multiply(gemm);
 
-  // A block is several short taps, or a part of a long one. C carries the sums between blocks.
+  // A block is several short taps, or part of a long one. C holds the partial sums in between.
   const Index taps_per_block = std::max<Index>(1, gemm.kc / gemm.depth);
   const Index depth_per_block =
       round_up(divide_up(gemm.depth, divide_up(gemm.depth, gemm.kc)), cache_line_floats);

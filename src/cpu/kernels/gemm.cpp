@@ -14,7 +14,7 @@ struct F32Fma {
   using Element = float;
   static constexpr int unroll = 4;
 
-  /// Given the intrinsics, g++ shuffles the sums from one register to another, or spills them.
+  /// In assembly: with intrinsics, g++ moves the accumulators between registers or spills them.
   template <int Lane>
   static HWY_INLINE void add(Vector& sum, Vector a, Vector b) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2

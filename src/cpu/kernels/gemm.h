@@ -1,4 +1,4 @@
-// GEMM, which is under direct convolution, Winograd, Gemm and attention.
+// The indirect GEMM behind direct convolution, Winograd, Gemm and attention.
 #pragma once
 
 #include "cpu/kernels/activation.h"
@@ -10,17 +10,17 @@ namespace ferry::cpu {
 template <typename T>
 struct GemmOf {
   Index rows = 0;
-  Index vectors = 0;  ///< The width of B and C; at most that of the register tile.
+  Index vectors = 0;  ///< The width of B and C, in vectors; at most nr / lanes.
 
-  /// A row of A is `taps` pieces of `depth` elements, which is how a convolution reads its window
-  /// without copying it. Piece t of row r starts at a[t * rows + r] + a_offset.
+  /// `a` is an indirection buffer, so a convolution needs no im2col. A row of A is `taps` pieces of
+  /// `depth` elements, and piece t of row r starts at a[t * rows + r] + a_offset.
   Index taps = 1;
   Index depth = 0;
   const T* const* a = nullptr;
   Index a_offset = 0;
 
-  /// [taps * depth][vectors * lanes]. The memory after it is prefetched, so panels should lie in
-  /// the order of their use.
+  /// [taps * depth][vectors * lanes]. The memory after it is prefetched, so store panels in the
+  /// order of their use.
   const T* b = nullptr;
 
   T* c = nullptr;
@@ -31,7 +31,7 @@ struct GemmOf {
   Index residual_stride = 0;
   Activation activation;  ///< For floats only.
 
-  /// The depth is cut into blocks of about this size, which decides how floats round.
+  /// The approximate block size along K. It sets the order of summation, and so float rounding.
   Index kc = 512;
 };
 

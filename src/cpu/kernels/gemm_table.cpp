@@ -25,7 +25,7 @@ void i8_gemm_maddubs(const Int8Gemm& gemm);
 
 constexpr RegisterTile tile = {mr, tile_vectors, lanes};
 
-// The rows for this width of vector. Of those with one packing, the best comes first.
+// The microkernels for this vector width. Within a packing, the best comes first.
 constexpr GemmKernel float_rows[] = {
     {Packing::f32, {}, tile, f32_gemm, f32_sparse_gemm},
 #if HWY_TARGET == HWY_AVX3
@@ -77,8 +77,8 @@ const Int8GemmKernel* find_int8_gemm_kernel(Isa isa, Packing packing) {
 }
 
 Index choose_kc(const CpuInfo& cpu, const RegisterTile& tile, Index rows, Index vectors) {
-  // With few rows, a block of B that stays in L1 leaves Intel's path from L2 free for the
-  // prefetches. With many, or on AMD's cores, it is better to pass over C less often.
+  // With few rows, keeping the block of B in L1 leaves Intel's L2 bandwidth to the prefetches. With
+  // many rows, or on AMD, fewer passes over C matter more.
   constexpr Index half_of_l1 = 16 << 10;
   if (cpu.is_amd || rows > 6 * tile.mr) return Gemm().kc;
   return half_of_l1 / (vectors * tile.lanes * Index{sizeof(float)});

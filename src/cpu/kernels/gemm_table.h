@@ -6,24 +6,24 @@
 
 namespace ferry::cpu {
 
-/// What each 32-bit element of A and B holds: neighbours along the depth.
+/// What each 32-bit element of A and B holds: kr consecutive values along K.
 enum class Packing {
   f32,
   bf16,  ///< Two bfloat16, with float sums.
-  s16,   ///< Two int16. Without a dot product, x86's own 8-bit multiplication would saturate.
-  i8,    ///< Four 8-bit integers, for a dot product. Those of B are signed.
-  /// The same for x86 without one. It adds the products in pairs that saturate at 16 bits, so B
-  /// must hold no pair that could_saturate(). Three instructions then do the work of four.
+  s16,   ///< Two int16, since x86's 8-bit multiply saturates without VNNI.
+  i8,    ///< Four 8-bit integers, for VNNI or SDOT. B's are signed.
+  /// The same layout for x86 without VNNI. vpmaddubsw saturates each pair of products at 16 bits,
+  /// so B must hold no pair that could_saturate(). It takes three instructions to s16's four.
   i8_pairs,
 };
 
-/// The depth that one element covers.
+/// kr: the values along K in one element.
 constexpr Index kr_of(Packing packing) {
   if (packing == Packing::f32) return 1;
   return packing == Packing::bf16 || packing == Packing::s16 ? 2 : 4;
 }
 
-/// The block of C that a microkernel keeps in registers.
+/// The mr x nr block of C that a microkernel keeps in registers.
 struct RegisterTile {
   Index mr = 0;
   Index vectors = 0;
@@ -41,8 +41,7 @@ struct GemmKernelOf {
   RegisterTile tile;
   void (*gemm)(const GemmOf<T>&);
   void (*sparse_gemm)(const SparseGemm&) = nullptr;
-  /// Converts `count` floats to A's elements, if those are not floats. It writes whole vectors,
-  /// with zeros past the end.
+  /// Packs `count` floats as elements of A; null for f32. It writes whole vectors, zero-padded.
   void (*pack_a)(const float* from, Index count, T* to) = nullptr;
 
   constexpr Index kr() const { return kr_of(packing); }
@@ -51,12 +50,12 @@ struct GemmKernelOf {
 using GemmKernel = GemmKernelOf<float>;
 using Int8GemmKernel = GemmKernelOf<std::int32_t>;
 
-// The best one that the instruction set runs, or null. Every set has f32 and s16.
+// The best microkernel for the instruction set, or null. Every set has f32 and s16.
 const GemmKernel* find_gemm_kernel(Isa isa, Packing packing);
 const Int8GemmKernel* find_int8_gemm_kernel(Isa isa, Packing packing);
 
-/// GemmOf::kc, for this many rows in all. Since it decides how floats round, `rows` must not depend
-/// on how the rows are shared among threads.
+/// GemmOf::kc for a GEMM of `rows` rows in all. kc affects float rounding, so `rows` must not
+/// depend on how the work is split among threads.
 Index choose_kc(const CpuInfo& cpu, const RegisterTile& tile, Index rows, Index vectors);
 
 }  // namespace ferry::cpu

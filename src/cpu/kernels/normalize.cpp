@@ -47,7 +47,7 @@ HWY_INLINE float scale_and_mask(const Scores scores, const auto& mask) {
 
 void normalize(const View input, const float* scale, const float* shift, float epsilon,
                const View output, Range pixels) {
-  // Several pixels go through each step together, to hide the latency of the sums.
+  // Several pixels are interleaved to hide the latency of the reductions.
   constexpr Index abreast = 4;
   const Index channels = input.dims.c;
   const float share = 1.0F / channels;

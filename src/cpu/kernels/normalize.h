@@ -1,4 +1,4 @@
-// Kernels that reduce over a pixel's channels, and then scale them.
+// Layer norm and softmax: kernels that reduce over a pixel's channels, and then scale them.
 #pragma once
 
 #include "cpu/kernels/view.h"
@@ -10,13 +10,13 @@ namespace ferry::cpu {
 void normalize(Isa isa, const View& input, const float* scale, const float* shift, float epsilon,
                const View& output, Range pixels);
 
-/// One query's products with the keys. Each row has room for a whole number of vectors.
+/// One query's attention scores. The row is padded to whole vectors.
 struct Scores {
   float* data = nullptr;
   Index keys = 0;
   float scale = 1;
   const float* mask = nullptr;  ///< Added after the scale, if there is one.
-  bool mask_repeats = false;    ///< It has one number for all the keys.
+  bool mask_repeats = false;    ///< One value, broadcast over the keys.
 };
 
 /// Turns the scores into softmax's numerators, and gives their sum.

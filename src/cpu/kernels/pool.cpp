@@ -10,7 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Vectors that are reduced side by side, to hide the latency of each step.
+/// Independent accumulators, to hide the latency of each step.
 constexpr int abreast = 4;
 
 /// The part of a window that is inside the image.
@@ -131,7 +131,7 @@ void pool_int8(Pooling pooling, const Window& window, const Int8View& input, con
 }
 
 void sum_pixels(const View& input, Range pixels, Range channels, float scale, float* result) {
-  // Summing in short stretches keeps a large image's mean accurate, and its reads in order.
+  // Summing in short blocks keeps a large image's mean accurate, and its reads sequential.
   constexpr Index stretch = 32;
   constexpr Index chunk = 1024;
   for (Index first = channels.begin; first < channels.end; first += chunk) {

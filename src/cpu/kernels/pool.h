@@ -14,15 +14,14 @@ enum class Pooling {
 void pool(Isa isa, Pooling pooling, const Window& window, const View& input, const View& output,
           Range pixels);
 
-/// The most bytes whose sum fits in 32 bits.
+/// The most uint8 values whose sum fits in an int32.
 constexpr Index largest_byte_window = 1 << 23;
 
-/// A maximum keeps the input's quantization.
+/// Max pooling keeps the input's quantization.
 void pool(Isa isa, Pooling pooling, const Window& window, const Int8View& input,
           const Int8View& output, Range pixels);
 
-/// Writes `scale` times the sum of some pixels to `channels` of `result`, which start on a whole
-/// vector.
+/// Writes `scale` times the sum over `pixels` to `result`. `channels` starts on a whole vector.
 void sum_pixels(Isa isa, const View& input, Range pixels, Range channels, float scale,
                 float* result);
 

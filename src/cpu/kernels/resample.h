@@ -7,7 +7,7 @@
 
 namespace ferry::cpu {
 
-/// Where an output row or column lies between two of the input's.
+/// The two input rows or columns that an output one interpolates between.
 struct Between {
   Index low = 0;
   Index high = 0;

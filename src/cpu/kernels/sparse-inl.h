@@ -1,4 +1,4 @@
-// The sparse product, for any kind of multiplication whose sums are floats.
+// The sparse GEMM, for any multiply-add instruction with float accumulators.
 #if defined(FERRY_CPU_SPARSE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FERRY_CPU_SPARSE_INL_H
 #undef FERRY_CPU_SPARSE_INL_H
@@ -14,29 +14,29 @@
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 
-/// The first `count` of 64, for any number.
+/// A mask of the first `count` bits, with `count` clamped to 0..64.
 constexpr Marks first_marks(Index count) {
   return count >= marked_elements ? ~Marks{0} : (Marks{1} << std::max<Index>(count, 0)) - 1;
 }
 
-/// Up to 64 rows of B, which stay in L1 while all the rows of A pass by.
+/// Up to 64 rows of B, which stay in L1 while every row of A is multiplied by them.
 struct Slice {
   const float* const* a = nullptr;
   Index a_offset = 0;
   const Marks* marks = nullptr;
-  Marks inside = 0;  ///< Those of its block.
+  Marks inside = 0;  ///< The elements within this K block.
   const float* b = nullptr;
-  const float* coming_b = nullptr;  ///< A later slice's, to be fetched meanwhile.
+  const float* coming_b = nullptr;  ///< A later slice of B, to prefetch.
   Index panel_stride = 0;
 
-  const float* starts = nullptr;  ///< Of the sums.
+  const float* starts = nullptr;  ///< The accumulators' initial values.
   Index start_stride = 0;
   float* sums = nullptr;
-  bool is_last = false;  ///< Of its block. Its sums then go to C.
+  bool is_last = false;  ///< Of its K block, so the sums go to C.
 };
 
-/// One row of C, in `Panels` panels of `Vectors` vectors. `Multiplier::add_from(sum, a, b)` gives
-/// the sum with the products of `a` and the vector at `b`.
+/// One row of C, in `Panels` panels of `Vectors` vectors. `Multiplier::add_from(sum, a, b)` is sum
+/// + a * load(b).
 template <typename Multiplier, int Panels, int Vectors>
 class Row {
  public:
@@ -90,7 +90,7 @@ HWY_NOINLINE void sparse_gemm_ukernel(const Gemm& given_block, const Slice& give
   constexpr Index columns = Panels * Vectors * lanes;
   constexpr Index slice_floats = marked_elements * Vectors * lanes;
   constexpr Index rows_ahead = 3;
-  const Gemm block = given_block;  // Copies, which no store can change.
+  const Gemm block = given_block;  // Local copies, which no store can alias.
   const Slice slice = given_slice;
   const Vector low = splat(block.activation.low);
   const Vector high = splat(block.activation.high);
@@ -151,7 +151,7 @@ void sparse_gemm_in_slices(const SparseGemm& sparse) {
         slice.marks = sparse.marks + (tap * words + word) * gemm.rows;
         slice.inside = first_marks(depth.end - k) & ~first_marks(depth.begin - k);
         slice.b = gemm.b + (tap * gemm.depth + k) * row_floats;
-        // Past the end of these panels come the next ones.
+        // Past the end of these panels, prefetch the next group's.
         const Index coming = (tap * gemm.depth + k + slices_ahead * marked_elements) * row_floats;
         slice.coming_b = gemm.b + coming +
                          coming / slice.panel_stride * (sparse.panels - 1) * slice.panel_stride;

@@ -16,7 +16,7 @@ struct F32FmaFromMemory {
   }
 };
 
-/// By their bits, since two bfloat16s may read as a float that counts as zero.
+/// Compares bits, since a pair of bfloat16 may read as a float that compares equal to zero.
 HWY_INLINE Marks marks_of(const float* elements, Index count) {
   const hn::RebindToUnsigned<Floats> words;
   Marks marks = 0;
@@ -62,7 +62,7 @@ double sparse_share_of_time(const CpuInfo& cpu, bool bf16, Index vectors, double
   if (!cpu.isa.has(Feature::avx2)) return INFINITY;  // It has not been timed there.
   const bool is_wide = cpu.isa.has(Feature::avx512);
   const double multiplies_per_cycle = is_wide && cpu.splits_avx512 ? 1 : 2;
-  // An element takes a load too. AVX-512's slice can outgrow L1, and L2 gives one vector a cycle.
+  // Each nonzero costs a load too. AVX-512's slice can outgrow L1, and L2 gives a vector a cycle.
   const double loading =
       is_wide && !cpu.splits_avx512 ? vectors : (vectors + 1) / multiplies_per_cycle;
   const double latency = bf16 ? 6 : 4;

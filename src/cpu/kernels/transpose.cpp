@@ -56,8 +56,8 @@ void transpose_in_blocks(Index rows, Index columns, Matrices<T> m) {
       return transpose_in_blocks<(Size > 4 ? 4 : 1)>(rows, columns, m);
     }
   }
-  // The inner loop runs along the side whose rows lie further apart, which makes those into a few
-  // streams that the processor prefetches.
+  // The inner loop runs along the side with the larger stride, so that side is a few sequential
+  // streams for the hardware prefetcher.
   const bool along_source = m.from_stride > m.to_stride;
   const Index outer_size = along_source ? rows : columns;
   const Index inner_size = along_source ? columns : rows;

@@ -10,7 +10,7 @@ namespace ferry::cpu {
 void transpose(Isa isa, Index rows, Index columns, const float* from, Index from_stride, float* to,
                Index to_stride);
 
-/// Adds `offset` to each byte on the way: 128 turns int8 into the engine's bytes, and back.
+/// Also adds `offset` to each byte: 128 converts between int8 and the engine's uint8.
 void transpose(Isa isa, Index rows, Index columns, const std::uint8_t* from, Index from_stride,
                std::uint8_t* to, Index to_stride, std::uint8_t offset = 0);
 

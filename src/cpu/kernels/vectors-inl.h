@@ -26,15 +26,15 @@ HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, Floats(), to); }
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 
-/// Hides an address's origin. Left to itself, g++ works out every address of a tile in advance and
-/// spills them all, which costs a short product a tenth of its time.
+/// Hides an address from the optimizer. Otherwise g++ precomputes every address of a tile and
+/// spills them all, which costs a short GEMM 10% of its time.
 template <typename Address>
 HWY_INLINE Address opaque(Address address) {
   asm volatile("" : "+r"(address));
   return address;
 }
 
-// These pass a NaN on, as ONNX does. Highway's Max does that only on x86, for its second operand.
+// These propagate NaN, as ONNX does. Highway's Max does so only on x86, for its second operand.
 #if HWY_ARCH_ARM_A64
 HWY_INLINE Vector at_least(Vector value, Vector low) {
   return Vector(vmaxq_f32(low.raw, value.raw));

@@ -1,4 +1,4 @@
-// The terms in which every kernel is written.
+// The tensor views, ranges and windows that all kernels share.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +23,7 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-/// Batch, height, width and channels. A signal has a height of 1; a matrix, a width of 1 too.
+/// NHWC sizes. A 1-D signal has a height of 1; a matrix has a width of 1 too.
 struct Dims {
   Index n = 1;
   Index h = 1;
@@ -34,14 +34,14 @@ struct Dims {
   bool operator==(const Dims&) const = default;
 };
 
-/// A tensor with its channels last. Each pixel has room for a whole number of vectors, so no
-/// kernel has a tail: the lanes past the last channel are computed too, and hold anything.
+/// An NHWC tensor. Channels are padded to whole vectors, so no kernel has a tail loop: the padding
+/// lanes are computed too, and hold garbage.
 template <typename T>
 struct ViewOf {
   T* data = nullptr;
   Dims dims;
   Index stride = 0;  ///< Elements from one pixel to the next.
-  Index first = 0;   ///< The pixel that `data` points at. Only a band of a tensor starts later.
+  Index first = 0;   ///< The pixel that `data` points at; nonzero only for a band of rows.
 
   T* pixel(Index index) const { return data + (index - first) * stride; }
   T* at(Index n, Index y, Index x) const { return pixel((n * dims.h + y) * dims.w + x); }
@@ -49,7 +49,7 @@ struct ViewOf {
 
 using View = ViewOf<float>;
 
-/// A byte stands for (byte - zero) * scale. ONNX's int8 is held with 128 added, and so is its zero.
+/// real = (uint8 - zero) * scale. ONNX's int8 is stored with 128 added, as is its zero point.
 struct Quantization {
   float scale = 1;
   int zero = 0;
@@ -57,15 +57,15 @@ struct Quantization {
   bool operator==(const Quantization&) const = default;
 };
 
-/// Its pixels have room for as many channels as a View's do. A kernel may read up to
-/// `overrun_bytes` past any of them, and makes nothing of what it finds there.
+/// Channels are padded as in a View. A kernel may read, and ignore, up to `overrun_bytes` past any
+/// pixel.
 struct Int8View : ViewOf<std::uint8_t> {
   Quantization quantization;
 };
 
 constexpr Index overrun_bytes = 64;
 
-/// Neighbouring pixels of one row.
+/// Consecutive pixels of one row.
 struct Run {
   Index n = 0;
   Index y = 0;

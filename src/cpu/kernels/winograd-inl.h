@@ -14,8 +14,8 @@ namespace ferry::cpu::HWY_NAMESPACE {
 
 namespace six_points {
 
-// Tiles of six inputs interpolate at 0, a, -a, b, -b and infinity. These points round less than the
-// usual 1 and 2, and with fused multiply-adds they cost hardly more.
+// Tiles of six inputs interpolate at 0, a, -a, b, -b and infinity. These points have less rounding
+// error than the usual 1 and 2, and with FMA they cost hardly more.
 inline constexpr float a = 0.625F;
 inline constexpr float b = 1.5F;
 inline constexpr float aa = a * a;

@@ -31,11 +31,11 @@ struct Spectrum {
 /// From [9][count] to [points][count]. `count` is a whole number of vectors.
 void transform_filters(Isa isa, Index tile_size, const float* filters, Index count, float* result);
 
-/// `zeros` is one pixel of them, which stands in for the padding.
+/// `zeros` is one pixel of zeros, which is read for the padding.
 void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const View& input,
                       const Window& window, const float* zeros, const Spectrum<float>& result);
 
-/// Writes `channels` of the output. The products hold those channels alone.
+/// Writes `channels` of the output. `products` holds only those channels.
 void transform_outputs(Isa isa, const Tiling& tiling, Range tiles, const Spectrum<float>& products,
                        Range channels, const Epilogue& epilogue, const View& output);
 

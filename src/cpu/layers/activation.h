@@ -4,7 +4,7 @@
 
 namespace ferry::cpu {
 
-/// The activation of one number. Unlike a kernel's, it does not depend on the instruction set.
+/// The scalar version. Unlike the kernels, it gives the same result on every instruction set.
 float apply(const Activation& activation, float x);
 
 /// An activation that could not be fused into the layer before it.

@@ -10,7 +10,7 @@ namespace ferry::cpu {
 class ArithmeticLayer : public Layer {
  public:
   struct Weight {
-    const float* elements = nullptr;  ///< Dead once the layer is prepared.
+    const float* elements = nullptr;  ///< Dangles after prepare().
     Dims dims;
     Layout layout = Layout::planes;
     bool comes_first = false;

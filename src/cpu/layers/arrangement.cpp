@@ -8,7 +8,7 @@ namespace {
 using Factor = Arrangement::Factor;
 using Factors = Arrangement::Factors;
 
-/// Adds a lower digit, or merges it into the last if the two count evenly together.
+/// Appends a less significant factor, merging it into the last if the two are contiguous.
 void append(Factors& factors, const Factor& factor) {
   if (factor.size == 1) return;
   if (!factors.empty() && factors.back().step == factor.step * factor.size) {
@@ -115,7 +115,7 @@ std::optional<Arrangement> Arrangement::sliced(std::size_t axis, Index first, In
     factors.assign(count == 0 ? 1 : 0, {.size = 0});
     return result;
   }
-  // Only the highest digit can be cut.
+  // Only the most significant factor can be sliced.
   const Index unit = size_of(std::span(factors).subspan(1));
   if (unit > 1 && (stride > 1 || first % unit != 0 || count % unit != 0)) return std::nullopt;
   result.origin_ = origin_ + factors[0].step * (first / unit);

@@ -1,4 +1,4 @@
-// Where a tensor's elements lie in a buffer. Reshape, Transpose and Slice change only this.
+// Strided views of a buffer. Reshape, Transpose and Slice change only the view.
 #pragma once
 
 #include <optional>
@@ -22,7 +22,7 @@ Dims dims_of(std::span<const std::int64_t> shape, Layout layout);
 /// For a rank of at most 4.
 Integers shape_of(const Dims& dims, int rank, Layout layout);
 
-/// A distance within a buffer. How far apart its pixels are is decided later.
+/// A stride or offset in pixels and channels, since the buffer's pixel stride is chosen later.
 struct Step {
   Index pixels = 0;
   Index channels = 0;
@@ -42,26 +42,26 @@ class Arrangement {
     bool operator==(const Factor&) const = default;
   };
 
-  /// An index along the axis is a number with one digit for each factor, the highest first. Factors
-  /// are as few as can be, and none has a size of 1.
+  /// An axis is a mixed-radix number with one (size, stride) factor per digit, the most significant
+  /// first. Factors are merged where possible, and none has size 1.
   using Factors = std::vector<Factor>;
 
   /// A tensor that fills a buffer of dims_of(shape, layout).
   static Arrangement of(std::span<const std::int64_t> shape, Layout layout);
 
-  /// A tensor that lies in ONNX's order within one long pixel. It can take any shape.
+  /// A contiguous row-major tensor, stored as one long pixel, so that any reshape is free.
   static Arrangement dense(std::span<const std::int64_t> shape);
 
   Integers shape() const;
   Step origin() const { return origin_; }
   const std::vector<Factors>& axes() const { return axes_; }
 
-  /// From one element of an axis to the next, if that is the same all along. Zero for a size of 1.
+  /// The axis's stride, if it has a single one. Zero for a size of 1.
   std::optional<Step> step_along(std::size_t axis) const;
 
   Arrangement transposed(std::span<const std::int64_t> permutation) const;
 
-  // These give nothing if the elements must be moved first.
+  // These return nullopt if the result needs a copy.
   std::optional<Arrangement> reshaped(std::span<const std::int64_t> shape) const;
   std::optional<Arrangement> sliced(std::size_t axis, Index first, Index count, Index stride) const;
 

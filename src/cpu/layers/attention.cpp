@@ -23,7 +23,7 @@ struct Matrices {
   }
 };
 
-/// K or V, as the product's B.
+/// K or V, packed as the GEMM's B.
 class PackedMatrix {
  public:
   PackedMatrix(Index depth, Index columns, const Machine& machine)
@@ -152,7 +152,7 @@ Job Attention::schedule(const Operands& operands, const Machine& machine, int th
                       steps[3].elements(stride)};
   }
 
-  // Each task packs its head's keys, so heads are shared only if there are too few.
+  // Each task packs its own K and V, so a head is split only when there are too few heads.
   const Index heads = sizes_.batch * sizes_.heads;
   const Index wanted = threads == 1 ? 1 : divide_up(3 * threads, std::max<Index>(heads, 1));
   const Split queries(sizes_.queries, wanted, Head::most_queries);

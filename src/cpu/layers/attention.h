@@ -8,7 +8,7 @@
 namespace ferry::cpu {
 
 /// softmax(scale Q K + mask) V, for each head. The scores of a few queries at a time stay in cache.
-/// It reads its inputs wherever they lie, and writes [batch, queries, heads * value_depth].
+/// It reads strided inputs in place, and writes [batch, queries, heads * value_depth].
 class Attention : public Layer {
  public:
   struct Sizes {
@@ -20,15 +20,15 @@ class Attention : public Layer {
     Index value_depth = 1;
   };
 
-  /// The steps are by batch, head, row and column, and zero along an axis that is broadcast.
-  /// Columns lie side by side, though in K the rows may instead.
+  /// Strides for batch, head, row and column; zero on a broadcast axis. The column stride is 1,
+  /// except in K, where the row stride may be instead.
   struct Input {
     Step origin;
     std::array<Step, 4> steps;
   };
 
-  /// `inputs` are Q, K, V and perhaps a mask. With `zeroes_nan`, a query that is masked from every
-  /// key gives zeros.
+  /// `inputs` are Q, K, V and an optional mask. With `zeroes_nan`, a fully masked query gives
+  /// zeros.
   Attention(const Sizes& sizes, std::vector<Input> inputs, float scale, bool zeroes_nan)
       : sizes_(sizes), inputs_(std::move(inputs)), scale_(scale), zeroes_nan_(zeroes_nan) {}
 

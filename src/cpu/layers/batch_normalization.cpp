@@ -8,7 +8,7 @@
 namespace ferry::cpu {
 namespace {
 
-/// One that comes before its convolution, as in DenseNet, and so was not folded into it.
+/// A BatchNormalization that was not folded into a convolution, such as DenseNet's pre-activation.
 class BatchNormalization : public Layer {
  public:
   struct Statistics {

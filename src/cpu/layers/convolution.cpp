@@ -42,7 +42,7 @@ double Convolution::gain() const {
   const bool windows_overlap =
       window.y.extent() > window.y.stride || window.x.extent() > window.x.stride;
   if (!windows_overlap) return outputs < narrowest_gemm ? 0 : 0.25;
-  // A depthwise layer does little work, and ONNX Runtime does it well on channels in fours.
+  // A depthwise layer does little work, and ONNX Runtime's is fast on multiples of 4 channels.
   return is_depthwise() && outputs % 4 == 0 ? 0.5 : 1;
 }
 
@@ -89,7 +89,7 @@ std::optional<Window> Convolution::prepadding(const Dims& input) const {
 }
 
 Job Convolution::schedule(const Operands& operands, const Machine& machine, int threads) const {
-  // A prepadded input has its padding already, so only the window's kernel and stride matter then.
+  // A prepadded input already has its padding, so only the window's kernel and stride matter.
   const Window window = description_.rule.window_for(operands.inputs[0].dims);
   const Epilogue epilogue{bias_, operands.residual, operands.activation};
   Job job = choose_algorithm({panels_, operands.inputs[0], operands.output, window, epilogue,

@@ -8,17 +8,17 @@
 
 namespace ferry::cpu {
 
-/// Conv, or Gemm as a convolution of one pixel.
+/// Conv, or Gemm as a 1x1 convolution.
 struct ConvolutionDescription {
   SourceFilters filters;
   WindowRule rule;
   std::span<const float> bias;  ///< Empty, one for all channels, or one for each.
 
-  // Gemm's own.
+  // For layers that are a plain GEMM.
   bool transposed = false;  ///< The weights are [inputs][outputs].
   float weight_scale = 1;
   float bias_scale = 1;
-  std::span<const float> scales;  ///< Of the result. Like the bias, there may be none or one.
+  std::span<const float> scales;  ///< Of the result: none, one, or one for each channel.
 
   Dims output_dims(const Dims& input) const;
   double flops(const Dims& output) const {
@@ -27,7 +27,7 @@ struct ConvolutionDescription {
   float scale(Index output) const { return scales.empty() ? 1 : scales[output % scales.size()]; }
   const float* pack_bias(const Machine& machine, WeightStore& store) const;
 
-  /// Whether the input is an image, whose few channels would leave most of each vector idle.
+  /// Whether the input has so few channels, as an image does, that padding would waste most lanes.
   bool wants_dense_pixels() const;
 
   bool is_pointwise() const { return rule.stated() == Window{}; }
@@ -58,15 +58,15 @@ class Convolution : public Layer {
   Job choose_algorithm(PackedConvolution convolution, bool is_prepadded, const Machine& machine,
                        int threads) const;
 
-  ConvolutionDescription description_;  ///< Its pointers are dead once the layer is prepared.
+  ConvolutionDescription description_;  ///< Its pointers dangle after prepare().
   WeightStore* store_ = nullptr;
   const float* bias_ = nullptr;
   const float* zeros_ = nullptr;
   const float* depthwise_weights_ = nullptr;
   std::vector<Panel> panels_;
-  const GemmKernel* kernel_ = nullptr;  ///< That of direct convolution.
+  const GemmKernel* kernel_ = nullptr;  ///< For direct convolution.
 
-  // By Winograd's tile size, or 0 for bfloat16. Made when a size of input first calls for them.
+  // By Winograd tile size, or 0 for bf16. Packed when an input size first needs them.
   mutable std::mutex derived_mutex_;
   mutable std::map<Index, std::vector<Panel>> derived_panels_;
 };

@@ -5,8 +5,8 @@
 
 namespace ferry::cpu {
 
-/// For a Depthwise, a Int8Depthwise or a DotDepthwise. Each thread gets what it made in the product
-/// before: some rows of a large image, or some channels of a small one.
+/// For Depthwise, Int8Depthwise or DotDepthwise. Work is split as in the preceding GEMM, so each
+/// thread reads what it wrote: rows of a large image, or channels of a small one.
 template <typename Convolution>
 Job schedule_depthwise(const char* name, const Convolution& convolution, const Dims& output,
                        const Machine& machine, int threads) {

@@ -6,7 +6,7 @@
 namespace ferry::cpu {
 namespace {
 
-/// Fills the table [tap][pixel] with the input that each tap reads for each output pixel.
+/// Fills the indirection buffer, [tap][output pixel], with pointers into the input.
 void point_at_inputs(const PackedConvolution& convolution, const View& input, Range pixels,
                      const float** table) {
   const Window& window = convolution.window;
@@ -42,7 +42,7 @@ void point_at_inputs(const PackedConvolution& convolution, const View& input, Ra
   }
 }
 
-/// The pixels of all the input's rows that these output pixels read.
+/// The input pixels, in whole rows, that these output pixels read.
 Range rows_read(const PackedConvolution& convolution, const Dims& input, Range pixels) {
   const Axis& axis = convolution.window.y;
   const Dims& output = convolution.output.dims;
@@ -55,8 +55,8 @@ Range rows_read(const PackedConvolution& convolution, const Dims& input, Range p
 }
 
 Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, int threads) {
-  // A block's inputs stay in L2 while the panels pass by. Enough rows hide the wait for weights,
-  // and more than that only push inputs and outputs out of the cache.
+  // A block's inputs stay in L2 across all panels. It needs enough rows to hide the latency of the
+  // weights; more would only evict inputs and outputs.
   const Index pixels = convolution.output.dims.pixels();
   const Index pixel_bytes = convolution.input.stride * sizeof(float) * convolution.window.x.stride *
                             convolution.window.y.stride;
@@ -70,10 +70,10 @@ Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, i
   const bool one_block =
       weight_bytes > 2 * pixels * pixel_bytes && pixels * pixel_bytes <= machine.l2_bytes() * 3 / 4;
   const Split blocks(pixels, one_block ? 1 : divide_up(pixels, rows), convolution.kernel->tile.mr);
-  // Where each task converts or marks its own rows, threads share a block only if they must.
+  // With bf16 or sparsity each task converts or scans its own rows, so split blocks less.
   const bool is_sparse = may_skip_zeros(convolution, machine);
   const Index wanted = threads == 1 ? 1 : (convolution.is_bf16() || is_sparse ? 2 : 8) * threads;
-  // A sparse product is faster on several panels at once, but that must leave no thread idle.
+  // The sparse GEMM is faster on several panels at once, as long as no thread is left idle.
   const Index panels = std::ssize(convolution.panels);
   Index unit = is_sparse ? panels_at_once(machine) : 1;
   const auto pieces = [&] { return blocks.size() * divide_up(panels, unit); };
@@ -90,7 +90,7 @@ struct Direct {
 
   Index narrow_stride() const { return spread_stride(divide_up(convolution.input.dims.c, 2)); }
 
-  // The scratch holds the skipper's part, the inputs in bfloat16, and the table.
+  // Scratch layout: the skipper's part, the inputs in bf16, the indirection buffer.
   Index skipper_bytes() const { return skipper ? skipper->scratch_bytes(most_rows) : 0; }
   Index most_pieces() const { return most_rows * convolution.window.taps(); }
   Index narrowed_floats() const {
@@ -100,7 +100,7 @@ struct Direct {
     return skipper_bytes() + narrowed_floats() * sizeof(float) + most_pieces() * sizeof(float*);
   }
 
-  /// Converts whole rows of the input if windows share their pixels, and otherwise each piece.
+  /// Converts to bf16: whole input rows if windows overlap, and otherwise each tap's pixel.
   void point_at_narrowed(const View& input, Range pixels, float* narrowed,
                          const float** table) const {
     const Index pieces = pixels.size() * convolution.window.taps();
@@ -157,7 +157,7 @@ struct Direct {
 
 Job schedule_direct(const PackedConvolution& original, bool is_prepadded, const Machine& machine,
                     int threads) {
-  // In a prepadded input, a whole row of the window is one stretch of memory, and so one long tap.
+  // In a prepadded input each row of the window is contiguous, and so is one long tap.
   PackedConvolution convolution = original;
   if (is_prepadded) {
     convolution.window.x = {.stride = original.window.x.stride};

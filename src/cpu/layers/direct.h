@@ -4,8 +4,8 @@
 
 namespace ferry::cpu {
 
-/// Any convolution, as a matrix product whose rows are pointers into the input.
-/// With `is_prepadded`, the input is laid out as Layer::prepadding() describes.
+/// Any convolution, as an indirect GEMM. With `is_prepadded`, the input is laid out as
+/// Layer::prepadding() describes.
 Job schedule_direct(const PackedConvolution& convolution, bool is_prepadded, const Machine& machine,
                     int threads);
 

@@ -9,7 +9,7 @@
 namespace ferry::cpu {
 namespace {
 
-/// In one piece, so that neighbours can be multiplied together. An element holds `group` inputs.
+/// One allocation, so the sparse GEMM can span adjacent panels. `group` is kr.
 float* allocate_panels(std::span<const Panel> panels, Index taps, const Machine& machine,
                        WeightStore& store, Index group = 1) {
   Index vectors = 0;
@@ -94,7 +94,7 @@ std::vector<Panel> pack_matrix(const SourceFilters& filters, bool transposed,
 
 std::vector<Panel> narrow_panels(std::vector<Panel> panels, Index taps, const Machine& machine,
                                  WeightStore& store) {
-  const auto narrow = [](float weight) {  // To nearest, and to even in a tie.
+  const auto narrow = [](float weight) {  // Round half to even.
     const auto bits = std::bit_cast<std::uint32_t>(weight);
     return static_cast<std::uint16_t>(
         std::isnan(weight) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);

@@ -1,4 +1,4 @@
-// A convolution's weights, in the order in which the matrix product reads them.
+// Packing a convolution's weights for the GEMM.
 #pragma once
 
 #include <vector>
@@ -19,8 +19,8 @@ struct SourceFilters {
   bool is_depthwise() const { return groups > 1 && groups == inputs && groups == outputs; }
 };
 
-/// The weights for as many output channels as fit in the register tile. Where those belong to
-/// several groups, the panel reads the inputs of them all, and is zero off the diagonal.
+/// The packed weights for up to nr output channels. A panel that spans several groups reads all
+/// their inputs, and is block-diagonal.
 template <typename T>
 struct PanelOf {
   Range outputs;
@@ -31,11 +31,11 @@ struct PanelOf {
 
 using Panel = PanelOf<float>;
 
-/// Cuts the outputs into panels of even width that, where possible, do not straddle groups. They
-/// have no weights yet.
+/// Cuts the outputs into panels of near-equal width that, where possible, do not straddle groups.
+/// They have no weights yet.
 std::vector<Panel> lay_out_panels(const SourceFilters& filters, const RegisterTile& tile);
 
-/// The panels lie one after the other.
+/// The panels are contiguous in memory.
 std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& machine,
                                WeightStore& store);
 
@@ -44,7 +44,7 @@ std::vector<Panel> pack_matrix(const SourceFilters& filters, bool transposed,
                                std::span<const float> scales, const Machine& machine,
                                WeightStore& store);
 
-/// In bfloat16, two inputs to an element. The filters have one group.
+/// Converts to bf16, two input channels per element. Only for ungrouped filters.
 std::vector<Panel> narrow_panels(std::vector<Panel> panels, Index taps, const Machine& machine,
                                  WeightStore& store);
 
@@ -59,8 +59,8 @@ struct PackedConvolution {
   View output;
   Window window;
   Epilogue epilogue;
-  const float* zeros = nullptr;        ///< One input pixel of them.
-  const GemmKernel* kernel = nullptr;  ///< That of direct convolution.
+  const float* zeros = nullptr;        ///< One input pixel of zeros.
+  const GemmKernel* kernel = nullptr;  ///< For direct convolution.
   bool follows_relu = false;           ///< See Operands.
 
   bool is_bf16() const { return kernel->packing == Packing::bf16; }

@@ -12,7 +12,7 @@
 
 namespace ferry::cpu {
 
-/// What the products of float layers multiply. Their sums, and all tensors, are floats either way.
+/// The operand type of float GEMMs. Accumulators and tensors are float32 either way.
 enum class Precision { f32, bf16 };
 
 /// The processor that layers are packed and scheduled for.
@@ -20,7 +20,7 @@ struct Machine {
   CpuInfo cpu;
   const GemmKernel* f32;
   const GemmKernel* bf16;  ///< Null unless that precision was asked for, and the CPU has it.
-  RegisterTile tile;       ///< That of `f32`. Its lanes are those of every tensor.
+  RegisterTile tile;       ///< The tile of `f32`. Every tensor is padded to its lanes.
   bool is_profiled;
 
   explicit Machine(const CpuInfo& info, Precision precision = Precision::f32, bool profile = false)
@@ -50,21 +50,21 @@ struct Job {
   /// A layer of floats that has this can be part of a chain (see plan/chain.cpp).
   struct Band {
     Axis rows;  ///< Which rows of the input a row of the output reads.
-    /// Computes whole rows, on these tensors in place of the operands.
+    /// Computes whole output rows, on these views instead of the scheduled operands.
     std::function<void(const View& input, const View& output, Range pixels, std::byte* scratch)>
         run;
   } band;
 
   // For the profile.
   double share_executed = 1;  ///< Of `flops`.
-  /// If it skips zeros: the flops that this has saved since it was last asked.
+  /// For a sparse kernel: returns and resets the count of skipped flops.
   std::function<double()> take_skipped_flops;
   double bytes = 0;  ///< Its weights. The plan adds its tensors.
   std::string_view arithmetic = "f32";
 };
 
-/// Where a layer's tensors lie, and what has been fused into it.
-/// Each tensor has both views, and data in the one that suits its elements.
+/// A layer's tensors, and what has been fused into it. Each tensor has a float and an int8 view,
+/// and only the one of its type has data.
 struct Operands {
   std::vector<View> inputs;
   View output;
@@ -77,11 +77,11 @@ struct Operands {
 
   Activation activation;
   bool is_prepadded = false;  ///< Whether the input was laid out as Layer::prepadding() asked.
-  bool follows_relu = false;  ///< Whether it comes from a ReLU, and so has many zeros.
+  bool follows_relu = false;  ///< Whether the input comes from a ReLU, and so is sparse.
 
   bool writes_int8() const { return int8_output.data != nullptr; }
 
-  /// `schedule(inputs, output)`, for a layer that treats floats and bytes alike.
+  /// Calls `schedule(inputs, output)` with the float or the int8 views.
   template <typename Schedule>
   Job visit(const Schedule& schedule) const {
     return writes_int8() ? schedule(int8_inputs, int8_output) : schedule(inputs, output);
@@ -99,13 +99,13 @@ class Layer {
     bool supports_int8 = false;
     /// It reads int8 and sums in int32, and so can write either floats or int8.
     bool requantizes = false;
-    /// Its result is some of its inputs' values, so it is the same to quantize those instead.
+    /// It only selects input values, so quantization commutes with it.
     bool selects = false;
-    /// Its result is its inputs side by side, which may be written straight into it.
+    /// It concatenates channels, so its inputs can be written straight into its output.
     bool concatenates = false;
-    /// Each pixel of its result comes from that pixel of its one input, wherever it lies.
+    /// It has one input, and each output pixel depends only on the same input pixel.
     bool is_pointwise = false;
-    /// One function of the inputs' elements gives the whole result: see map_element().
+    /// It is elementwise, with one function for all elements: see map_element().
     bool maps_elements = false;
     bool reads_host = false;   ///< It copies in one of a region's inputs.
     bool writes_host = false;  ///< It copies out one of a region's outputs.
@@ -118,7 +118,7 @@ class Layer {
 
   virtual Traits traits() const { return {}; }
 
-  // Each of these has a value if the layer does just that, so that another can do it instead.
+  // Each returns a value if that is all the layer does, so that the planner can fuse it.
   virtual std::optional<Activation> activation() const { return std::nullopt; }
   virtual std::optional<Arithmetic> binary_operation() const { return std::nullopt; }
   virtual std::optional<Quantization> quantizes() const { return std::nullopt; }
@@ -127,17 +127,17 @@ class Layer {
   /// With Traits::maps_elements, an element of the result from those of the first and last input.
   virtual float map_element(float first, float /*last*/) const { return first; }
 
-  /// What it gains over ONNX Runtime, as a share of the cost of converting a region's edges.
+  /// Its gain over ONNX Runtime, relative to the cost of converting a region's inputs and outputs.
   virtual double gain() const { return 0; }
 
-  /// Copies the weights out of the graph.
+  /// Packs the weights, after which the graph's copy may go.
   virtual void prepare(const Machine& /*machine*/, WeightStore& /*store*/) {}
 
   /// Throws if the inputs do not suit the layer.
   virtual Dims output_dims(std::span<const Dims> inputs) const { return inputs[0]; }
 
-  /// A layer that reads an image of few channels may ask for it with no gaps between the pixels,
-  /// and with the window's padding written out around it.
+  /// A layer whose input has few channels may ask for it with no channel padding, and with this
+  /// window's spatial padding written out as zeros.
   virtual std::optional<Window> prepadding(const Dims& /*input*/) const { return std::nullopt; }
 
   virtual Job schedule(const Operands& operands, const Machine& machine, int threads) const = 0;

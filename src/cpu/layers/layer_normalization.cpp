@@ -54,7 +54,7 @@ OrDeclined<Lowered> lower_layer_normalization(const Node& node, const Lowering& 
   };
   if (!rank) return lowering.unsuitable(node.input(0));
   if (axis != -1 && axis != *rank - 1) return Declined{"it normalizes more than the last axis"};
-  // A scale of one element may be meant for any number of channels.
+  // A scale of one element would broadcast over any number of channels.
   if (scale.size() < 2 || !is_one_row(node.input(1)) ||
       (node.input(2) && !is_one_row(node.input(2)))) {
     return Declined{"its scale and bias are not constants with a value for each channel"};

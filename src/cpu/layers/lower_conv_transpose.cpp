@@ -1,5 +1,5 @@
-// A ConvTranspose whose windows neither overlap nor leave gaps, as in a U-Net, is one product for
-// each pixel and then a rearrangement.
+// A ConvTranspose whose stride equals its kernel, as in a U-Net, is a 1x1 convolution followed by
+// depth-to-space.
 #include "cpu/kernels/transpose.h"
 #include "cpu/layers/convolution.h"
 #include "cpu/layers/lowering.h"
@@ -31,7 +31,7 @@ class TapProduct : public Convolution {
   }
 
  private:
-  const float* weights_;  ///< Dead once the layer is prepared.
+  const float* weights_;  ///< Dangles after prepare().
   Index taps_;
 };
 

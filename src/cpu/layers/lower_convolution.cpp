@@ -1,4 +1,4 @@
-// Reads Conv, Gemm and MatMul nodes, and picks floats or integers for them.
+// Lowers Conv, Gemm and MatMul to a float or an int8 convolution.
 #include "cpu/layers/int8/convolution.h"
 #include "cpu/layers/lowering.h"
 

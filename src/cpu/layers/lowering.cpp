@@ -53,7 +53,7 @@ OrDeclined<Lowered> Lowering::lower(const Node& node) {
 }
 
 OrDeclined<Lowered> Lowering::remember_constant(const Node& dequantize) {
-  // It must go with its reader, into one region. ONNX Runtime makes a copy for each reader.
+  // It must share a region with its reader. ONNX Runtime duplicates it for each reader.
   OrDeclined<QuantizedConstant> constant = QuantizedConstant::read(dequantize);
   if (!constant) return constant.declined();
   if (!dequantize.output()->only_user()) return Declined{"several nodes read its weights"};

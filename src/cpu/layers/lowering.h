@@ -15,14 +15,14 @@ namespace ferry::cpu {
 constexpr int most_axes = 8;
 constexpr Index most_integers = 2 * most_axes;
 
-/// A node as the engine runs it: a layer, or a trace that may call one. A node that only describes
-/// a weight has neither.
+/// A node as the engine runs it: a layer, or a trace that may call one. A weight's DequantizeLinear
+/// has neither.
 struct Lowered {
   std::shared_ptr<Layer> layer;
   std::vector<Value*> inputs;  ///< Those that it reads when it is planned or run.
   int input_rank = 0;          ///< For a layer, the same for all its inputs.
   int output_rank = 0;
-  /// Of a layer's tensors. For a trace, the one that the next layer should take if it has a choice.
+  /// Of a layer's tensors. For a trace, the layout that the next layer should prefer.
   Layout layout = Layout::planes;
   Trace trace;
   std::optional<Index> length;  ///< If the result is integers, how many.
@@ -55,7 +55,7 @@ struct IntegersInput {
 /// after a Reshape, and a convolution's weights give them back.
 class Lowering {
  public:
-  /// The bytes that DequantizeLinear made a value from.
+  /// The int8 tensor that a DequantizeLinear made a value from.
   struct Dequantized {
     Value* bytes = nullptr;
     Quantization quantization;
@@ -79,7 +79,7 @@ class Lowering {
   std::optional<int> operand_rank(
       const Value* value) const;  ///< Of a float tensor, constant or not.
 
-  /// Why a tensor has no rank by the functions above, or not one that its reader takes.
+  /// The reason to decline a tensor that the rank functions above, or its reader, reject.
   Declined unsuitable(const Value* value) const;
 
   /// The layout that a tensor is in, or that it costs least to bring it into.
@@ -98,7 +98,7 @@ class Lowering {
   std::optional<IntegersInput> integers_input(const Node& node, std::size_t index,
                                               const std::string& attribute) const;
 
-  /// Whether the first `count` of some integers are known to be the first sizes of a tensor.
+  /// Whether `integers` provably starts with the first `count` sizes of `tensor`.
   bool starts_with_shape(const Value* integers, const Value* tensor, Index count) const;
 
   /// An input, or else an attribute, or else `otherwise`. Empty if the input is not constant.
@@ -140,7 +140,7 @@ using Operators = std::vector<Operator>;
 /// Null if the engine has no such operator.
 const Operator* find_operator(const Node& node);
 
-/// Any operator whose first input is a short list of integers, as sizes are.
+/// Lowers shape arithmetic: any operator whose first input is a short int64 list.
 OrDeclined<Lowered> lower_sizes(const Node& node, const Lowering& lowering, IntegersForm form);
 
 }  // namespace ferry::cpu

@@ -1,4 +1,4 @@
-// The families of operators. Each lists its own, beside its layer.
+// The operator table. Each family lists its operators in its own file.
 #include "cpu/layers/lowering.h"
 
 namespace ferry::cpu {

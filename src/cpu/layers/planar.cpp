@@ -22,7 +22,7 @@ Job job_over_planes(const Dims& dims, int threads, Convert convert) {
   });
 }
 
-/// transpose(), which on the way turns int8 into the engine's bytes, or back.
+/// transpose(), which also converts between int8 and the engine's uint8.
 template <typename T>
 void convert(Isa isa, bool is_signed, Index rows, Index columns, const T* from, Index from_stride,
              T* to, Index to_stride) {
@@ -33,7 +33,7 @@ void convert(Isa isa, bool is_signed, Index rows, Index columns, const T* from, 
   }
 }
 
-/// Rows are planes of one pixel each.
+/// Treats Layout::rows as a batch of 1x1 images.
 Dims as_planes(const Dims& dims, Layout layout) {
   return layout == Layout::rows ? Dims{.n = dims.pixels(), .c = dims.c} : dims;
 }

@@ -1,4 +1,4 @@
-// To and from the caller's tensors, which are in ONNX's order with no gaps.
+// Layout conversion between the caller's dense tensors and the engine's padded NHWC.
 #pragma once
 
 #include "cpu/layers/arrangement.h"

@@ -52,7 +52,7 @@ class Pool : public Layer {
   WindowRule rule_;
 };
 
-/// Each thread sums what it made in the layer before: see schedule_depthwise().
+/// Each thread sums what it wrote in the previous layer: see schedule_depthwise().
 Job average(const View& input, const View& output, const Machine& machine, int threads) {
   const Isa isa = machine.cpu.isa;
   const Index area = input.dims.h * input.dims.w;
@@ -70,7 +70,7 @@ Job average(const View& input, const View& output, const Machine& machine, int t
             }};
   }
 
-  // How an image is cut decides how its sum rounds, so the threads have no say in it.
+  // The split affects rounding, so it must not depend on the thread count.
   const Split parts(area, std::clamp<Index>(area / 256 * 4, 4, 16));
   struct Shared {
     std::vector<float> sums;
@@ -136,7 +136,7 @@ OrDeclined<Lowered> lower_pool(const Node& node, const Lowering& lowering) {
   }
   Pooling pooling = node.op() == "MaxPool" ? Pooling::max : Pooling::average;
   if (pooling == Pooling::average && node.get_int("count_include_pad", 0) != 0) {
-    // Versions of ONNX Runtime differ on whether what hangs over the padding counts.
+    // ONNX Runtime versions differ on whether ceil_mode's overhang counts in the divisor.
     if (node.get_int("ceil_mode", 0) != 0) {
       return Declined{"it has both ceil_mode and count_include_pad"};
     }

@@ -13,7 +13,7 @@ struct Loop {
   Index to = 0;
 };
 
-/// In the order in which they write, the innermost first.
+/// Sorted by output stride, innermost first, with contiguous loops merged.
 std::vector<Loop> nest_loops(const Arrangement& from, Index from_stride, const Arrangement& to,
                              Index to_stride) {
   std::vector<Loop> loops;
@@ -37,7 +37,7 @@ std::vector<Loop> nest_loops(const Arrangement& from, Index from_stride, const A
   return merged;
 }
 
-/// Takes out the loop that runs over neighbours on one side. If there is none, it runs once.
+/// Removes and returns the loop with stride 1 on `side`, or else a loop of one iteration.
 Loop take_contiguous(std::vector<Loop>& loops, Index Loop::* side) {
   const auto found = std::ranges::find(loops, 1, side);
   if (found == loops.end()) return {};

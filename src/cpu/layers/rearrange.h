@@ -5,8 +5,8 @@
 
 namespace ferry::cpu {
 
-/// Copies a tensor from one arrangement to another: all that a chain of Reshape, Transpose and
-/// Slice costs, if anything.
+/// A strided copy from one arrangement to another. A chain of Reshape, Transpose and Slice costs at
+/// most one.
 class Rearrange : public Layer {
  public:
   /// Each axis of `to` has one factor at most.

@@ -1,4 +1,4 @@
-// Reshape and its kin, and Transpose. They move nothing.
+// Reshape, Flatten, Squeeze, Unsqueeze and Transpose, as views.
 #include <numeric>
 
 #include "base/tensor.h"
@@ -11,7 +11,7 @@ namespace {
 
 /// Works out what a Reshape's 0 and -1 stand for.
 Integers resolve(const Integers& stated, const Integers& input, bool zero_copies) {
-  // Empty axes are left out of the products, so that an empty batch still tells the rest.
+  // Empty axes are left out of the products, so that -1 still resolves for an empty batch.
   const auto product = [](const Integers& shape) {
     double result = 1;
     for (const Index size : shape) result *= std::max<Index>(size, 1);

@@ -59,7 +59,7 @@ class Resize : public Layer {
 
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
     const View input = operands.inputs[0];
-    // As in ONNX Runtime, a size that stays is a copy, whatever the scales.
+    // As in ONNX Runtime, an unchanged size is a copy, whatever the scales.
     const bool same = input.dims == output_;
     return job_over_pixels(
         "resample", 0, output_, threads,

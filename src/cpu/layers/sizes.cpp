@@ -1,5 +1,5 @@
-// Shape, and the arithmetic on it that exporters write before a Reshape or a Slice. It is worked
-// out once for each plan. Left to ONNX Runtime, it would cut a region at every block.
+// Shape, and the shape arithmetic that exporters write before a Reshape or a Slice. It is evaluated
+// once per plan. Left to ONNX Runtime, it would cut a region at every block.
 #include "cpu/layers/indices.h"
 #include "cpu/layers/lowering.h"
 #include "ferry/error.h"

@@ -1,4 +1,4 @@
-// Slice, one output of a Split, and a Gather of one index. They move nothing.
+// Slice, one output of a Split, and a Gather of one index, as views.
 #include <numeric>
 
 #include "cpu/layers/indices.h"

@@ -19,12 +19,12 @@ double share_of_time(std::span<const Panel> panels, bool bf16, double density,
 }  // namespace
 
 double expected_share_of_time(const PackedConvolution& convolution, const Machine& machine) {
-  // In trained networks it falls from about 0.6 in the first layers to 0.15 in the last.
+  // In trained networks, density falls from about 0.6 in the first layers to 0.15 in the last.
   constexpr double usual_density = 0.3;
-  // An element of bfloat16 is a pair, and both must be zero.
+  // A bf16 element is a pair, and is skipped only if both halves are zero.
   const double density =
       convolution.is_bf16() ? usual_density * (2 - usual_density) : usual_density;
-  // With fewer rows the time goes on reading the weights, and with fewer outputs on marking.
+  // With fewer rows, loading the weights dominates; with fewer outputs, the scan for zeros does.
   const Dims& output = convolution.output.dims;
   const bool is_large = output.pixels() >= 24 && output.c >= 48;
   const bool has_one_group = convolution.panels[0].inputs.size() == convolution.input.dims.c &&

@@ -9,29 +9,29 @@
 
 namespace ferry::cpu {
 
-/// The full panels that one sparse product takes.
+/// How many full-width panels one sparse GEMM takes.
 inline Index panels_at_once(const Machine& machine) {
   return most_sparse_vectors / machine.tile.vectors;
 }
 
-/// Whether it is worth looking for them in each run.
+/// Whether scanning the input for zeros on each run is likely to pay.
 bool may_skip_zeros(const PackedConvolution& convolution, const Machine& machine);
 
-/// What direct convolution is likely to take, against its time if it skipped nothing.
+/// The expected time of direct convolution, relative to the dense GEMM's.
 double expected_share_of_time(const PackedConvolution& convolution, const Machine& machine);
 
-/// Works on one block of rows at a time. All that it knows of the block lies in the scratch.
+/// Runs the sparse GEMM on one block of rows at a time. All per-block state is in the scratch.
 class ZeroSkipper {
  public:
   ZeroSkipper(const PackedConvolution& convolution, const Machine& machine);
 
   Index scratch_bytes(Index rows) const;
 
-  /// `pieces` are as a Gemm has them. Returns the share of their elements that are not zero.
+  /// `pieces` is the GEMM's indirection buffer. Returns the share of nonzeros.
   double mark(const float* const* pieces, Index rows, std::byte* scratch) const;
 
-  /// Computes `gemm`, which is for the first of the panels, and with it the next ones if they are
-  /// as wide. Returns how many it did, which is none if the plain product would be faster.
+  /// Computes `gemm`, which is for the first panel, along with following panels of the same width.
+  /// Returns how many panels it did: 0 if the dense GEMM would be faster.
   Index run(const Gemm& gemm, std::span<const Panel> panels, double density,
             std::byte* scratch) const;
 

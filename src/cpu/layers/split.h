@@ -8,8 +8,8 @@
 
 namespace ferry::cpu {
 
-/// Cuts `total` items into nearly equal parts, each but the last a whole number of units. None is
-/// larger than the first.
+/// Cuts `total` items into nearly equal parts, each but the last a multiple of `unit`. The first is
+/// the largest.
 class Split {
  public:
   Split(Index total, Index parts, Index unit = 1)
@@ -31,17 +31,17 @@ class Split {
   Index parts_;
 };
 
-/// At least this many 32-bit elements, in an odd number of cache lines. Rows that lie so far apart
-/// spread over all the sets of the cache.
+/// Rounds a stride of 32-bit elements up to an odd number of cache lines, so that rows spread over
+/// all cache sets.
 constexpr Index spread_stride(Index elements) {
   return (divide_up(elements, cache_line_floats) | 1) * cache_line_floats;
 }
 
-/// The most pixels that direct convolution takes through its panels at a time.
+/// The largest row block (mc) of direct convolution.
 inline Index most_rows_in_block(const Machine& machine) { return 18 * machine.tile.mr; }
 
-/// How many tasks to cut light work on this many floats into. Several for each thread let one that
-/// is held up be helped, but a task must outweigh the cost of handing it out.
+/// The number of tasks for light work on this many floats. Several per thread allow work stealing,
+/// but each must outweigh its dispatch cost.
 inline Index task_count(Index floats, int threads) {
   constexpr Index least_floats = 4096;
   return threads == 1 ? 1 : std::min<Index>(8 * threads, floats / least_floats);
@@ -70,8 +70,8 @@ Job job_over_bands(std::string name, double flops, const Operands& operands, con
   return job;
 }
 
-/// Tasks for a matrix product: blocks of rows, each against groups of panels. Neighbouring tasks
-/// share rows, so a thread keeps to the part of the image that is in its own cache.
+/// A GEMM's tasks: row blocks by panel groups. Consecutive tasks share rows, so a thread keeps to
+/// the part of the image that is in its own cache.
 struct Grid {
   Split rows;
   Split panels;

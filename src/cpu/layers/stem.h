@@ -8,15 +8,14 @@ namespace ferry::cpu {
 /// Whether the kernel takes the layer, and the layer is large enough to repay its transforms.
 bool is_winograd_stem(const Window& window, Index inputs, const Dims& output);
 
-/// The window with more padding after the image, so that the last tiles lie inside the padded
-/// input.
+/// Adds bottom and right padding, so that the last tiles lie inside the padded input.
 Window frame_for_stem(Window window, const Dims& input, const Dims& output);
 
-/// One panel for all the outputs, from those of direct convolution.
+/// Transforms direct convolution's panels into one panel for all outputs.
 std::vector<Panel> transform_stem(std::span<const Panel> panels, const Window& window,
                                   const Machine& machine, WeightStore& store);
 
-/// The convolution's input is padded so, and its panel is that one.
+/// The input must be padded by frame_for_stem(), and the panel come from transform_stem().
 Job schedule_stem(const PackedConvolution& convolution, const Machine& machine, int threads);
 
 }  // namespace ferry::cpu

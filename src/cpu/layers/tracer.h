@@ -1,4 +1,4 @@
-// Following a region's values while it is planned for one size of input.
+// Shape propagation through a region, while it is planned for one input size.
 #pragma once
 
 #include <memory>
@@ -26,12 +26,12 @@ class Tracer {
  public:
   virtual ~Tracer() = default;
 
-  // Of the graph's values.
+  // Lookups for values that have already been traced.
   virtual Integers shape(const Value* value) const = 0;
   virtual const Integers& integers(const Value* value) const = 0;
   virtual Placed find(const Value* value) = 0;
 
-  /// A buffer that holds just this value, in this layout. Axes of size 1 in front make up the rank.
+  /// A buffer that holds exactly this value in this layout, with leading 1s added to reach `rank`.
   virtual BufferId place(const Value* value, Layout layout, int rank) = 0;
 
   /// Copies a tensor into a buffer of its own: in rows, or as Arrangement::dense().
@@ -42,7 +42,7 @@ class Tracer {
   virtual BufferId call(std::shared_ptr<const Layer> layer, std::vector<BufferId> buffers) = 0;
 };
 
-/// What an operator does that needs more than its inputs' Dims. Throws if they do not suit it.
+/// An operator's plan-time step, where output_dims() is not enough. Throws on unsuitable inputs.
 using Trace = std::function<Traced(Tracer&)>;
 
 }  // namespace ferry::cpu

@@ -5,8 +5,8 @@
 
 namespace ferry::cpu {
 
-/// The tile size that should be fastest, 2 or 4; or 0 if direct convolution should be, or Winograd
-/// does not apply. Threads do not enter into it, so that they cannot change the answers.
+/// The tile size that should be fastest, 2 or 4; or 0 for direct convolution. It ignores the thread
+/// count, so that results do not depend on it.
 Index choose_winograd_tile(const PackedConvolution& convolution, const Machine& machine);
 
 /// The same panels, with points in place of taps.

@@ -5,8 +5,8 @@
 namespace ferry::cpu {
 namespace {
 
-/// How many tiles to transform and multiply at a time. They should stay in L2 from one transform
-/// to the other, but each block streams all the weights, and too few tiles cannot hide that.
+/// Tiles per block. A block should stay in L2 between the input and output transforms, but each
+/// block streams all the weights, and too few tiles cannot hide that.
 Index tiles_per_block(const WinogradProblem& problem, const Tiling& tiling,
                       const Machine& machine) {
   const Index tile_bytes = tiling.points() * (problem.depth + problem.panel_width) * sizeof(float);
@@ -45,7 +45,7 @@ double estimate_cycles(const WinogradProblem& problem, Index tile_size, const Ma
   const double streaming = streamed_bytes / bytes_per_cycle;
   const double vectors = divide_up(problem.depth, machine.tile.lanes) + output_vectors;
   const double transforms = tile_size == 0 ? 0 : rows * points * vectors * cycles_per_point;
-  // Prefetching hides most of the shorter of the two behind the longer.
+  // Prefetching overlaps arithmetic and streaming, which hides most of the shorter one.
   return std::max(arithmetic, streaming) + 0.25 * std::min(arithmetic, streaming) + transforms;
 }
 

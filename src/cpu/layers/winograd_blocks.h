@@ -1,4 +1,4 @@
-// How Winograd's work is costed and cut into blocks, in floats and in integers alike.
+// Winograd's cost model and blocking, shared by float and int8.
 #pragma once
 
 #include "cpu/kernels/winograd.h"
@@ -9,11 +9,11 @@ namespace ferry::cpu {
 
 struct WinogradProblem {
   Dims output;
-  Index depth = 0;         ///< The 32-bit elements that the input channels fill.
+  Index depth = 0;         ///< K, in 32-bit elements.
   Index direct_depth = 0;  ///< The same for direct convolution.
   Index panels = 0;
   Index panel_width = 0;
-  Index instructions = 1;  ///< For one vector of products.
+  Index instructions = 1;  ///< Per vector multiply-add.
   double direct_instructions = 1;
 };
 

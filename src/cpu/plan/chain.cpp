@@ -1,5 +1,5 @@
-// Runs neighbouring layers together, a band of rows at a time, so that the large tensors between
-// them never leave the cache: a mobile block's three convolutions, say, or one and its pool.
+// Depth-first fusion: consecutive layers run together, a band of rows at a time, so that the large
+// tensors between them stay in cache. Examples: a MobileNet block, or a convolution and its pool.
 #include <cstring>
 #include <utility>
 
@@ -10,8 +10,8 @@ namespace ferry::cpu {
 namespace {
 
 constexpr std::size_t most_links = 8;
-constexpr Index fewest_rows = 14;      ///< For a task, if a thread is to get more than one.
-constexpr Index rows_per_overlap = 6;  ///< At least, for each row that two threads both compute.
+constexpr Index fewest_rows = 14;      ///< Per task, when a thread gets several.
+constexpr Index rows_per_overlap = 6;  ///< The fewest output rows per recomputed halo row.
 
 struct Link {
   Call call;
@@ -40,7 +40,7 @@ struct Stage {
 
   Index row_floats() const { return output.dims.w * output.stride; }
 
-  /// The rows of an input of this height that some of its own rows read.
+  /// The input rows that these output rows read.
   Range sources(Range rows, Index height) const {
     const Index first = std::clamp<Index>(band.rows.source(rows.begin, 0), 0, height);
     return {first, std::clamp<Index>(band.rows.source(rows.end - 1, 0) + band.rows.extent(), first,
@@ -62,7 +62,7 @@ class Runner {
 
   Index scratch_bytes() const { return scratch_bytes_; }
 
-  /// `rows` of the last output, which count through the batch.
+  /// `rows` are rows of the last output, numbered across the whole batch.
   void run(Range rows, std::byte* scratch) const {
     const Index height = stages_.back().output.dims.h;
     while (rows.size() > 0) {
@@ -78,7 +78,7 @@ class Runner {
   }
 
  private:
-  /// Gives each output but the last its place, and returns the bytes that they take.
+  /// Places each intermediate output in the scratch, and returns their total bytes.
   Index lay_out(Index band_height) {
     Index size = 0;
     Index rows = band_height;
@@ -160,7 +160,7 @@ class Chain : public Layer {
     }
     const Runner runner(std::move(stages), operands.inputs.empty() ? View{} : operands.inputs[0],
                         total.scratch_bytes, machine);
-    // Each task works out the rows at its edges again, so there are few.
+    // Each task recomputes its halo rows, so keep the tasks few.
     const Index rows = operands.output.dims.n * operands.output.dims.h;
     const Split parts(
         rows, threads * std::clamp<Index>(rows / threads / fewest_rows, 1, threads == 1 ? 1 : 4));
@@ -189,13 +189,13 @@ class Chainer {
       auto end = first + 1;
       Index weights = 0;
       Index overlap = 0;
-      // Every band reads all the weights.
+      // Every band reads all the weights, so they must fit in L2 together.
       while (end != calls.end() && std::cmp_less(end - first, most_links) &&
              is_worth_joining(end[-1], *end)) {
         const Job before = dry_run(end[-1]);
         const Job after = dry_run(*end);
         weights += static_cast<Index>((end == first + 1 ? before.bytes : 0) + after.bytes);
-        // Two tasks both compute the rows that their windows share.
+        // The halo: rows that two adjacent tasks both compute.
         overlap = (overlap + after.band.rows.extent() - 1) / after.band.rows.stride;
         const Dims& output = program_.buffers[end->output].dims;
         if (!before.band.run || !after.band.run || weights > machine_.l2_bytes() / 4 ||
@@ -218,8 +218,8 @@ class Chainer {
              output.size() > 0 &&
              (call.inputs.empty() || program_.buffers[call.inputs[0]].is_float32());
     };
-    // AMD's cores can lie far apart. Then a smaller tensor repays the rows that are done twice,
-    // since none has to cross between them.
+    // Traffic between AMD's core complexes is slow, so there even a smaller tensor repays the
+    // recomputed rows.
     const Index share_of_l2 = threads_ > 1 && machine_.cpu.is_amd ? 8 : 2;
     return after.inputs == std::vector{before.output} && readers_[before.output] == 1 &&
            before.residual == no_buffer && is_simple(before) && is_simple(after) &&

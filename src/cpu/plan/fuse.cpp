@@ -37,7 +37,7 @@ class Fuser {
   void fuse_residual(Call& call) {
     if (call.layer->binary_operation() != Arithmetic::add) return;
     if (program_.buffers[call.inputs[0]].dims != program_.buffers[call.inputs[1]].dims) return;
-    // The later of the two has its own input still in cache.
+    // Prefer the later producer: its input is still in cache.
     const int later = producers_[call.inputs[0]] < producers_[call.inputs[1]] ? 1 : 0;
     for (const int side : {later, 1 - later}) {
       Call* producer = sole_feeder(call.inputs[side]);
@@ -65,7 +65,7 @@ class Fuser {
     return readers_[value] == 1 ? producers_[value] : nullptr;
   }
 
-  /// The producer takes the consumer's place, where all the inputs of both are ready.
+  /// The fused call takes the consumer's position, where the inputs of both are ready.
   static void absorb(Call& producer, Call& consumer) {
     producer.op += "+" + consumer.op;
     producer.output = consumer.output;

@@ -1,5 +1,5 @@
-// A quantized model says DequantizeLinear, a float operator, QuantizeLinear. Each pass here finds
-// some of those in which the floats need never be written.
+// QDQ fusion. A quantized model wraps each float operator in DequantizeLinear and QuantizeLinear;
+// these passes remove the float tensors in between.
 #include <map>
 #include <numeric>
 #include <utility>
@@ -24,7 +24,7 @@ class Pass {
     }
   }
 
-  /// `rewrite(call)` adds whatever takes the call's place.
+  /// `rewrite(call)` must add() whatever replaces the call.
   void run(const auto& rewrite) {
     std::vector<BufferId> results;
     for (Call& call : old_calls_) {
@@ -39,7 +39,7 @@ class Pass {
     program_.calls.push_back(std::move(call));
   }
 
-  /// A value that one call will read.
+  /// A buffer with one reader.
   BufferId new_int8_buffer(const Dims& dims) {
     program_.buffers.push_back({dims, ElementType::uint8});
     readers_.push_back(1);
@@ -48,7 +48,7 @@ class Pass {
 
   Dims dims(BufferId value) const { return program_.buffers[value].dims; }
 
-  /// Good until the next add().
+  /// Valid until the next add().
   const Call& producer(BufferId value) const { return program_.calls[producers_.at(value)]; }
   bool has_one_reader(BufferId value) const { return readers_[value] == 1; }
 
@@ -84,7 +84,7 @@ void quantize_before_selecting(Pass& pass, Call call) {
   pass.add(std::move(selector));
 }
 
-/// Whatever is computed from one byte alone has 256 outcomes, however many steps it takes.
+/// Turns any elementwise chain that depends on one int8 tensor into a 256-entry lookup table.
 class Tabulator {
  public:
   explicit Tabulator(Pass& pass) : pass_(pass) {}
@@ -113,7 +113,7 @@ class Tabulator {
   struct Table {
     BufferId source = no_buffer;
     Outcomes outcomes;
-    std::string op = "QuantizeLinear";  ///< The last that did more than convert.
+    std::string op = "QuantizeLinear";  ///< The last operator other than Q or DQ.
   };
 
   static Outcomes every_byte() {
@@ -147,7 +147,7 @@ class Tabulator {
   std::map<BufferId, BufferId> aliases_;
 };
 
-/// The convolution that makes a value and could go on to add a residual to it.
+/// The int8 convolution that produces a value, if a residual can still be fused into it.
 const Call* open_convolution(const Pass& pass, BufferId value) {
   const Call& call = pass.producer(value);
   const bool open = call.layer->traits().requantizes && pass.has_one_reader(value) &&
@@ -155,7 +155,7 @@ const Call* open_convolution(const Pass& pass, BufferId value) {
   return open ? &call : nullptr;
 }
 
-/// Add(convolution, residual), where the model may have rounded the convolution to bytes first.
+/// Fuses Add(convolution, residual), with or without a Q/DQ pair after the convolution.
 std::optional<Call> add_in_convolution(const Pass& pass, const Call& sum) {
   if (sum.layer->binary_operation() != Arithmetic::add ||
       pass.dims(sum.inputs[0]) != pass.dims(sum.inputs[1])) {
@@ -182,7 +182,7 @@ std::optional<Call> add_in_convolution(const Pass& pass, const Call& sum) {
   return std::nullopt;
 }
 
-/// The same call on the bytes that its inputs were dequantized from.
+/// The same call, reading the int8 tensors that its inputs were dequantized from.
 std::optional<Call> read_int8(const Pass& pass, Call call) {
   if (!call.layer->traits().supports_int8) return std::nullopt;
   for (BufferId& input : call.inputs) {
@@ -196,7 +196,7 @@ std::optional<Call> read_int8(const Pass& pass, Call call) {
   return call;
 }
 
-/// Has the layer before a Quantize write the bytes itself.
+/// Fuses a Quantize into the layer before it.
 void write_int8(Pass& pass, Call call) {
   const std::optional<Quantization> quantization = call.layer->quantizes();
   if (!quantization || !pass.has_one_reader(call.inputs[0]) ||

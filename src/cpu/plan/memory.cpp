@@ -3,7 +3,7 @@
 namespace ferry::cpu {
 namespace {
 
-/// Which value's memory each value lies in, and from which channel.
+/// Buffer aliasing: which buffer each one lies inside, and at which channel.
 class Nesting {
  public:
   struct Home {
@@ -13,8 +13,8 @@ class Nesting {
 
   explicit Nesting(std::size_t values) : hosts_(values), in_concat_(values) {}
 
-  /// Kernels write whole vectors, so an input must start on one and leave no lanes to its
-  /// neighbour.
+  /// Kernels write whole vectors, so an input must start on a vector boundary, and end on one
+  /// unless it is the last.
   void nest_concat(const Program& program, const Call& concat, Index lanes) {
     in_concat_[concat.output] = true;
     const Index total = program.buffers[concat.output].dims.c;
@@ -30,7 +30,7 @@ class Nesting {
     }
   }
 
-  /// Lets a call write over an operand that nothing reads afterwards, which is warm in cache.
+  /// Runs a call in place on an operand that nothing reads afterwards, which is warm in cache.
   void nest_in_place(const Program& program, const Call& call,
                      const std::vector<const Call*>& last_readers) {
     if (in_concat_[call.output]) return;
@@ -48,7 +48,7 @@ class Nesting {
     }
   }
 
-  /// A host is always made after its guests, so going backwards resolves each in one step.
+  /// A containing buffer is produced after those inside it, so one backward pass resolves all.
   std::vector<Home> homes(const Program& program) const {
     std::vector<Home> homes(hosts_.size());
     for (auto call = program.calls.rbegin(); call != program.calls.rend(); ++call) {
@@ -76,11 +76,11 @@ std::vector<Nesting::Home> find_homes(const Program& program, Index lanes) {
   return nesting.homes(program);
 }
 
-/// Tensors of like size take turns in a slot, each in its middle. A thread's part of one then lies
-/// where its part of the last did, and it need not take those cache lines from another core.
+/// Tensors of similar size reuse a slot, centred in it. Each thread then writes about where it
+/// wrote before, and need not take those cache lines from another core.
 class Slots {
  public:
-  /// The first that is free, so that the work stays in the few megabytes that were touched last.
+  /// Takes the first free slot, so that the working set stays in recently used memory.
   std::size_t take(Index size) {
     constexpr Index most_ratio = 4;
     const auto find = [&](Index smallest) {

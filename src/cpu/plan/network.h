@@ -23,7 +23,7 @@ struct Network {
     bool is_signed() const { return value->type() == ElementType::int8; }
   };
 
-  /// One that an operation reads as it would a computed value.
+  /// A constant that an operation reads as an ordinary input, and not as packed weights.
   struct Constant {
     Integers shape;
     const void* floats = nullptr;

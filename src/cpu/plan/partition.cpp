@@ -11,14 +11,14 @@ namespace {
 
 constexpr int no_node = -1;
 
-/// ferry keeps ONNX Runtime from fusing a layer norm, so there it would be nine passes.
+/// ferry turns off ONNX Runtime's layer norm fusion, so there a decomposed one takes nine passes.
 bool repays_its_own_copies(const Node& node) {
   return node.attribute("was_spelled_out") != nullptr;
 }
 
 class Partitioner {
  public:
-  /// It expands the graph's nodes. Indices count them as they were before that.
+  /// Expands the graph's nodes in place. Indices refer to the nodes before expansion.
   Partitioner(const ir::Graph& graph, Claim claim)
       : producers_(graph.module().value_id_limit(), no_node), readers_(producers_.size()) {
     const std::vector<Node*> nodes = graph.nodes();
@@ -82,8 +82,8 @@ class Partitioner {
     bool taken = false;
     bool is_trimmed = false;
     double gain = 0;
-    /// The most times that a path to it goes from a taken node to another provider's. Only nodes
-    /// that agree on this may share a region: a path that left and came back would count one more.
+    /// The most times that any path to it passes from a taken node to another provider's. Only
+    /// nodes with equal counts may share a region, which keeps regions convex.
     int exits = 0;
   };
 
@@ -92,7 +92,7 @@ class Partitioner {
            nodes_[a].exits == nodes_[b].exits;
   }
 
-  /// A value between the parts of one node has no producer.
+  /// A value between the parts of an expanded node has no producer.
   int producer_of(const Value& value) const {
     return value.id() < producers_.size() ? producers_[value.id()] : no_node;
   }
@@ -148,8 +148,8 @@ class Partitioner {
     }
   }
 
-  /// Regions grow forward from convolutions and products. Light nodes ahead of one would gain
-  /// nothing, and may be part of something that ONNX Runtime fuses.
+  /// Regions grow forward from convolutions and GEMMs. Light nodes before one would gain nothing,
+  /// and may be part of a pattern that ONNX Runtime fuses.
   void grow(const ir::Graph& graph, Claim claim) {
     Lowering lowering(graph);
     for (int index = 0; index < std::ssize(nodes_); ++index) {
@@ -170,7 +170,7 @@ class Partitioner {
     }
   }
 
-  /// Gives back each light node at the end of a region that only adds to what must be converted.
+  /// Gives back each light node at the end of a region that only adds layout conversions.
   void trim() {
     for (int index = std::ssize(nodes_) - 1; index >= 0; --index) {
       const Node& node = *nodes_[index].node;
@@ -195,7 +195,7 @@ class Partitioner {
           conversions_saved -= std::ranges::count_if(readers, inside) == 1 ? 1 : 0;
         }
       }
-      // ONNX Runtime reshapes for nothing.
+      // A reshape is free in ONNX Runtime.
       nodes_[index].is_trimmed =
           conversions_saved < 0 || is_one_of({"Reshape", "Flatten", "Squeeze", "Unsqueeze"});
       nodes_[index].taken = !nodes_[index].is_trimmed;
@@ -239,7 +239,7 @@ ir::Module extract(const ir::Module& whole, const std::vector<const Node*>& node
   return region;
 }
 
-/// A region is built by itself, without the ranks that were learned from the nodes before it.
+/// A region is compiled alone, without the ranks that were learned from the nodes before it.
 bool lowers_alone(ir::Module region) {
   rewrite(region);
   Lowering lowering(region.graph());

@@ -13,14 +13,14 @@ enum class Claim {
 };
 
 struct Partition {
-  /// Each as the ids of its nodes. A region is connected, and no path leaves it and comes back,
-  /// so it can run as one node.
+  /// Node ids. A region is connected and convex (no path leaves it and comes back), so it can run
+  /// as one node.
   std::vector<std::vector<int>> regions;
   std::vector<std::string>
-      reasons;  ///< For each node, by id, why it is in none. Empty if it is in one.
+      reasons;  ///< By node id: why it was declined. Empty if it is in a region.
 };
 
-/// The nodes' ids must count them in their order, as they do in a graph that was never edited.
+/// Node ids must be 0, 1, 2... in graph order, as they are in an unedited graph.
 Partition find_regions(const ir::Module& module, Claim claim);
 
 }  // namespace ferry::cpu

@@ -17,7 +17,7 @@ struct Plan {
 
   struct Result {
     Integers shape;
-    Integers integers;  ///< If that is what it holds.
+    Integers integers;  ///< The contents, for an int64 output.
   };
 
   /// For each input, a count and then that many numbers: its shape, or its elements if they are

@@ -1,4 +1,4 @@
-// A region at one size of input, on its way to becoming a plan.
+// The planner's IR: a region at one input size, as layer calls on buffers.
 #pragma once
 
 #include <memory>
@@ -20,7 +20,7 @@ struct Call {
   BufferId residual = no_buffer;
   Activation activation;
 
-  /// What its bytes stand for, where conversions have been fused into it.
+  /// Of its int8 operands, where Q and DQ have been fused into it.
   struct Quantizations {
     std::vector<Quantization> inputs;
     Quantization output;
@@ -65,8 +65,8 @@ void remove_unused(std::vector<Call>& calls, std::size_t buffer_count,
 /// extend an earlier one where it can. It also finds the values that follow a ReLU.
 void fuse(Program& program);
 
-/// Takes the floats out from between DequantizeLinear and QuantizeLinear wherever a layer can do
-/// without them. Part of fuse().
+/// Removes float tensors between DequantizeLinear and QuantizeLinear wherever a layer has an int8
+/// kernel. Part of fuse().
 void fuse_int8(Program& program);
 
 /// Joins layers that gain by running together, a band of rows at a time.
@@ -85,7 +85,7 @@ struct MemoryLayout {
   Index size = 0;
 };
 
-/// Values whose lives do not overlap may share memory, and a Concat's inputs lie inside its output.
+/// Buffers with disjoint lifetimes may share memory, and a Concat's inputs lie inside its output.
 MemoryLayout lay_out_memory(const Program& program, const Machine& machine);
 
 }  // namespace ferry::cpu

@@ -26,13 +26,13 @@ void Team::work() {
   const Index shares = std::ssize(claimed_);
   const bool timing = me == 0 && !times_.empty();
 
-  // Every share gets the same number of tickets for a job; the last of them may be a blank.
+  // Every share gets the same number of tickets for a job, so its last may have no task.
   Range tickets;
   for (std::size_t index = 0; index < jobs_.size(); ++index) {
     const Job& job = jobs_[index];
     const Clock::time_point began = timing ? Clock::now() : Clock::time_point();
     tickets = {tickets.end, tickets.end + divide_up(job.tasks, shares)};
-    // A thread starts on its own share, whose input it made in the job before, and then helps.
+    // A thread starts on its own share, whose input it wrote in the last job, and then steals.
     Index finished = 0;
     for (Index i = 0; i < shares; ++i) {
       finished += work_on(job, (me + i) % shares, tickets, scratch_ + me * scratch_stride_);
@@ -61,7 +61,7 @@ Index Team::work_on(const Job& job, Index share, Range tickets, std::byte* scrat
 }
 
 void Team::wait_for(Index tickets) const {
-  // A long wait means that a task's thread has lost its core, and may need this one.
+  // A long wait means that a task's thread was preempted, and may need this core.
   constexpr int spins_before_yielding = 2000;
   for (int spins = 0; finished_.value.load(std::memory_order_acquire) < tickets;) {
     if (spins < spins_before_yielding) {

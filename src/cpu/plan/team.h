@@ -10,23 +10,23 @@
 
 namespace ferry::cpu {
 
-/// Threads enter once for a whole region and meet after each job, which costs far less than a
-/// parallel-for apiece. They wait for tasks to be finished and never for each other, so it does
-/// not matter how many turn up, or when.
+/// Threads enter once per region and synchronize after each job, which costs far less than one
+/// parallel-for per job. They wait for tasks to finish, never for each other, so any number may
+/// join, at any time.
 class Team {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// Readies the team for one run. Each job's tasks are dealt out in `shares` runs of neighbours.
-  /// `scratch` has `scratch_stride` bytes for each call of work(). If there are `times`, each gets
-  /// its job's duration.
+  /// Prepares one run. Each job's tasks are split into `shares` contiguous ranges. `scratch` has
+  /// `scratch_stride` bytes for each call of work(). `times`, unless empty, gets each job's
+  /// duration.
   void start(std::span<const Job> jobs, int shares, std::byte* scratch, Index scratch_stride,
              std::span<Clock::duration> times);
 
   /// Returns when every job is done.
   void work();
 
-  /// How many threads came in time to take part.
+  /// How many threads joined before the run ended.
   int members() const { return members_; }
 
  private:

@@ -13,7 +13,7 @@ ElementType buffer_type(const Value& value) {
   return is_8_bit(value.type()) ? ElementType::uint8 : ElementType::float32;
 }
 
-/// Gives every value its size, and adds the calls that move one into the layout that is needed.
+/// Propagates shapes, and inserts a layout conversion wherever a layer needs one.
 class ProgramBuilder final : public Tracer {
  public:
   ProgramBuilder(const Network& network, Plan& plan)
@@ -61,7 +61,7 @@ class ProgramBuilder final : public Tracer {
         results.push_back(store(port, &plan_.outputs[i]));
       }
     }
-    // A quantized convolution reads past the DequantizeLinear before it.
+    // An int8 convolution bypasses its DequantizeLinear, which may now be unused.
     remove_unused(program_.calls, program_.buffers.size(), results);
     return std::move(program_);
   }
@@ -124,7 +124,7 @@ class ProgramBuilder final : public Tracer {
                 std::to_string(expected));
   }
 
-  /// Whether a tensor is all of its buffer, pixel for pixel, however the buffer counts its pixels.
+  /// Whether a tensor is its whole buffer, in order, however the buffer groups pixels into N, H, W.
   bool fills(const Placed& tensor, Layout layout) const {
     const Integers sizes = tensor.arrangement.shape();
     const Dims own = dims_of(sizes, layout);

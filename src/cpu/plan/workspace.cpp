@@ -3,8 +3,8 @@
 namespace ferry::cpu {
 namespace {
 
-/// The old pages go first, so that the two are never held together. The spare room is not touched,
-/// and spares a run of ever larger inputs from growing each time.
+/// Frees the old pages first, to keep the peak low. The 25% headroom costs nothing until it is
+/// touched, and saves reallocating for each slightly larger input.
 void grow(Pages& pages, std::size_t bytes) {
   pages = Pages();
   pages = Pages(bytes + bytes / 4);

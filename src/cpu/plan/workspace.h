@@ -8,11 +8,11 @@
 
 namespace ferry::cpu {
 
-/// The memory of one run at a time, and the plans that point into it. All the regions of a model
-/// use the same one in turn. It grows to the largest input seen and no further.
+/// The arena for one run at a time, and the plans that point into it. All regions of a model share
+/// it. It grows to fit the largest input seen.
 class Workspace {
  public:
-  /// Makes the plan for signature(), unless it is among the last few that this region used.
+  /// The plan for signature(), from the region's LRU cache if it is there.
   Plan& plan_for(const Network& network, const Machine& machine, int threads);
 
   std::byte* scratch(std::size_t bytes);

@@ -93,7 +93,7 @@ std::optional<Fusion> fuse_matmul_epilogue(const Node& last) {
   Value* row = last.input(operands->constant_is_first ? 0 : 1);
   const Tensor* weights = floats_of(product->input(1));
   if (!weights || weights->shape().size() != 2 || !floats_of(row)) return std::nullopt;
-  // It has one element, or one for each column, and adds no axis to the product.
+  // The constant must be a scalar or have one element per column, and must not raise the rank.
   const std::int64_t size = std::ssize(operands->constant->values<float>());
   if (*row->rank() > operands->variable->rank().value_or(1) ||
       (size != 1 && (size != weights->shape()[1] || row->dim(-1) != size))) {

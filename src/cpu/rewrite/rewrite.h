@@ -1,4 +1,4 @@
-// Brings the many ways in which models say a thing to the one that the engine has a layer for.
+// Canonicalizes a graph into the operators that the engine has layers for.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace ferry::cpu {
 
-/// Of the operators that only these rewrites make.
+/// The domain of the operators that only these rewrites create.
 constexpr const char* engine_domain = "ferry";
 
 /// Replaces a Split, or one of ONNX Runtime's fused operators, by simpler nodes that give the same
@@ -19,7 +19,7 @@ std::vector<ir::Node*> expand(ir::Node& node);
 /// For each new node, by id, the ids of the nodes that it stands for.
 using Members = std::map<std::uint32_t, std::vector<int>>;
 
-/// Makes one node of each GELU, layer norm and attention, and of each MatMul with its bias.
+/// Fuses each GELU, layer norm and attention into one node, and each MatMul with bias and scale.
 Members contract(ir::Module& module);
 
 /// Expands every node, and then contracts.

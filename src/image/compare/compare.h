@@ -22,8 +22,8 @@ struct TensorComparison {
   std::optional<double> largest_difference;  ///< Between elements, if the shapes agree.
 };
 
-/// `file` is the file that `theirs` was made from, which has been decoded once already. A
-/// missing batch axis and the rounding of the element type do not count as differences.
+/// `image` is the file that `theirs` was made from, and is known to decode. A missing batch axis
+/// and the rounding of the element type do not count as differences.
 TensorComparison compare_preprocessing(Bytes image, const Recipe& recipe, const Tensor& theirs);
 
 }  // namespace ferry

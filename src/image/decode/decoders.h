@@ -55,7 +55,7 @@ void check_image_size(std::int64_t width, std::int64_t height);
 [[noreturn]] void refuse_cut_off(std::string_view format);
 [[noreturn]] void refuse_damaged(std::string_view format, std::string_view reason);
 
-/// One of red, green and blue from its ink and the black ink, rounded as in Pillow.
+/// CMYK to RGB for one channel, rounded as in Pillow.
 inline std::uint8_t light_under_ink(int ink, int black) {
   return ((255 - ink) * (255 - black) + 127) / 255;
 }

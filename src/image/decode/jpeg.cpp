@@ -82,7 +82,7 @@ int orientation_of(const jpeg_decompress_struct& info) {
   return 1;
 }
 
-/// The inks are stored inverted, as Photoshop writes them and Pillow assumes.
+/// CMYK is stored inverted, as Photoshop writes it and Pillow assumes.
 void inks_to_rgb(Bytes inks, std::uint8_t* rgb) {
   for (std::size_t i = 0; i < inks.size(); i += 4) {
     for (int c = 0; c < 3; ++c) *rgb++ = light_under_ink(255 - inks[i + c], 255 - inks[i + 3]);

@@ -53,8 +53,7 @@ std::string name_of(int index, const std::string& label) {
   return name + "...";
 }
 
-/// Lines and letters grow with the image, so that it looks the same when it is fitted to a
-/// screen.
+/// Lines and letters scale with the image, so that it looks the same when fitted to a screen.
 class Canvas {
  public:
   explicit Canvas(Image& image)

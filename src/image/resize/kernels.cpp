@@ -156,7 +156,7 @@ void pillow_vertical(const std::uint8_t* const* from, std::span<const PairedTaps
   }
 }
 
-// OpenCV drops 4 of its 11 binary places after the first pass, and all but 2 in each product of
+// OpenCV drops 4 of its 11 fractional bits after the first pass, and all but 2 in each product of
 // the second.
 HWY_INLINE V32 opencv_pixel(const std::uint8_t* const* from, const PairedTaps& taps,
                             std::size_t x) {

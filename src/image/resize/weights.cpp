@@ -130,7 +130,7 @@ Taps<double> leading_taps(const Axis& axis) {
   return taps;
 }
 
-/// As many binary places as leave the largest weight within 16 bits.
+/// As many fractional bits as keep the largest weight within 16 bits.
 int torch_places(const Taps<double>& taps) {
   const double largest = std::ranges::max(taps.weights);
   int places = 0;

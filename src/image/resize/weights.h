@@ -24,7 +24,7 @@ struct Taps {
   }
 };
 
-/// The binary places of Pillow's weights, and of OpenCV's.
+/// The fractional bits of Pillow's fixed-point weights, and of OpenCV's.
 constexpr int pillow_places = 22;
 constexpr int opencv_places = 11;
 

@@ -15,8 +15,7 @@ void drop_unused_declarations(Graph& graph);
 /// Whether it is a map, or a sequence of them.
 bool holds_maps(const Declaration& declared);
 
-/// Puts nodes that are not yet linked into their graph, each after those that it reads from and
-/// otherwise as given. Refuses a cycle.
+/// Links unlinked nodes into the graph in a stable topological order. Refuses a cycle.
 void link_in_order(Graph& graph, const std::vector<Node*>& nodes);
 
 }  // namespace ferry::ir

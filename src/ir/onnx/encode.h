@@ -26,8 +26,8 @@ Message encode_tensor(const StoredTensor& tensor, std::string_view name,
                       const Placer& place = nullptr);
 Message encode_attribute(const Attribute& attribute);  ///< One that holds no graph.
 
-/// The name that each value is written under, by id. A value keeps its own unless it has none or
-/// another in its scope has a better claim: inputs and outputs first, and then the older.
+/// The name that each value is written under, by id. Unnamed values get one. In a clash, inputs and
+/// outputs keep theirs first, and then the older value.
 std::vector<std::string> unique_names(const Module& module);
 
 }  // namespace ferry::ir

@@ -13,7 +13,7 @@
 namespace ferry::ir {
 
 /// Reads a model and its external data. A damaged one is refused, with the file and the cause
-/// named. Nodes are not held to their schemas: analysis::read_model() does that too.
+/// named. Nodes are not checked against their schemas: analysis::read_model() adds that.
 Module read_onnx(const std::filesystem::path& path);
 
 /// The same from memory. External data is looked for in `folder`, and refused if that is empty.
@@ -38,7 +38,7 @@ enum class ExternalData {
   only_if_too_large,
 };
 
-/// Refuses an output that holds the weights of a model in its folder, other than that one.
+/// Refuses `file` if it is the external data of a model in its folder other than `except_of`.
 void check_holds_no_weights(const std::filesystem::path& file,
                             const std::filesystem::path& except_of = {});
 
@@ -55,7 +55,7 @@ std::uint64_t write_onnx(const Module& module, const std::filesystem::path& path
 /// The model with its weights inside. One over 2 GB is refused.
 std::string serialize_onnx(const Module& module);
 
-/// How long that would be. It does not touch the weights.
+/// The size of serialize_onnx()'s result, without touching the weights.
 std::uint64_t serialized_size(const Module& module);
 
 }  // namespace ferry::ir

@@ -48,7 +48,7 @@ class Message {
 /// Appends the field as it was written.
 inline void keep(const Fields& field, std::string& rest) { rest += as_text(field.encoded()); }
 
-/// Reads a string. An empty one is kept in `rest`, since protobuf tells it from an absent one.
+/// Reads a string. An empty one is kept in `rest`, since protobuf distinguishes empty from absent.
 inline void read_text(const Fields& field, std::string& text, std::string& rest) {
   text = field.text();
   if (text.empty()) keep(field, rest);

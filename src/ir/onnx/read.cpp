@@ -19,7 +19,7 @@ Module decode(Bytes bytes, const std::string& name, const Source& source) {
     try {
       return decode_module(bytes, source);
     } catch (const WireError& error) {
-      // A part that was copied before it was parsed has no place in the file.
+      // An error in a copied part has no offset in the file.
       const bool is_placed =
           error.position >= bytes.data() && error.position <= bytes.data() + bytes.size();
       if (is_placed) refuse_model(bytes, error);

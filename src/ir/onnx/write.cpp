@@ -145,8 +145,8 @@ std::uint64_t write_onnx(const Module& module, const fs::path& path, ExternalDat
   const fs::path weights = weights_file_of(path);
   const SplitModel split(module, weights);
   std::vector<OutputFile> files;
-  // Two files cannot be replaced at once. So the model first moves to weights of another name,
-  // which leaves the usual one free.
+  // Two files cannot be replaced atomically. So first write the model with its weights under an
+  // interim name, which frees the usual one.
   std::optional<SplitModel> interim;
   const fs::path interim_weights = unused_weights_file(path);
   std::error_code ignored;

@@ -12,8 +12,8 @@
 
 namespace ferry::ir {
 
-/// Tables may share their parts, so a small file can stand for a huge tree. This counts what is
-/// read, and refuses a file that gives far more than it holds.
+/// Tables may share children, so a small file can expand to a huge tree. This counts the bytes
+/// read, and refuses a file that yields far more than its size.
 class FlatBuffer {
  public:
   explicit FlatBuffer(Bytes bytes) : bytes_(bytes), allowance_(64 * bytes.size()) {}
@@ -68,7 +68,7 @@ class FlatTable {
     std::vector<T> result;
     const std::size_t list = follow(field);
     const std::size_t count = list == 0 ? 0 : buffer_->number<std::uint32_t>(list);
-    // Nothing is reserved: the count is the file's word, and each read checks it.
+    // No reserve(): the count is untrusted, and each read is bounds-checked.
     for (std::size_t i = 0; i < count; ++i) {
       // NOLINTNEXTLINE(performance-inefficient-vector-operation)
       result.push_back(buffer_->number<T>(list + 4 + i * sizeof(T)));
@@ -93,7 +93,7 @@ class FlatTable {
  private:
   FlatTable(FlatBuffer& buffer, std::size_t start) : buffer_(&buffer), start_(start) {}
 
-  /// A table points back to a list of 16-bit numbers: two sizes, then each field's offset.
+  /// A table points to its vtable of 16-bit numbers: two sizes, then each field's offset.
   std::size_t find(std::size_t field) const {
     if (start_ == 0) return 0;
     const std::size_t list = start_ - buffer_->number<std::int32_t>(start_);

@@ -1,4 +1,4 @@
-// Questions about arithmetic with constants, of which the patterns are made.
+// Matchers for arithmetic with constants, which the patterns are built from.
 #pragma once
 
 #include <optional>
@@ -23,7 +23,7 @@ bool broadcasts_into(const Shape& other, const Value& value);
 /// A constant of one element.
 std::optional<double> scalar_of(const Value* value);
 
-/// Whether a constant in a model is `wanted`, as exporters round it.
+/// Whether a constant equals `wanted`, allowing for exporters' rounding.
 bool is_near(double number, double wanted);
 
 /// A node that gives `factor * input + offset` in floating point, in the shape of its input.
@@ -35,7 +35,7 @@ struct Affine {
 std::optional<Affine> as_affine(const Node* node);
 std::optional<Affine> as_scaling(const Node* node);  ///< One with no offset, and a normal factor.
 
-/// What is left of `value` under its scalings, which go into `factor`.
+/// Strips the scalar multiplications off `value`, and multiplies them into `factor`.
 const Value& without_scaling(const Value& value, double& factor);
 
 /// The nodes that compute `result` from `inputs` and constants, unless another node reads a value

@@ -14,16 +14,16 @@ namespace {
 
 using enum Attention::Mask::Kind;
 
-/// Added to a score, it leaves no trace of the score, just as if it had taken its place.
+/// Adding this absorbs any score in float32, so adding it and substituting it are the same.
 constexpr double absorbing_fill = -1e20;
-/// It leaves a weight of 0 beside any score that is not hidden.
+/// Softmax gives this a weight of 0 beside any unmasked score.
 constexpr double hiding_fill = -1e4;
 
-/// A product with weights makes masks more often than scores, so it counts as further off.
+/// A MatMul with constant weights gives masks more often than scores, so it counts as further away.
 constexpr int weights_distance = 100;
 constexpr int no_distance = 1000;
 
-/// The count of nodes from a product to this value, if there is one near.
+/// The distance in nodes from the nearest MatMul or Einsum, or no_distance.
 int distance_from_product(const Value& value, int most = 8) {
   const Node* node = value.producer();
   if (!node || node->is("Shape") || node->is("Softmax")) return no_distance;
@@ -69,7 +69,7 @@ std::optional<double> uniform_number(const Value& value, int depth = 8) {
   return condition ? uniform_number(*node->input(*condition != 0 ? 1 : 2), depth - 1) : condition;
 }
 
-/// Notes what the node does to the scores, and gives them as they were before it.
+/// Records the node's scale or mask in `attention`, and returns its scores input.
 OrDeclined<const Value*> step_back(const Node& node, Attention& attention) {
   if (const auto scaling = as_scaling(&node)) {
     attention.scale *= scaling->factor;
@@ -93,7 +93,7 @@ OrDeclined<const Value*> step_back(const Node& node, Attention& attention) {
     add_mask(added, node.input(1 - side), node.is("Sub") ? -attention.scale : attention.scale);
   if (node.is("Where")) {
     const double fill = uniform_number(*node.input(3 - side)).value_or(0) * attention.scale;
-    // A row that is hidden whole gets even weights, whatever the fill, unless masks are mixed.
+    // A fully masked row gets uniform weights whatever the fill, unless several masks combine.
     const bool is_mixed = std::ranges::any_of(attention.masks, &Attention::Mask::has_effect);
     if (fill > (is_mixed ? absorbing_fill : hiding_fill)) {
       return Declined{fmt::format("{} fills its scores with numbers that do not hide them for sure",

@@ -21,18 +21,18 @@ struct Attention {
     Kind kind = Kind::added;
     Value* value = nullptr;
     float number = 1;
-    const Value* scores = nullptr;  ///< Those that it gives.
-    bool has_effect = true;         ///< Or else it is constant, and hides nothing.
+    const Value* scores = nullptr;  ///< The scores after this mask.
+    bool has_effect = true;         ///< False if it is constant and hides nothing.
   };
 
-  const Node* product = nullptr;  ///< Of the queries and the keys.
-  const Node* mixing = nullptr;   ///< The product of the weights and the values.
+  const Node* product = nullptr;  ///< Q K
+  const Node* mixing = nullptr;   ///< Softmax(...) V
   double scale = 1;
   std::vector<Mask> masks;
-  /// From the Softmax's input back to the product's result. A step may be a Reshape, or broadcast.
+  /// The values from the Softmax's input back to Q K. A step may be a Reshape, or may broadcast.
   std::vector<const Value*> scores;
   std::int64_t axis = -1;         ///< The Softmax's. Before opset 13 it spans those after it too.
-  bool zeroes_dead_rows = false;  ///< A query that may see no key gives zeros, and not NaN.
+  bool zeroes_dead_rows = false;  ///< A fully masked query gives zeros, not NaN.
 
   /// Whether it is MatMuls, with no Reshape between them and at most one mask, added as it is.
   bool is_plain() const;

@@ -61,7 +61,7 @@ bool is_argument_for(const Node& curve, const Value& x) {
   return found && std::ranges::equal(*found, wanted, is_near);
 }
 
-/// The value as `factor * input + offset`, of the earliest input that will do.
+/// The value as `factor * input + offset`, going back through as many affine nodes as possible.
 Affine unfold(Value& value) {
   Affine whole{&value};
   for (int i = 0; i < most_steps; ++i) {

@@ -11,8 +11,8 @@
 
 namespace ferry {
 
-/// Makes the first of a list of items on a thread of its own, while those who want them are busy
-/// starting up. It ends when it is stopped, or when its items' `byte_size()` reach a budget.
+/// Prefetches the first items of a list on its own thread while the consumers start up. It ends
+/// when it is stopped, or when the items' `byte_size()` reach a budget.
 template <typename Item>
 class HeadStart {
  public:

@@ -32,7 +32,7 @@ using Kind = InputFile::Kind;
 
 constexpr std::size_t most_values_shown = 1024;
 constexpr std::size_t most_bytes_prepared_early = 96 << 20;
-/// For each worker. ferry's kernels take longer to plan for a batch than it saves on fewer.
+/// Per worker. With fewer images, planning for a batch costs ferry's kernels more than it saves.
 constexpr std::size_t fewest_images_for_batches = 64;
 
 OutputSummary summarize(const std::string& name, const Tensor& tensor) {
@@ -130,7 +130,7 @@ class FileRun {
     const AnswerOptions& asked = settings_.answer;
     const bool is_asked = asked.top > 0 || asked.threshold || !options_.labels.empty();
     if (!recipe && !is_asked) return;
-    // To ask for the likeliest classes of a model with no recipe is to say that it has classes.
+    // Asking for top classes from a model with no recipe implies that it is a classifier.
     if (!recipe) recipe = Recipe{.labels = find_labels(header(), options_)};
     const Recipe::Task task = recipe->task;
     if (task == raw && is_asked && !options_.meaning.task) {

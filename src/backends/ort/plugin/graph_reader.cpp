@@ -58,7 +58,7 @@ class Reader {
     ir::Node& node =
         Builder::add_node(graph, {ort_.get(ort_->Node_GetOperatorType, original),
                                   domain_of(original), ort_.get(ort_->Node_GetName, original)});
-    // What an If or a Loop reads from outside orders it like any input.
+    // The implicit inputs of an If or a Loop are dependencies like any other.
     for (const auto& inputs :
          {inputs_of(original),
           ort_.list(ort_->Node_GetNumImplicitInputs, ort_->Node_GetImplicitInputs, original)}) {

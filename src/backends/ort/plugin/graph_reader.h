@@ -5,10 +5,10 @@
 
 namespace ferry::provider {
 
-/// An ONNX Runtime graph in the engine's terms. Its weights are borrowed from the original.
+/// An ONNX Runtime graph as an ir::Module. Its weights are borrowed from the original.
 struct ReadGraph {
   ir::Module module;
-  std::vector<const OrtNode*> nodes;  ///< The originals of graph.nodes.
+  std::vector<const OrtNode*> nodes;  ///< The originals, by ir::Node::id().
 };
 
 /// With `fused_node`, the graph's inputs and outputs are that node's. Without, it has only outputs.

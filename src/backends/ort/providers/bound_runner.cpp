@@ -128,7 +128,7 @@ void BoundRunner::run_bound(Buffers& buffers, const OrtRunOptions* options) cons
     try {
       return ort_.check(ort_->RunWithBinding(session_, options, binding));
     } catch (const Error&) {
-      // If it was anything but an output that no longer fits, it comes again below.
+      // If the cause was not a changed output shape, the retry below throws it again.
       buffers.outputs_vary = true;
     }
   }

@@ -21,7 +21,7 @@ class EngineCache {
   bool is_empty() const;
   void discard() const;
 
-  /// Vouches for the files that have been written since.
+  /// Records the checksums of newly written files.
   void seal() const;
 
  private:

@@ -92,7 +92,7 @@ LibrarySearch::LibrarySearch(const fs::path& provider_library)
 NeededLibrary LibrarySearch::find(const std::string& soname) const { return find(soname, {}); }
 
 NeededLibrary LibrarySearch::find(const std::string& soname, Paths run_path) const {
-  // A process has one library of a name, so one that PyTorch has loaded is the one.
+  // A process holds one library per soname, so a copy that PyTorch has loaded wins.
   Paths copies = {loaded_library(soname)};
   NeededLibrary broken{soname};
   for (const Paths* folders : {&first_folders_, &std::as_const(run_path), &folders_}) {

@@ -10,7 +10,7 @@
 namespace ferry {
 namespace {
 
-/// cuDNN from 9 and TensorRT from 10 give the major two more digits' room.
+/// From cuDNN 9 and TensorRT 10, the major version is multiplied by 10,000 instead of 1,000.
 Version library_version(std::size_t number) {
   const int step = number < 10'000 ? 1000 : 10'000;
   const int packed = static_cast<int>(number);

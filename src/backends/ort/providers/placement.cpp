@@ -51,7 +51,7 @@ class ShapeArithmetic {
     for (const ir::Node* node : graph.all_nodes()) visit(*node);
   }
 
-  /// A node that has no name, or one of ORT's making, goes by its operator.
+  /// Whether it is shape arithmetic. An unnamed node, or one that ORT made, is matched by operator.
   bool take(const PlacedNode& node) {
     const auto named = by_name_.find(node.name);
     if (named == by_name_.end()) return unnamed_[node.op]-- > 0;

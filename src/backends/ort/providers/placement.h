@@ -28,8 +28,8 @@ class PlacementRecorder {
   OrtLog log_;
 };
 
-/// The nodes on the CPU as "Op" or "Op (name)", but for those that only compute sizes from other
-/// sizes and constants. ORT keeps those there on purpose, and they cost no copy.
+/// The nodes on the CPU, as "Op" or "Op (name)", except shape arithmetic, which ORT keeps there on
+/// purpose and which costs no copy.
 std::vector<std::string> left_to_cpu(const std::vector<PlacedNode>& nodes, const ir::Module& model);
 
 }  // namespace ferry

@@ -101,7 +101,7 @@ std::string model_key(const ProviderSetup& setup) {
   return key;
 }
 
-/// All that an engine holds for, but the settings.
+/// Everything that a cached engine depends on, except the settings.
 std::string engine_key(const ProviderSetup& setup, const Version& tensorrt) {
   const NvidiaDriver driver = ask_driver(LibrarySearch().find(NvidiaDriver::soname));
   const int device = setup.memory->device;

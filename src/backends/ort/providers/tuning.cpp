@@ -62,7 +62,7 @@ void tune_cuda(ProviderSetup& setup) {
   spell_out_size(settings, "gpu_mem_limit");
   // TF32 keeps 10 bits of each float32, which the model was not checked for.
   if (ort_has(setup.loaded.ort, OrtFeature::tf32_option)) settings.emplace("use_tf32", "0");
-  // The exhaustive search is made anew for every size that comes.
+  // cuDNN's exhaustive search would run again for every new input size.
   if (std::ranges::any_of(setup.header.inputs, has_free_size)) {
     settings.emplace("cudnn_conv_algo_search", "HEURISTIC");
   }

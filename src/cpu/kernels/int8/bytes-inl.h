@@ -1,5 +1,5 @@
-// Between bytes and real numbers. Each step is one IEEE operation, and no multiplication is fused
-// with an addition, so every instruction set rounds alike.
+// Quantizing and dequantizing vectors. Each step is one IEEE operation, never an FMA, so every
+// instruction set rounds alike. "Steps" are real / scale, before the zero point is added.
 #if defined(FERRY_CPU_BYTES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FERRY_CPU_BYTES_INL_H
 #undef FERRY_CPU_BYTES_INL_H
@@ -35,15 +35,15 @@ class Dequantizer {
   hn::Vec<Integers> zero_;
 };
 
-/// Adding this rounds to a whole number, and leaves that in the lowest bits.
+/// The magic-number trick: adding this rounds to an integer, and leaves it in the low bits.
 inline constexpr float rounder = 0x1.8p23F;
 
-/// A clamp's bound in steps from zero, within what a byte can hold.
+/// A clamp's bound in steps, limited to the uint8 range.
 HWY_INLINE float bound(float real, const Quantization& quantization) {
   return std::clamp<float>(real / quantization.scale, -quantization.zero, 255 - quantization.zero);
 }
 
-/// Rounds half to even, and saturates. An activation's clamp costs nothing more.
+/// Rounds half to even, and saturates. An activation's clamp folds into the saturation.
 class Quantizer {
  public:
   explicit HWY_INLINE Quantizer(const Quantization& quantization, const Activation& clamp = {})
@@ -52,7 +52,7 @@ class Quantizer {
         high_(splat(bound(clamp.high, quantization))),
         zero_(hn::Set(Integers(), quantization.zero)) {}
 
-  /// The nearest number of steps from zero that a byte can hold.
+  /// Rounds and saturates, but stays in float.
   HWY_INLINE Vector round_steps(Vector steps) const { return shifted(steps) - splat(rounder); }
 
   HWY_INLINE Vector steps_of(Vector real) const { return real * inverse_; }
@@ -78,8 +78,8 @@ class Quantizer {
   hn::Vec<Integers> zero_;
 };
 
-/// Does Quantizer::write_steps() for four vectors at once, in fewer instructions. It takes 128 bits
-/// of each in turn.
+/// Quantizer::write_steps() for four vectors at once, in fewer instructions. The result interleaves
+/// their 128-bit blocks.
 template <typename Tag>
 class Packer {
   using Bytes = hn::Repartition<std::uint8_t, Tag>;
@@ -103,7 +103,7 @@ class Packer {
   }
 
   HWY_INLINE auto nearest(Steps steps) const {
-#if HWY_ARCH_X86  // What is too low for an integer becomes the lowest, without Highway's help.
+#if HWY_ARCH_X86  // Too low a value converts to INT_MIN, so Highway's range check is not needed.
     return hn::NearestIntInRange(hn::RebindToSigned<Tag>(), hn::Min(high_, steps));
 #else
     return hn::NearestInt(hn::Min(high_, steps));
@@ -115,7 +115,7 @@ class Packer {
   hn::Vec<Bytes> low_;
 };
 
-/// Writes the bytes of the first few of the four vectors that a Packer has mixed.
+/// Undoes Packer's interleaving, and stores the first `Vectors` of its four vectors.
 template <int Vectors>
 HWY_INLINE void store_packed(hn::Vec<hn::ScalableTag<std::uint8_t>> packed, std::uint8_t* to) {
   const hn::ScalableTag<std::uint8_t> bytes;

@@ -31,8 +31,8 @@ void write_floats(const Sums<T> sums, const Requantization& requantization) {
          output.stride, sums.pixels.size(), sums.channels.size());
 }
 
-/// From channel `c` on. The sums are first brought to steps of `unit`, and `end(steps, residual's
-/// bytes)` gives the output's steps.
+/// Requantizes `Vectors` vectors from channel `c`. The sums are first scaled to steps of `unit`,
+/// and `end(steps, residual)` turns those into the output's steps.
 template <int Vectors, typename T>
 HWY_INLINE void write_vectors(const Sums<T>& sums, const Requantization& requantization, Index c,
                               float unit, const Packer<Floats>& pack, const auto& end) {

@@ -1,4 +1,4 @@
-// Into bytes and out of them.
+// Quantize, dequantize and requantize kernels.
 #pragma once
 
 #include <optional>
@@ -11,24 +11,24 @@ namespace ferry::cpu {
 void quantize(Isa isa, const View& input, const Int8View& output, Range pixels);
 void dequantize(Isa isa, const Int8View& input, const View& output, Range pixels);
 
-/// What a quantized convolution does to its sums: activation(sum * scale + bias + residual).
+/// The epilogue of an int8 convolution: activation(sum * scale + bias + residual).
 struct Requantization {
   const float* scales = nullptr;  ///< One for each output channel.
   const float* bias = nullptr;    ///< Likewise.
   Activation activation;
 
-  /// One of the two has data. Only bytes take a residual, and only floats an activation's curve.
+  /// The output is one of these two. Only int8 takes a residual, and only float a curve.
   Int8View bytes;
   View floats;
 
-  Int8View residual;  ///< Shaped like the output, which it may be. No data for none.
-  /// How the model rounds the convolution's own result before it adds the residual, if it does.
+  Int8View residual;  ///< Shaped like the output, and may alias it. Null data for none.
+  /// Set if the model quantizes the convolution's result before it adds the residual.
   std::optional<Quantization> addend;
 
   const Dims& dims() const { return bytes.data != nullptr ? bytes.dims : floats.dims; }
 };
 
-/// Finished sums for some channels of some neighbouring output pixels.
+/// Finished accumulators for a range of output pixels and channels.
 template <typename T>
 struct Sums {
   const T* data = nullptr;

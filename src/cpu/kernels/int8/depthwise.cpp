@@ -1,5 +1,5 @@
-// A vector of bytes from each of four rows is interleaved, so that each 32 bits hold one channel's
-// column, and one dot product does four taps. That shuffles the channels, and Packer undoes it.
+// Four input rows are interleaved so that each 32-bit lane holds one channel's column, and one dot
+// product covers four taps. That permutes the channels, and Packer undoes it.
 #include "cpu/kernels/int8/depthwise.h"
 
 #include <cstring>
@@ -67,7 +67,7 @@ class Block {
     const Index count = round_up(channels_.size(), lanes);
     std::uint8_t* to = output.at(n, y, 0) + channels_.begin;
 
-    // Each column is added to all the outputs that it enters, of which sums[0] is the latest.
+    // Each input column is added to all the outputs that use it; sums[0] is the newest.
     Sum sums[unfinished][4];
     FERRY_UNROLL
     for (int i = 0; i < 4 * unfinished; ++i) sums[i / 4][i % 4] = hn::Zero(Sums());
@@ -111,7 +111,7 @@ class Block {
     columns[3] = hn::BitCast(Sums(), hn::InterleaveUpper(words, top_high, bottom_high));
   }
 
-  /// Puts a number for each channel in the order of the sums, and in the output's steps.
+  /// Permutes per-channel values to match the accumulators, and divides by the output scale.
   HWY_INLINE void shuffle(const float* reals, hn::Vec<Reals> (&result)[4]) const {
     HWY_ALIGN float shuffled[4][width / 4]{};
     for (Index c = 0; c < channels_.size(); c += 4)
@@ -147,7 +147,7 @@ class Block {
   Range channels_;
   Packer<Reals> pack_;
   Sum weights_[groups][Size][4];
-  Sum offsets_[4];  ///< What takes the input's zero point out of the sums.
+  Sum offsets_[4];  ///< The correction for the input's zero point.
   hn::Vec<Reals> scales_[4];
   hn::Vec<Reals> bias_[4];
 };

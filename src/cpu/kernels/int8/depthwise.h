@@ -1,4 +1,4 @@
-// The usual depthwise convolutions by the dot product of bytes. ../depthwise.h does all the others.
+// 3x3 and 5x5 int8 depthwise convolution by dot-product instructions. ../depthwise.h has the rest.
 #pragma once
 
 #include "cpu/kernels/int8/convert.h"
@@ -12,10 +12,10 @@ struct DotDepthwise {
   const std::int8_t* weights = nullptr;  ///< [taps][channels], and `overrun_bytes` more.
 };
 
-/// A square window of 3 or 5, at a stride of 1 or 2, that gives bytes and adds no residual.
+/// True for a 3x3 or 5x5 window of stride 1 or 2, with int8 output and no residual.
 bool suits_dot_depthwise(Isa isa, const Window& window, const Requantization& output);
 
-/// `rows` count through all the images of the batch. `channels` starts on a whole vector.
+/// `rows` is numbered across the whole batch. `channels` starts on a whole vector.
 void convolve(Isa isa, const DotDepthwise& depthwise, Range rows, Range channels);
 
 }  // namespace ferry::cpu

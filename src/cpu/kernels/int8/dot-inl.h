@@ -1,4 +1,4 @@
-// The dot products are written in assembly, which needs no build of a file for each extension.
+// Dot products in inline assembly, so that no file needs a separate build for each extension.
 #if defined(FERRY_CPU_DOT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FERRY_CPU_DOT_INL_H
 #undef FERRY_CPU_DOT_INL_H
@@ -19,8 +19,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 
-/// Adds to each sum the products of its four bytes of `a`, less dot_product_offset, with those of
-/// `b`, which are signed. For an Isa that has_dot_product().
+/// Adds to each lane the dot product of its four bytes of `a` (from which the caller has subtracted
+/// dot_product_offset) and of `b` (signed). Needs has_dot_product().
 template <typename Sums>
 HWY_INLINE Sums add_dot_products(Sums sums, Sums a, Sums b) {
 #if HWY_ARCH_ARM_A64

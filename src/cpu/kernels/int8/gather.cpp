@@ -10,7 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Whole vectors of `Width` elements, so it writes past the end, where the next piece will go.
+/// Stores whole vectors of `Width` elements. The next piece overwrites the excess.
 template <typename T, std::size_t Width = 4 * lanes / sizeof(T)>
 HWY_INLINE T* append(const std::uint8_t* from, Index count, T* to) {
   const hn::CappedTag<T, Width> tag;
@@ -46,7 +46,7 @@ void gather_inside(const Gather& gather, const Run& run, std::int32_t* rows, Ind
   const Index tap_step = window.x.dilation * input.stride;
   const Index row_step = window.y.dilation * input.dims.w * input.stride;
   const Index pixel_step = window.x.stride * input.stride;
-  // Where the taps of a row lie side by side, they are one piece.
+  // Taps that are contiguous in memory are copied as one piece.
   const Index merged = tap_step == channels.size() ? window.x.kernel : 1;
   const Index count = merged * channels.size();
   const std::uint8_t* corner =
@@ -61,7 +61,7 @@ void gather_inside(const Gather& gather, const Run& run, std::int32_t* rows, Ind
         T* to = piece;
         for (Index i = run.count; i > 0; --i, from += pixel_step, to += piece_step) copy(to);
       };
-      // An image's pieces are short, and a long vector would nearly always straddle cache lines.
+      // An image input has short pieces, and a full vector would usually straddle cache lines.
       if (count <= 16) {
         append_each([&](T* to) HWY_ATTR { append<T, 16>(from, 16, to); });
       } else if (count <= 32) {

@@ -4,17 +4,17 @@
 
 namespace ferry::cpu {
 
-/// Copies the window of each output pixel into a row of the matrix product's A: [taps][channels].
+/// im2col: copies each output pixel's window into a row of the GEMM's A, as [taps][channels].
 struct Gather {
   Int8View input;
   Dims output;
   Window window;
   Range channels;
-  const std::uint8_t* padding = nullptr;  ///< One input pixel that stands for zeros.
+  const std::uint8_t* padding = nullptr;  ///< One input pixel filled with the zero point.
   Packing packing = Packing::s16;
 };
 
-/// Rows are `row_stride` elements apart, which must leave `overrun_bytes` after each to write over.
+/// Rows are `row_stride` elements apart, and each needs `overrun_bytes` of writable slack.
 void gather_windows(Isa isa, const Gather& gather, Range pixels, std::int32_t* rows,
                     Index row_stride);
 

@@ -58,7 +58,7 @@ struct Int8Maddubs : Int32Sums {
   }
 };
 
-/// For remainders of one vector.
+/// The remainders all have the same `vector`.
 template <int Rows>
 HWY_INLINE void add_to_rows(std::span<const Remainder> remainders, const Int8Gemm& gemm,
                             Index row) {

@@ -12,7 +12,7 @@ constexpr bool could_saturate(int first, int second) {
          255 * (std::min(first, 0) + std::min(second, 0)) < INT16_MIN;
 }
 
-/// One vector of B's pairs with the weights that had to be left out of it, and zeros for the rest.
+/// One vector of the weights taken out of B to avoid saturation, with zeros elsewhere.
 struct Remainder {
   std::int32_t depth = 0;
   std::int32_t vector = 0;  ///< Of the panel.
@@ -20,17 +20,17 @@ struct Remainder {
 };
 
 #ifdef __aarch64__
-/// What is taken from each byte of A. NEON's dot product wants both operands signed.
+/// Subtracted from each byte of A, since NEON's SDOT needs both operands signed.
 constexpr int dot_product_offset = 128;
 
-/// Where a vector of B has word `k` of a column's group. NEON widens half a vector at a time.
+/// The position of a column's `k`th int16 in a vector of B. NEON widens half a vector at a time.
 constexpr Index word_position(Index column, Index k) { return column / 4 * 8 + k * 4 + column % 4; }
 #else
 constexpr int dot_product_offset = 0;
 constexpr Index word_position(Index column, Index k) { return column * 2 + k; }
 #endif
 
-/// Adds their products to C, for a product of one tap. They are in the order of their vectors.
+/// Adds the remainders' products to C. They must be sorted by `vector`, and the GEMM have one tap.
 void add_remainders(Isa isa, std::span<const Remainder> remainders, const Int8Gemm& gemm);
 
 }  // namespace ferry::cpu

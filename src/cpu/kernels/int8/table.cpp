@@ -12,8 +12,8 @@ namespace ferry::cpu::HWY_NAMESPACE {
 #if HWY_TARGET == HWY_AVX2
 namespace {
 
-/// A shuffle picks among 16 bytes, or gives 0 for a negative index. So the table's rows of 16 are
-/// kept as differences, and an index collects them until subtracting 16 has made it negative.
+/// vpshufb picks among 16 bytes, or gives 0 for a negative index. So the table's rows of 16 are
+/// stored as XOR differences, which an index accumulates until subtracting 16 makes it negative.
 class ShuffledTable {
   using Tag = hn::ScalableTag<std::int8_t>;
   using Bytes = hn::Vec<hn::ScalableTag<std::uint8_t>>;
@@ -49,7 +49,7 @@ class ShuffledTable {
 #endif
 
 void look_up(const Int8Table& table, const Int8View input, const Int8View output, Range pixels) {
-  // With no gaps but the spare lanes, the pixels are one stretch.
+  // If only padding lanes lie between the pixels, treat them as one contiguous run.
   const bool joined =
       input.stride == output.stride && output.stride == round_up(output.dims.c, lanes);
   const Index count = joined ? pixels.size() * output.stride : round_up(output.dims.c, lanes);
@@ -59,7 +59,7 @@ void look_up(const Int8Table& table, const Int8View input, const Int8View output
     }
   };
 #if HWY_TARGET == HWY_AVX3
-  // The table is 128 words, and one instruction picks among 64 of them.
+  // The table is 128 16-bit words, and vpermt2w picks among 64 of them.
   const hn::ScalableTag<std::uint16_t> words;
   const hn::Rebind<std::uint8_t, decltype(words)> bytes;
   hn::Vec<decltype(words)> parts[4];

@@ -1,4 +1,4 @@
-// Any function of one byte.
+// A 256-entry lookup table, for any elementwise function of one int8 tensor.
 #pragma once
 
 #include <array>

@@ -15,20 +15,20 @@ constexpr std::int64_t largest_sum(Index tile_size) {
   return (1 << (tile_size == 4 ? 25 : 29)) - 1;
 }
 
-/// No weight may lie further from zero.
+/// The largest weight magnitude whose transform fits in int16.
 constexpr int largest_weight(Index tile_size) { return 32767 / (tile_size == 4 ? 12 * 12 : 3 * 3); }
 
-/// From [9][count] words to [points][count]. `count` is a whole number of vectors.
+/// From [9][count] to [points][count]. `count` is a whole number of vectors.
 void transform_filters(Isa isa, Index tile_size, const std::int16_t* filters, Index count,
                        std::int16_t* result);
 
-/// `padding` is one pixel that stands for zeros. Each tile gets whole vectors of words.
+/// `padding` is one pixel filled with the zero point. Each tile gets whole vectors of int16.
 void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const Int8View& input,
                       const Window& window, const std::uint8_t* padding,
                       const Spectrum<std::int16_t>& result);
 
-/// Adds `offsets`, one for each output channel, to the sums, and writes `channels` of the output.
-/// The products hold those channels alone, which are no more than the register tile has.
+/// Adds the per-channel `offsets` and requantizes `channels` of the output. `products` holds only
+/// those channels, at most nr of them.
 void transform_outputs(Isa isa, const Tiling& tiling, Range tiles,
                        const Spectrum<std::int32_t>& products, Range channels,
                        const std::int32_t* offsets, const Requantization& requantization);

@@ -30,17 +30,17 @@ Job schedule_direct(const IntegerConvolution& convolution, const Machine& machin
   const Index row_stride = spread_stride(deepest + overrun_bytes / sizeof(std::int32_t));
   const Index sum_stride = kernel->tile.nr();
 
-  // The pixels of a plain product are its rows already, if they need no widening and no offset.
+  // A 1x1 convolution skips im2col, unless its input needs widening or an offset.
   const bool in_place =
       convolution.window == Window{} && packing != Packing::s16 && dot_product_offset == 0 &&
       convolution.input.stride % sizeof(std::int32_t) == 0 &&
       std::ranges::all_of(all_panels,
                           [](const IntegerPanel& panel) { return panel.inputs.begin == 0; });
 
-  // Enough rows to hide the wait for weights, and few enough that a panel's sums stay in L1.
+  // Enough rows to hide the latency of the weights, and few enough that the sums stay in L1.
   const Index pixels = convolution.output.dims().pixels();
   const Split blocks(pixels, divide_up(pixels, 10 * kernel->tile.mr), kernel->tile.mr);
-  // Each task copies its own windows, so threads share a block only if there are too few.
+  // Each task does its own im2col, so a block is split only when there are too few blocks.
   const Index wanted = threads == 1 ? 1 : 2 * threads;
   const Grid grid{blocks,
                   Split(all_panels.size(), divide_up(wanted, std::max<Index>(blocks.size(), 1)))};

@@ -5,7 +5,7 @@
 
 namespace ferry::cpu {
 
-/// Any convolution, as a matrix product over copies of its windows.
+/// Any convolution, as im2col and a GEMM.
 Job schedule_direct(const IntegerConvolution& convolution, const Machine& machine, int threads);
 
 /// The tile size that should be fastest, 2 or 4; or 0 for direct convolution.

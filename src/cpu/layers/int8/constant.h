@@ -21,17 +21,17 @@ std::span<const T> elements_of(const ir::Value* value) {
 /// A weight behind a DequantizeLinear. It points into the graph.
 class QuantizedConstant {
  public:
-  /// Takes integers of 8 or 32 bits, with one scale or one for each slice of an axis.
+  /// Takes 8- or 32-bit integers, quantized per tensor or per axis.
   static OrDeclined<QuantizedConstant> read(const ir::Node& dequantize);
 
   const Tensor& integers() const { return *integers_; }
 
-  /// Whether each slice of this axis has one scale and one zero point.
+  /// Whether it is quantized per tensor, or along this axis.
   bool is_sliced_by(int axis) const { return scales_.size() == 1 || axis == axis_; }
   float scale(Index slice) const { return scales_[slice % scales_.size()]; }
   int zero(Index slice) const { return zeros_[slice % zeros_.size()]; }
 
-  /// Worked out at the first call.
+  /// Dequantized on the first call.
   std::span<const float> floats() const;
 
  private:

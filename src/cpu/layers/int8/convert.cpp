@@ -9,7 +9,7 @@
 namespace ferry::cpu {
 namespace {
 
-/// Nothing unless the whole tensor has one constant scale and zero point.
+/// Declines unless it is per tensor, with a constant scale and zero point.
 OrDeclined<Quantization> read_quantization(const Node& node, const Lowering& lowering,
                                            const Value& bytes) {
   if (!is_8_bit(bytes.type())) return Declined{"its integers are not of 8 bits"};

@@ -1,4 +1,4 @@
-// The layers at the edges of a stretch of int8 layers. plan/fuse_int8.cpp removes most of them.
+// QuantizeLinear and DequantizeLinear as layers. plan/fuse_int8.cpp removes most of them.
 #pragma once
 
 #include "cpu/kernels/int8/table.h"
@@ -37,7 +37,7 @@ class Dequantize : public Conversion {
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 };
 
-/// Any function of one byte.
+/// An elementwise function of one int8 tensor, as a lookup table.
 class Lookup : public Layer {
  public:
   explicit Lookup(const Int8Table& table) : table_(table) {}

@@ -38,7 +38,7 @@ void QuantizedConvolution::prepare(const Machine& machine, WeightStore& store) {
 }
 
 std::optional<Window> QuantizedConvolution::prepadding(const Dims& /*input*/) const {
-  // The windows are copied anyway, and get their padding then.
+  // im2col adds the padding, so this asks only for dense pixels.
   return description_.wants_dense_pixels() ? std::optional(Window{}) : std::nullopt;
 }
 

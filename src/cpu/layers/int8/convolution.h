@@ -5,11 +5,11 @@
 
 namespace ferry::cpu {
 
-/// A Conv, Gemm or MatMul whose input and weights are both dequantized. It reads the bytes, sums in
-/// integers, and writes floats, or bytes if a QuantizeLinear has been fused into it.
+/// A Conv, Gemm or MatMul whose input and weights both come from DequantizeLinear. It reads int8,
+/// accumulates exactly, and writes float, or int8 if a QuantizeLinear is fused into it.
 class QuantizedConvolution : public Layer {
  public:
-  /// Whether the scales can be taken out of the sums, and the sums fit in 32 bits.
+  /// Whether the scales factor out of the sums, and the sums fit in 32 bits.
   static bool takes(const ConvolutionDescription& description, const QuantizedConstant& weights);
 
   QuantizedConvolution(const ConvolutionDescription& description, const QuantizedConstant& weights,
@@ -32,7 +32,7 @@ class QuantizedConvolution : public Layer {
  private:
   Job choose_algorithm(IntegerConvolution convolution, const Machine& machine, int threads) const;
 
-  // The pointers of these two are dead once the layer is prepared.
+  // The pointers in these two dangle after prepare().
   ConvolutionDescription description_;
   const QuantizedConstant* weights_;
 
@@ -45,7 +45,7 @@ class QuantizedConvolution : public Layer {
   const float* depthwise_weights_ = nullptr;
   const std::int8_t* depthwise_taps_ = nullptr;
 
-  // By Winograd's tile size, or 0. Made when a size of input first calls for them.
+  // By Winograd tile size, or 0 for direct. Packed when an input size first needs them.
   mutable std::mutex packed_mutex_;
   mutable std::map<Index, PackedIntegers> packed_;
 };

@@ -68,7 +68,7 @@ Packing IntegerFilters::choose_packing(Isa isa) const {
   const Int8GemmKernel* in_pairs = find_int8_gemm_kernel(isa, Packing::i8_pairs);
   if (!in_pairs) return Packing::s16;
 
-  // Trained weights seldom have two large ones side by side. Each vector that does is done twice.
+  // Trained weights seldom have two large neighbours. A vector that does is multiplied twice.
   Index risky = 0;
   const Index size = shape_.filter_size();
   for (Index output = 0; output < shape_.outputs; ++output) {

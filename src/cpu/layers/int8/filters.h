@@ -1,4 +1,4 @@
-// A quantized convolution's weights, and the orders in which the integer kernels read them.
+// Packing a quantized convolution's weights for the int8 kernels.
 #pragma once
 
 #include "cpu/kernels/int8/convert.h"
@@ -15,7 +15,7 @@ struct PackedIntegers {
   const Int8GemmKernel* kernel = nullptr;
   std::vector<IntegerPanel> panels;
   std::vector<std::vector<Remainder>> remainders;  ///< For each panel.
-  /// For each output channel, what takes the input's zero point out of its sum.
+  /// The correction for the input's zero point, for each output channel.
   const std::int32_t* offsets = nullptr;
 };
 
@@ -31,17 +31,17 @@ class IntegerFilters {
   /// The fastest that the instruction set and the weights allow.
   Packing direct_packing() const { return direct_packing_; }
 
-  /// Whether Winograd's sums would stay within what it can recover, for any input at all.
+  /// Whether integer Winograd is exact with these weights, for every possible input.
   bool suits_winograd(Index tile_size) const;
 
   /// A tile size of 0 is for direct convolution, whose panels are [taps * inputs] deep.
   PackedIntegers pack(Index tile_size, int input_zero, const Machine& machine,
                       WeightStore& store) const;
 
-  /// For a DotDepthwise. The direct packing must be of bytes.
+  /// For a DotDepthwise. Needs Packing::i8.
   const std::int8_t* pack_taps(WeightStore& store) const;
 
-  /// Less their zero points, as floats.
+  /// The weights minus their zero points, as floats.
   std::vector<float> centred() const;
 
  private:
@@ -53,11 +53,11 @@ class IntegerFilters {
   SourceFilters shape_;
   Packing direct_packing_ = Packing::s16;
   std::vector<std::uint8_t> bytes_;  ///< [outputs][inputs / groups][taps], with 128 added to int8.
-  std::vector<int> zeros_;           ///< For each output, like the next.
+  std::vector<int> zeros_;           ///< Per output channel, as is `sums_`.
   std::vector<int> sums_;
-  int least_ = 0;  ///< Of all weights, less their zero points.
+  int least_ = 0;  ///< Over all weights, minus zero points.
   int most_ = 0;
-  int heaviest_ = 0;  ///< The most that one filter's weights of one sign add up to.
+  int heaviest_ = 0;  ///< The largest sum of one filter's same-sign weights.
 };
 
 /// A quantized convolution with its weights packed and its tensors placed.
@@ -66,7 +66,7 @@ struct IntegerConvolution {
   Int8View input;
   Window window;
   Requantization output;
-  const std::uint8_t* padding = nullptr;  ///< One input pixel that stands for zeros.
+  const std::uint8_t* padding = nullptr;  ///< One input pixel filled with the zero point.
 };
 
 }  // namespace ferry::cpu
