@@ -108,7 +108,7 @@ void print_peaks(const Peaks& peaks) {
   if (!rates.empty()) fmt::print("Peaks: {}\n", fmt::join(rates, ", "));
 }
 
-/// Those that lose most time to their limits come first, and those with no known limit last.
+/// Sorted by time lost against the roofline; layers with no known limit come last.
 void print_layers(const Candidate& candidate) {
   std::vector<LayerTime> layers = candidate.layers;
   std::ranges::stable_sort(layers, std::greater(), [&](const LayerTime& layer) {

@@ -38,7 +38,7 @@ CommandHelp help_of(const CLI::App& command) {
   return help;
 }
 
-/// Of the command that was named, or else of the program.
+/// The named subcommand's help, or else the program's.
 std::string help_text(const CLI::App& app) {
   if (!app.get_subcommands().empty()) return command_help(help_of(*app.get_subcommands().front()));
   std::vector<CommandHelp> commands;
@@ -46,7 +46,7 @@ std::string help_text(const CLI::App& app) {
   return program_help(commands);
 }
 
-/// A mistyped word is told first, since it is often why something else seems to be missing.
+/// An unknown word is reported first, since it is often why something else seems to be missing.
 std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   std::vector<std::string> known;
   if (app.get_subcommands().empty()) {
@@ -179,7 +179,7 @@ Status dispatch(const std::vector<CommandEntry>& commands, int argc, char** argv
     command.flag("-v,--verbose", verbose, "Say what is being done");
   }
 
-  // CLI11 takes the words from the back. `ferry help run` is `ferry run --help`.
+  // CLI11 wants the arguments reversed. `ferry help run` is `ferry run --help`.
   std::vector<std::string> words(argv + 1, argv + argc);
   if (!words.empty() && words.front() == "help") {
     words.erase(words.begin());

@@ -23,12 +23,12 @@ class Argument {
 
   Argument& required();
   Argument& placeholder(const std::string& word);  ///< Stands for the value in --help.
-  Argument& help(const std::string& text);         ///< In place of what it was declared with.
+  Argument& help(const std::string& text);         ///< Replaces the declared help text.
   Argument& one_of(const std::vector<std::string>& words);
   Argument& between(double least, double most);
   Argument& comma_separated();
   Argument& several();      ///< A list takes every value that follows it.
-  Argument& may_be_bare();  ///< With no value after it, it gets an empty one.
+  Argument& may_be_bare();  ///< Its value is optional, and empty if left out.
   Argument& group(const std::string& heading);
 
  private:
@@ -36,7 +36,7 @@ class Argument {
 };
 
 /// A name with dashes ("-o,--output") is an option, and one without is positional. One with no help
-/// is for ferry itself, and is not listed.
+/// text is internal, and hidden from --help.
 class Command {
  public:
   using Action = std::function<Status()>;
@@ -53,7 +53,7 @@ class Command {
   /// Takes KEY=VALUE each time that it is given.
   Argument add(const std::string& name, std::map<std::string, std::string>& pairs,
                const std::string& help);
-  /// Any of those, with the word that stands for its value in --help.
+  /// Any of the above, with `word` as its placeholder in --help.
   Argument add(const std::string& name, auto& value, const std::string& word,
                const std::string& help) {
     return add(name, value, help).placeholder(word);

@@ -18,7 +18,7 @@ struct Options;
 
 namespace ferry::cli::flags {
 
-/// What an OptionInfo says of a flag. `shown` is its default, or empty.
+/// A flag's name, help and constraints, from an OptionInfo. `shown` is its default, or empty.
 std::string name_of(const OptionInfo& info);
 std::string help_of(const OptionInfo& info, const std::string& shown);
 Argument refine(Argument argument, const OptionInfo& info);

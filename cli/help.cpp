@@ -87,7 +87,7 @@ std::string term_of(const ArgumentHelp& argument) {
                      argument.placeholder.empty() ? "" : " ", argument.placeholder);
 }
 
-/// How many letters must be added, dropped or changed to make one word the other.
+/// Levenshtein distance.
 std::size_t edit_distance(const std::string& from, const std::string& to) {
   std::vector<std::size_t> costs(to.size() + 1);
   std::iota(costs.begin(), costs.end(), 0);

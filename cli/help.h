@@ -1,4 +1,4 @@
-// What --help prints, and what is said of a mistyped word.
+// What --help prints, and suggestions for mistyped words.
 #pragma once
 
 #include <string>

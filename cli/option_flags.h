@@ -22,7 +22,7 @@ class OptionFlags {
     std::apply([&](const auto&... each) { (add_one(each), ...); }, options.fields());
   }
 
-  /// After the parsing, it reads what some of the flags name, such as a recipe.
+  /// Call after parsing. Loads what the flags name, such as a recipe.
   void finish() const;
 
  private:
@@ -41,7 +41,7 @@ class OptionFlags {
   std::vector<std::function<void()>> finishers_;
 };
 
-/// What every command that runs a step has.
+/// The arguments common to every command that runs a step.
 template <typename Options>
 struct StepArguments {
   std::string input;

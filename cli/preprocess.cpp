@@ -64,7 +64,7 @@ void print_text(const Arguments& arguments, const Tensor& tensor,
   }
 }
 
-/// A tensor that does not suit the model is still worth having, to see why.
+/// If the tensor does not fit the model, it is still returned, with a warning, for debugging.
 Tensor model_input(const ModelHeader& header, const Recipe& recipe, const Image& image) {
   try {
     const ImageFeeder feeder(header, recipe);

@@ -31,8 +31,8 @@ struct Arguments {
   bool json = false;
 };
 
-/// With the flags that bear on running a model. The recipe and the labels do not, and their files
-/// may be gone by then.
+/// Passes on only the flags that affect inference. The recipe and label files are not needed, and
+/// may be gone by the time of a reload.
 std::vector<std::string> trial_command(const Arguments& arguments) {
   const Options& options = arguments.settings.options;
   std::vector<std::string> words = {own_program(), "serve", "--trial"};

@@ -14,7 +14,7 @@
 namespace ferry::cli {
 namespace {
 
-/// What onnxsim's command line says, where SimplifyOptions has no field of the same form.
+/// onnxsim's flags that do not map directly to a field of SimplifyOptions.
 struct OnnxsimArguments {
   std::string output;
   std::vector<std::string> shapes;
@@ -61,7 +61,7 @@ void declare_onnxsim_arguments(Command& command, OnnxsimArguments& onnxsim,
   flag("--dynamic-input-shape", onnxsim.dynamic_input_shape,
        "Makes --input-shape mean --test-input-shape");
   flag("--include-subgraph", onnxsim.include_subgraph, "Always so");
-  // Given bare, these hold one empty word.
+  // Given without a value, these hold one empty string.
   list("--no-large-tensor", onnxsim.largest_tensor, "[SIZE]",
        "Fold into no tensor over this size (1KB)")
       .may_be_bare();

@@ -20,7 +20,7 @@ Tensors to_tensors(const std::map<std::string, nb::object>& inputs);
 nb::object to_array(const Tensor& tensor);
 nb::object to_array(Image image);
 
-/// A view of a uint8 tensor of shape [height,width] or [height,width,1, 3 or 4].
+/// A view of a uint8 or uint16 tensor of shape [height,width] or [height,width,1, 3 or 4].
 ImageView to_image_view(const Tensor& pixels);
 
 }  // namespace ferry::python

@@ -15,7 +15,7 @@
 namespace ferry::python {
 namespace {
 
-/// Its name, an array of its type, its sizes, and its axes' names.
+/// An input's name, an example array for its dtype, its shape, and its axis names.
 using Input = std::tuple<std::string, nb::object, Shape, std::vector<std::string>>;
 
 nb::bytes bytes_of(std::string_view text) { return nb::bytes(text.data(), text.size()); }

@@ -33,7 +33,7 @@ Arrays run(ExportedModel& model, const nb::bytes& title, const Arrays& arrays) {
   return to_arrays(without_gil([&] { return model.run(text, inputs); }));
 }
 
-/// How it is past the tolerance, which is empty if it is not, and the largest error.
+/// How the output exceeds the tolerance (empty if it does not), and the largest error.
 nb::tuple compare(const ExportedModel& model, const std::string& output, const Arrays& inputs,
                   nb::handle expected, nb::handle actual) {
   const verification::Difference difference =
@@ -51,8 +51,8 @@ nb::list at_other_scales(const Arrays& inputs) {
   return all;
 }
 
-/// For x and then y, the tensor's size, the padding before the image, the pixels that show it,
-/// and the places in the image where those begin and end.
+/// For x and then y: the tensor's size, the leading padding, the image's extent in the tensor, and
+/// the source coordinates where that begins and ends.
 nb::tuple axes_of(int width, int height, const Recipe& recipe) {
   const auto tuple_of = [](const Axis& axis) {
     const double before = std::max<double>(axis.offset, axis.to_tensor(0));

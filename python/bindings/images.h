@@ -11,7 +11,7 @@
 
 namespace ferry::python {
 
-/// A path, a file's bytes, or an array of pixels. It is made with the GIL, and read without.
+/// A path, a file's bytes, or an array of pixels. Construction needs the GIL; `view` does not.
 class ImageArgument {
  public:
   explicit ImageArgument(nb::handle value) {

@@ -1,4 +1,4 @@
-// ferry._core: the library with plain arguments. The package around it gives them their form.
+// ferry._core: low-level bindings. The Python package wraps them in the public API.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>

@@ -1,4 +1,4 @@
-// Options from Python's keywords, which _arguments.py has brought into the forms taken here.
+// Fills an options struct from Python keywords, which _arguments.py has already normalized.
 #pragma once
 
 #include <nanobind/nanobind.h>

@@ -1,4 +1,4 @@
-// optimize, quantize and prune, which make a model faster within an accuracy budget.
+// Bindings for the steps and tools, and the declarations of their options and reports.
 #pragma once
 
 #include <nanobind/nanobind.h>

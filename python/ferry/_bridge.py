@@ -62,7 +62,7 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
-    # Taking PyTorch down in order costs a second, and threads that user code left could block it.
+    # A clean PyTorch shutdown costs a second, and threads that user code left could block it.
     os._exit(0)
 
 

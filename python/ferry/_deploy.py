@@ -1,4 +1,4 @@
-"""The whole trip in one call."""
+"""Export, optimize, quantize and time a model, in one call."""
 
 import dataclasses
 import json

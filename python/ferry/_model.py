@@ -35,7 +35,7 @@ _Choice = TypeVar("_Choice", bound=enum.Enum)
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """An input or output. A dynamic axis is its name or None; so is a shape of unknown rank."""
+    """An input or output. A dynamic axis is its name or None. An unknown rank is shape None."""
 
     name: str
     dtype: str
@@ -53,7 +53,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Measurement:
-    """One of a regression model's numbers, with its place and its name."""
+    """One of a regression model's numbers, with its index and its name."""
 
     index: int
     label: str
@@ -62,7 +62,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Placement:
-    """Why the provider was chosen, and the nodes that it leaves to the CPU, but for shapes'."""
+    """Why the provider was chosen, and the nodes left on the CPU, except shape arithmetic."""
 
     reason: str
     cpu_nodes: list[str]
@@ -76,11 +76,11 @@ class Model:
         provider: "ferry" for ferry's CPU kernels, "cpu" for ONNX Runtime's, "cuda", "tensorrt" or
             another of docs/providers.md, a plugin library's path, or "auto" for the best.
         provider_options: Passed on to the provider.
-        device: Of the provider's: a number, or "cpu", "gpu" or "npu". Else its first.
+        device: A device number, or "cpu", "gpu" or "npu". By default the provider's first.
         strict: Refuse to leave nodes to the cpu provider, shape arithmetic aside.
         largest_batch: For TensorRT, which compiles a model for a range of sizes. 0 is 8.
         largest_shapes: Likewise, of inputs with other dynamic axes, by name.
-        threads: Within a layer. 0 is one for each CPU that the process may use.
+        threads: Intra-op threads. 0 is one for each CPU that the process may use.
         inter_op_threads: More than 1 runs independent branches side by side.
         optimization: How far ONNX Runtime rewrites the graph.
         log_level: Of ONNX Runtime's own log.
@@ -253,7 +253,7 @@ class Model:
         """The objects in an image, best first; for a list of images, a list of those.
 
         Args:
-            images: As `classify` takes them.
+            pictures: As `classify` takes them.
             threshold: Only higher scores are given: by default 0.5, or 0.25 for YOLO.
             iou: Of two of YOLO's boxes that overlap more, one is kept: 0.7, or 0.45 for YOLOv5.
             top: The most objects for one image.

@@ -25,7 +25,7 @@ _address_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 
 @contextlib.contextmanager
 def _complaints() -> Iterator[Callable[[], str]]:
-    """Takes what ncnn prints, which is all that it says of a failure."""
+    """Captures ncnn's stderr, the only place where it explains a failure."""
     with tempfile.TemporaryFile() as log:
 
         def first_line() -> str:
@@ -104,7 +104,7 @@ class Runner:
         return has_float16
 
     def feed(self, blobs: list[str], file: str, keeps_blobs: bool, halved: list[str]) -> None:
-        """The blobs in `halved`, which are in the order of their making, go through 16 bits."""
+        """The blobs in `halved`, in topological order, are rounded to float16."""
         self._extractor = self._net.create_extractor()
         self._extractor.set_light_mode(not keeps_blobs)
         with np.load(file) as arrays:

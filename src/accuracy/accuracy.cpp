@@ -15,10 +15,10 @@
 namespace ferry::verification {
 namespace {
 
-/// With fewer, too few contests are close for a prediction to stand alone.
+/// With fewer samples, there are too few near ties to trust the predicted drop alone.
 constexpr std::size_t fewest_to_predict = 32;
 
-/// Collects the floors, and finds the one that is nearest to being broken.
+/// Collects the limits, and finds the one that is closest to being broken.
 class Budget {
  public:
   Budget(double max_drop, Accuracy& accuracy) : max_drop_(max_drop), accuracy_(accuracy) {}
@@ -52,14 +52,14 @@ class Budget {
     const double changed = 100.0 * (flags.lost + flags.added) / flags.count;
     hold(changed, max_drop_, fmt::format("{:g}% of flags change at most", max_drop_),
          fmt::format("{:.3g}% of flags change, and {:g}% may", changed, max_drop_));
-    // Rare defects are few of all the flags.
+    // F1 of the raised flags, since plain agreement would hide the loss of rare labels.
     const auto kept = static_cast<double>(flags.before - flags.lost);
     if (flags.before + flags.added == 0) return;
     hold_share(2 * kept / (2 * kept + flags.lost + flags.added),
                "the share of raised flags that match");
   }
 
-  /// A value that is large and varies little would pass any floor on its signal.
+  /// A value with a large mean and a small variance would pass any SNR floor.
   void hold_value(const Accuracy::Value& value, std::optional<double> max_error) {
     if (max_error) {
       return hold(std::pow(value.largest_error, 2), std::pow(*max_error, 2),
@@ -215,7 +215,7 @@ struct Judge::State {
   }
 
   void hold_to_budget(const std::optional<TaskMeter>& task_meter, Accuracy& accuracy) const {
-    // Beside a measure that suits the task, the signal need only show that the scale is kept.
+    // With a task metric in place, the SNR need only show that the scale is kept.
     constexpr double loose_db = 10;
     constexpr double strict_db = 20;
     Budget budget(max_drop, accuracy);

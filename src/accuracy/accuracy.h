@@ -32,7 +32,7 @@ class Judge {
 
   /// The recipe's, or `classify` if the data's labels show that.
   std::optional<Recipe::Task> task() const;
-  /// Those of its folders or its table, in class order, if the model had none and agrees with them.
+  /// Class names from the data's folders or table, if the model had none and agrees with them.
   const std::vector<std::string>& names_from_data() const;
 
   /// Why the original's answers show nothing, as when they are all zero. No candidate is within the
@@ -46,8 +46,8 @@ class Judge {
   /// budget; only ferry's own failure is thrown.
   Accuracy judge(const Runner& candidate, std::size_t most = SIZE_MAX) const;
 
-  /// The same on at most `most` of the calibration samples. It is for searches, such as ranking
-  /// layers, which must not fit themselves to the judged ones.
+  /// The same on at most `most` of the calibration samples. For searches, such as ranking layers,
+  /// which must not overfit the held-out samples.
   Accuracy probe(const Runner& candidate, std::size_t most) const;
 
  private:

@@ -15,7 +15,7 @@ std::string describe(const Accuracy& accuracy);
 
 nlohmann::ordered_json to_json(const Accuracy& accuracy);
 
-/// The one whose error is largest beside its spread. There must be one.
+/// The one whose error is largest relative to its spread. There must be one.
 const Accuracy::Value& worst_value(const Accuracy& accuracy);
 
 }  // namespace ferry::verification

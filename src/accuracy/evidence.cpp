@@ -154,7 +154,7 @@ void drop_senseless_labels(Evidence& evidence) {
   }
 }
 
-/// Whether an output that nothing shows to hold class scores is better taken for something else.
+/// Whether an output that is only shaped like class scores probably holds something else.
 bool is_unlike_scores(const Evidence& evidence) {
   const ScoresOutput& scores = *evidence.scores;
   const Tensor& output = evidence.judged().outputs.front().at(scores.name);
@@ -162,7 +162,7 @@ bool is_unlike_scores(const Evidence& evidence) {
                                 evidence.has_recipe || is_named_as_embedding(scores.name));
 }
 
-/// Evenly, so that each class of a sorted folder is in both parts.
+/// Splits at even intervals, so that each class of a sorted folder is in both parts.
 void hold_out_a_part(Evidence& evidence) {
   const std::size_t rows = evidence.calibration.rows();
   const std::size_t count = evidence.calibration.samples.size();

@@ -17,7 +17,7 @@ std::size_t stride_of(const Shape& shape, std::size_t axis) {
   return std::accumulate(shape.begin() + axis + 1, shape.end(), std::size_t{1}, std::multiplies());
 }
 
-/// The largest size in each channel. Empty if the samples differ there, or are too few to tell.
+/// Each channel's peak magnitude. Empty if the channel count varies, or samples are too few.
 std::vector<double> peaks_along(std::span<const Tensor> samples, std::size_t axis) {
   constexpr std::size_t fewest_values = 8;
   const Shape& first = samples.front().shape();

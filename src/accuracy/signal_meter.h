@@ -1,4 +1,4 @@
-// Signal to error and cosine, summed over many samples of one output.
+// SNR and cosine similarity, summed over many samples of one output.
 #pragma once
 
 #include <cstddef>
@@ -28,7 +28,7 @@ class SignalMeter {
   /// Fails on another type or shape, and on a NaN or an infinity that is not expected.
   void add(const Tensor& expected, const Tensor& actual);
 
-  /// With quiet channels, the signal to error is the worse of theirs and the others'.
+  /// With quiet channels, the SNR is the worse of theirs and the others'.
   Accuracy::Output result(const std::string& name) const;
 
  private:

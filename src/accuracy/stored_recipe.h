@@ -1,4 +1,4 @@
-// What a step was told of a model travels on in the model that it writes.
+// Stores the recipe, labels and task that a step was given in the model that it writes.
 #pragma once
 
 #include <string>

@@ -35,7 +35,7 @@ std::vector<double> by_place(const Logits& logits, const std::vector<int>& ranki
   return places;
 }
 
-/// The one under which the labels are likeliest, drawn towards 1 where they are few.
+/// Temperature scaling: maximizes the labels' likelihood, with a prior that pulls towards 1.
 double fit_temperature(std::span<const Contest> contests) {
   double best = 1;
   double least_cost = INFINITY;
@@ -54,11 +54,12 @@ double fit_temperature(std::span<const Contest> contests) {
 }
 
 struct Disturbance {
-  double gap = 0;  ///< Between the first two classes of the contest in which it was seen.
+  double gap = 0;  ///< The top-2 margin of the sample that it came from.
   std::vector<double> errors;
 };
 
-/// By their gaps. A scale common to all logits changes no answer, so it is no error.
+/// Each sample's logit errors, sorted by top-2 margin. A scale common to all logits changes no
+/// answer, so it is no error.
 std::vector<Disturbance> disturbances_of(std::span<const Contest> before,
                                          std::span<const Logits> after) {
   std::vector<std::pair<std::vector<double>, std::vector<double>>> pairs;
@@ -95,7 +96,7 @@ struct Estimate {
   double variance = 0;
 };
 
-/// Each counts as far as it is certain, but a count that is clearly worse is believed.
+/// Inverse-variance weighting, but a counted drop that is clearly worse wins.
 Estimate combined(Estimate predicted, const Estimate& counted) {
   predicted.variance += squared(0.0025);
   const double weight = predicted.variance / (predicted.variance + counted.variance);
@@ -183,7 +184,7 @@ Accuracy::Top1 DropPredictor::predict(std::span<const Contest> before,
     drop.value += loss / contests;
     mean_square += squared(loss) / contests;
   }
-  // From the choice of contests, from that of errors, and from the method itself.
+  // The sampling variance of the margins and of the errors, plus the method's own error.
   drop.variance = std::max(0.0, mean_square - squared(drop.value)) / contests +
                   squared(drop.value) * (2 / samples + squared(0.35));
 
@@ -207,7 +208,7 @@ Accuracy::Top1 DropPredictor::predict(std::span<const Contest> before,
     const double swings = std::max({lost + gained, changed * labelled, 1.0});
     drop = combined(drop, {(lost - gained) / labelled, swings / squared(labelled)});
   }
-  // Samples that show no close contest do not prove that there is none.
+  // No near tie among the samples does not prove that there is none.
   const double margin = 1.645 * std::sqrt(drop.variance);
   const double unseen = 0.25 / contests;
   const auto points = [](double share) { return 100 * std::clamp(share, 0.0, 1.0); };

@@ -1,9 +1,9 @@
-// Predicts what a change to a classifier does to its answers, from few samples.
+// Predicts a changed classifier's top-1 drop from few samples.
 //
-// Counting is too coarse: of a hundred photos, one changed answer is a whole point. But every
-// sample shows an error, whether or not its answer changes, and every sample shows how close its
-// contest was. So each error is tried on each contest that was about as close as its own. Where
-// the winner changes, the loss is the difference between the two classes' probabilities.
+// Counting is too coarse: of a hundred images, one changed answer is a whole point. But every
+// sample gives a logit error and a top-2 margin, whether or not its answer changes. So each error
+// is applied to every sample (a Contest) with a margin like its own. Where the top class changes,
+// the loss is the difference between the two classes' probabilities.
 #pragma once
 
 #include <cstddef>
@@ -39,7 +39,7 @@ struct Contest {
 
 class DropPredictor {
  public:
-  /// The original's answers on all the data. Labels tell how far to believe its probabilities.
+  /// The original's answers on all the data. Labels calibrate its probabilities.
   explicit DropPredictor(std::span<const Contest> contests);
 
   /// From the two models' answers on some samples. `changes` is left empty.

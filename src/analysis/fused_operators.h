@@ -1,5 +1,4 @@
-// The operators of ONNX Runtime's own that `ferry optimize` writes. libonnx has no schemas for
-// them.
+// The ONNX Runtime contrib operators that `ferry optimize` writes. libonnx has no schemas for them.
 #pragma once
 
 #include <string_view>

@@ -14,7 +14,7 @@ namespace ferry::analysis {
 /// not define at the model's opset becomes a custom one. Rewriters then infer shapes.
 Module with_schemas(Module module);
 
-// The same of read_onnx() and parse_onnx().
+// read_onnx() and parse_onnx(), followed by with_schemas().
 Module read_model(const std::filesystem::path& path);
 Module parse_model(Bytes bytes, const std::filesystem::path& folder = {},
                    const std::shared_ptr<const void>& owner = nullptr);

@@ -83,7 +83,7 @@ Session::Session(const Module& module, const std::vector<const Value*>& outputs,
   }
   prepare(graph, rewriter, weights);
 
-  // ONNX Runtime's own remedy for saturation is a part of its optimizer, which is off here.
+  // ONNX Runtime's own fix for int8 saturation is part of its optimizer, which is off here.
   if (ort_int8_saturates()) remove_mixed_products(copy);
   const std::string encoded = serialize_onnx(copy);
   state_ = std::make_unique<State>(

@@ -25,8 +25,8 @@ std::vector<T> without_repeats(const std::vector<T>& values, const std::vector<T
   return result;
 }
 
-/// Each provider gets the options that it knows, and the device unless it has only the CPU. What
-/// suits none of them goes to those that may know better, so that it is refused and not dropped.
+/// Each provider gets the options that it knows, and the device unless it is CPU-only. An option
+/// that none knows is still passed on, so that it is refused and not silently dropped.
 std::vector<Options> share_out(const Options& given, const std::vector<std::string>& names) {
   const auto provider = [](const Options& options) -> auto& {
     return provider_named(options.provider);

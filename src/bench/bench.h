@@ -42,7 +42,7 @@ struct Footprint {
 /// One provider at one thread count and batch size.
 struct Candidate {
   std::string provider;
-  std::string onnxruntime;  ///< The version of the one that has this provider.
+  std::string onnxruntime;  ///< The version of the ORT that has this provider.
   std::vector<std::string> cpu_nodes;
   int threads = 0;
   int batch = 0;
@@ -50,11 +50,11 @@ struct Candidate {
   std::map<std::string, Shape> inputs;
   Footprint footprint;
   Latency latency;
-  double throughput = 0;          ///< Rows of a batch in a second.
+  double throughput = 0;          ///< Samples per second.
   std::optional<double> speedup;  ///< At p50, over the cpu provider.
   OutputError error;              ///< Against the cpu provider with its optimizer off.
   std::vector<LayerTime> layers;
-  Peaks peaks;  ///< Those that the layers are held to.
+  Peaks peaks;  ///< The roofline for its layers.
 };
 
 /// For one image, on one thread.

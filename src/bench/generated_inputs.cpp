@@ -58,7 +58,7 @@ std::int64_t integer_for(const TensorInfo& input, std::int64_t place, std::mt199
   return holds_tokens ? 1 + static_cast<std::int64_t>(random() % 99) : 1;
 }
 
-/// The bits of a number whose size is between 1/8 and 2.
+/// The bits of a number whose magnitude is between 1/8 and 2.
 std::uint64_t half_precision_bits(int mantissa_bits, std::mt19937& random) {
   const unsigned bias = (1U << (14 - mantissa_bits)) - 1;
   const unsigned exponent = bias - random() % 4;

@@ -11,7 +11,7 @@
 
 namespace ferry {
 
-/// By input. -1 is an axis that is left free.
+/// By input. -1 is a dynamic axis.
 using InputShapes = std::map<std::string, Shape>;
 
 /// Reads `--shape` arguments such as "image:batch,3,224,224". A model's only input needs no name.

@@ -13,10 +13,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 
-/// Sums that do not wait for each other: enough to fill the pipelines, and to stay in registers.
+/// Independent accumulators: enough to fill the pipelines, few enough to stay in registers.
 constexpr std::size_t chains = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE2 ? 12 : 24;
 
-/// The compiler can then neither work a value out beforehand nor drop it.
+/// An optimization barrier: the value can be neither constant-folded nor eliminated.
 HWY_INLINE void hide(Vector& value) {
 #if HWY_ARCH_X86
   asm volatile("" : "+v"(value.raw));
@@ -35,7 +35,7 @@ struct FloatProducts {
   }
 };
 
-/// Without a dot product, exact sums of bytes are taken as words.
+/// Without a dot-product instruction, exact int8 sums use 16-bit multiplies.
 struct WordProducts {
   static constexpr int count = 2;
   static HWY_INLINE void add(Vector& sum, Vector& factor) {

@@ -55,7 +55,7 @@ double measure_bandwidth(const PeakLoops& loops, std::size_t bytes, int threads)
       std::max<std::size_t>(bytes / threads / PeakLoops::block, 1) * PeakLoops::block;
   const std::size_t passes = std::max<std::size_t>((64 << 20) / share, 1);
   Tensor memory(ElementType::uint8, {static_cast<std::int64_t>(share) * threads});
-  std::memset(memory.data(), 1, memory.byte_size());  // Untouched pages are all one page.
+  std::memset(memory.data(), 1, memory.byte_size());  // Untouched pages share the zero page.
   const auto time = [&](auto pass) {
     return best_microseconds(threads, 5, [&](int thread) {
       std::uint8_t* own = memory.values<std::uint8_t>().data() + thread * share;

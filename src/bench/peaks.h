@@ -1,4 +1,4 @@
-// The most that this machine can compute and move, measured on loops that do nothing else.
+// The machine's roofline: peak compute and bandwidth, measured with microbenchmarks.
 #pragma once
 
 #include <cstddef>
@@ -10,10 +10,10 @@
 
 namespace ferry {
 
-/// In a microsecond, on all the threads together.
+/// Rates per microsecond, on all the threads together.
 struct Peaks {
   std::map<std::string, double> operations;  ///< By arithmetic. A multiply-add is two.
-  std::map<std::size_t, double> bytes;       ///< By how many are gone over, again and again.
+  std::map<std::size_t, double> bytes;       ///< By working-set size.
 };
 
 /// Measures the kinds of arithmetic and the sizes that these layers have.
@@ -22,7 +22,7 @@ Peaks measure_peaks(const std::vector<LayerTime>& layers, int threads);
 /// The shortest time in which a layer could do its work.
 struct Limit {
   double microseconds = 0;  ///< 0 if its work is not known.
-  std::string bound;        ///< What holds it to that: an arithmetic, or "bandwidth".
+  std::string bound;        ///< The bottleneck: an arithmetic, or "bandwidth".
 };
 
 /// It assumes that the layer's bytes are in the nearest cache that they fit in.

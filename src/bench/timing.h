@@ -29,7 +29,7 @@ struct TimeBudget {
   int runs = 0;
 };
 
-/// Times the rivals in short turns, so that a change in the machine's speed falls on all alike.
+/// Interleaves the rivals in short turns, so that drift in the machine's speed affects all alike.
 std::vector<Latency> time_in_alternation(const std::vector<std::function<void()>>& rivals,
                                          const TimeBudget& budget);
 

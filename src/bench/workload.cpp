@@ -58,7 +58,7 @@ void Workload::take_arrays(Tensors arrays) {
   arrays_ = std::move(arrays);
 }
 
-/// Only the axes that the model leaves free are taken.
+/// Only the model's dynamic axes take their sizes from the image.
 void Workload::take_image_shape(Shape prepared) {
   const TensorInfo& input = header_.inputs.front();
   prepared[0] = -1;
@@ -74,7 +74,7 @@ int Workload::batch_of(int wanted) const {
   const InputShapes shapes = choose_shapes(header_, shapes_, wanted);
   if (shapes.empty() || lacks_batch_axis_) return 1;
   const Shape& first = shapes.at(header_.inputs.front().name);
-  // A lone axis is a batch only if it is free to be one.
+  // A lone axis is a batch only if it has the batch's size.
   const bool has_batch = first.size() > 1 || (first.size() == 1 && first[0] == wanted);
   return has_batch ? static_cast<int>(first[0]) : 1;
 }

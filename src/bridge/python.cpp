@@ -13,8 +13,8 @@ namespace {
 
 using nlohmann::json;
 
-// Takes the working folder off the path, since its files could hide libraries. Our package is
-// imported by its place: its neighbours may be those of another Python.
+// Removes the working directory from sys.path, since its files could shadow libraries. Our package
+// is imported by path, since the packages beside it may belong to another Python.
 constexpr const char* bootstrap = R"(
 import sys
 sys.path[:] = [folder for folder in sys.path if folder]

@@ -15,7 +15,7 @@
 namespace ferry::verification {
 namespace {
 
-/// The inputs with each float32 and float64 moved by a step or two of its last digit.
+/// The inputs with each float32 and float64 moved by an ulp or two.
 Tensors nudged(Tensors inputs) {
   std::mt19937 random(1);
   for (auto& [name, tensor] : inputs) {
@@ -33,7 +33,7 @@ Tensors nudged(Tensors inputs) {
 }
 
 /// ONNX Runtime approximates these functions to a fixed absolute error, which is all that is left
-/// where they level out. The copy has them off by that much.
+/// where they saturate. The copy has them off by that much.
 ir::Module nudged(const ir::Module& model) {
   ir::Module copy = model.clone();
   ir::Rewriter rewriter(copy);

@@ -25,7 +25,7 @@ class Agreement {
                             const Tensor& actual, double min_snr_db);
 
   /// Whether rounding alone can explain a difference that is past the tolerance. Some outputs are
-  /// mostly rounding error, such as a difference of near equals, and no correct rewrite keeps them.
+  /// mostly rounding error, as after catastrophic cancellation, and no correct rewrite keeps them.
   /// The model tells which, by how far it moves when its inputs barely do. After a decision such as
   /// ArgMax, a rare tie may also go the other way.
   bool is_rounding(const OutputTraits& output, const Tensors& inputs,

@@ -13,7 +13,7 @@
 namespace ferry::verification {
 namespace {
 
-/// A change of less than this share of an output's size is within float32's tolerance.
+/// A change of less than this share of an output's magnitude is within float32's tolerance.
 constexpr double least_change = 1e-4;
 
 /// Of the finite elements.

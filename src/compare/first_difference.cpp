@@ -25,7 +25,7 @@ using ir::Value;
 using Values = std::vector<const Value*>;
 using ValueSet = std::unordered_set<const Value*>;
 
-/// `last` and the values that it is computed from, going no further back than a `is_barrier`.
+/// `last` and the values that it is computed from, going no further back than `is_barrier`.
 template <typename Predicate>
 ValueSet ancestors(const Value& last, Predicate is_barrier) {
   ValueSet found = {&last};
@@ -85,7 +85,7 @@ struct Trace {
   std::map<Shape, Values> by_shape;
 };
 
-/// Holds the second model's values against the first's.
+/// Compares the second model's values with the first's.
 class Matcher {
  public:
   Matcher(const Trace& first, const Trace& second, double min_snr_db)

@@ -20,7 +20,7 @@ struct OutputTraits {
 /// One for each output, even if the graph lists it twice. Shapes must have been inferred.
 std::vector<OutputTraits> traits_of(const ir::Module& module);
 
-/// Whether the last digit of a float can change the node's result outright, as in ArgMax or Floor.
+/// Whether one ulp in a float input can flip the node's result, as in ArgMax or Floor.
 bool decides(const ir::Node& node);
 
 }  // namespace ferry::verification

@@ -149,7 +149,7 @@ class Recorder final : public Trial {
     recording_.failure += "; give inputs on which it varies, with --data";
   }
 
-  /// A run that failed may have drawn numbers, which another model's runs will not.
+  /// A failed run may have advanced the random generator, which another model's runs will not.
   void repeat_if_out_of_step(const Engine& engine) {
     if (runs_ == recording_.answers.size()) return;
     open(engine);

@@ -14,7 +14,7 @@ namespace ferry::verification {
 struct Answer {
   Sample sample;
   Tensors outputs;
-  /// Of a sample at another scale: the outputs that it woke. The others may overflow there.
+  /// For a rescaled sample: the blank outputs that it made vary. The others may overflow there.
   std::set<std::string> only_for;
 };
 

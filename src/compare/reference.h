@@ -22,13 +22,13 @@ struct Mismatch {
   std::string output;
 };
 
-/// How another engine's answers are held to the model's.
+/// The tolerances for comparing another engine's outputs with the model's.
 struct Terms {
   Precision precision = Precision::float32;
   std::optional<double> stated_snr_db;  ///< The user's. It leaves no allowance for rounding.
   bool is_across_engines = false;       ///< See least_snr_db_across_engines.
   bool skips_non_finite = false;        ///< Engines differ in how far a NaN spreads.
-  std::size_t most_samples = SIZE_MAX;  ///< Besides those that woke an output.
+  std::size_t most_samples = SIZE_MAX;  ///< Besides rescaled ones for blank outputs.
   /// Brings a result into the form of the expected one, for an engine that has fewer forms.
   Tensor (*conform)(const Tensor& actual, const Tensor& expected) = nullptr;
 

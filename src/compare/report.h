@@ -12,7 +12,7 @@ namespace ferry::verification {
 /// One line, such as "agrees on 2 samples: largest error 1.2e-06, signal to error 124 dB".
 std::string describe(const Comparison& comparison);
 
-/// Several lines, each with its end. Names are made safe for a terminal.
+/// Newline-terminated lines. Names are made safe for a terminal.
 std::string to_text(const VerifyReport& report);
 
 }  // namespace ferry::verification

@@ -19,7 +19,7 @@ Engine default_engine(const Reference& reference) {
   return {.provider = "auto", .threads = reference.engine().threads, .is_quiet = true};
 }
 
-/// Whether the two engines first part at a decision whose inputs agree, as when two boxes have
+/// Whether the two engines first diverge at a decision whose inputs agree, as when two boxes have
 /// nearly one score. Neither is wrong then.
 bool is_tipped_tie(const Module& model, const Tensors& inputs, const Reference& reference,
                    double snr_db) {

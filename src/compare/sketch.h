@@ -7,15 +7,15 @@
 
 namespace ferry::verification {
 
-/// A few numbers that stand for a tensor of any size: its elements summed into buckets, with random
-/// signs. The distance between two sketches estimates that between their tensors.
+/// A count sketch of a tensor of any size: its elements summed into buckets, with random signs. The
+/// distance between two sketches estimates that between their tensors.
 class Sketch {
  public:
   explicit Sketch(const Tensor& tensor);
 
   const Shape& shape() const { return shape_; }
 
-  /// The size of the difference over the size of this tensor. Infinite if the two differ in shape,
+  /// The norm of the difference over the norm of this tensor. Infinite if the two differ in shape,
   /// or in where they have NaN and infinity.
   double relative_distance(const Sketch& other) const;
 

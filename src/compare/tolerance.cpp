@@ -49,7 +49,7 @@ std::string place_of(std::size_t index, const Tensor& tensor, std::size_t number
   return describe(place);
 }
 
-/// The element that is furthest beyond `share` of its own size plus the mean size, if any is.
+/// The element whose error most exceeds share * (|expected| + mean |expected|), if any does.
 std::string worst_element(const Tensor& expected, const Tensor& actual, double share) {
   const std::vector<double> wanted = to_doubles(expected);
   const std::vector<double> got = to_doubles(actual);

@@ -35,9 +35,9 @@ struct Difference {
   std::optional<double> unequal_share;  ///< Of the elements, if they are integers.
 };
 
-/// Floats must reach the signal-to-error ratio, and no element may be off by more than ten times
-/// that share of its own size plus the mean size. Integers must be equal, unless the ratio is so
-/// low that rounding is expected to change a few.
+/// Floats must reach the SNR, and no element's error may exceed ten times that error ratio of
+/// |expected| + mean |expected|. Integers must be equal, unless the SNR is so low that rounding is
+/// expected to change a few.
 Difference compare_tensors(const Tensor& expected, const Tensor& actual, double min_snr_db);
 
 /// Of the rows of class scores, how many have the same best class.

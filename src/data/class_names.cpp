@@ -9,7 +9,7 @@
 namespace ferry::verification {
 namespace {
 
-/// Of a letter that takes two bytes in UTF-8.
+/// The lower case of a code point that takes two bytes in UTF-8.
 unsigned small_letter(unsigned code) {
   const auto is_in = [&](unsigned first, unsigned last) { return code >= first && code <= last; };
   if ((is_in(0xc0, 0xde) && code != 0xd7) || is_in(0x391, 0x3ab) || is_in(0x410, 0x42f)) {

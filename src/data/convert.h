@@ -12,7 +12,7 @@ bool is_plain(ElementType type);
 /// A tensor of a plain type, from numbers that are within its range. Floats are rounded to nearest.
 Tensor from_doubles(ElementType type, Shape shape, std::span<const double> numbers);
 
-/// One that shares nothing. A session's output would keep its whole arena alive.
+/// A deep copy. A session's output would keep its whole arena alive.
 Tensor copy_of(const Tensor& tensor);
 
 /// The tensor as that type, if both are floats, or if it has whole numbers that the type can hold.

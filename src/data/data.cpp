@@ -81,7 +81,7 @@ std::int64_t rows_per_sample(const TensorInfo& input, const Tensor& array,
   if (array.shape().size() != input.shape->size() || input.shape->empty()) return 0;
   const std::int64_t batch = input.shape->front();
   const std::int64_t rows = array.shape()[0];
-  // A free first axis may as well be time, or points, which must stay together.
+  // A dynamic first axis may as well be time, or points, which must stay together.
   const bool is_batch =
       input.shape->size() >= 4 || input.axis_names[0].find("atch") != std::string::npos;
   if (batch < 0) return is_batch && rows > largest_batch ? largest_batch : 0;

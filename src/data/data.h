@@ -9,7 +9,7 @@
 
 namespace ferry::verification {
 
-/// A stack of arrays is cut into batches of this many, if the model's batch axis is free.
+/// A stack of arrays is cut into batches of this many, if the model's batch axis is dynamic.
 constexpr std::int64_t usual_batch = 16;
 
 /// The samples in images, NumPy files, test_data_set_N folders, and folders of any of those.

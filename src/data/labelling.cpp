@@ -127,8 +127,7 @@ class Labeller {
   }
 
  private:
-  /// For a model with no names, as many as its classes are numbered as torchvision's ImageFolder
-  /// does.
+  /// If the model has no class names and the counts match, numbers them as ImageFolder does.
   std::map<std::string, int> classes_of(const std::set<std::string>& names, bool may_be_numbers) {
     std::map<std::string, int> known;
     for (const std::string& name : names) {

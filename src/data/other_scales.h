@@ -1,4 +1,4 @@
-// Inputs that may wake an output which stays blank on the usual ones.
+// Rescaled inputs, for an output that stays blank (constant, empty or NaN) on the usual ones.
 #pragma once
 
 #include <span>

@@ -21,7 +21,7 @@ struct SampleSettings {
   std::size_t most_data = 16;       ///< Of more samples in `data`, this many are spread evenly.
   /// Whether to go beyond the data and the shapes above, to other sizes of each dynamic axis.
   bool adds_other_sizes = true;
-  /// If not, those are made of the data where there is any, so that noise cannot outvote it.
+  /// If false, the other sizes are tiled from the data, if any, so that noise cannot dominate.
   bool adds_noise = true;
 };
 

@@ -16,7 +16,7 @@ class FreeAxes {
  public:
   using Sizes = std::vector<std::int64_t>;  ///< One for each dynamic axis.
 
-  /// Every input has a rank. An axis that has a size in `pinned` is not free.
+  /// Every input has a rank. An axis that has a size in `pinned` is not dynamic.
   FreeAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pinned);
 
   std::size_t count() const { return axes_.size(); }

@@ -101,7 +101,7 @@ std::string chart_of(const DeployReport& report) {
   double most_loss = std::max(limit, 0.1);
   for (const Candidate& each : report.candidates) {
     most_speed = std::max(most_speed, each.speedup);
-    // One that is far off sits on the edge, so that the others can still be told apart.
+    // An outlier is clamped to the edge, so that the others can still be told apart.
     most_loss = std::max(most_loss, std::min(loss_of(each, has_top1).high, 10 * limit + 1));
   }
   const Axis x(1.12 * most_speed, left, right);

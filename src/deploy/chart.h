@@ -6,7 +6,7 @@
 
 namespace ferry::deployment {
 
-/// Speed against accuracy, as an SVG element that page.css colours. There is a candidate or more.
+/// Speed against accuracy, as an SVG that page/style.css styles. Needs at least one candidate.
 std::string chart_of(const DeployReport& report);
 
 }  // namespace ferry::deployment

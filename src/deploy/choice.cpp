@@ -37,11 +37,11 @@ std::string kind_of(const Candidate& candidate) {
   return (candidate.is_pruned ? "pruned " : "") + candidate.precision;
 }
 
-/// Whether it may take the place of an exact form without having been asked for.
+/// Whether it may replace the lossless candidate without the user having asked for it.
 bool may_win(const Candidate& candidate, const DeployOptions& options) {
   if (!candidate.accuracy || candidate.accuracy->is_generated) return false;
   if (candidate.precision == "bf16") {
-    // Narrow layers stay float32. If all do, a gain is noise, and would only tie it to these CPUs.
+    // Narrow layers stay float32. If all do, any gain is noise, and bf16 only limits the CPUs.
     return candidate.accuracy->samples >= fewest_samples &&
            candidate.accuracy->snr_db < verification::min_snr_db(verification::Precision::float32);
   }
@@ -84,7 +84,7 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
   const auto breach_of = [](const Candidate& each) {
     return fmt::format("{} is past the budget: {}", kind_of(each), each.accuracy->reason);
   };
-  // int8 is what most come for, so a reason that is about another form says what became of it.
+  // Most users want int8, so a reason about another precision also says why int8 was not kept.
   const auto and_int8 = [&](const Candidate& subject) -> std::string {
     if (subject.precision == "int8" || !allows(options, "int8")) return "";
     const auto int8 = std::ranges::find(candidates, "int8", &Candidate::precision);

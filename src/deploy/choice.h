@@ -9,7 +9,7 @@
 
 namespace ferry::deployment {
 
-/// For int8 and bf16. Fewer show too little of the activations' ranges, and of the damage.
+/// For int8 and bf16. Fewer are too few to calibrate on, or to measure the accuracy loss.
 constexpr std::size_t fewest_samples = 8;
 
 struct Choice {
@@ -17,9 +17,8 @@ struct Choice {
   std::string reason;
 };
 
-/// Candidates come with the simplified model first. `why_no_other` is used if none that trades
-/// accuracy for speed is worth a thought, or none is int8.
-/// Fails, with the figures, if none may be kept.
+/// The simplified model is the first candidate. `why_no_other` is the reason given if no lossy
+/// candidate is eligible, or none is int8. Fails, with the figures, if none may be kept.
 Choice choose(std::span<const DeployReport::Candidate> candidates, const DeployOptions& options,
               const std::string& why_no_other);
 

@@ -65,7 +65,7 @@ class Deployment {
   }
 
   DeployReport run_exported(const fs::path& file) {
-    // The export has seen to these.
+    // The export has already applied these.
     options_.shapes.clear();
     options_.opset = 0;
     options_.accuracy.recipe.reset();
@@ -182,7 +182,7 @@ class Deployment {
                             : form.providers.empty() ? "bf16 needs the ferry provider"
                                                      : why_refused(form, "ferry");
     if (!why.empty()) {
-      // Most CPUs lack it, which is news only to someone who asked.
+      // Most CPUs lack bf16, so report the skip only if it was asked for.
       if (!options_.precisions.empty())
         report_.steps.push_back({"bf16", Step::Outcome::skipped, why});
       return;
@@ -222,7 +222,7 @@ class Deployment {
     if (is_within_budget) add_int8(base, fused.module.has_value(), /*is_pruned=*/true);
   }
 
-  /// What the step said that came nearest to making a faster form.
+  /// Why there is no faster candidate, from the first of int8, bf16 and fp16 that gave none.
   std::string why_no_other() const {
     for (const auto& [precision, name] :
          {std::pair{"int8", "quantize"}, {"bf16", "bf16"}, {"fp16", "fp16"}}) {

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view list_name = ".ferry-deploy";
 constexpr std::string_view list_heading = "ferry deploy file list, version 1";
 
-/// FNV-1a. It tells an edit, and is no defence against a forgery.
+/// FNV-1a. It detects edits, and is not cryptographic.
 std::string hash_of(Bytes bytes) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const std::uint8_t byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
@@ -30,7 +30,7 @@ fs::file_status status_of(const fs::path& path) {
   return fs::symlink_status(path, ignored);
 }
 
-/// Whether a link could lead it out of the folder on the way.
+/// Whether the path stays inside the folder: no "..", no root, and no symlinked directory.
 bool is_plainly_inside(const fs::path& folder, const fs::path& file) {
   fs::path place = folder;
   for (const fs::path& part : file) {
@@ -90,7 +90,7 @@ bool Destination::holds_only_our_files() const {
   return true;
 }
 
-/// A shell that stands in the folder would be left in the one that is removed.
+/// Not if it holds the working directory: the user's shell would be left in the deleted folder.
 bool Destination::can_be_exchanged() const {
   std::error_code ignored;
   const std::string here = fs::current_path(ignored) / "";

@@ -26,7 +26,7 @@ class Destination {
   bool is_edited(const std::string& file) const;
 
   /// Puts the files of `made` in place of the earlier ones, except those in `spared`. The folder is
-  /// exchanged in one step; if it holds other things too, each file is.
+  /// swapped atomically; if it also holds the user's files, they are replaced one by one.
   void publish(const std::filesystem::path& made, const std::vector<std::string>& spared) const;
 
  private:

@@ -1,4 +1,4 @@
-// Users' text and images, made fit for a page.
+// Escaping and thumbnails for the HTML report.
 #pragma once
 
 #include <filesystem>
@@ -10,7 +10,7 @@ namespace ferry::deployment {
 /// For an element's text or a quoted attribute. A byte that is not UTF-8 becomes U+FFFD.
 std::string escaped(std::string_view text);
 
-/// The middle of the image, small, as a data: URL. Throws if it cannot be read.
+/// A centre-cropped thumbnail, as a data: URL. Throws if it cannot be read.
 std::string thumbnail_url(const std::filesystem::path& image, int depth);
 
 }  // namespace ferry::deployment

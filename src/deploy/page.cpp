@@ -186,7 +186,7 @@ std::string card(const Accuracy::Change& change, const std::optional<DecodeOptio
       escaped(std::filesystem::path(change.sample).filename().native()));
 }
 
-/// Those of the model that was kept, or if that is exact, of the fastest that was passed over.
+/// The changed top-1 answers of the kept model, or if that is lossless, of the fastest lossy one.
 std::string changes(const DeployReport& report, const std::optional<DecodeOptions>& thumbnails) {
   constexpr std::size_t most_shown = 30;
   const Candidate* shown = kept_candidate(report);

@@ -14,11 +14,11 @@
 namespace ferry::deployment {
 namespace {
 
-/// On no more samples than it takes to tell on which side of the budget the candidate is.
+/// Stops early once the candidate is clearly within or past the budget.
 Accuracy judge_briefly(const verification::Judge& judge, const verification::Runner& candidate) {
   struct Round {
     std::size_t samples;
-    double margin;  ///< It settles the matter if the loss is this many times under or over.
+    double margin;  ///< Stop if the loss is this many times under or over the budget.
   };
   constexpr std::array<Round, 2> rounds = {{{32, 20}, {128, 2}}};
   for (const auto& [samples, margin] : rounds) {
@@ -88,7 +88,7 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
       candidate.accuracy =
           judge_briefly(judge_, [&](const Tensors& inputs) { return backend.run(inputs); });
     }
-    // Even a budget of nothing allows for float32's rounding, which can tip a tie.
+    // Even a zero budget allows float32 rounding, which can flip a tie.
     const double rounding_db = verification::min_snr_db(verification::Precision::float32);
     candidate.is_within_budget = !candidate.accuracy || candidate.accuracy->is_within_budget ||
                                  (form.precision == forms_.front().precision && !form.is_pruned &&

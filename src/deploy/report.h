@@ -1,4 +1,4 @@
-// A deployment as text and as JSON.
+// A deployment's report as text, and the phrases that the HTML page shares.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace ferry::deployment {
 
-/// Several lines, each with its end, and without the warnings. Names are made safe for a terminal.
+/// Newline-terminated lines, without the warnings. Names are made safe for a terminal.
 std::string to_text(const DeployReport& report);
 
 std::string_view to_string(DeployReport::Step::Outcome outcome);

@@ -131,7 +131,7 @@ Made exported(const std::string& json) {
                         check.at("largest_error").get<double>())
           : "not fully checked against PyTorch";
   made.warnings = report.at("warnings");
-  // The judge names those images again.
+  // The judge warns of the same images.
   std::erase_if(made.warnings,
                 [](auto& text) { return text.starts_with("left out of the check"); });
   return made;
@@ -154,7 +154,7 @@ Made export_step(const std::string& source, const fs::path& file, const DeployOp
   if (const std::optional<Recipe>& recipe = options.accuracy.recipe) {
     request.recipe = file.parent_path() / "recipe.json";
     Json json = Json::parse(recipe->to_json());
-    // A task that nobody chose gives way to the source's. Only version 1 leaves `classify` unsaid.
+    // An unstated task yields to the source's. Only version 1 lets `classify` be left out.
     if (!states_task(*recipe)) json.erase("task");
     if (recipe->task == Recipe::Task::classify) json["version"] = 1;
     write_file(request.recipe, {as_bytes(json.dump())});
@@ -189,7 +189,7 @@ Made optimize_step(const ir::Module& module, steps::Context& context,
 Made half_step(const ir::Module& module, steps::Context& context, const DeployOptions& options) {
   const Target& target = target_named(options.target);
   if (!target.takes_fp16) return {{"fp16", skipped, options.target + " takes the float32 model"}};
-  // Where it may be kept, every sample is searched for an overflow.
+  // If fp16 could be the one kept, check every sample for overflow.
   const bool may_be_kept = !options.precisions.empty() || target.is_gpu ||
                            !std::ranges::all_of(providers_to_try(options), is_on_cpu);
   Made made = attempt(steps::half_step, module, context,

@@ -22,7 +22,7 @@ struct Made {
   std::vector<std::string> warnings;
 };
 
-/// Anything else is for export.
+/// Any other source must be exported first.
 bool is_onnx_file(const std::string& source);
 
 /// From the JSON of an export's report. It holds no module.
@@ -38,7 +38,7 @@ Made simplify_step(ir::Module module, steps::Context& context, const DeployOptio
 Made optimize_step(const ir::Module& module, steps::Context& context, const DeployOptions& options);
 Made prune_step(const ir::Module& module, steps::Context& context, const DeployOptions& options);
 Made quantize_step(const ir::Module& module, steps::Context& context, const DeployOptions& options);
-/// Nor does it if the result is past the budget on a GPU, which a run on a CPU would not show.
+/// Also holds no module if simulated float16 is past the budget, which a CPU run would not show.
 Made half_step(const ir::Module& module, steps::Context& context, const DeployOptions& options);
 
 Step::Outcome outcome_of(const Comparison& comparison);

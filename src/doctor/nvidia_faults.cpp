@@ -1,4 +1,4 @@
-// Holds NVIDIA's stack against what the provider's own library needs, and against the tables.
+// Checks NVIDIA's stack against what the provider's own library needs, and against the tables.
 #include <fmt/ranges.h>
 
 #include <algorithm>

@@ -1,5 +1,4 @@
-// A convolution and a matrix product, which between them need cuDNN and cuBLAS, against plain
-// loops.
+// Checks a Conv and a GEMM, which between them need cuDNN and cuBLAS, against plain loops.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -88,7 +87,7 @@ Tensor answer_to(const Problem& problem) {
   return scores;
 }
 
-/// The signal to error, or else an empty word and why the provider does not load.
+/// The SNR, or else an empty string and why the provider does not load.
 Words run_trial(Options options) {
   const Provider& provider = provider_named(options.provider);
   try {

@@ -7,7 +7,7 @@
 
 namespace ferry::inspection {
 
-/// Lines, each with its end. Names are made safe for a terminal.
+/// Newline-terminated lines. Names are made safe for a terminal.
 std::string to_text(const InspectReport& report, bool lists_layers);
 
 /// One file, which asks the network for nothing.

@@ -23,7 +23,7 @@ class Admission {
   Quota::Share take_decoder(const Cost& cost, HttpRequest& request);
 
  private:
-  /// What a request must leave to those of smaller classes.
+  /// The memory that a request must leave free for smaller size classes.
   std::size_t spare_memory(const Cost& cost) const;
 
   Quota memory_;

@@ -39,7 +39,7 @@ struct Batcher::Job {
     }
   }
 
-  /// False if one of them made the run fail, or the outputs cannot be dealt out.
+  /// False if the batched run fails, or its outputs cannot be split by row.
   static bool run_together(const std::vector<Job*>& batch, const Runner::Run& run) {
     try {
       std::vector<Tensors> parts;

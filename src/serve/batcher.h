@@ -25,12 +25,12 @@ struct Runner {
   std::size_t batched_rows(const Tensors& inputs) const;
 };
 
-/// Runs a model's requests in the order of their arrival, and together if they have had to wait.
-/// Nothing ever waits for a batch to fill.
+/// Dynamic batching: requests run in arrival order, and those that had to queue are batched.
+/// Nothing waits for a batch to fill.
 ///
-/// It has no thread: the caller whose request is first in the queue runs the batch for all who are
-/// in it, so a lone request is never handed over. That one runs wide. Once there is a request for
-/// every lane they run narrow, which is slower for each but wastes nothing on sharing a layer.
+/// It has no thread: the caller at the head of the queue runs the batch, so a lone request needs no
+/// hand-off, and runs wide. Once every lane has a request they run narrow, which has higher latency
+/// but no intra-op threading overhead.
 class Batcher {
  public:
   struct Counts {
@@ -43,7 +43,7 @@ class Batcher {
     Counts operator+(const Counts& other) const;
   };
 
-  /// Called now and then while a request waits. It throws to take that out of the queue.
+  /// Polled while a request waits. Throwing cancels the request.
   using Look = std::function<void()>;
 
   /// Gives what the model gives for these inputs alone, or throws what it throws.

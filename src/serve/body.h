@@ -9,7 +9,7 @@
 
 namespace ferry::serve {
 
-/// A request's body as it arrives, placed so that a model can read its tensors where they lie.
+/// A request's body as it arrives, aligned so that a model can read its tensors without a copy.
 class Body {
  public:
   /// The byte at `aligned_offset` will be the first of a cache line.
@@ -17,8 +17,7 @@ class Body {
 
   std::string_view bytes() const { return {room_.data(), size_}; }
 
-  /// Room for some of the `expected` bytes. It grows with what has come, and not on a header's
-  /// word.
+  /// Room for some of the `expected` bytes. It grows with the data received, not by Content-Length.
   std::span<char> room_for(std::size_t expected) {
     if (size_ == room_.size()) grow(size_ + std::min(expected, std::max(first_room, 7 * size_)));
     return room_.subspan(size_, std::min(expected, room_.size() - size_));
@@ -31,7 +30,7 @@ class Body {
   static constexpr std::size_t cache_line = 64;
 
   void grow(std::size_t capacity) {
-    // The second line is for kernels that read a little past a tensor's end.
+    // The second cache line is for kernels that read a little past a tensor's end.
     auto memory = std::make_unique_for_overwrite<char[]>(capacity + 2 * cache_line);
     const std::uintptr_t place = reinterpret_cast<std::uintptr_t>(memory.get()) + aligned_offset_;
     const std::span room(memory.get() + -place % cache_line, capacity);

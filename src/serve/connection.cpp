@@ -45,8 +45,8 @@ bool Connection::write(std::string_view head, std::string_view body) {
 }
 
 bool Connection::has_gone() {
-  // Some clients close their side and then wait. Every reply starts with "HTTP", and the first
-  // byte of that tells them from one that has left, which answers it with a reset.
+  // Some clients half-close and then wait. Every reply starts with "HTTP", so send the "H" early: a
+  // client that has really gone answers with a TCP reset.
   const Socket::Peer peer = socket_.peer();
   if (peer != Socket::Peer::finished || has_sent_first_byte_) return peer == Socket::Peer::gone;
   has_sent_first_byte_ = socket_.write("H", Clock::now() + 1ms) == 1;

@@ -11,8 +11,8 @@
 
 namespace ferry::serve {
 
-/// One client. The timeout is for a whole request, and for a whole reply: if it were for each read,
-/// a client that sends a byte now and then would stay for ever.
+/// One client. The timeout is for a whole request, and for a whole reply: with a per-read timeout,
+/// a slow client could stay for ever.
 class Connection {
  public:
   using Clock = std::chrono::steady_clock;
@@ -27,17 +27,16 @@ class Connection {
   /// What has arrived, for a parser.
   std::string_view unread() const { return unread_; }
   void consume(std::size_t count) { unread_.erase(0, count); }
-  /// Adds to that. False if the client has gone or is late.
+  /// Appends to `unread`. False on disconnect or timeout.
   bool read_more();
 
-  /// Reads past the buffer. Gives the number of bytes, which is 0 if the client has gone or is
-  /// late.
+  /// Drains `unread`, then reads straight from the socket. Returns 0 on disconnect or timeout.
   std::size_t read(std::span<char> destination);
 
-  /// All of a reply. False if the client has gone or is late.
+  /// Writes a whole reply. False on disconnect or timeout.
   bool write(std::string_view head, std::string_view body = {});
 
-  /// Between a request and its reply: whether nobody is left to read that.
+  /// Whether the client has disconnected. Call it only between a request and its reply.
   bool has_gone();
 
   void finish() const;

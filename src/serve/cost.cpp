@@ -16,7 +16,7 @@ Cost cost_of_decoding(ImageSize image) {
   return Cost{.bytes = 10, .seconds = 1e-8} * factor * image.width * image.height;
 }
 
-// A number of two characters is held in nine bytes, and then in up to eight.
+// Two characters of JSON become nine bytes when parsed, and up to eight more in the tensor.
 Cost cost_of_parsing(std::size_t json_length) {
   return Cost{.bytes = 9, .seconds = 1e-8} * static_cast<double>(json_length);
 }

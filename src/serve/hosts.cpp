@@ -10,7 +10,7 @@
 namespace ferry::serve {
 namespace {
 
-/// Of "http://Name:8000" or "[::1]:8000".
+/// The lower-case host name in "http://Name:8000" or "[::1]:8000".
 std::string name_in(std::string_view address) {
   if (const std::size_t scheme = address.find("://"); scheme != std::string_view::npos) {
     address.remove_prefix(scheme + 3);

@@ -1,5 +1,5 @@
-// A web page can make its reader's browser post to a server on loopback, and by pointing a name of
-// its own at 127.0.0.1 it can read the reply too. The browser gives the page's name away.
+// Guards a loopback server against cross-site requests and DNS rebinding. The browser reveals the
+// attacking page's name in Origin or Host.
 #pragma once
 
 #include <span>

@@ -75,7 +75,7 @@ class HttpServer::Acceptor {
           serve(*std::exchange(connection, nullptr));
         }));
       } catch (const std::system_error&) {
-        continue;  // With no thread to be had, the connection closes.
+        continue;  // No thread could be started, so the connection closes.
       }
     }
     listener_.reset();  // Before the wait for the threads, so that new clients are refused at once.
@@ -95,7 +95,7 @@ class HttpServer::Acceptor {
       if (!connection.write(head_of(reply, keeps_alive),
                             request.method() == "HEAD" ? std::string_view() : reply.body))
         return;
-      // A client that is still sending would not get to see its reply.
+      // Drain the body: closing on a client that is still sending would lose it the reply.
       if (!request.skip_body() || !keeps_alive) return connection.finish();
     }
   }

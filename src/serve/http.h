@@ -1,4 +1,4 @@
-// HTTP, with limits on what a client may take of the server.
+// The HTTP/1.1 server, with limits on each client's time and memory.
 #pragma once
 
 #include <chrono>

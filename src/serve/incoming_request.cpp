@@ -23,7 +23,7 @@ void check_size(std::size_t size) {
                                  size, largest_body >> 20));
 }
 
-/// Undoes a URL's %XX. `plus` is what a "+" stands for.
+/// Percent-decodes. `plus` is what a "+" stands for.
 std::string unescaped(std::string_view text, char plus) {
   std::string plain;
   for (; !text.empty(); text.remove_prefix(1)) {
@@ -45,7 +45,7 @@ std::string unescaped(std::string_view text, char plus) {
 IncomingRequest::IncomingRequest(Connection& connection, Quota& body_bytes)
     : connection_(connection), share_(body_bytes) {
   parser_.header_limit(largest_head);
-  parser_.body_limit(boost::none);  // read_body() has the limit, and says what it is.
+  parser_.body_limit(boost::none);  // read_body() enforces it, with a better message.
 }
 
 void IncomingRequest::read_head() {
@@ -139,7 +139,7 @@ void IncomingRequest::read_sized_body() {
   }
 }
 
-/// They are read to their end even if they are refused, so that the client gets to see why.
+/// Reads to the last chunk even after refusing the body, so that the client sees the error.
 void IncomingRequest::read_chunks() {
   std::array<char, 16384> block;
   std::size_t size = 0;

@@ -47,7 +47,7 @@ class IncomingRequest final : public HttpRequest {
   Connection& connection_;
   boost::beast::http::request_parser<boost::beast::http::buffer_body> parser_;
   std::string method_, path_;
-  std::size_t body_left_ = 0;  // Of a body with a length, which is read past the parser.
+  std::size_t body_left_ = 0;  // Of a Content-Length body, which bypasses the parser.
   bool has_continued_ = false;
   Quota::Share share_;
   Body body_;

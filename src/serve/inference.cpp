@@ -43,7 +43,7 @@ AnswerOptions answer_options(const HttpRequest& request) {
   return options;
 }
 
-/// By the content first: curl calls every body a form, and some clients call every body JSON.
+/// Sniffs the content first: curl labels every body a form, and some clients label every one JSON.
 bool holds_image(const HttpRequest& request, std::string_view body, const LoadedModel& model) {
   if (is_image(as_bytes(body))) return true;
   const std::size_t start = body.find_first_not_of(" \t\r\n\xef\xbb\xbf");
@@ -58,8 +58,8 @@ Refusal queue_is_full(ServedModel& served) {
                            served.places({}).limit())};
 }
 
-/// The elements that the recipe makes of it. A rule that sets the short side would blow a thin
-/// image of a few bytes up without bound.
+/// The element count after preprocessing. Resizing the short side could enlarge a very thin image
+/// without bound, so that is refused.
 std::size_t prepared_elements(ImageSize size, const Recipe& recipe, const std::string& what) {
   constexpr std::size_t most_squares = 16, always_allowed = 3 << 20;
   const auto elements_for = [&](int width, int height) {
@@ -171,7 +171,7 @@ class Inference {
 }  // namespace
 
 Reply infer(ServedModel& served, HttpRequest& request, Admission& admission) {
-  // A body that would find no place is not kept, and one that is slow to come holds none.
+  // Refuse before reading the body, but take no place yet: a slow upload must not hold one.
   if (served.places({}).used() == served.places({}).limit()) throw queue_is_full(served);
   std::optional<std::size_t> json_length;
   if (const auto text = request.header(json_length_header)) {

@@ -61,7 +61,7 @@ LoadedModel::LoadedModel(const fs::path& path, const std::string& name, Options 
   if (std::error_code ignored; fs::is_directory(path, ignored)) {
     refuse("{}: is a folder, expected an ONNX model; name the .onnx file", path.string());
   }
-  // A file that is mapped into memory, and then overwritten, ends the process.
+  // Read, not mapped: overwriting a mapped file would crash the process.
   const std::vector<std::uint8_t> bytes = read_file(path);
   const std::set<std::string> weights = weight_files(bytes, path);
   if (weights.empty()) {
@@ -94,7 +94,7 @@ Cost LoadedModel::cost_of_run(std::size_t elements, std::size_t rows) const {
   if (rows > runner_.largest_batch) elements = elements / rows * runner_.largest_batch;
   // Room for inputs that are joined, and for outputs as large.
   constexpr Cost least = {.bytes = 16, .seconds = 1e-9};
-  // Nothing can be smaller than one row of a fixed size.
+  // One row of a fixed shape is the smallest possible request, so it is always admitted.
   const auto has_free_side = [](const TensorInfo& input) {
     return !input.shape || std::ranges::count(*input.shape | std::views::drop(1), -1) > 0;
   };

@@ -16,7 +16,7 @@
 
 namespace ferry::serve {
 
-/// One version of a model, ready to serve. It owes nothing to its files, which may be overwritten.
+/// One version of a model, ready to serve. Its files may be overwritten once it has loaded.
 class LoadedModel {
  public:
   /// Errors of its runs give `name`, and never the path.
@@ -29,10 +29,10 @@ class LoadedModel {
   const Runner& runner() const { return runner_; }
   const Rehearsal& rehearsal() const { return rehearsal_; }
 
-  /// Of the largest run that this many elements of input will need. `rows` are its batched_rows.
+  /// The cost of the largest run that `elements` of input need. `rows` is from batched_rows.
   Cost cost_of_run(std::size_t elements, std::size_t rows) const;
 
-  /// Once unusually large runs have been over for a while, gives back what they left.
+  /// Frees the arena memory left by unusually large runs, once they have been over for a while.
   void release_memory_if_idle() const;
 
   bool takes_pictures() const { return feeder_.has_value(); }

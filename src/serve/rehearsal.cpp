@@ -19,10 +19,10 @@
 namespace ferry::serve {
 namespace {
 
-// A batch may take another algorithm than one row does, which changes the rounding.
+// A batch may use a different algorithm from a single row, which changes the rounding.
 constexpr double least_fp32_decibels = 80;
 constexpr double least_half_decibels = 50;
-// Other values in the other rows may change nothing, but for the order of a GPU's sums.
+// Changing the other rows must change nothing, apart from a GPU's summation order.
 constexpr double least_decibels_among_others = 120;
 
 InputShapes shapes_of_one_row(const ModelHeader& header, const std::optional<Recipe>& recipe) {
@@ -111,9 +111,9 @@ void check_batching(const Backend& backend, const InputShapes& shapes) {
   }
 }
 
-/// The least of two tries, since requests to other models may be taking time and memory too.
+/// The minimum of two tries, since requests to other models may be taking time and memory too.
 Cost measure_cost(const Backend& backend, const Tensors& row) {
-  // Less than this tells nothing of larger inputs.
+  // Below this, a measurement is noise and cannot be extrapolated.
   constexpr Cost noise = {.bytes = 8 << 20, .seconds = 1e-3};
   Cost least = {INFINITY, INFINITY};
   for (int attempt = 0; attempt < 2; ++attempt) {

@@ -1,4 +1,4 @@
-// Runs a model on generated inputs before it is served.
+// Warms a model up on generated inputs, measures its cost, and checks that batching is safe.
 #pragma once
 
 #include <optional>
@@ -18,8 +18,8 @@ struct Rehearsal {
   std::string batch_problem;  ///< Its rows cannot be joined and split without changing answers.
 };
 
-/// Each session runs only what it will mostly be given, since one may pack its weights once more
-/// for a batch. They may be the same.
+/// Each backend runs only the shapes that it will mostly get, since it may repack its weights for a
+/// batch. The two may be the same object.
 Rehearsal rehearse(const Backend& for_lone_requests, const Backend& for_batches,
                    const std::optional<Recipe>& recipe);
 

@@ -29,7 +29,7 @@ Json describe_all(const std::vector<TensorInfo>& tensors, const auto& describe_o
   return list;
 }
 
-/// JSON has no words for what is not finite.
+/// JSON has no NaN or infinity, so those become null.
 template <typename T>
 void append_element(std::string& text, T value) {
   if constexpr (std::is_floating_point_v<T>) {
@@ -42,7 +42,7 @@ void append_element(std::string& text, T value) {
   text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
 }
 
-/// By hand, since a tree would take 16 bytes for each element, and widen every float.
+/// By hand, since a JSON tree would take 16 bytes for each element, and widen every float.
 void append_data(std::string& text, const Tensor& tensor) {
   const auto append_all = [&](const auto& values) {
     for (const auto value : values) {

@@ -34,7 +34,7 @@ Reply index_reply(const std::vector<IndexEntry>& models);
 
 Reply inference_reply(const std::string& model, const InferenceRequest& request,
                       const Tensors& outputs);
-/// To a reply that is one JSON object.
+/// Merges the answer into a reply that is one JSON object.
 void add_answer(Reply& reply, const Answer& answer);
 Reply image_reply(const std::string& model, const Answer& answer);
 

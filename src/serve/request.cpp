@@ -44,7 +44,7 @@ const Json* parameter(const Json& object, const char* key, Type type) {
   return parameters == nullptr ? nullptr : optional_member(*parameters, key, type);
 }
 
-/// Other parameters are hints, but to ignore one of these would be to answer another question.
+/// Other parameters are hints, but ignoring one of these would change the request's meaning.
 void refuse_other_extensions(const Json& tensor) {
   if (parameter(tensor, "shared_memory_region", Type::string) != nullptr) {
     refuse("ferry does not use shared memory; send the data in the body");
@@ -157,8 +157,7 @@ std::vector<WantedOutput> decode_outputs(const Json& request, const ModelHeader&
   return outputs;
 }
 
-/// The body's length gives the size of one dynamic axis. A free batch axis is 1 if there is
-/// another.
+/// Infers one dynamic axis from the body's length. If there are two, the batch is taken as 1.
 Tensors decode_raw(std::string_view body, const ModelHeader& model) {
   Shape shape = model.inputs.size() == 1 ? model.inputs[0].shape.value_or(Shape(3, -1)) : Shape();
   if (std::ranges::count(shape, -1) == 2 && shape[0] < 0) shape[0] = 1;

@@ -28,7 +28,7 @@ class RequestParser {
     return found == data_.end() ? nullptr : &found->second;
   }
 
-  // What the JSON library calls.
+  // nlohmann::json's SAX interface.
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
   bool number_integer(std::int64_t value) { return add(value); }

@@ -80,7 +80,7 @@ Routes::Routes(std::deque<ServedModel>& models, const Settings& settings)
 Reply Routes::answer(HttpRequest& request) {
   if (is_on_loopback_) check_host_and_origin(request, settings_.allowed_hosts);
   const std::string_view path = request.path();
-  // A probe has no token, and the page asks its reader for one.
+  // No token needed: health probes have none, and the page prompts for one.
   if (path == "/v2/health/live")
     return only("GET", request, [] { return Reply{.body = R"({"live":true})"}; });
   if (path == "/v2/health/ready") return only("GET", request, [&] { return readiness(); });

@@ -58,7 +58,7 @@ std::shared_ptr<const LoadedModel> ServedModel::open() const {
 void ServedModel::publish(std::shared_ptr<const LoadedModel> model) {
   return_free_memory();
   const std::lock_guard lock(mutex_);
-  current_.swap(model);  // The old one goes after the lock does.
+  current_.swap(model);  // The old one is destroyed after the lock is released.
 }
 
 void ServedModel::load() {

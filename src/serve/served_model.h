@@ -29,7 +29,7 @@ class ServedModel {
   /// Null until it has loaded. A request keeps the version that it began with.
   std::shared_ptr<const LoadedModel> current() const;
 
-  /// Small requests have places of their own, which large ones cannot fill.
+  /// Small requests have queue slots of their own, which large ones cannot fill.
   Quota& places(const Cost& cost) { return cost.size_class() == 0 ? small_places_ : large_places_; }
   std::size_t accepted() const { return small_places_.used() + large_places_.used(); }
   Batcher& batcher(const Cost& cost) { return batchers_[cost.size_class()]; }
@@ -38,8 +38,8 @@ class ServedModel {
 
   void load();
 
-  /// Takes up files that have changed, and then stood still since the last call. If they are no
-  /// good it says so, and waits for the next change. For one thread at a time.
+  /// Reloads files that have changed and then been stable since the last call. If they fail, it
+  /// warns and waits for the next change. For one thread at a time.
   void reload_if_changed(const std::stop_token& stop);
 
  private:

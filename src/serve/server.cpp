@@ -61,7 +61,7 @@ void watch(const std::stop_token& stop, std::deque<ServedModel>& models) {
       model.reload_if_changed(stop);
       model.current()->release_memory_if_idle();
     }
-    // Only after a crowd: a lone request is quicker in the pages that the last one used.
+    // Trim the heap only after a burst: a lone request is faster if it reuses the last one's pages.
     const std::size_t accepted = count_accepted(models);
     had_crowd = had_crowd || accepted >= smallest_crowd;
     if (accepted == 0 && std::exchange(had_crowd, false)) return_free_memory();

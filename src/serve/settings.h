@@ -9,7 +9,7 @@
 namespace ferry::serve {
 
 struct Settings {
-  std::vector<std::filesystem::path> models;  ///< A model's name is its file's stem.
+  std::vector<std::filesystem::path> models;  ///< Each is named by its stem, or its folder.
   Options options;                            ///< Its `largest_batch` is the batcher's too.
 
   std::string host = "127.0.0.1";
@@ -21,7 +21,7 @@ struct Settings {
   int queue = 128;         ///< The requests that each model accepts at once.
   double timeout_seconds = 30;
 
-  /// Run with a replacement's path added, before that is loaded here: it must exit with 0.
+  /// Run with a changed model's path appended, before reloading it. It must exit with 0.
   std::vector<std::string> trial_command;
 };
 

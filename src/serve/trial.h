@@ -10,12 +10,11 @@
 
 namespace ferry::serve {
 
-/// Runs the command to its end, which comes early once `is_needless` says so.
+/// Runs the command and waits for it. Stops it early once `is_needless` returns true.
 ChildProcess::Ending run_trial(const std::vector<std::string>& command,
                                const std::function<bool()>& is_needless);
 
-/// For that command. From now on its process ends when run_trial() gives up, or the server has
-/// gone.
+/// Called in the child. Makes it exit when run_trial() gives up or the server dies.
 void obey_server();
 
 }  // namespace ferry::serve

@@ -12,15 +12,14 @@ namespace ferry::steps {
 /// What the steps on one model share: the simplified model, the data, and the judge of accuracy.
 class Context {
  public:
-  /// A command times its one result. deploy races all the results afterwards, so there no step
-  /// times its own.
+  /// `alone` is a command, whose step times its result. `chained` is deploy, which times last.
   enum class Use { alone, chained };
 
   /// `name` stands for the model in messages.
   Context(std::string name, AccuracyOptions accuracy, int threads, Use use);
 
-  /// The step before any other. It gives the model the recipe and the class names of the options.
-  /// Of `options` it takes the shapes and the opset, and with `on_data` it is checked on the data.
+  /// Must be called first. Applies the shapes and opset in `options`, and stores the recipe and
+  /// class names in the model. With `on_data`, the result is checked on the user's data.
   void simplify(ir::Module original, SimplifyOptions options, bool on_data);
 
   const std::string& name() const { return name_; }
@@ -28,10 +27,10 @@ class Context {
   ir::Module& simplified() { return simplified_; }
   const SimplifyReport& simplify_report() const { return simplify_report_; }
 
-  /// What a result must be no slower than: the model as it came if it was kept, or else simplified.
+  /// The timing baseline: the original model if it was kept, or else the simplified one.
   const ir::Module& baseline() const { return original_ ? *original_ : simplified_; }
 
-  /// The data, for a check of this model that must agree.
+  /// The samples for an exact check of this model.
   verification::SampleSettings samples_for(const ir::Module& module) const;
 
   /// The first call runs the simplified model on all the data.
@@ -40,7 +39,7 @@ class Context {
   /// For a lossy step. Alone, it fails if there is nothing to judge on, unless it is forced.
   const verification::Judge& require_judge(bool force);
 
-  /// Those of simplifying and of the judge.
+  /// The simplifier's warnings and the judge's.
   std::vector<std::string> warnings() const;
 
  private:

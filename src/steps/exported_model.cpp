@@ -55,8 +55,8 @@ const OutputTraits& ExportedModel::traits(const std::string& output) const {
 
 Difference ExportedModel::compare(const std::string& output, const Tensors& inputs,
                                   const Tensor& expected, const Tensor& actual) const {
-  // ONNX Runtime computes some float64 operators in float32. In a model that was trained for int8,
-  // a last digit can move a value by a whole step.
+  // ONNX Runtime computes some float64 operators in float32. In a quantization-aware model, one ulp
+  // can move a value by a whole quantization step.
   const Precision precision = is_quantized(module_)
                                   ? Precision::int8
                                   : std::max(float_precision(module_), Precision::float32);

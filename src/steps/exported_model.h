@@ -1,4 +1,4 @@
-// The part of an export that needs no PyTorch: Python gives PyTorch's answers, and asks about them.
+// The part of an export that needs no PyTorch: Python supplies PyTorch's outputs to compare with.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ namespace ferry::steps {
 
 class ExportedModel {
  public:
-  /// Reads an exporter's file, and fixes what ONNX Runtime would compute otherwise than PyTorch.
+  /// Reads an exporter's file, and fixes the nodes where ONNX Runtime and PyTorch differ.
   explicit ExportedModel(const std::filesystem::path& path);
 
   /// Opens it on the reference engine, for `run`.
@@ -33,7 +33,7 @@ class ExportedModel {
   /// Completes the model's recipe, if it has one, from the answers so far, and returns it as JSON.
   std::string settle_recipe(const std::string& name);
 
-  /// Runs the inputs again as users will, and makes the model right for that. Returns warnings.
+  /// Reruns the inputs with default options, and stores RunLimits if they differ. Returns warnings.
   std::vector<std::string> make_right_by_default();
 
   std::uint64_t write(const std::filesystem::path& path, const OutputWriter& writer) const;

@@ -156,7 +156,7 @@ class Optimization {
     return report_.timing->speedup() < least_speedup;
   }
 
-  /// Gives up one kind of fusion after another, from the likeliest to cost time.
+  /// Drops one kind of fusion at a time, likeliest culprit first, until the model is no slower.
   void keep_what_is_no_slower() {
     const Tensors inputs = inputs_to_time();
     std::vector<std::string> suspects = {"residual_layer_norm", "attention", "embedding_layer_norm",

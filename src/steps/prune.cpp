@@ -10,7 +10,7 @@ OrDeclined<Result<PruneReport>> run(const ir::Module& model, Context& context,
   const auto why_not = about(context.name(), [&] { return passes::why_not_prune(model); });
   if (why_not) return *why_not;
   const verification::Judge& judge = context.require_judge(options.force);
-  // For the command, that is wrong usage.
+  // No data is a usage error for the command; in deploy, the pass declines.
   if (judge.is_generated() && context.is_alone())
     refuse("{}: {}", context.name(), passes::pruning_needs_data);
   OrDeclined<passes::Pruned> pruned = passes::prune(model, judge, options, context.name());

@@ -6,7 +6,7 @@
 
 namespace ferry::steps {
 
-/// Several lines, each with its end, and without the warnings. Names are made safe for a terminal.
+/// Newline-terminated lines, without the warnings. Names are made safe for a terminal.
 std::string to_text(const PruneReport& report);
 
 }  // namespace ferry::steps

@@ -6,10 +6,10 @@
 
 namespace ferry::steps {
 
-/// Several lines, each with its end, and without the warnings. Names are made safe for a terminal.
+/// Newline-terminated lines, without the warnings. Names are made safe for a terminal.
 std::string to_text(const QuantizeReport& report);
 
-/// A sentence on whether stock ONNX Runtime would saturate, and what to do if so.
+/// A sentence on whether stock ONNX Runtime would saturate.
 std::string describe(const QuantizeReport::Saturation& saturation);
 
 }  // namespace ferry::steps

@@ -37,7 +37,7 @@ class ReportText {
   void add_objections(const std::vector<std::string>& objections, bool is_written,
                       std::string_view advice);
 
-  const std::string& text() const { return text_; }  ///< Each line has its end.
+  const std::string& text() const { return text_; }  ///< Newline-terminated lines.
 
  private:
   std::string text_;

@@ -24,7 +24,7 @@ struct Step {
   OrDeclined<Result<Report>> (*run)(const ir::Module& model, Context& context,
                                     const Options& options);
 
-  // These refuse, before any long work, what `run` would.
+  // Early checks: these throw what `run` would, before any long work.
   void (*check_options)(const Options& options) = nullptr;
   void (*check_model)(const ir::Module& original) = nullptr;
 };

@@ -46,7 +46,7 @@ std::pair<Engine, Engine> engines_for(const VerifyOptions& options, bool is_one_
 Precision precision_of(const Module& first, const Module& second, bool is_same_arithmetic) {
   const Precision floats = std::max(float_precision(first), float_precision(second));
   if (!is_quantized(first) && !is_quantized(second)) return floats;
-  // Two quantized models differ only where the last digit of a float tips a rounding.
+  // Two quantized models differ only where one ulp of a float flips a rounding.
   const bool are_alike = is_same_arithmetic && is_quantized(first) && is_quantized(second);
   return std::max(floats, are_alike ? Precision::float16 : Precision::int8);
 }

@@ -61,7 +61,7 @@ def export(
         recipe: A preset's name, a JSON file or a dict.
         opset: 11 or later. The default is 17, or 18 for a model that needs it.
         shapes: As in `{"input": ("batch", 3, 224, 224)}`, where a word is a dynamic axis.
-            By default only the batch is free.
+            By default only the batch is dynamic.
         input_names: Names for the inputs, in order.
         output_names: Names for the outputs, in order.
         keep_initializers_as_inputs: List the weights as inputs too.

@@ -117,7 +117,7 @@ class Check:
     def _doubt_about_pytorch(
         self, case: Case, inputs: dict[str, Array], index: int, got: Array
     ) -> str | None:
-        """Why PyTorch's answer is too loose to hold the file to, if it is."""
+        """Why PyTorch's answer is too noisy to compare the file with, if it is."""
         expected = case.expected[index]
         if got.shape != expected.shape or got.dtype != expected.dtype:
             return None

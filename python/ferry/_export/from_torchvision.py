@@ -102,7 +102,7 @@ def _fitted(builder: Any, usual_classes: int, checkpoint: Checkpoint) -> torch.n
 
 
 def _drop_epsilon_if_frozen(detector: torch.nn.Module, checkpoint: Checkpoint) -> None:
-    """Only a detector that began from trained weights has frozen BatchNorms, which do not count."""
+    """Only a detector that began from trained weights has frozen BatchNorms (no batch count)."""
     norms = [part for part in detector.modules() if isinstance(part, torch.nn.BatchNorm2d)]
     needs_epsilon = any(norm.get_buffer("running_var").min() <= 0 for norm in norms)
     if checkpoint.mentions("num_batches_tracked") or needs_epsilon:

@@ -1,4 +1,4 @@
-"""Settles the model's inputs: their names, their types, and which axes are free."""
+"""Settles the model's inputs: their names, their types, and which axes are dynamic."""
 
 import itertools
 from collections.abc import Sequence

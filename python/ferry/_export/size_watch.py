@@ -117,7 +117,7 @@ def _sizes_of(origin: Size | Formula) -> list[Size]:
 
 
 def _as_read(name: str, call: Formula) -> Formula:
-    """The same for a tensor of many numbers."""
+    """The conversion to a Python value, as a formula that works on many sizes at once."""
     functions = {"__bool__": torch.Tensor.bool, "__int__": torch.Tensor.long}
     is_plain = call.function is not None and len(call.operands) == 1
     return Formula(functions.get(name, torch.clone) if is_plain else None, call.operands, {})

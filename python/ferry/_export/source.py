@@ -17,7 +17,7 @@ class Source:
 
     example: Any = None
     shapes: Sequence[Shape] = ()
-    """Of the example's tensors, where more or less than the batch is free."""
+    """Of the example's tensors, if the dynamic axes are not just the batch."""
     image_shape: tuple[int, int, int] | None = None
     """Channels, height and width, for an image model that has no example."""
     batch: int | str = "batch"

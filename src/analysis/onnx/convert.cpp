@@ -37,7 +37,7 @@ Module through_libonnx(const Module& module, Change change) {
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
-    // Its assertions start with a place in its own source.
+    // Its assertion messages start with a libonnx source location.
     const std::string_view message = error.what();
     const std::size_t cause = message.find("failed: ");
     refuse("{}", cause == std::string_view::npos ? message : message.substr(cause + 8));
@@ -105,7 +105,7 @@ void pass_defaults(Body& body, const onnx::ModelProto& model) {
   }
 }
 
-/// The converter keeps the computation, but not all that is said about it.
+/// The converter keeps the computation, but drops some descriptions.
 void restore_descriptions(const Module& from, Module& to) {
   to.info.rest = from.info.rest;
   to.info.metadata = from.info.metadata;

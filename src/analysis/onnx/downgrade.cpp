@@ -1,4 +1,4 @@
-// libonnx has no way back across most versions that only gave an operator more types or optional
+// libonnx cannot downgrade across most versions that only gave an operator more types or optional
 // attributes. Such nodes are adapted here, and hidden from its converter in a domain of their own.
 #include "analysis/onnx/downgrade.h"
 

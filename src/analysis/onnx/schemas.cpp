@@ -73,7 +73,7 @@ class NodeContext : public onnx::InferenceContext {
   const onnx::TensorProto* getInputData(std::size_t index) const override {
     const Tensor* tensor = node_.constant_input(index);
     if (!tensor || tensor->size() > 4096) return nullptr;
-    // Most functions read a first element without looking. Reductions give meaning to no axes.
+    // Most inference functions read element 0 unchecked. Only reductions accept an empty list.
     if (tensor->size() == 0 && !node_.op().starts_with("Reduce")) return nullptr;
     onnx::TensorProto& proto = tensors_.emplace_back();
     return proto.ParseFromString(encode_tensor({.dense = *tensor}, "").flatten()) ? &proto
@@ -133,7 +133,7 @@ class NodeContext : public onnx::InferenceContext {
   mutable std::deque<onnx::TensorProto> tensors_;
 };
 
-/// Inference functions and runtimes divide by these, or index with them, without looking.
+/// Inference functions and runtimes divide by these, or index with them, unchecked.
 void check_numbers(const Node& node) {
   struct Limits {
     std::string_view attribute;

@@ -20,7 +20,7 @@ bool is_deterministic(const Node& node);
 /// Refuses a node that lacks an input, output or attribute that its schema requires.
 void check_against_schema(const Node& node);
 
-/// The facts of the node's outputs by ONNX's own inference, which knows no arithmetic.
+/// The facts of the node's outputs by ONNX's own inference, which has no symbolic arithmetic.
 std::vector<Facts> infer_by_schema(const Node& node);
 
 /// For each input, whether it is float32 and may be float16 instead. Empty unless the node's

@@ -89,7 +89,7 @@ Facts transpose(const Node& node) {
 /// Exporters write "to the end" as the largest 32-bit or 64-bit number.
 constexpr std::int64_t endless = std::numeric_limits<std::int32_t>::max();
 
-/// A start or end of a Slice, counted from the front and held within [lowest, highest].
+/// A start or end of a Slice, counted from the front and clamped to [lowest, highest].
 Dim slice_bound(const Dim& bound, const Dim& size, const Dim& lowest, const Dim& highest) {
   if (!size.is_number() && bound.is_at_least(endless)) return highest;
   if (bound.is_at_least(0)) return minimum(bound, highest);

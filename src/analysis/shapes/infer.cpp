@@ -33,7 +33,7 @@ std::vector<Facts> infer_if(const Node& node) {
   return results;
 }
 
-/// The types alone, since a shape may change from one turn to the next.
+/// The types alone, since a shape may change between iterations.
 std::vector<Facts> infer_loop(const Node& node) {
   std::vector<Facts> results(node.outputs().size());
   const auto& made = (*node.get<Graph*>("body"))->outputs();
@@ -58,7 +58,7 @@ Inference inference_for(const Node& node) {
 }
 
 std::vector<Facts> infer_unchecked(const Node& node) {
-  // Broadcasting, among much else, meant something different before.
+  // Broadcasting, among much else, meant something different before opset 7.
   if (node.graph().module().opset() < 7) return std::vector<Facts>(node.outputs().size());
   if (node.is("Constant") && node.output()->constant()) return {given_facts(*node.output())};
   if (node.is("If")) return infer_if(node);

@@ -8,11 +8,10 @@
 
 namespace ferry::passes {
 
-/// How the terms that a layer's weights multiply vary together. Its size does not depend on the
-/// number of patches.
+/// The covariance of a layer's input patches. Its size does not depend on the number of patches.
 class Covariance {
  public:
-  /// A run of one group's terms. A very deep layer has several, which are taken to be unrelated.
+  /// A run of one group's terms. A very deep layer has several, taken to be uncorrelated.
   struct Block {
     std::size_t group;
     std::size_t first;
@@ -38,7 +37,7 @@ class Covariance {
   std::vector<Block> blocks_;
   std::vector<float> sums_;
   std::size_t patch_count_ = 0;
-  Matrix waiting_;  // Patches are gathered, since one deep product is faster than many shallow.
+  Matrix waiting_;  // Buffered patches: one large GEMM is faster than many small ones.
 };
 
 }  // namespace ferry::passes

@@ -88,7 +88,7 @@ void Multiplier::add_product(Matrix& to, std::size_t row, std::size_t column, fl
   }
 }
 
-// Cholesky's method, a panel of rows at a time, so that nearly all the work is one product each.
+// Blocked Cholesky, a panel of rows at a time, so that nearly all the work is GEMM.
 bool Multiplier::factor(Matrix& matrix) const {
   const std::size_t size = matrix.rows();
   for (std::size_t first = 0; first < size; first += panel_rows) {
@@ -108,7 +108,7 @@ bool Multiplier::factor(Matrix& matrix) const {
   return true;
 }
 
-// Down through transpose(R) and then up through R, likewise in panels.
+// Forward substitution with transpose(R), then back substitution with R, also in panels.
 void Multiplier::solve(const Matrix& factored, Matrix& sides) const {
   const std::size_t size = factored.rows(), width = sides.columns();
   const auto divide_row = [&](std::size_t i) {

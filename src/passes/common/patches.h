@@ -7,8 +7,8 @@
 
 namespace ferry::passes {
 
-/// What the layer's weights multiply, at up to `most` of its output positions, which `seed` spreads
-/// over them all. A row has the `depth` terms of each group in turn, in the weight's order.
+/// The layer's im2col rows, at up to `most` output positions, which `seed` spreads evenly. A row
+/// has the `depth` terms of each group in turn, in the weight's order.
 Matrix sample_patches(const Layer& layer, const Tensor& input, std::size_t most, unsigned seed);
 
 /// The elements along `axis`, at up to `most` positions of the other axes. For a layer's output,

@@ -1,4 +1,4 @@
-// What the steps that must make a model faster do before they write it.
+// Timing and data checks, shared by the steps that must make a model faster.
 #pragma once
 
 #include <functional>
@@ -29,7 +29,7 @@ Tensors typical_inputs(const verification::Judge& judge);
 Timing time_both(const ir::Module& before, const ir::Module& after, const Tensors& inputs,
                  const verification::Engine& engine, double most_seconds = 1);
 
-/// The one of the middle speed-up; of two, the lower.
+/// The timing with the median speed-up; of two, the lower.
 Timing median_of(std::vector<Timing> timings);
 
 /// Calls `time` until three timings are on one side of the speed-up `bar`, and gives the median. So
@@ -39,8 +39,7 @@ Timing time_against(double bar, const std::function<Timing()>& time);
 /// For a lossy step. Fails if there is nothing to judge its result on, unless it is forced.
 void require_evidence(const verification::Judge& judge, bool force, const std::string& name);
 
-/// The data of the options, for a check that must agree. Of samples in memory it takes the first
-/// few.
+/// The options' data, for an exact check. Only the first few in-memory samples are taken.
 verification::SampleSettings samples_for_checks(const ir::Module& module, const std::string& name,
                                                 const AccuracyOptions& options);
 

@@ -10,7 +10,7 @@ namespace ferry::passes {
 /// PyTorch at some size by a Gather along each axis.
 void pick_rows_as_pytorch(ir::Module& module);
 
-/// Turns those Gathers whose sizes are free back, for an engine that resizes as PyTorch does.
+/// Turns those Gathers back into Resize at dynamic sizes, for an engine that resizes like PyTorch.
 void restore_nearest_resizes(ir::Module& module);
 
 }  // namespace ferry::passes

@@ -10,7 +10,7 @@
 namespace ferry::passes::fusion {
 namespace {
 
-/// A Transpose or a Mul goes through all the elements, and a Reshape through none.
+/// A Transpose or a Mul touches every element, and a Reshape none.
 constexpr int copy_cost = 3;
 constexpr int reshape_cost = 1;
 constexpr int most_steps = 16;
@@ -63,7 +63,7 @@ class Order {
   };
   using Loops = std::vector<Loop>;
 
-  /// Shares the loops out among the axes, for `edit`. Empty if an axis ends within a turn of one.
+  /// Assigns the loops to the axes, for `edit`. Empty if a loop does not split evenly between axes.
   std::optional<Order> regrouped(const Sizes& shape, const auto& edit) const {
     Order result = *this;
     for (std::size_t run = 0; run < runs_.size(); ++run) {

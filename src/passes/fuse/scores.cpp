@@ -54,7 +54,7 @@ bool is_finite(const Value& value) {
 
 bool may_kill_rows(const std::vector<MaskTerm>& masks) {
   const MaskTerm& mask = masks.front();
-  if (masks.size() > 1) return true;  // Two of the lowest number add up to minus infinity.
+  if (masks.size() > 1) return true;  // Two float minimums add up to minus infinity.
   if (mask.kind != added) return !std::isfinite(mask.number);
   return std::abs(mask.number) > 1 || !is_finite(*mask.value);
 }

@@ -22,7 +22,7 @@ using ir::Node;
 using ir::Rewriter;
 using ir::Value;
 
-/// It hides a score as well as float32's lowest number does, and two of it still fit in float16.
+/// Masks a score as well as float32's minimum does, and twice it still fits in float16.
 constexpr float mask_magnitude = 16000;
 
 std::optional<Tensor> softened(const Tensor* tensor) {
@@ -161,7 +161,7 @@ OrDeclined<Halved> to_half(const Module& module, const verification::Judge& judg
   const verification::Engine engine{.threads = options.threads};
   Module source = module.clone();
   if (soften_masks(source)) {
-    // It shows if a constant was no mask, or if a row is hidden whole and its result is kept.
+    // The SNR falls if a constant was not a mask, or if a fully masked row's result is used.
     constexpr double least_db = 70;
     const Accuracy soft = judge.probe(open_runner(source, engine), options.most_samples);
     if (soft.snr_db < least_db) source = module.clone();

@@ -23,8 +23,8 @@ struct Halved {
   OptimizeReport::Half report;
 };
 
-/// The accuracy is that of a stand-in which rounds the result of each float16 node, as a GPU does.
-/// On a CPU, ONNX Runtime computes most of them in float32, which would hide an overflow.
+/// The accuracy is that of a simulation which rounds the result of each float16 node, as a GPU
+/// does. On a CPU, ONNX Runtime computes most of them in float32, which would hide an overflow.
 ///
 /// Declines a model with nothing to convert, and throws for a quantized one. `judge` holds the
 /// answers of the model or of an equal one, and `name` stands for it in messages.

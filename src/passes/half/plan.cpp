@@ -21,9 +21,9 @@ using ir::Value;
 using Names = std::set<std::string_view>;
 using Values = std::unordered_set<const Value*>;
 
-/// Other inputs will reach further than the samples did.
+/// Headroom for inputs beyond the samples' range.
 constexpr float largest_activation = largest_half / 2;
-/// Below it, float16 loses digits.
+/// The smallest normal float16.
 constexpr float smallest_half = 6.1e-5F;
 /// A constant of more elements is a weight, and no part of a computation of sizes.
 constexpr std::size_t most_in_a_list = 1024;

@@ -101,8 +101,8 @@ bool follow_resize(const Node& node, const Track& track, Tracker& tracker) {
   return pass_on(node, track, tracker);
 }
 
-/// Their axis must start where it did in row-major order. It may take in the axes after it, or be
-/// parted into groups, as attention and PyTorch's GroupNorm do.
+/// The channel axis must start where it did in row-major order. It may absorb the axes after it, or
+/// be split into groups, as attention and PyTorch's GroupNorm do.
 bool follow_reshape(const Node& node, const Track& track, Tracker& tracker) {
   const Dims &from = *node.input(0)->shape(), &to = *node.output()->shape();
   const ir::Dim before = product(Dims(from.begin(), from.begin() + track.axis));

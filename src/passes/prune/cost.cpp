@@ -20,7 +20,7 @@
 namespace ferry::passes::pruning {
 namespace {
 
-/// A bundle is timed whole and at this many of its cuts. Those between are read off a line.
+/// A bundle is timed whole and at this many of its cuts. The rest are interpolated.
 constexpr std::size_t timed_cuts = 3;
 constexpr int rounds = 7;
 constexpr double seconds_per_timing = 2;
@@ -41,7 +41,7 @@ Module sized_for(const Module& module, const Tensors& inputs) {
   return sized;
 }
 
-/// Those of convolutions and matrix products.
+/// Counts only convolutions and GEMMs.
 double flops_of(const Module& module) {
   double products = 0;
   for (const Node* node : module.graph().nodes()) {
@@ -69,7 +69,7 @@ Tensors noise_for(const Module& part) {
   return generate_inputs(header_of(part, "a part"), shapes, Integers::zeros);
 }
 
-/// The least of several runs of each, taken in turn. On one thread and by the CPU's own clock,
+/// The minimum of several interleaved runs of each. On one thread and by the CPU's own clock,
 /// other work on the machine hardly shows.
 std::vector<double> least_times(const std::vector<std::function<void()>>& runs, bool by_cpu_clock) {
   std::vector<double> times(runs.size(), INFINITY);

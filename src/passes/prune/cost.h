@@ -27,8 +27,7 @@ class CostMeter {
   Timing time(const Removed& removed) const;  ///< Once.
   double flops(const Removed& removed) const;
 
-  /// For each bundle and each of its cuts_of, the share of the model's cost that it saves. It
-  /// rises.
+  /// For each bundle and each of its cuts_of, the share of the model's cost saved, ascending.
   std::vector<std::vector<double>> savings() const;
 
  private:

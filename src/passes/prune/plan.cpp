@@ -36,7 +36,7 @@ std::vector<const Value*> watched_values(const Module& module, const Channels& c
   return values;
 }
 
-/// Error over signal, in energy. It is 1 at most, and where the two cannot be compared.
+/// Error energy over signal energy, capped at 1. It is also 1 if the shapes differ.
 double relative_error(const Tensor& expected, const Tensor& actual) {
   if (expected.shape() != actual.shape()) return 1;
   const std::span<const float> were = expected.values<float>(), are = actual.values<float>();

@@ -15,7 +15,7 @@
 namespace ferry::passes::pruning {
 namespace {
 
-/// Past this, the system is large, and there are seldom the patches to settle it.
+/// Past this, the system is large, and usually underdetermined.
 constexpr std::size_t deepest_layer = 4608;
 
 /// A layer of the original, with the nodes that finish its sum.
@@ -81,7 +81,7 @@ std::vector<Site> disturbed_sites(const Module& original, const Channels& channe
   return sites;
 }
 
-/// Ridge regression of what a layer misses on its patches.
+/// Ridge regression of a layer's output error on its input patches.
 class Fit {
  public:
   Fit(const Layer& layer, const Multiplier& multiplier)
@@ -122,8 +122,7 @@ class Fit {
           add_scaled(system[i] + i, sums + i, -sums[i] / count, depth - i);
           add_scaled(changes[i], missed, -sums[i] / count, width_);
         }
-        // The fewer patches there are for each unknown, the nearer the weights stay to what they
-        // were.
+        // The fewer patches per unknown, the stronger the pull towards the old weights.
         system[i][i] += system[i][i] * static_cast<float>(depth) / count + floor;
       }
       if (!multiplier_.factor(system)) return false;

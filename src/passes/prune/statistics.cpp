@@ -70,8 +70,7 @@ Matrix select(const Matrix& matrix, const Places& rows, const Places& columns = 
   return part;
 }
 
-/// With few pixels for their number, channels seem to follow from each other by chance. So their
-/// covariances are believed only in part.
+/// With few pixels per channel, correlations arise by chance, so the off-diagonal is shrunk.
 Matrix moments_of(const Covariance& covariance, std::vector<float>& variances) {
   const std::size_t count = covariance.sums().size();
   const auto pixels = static_cast<double>(std::max<std::size_t>(1, covariance.patch_count()));
@@ -92,7 +91,7 @@ Matrix moments_of(const Covariance& covariance, std::vector<float>& variances) {
       total += moments[i][i];
     }
   }
-  // Keeps it positive definite in float32, though channels be constant or never fire.
+  // Keeps it positive definite in float32, even with constant or dead channels.
   for (std::size_t i = 0; i < count; ++i) {
     moments[i][i] += 1e-3 * moments[i][i] + 1e-7 * total / static_cast<double>(count) + 1e-20;
   }
@@ -159,7 +158,7 @@ class Surgeon {
   }
 
  private:
-  /// The terms are gathered, since one product of many is far faster than one for each.
+  /// The rank-one updates are batched, since one GEMM is far faster than many.
   static constexpr std::size_t batches = 32;
 
   void catch_up() {

@@ -1,4 +1,4 @@
-// Which channels the others can stand in for, from how they vary together on the data.
+// Which channels can be predicted from the others, by their covariance on the data.
 #pragma once
 
 #include <span>
@@ -10,7 +10,7 @@
 
 namespace ferry::passes::pruning {
 
-/// A bundle's units, from the one that is missed least.
+/// A bundle's units, least important first.
 struct Ranking {
   Units order;
   /// What the loss of the first n adds to its readers' outputs, as a share of their variance.

@@ -19,8 +19,8 @@ using Choose = std::function<Choice(double share)>;  ///< As PruningPlan::choose
 Stop stop_by_counting(double speedup, Stop deepest, const Choose& choose,
                       const std::function<double(const Choice&)>& speedup_of);
 
-/// A cut must reach it in five timings running. However noisy the machine, one that is truly too
-/// slow does so at most once in 32 tries.
+/// A cut must reach it in five consecutive timings. However noisy the machine, one that is truly
+/// too slow does so at most once in 32 tries.
 Stop stop_by_timing(double speedup, Stop deepest, const Choose& choose,
                     const std::function<Timing(const Choice&)>& time);
 

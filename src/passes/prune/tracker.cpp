@@ -56,8 +56,7 @@ void Tracker::fix(std::span<const Unit> units, const std::string& reason) {
   reasons_.push_back(reason);
 }
 
-// Each value in turn parts the units that it holds from those that it does not, or holds less
-// often.
+// Partition refinement: each value separates the units by how often it holds them.
 std::vector<Bundle> Tracker::find_bundles(const Module& module) const {
   std::vector<std::size_t> kind_of(parents_.size());
   std::vector<std::size_t> width_of(parents_.size());

@@ -1,4 +1,4 @@
-// Runs the float model on the samples, one at a time, and learns what quantizing it takes.
+// Runs the float model on the samples, one at a time, and collects calibration statistics.
 #pragma once
 
 #include <span>

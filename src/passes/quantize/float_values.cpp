@@ -14,7 +14,7 @@ constexpr double mixed_ratio = 16;
 
 bool cuts(const Node& node) { return node.is("Split") || node.is("Slice") || node.is("Gather"); }
 
-/// The value that the node joins or cuts, if it does.
+/// The value that the node concatenates or splits, if it does.
 const Value* whole_of(const Node& node) {
   const Value* whole = node.is("Concat") ? node.output() : cuts(node) ? node.input(0) : nullptr;
   return is_activation(whole) ? whole : nullptr;

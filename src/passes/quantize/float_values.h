@@ -1,4 +1,4 @@
-// The values that no grid suits.
+// The tensors that must stay float, since no one scale and zero point suits them.
 #pragma once
 
 #include <string>

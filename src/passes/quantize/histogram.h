@@ -15,7 +15,7 @@ struct Range {
   double magnitude() const { return std::max(-low, high); }
 };
 
-/// Counts floats by their first 16 bits. So a bin is under 1% of its value wide, no range is needed
+/// Bins floats by their top 16 bits. So a bin is under 1% of its value wide, no range is needed
 /// beforehand, and the order of the samples makes no difference.
 class Histogram {
  public:

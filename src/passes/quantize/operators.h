@@ -22,7 +22,7 @@ std::span<Value* const> data_inputs(const Node& node);
 /// The node's output, or that of a rectifier that alone reads it.
 const Value& result_of(const Node& node);
 
-/// A float32 value that is worked out in each run.
+/// A float32 value that is not constant.
 bool is_activation(const Value* value);
 
 }  // namespace ferry::passes::quantization

@@ -68,7 +68,7 @@ class Placer {
 
   void extend_region(const Node& node) {
     if (layers_.contains(&node)) {
-      // ONNX Runtime has int8 products with a float result, but no such convolution. What comes
+      // ONNX Runtime has int8 GEMMs with a float result, but no such convolution. What comes
       // after the last layers stays float all the same: nothing is left to average out its error.
       const Value* result = &result_of(node);
       const bool is_needed =

@@ -17,7 +17,7 @@ struct Placement {
   /// dequantized. The others are made in float, and only `int8_nodes` read them so.
   ValueSet made_in_int8;
   std::unordered_set<const Node*> int8_nodes;
-  /// Rectifiers whose work the grid does.
+  /// Relus and Clips that the quantization range makes redundant.
   std::unordered_set<const Node*> implied;
 };
 

@@ -113,7 +113,7 @@ std::vector<double> magnitudes_of(const Bins& bins, double top, std::size_t coun
   return cells;
 }
 
-/// Kullback-Leibler, from the cells with the `clipped` added to the last, to the same cells merged
+/// KL divergence, from the cells with the `clipped` added to the last, to the same cells merged
 /// into `levels` runs.
 double divergence(std::span<const double> cells, double clipped, std::size_t levels) {
   const double kept = std::accumulate(cells.begin(), cells.end(), 0.0);

@@ -1,4 +1,4 @@
-// Chooses the 256 values that an activation may take.
+// Chooses an activation's scale and zero point (its Grid) from its calibration histogram.
 #pragma once
 
 #include "ir/graph.h"

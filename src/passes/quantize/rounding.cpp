@@ -20,8 +20,7 @@ float rounded(float steps, int largest) {
   return std::rint(std::clamp(steps, -bound, bound));
 }
 
-/// The terms by rising energy, so that the strongest are rounded first, with most left to fix
-/// them.
+/// GPTQ's act-order: by rising energy, so the strongest are rounded first and best compensated.
 std::vector<std::size_t> order_of(const Matrix& products) {
   std::vector<std::size_t> order(products.rows());
   std::iota(order.begin(), order.end(), 0);
@@ -29,8 +28,8 @@ std::vector<std::size_t> order_of(const Matrix& products) {
   return order;
 }
 
-/// The covariance in that order. The fewer patches it rests on, the more its diagonal is raised,
-/// which draws the result towards plain rounding and away from fitting those patches.
+/// The covariance in that order. The fewer the patches, the more its diagonal is damped, which
+/// favours round-to-nearest over overfitting them.
 Matrix damped(const Matrix& products, const std::vector<std::size_t>& order, std::size_t patches) {
   const std::size_t size = order.size();
   std::vector<std::size_t> place(size);
@@ -136,7 +135,7 @@ void compensate(RoundedWeights& weights, const Layer& layer, int largest,
     });
     const Matrix errors = round_against(factor, steps, largest, multiplier);
     const float* sums = covariance.sums().data() + block.group * layer.depth + block.first;
-    // The bias takes up the mean of what error is left. A mean of few patches is trusted less.
+    // Bias correction: absorbs the mean remaining error, shrunk if there are few patches.
     const float share = 1 / static_cast<float>(patches + 16);
     std::vector<float> shifts(channels);
     for_each_weight([&](std::size_t i, std::size_t c, std::size_t channel, std::size_t at) {

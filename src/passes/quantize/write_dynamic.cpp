@@ -63,8 +63,7 @@ class DynamicWriter {
     return writer_.store(layer, rounded.values, tensor_of(rounded.scales, shape), true);
   }
 
-  /// ConvInteger is slower than float, so only the file shrinks: runtimes fold this as they load
-  /// it.
+  /// ConvInteger is slower than float, so only the file shrinks: runtimes dequantize it on load.
   void write_convolution(const Layer& layer, const RoundedWeights& rounded) {
     Node& node = writer_.twin(*layer.node);
     const WeightWriter::Stored stored = store_rows(layer, rounded);

@@ -68,7 +68,7 @@ void set_parameter(Node& node, std::size_t index, Tensor tensor, Rewriter& rewri
   rewriter.set_input(node, index, rewriter.constant(node, std::move(tensor), hint));
 }
 
-/// Has the layer that makes `result` do what `node` does to it.
+/// Folds `node` into the layer that produces `result`.
 Outcome absorb(const LinearLayer& layer, Value& result, Node& node, const Affine& affine,
                Rewriter& rewriter) {
   if (!result.only_user()) return declined("the layer's result has other users");

@@ -13,7 +13,7 @@
 namespace ferry::passes {
 namespace {
 
-/// Larger weights wait for the second sweep, so that each layer takes in its normalization while
+/// Larger weights wait for the second sweep, so that each layer folds its normalization while
 /// its weight is still its own.
 constexpr std::size_t small_weight_bytes = 4096;
 
@@ -79,8 +79,7 @@ std::string key_of(const Node& node) {
   return key;
 }
 
-/// ONNX Runtime's exact int8 mode cannot load a model whose kernels share such a weight or zero
-/// point.
+/// ONNX Runtime's exact int8 mode cannot load kernels that share such a weight or zero point.
 bool is_for_int8_kernel(const Node& node, const Value& weight) {
   const bool is_quantized = node.is("DequantizeLinear") ? node.constant_input(0) != nullptr
                                                         : node.op().starts_with("QLinear") ||

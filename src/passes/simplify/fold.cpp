@@ -89,7 +89,7 @@ std::optional<std::int64_t> predicted_bytes(const Node& node) {
   return total;
 }
 
-/// These make as much as their inputs' values say, so they are not run without a prediction.
+/// Their output size depends on their inputs' values, so they are not run without a prediction.
 bool may_be_huge(const Node& node) {
   static constexpr auto ops = std::to_array<std::string_view>(
       {"ConstantOfShape", "Expand", "Tile", "OneHot", "Pad", "MaxUnpool", "Col2Im", "AffineGrid",
@@ -163,8 +163,8 @@ class Folder {
   }
 
  private:
-  /// A node, after those that it needs which were too large to store. So a small part of a large
-  /// table, or its sum, still folds.
+  /// A node, preceded by the producers whose results were too large to store. So a small slice of a
+  /// large table, or its sum, still folds.
   struct RewritePlan {
     std::vector<const Node*> nodes;
     std::size_t visits = 0;

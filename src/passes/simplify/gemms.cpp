@@ -39,7 +39,7 @@ Outcome fuse_add_into_gemm(Node& node, Rewriter& rewriter) {
     if (!product || !(product->is("MatMul") || (product->is("Gemm") && !product->input(2)))) {
       continue;
     }
-    // A product from an enclosing graph would be computed again in each turn of a loop.
+    // A product from an enclosing graph would be computed again in each iteration of a loop.
     if (&product->graph() != &node.graph()) continue;
     Value& bias = *node.input(1 - side);
     if (std::string why = objection(*product, bias); !why.empty()) {

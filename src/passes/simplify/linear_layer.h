@@ -1,4 +1,4 @@
-// A view of the operators that weigh their input and add a bias for each output channel.
+// A view of the operators that multiply by a weight and add a bias for each output channel.
 #pragma once
 
 #include <cstdint>

@@ -15,7 +15,7 @@ using Numbers = std::vector<double>;
 std::optional<Tensor> from_numbers(ElementType type, Shape shape, const Numbers& numbers);
 
 /// The same for `tensor` with its elements multiplied in runs of `run_length`: each run by the
-/// next of `factors`, which are taken round and round.
+/// next of `factors`, which repeat cyclically.
 std::optional<Tensor> scaled(const Tensor& tensor, std::size_t run_length, const Numbers& factors);
 
 }  // namespace ferry::passes

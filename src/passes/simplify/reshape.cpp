@@ -1,5 +1,5 @@
 // Reshape, Flatten, Squeeze and Unsqueeze keep the order of the elements, so any chain of them is
-// decided by its first input and its last shape. Expand is decided by the axes that it stretches.
+// decided by its first input and its last shape. Expand is decided by the axes that it broadcasts.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -151,7 +151,7 @@ Outcome fix_expand_target(Node& node, Rewriter& rewriter) {
   return rewritten();
 }
 
-/// Add(Expand(a, s), b) = Add(a, b), where b stretches a just as far.
+/// Add(Expand(a, s), b) = Add(a, b), where b broadcasts a to the same shape.
 Outcome broadcast_implicitly(Node& node, Rewriter& rewriter) {
   const Value& output = *node.output();
   const auto has_rank = [](const Value* input) { return input->shape().has_value(); };

@@ -13,8 +13,7 @@ struct Simplified {
   SimplifyReport report;
 };
 
-/// A model that is to be shipped, as it is or with less precision, is also run as users will run
-/// it.
+/// A model that will ship, as it is or at lower precision, is also run with default options.
 enum class Purpose { to_ship, to_work_on };
 
 /// `name` stands for the model in messages.

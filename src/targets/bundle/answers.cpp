@@ -51,7 +51,7 @@ void write_test_image(const fs::path& path) {
   write_file(path, {file});
 }
 
-/// Not every runtime decodes those.
+/// Not every runtime decodes TIFF.
 bool is_tiff(const fs::path& image) {
   const MappedFile file(image);
   return as_text(file.bytes()).starts_with("II") || as_text(file.bytes()).starts_with("MM");
@@ -86,7 +86,7 @@ std::vector<std::string> store_answers(const ir::Module& module, const ModelHead
   if (recording.answers.empty()) {
     return {"the self-test will only load the model, and check no answer: " + recording.failure};
   }
-  // One generated sample shows as much as several. But one of another scale has woken an output.
+  // One generated sample shows as much as several. But a rescaled one covers a blank output.
   std::vector<verification::Answer>& answers = recording.answers;
   const auto is_usual = [](const verification::Answer& each) { return each.only_for.empty(); };
   const auto usual_end = std::ranges::find_if_not(answers, is_usual);

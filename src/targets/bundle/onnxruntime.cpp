@@ -20,7 +20,7 @@ bool starts_with_any(std::string_view name, std::initializer_list<std::string_vi
   return std::ranges::any_of(starts, [&](auto start) { return name.starts_with(start); });
 }
 
-/// ONNX Runtime and its providers open these by name, so no library lists them as needs.
+/// ONNX Runtime and its providers dlopen these, so no library lists them in DT_NEEDED.
 bool is_opened_by_name(const std::string& name) {
   return starts_with_any(name, {"libonnxruntime_providers_", "libQnn", "libopenvino_"}) &&
          name.find(".so") != std::string::npos;

@@ -25,8 +25,7 @@ RuntimeBuild examine_ort(const std::filesystem::path& library, const std::string
 /// Refuses a model that is too new for that release.
 void check_reads(const RuntimeBuild& build, const ModelHeader& model);
 
-/// Puts the library in place of the bundle's, with its providers and what they need from its
-/// folder.
+/// Replaces the bundle's library, and copies its providers and their dependencies from beside it.
 void swap_ort(const std::filesystem::path& library, const std::string& target,
               const std::filesystem::path& bundle);
 

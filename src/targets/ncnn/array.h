@@ -22,7 +22,7 @@ struct Unsupported : std::exception {
   std::string reason, way_round;
 };
 
-/// The number, or else Unsupported, which says that `what` is free.
+/// The size as a number. If it is dynamic, throws Unsupported naming `what`.
 std::int64_t fixed(const Dim& size, std::string_view what);
 [[noreturn]] void refuse_free(std::string_view what);
 
@@ -46,7 +46,7 @@ Dims part(const Dims& dims, std::int64_t begin, std::int64_t end);
 Dims replaced(Dims dims, int axis, Dim size);
 /// Without leading axes of 1, and with the outermost merged if more than four remain.
 Dims plain_dims(const Dims& shape);
-/// The settings of an Input or MemoryData. Free sizes are left out.
+/// The settings of an Input or MemoryData. Dynamic sizes are left out.
 Settings extent_settings(const Dims& dims);
 
 Array constant(Network& network, const Tensor& floats);

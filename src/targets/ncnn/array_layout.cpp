@@ -156,7 +156,7 @@ Array concat(const Arrays& parts, int axis) {
   const auto found = std::ranges::find_if(parts, is_variable);
   const Array& model = found == parts.end() ? parts[0] : *found;
   const auto [view, place] = view_along(model, axis);
-  // Free sizes that must be equal cannot always be shown to be, so each part keeps its own.
+  // Dynamic sizes cannot always be proved equal, so each part keeps its own.
   const int dropped = axis - place;
   const bool is_plain = dropped >= 0 && view.stored() == part(model.shape, dropped, model.rank());
 

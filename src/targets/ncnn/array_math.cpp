@@ -1,5 +1,5 @@
 // Broadcasting, reductions and products. Both operands of a layer always get the same rank:
-// ncnn's own rule for unlike ranks depends on which sizes happen to be equal.
+// ncnn's own rule for different ranks depends on which sizes happen to be equal.
 #include <algorithm>
 #include <limits>
 #include <numeric>

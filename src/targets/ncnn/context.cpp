@@ -37,7 +37,7 @@ void Context::define(const Value& value, Array array) {
   Blob& blob = network_.blobs[array.blob];
   const bool is_new = blob.name.empty() && !blob.constant;
   if (value.rank() == array.rank()) {
-    // Inference may spell a free size otherwise than the lowering did, and later nodes go by it.
+    // Later nodes use inference's expression for a dynamic size, which may differ from ours.
     const auto dropped = array.rank() - std::ssize(blob.dims);
     if (is_new && dropped >= 0 && blob.dims == part(array.shape, dropped, array.rank())) {
       blob.dims = part(*value.shape(), dropped, array.rank());

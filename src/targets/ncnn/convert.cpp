@@ -34,7 +34,7 @@ using ir::Module;
 constexpr std::size_t most_data = 1000;
 constexpr int oldest_opset_with_shapes = 7, opset_to_upgrade_to = 11;
 
-/// Finds out before the work, and before any of the files is written, what would stop one.
+/// Checks that every file can be written, before any work is done.
 void check_destination(const Destination& to, const OutputWriter& writer) {
   std::error_code ignored;
   const auto resolved = [&](const fs::path& path) {

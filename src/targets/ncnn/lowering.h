@@ -32,7 +32,7 @@ class Context {
   void define(const Value& value, Array array);
   bool is_defined(const Value& value) const { return arrays_.contains(&value); }
 
-  /// Works the node out if its inputs are constant, as a weight's DequantizeLinear is.
+  /// Constant-folds the node if its inputs are constant, as a weight's DequantizeLinear is.
   bool fold(const Node& node);
   const Tensor* constant(const Value* value) const;
   std::optional<float> scalar(const Value* value) const;

@@ -61,7 +61,7 @@ bool merge_clamps(Layer& layer, const Layer& next) {
   return true;
 }
 
-/// The size beyond which all of these readers saturate, being int8.
+/// The magnitude beyond which all of these readers saturate, being int8.
 float saturation_of(const std::vector<Layer*>& readers) {
   constexpr float levels = 126.5F;  // What rounds to 127.
   float limit = 0;

@@ -15,7 +15,7 @@ using Layers = std::span<Layer* const>;
 constexpr int most_checks = 96;
 /// A search would otherwise end at the very edge of the tolerance, on the few samples that it saw.
 constexpr double margin_db = 6;
-/// Sums in 16 bits cannot be run here. On ARM they cost real networks 7 to 27 dB more than storage.
+/// fp16 arithmetic cannot be run here. On ARM it costs real networks 7 to 27 dB more than storage.
 constexpr double cost_of_arithmetic_db = 20;
 
 /// A BinaryOp's own number is narrowed too, which the check does not imitate.

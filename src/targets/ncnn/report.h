@@ -6,7 +6,7 @@
 
 namespace ferry::ncnn {
 
-/// Several lines, each with its end. Names are made safe for a terminal.
+/// Newline-terminated lines. Names are made safe for a terminal.
 std::string to_text(const ConvertReport& report);
 
 }  // namespace ferry::ncnn

@@ -55,7 +55,7 @@ Blobs pair_up(const std::vector<ir::Value*>& values, Names spare, const NcnnPara
   return blobs;
 }
 
-/// The sizes that the Input layers give to axes that the model leaves free.
+/// The sizes that the Input layers give to the model's dynamic axes.
 InputShapes declared_sizes(const ir::Module& model, const NcnnParam& param, const Blobs& inputs) {
   constexpr int w = 0, h = 1, c = 2, d = 11;
   InputShapes shapes;

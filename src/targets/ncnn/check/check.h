@@ -1,4 +1,4 @@
-// Holds an ncnn model, from any converter, against the ONNX model that it was made from.
+// Checks an ncnn model, from any converter, against the ONNX model that it was made from.
 #pragma once
 
 #include <filesystem>

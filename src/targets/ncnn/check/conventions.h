@@ -16,7 +16,7 @@ inline constexpr int ncnn_magic = 7767517;
 /// Without a leading axis of 1, and with the outermost merged if more than four remain.
 ir::Dims ncnn_dims(const ir::Dims& shape);
 
-/// The shapes of the inputs whose batch axis is free, with 1 for it and -1 for the other axes.
+/// The shapes of the inputs whose batch axis is dynamic, with 1 for it and -1 for the other axes.
 InputShapes single_batch(const ir::Module& module);
 
 /// Hands out names that a .param file can hold, each only once. Inputs claim theirs first, and

@@ -12,8 +12,7 @@ namespace ferry::verification {
 
 /// The first layer that fails, or whose blob differs and leads to `output` with no blob
 /// between that agrees again. `ncnn` has been fed the model's sample, and keeps its blobs. A blob
-/// is held against the value of its name, or, if the converter kept no names, against all of its
-/// size.
+/// is compared with the value of its name or, if no names were kept, with all values of its size.
 std::optional<NodeDifference> first_wrong_layer(const Witness& model, const NcnnParam& param,
                                                 NcnnProcess& ncnn, const std::string& output,
                                                 double min_snr_db);

@@ -28,7 +28,7 @@ struct NcnnParam {
   /// Whether an Embed reads it, which takes integers where every other layer takes floats.
   bool holds_indices(const std::string& blob) const;
   bool has_int8_layers() const;
-  /// Those that pass through 16 bits on ARM, in the order of their making.
+  /// Those that pass through 16 bits on ARM, in topological order.
   std::vector<std::string> half_precision_blobs() const;
 
   std::map<std::string, std::size_t> makers;  ///< Of each blob, among the layers.

@@ -29,8 +29,8 @@ class NcnnProcess {
   bool has_float16_weights() const { return has_float16_weights_; }
 
   /// Starts a run. The inputs are float32 or int32, with ncnn's dims. Unless it `keeps_blobs`, each
-  /// is freed once it has been read, as it is in an application. The `halved` blobs, in the order
-  /// of their making, are rounded to float16.
+  /// is freed once it has been read, as it is in an application. The `halved` blobs, in topological
+  /// order, are rounded to float16.
   void feed(const Tensors& inputs, bool keeps_blobs, const std::vector<std::string>& halved = {});
   std::vector<Tensor> extract(const std::vector<std::string>& blobs);
 

@@ -142,7 +142,7 @@ Array gaussian_unit(const Node& node, const Array& x) {
   return apply("GELU", x, {gelu::uses_tanh(node.get_string("approximate", "none") == "tanh")});
 }
 
-// ncnn's overflows. Past this size the function is x.
+// ncnn's Softplus overflows, so for large x this gives x itself.
 Array softplus(const Node&, const Array& x) {
   constexpr float straight_from = 20;
   return binary(binary_op::Type::max, x, apply("Softplus", clamp(x, -largest, straight_from)));

@@ -1,4 +1,4 @@
-// Operators on single elements, comparisons, and reductions.
+// Elementwise operators, comparisons, and reductions.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -78,7 +78,7 @@ Array plain_binary(const Node& node, Context& context) {
   return unary(Unary::trunc, result * nudge);
 }
 
-// ncnn's vectorized pow goes by logarithms, so it knows no base below zero.
+// ncnn's vectorized pow uses logarithms, so it fails on a negative base.
 Array whole_power(const Array& x, int exponent) {
   if (exponent < 0) return unary(Unary::reciprocal, whole_power(x, -exponent));
   if (exponent == 0) return x * 0.0F + 1;
@@ -98,7 +98,7 @@ Array power(const Node& node, Context& context) {
     return reshape(whole_power(x, static_cast<int>(exponent)), shape);
   }
   if (exponent < 0) return binary(Binary::pow, x, y);
-  // Nor a base of zero. That is raised as 1, and the 1 is taken off again.
+  // ncnn's pow fails on a base of 0, so use 1 there and subtract it afterwards.
   const Array zeros = is_zero(x);
   return binary(Binary::pow, x + zeros, y) - (y.scalar() ? zeros : zeros * is_above(y, 0));
 }

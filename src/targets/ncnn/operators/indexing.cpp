@@ -73,14 +73,14 @@ Array split(const Node& node, Context& context) {
   return pieces[0];
 }
 
-/// A list of sizes, which may follow from free ones.
+/// A list of sizes, which may depend on dynamic axes.
 Dims size_list(const Node& node, std::string_view name, std::size_t index) {
   const Value* input = node.input(index);
   if (input && input->facts().elements) return *input->facts().elements;
   return ir::to_dims(constant_list(node, name, index));
 }
 
-/// A bound of a Slice, counted from the front, and held within `least` to size + `beyond`.
+/// A bound of a Slice, counted from the front, and clamped from `least` to size + `beyond`.
 Dim position(const Dim& bound, const Dim& size, std::int64_t least, std::int64_t beyond) {
   constexpr std::int64_t huge = std::numeric_limits<std::int32_t>::max();
   if (bound.is_at_least(huge)) return size + beyond;

@@ -59,7 +59,7 @@ Windows windows_of(const Node& node, const Ints& kernel) {
   return windows;
 }
 
-/// Turns SAME padding into numbers. False if it depends on a free size.
+/// Turns SAME padding into numbers. False if it depends on a dynamic axis.
 bool resolve_same(Windows& windows) {
   if (!windows.pads_itself()) return true;
   for (Window* window : windows.both()) {
