@@ -76,7 +76,7 @@ def _input(declared: Any) -> NDArray[Any]:
 
 
 def _decibels(expected: NDArray[Any], found: NDArray[Any]) -> float:
-    """Signal to error, from 0 to 300."""
+    """SNR, from 0 to 300."""
     if expected.size != found.size or not np.isfinite(found).all():
         return 0
     wanted = expected.ravel().astype(float)

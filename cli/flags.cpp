@@ -127,9 +127,4 @@ Argument data(Command& command, std::vector<std::string>& paths) {
 
 Argument force(Command& command, bool& force) { return add(command, common::force, force); }
 
-Argument max_drop(Command& command, std::optional<double>& points) {
-  return add(command, common::max_drop.with_help("The most top-1 accuracy that may be lost (1)"),
-             points);
-}
-
 }  // namespace ferry::cli::flags

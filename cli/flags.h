@@ -68,6 +68,5 @@ void source(Command& command, std::string& checkpoint, std::string& weights, std
 Argument data(Command& command, std::vector<std::string>& paths);
 
 Argument force(Command& command, bool& force);
-Argument max_drop(Command& command, std::optional<double>& points);
 
 }  // namespace ferry::cli::flags

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <stdexcept>
 
 #include "ferry/fields.h"
 #include "ferry/recipe.h"
@@ -32,9 +33,12 @@ class OptionFlags {
   void add(Command& command, const OptionInfo& info, std::filesystem::path& path);
   void add(Command& command, const OptionInfo& info, std::optional<Recipe>& recipe);
   void add(Command& command, const OptionInfo& info, Meaning& meaning);
-  // No flag takes these.
-  void add(Command& /*command*/, const OptionInfo& /*info*/, std::vector<Tensors>& /*samples*/) {}
-  void add(Command& /*command*/, const OptionInfo& /*info*/, std::size_t& /*size*/) {}
+  // No flag can take these, so they are declared without_flag().
+  template <typename T>
+    requires std::same_as<T, std::vector<Tensors>> || std::same_as<T, std::size_t>
+  void add(Command& /*command*/, const OptionInfo& info, T& /*value*/) {
+    throw std::logic_error(std::string("no flag can take ") + info.name);
+  }
 
   std::deque<std::string> texts_;
   flags::MeaningWords meaning_;

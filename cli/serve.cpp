@@ -55,7 +55,7 @@ void print_json(const std::vector<serve::ModelSummary>& models, const std::strin
   for (const serve::ModelSummary& model : models) {
     Json entry = {{"name", model.name},
                   {"provider", model.provider},
-                  {"takes_pictures", model.takes_pictures},
+                  {"takes_pictures", model.takes_images},
                   {"batch", model.largest_batch}};
     if (model.largest_batch == 0) entry["not_batched_because"] = model.batch_problem;
     json["models"].push_back(entry);
@@ -66,7 +66,7 @@ void print_json(const std::vector<serve::ModelSummary>& models, const std::strin
 void print_text(const std::vector<serve::ModelSummary>& models, const std::string& url) {
   for (const serve::ModelSummary& model : models) {
     fmt::print("{}: takes {} on the {} provider, {}\n", printable(model.name),
-               model.takes_pictures ? "images and tensors" : "tensors", printable(model.provider),
+               model.takes_images ? "images and tensors" : "tensors", printable(model.provider),
                model.largest_batch > 0 ? fmt::format("in batches of up to {}", model.largest_batch)
                                        : "unbatched: " + printable(model.batch_problem));
   }
@@ -77,7 +77,7 @@ Status run(const Arguments& arguments) {
   serve::Settings settings = arguments.settings;
   settings.models.assign(arguments.models.begin(), arguments.models.end());
   if (arguments.is_trial) {
-    serve::obey_server();
+    serve::exit_with_parent();
     serve::check_models(settings);
     return Status::done;
   }

@@ -49,7 +49,7 @@ void declare_onnxsim_arguments(Command& command, OnnxsimArguments& onnxsim,
   list("--overwrite-input-shape", onnxsim.shapes, "NAME:1,3,224,224", "The same as --shape");
   list("--input-shape", onnxsim.old_style_shapes, "NAME:1,3,224,224", "Its older name");
   list("--test-input-shape", options.test_shapes, "NAME:1,3,224,224",
-       "Also check at these sizes, and leave the axes free");
+       "Also check at these sizes, and leave the axes dynamic");
   list("--input-data-path", onnxsim.arrays, "NAME:FILE.npy", "Also check on these arrays");
   list("--unused-output", options.unused_outputs, "NAME", "Outputs to drop");
   flag("--skip-fuse-bn", onnxsim.skip_fuse_bn, "Keep BatchNormalization");

@@ -38,9 +38,8 @@ struct ConvertOptions {
         Option(fp16, {"fp16", "", "Store the weights as 16-bit floats"}),
         Option(data, common::data), Option(samples, common::samples),
         Option(recipe, common::recipe),
-        Option(min_snr_db,
-               common::min_snr.with_help(
-                   "The least signal to error that passes (60; 40 with --fp16; 15 for int8)")),
+        Option(min_snr_db, common::min_snr.with_help(
+                               "The least SNR that passes (60; 40 with --fp16; 15 for int8)")),
         Option(force, common::force.with_help("Write the result even if it cannot be checked")),
         Option(threads, common::threads));
   }

@@ -74,9 +74,8 @@ struct VerifyOptions {
         Option(device, common::device), Option(provider_options, common::provider_options),
         Option(data, common::data), Option(samples, common::samples),
         Option(shapes, common::shapes), Option(recipe, common::recipe),
-        Option(min_snr_db,
-               common::min_snr.with_help(
-                   "The least signal to error that passes (by precision: 80 for float32)")),
+        Option(min_snr_db, common::min_snr.with_help(
+                               "The least SNR that passes (by precision: 80 for float32)")),
         Option(threads, common::threads));
   }
 };

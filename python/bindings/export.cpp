@@ -57,8 +57,8 @@ nb::tuple axes_of(int width, int height, const Recipe& recipe) {
   const auto tuple_of = [](const Axis& axis) {
     const double before = std::max<double>(axis.offset, axis.to_tensor(0));
     const double end = std::min<double>(axis.offset + axis.count, axis.to_tensor(axis.image));
-    return nb::make_tuple(axis.size, before, end - before, axis.to_picture(before),
-                          axis.to_picture(end));
+    return nb::make_tuple(axis.size, before, end - before, axis.to_image(before),
+                          axis.to_image(end));
   };
   const Geometry geometry = geometry_of(width, height, recipe);
   return nb::make_tuple(tuple_of(geometry.x), tuple_of(geometry.y));
@@ -96,7 +96,7 @@ void bind_export(nb::module_& module) {
       .def("blank_outputs", [](ExportedModel& model) { return model.coverage().blank_outputs(); })
       .def("why_empty", [](ExportedModel& model) { return model.coverage().why_empty(); })
       .def("settle_recipe", &ExportedModel::settle_recipe, without_gil)
-      .def("make_right_by_default", &ExportedModel::make_right_by_default, without_gil)
+      .def("check_default_run", &ExportedModel::check_default_run, without_gil)
       .def("write", &ExportedModel::write, without_gil);
   module.def("at_other_scales", &at_other_scales);
   module.def("geometry_of", &axes_of);

@@ -9,6 +9,7 @@
 #include "data/labelling.h"
 #include "declarations.h"
 #include "deploy/deploy.h"
+#include "deploy/export.h"
 #include "deploy/report.h"
 #include "inspect/report.h"
 #include "options.h"

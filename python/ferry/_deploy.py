@@ -53,7 +53,8 @@ def deploy(
     """
     is_named = isinstance(model, str | PathLike)
     with tempfile.TemporaryDirectory(prefix="ferry-") as scratch:
-        files = _label_files(options.get("labels") or (), Path(scratch))
+        labels = options.get("labels")
+        files = [] if labels is None else _label_files(labels, Path(scratch))
         chosen = core_options("DeployOptions", {**options, "labels": files})
         recipe = options.get("recipe")
         if is_named and _core.is_onnx_file(model):

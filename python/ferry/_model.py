@@ -27,7 +27,7 @@ from ferry._images import (
 )
 
 # Of a long list, this many are held decoded at once, unless the model has a fixed batch.
-_PICTURES_AT_ONCE = 8
+_IMAGES_AT_ONCE = 8
 
 _Answer = TypeVar("_Answer")
 _Choice = TypeVar("_Choice", bound=enum.Enum)
@@ -319,7 +319,7 @@ class Model:
 
     def _group_size(self) -> int:
         shapes = [info.shape for info in self._model.inputs if len(info.shape or ()) == 4]
-        return shapes[0][0] if shapes and shapes[0] and shapes[0][0] > 0 else _PICTURES_AT_ONCE
+        return shapes[0][0] if shapes and shapes[0] and shapes[0][0] > 0 else _IMAGES_AT_ONCE
 
 
 def _predictions(rows: list[list[_core.Prediction]]) -> list[list[Prediction]]:

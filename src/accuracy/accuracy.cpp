@@ -88,9 +88,9 @@ class Budget {
   void hold_signal(const Accuracy::Output& output, double decibels) {
     const double least = std::min(80.0, decibels - 10 * std::log10(max_drop_));
     hold(std::pow(10, -output.snr_db / 10), std::pow(10, -least / 10),
-         fmt::format("signal to error is {:.0f} dB or more", least),
-         fmt::format("output \"{}\" has a signal to error of {:.1f} dB, and must have {:.1f}",
-                     output.name, output.snr_db, least));
+         fmt::format("SNR is {:.0f} dB or more", least),
+         fmt::format("output \"{}\" has an SNR of {:.1f} dB, and must have {:.1f}", output.name,
+                     output.snr_db, least));
   }
 
   void close() {
@@ -125,7 +125,7 @@ class Budget {
   std::vector<std::string> floors_;
 };
 
-Accuracy::Change change_of(const Sample& sample, std::size_t row, const Contest& before,
+Accuracy::Change change_of(const Sample& sample, std::size_t row, const LabelledLogits& before,
                            const Logits& after, const ClassNames& classes) {
   const int was = best_class(before.logits);
   const int is = best_class(after);
@@ -145,7 +145,7 @@ struct Judge::State {
       : evidence(std::move(gathered)),
         max_drop(options.max_drop),
         max_error(options.max_error),
-        predictor(evidence.contests()) {
+        predictor(evidence.logit_rows()) {
     constexpr std::size_t most_looked_at = 16;
     if (evidence.task_meter && evidence.task_meter->has_sorted_rows()) return;
     for (const auto& [name, unused] : judged().outputs.front()) {
@@ -168,7 +168,7 @@ struct Judge::State {
                std::optional<TaskMeter>& task_meter, Accuracy& accuracy) const {
     std::map<std::string, SignalMeter> filled = meters;
     std::optional<RowMeter> row_meter = evidence.row_meter;
-    std::vector<Contest> before;
+    std::vector<LabelledLogits> before;
     std::vector<Logits> after;
     std::vector<Accuracy::Change> changes;
     const std::size_t count = std::clamp<std::size_t>(most, 1, part.samples.size());
@@ -193,10 +193,10 @@ struct Judge::State {
       accuracy.samples += sample.rows;
       progress.update(i + 1, count);
       if (!evidence.scores) continue;
-      std::vector<Contest> were = evidence.scores->contests(sample, part.outputs[place]);
-      std::vector<Contest> are = evidence.scores->contests(sample, outputs);
+      std::vector<LabelledLogits> were = evidence.scores->logit_rows(sample, part.outputs[place]);
+      std::vector<LabelledLogits> are = evidence.scores->logit_rows(sample, outputs);
       for (std::size_t row = 0; row < were.size(); ++row) {
-        const Contest& was = before.emplace_back(std::move(were[row]));
+        const LabelledLogits& was = before.emplace_back(std::move(were[row]));
         const Logits& is = after.emplace_back(std::move(are[row].logits));
         if (best_class(was.logits) == best_class(is)) continue;
         changes.push_back(change_of(sample, row, was, is, evidence.scores->classes));

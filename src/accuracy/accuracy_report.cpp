@@ -122,9 +122,8 @@ const Accuracy::Value& worst_value(const Accuracy& accuracy) {
 
 std::string describe(const Accuracy& accuracy) {
   if (accuracy.outputs.empty()) return "fails: " + accuracy.reason;
-  const std::string signal = accuracy.snr_db >= most_decibels
-                                 ? "no error"
-                                 : fmt::format("signal to error {:.1f} dB", accuracy.snr_db);
+  const std::string signal =
+      accuracy.snr_db >= most_decibels ? "no error" : fmt::format("SNR {:.1f} dB", accuracy.snr_db);
   if (const std::string text = task_text(accuracy); !text.empty()) {
     return fmt::format("{}, on {}; {}", text, samples_text(accuracy), signal);
   }

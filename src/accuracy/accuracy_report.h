@@ -10,7 +10,7 @@
 namespace ferry::verification {
 
 /// One line, such as "top-1 is expected to drop 0.2 points (0.0 to 0.6); same answer on 31 of 32
-/// held-out samples; signal to error 33.1 dB". It holds names, so print it through printable().
+/// held-out samples; SNR 33.1 dB". It holds names, so print it through printable().
 std::string describe(const Accuracy& accuracy);
 
 nlohmann::ordered_json to_json(const Accuracy& accuracy);

@@ -116,11 +116,11 @@ void drop_senseless_labels(Evidence& evidence) {
   std::map<std::pair<int, int>, int> confusion;
   double labelled = 0;
   double right = 0;
-  for (const Contest& contest : evidence.contests()) {
-    if (!contest.label) continue;
-    ++confusion[{*contest.label, best_class(contest.logits)}];
+  for (const LabelledLogits& logit_row : evidence.logit_rows()) {
+    if (!logit_row.label) continue;
+    ++confusion[{*logit_row.label, best_class(logit_row.logits)}];
     ++labelled;
-    right += contest.label == best_class(contest.logits);
+    right += logit_row.label == best_class(logit_row.logits);
   }
   const auto count = [&](int label, int answer) {
     return confusion.contains({label, answer}) ? confusion.at({label, answer}) : 0;
@@ -267,11 +267,11 @@ std::size_t Answers::rows() const {
   return count;
 }
 
-std::vector<Contest> Evidence::contests() const {
-  std::vector<Contest> all;
+std::vector<LabelledLogits> Evidence::logit_rows() const {
+  std::vector<LabelledLogits> all;
   for (const Answers* part : {&calibration, &held_out}) {
     for (std::size_t i = 0; scores && i < part->samples.size(); ++i) {
-      std::ranges::move(scores->contests(part->samples[i], part->outputs[i]),
+      std::ranges::move(scores->logit_rows(part->samples[i], part->outputs[i]),
                         std::back_inserter(all));
     }
   }

@@ -39,7 +39,7 @@ struct Evidence {
   const Answers& judged() const { return held_out.samples.empty() ? calibration : held_out; }
 
   /// Those of all samples, if there are scores.
-  std::vector<Contest> contests() const;
+  std::vector<LabelledLogits> logit_rows() const;
 };
 
 Evidence gather_evidence(const ir::Module& original, const AccuracyOptions& options, int threads,

@@ -8,7 +8,8 @@
 
 namespace ferry::verification {
 
-std::vector<Contest> ScoresOutput::contests(const Sample& sample, const Tensors& outputs) const {
+std::vector<LabelledLogits> ScoresOutput::logit_rows(const Sample& sample,
+                                                     const Tensors& outputs) const {
   const Tensor& output = outputs.at(name);
   if (count_classes(output) == 0 ||
       std::max<std::size_t>(count_classes(output), 2) != classes.count()) {
@@ -16,7 +17,7 @@ std::vector<Contest> ScoresOutput::contests(const Sample& sample, const Tensors&
   }
   // A fixed batch is filled with copies of one image.
   std::vector<Logits> rows = logits_in(output, kind, sample.is_image ? 1 : SIZE_MAX);
-  std::vector<Contest> result(rows.size());
+  std::vector<LabelledLogits> result(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
     result[i].logits = std::move(rows[i]);
     const int label = sample.classes.size() == rows.size() ? sample.classes[i] : -1;

@@ -18,7 +18,7 @@ struct ScoresOutput {
   ClassNames classes;
   bool is_certain = false;  ///< If not, it is only shaped like one.
 
-  std::vector<Contest> contests(const Sample& sample, const Tensors& outputs) const;
+  std::vector<LabelledLogits> logit_rows(const Sample& sample, const Tensors& outputs) const;
 };
 
 /// With no task, an output that is shaped as class scores is measured as those too.

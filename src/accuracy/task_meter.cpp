@@ -75,7 +75,7 @@ void TaskMeter::add_objects(const Tensors& before, const Tensors& after, const G
   for (const auto& [was, is] : matching.pairs) {
     if (!was.mask || !is.mask) continue;
     ++mask_pairs_;
-    mask_overlaps_ += overlap_of(*was.mask, *is.mask);
+    mask_overlaps_ += iou_of(*was.mask, *is.mask);
   }
   if (has_sorted_rows_) best_scores_.add(best_scores(reader_, before), best_scores(reader_, after));
 }

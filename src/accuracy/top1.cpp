@@ -36,16 +36,16 @@ std::vector<double> by_place(const Logits& logits, const std::vector<int>& ranki
 }
 
 /// Temperature scaling: maximizes the labels' likelihood, with a prior that pulls towards 1.
-double fit_temperature(std::span<const Contest> contests) {
+double fit_temperature(std::span<const LabelledLogits> logit_rows) {
   double best = 1;
   double least_cost = INFINITY;
   for (int step = -18; step <= 9; ++step) {
     const double temperature = std::exp2(step / 3.0);
     double cost = 2 * squared(std::log(temperature));
-    for (const Contest& contest : contests) {
+    for (const LabelledLogits& logit_row : logit_rows) {
       // The floor keeps a wrong label from outweighing the others.
-      if (contest.label) {
-        cost -= std::log(probability_of(contest.logits, *contest.label, temperature) + 1e-4);
+      if (logit_row.label) {
+        cost -= std::log(probability_of(logit_row.logits, *logit_row.label, temperature) + 1e-4);
       }
     }
     if (cost < least_cost) std::tie(least_cost, best) = std::pair(cost, temperature);
@@ -53,15 +53,15 @@ double fit_temperature(std::span<const Contest> contests) {
   return best;
 }
 
-struct Disturbance {
+struct LogitError {
   double gap = 0;  ///< The top-2 margin of the sample that it came from.
   std::vector<double> errors;
 };
 
 /// Each sample's logit errors, sorted by top-2 margin. A scale common to all logits changes no
 /// answer, so it is no error.
-std::vector<Disturbance> disturbances_of(std::span<const Contest> before,
-                                         std::span<const Logits> after) {
+std::vector<LogitError> disturbances_of(std::span<const LabelledLogits> before,
+                                        std::span<const Logits> after) {
   std::vector<std::pair<std::vector<double>, std::vector<double>>> pairs;
   double power = 0;
   double overlap = 0;
@@ -73,20 +73,20 @@ std::vector<Disturbance> disturbances_of(std::span<const Contest> before,
     overlap += std::inner_product(was.begin(), was.end(), is.begin(), 0.0);
   }
   const double scale = power > 0 ? std::clamp(overlap / power, 0.5, 2.0) : 1;
-  std::vector<Disturbance> disturbances;
+  std::vector<LogitError> disturbances;
   for (auto& [was, is] : pairs) {
     for (std::size_t place = 0; place < is.size(); ++place) {
       is[place] = is[place] / scale - was[place];
     }
     disturbances.push_back({was[0] - was[1], std::move(is)});
   }
-  std::ranges::stable_sort(disturbances, {}, &Disturbance::gap);
+  std::ranges::stable_sort(disturbances, {}, &LogitError::gap);
   return disturbances;
 }
 
-std::span<const Disturbance> nearest(std::span<const Disturbance> all, double gap) {
+std::span<const LogitError> nearest(std::span<const LogitError> all, double gap) {
   const auto count = std::min(std::ssize(all), std::clamp<std::ptrdiff_t>(all.size() / 4, 16, 64));
-  const auto middle = std::ranges::lower_bound(all, gap, {}, &Disturbance::gap) - all.begin();
+  const auto middle = std::ranges::lower_bound(all, gap, {}, &LogitError::gap) - all.begin();
   return all.subspan(std::clamp<std::ptrdiff_t>(middle - count / 2, 0, std::ssize(all) - count),
                      count);
 }
@@ -152,21 +152,21 @@ double probability_of(const Logits& logits, int index, double temperature) {
   return std::exp((logits[index] - best) / temperature) / total;
 }
 
-DropPredictor::DropPredictor(std::span<const Contest> contests) {
-  const double temperature = fit_temperature(contests);
-  for (const Contest& contest : contests) {
-    Field& field = fields_.emplace_back(by_place(contest.logits, ranking_of(contest.logits)));
-    const double best = probability_of(contest.logits, best_class(contest.logits), temperature);
+DropPredictor::DropPredictor(std::span<const LabelledLogits> logit_rows) {
+  const double temperature = fit_temperature(logit_rows);
+  for (const LabelledLogits& logit_row : logit_rows) {
+    Field& field = fields_.emplace_back(by_place(logit_row.logits, ranking_of(logit_row.logits)));
+    const double best = probability_of(logit_row.logits, best_class(logit_row.logits), temperature);
     for (const double logit : field.logits) {
       field.probabilities.push_back(best * std::exp((logit - field.logits[0]) / temperature));
     }
   }
 }
 
-Accuracy::Top1 DropPredictor::predict(std::span<const Contest> before,
+Accuracy::Top1 DropPredictor::predict(std::span<const LabelledLogits> before,
                                       std::span<const Logits> after) const {
-  const std::vector<Disturbance> disturbances = disturbances_of(before, after);
-  const auto contests = static_cast<double>(fields_.size());
+  const std::vector<LogitError> disturbances = disturbances_of(before, after);
+  const auto logit_rows = static_cast<double>(fields_.size());
   const auto samples = static_cast<double>(before.size());
   double changed = 0;
   double mean_square = 0;
@@ -174,18 +174,18 @@ Accuracy::Top1 DropPredictor::predict(std::span<const Contest> before,
   for (const Field& field : fields_) {
     const auto tried = nearest(disturbances, field.logits[0] - field.logits[1]);
     double loss = 0;
-    for (const Disturbance& disturbance : tried) {
+    for (const LogitError& disturbance : tried) {
       Logits disturbed = field.logits;
       std::ranges::transform(disturbed, disturbance.errors, disturbed.begin(), std::plus());
       const int winner = best_class(disturbed);
       loss += (field.probabilities[0] - field.probabilities[winner]) / tried.size();
-      if (winner != 0) changed += 1 / (contests * tried.size());
+      if (winner != 0) changed += 1 / (logit_rows * tried.size());
     }
-    drop.value += loss / contests;
-    mean_square += squared(loss) / contests;
+    drop.value += loss / logit_rows;
+    mean_square += squared(loss) / logit_rows;
   }
   // The sampling variance of the margins and of the errors, plus the method's own error.
-  drop.variance = std::max(0.0, mean_square - squared(drop.value)) / contests +
+  drop.variance = std::max(0.0, mean_square - squared(drop.value)) / logit_rows +
                   squared(drop.value) * (2 / samples + squared(0.35));
 
   Accuracy::Top1 top1;
@@ -210,7 +210,7 @@ Accuracy::Top1 DropPredictor::predict(std::span<const Contest> before,
   }
   // No near tie among the samples does not prove that there is none.
   const double margin = 1.645 * std::sqrt(drop.variance);
-  const double unseen = 0.25 / contests;
+  const double unseen = 0.25 / logit_rows;
   const auto points = [](double share) { return 100 * std::clamp(share, 0.0, 1.0); };
   top1.agreement = 1 - differing / samples;
   top1.expected_agreement = 1 - std::min(changed, 1.0);

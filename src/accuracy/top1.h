@@ -2,8 +2,8 @@
 //
 // Counting is too coarse: of a hundred images, one changed answer is a whole point. But every
 // sample gives a logit error and a top-2 margin, whether or not its answer changes. So each error
-// is applied to every sample (a Contest) with a margin like its own. Where the top class changes,
-// the loss is the difference between the two classes' probabilities.
+// is applied to every sample (a LabelledLogits) with a margin like its own. Where the top class
+// changes, the loss is the difference between the two classes' probabilities.
 #pragma once
 
 #include <cstddef>
@@ -32,7 +32,7 @@ std::vector<Logits> logits_in(const Tensor& output, Scores kind, std::size_t row
 int best_class(const Logits& logits);
 double probability_of(const Logits& logits, int index, double temperature = 1);
 
-struct Contest {
+struct LabelledLogits {
   Logits logits;
   std::optional<int> label;
 };
@@ -40,10 +40,11 @@ struct Contest {
 class DropPredictor {
  public:
   /// The original's answers on all the data. Labels calibrate its probabilities.
-  explicit DropPredictor(std::span<const Contest> contests);
+  explicit DropPredictor(std::span<const LabelledLogits> logit_rows);
 
   /// From the two models' answers on some samples. `changes` is left empty.
-  Accuracy::Top1 predict(std::span<const Contest> before, std::span<const Logits> after) const;
+  Accuracy::Top1 predict(std::span<const LabelledLogits> before,
+                         std::span<const Logits> after) const;
 
  private:
   struct Field {

@@ -50,7 +50,7 @@ std::string describe(const Comparison& comparison) {
   if (comparison.verdict == unchecked) return "unchecked: " + comparison.reason;
   if (comparison.verdict == differs) return "differs: " + comparison.reason;
   if (comparison.largest_error == 0) return "agrees exactly on " + count_of_samples(comparison);
-  return fmt::format("agrees on {}: largest error {:.2g}, signal to error {:.0f} dB",
+  return fmt::format("agrees on {}: largest error {:.2g}, SNR {:.0f} dB",
                      count_of_samples(comparison), comparison.largest_error, comparison.snr_db);
 }
 
@@ -61,7 +61,7 @@ std::string to_text(const VerifyReport& report) {
                   report.first.provider, printable(report.second.model), report.second.provider);
   text += samples_text(comparison.samples);
   if (!comparison.outputs.empty()) {
-    text += fmt::format("allowed  signal to error down to {:g} dB; the precision is {}\n",
+    text += fmt::format("allowed  SNR down to {:g} dB; the precision is {}\n",
                         comparison.min_snr_db, comparison.precision);
     text += outputs_text(comparison.outputs);
   }

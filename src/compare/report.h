@@ -9,7 +9,7 @@
 
 namespace ferry::verification {
 
-/// One line, such as "agrees on 2 samples: largest error 1.2e-06, signal to error 124 dB".
+/// One line, such as "agrees on 2 samples: largest error 1.2e-06, SNR 124 dB".
 std::string describe(const Comparison& comparison);
 
 /// Newline-terminated lines. Names are made safe for a terminal.

@@ -87,8 +87,8 @@ std::string describe(const RunLimits& limits) {
 
 }  // namespace
 
-void make_right_by_default(Module& model, const Reference& reference,
-                           std::vector<std::string>& warnings) {
+void check_default_run(Module& model, const Reference& reference,
+                       std::vector<std::string>& warnings) {
   if (!reference.has_run() || header_of(model, "").outputs.empty()) return;
   const std::string fault = fault_by_default(model, reference);
   if (fault.empty()) return;

@@ -12,7 +12,7 @@ namespace ferry::verification {
 
 /// Runs `model` as ferry::Model does by default. If that differs from the reference, it stores in
 /// the model the highest RunLimits at which it agrees, and adds a warning.
-void make_right_by_default(ir::Module& model, const Reference& reference,
-                           std::vector<std::string>& warnings);
+void check_default_run(ir::Module& model, const Reference& reference,
+                       std::vector<std::string>& warnings);
 
 }  // namespace ferry::verification

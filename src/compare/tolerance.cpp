@@ -151,8 +151,8 @@ Difference compare_tensors(const Tensor& expected, const Tensor& actual, double 
   } else {
     difference.excess = worst_element(expected, actual, 10 * share);
     if (difference.excess.empty() && error.snr_db < min_snr_db) {
-      difference.excess = fmt::format("signal to error is {:.1f} dB, expected {:g} or more",
-                                      error.snr_db, min_snr_db);
+      difference.excess =
+          fmt::format("SNR is {:.1f} dB, expected {:g} or more", error.snr_db, min_snr_db);
     }
   }
   return difference;

@@ -10,7 +10,7 @@ add_library(ferry_engine STATIC
   kernels/gemm_table.cpp
   kernels/int8/convert.cpp
   kernels/int8/depthwise.cpp
-  kernels/int8/gather.cpp
+  kernels/int8/im2col.cpp
   kernels/int8/gemm.cpp
   kernels/int8/table.cpp
   kernels/int8/winograd.cpp
@@ -23,7 +23,7 @@ add_library(ferry_engine STATIC
   kernels/winograd.cpp
   layers/activation.cpp
   layers/arithmetic.cpp
-  layers/arrangement.cpp
+  
   layers/attention.cpp
   layers/batch_normalization.cpp
   layers/concat.cpp
@@ -50,6 +50,7 @@ add_library(ferry_engine STATIC
   layers/slice.cpp
   layers/sparse.cpp
   layers/stem.cpp
+  layers/strided_view.cpp
   layers/window.cpp
   layers/winograd.cpp
   layers/winograd_blocks.cpp
@@ -63,8 +64,8 @@ add_library(ferry_engine STATIC
   plan/team.cpp
   plan/trace.cpp
   plan/workspace.cpp
-  rewrite/contract.cpp
-  rewrite/expand.cpp
+  rewrite/decompose.cpp
+  rewrite/fuse_patterns.cpp
 )
 target_include_directories(ferry_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ferry_engine PRIVATE ferry_core highway_headers Threads::Threads)

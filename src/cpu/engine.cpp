@@ -7,7 +7,7 @@
 namespace ferry::cpu {
 namespace {
 
-void sign(const Network::Port& port, const Host::Input& input, Integers& signature) {
+void append_signature(const Network::Port& port, const Host::Input& input, Integers& signature) {
   const Index count =
       std::reduce(input.shape.begin(), input.shape.end(), Index{1}, std::multiplies());
   if (port.rank && std::ssize(input.shape) != port.rank) {
@@ -68,7 +68,7 @@ void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
   const Network& network = region.network;
   workspace.signature().clear();
   for (std::size_t i = 0; i < network.inputs.size(); ++i) {
-    sign(network.inputs[i], host.input(i), workspace.signature());
+    append_signature(network.inputs[i], host.input(i), workspace.signature());
   }
 
   // ONNX Runtime does not tell a provider its pool size, so plan for the most threads seen so far.

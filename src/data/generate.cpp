@@ -21,7 +21,7 @@
 namespace ferry::verification {
 namespace {
 
-using Sizes = FreeAxes::Sizes;
+using Sizes = DynamicAxes::Sizes;
 
 constexpr double most_elements = 1 << 26;
 
@@ -57,7 +57,7 @@ class Search {
       : maker_(module), header_(header), wanted_(wanted), trial_(trial) {}
 
   /// False if the model accepts no guess.
-  bool run(const FreeAxes& axes, int count) {
+  bool run(const DynamicAxes& axes, int count) {
     for (const Sizes& sizes : axes.guesses(recipe_side(header_))) {
       if (!try_styles(axes.shapes(sizes))) continue;
       vary(axes, sizes);
@@ -86,7 +86,7 @@ class Search {
     return !accepted_.empty();
   }
 
-  void vary(const FreeAxes& axes, const Sizes& first) {
+  void vary(const DynamicAxes& axes, const Sizes& first) {
     std::set<std::size_t> unvaried;
     for (std::size_t i = 0; i < axes.count(); ++i) unvaried.insert(i);
     std::set<Sizes> tried;
@@ -98,7 +98,7 @@ class Search {
       std::erase_if(unvaried, is_changed);
     }
     for (const std::size_t axis : unvaried) {
-      trial_.note(fmt::format("\"{}\" is declared free, but the model ran only with it at {}",
+      trial_.note(fmt::format("\"{}\" is declared dynamic, but the model ran only with it at {}",
                               axes.name(axis), first[axis]));
     }
   }
@@ -174,7 +174,7 @@ std::string generate_samples(const ir::Module& module, const ModelHeader& header
       input.shape = Shape(is_pinned ? pinned.at(input.name).size() : guessed_rank, -1);
       is_guess |= !is_pinned;
     }
-    if (search.run(FreeAxes(inputs, pinned), wanted.count)) return "";
+    if (search.run(DynamicAxes(inputs, pinned), wanted.count)) return "";
     if (!is_guess) break;
   }
   return search.first_refusal();

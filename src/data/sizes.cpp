@@ -51,7 +51,7 @@ std::string formula_for(const std::string& name, const NamedSizes& others) {
 
 }  // namespace
 
-FreeAxes::FreeAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pinned)
+DynamicAxes::DynamicAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pinned)
     : inputs_(inputs) {
   NamedSizes plain_names;
   std::vector<Axis> found;
@@ -84,7 +84,7 @@ FreeAxes::FreeAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pin
   }
 }
 
-std::vector<FreeAxes::Sizes> FreeAxes::guesses(std::int64_t image_side) const {
+std::vector<DynamicAxes::Sizes> DynamicAxes::guesses(std::int64_t image_side) const {
   struct Guess {
     std::int64_t batch, channels, side, length;
     bool tells_apart = false;
@@ -115,7 +115,7 @@ std::vector<FreeAxes::Sizes> FreeAxes::guesses(std::int64_t image_side) const {
   return result;
 }
 
-std::vector<FreeAxes::Sizes> FreeAxes::variations(const Sizes& accepted) const {
+std::vector<DynamicAxes::Sizes> DynamicAxes::variations(const Sizes& accepted) const {
   const auto changed = [&](auto new_size) {
     Sizes sizes = accepted;
     for (std::size_t i = 0; i < sizes.size(); ++i) sizes[i] = new_size(i, axes_[i].role, sizes[i]);
@@ -143,7 +143,7 @@ std::vector<FreeAxes::Sizes> FreeAxes::variations(const Sizes& accepted) const {
   return result;
 }
 
-InputShapes FreeAxes::shapes(const Sizes& sizes) const {
+InputShapes DynamicAxes::shapes(const Sizes& sizes) const {
   NamedSizes named = pinned_names_;
   for (std::size_t i = 0; i < count(); ++i) named[axes_[i].name] = sizes[i];
   for (const auto& [name, formula] : formulas_) named[name] = evaluate(formula, named).value_or(1);

@@ -12,12 +12,12 @@
 namespace ferry::verification {
 
 /// Axes of one name are one dynamic axis. So are nameless ones at the same place in several inputs.
-class FreeAxes {
+class DynamicAxes {
  public:
   using Sizes = std::vector<std::int64_t>;  ///< One for each dynamic axis.
 
   /// Every input has a rank. An axis that has a size in `pinned` is not dynamic.
-  FreeAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pinned);
+  DynamicAxes(const std::vector<TensorInfo>& inputs, const InputShapes& pinned);
 
   std::size_t count() const { return axes_.size(); }
   const std::string& name(std::size_t axis) const { return axes_[axis].name; }

@@ -14,6 +14,7 @@ set(sources
   deploy.cpp
   destination.cpp
   example.cpp
+  export.cpp
   html.cpp
   page.cpp
   race.cpp

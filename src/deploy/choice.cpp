@@ -5,6 +5,7 @@
 #include "backends/ort/providers.h"
 #include "base/error.h"
 #include "compare/tolerance.h"
+#include "deploy/precision.h"
 #include "deploy/targets.h"
 #include "os/cpu_info.h"
 
@@ -40,13 +41,13 @@ std::string kind_of(const Candidate& candidate) {
 /// Whether it may replace the lossless candidate without the user having asked for it.
 bool may_win(const Candidate& candidate, const DeployOptions& options) {
   if (!candidate.accuracy || candidate.accuracy->is_generated) return false;
-  if (candidate.precision == "bf16") {
+  if (precision_of(candidate) == Precision::bf16) {
     // Narrow layers stay float32. If all do, any gain is noise, and bf16 only limits the CPUs.
     return candidate.accuracy->samples >= fewest_samples &&
            candidate.accuracy->snr_db < verification::min_snr_db(verification::Precision::float32);
   }
   // A CPU computes float16 in float32, so a gain there would be noise.
-  return candidate.precision != "fp16" ||
+  return precision_of(candidate) != Precision::fp16 ||
          (options.target.empty() ? !is_on_cpu(candidate.provider)
                                  : target_named(options.target).is_gpu);
 }
@@ -57,17 +58,15 @@ bool is_exact(const Candidate& candidate, const Candidate& first) {
   return candidate.precision == first.precision && !candidate.is_pruned;
 }
 
-bool allows(const DeployOptions& options, const std::string& precision) {
-  return options.precisions.empty() || std::ranges::count(options.precisions, precision) > 0;
-}
-
 Choice choose(std::span<const Candidate> candidates, const DeployOptions& options,
               const std::string& why_no_other) {
   const std::string& given = candidates.front().precision;
   const auto keep = [&](const Candidate* candidate, std::string reason) {
     return Choice{static_cast<std::size_t>(candidate - candidates.data()), std::move(reason)};
   };
-  const auto is_allowed = [&](const Candidate& each) { return allows(options, each.precision); };
+  const auto is_allowed = [&](const Candidate& each) {
+    return allows(options, precision_of(each));
+  };
   const auto is_fit = [&](const Candidate& each) {
     return is_allowed(each) && each.is_within_budget;
   };
@@ -78,7 +77,7 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
   };
   const auto is_fit_rival = [&](const Candidate& each) { return is_fit(each) && is_rival(each); };
   const Candidate* rival = fastest(candidates, [&](const Candidate& each) {
-    return is_fit_rival(each) && !options.target.empty() && each.precision == "int8";
+    return is_fit_rival(each) && !options.target.empty() && precision_of(each) == Precision::int8;
   });
   if (rival == nullptr) rival = fastest(candidates, is_fit_rival);
   const auto breach_of = [](const Candidate& each) {
@@ -86,10 +85,12 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
   };
   // Most users want int8, so a reason about another precision also says why int8 was not kept.
   const auto and_int8 = [&](const Candidate& subject) -> std::string {
-    if (subject.precision == "int8" || !allows(options, "int8")) return "";
-    const auto int8 = std::ranges::find(candidates, "int8", &Candidate::precision);
+    if (precision_of(subject) == Precision::int8 || !allows(options, Precision::int8)) return "";
+    const auto int8 = std::ranges::find(candidates, Precision::int8, precision_of);
     if (int8 == candidates.end()) return "; " + why_no_other;
-    const auto is_fit_int8 = [&](auto& each) { return each.precision == "int8" && is_fit(each); };
+    const auto is_fit_int8 = [&](auto& each) {
+      return precision_of(each) == Precision::int8 && is_fit(each);
+    };
     return std::ranges::any_of(candidates, is_fit_int8) ? "" : "; " + breach_of(*int8);
   };
 
@@ -109,7 +110,7 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
   }
   const std::string kind = kind_of(*rival);
   if (exact == nullptr) {
-    return keep(rival, allows(options, given)
+    return keep(rival, allows(options, precision_named(given))
                            ? fmt::format("{} is within the budget, and {} is not", kind, given)
                            : kind + " was asked for, and is within the budget");
   }
@@ -126,7 +127,7 @@ Choice choose(std::span<const Candidate> candidates, const DeployOptions& option
       "{} is within the budget but not clearly faster here: it takes {}, and {} takes {}, with "
       "spreads of {:.2g} and {:.2g} ms",
       kind, timed(*rival), given, timed(*exact), rival->spread_ms(), exact->spread_ms());
-  if (rival->precision != "int8") return keep(exact, reason + and_int8(*rival));
+  if (precision_of(*rival) != Precision::int8) return keep(exact, reason + and_int8(*rival));
   if (!has_dot_product(best_isa())) reason += " (this CPU has no 8-bit dot product, such as VNNI)";
   return keep(exact, reason + "; for the smaller file, use --precision int8");
 }

@@ -25,6 +25,4 @@ Choice choose(std::span<const DeployReport::Candidate> candidates, const DeployO
 /// Whether it differs from the first only by float32's rounding.
 bool is_exact(const DeployReport::Candidate& candidate, const DeployReport::Candidate& first);
 
-bool allows(const DeployOptions& options, const std::string& precision);
-
 }  // namespace ferry::deployment

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "accuracy/stored_recipe.h"
 #include "analysis/read.h"
@@ -15,6 +14,7 @@
 #include "deploy/choice.h"
 #include "deploy/destination.h"
 #include "deploy/example.h"
+#include "deploy/export.h"
 #include "deploy/page.h"
 #include "deploy/race.h"
 #include "deploy/report.h"
@@ -37,13 +37,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string precision_of(const ir::Module& module) {
-  using verification::Precision;
-  if (verification::is_quantized(module)) return "int8";
-  const Precision precision = verification::float_precision(module);
-  return precision == Precision::float16    ? "fp16"
-         : precision == Precision::bfloat16 ? "bf16"
-                                            : "fp32";
+Precision precision_in(const ir::Module& module) {
+  if (verification::is_quantized(module)) return Precision::int8;
+  switch (verification::float_precision(module)) {
+    case verification::Precision::float16: return Precision::fp16;
+    case verification::Precision::bfloat16: return Precision::bf16;
+    default: return Precision::fp32;
+  }
 }
 
 /// Everything is made in a temporary folder, and published at the end.
@@ -125,7 +125,7 @@ class Deployment {
     fs::create_directory(file.parent_path());
     const std::uint64_t bytes = ir::write_onnx(module, file, ir::ExternalData::only_if_too_large);
     return forms_.emplace_back(
-        Form{precision_of(module), file, bytes, is_fused, is_pruned, providers_to_try(options_)});
+        Form{precision_in(module), file, bytes, is_fused, is_pruned, providers_to_try(options_)});
   }
 
   void compete(ir::Module& simplified) {
@@ -149,7 +149,7 @@ class Deployment {
         take("fusing", [&] { return optimize_step(simplified, *context_, options_); });
     if (fused) add_form(*fused, /*is_fused=*/true);
     const ir::Module& base = fused ? *fused : simplified;
-    if (can_be_judged && forms_.front().precision == "fp32") {
+    if (can_be_judged && forms_.front().precision == Precision::fp32) {
       add_bf16(forms_.back());
       add_fp16(base, fused.has_value());
     }
@@ -163,7 +163,7 @@ class Deployment {
     race.run(can_be_judged, report_);
     const DeployReport::Candidate& kept = choose_and_keep(why_no_other());
     report_.slowest_layers = race.slowest_layers(form_of(kept), kept.provider);
-    if (kept.precision == "int8") {
+    if (precision_of(kept) == Precision::int8) {
       std::ranges::move(int8_warnings_[kept.is_pruned], std::back_inserter(report_.warnings));
     }
     if (options_.speedup > 0 && !kept.is_pruned) {
@@ -174,8 +174,8 @@ class Deployment {
 
   /// bf16 is the float32 file, with an option for ferry's provider.
   void add_bf16(Form form) {
-    if (!allows(options_, "bf16")) return;
-    form.precision = "bf16";
+    if (!allows(options_, Precision::bf16)) return;
+    form.precision = Precision::bf16;
     form.provider_options = {{"precision", "bf16"}};
     std::erase_if(form.providers, [](const std::string& name) { return name != "ferry"; });
     const std::string why = !options_.target.empty() ? "bf16 is tried only for this machine"
@@ -191,17 +191,17 @@ class Deployment {
   }
 
   void add_fp16(const ir::Module& module, bool is_fused) {
-    if (!allows(options_, "fp16")) return;
+    if (!allows(options_, Precision::fp16)) return;
     const std::optional<ir::Module> half =
         take("converting to float16", [&] { return half_step(module, *context_, options_); });
     if (!half) return;
     Form& form = add_form(*half, is_fused);
-    form.precision = "fp16";
+    form.precision = Precision::fp16;
     std::erase(form.providers, "ferry");  // It would leave every node to ONNX Runtime.
   }
 
   void add_int8(const ir::Module& module, bool is_fused, bool is_pruned) {
-    if (!allows(options_, "int8")) return;
+    if (!allows(options_, Precision::int8)) return;
     const std::optional<ir::Module> quantized = take("quantizing", [&] {
       Made made = quantize_step(module, *context_, options_);
       if (is_pruned) made.step.result = "once pruned, " + made.step.result;
@@ -217,6 +217,8 @@ class Deployment {
     if (!pruned) return;
     const bool is_within_budget = report_.steps.back().outcome == Step::Outcome::passed;
     const Made fused = optimize_step(*pruned, *context_, options_);
+    for (const std::string& warning : fused.warnings)
+      report_.warnings.push_back("once pruned, " + warning);
     const ir::Module& base = fused.module ? *fused.module : *pruned;
     add_form(base, fused.module.has_value(), /*is_pruned=*/true);
     if (is_within_budget) add_int8(base, fused.module.has_value(), /*is_pruned=*/true);
@@ -224,21 +226,22 @@ class Deployment {
 
   /// Why there is no faster candidate, from the first of int8, bf16 and fp16 that gave none.
   std::string why_no_other() const {
-    for (const auto& [precision, name] :
-         {std::pair{"int8", "quantize"}, {"bf16", "bf16"}, {"fp16", "fp16"}}) {
+    for (const auto& [precision, name] : {std::pair{Precision::int8, "quantize"},
+                                          {Precision::bf16, "bf16"},
+                                          {Precision::fp16, "fp16"}}) {
       const auto step = std::ranges::find(report_.steps, name, &Step::name);
       if (step == report_.steps.end()) continue;
       if (std::ranges::count(forms_.begin() + 1, forms_.end(), precision, &Form::precision) == 0) {
         return step->result;
       }
-      if (std::ranges::count(report_.candidates, precision, &DeployReport::Candidate::precision) ==
-          0) {
-        return fmt::format("{} runs on none of the providers", precision);
+      if (std::ranges::count(report_.candidates, precision, precision_of) == 0) {
+        return fmt::format("{} runs on none of the providers", word_for(precision));
       }
     }
     return allows(options_, forms_.front().precision)
                ? "no form that would be faster here was asked for"
-               : "none can be made from a model that is " + forms_.front().precision;
+               : fmt::format("none can be made from a model that is {}",
+                             word_for(forms_.front().precision));
   }
 
   /// A target may refuse int8 and still take the float model.
@@ -250,7 +253,7 @@ class Deployment {
     } catch (const Error& error) {
       rethrow_if_ours(error);
       const DeployReport::Candidate first = report_.candidates.front();
-      if (is_exact(candidate, first) || !allows(options_, first.precision)) throw;
+      if (is_exact(candidate, first) || !allows(options_, precision_of(first))) throw;
       const std::string why =
           fmt::format("{} fails for {}: {}", candidate.precision, options_.target, error.what());
       std::erase_if(report_.candidates, [&](const auto& each) { return !is_exact(each, first); });
@@ -263,7 +266,7 @@ class Deployment {
 
   const Form& form_of(const DeployReport::Candidate& candidate) const {
     return *std::ranges::find_if(forms_, [&](const Form& form) {
-      return form.precision == candidate.precision && form.is_fused == candidate.is_fused &&
+      return form.precision == precision_of(candidate) && form.is_fused == candidate.is_fused &&
              form.is_pruned == candidate.is_pruned;
     });
   }
@@ -281,7 +284,7 @@ class Deployment {
     for (const fs::path& file : fs::directory_iterator(form.file.parent_path())) {
       if (!exists(made_ / file.filename())) bundling::copy_contents(file, made_ / file.filename());
     }
-    report_.precision = form.precision;
+    report_.precision = word_for(form.precision);
     report_.provider = provider;
     report_.provider_options = form.provider_options;
     report_.bytes = form.bytes;
@@ -336,11 +339,7 @@ void check_request(const fs::path& folder, const DeployOptions& options) {
   if (!(options.seconds > 0 && options.seconds <= 3600)) {
     refuse("the time for each candidate is {} seconds, expected up to 3600", options.seconds);
   }
-  for (const std::string& precision : options.precisions) {
-    if (!std::set<std::string>{"fp32", "fp16", "bf16", "int8"}.contains(precision)) {
-      refuse("there is no precision \"{}\"; expected fp32, fp16, bf16 or int8", precision);
-    }
-  }
+  for (const std::string& word : options.precisions) precision_named(word);
   if (options.speedup != 0) steps::prune_step.check_options({.speedup = options.speedup});
   const Target& target = target_named(options.target);
   if (target.prepare != nullptr) {

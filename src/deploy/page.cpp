@@ -83,7 +83,7 @@ std::string tiles(const DeployReport& report) {
   }
   if (accuracy.cosine)
     html += tile("Mean cosine", fmt::format("{:.4f}", *accuracy.cosine), samples);
-  return html + tile("Signal to error", fmt::format("{:.1f} dB", accuracy.snr_db), samples);
+  return html + tile("SNR", fmt::format("{:.1f} dB", accuracy.snr_db), samples);
 }
 
 std::string warnings(const DeployReport& report) {

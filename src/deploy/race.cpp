@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "bench/timing.h"
 #include "compare/tolerance.h"
+#include "deploy/choice.h"
 #include "model_file/run_limits.h"
 
 namespace ferry::deployment {
@@ -78,7 +79,7 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
     const Backend& backend = *backends.emplace_back(open_backend(
         ModelFile(form.file, report.source), options_for(form, provider, options_.threads)));
     backend.run(inputs_);
-    DeployReport::Candidate candidate{.precision = form.precision,
+    DeployReport::Candidate candidate{.precision = std::string(word_for(form.precision)),
                                       .provider = provider,
                                       .bytes = form.bytes,
                                       .is_fused = form.is_fused,
@@ -90,10 +91,11 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
     }
     // Even a zero budget allows float32 rounding, which can flip a tie.
     const double rounding_db = verification::min_snr_db(verification::Precision::float32);
-    candidate.is_within_budget = !candidate.accuracy || candidate.accuracy->is_within_budget ||
-                                 (form.precision == forms_.front().precision && !form.is_pruned &&
-                                  candidate.accuracy->snr_db >= rounding_db &&
-                                  (candidate.accuracy->top1 || candidate.accuracy->flags));
+    candidate.is_within_budget =
+        !candidate.accuracy || candidate.accuracy->is_within_budget ||
+        (is_exact(candidate, {.precision = std::string(word_for(forms_.front().precision))}) &&
+         candidate.accuracy->snr_db >= rounding_db &&
+         (candidate.accuracy->top1 || candidate.accuracy->flags));
     report.candidates.push_back(std::move(candidate));
     runs.emplace_back([&] { backend.run(inputs_); });
   };
@@ -105,8 +107,8 @@ void Race::run(bool can_be_judged, DeployReport& report) const {
       } catch (const Error& error) {
         rethrow_if_ours(error);
         if (runs.empty()) throw;
-        report.warnings.push_back(
-            fmt::format("{} on {} is left out: {}", form.precision, provider, error.what()));
+        report.warnings.push_back(fmt::format("{} on {} is left out: {}", word_for(form.precision),
+                                              provider, error.what()));
       }
     }
   }

@@ -9,13 +9,14 @@
 #include <vector>
 
 #include "accuracy/accuracy.h"
+#include "deploy/precision.h"
 #include "ferry/deploy.h"
 
 namespace ferry::deployment {
 
 /// A model as it would be deployed.
 struct Form {
-  std::string precision;
+  Precision precision = Precision::fp32;
   std::filesystem::path file;
   std::uint64_t bytes = 0;
   bool is_fused = false;

@@ -93,7 +93,8 @@ const Candidate* kept_candidate(const DeployReport& report) {
 std::string to_text(const DeployReport& report) {
   std::string text;
   for (const DeployReport::Step& step : report.steps) {
-    const bool has_made_nothing = step.outcome >= Step::Outcome::skipped;
+    const bool has_made_nothing =
+        step.outcome == Step::Outcome::skipped || step.outcome == Step::Outcome::failed;
     text += row(step.name, has_made_nothing
                                ? fmt::format("{}: {}", to_string(step.outcome), step.result)
                                : step.result);

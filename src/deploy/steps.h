@@ -1,7 +1,6 @@
 // How deploy runs each step: with which options, and what its line in the report says.
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,15 +20,6 @@ struct Made {
   std::optional<ir::Module> module;
   std::vector<std::string> warnings;
 };
-
-/// Any other source must be exported first.
-bool is_onnx_file(const std::string& source);
-
-/// From the JSON of an export's report. It holds no module.
-Made exported(const std::string& json);
-/// Writes `file`, and may write other files beside it.
-Made export_step(const std::string& source, const std::filesystem::path& file,
-                 const DeployOptions& options);
 
 /// The result stays in the context.
 Made simplify_step(ir::Module module, steps::Context& context, const DeployOptions& options);

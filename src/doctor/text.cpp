@@ -95,8 +95,8 @@ void show_nvidia(const NvidiaStack& stack, Screen& screen) {
 void show_trials(const Report& report, Screen& screen) {
   for (const Trial& trial : report.trials) {
     if (trial.result == Trial::Result::works) {
-      screen.row(trial.provider, "works: {:.0f} dB of signal to error on a small model{}",
-                 trial.snr_db, trial.provider == report.automatic ? "; auto takes it" : "");
+      screen.row(trial.provider, "works: {:.0f} dB of SNR on a small model{}", trial.snr_db,
+                 trial.provider == report.automatic ? "; auto takes it" : "");
       continue;
     }
     // The advice at its end is to run this command, and its start is the row's label.

@@ -119,10 +119,9 @@ Trial try_provider(const Options& options) {
   if (answer.words.front().empty()) return {options.provider, unavailable, 0, answer.words.back()};
   const double snr_db = std::stod(answer.words.front());
   if (snr_db >= least_snr_db) return {options.provider, works, snr_db};
-  return {
-      options.provider, wrong, snr_db,
-      fmt::format("its answers are wrong: {:.0f} dB of signal to error, expected {:.0f} or more",
-                  snr_db, least_snr_db)};
+  return {options.provider, wrong, snr_db,
+          fmt::format("its answers are wrong: {:.0f} dB of SNR, expected {:.0f} or more", snr_db,
+                      least_snr_db)};
 }
 
 std::pair<std::string, std::string> try_automatic() {

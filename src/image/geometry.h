@@ -23,7 +23,7 @@ struct Axis {
   double to_tensor(double place) const {
     return (place - start) * resized / source - first + offset;
   }
-  double to_picture(double place) const {
+  double to_image(double place) const {
     return (place - offset + first) * source / resized + start;
   }
 

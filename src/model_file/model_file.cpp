@@ -4,16 +4,13 @@
 
 #include "base/error.h"
 #include "formats/lookalike.h"
+#include "ir/onnx/io.h"
 #include "ir/ort_format/reader.h"
 
 namespace ferry {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_inside(const fs::path& file, const fs::path& folder) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
-}
 
 /// Returns the file's size.
 std::size_t check_external_file(const fs::path& model, const fs::path& location) {
@@ -22,18 +19,15 @@ std::size_t check_external_file(const fs::path& model, const fs::path& location)
     refuse("keeps weights in {}, which is outside its folder; copy that file beside the model",
            location.string());
   };
-  if (location.is_absolute() || is_inside(location.lexically_normal(), "..")) refuse_outside();
+  if (location.is_absolute() || (!location.empty() && *location.lexically_normal().begin() == ".."))
+    refuse_outside();
   std::error_code error;
   const fs::path file = fs::canonical(folder / location, error);
   if (error || !fs::is_regular_file(file, error)) {
     refuse("keeps weights in {}, which is missing; copy that file beside the model",
            (model.parent_path() / location).string());
   }
-  // In the Hugging Face cache, the model and its weights are both links into one other folder.
-  if (!is_inside(file, fs::canonical(folder, error)) &&
-      !is_inside(file, fs::canonical(model, error).parent_path())) {
-    refuse_outside();
-  }
+  if (!ir::is_model_data(file, folder, model)) refuse_outside();
   const MappedFile weights(file);
   const auto phrase = lookalike(weights.bytes());
   if (phrase) refuse("its weights file {} {}", location.string(), *phrase);

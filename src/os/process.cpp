@@ -11,6 +11,7 @@
 #include <cstring>
 #include <system_error>
 
+#define BOOST_POSIX_HAS_VFORK 1  // Boost misses it in a current glibc.
 #define BOOST_PROCESS_USE_STD_FS
 #include <boost/process/v1/args.hpp>
 #include <boost/process/v1/child.hpp>
@@ -26,8 +27,6 @@ namespace ferry {
 namespace {
 
 namespace bp = boost::process::v1;
-
-constexpr int child_channel = 3;
 
 }  // namespace
 
@@ -47,14 +46,16 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments) {
     refuse_start({errno, std::generic_category()});
   channel_.emplace(ends[0]);
   // Copied onto itself, a descriptor would stay close-on-exec.
-  const Socket made(ends[1]), theirs(::fcntl(ends[1], F_DUPFD_CLOEXEC, child_channel + 1));
+  const Socket made(ends[1]), theirs(::fcntl(ends[1], F_DUPFD_CLOEXEC, channel_in_child + 1));
   const std::filesystem::path path = program.find('/') == std::string::npos
                                          ? bp::search_path(program)
                                          : std::filesystem::path(program);
+  if (path.empty()) refuse_start(std::make_error_code(std::errc::no_such_file_or_directory));
+  // fork() would have to copy the page tables of a server that holds gigabytes.
   std::error_code error;
   child_ = std::make_unique<Child>(bp::exe = path.string(), bp::args = arguments,
-                                   bp::posix::fd.bind(child_channel, theirs.descriptor()),
-                                   bp::std_out > stderr, error);
+                                   bp::posix::fd.bind(channel_in_child, theirs.descriptor()),
+                                   bp::std_out > stderr, bp::posix::use_vfork, error);
   if (error) refuse_start(error);
   // It removes its own temporary files, and may be writing among ours.
   cleanup_.emplace([id = child_->id()] {
@@ -94,9 +95,10 @@ std::optional<std::string> ChildProcess::read_line() {
 }
 
 ChildProcess::Ending ChildProcess::wait() {
-  std::error_code ignored;
-  child_->wait(ignored);
-  const int status = child_->native_exit_code();
+  std::error_code error;
+  child_->wait(error);
+  // A host that ignores SIGCHLD leaves no status. What the child wrote then tells how it went.
+  const int status = error ? 0 : child_->native_exit_code();
   cleanup_.reset();
   if (WIFSIGNALED(status)) return {.signal = WTERMSIG(status)};
   return {.exit_status = WEXITSTATUS(status)};

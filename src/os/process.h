@@ -15,6 +15,8 @@ namespace ferry {
 /// descriptor 3. Whatever it prints goes to our stderr, so our stdout holds results only.
 class ChildProcess {
  public:
+  static constexpr int channel_in_child = 3;
+
   struct Ending {
     int exit_status = 0;
     int signal = 0;  ///< The signal that ended it, or 0 if it exited.

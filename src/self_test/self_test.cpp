@@ -160,8 +160,8 @@ class SelfTest {
       }
       result.snr_db = std::min(snr_db, result.snr_db.value_or(snr_db));
       if (snr_db < least) {
-        fail("its answer for {} is wrong: signal to error is {:.1f} dB, expected {:g} or more",
-             sample.input, snr_db, least);
+        fail("its answer for {} is wrong: SNR is {:.1f} dB, expected {:g} or more", sample.input,
+             snr_db, least);
       }
     }
   }

@@ -10,7 +10,7 @@ set(sources
   json_data.cpp
   loaded_model.cpp
   metrics.cpp
-  rehearsal.cpp
+  warmup.cpp
   replies.cpp
   request.cpp
   routes.cpp
@@ -25,7 +25,7 @@ ferry_embed_texts(ferry_tools serve/page.h NAMESPACE ferry::serve TEXTS page_htm
                   PARTS page/style.css page/script.js FOR routes.cpp)
 ferry_shrink(TARGET ferry_tools admission.cpp cost.cpp hosts.cpp http.cpp incoming_request.cpp
              inference.cpp loaded_model.cpp metrics.cpp
-             rehearsal.cpp replies.cpp request.cpp routes.cpp server.cpp token.cpp trial.cpp)
+             warmup.cpp replies.cpp request.cpp routes.cpp server.cpp token.cpp trial.cpp)
 
 # The same code under ThreadSanitizer. Preloaded, it takes the place of the library's own, so that
 # nothing else need be built again.

@@ -23,23 +23,23 @@ std::size_t Admission::spare_memory(const Cost& cost) const {
 void Admission::check(const Cost& cost, const std::string& what) const {
   if (const std::size_t most = memory_.limit() - spare_memory(cost);
       cost.bytes > static_cast<double>(most)) {
-    throw Refusal(
+    throw HttpError(
         413, fmt::format("{} would need about {}, and the server's --memory allows it {}; "
                          "send a smaller one",
                          what, size_text(static_cast<std::uint64_t>(cost.bytes)), size_text(most)));
   }
   if (cost.seconds > most_seconds_) {
-    throw Refusal(413,
-                  fmt::format("{} would take about {:.0f} s, and the server's --timeout allows "
-                              "{:g}; send a smaller one",
-                              what, cost.seconds, most_seconds_));
+    throw HttpError(413,
+                    fmt::format("{} would take about {:.0f} s, and the server's --timeout allows "
+                                "{:g}; send a smaller one",
+                                what, cost.seconds, most_seconds_));
   }
 }
 
 Quota::Share Admission::take_memory(const Cost& cost, HttpRequest& request) {
   Quota::Share share(memory_);
   while (!share.try_take(static_cast<std::size_t>(cost.bytes), spare_memory(cost),
-                         time_between_looks_at_client)) {
+                         client_poll_interval)) {
     request.check_client();
   }
   return share;
@@ -47,7 +47,7 @@ Quota::Share Admission::take_memory(const Cost& cost, HttpRequest& request) {
 
 Quota::Share Admission::take_decoder(const Cost& cost, HttpRequest& request) {
   Quota::Share share(decoders_[cost.size_class()]);
-  while (!share.try_take(1, 0, time_between_looks_at_client)) request.check_client();
+  while (!share.try_take(1, 0, client_poll_interval)) request.check_client();
   return share;
 }
 

@@ -69,7 +69,7 @@ Batcher::Counts Batcher::Counts::operator+(const Counts& other) const {
           wait_seconds + other.wait_seconds, run_seconds + other.run_seconds};
 }
 
-Tensors Batcher::run(const Runner& runner, const Tensors& inputs, const Look& look) {
+Tensors Batcher::run(const Runner& runner, const Tensors& inputs, const CancelCheck& look) {
   const std::size_t rows = runner.batched_rows(inputs);
   if (rows <= runner.largest_batch) return queue_and_run(runner, inputs, rows, look);
   // Each piece queues anew, so a large request does not hold up the others.
@@ -80,7 +80,7 @@ Tensors Batcher::run(const Runner& runner, const Tensors& inputs, const Look& lo
 }
 
 Tensors Batcher::queue_and_run(const Runner& runner, const Tensors& inputs, std::size_t rows,
-                               const Look& look) {
+                               const CancelCheck& look) {
   look();
   Job job{runner, inputs, rows};
   std::unique_lock lock(mutex_);
@@ -91,7 +91,7 @@ Tensors Batcher::queue_and_run(const Runner& runner, const Tensors& inputs, std:
     if (const Width width = is_first ? width_to_start() : Width::none; width != Width::none) {
       lead(width, lock);
     } else {
-      job.turn.wait_for(lock, time_between_looks_at_client);
+      job.turn.wait_for(lock, client_poll_interval);
       if (!job.is_taken) look_while_queued(job, look);
     }
   }
@@ -99,7 +99,7 @@ Tensors Batcher::queue_and_run(const Runner& runner, const Tensors& inputs, std:
   return std::move(job.outputs);
 }
 
-void Batcher::look_while_queued(Job& job, const Look& look) {
+void Batcher::look_while_queued(Job& job, const CancelCheck& look) {
   try {
     look();
   } catch (...) {

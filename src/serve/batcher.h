@@ -44,10 +44,10 @@ class Batcher {
   };
 
   /// Polled while a request waits. Throwing cancels the request.
-  using Look = std::function<void()>;
+  using CancelCheck = std::function<void()>;
 
   /// Gives what the model gives for these inputs alone, or throws what it throws.
-  Tensors run(const Runner& runner, const Tensors& inputs, const Look& look = [] {});
+  Tensors run(const Runner& runner, const Tensors& inputs, const CancelCheck& look = [] {});
 
   Counts counts() const;
 
@@ -56,8 +56,8 @@ class Batcher {
   enum class Width { none, wide, narrow };
 
   Tensors queue_and_run(const Runner& runner, const Tensors& inputs, std::size_t rows,
-                        const Look& look);
-  void look_while_queued(Job& job, const Look& look);
+                        const CancelCheck& look);
+  void look_while_queued(Job& job, const CancelCheck& look);
   Width width_to_start() const;
   std::vector<Job*> take_batch(Width width);
   void lead(Width width, std::unique_lock<std::mutex>& lock);

@@ -14,7 +14,7 @@ bool Connection::wait_for_request(const std::function<bool()>& must_leave) {
     if (must_leave() || Clock::now() >= idle_until) return false;
   }
   read_until_ = Clock::now() + timeout_;
-  return true;
+  return !unread_.empty() || read_more();  // The end of the stream wakes the wait too.
 }
 
 bool Connection::read_more() {

@@ -30,10 +30,10 @@ void check_host_and_origin(const HttpRequest& request, std::span<const std::stri
     if (!value) continue;
     const std::string name = name_in(*value);
     if (is_loopback(name) || std::ranges::count(allowed, name, name_in) > 0) continue;
-    throw Refusal(403,
-                  fmt::format("the {} \"{}\" is not this machine; if a proxy of yours sent it, "
-                              "start the server with --allow-host",
-                              header, *value));
+    throw HttpError(403,
+                    fmt::format("the {} \"{}\" is not this machine; if a proxy of yours sent it, "
+                                "start the server with --allow-host",
+                                header, *value));
   }
 }
 

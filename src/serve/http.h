@@ -15,12 +15,12 @@
 namespace ferry::serve {
 
 constexpr std::size_t largest_body = 256 << 20;
-constexpr std::chrono::milliseconds time_between_looks_at_client{50};
+constexpr std::chrono::milliseconds client_poll_interval{50};
 
 /// An error that has a status of its own. Any other gets the status of its kind.
-class Refusal : public Error {
+class HttpError : public Error {
  public:
-  Refusal(int status, const std::string& message) : Error(message), status_(status) {}
+  HttpError(int status, const std::string& message) : Error(message), status_(status) {}
 
   int status() const { return status_; }
 

@@ -14,17 +14,17 @@ namespace http = boost::beast::http;
 constexpr std::uint32_t largest_head = 16 << 10;
 constexpr std::size_t largest_small_body = 1 << 20;
 
-Refusal too_many_bytes() { return {503, "the server holds too many large requests; try again"}; }
+HttpError too_many_bytes() { return {503, "the server holds too many large requests; try again"}; }
 
 void check_size(std::size_t size) {
   if (size <= largest_body) return;
-  throw Refusal(413, fmt::format("the body has {} bytes, and the limit is {} MiB; send it in "
-                                 "several requests",
-                                 size, largest_body >> 20));
+  throw HttpError(413, fmt::format("the body has {} bytes, and the limit is {} MiB; send it in "
+                                   "several requests",
+                                   size, largest_body >> 20));
 }
 
 /// Percent-decodes. `plus` is what a "+" stands for.
-std::string unescaped(std::string_view text, char plus) {
+std::string percent_decoded(std::string_view text, char plus) {
   std::string plain;
   for (; !text.empty(); text.remove_prefix(1)) {
     unsigned char byte = text[0] == '+' ? plus : text[0];
@@ -60,8 +60,11 @@ void IncomingRequest::read_head() {
   }
   const std::string_view target = parser_.get().target();
   method_ = parser_.get().method_string();
-  path_ = unescaped(target.substr(0, target.find('?')), '+');
+  path_ = percent_decoded(target.substr(0, target.find('?')), '+');
   body_left_ = parser_.content_length().value_or(0);
+  if (has_foreign_framing()) {
+    throw HttpError(415, "the body's Transfer-Encoding is not just chunked; send it uncompressed");
+  }
 }
 
 std::optional<std::string> IncomingRequest::header(const std::string& name) const {
@@ -77,25 +80,26 @@ std::map<std::string, std::string> IncomingRequest::query() const {
     const std::string_view pair(part.begin(), part.end());
     const std::size_t equals = std::min(pair.find('='), pair.size());
     if (equals > 0)
-      pairs.emplace(unescaped(pair.substr(0, equals), ' '),
-                    unescaped(pair.substr(std::min(equals + 1, pair.size())), ' '));
+      pairs.emplace(percent_decoded(pair.substr(0, equals), ' '),
+                    percent_decoded(pair.substr(std::min(equals + 1, pair.size())), ' '));
   }
   return pairs;
 }
 
 std::string_view IncomingRequest::read_body(std::size_t aligned_offset) {
   if (const auto encoding = header("Content-Encoding"); encoding && encoding != "identity") {
-    throw Refusal(415, fmt::format("the body is encoded as {}; send it uncompressed", *encoding));
+    throw HttpError(415, fmt::format("the body is encoded as {}; send it uncompressed", *encoding));
   }
   if (header("Content-Type").value_or("").starts_with("multipart/form-data")) {
-    throw Refusal(415, "the body is a form; send the file itself, as in curl --data-binary @FILE");
+    throw HttpError(415,
+                    "the body is a form; send the file itself, as in curl --data-binary @FILE");
   }
   check_size(body_left_);
   if (awaits_continue()) has_continued_ = connection_.write("HTTP/1.1 100 Continue\r\n\r\n");
   body_ = Body(aligned_offset);
   if (parser_.chunked()) read_chunks();
   read_sized_body();
-  if (body_.bytes().empty()) throw Refusal(400, "the request has no body; send JSON or an image");
+  if (body_.bytes().empty()) throw HttpError(400, "the request has no body; send JSON or an image");
   return body_.bytes();
 }
 
@@ -105,7 +109,7 @@ void IncomingRequest::release_body() {
 }
 
 void IncomingRequest::check_client() {
-  if (connection_.has_gone()) throw Refusal(499, "the client has gone");
+  if (connection_.has_gone()) throw HttpError(499, "the client has gone");
 }
 
 bool IncomingRequest::awaits_continue() const {
@@ -113,8 +117,15 @@ bool IncomingRequest::awaits_continue() const {
          boost::beast::iequals(parser_.get()[http::field::expect], "100-continue");
 }
 
+/// Where such a body ends is not known, so it could be taken for the next request.
+bool IncomingRequest::has_foreign_framing() const {
+  const std::size_t count = parser_.get().count(http::field::transfer_encoding);
+  return count > 1 || (count == 1 && !boost::beast::iequals(
+                                         parser_.get()[http::field::transfer_encoding], "chunked"));
+}
+
 bool IncomingRequest::keeps_alive() const {
-  if (!parser_.is_header_done() || !parser_.keep_alive()) return false;
+  if (!parser_.is_header_done() || !parser_.keep_alive() || has_foreign_framing()) return false;
   return parser_.chunked() ? parser_.is_done() : body_left_ == 0 || !awaits_continue();
 }
 
@@ -183,7 +194,7 @@ void IncomingRequest::append(std::string_view chunk) {
   }
 }
 
-Refusal IncomingRequest::incomplete(std::string_view problem) const {
+HttpError IncomingRequest::incomplete(std::string_view problem) const {
   if (!connection_.is_late()) return {400, std::string(problem)};
   return {408, "the request did not arrive whole within the server's --timeout"};
 }

@@ -17,7 +17,7 @@ class IncomingRequest final : public HttpRequest {
  public:
   IncomingRequest(Connection& connection, Quota& body_bytes);
 
-  /// The request line and the headers. Throws a Refusal.
+  /// The request line and the headers. Throws a HttpError.
   void read_head();
 
   const std::string& method() const override { return method_; }
@@ -42,7 +42,9 @@ class IncomingRequest final : public HttpRequest {
   void read_chunks();
   bool take_room(std::size_t count);
   void append(std::string_view chunk);
-  Refusal incomplete(std::string_view problem = "the body is not as long as its headers say") const;
+  bool has_foreign_framing() const;
+  HttpError incomplete(
+      std::string_view problem = "the body is not as long as its headers say") const;
 
   Connection& connection_;
   boost::beast::http::request_parser<boost::beast::http::buffer_body> parser_;

@@ -50,10 +50,10 @@ bool holds_image(const HttpRequest& request, std::string_view body, const Loaded
   if (start == std::string_view::npos || body[start] == '{' || body[start] == '[') return false;
   const std::string type = request.header("Content-Type").value_or("");
   return type.starts_with("image/") ||
-         (model.takes_pictures() && !type.starts_with("application/json"));
+         (model.takes_images() && !type.starts_with("application/json"));
 }
 
-Refusal queue_is_full(ServedModel& served) {
+HttpError queue_is_full(ServedModel& served) {
   return {503, fmt::format("{}: its queue of {} requests is full; try again", served.name(),
                            served.places({}).limit())};
 }
@@ -71,7 +71,7 @@ std::size_t prepared_elements(ImageSize size, const Recipe& recipe, const std::s
     return elements;
   const int side = std::min(size.width, size.height);
   if (elements <= most_squares * elements_for(side, side)) return elements;
-  throw Refusal(
+  throw HttpError(
       413, fmt::format("{} is so thin that the recipe would enlarge it to {}; cut it into pieces",
                        what, describe(preprocessed_shape(size.width, size.height, recipe))));
 }
@@ -97,7 +97,7 @@ class Inference {
     const Cost running =
         model_->cost_of_run(copies * prepared_elements(size, feeder.recipe(), what), 0);
     admission_.check(decoding + running, what);
-    const Quota::Share place = take_place(decoding + running);
+    const Quota::Share place = take_slot(decoding + running);
     const Quota::Share memory = admission_.take_memory(decoding + running, request_);
 
     Geometry geometry;
@@ -128,20 +128,20 @@ class Inference {
     const Cost parsing = cost_of_parsing(std::min(json_length.value_or(body.size()), body.size()));
     admission_.check(parsing, "this JSON");
     std::optional<Quota::Share> place;
-    if (parsing.size_class() > 0) place.emplace(take_place(parsing));
+    if (parsing.size_class() > 0) place.emplace(take_slot(parsing));
     const InferenceRequest request = parse(body, json_length, parsing);
 
     const std::size_t elements = count_elements(request.inputs);
     const Cost running =
         model_->cost_of_run(elements, model_->runner().batched_rows(request.inputs));
     admission_.check(running, fmt::format("an input of {} elements", elements));
-    if (!place) place.emplace(take_place(running));
+    if (!place) place.emplace(take_slot(running));
     const Quota::Share memory = admission_.take_memory(running, request_);
     return inference_reply(served_.name(), request, run(request.inputs, running));
   }
 
  private:
-  Quota::Share take_place(const Cost& cost) {
+  Quota::Share take_slot(const Cost& cost) {
     Quota::Share place(served_.places(cost));
     if (!place.try_take(1)) throw queue_is_full(served_);
     return place;

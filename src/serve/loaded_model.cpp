@@ -84,8 +84,8 @@ void LoadedModel::open(const ModelFile& file, const Options& options) {
       file.byte_size() <= largest_model_with_lanes) {
     open_lanes(file, options);
   }
-  rehearsal_ = rehearse(*wide_, narrow_ ? *narrow_ : *wide_,
-                        feeder_ ? std::optional(feeder_->recipe()) : std::nullopt);
+  rehearsal_ = warm_up(*wide_, narrow_ ? *narrow_ : *wide_,
+                       feeder_ ? std::optional(feeder_->recipe()) : std::nullopt);
   runner_.largest_batch = rehearsal_.batch_problem.empty() ? options.largest_batch : 0;
   runner_.batched_inputs = header().inputs.size();
 }
@@ -95,11 +95,11 @@ Cost LoadedModel::cost_of_run(std::size_t elements, std::size_t rows) const {
   // Room for inputs that are joined, and for outputs as large.
   constexpr Cost least = {.bytes = 16, .seconds = 1e-9};
   // One row of a fixed shape is the smallest possible request, so it is always admitted.
-  const auto has_free_side = [](const TensorInfo& input) {
+  const auto has_dynamic_side = [](const TensorInfo& input) {
     return !input.shape || std::ranges::count(*input.shape | std::views::drop(1), -1) > 0;
   };
   if (elements <= count_elements(rehearsal_.row) &&
-      std::ranges::none_of(header().inputs, has_free_side)) {
+      std::ranges::none_of(header().inputs, has_dynamic_side)) {
     return {};
   }
   return (rehearsal_.cost_of_element + least) * static_cast<double>(elements);

@@ -11,7 +11,7 @@
 #include "model/image_feeder.h"
 #include "os/temporary_folder.h"
 #include "serve/batcher.h"
-#include "serve/rehearsal.h"
+#include "serve/warmup.h"
 #include "tasks/answer.h"
 
 namespace ferry::serve {
@@ -27,7 +27,7 @@ class LoadedModel {
   const ModelHeader& header() const { return wide_->header(); }
   const std::string& provider() const { return wide_->provider(); }
   const Runner& runner() const { return runner_; }
-  const Rehearsal& rehearsal() const { return rehearsal_; }
+  const Warmup& rehearsal() const { return rehearsal_; }
 
   /// The cost of the largest run that `elements` of input need. `rows` is from batched_rows.
   Cost cost_of_run(std::size_t elements, std::size_t rows) const;
@@ -35,7 +35,7 @@ class LoadedModel {
   /// Frees the arena memory left by unusually large runs, once they have been over for a while.
   void release_memory_if_idle() const;
 
-  bool takes_pictures() const { return feeder_.has_value(); }
+  bool takes_images() const { return feeder_.has_value(); }
   /// Refuses, with the reason, unless it takes images.
   const ImageFeeder& feeder() const;
   /// Absent if the outputs for an image are given raw, as an embedding is.
@@ -54,7 +54,7 @@ class LoadedModel {
   std::unique_ptr<Backend> wide_;
   std::unique_ptr<Backend> narrow_;
   Runner runner_;
-  Rehearsal rehearsal_;
+  Warmup rehearsal_;
   std::optional<ImageFeeder> feeder_;
   std::string image_problem_;
   std::optional<OutputReader> reader_;

@@ -60,7 +60,7 @@ void append_data(std::string& text, const Tensor& tensor) {
 
 }  // namespace
 
-Reply error_reply(const Refusal& refusal) {
+Reply error_reply(const HttpError& refusal) {
   // A message may quote a name from the request, which can be of any length.
   constexpr std::size_t longest_message = 2000;
   const std::string_view message = std::string_view(refusal.what()).substr(0, longest_message);
@@ -73,7 +73,7 @@ Reply error_reply(const Refusal& refusal) {
 Reply reply_or_error(const std::function<Reply()>& answer) {
   try {
     return answer();
-  } catch (const Refusal& refusal) {
+  } catch (const HttpError& refusal) {
     return error_reply(refusal);
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::no_resources) return error_reply({503, error.what()});
@@ -125,11 +125,11 @@ Reply configuration_reply(const ModelHeader& model, std::size_t largest_batch) {
 
 Reply index_reply(const std::vector<IndexEntry>& models) {
   Json list = Json::array();
-  for (const auto& [name, is_ready, takes_pictures] : models) {
+  for (const auto& [name, is_ready, takes_images] : models) {
     list.push_back({{"name", name},
                     {"version", "1"},
                     {"state", is_ready ? "READY" : "LOADING"},
-                    {"takes_pictures", takes_pictures}});
+                    {"takes_pictures", takes_images}});
   }
   return json_reply(list);
 }
@@ -170,7 +170,7 @@ void add_answer(Reply& reply, const Answer& answer) {
   Json json;
   answer.task->add_json(json, answer);
   reply.body.back() = ',';
-  reply.body += json.dump().substr(1);
+  reply.body += text_of(json).substr(1);
 }
 
 Reply image_reply(const std::string& model, const Answer& answer) {

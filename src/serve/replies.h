@@ -14,7 +14,7 @@ struct Answer;
 
 namespace ferry::serve {
 
-Reply error_reply(const Refusal& refusal);
+Reply error_reply(const HttpError& refusal);
 
 /// What `answer` returns, or the reply to what it throws.
 Reply reply_or_error(const std::function<Reply()>& answer);
@@ -28,7 +28,7 @@ Reply configuration_reply(const ModelHeader& model, std::size_t largest_batch);
 struct IndexEntry {
   std::string name;
   bool is_ready = false;
-  bool takes_pictures = false;
+  bool takes_images = false;
 };
 Reply index_reply(const std::vector<IndexEntry>& models);
 

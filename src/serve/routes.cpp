@@ -35,13 +35,14 @@ Reply only(std::string_view method, const HttpRequest& request,
 }
 
 [[noreturn]] void refuse_path(const HttpRequest& request) {
-  throw Refusal(404, fmt::format("there is nothing at {}; a model answers at /v2/models/NAME/infer",
-                                 request.path()));
+  throw HttpError(404,
+                  fmt::format("there is nothing at {}; a model answers at /v2/models/NAME/infer",
+                              request.path()));
 }
 
 std::shared_ptr<const LoadedModel> loaded(const ServedModel& served) {
   std::shared_ptr<const LoadedModel> model = served.current();
-  if (!model) throw Refusal(503, fmt::format("{}: is still loading; try again", served.name()));
+  if (!model) throw HttpError(503, fmt::format("{}: is still loading; try again", served.name()));
   return model;
 }
 
@@ -100,8 +101,8 @@ void Routes::check_token(const HttpRequest& request) const {
   if (settings_.token.empty()) return;
   const std::optional<std::string> authorization = request.header("Authorization");
   if (authorization && bears_token(*authorization, settings_.token)) return;
-  throw Refusal(401, fmt::format("the token is {}; send the header Authorization: Bearer TOKEN",
-                                 authorization ? "wrong" : "missing"));
+  throw HttpError(401, fmt::format("the token is {}; send the header Authorization: Bearer TOKEN",
+                                   authorization ? "wrong" : "missing"));
 }
 
 ServedModel& Routes::model_named(std::string_view name) const {
@@ -110,8 +111,8 @@ ServedModel& Routes::model_named(std::string_view name) const {
     if (model.name() == name) return model;
     names.push_back(model.name());
   }
-  throw Refusal(404, fmt::format("there is no model \"{}\"; this server has {}", name,
-                                 fmt::join(names, ", ")));
+  throw HttpError(404, fmt::format("there is no model \"{}\"; this server has {}", name,
+                                   fmt::join(names, ", ")));
 }
 
 Reply Routes::answer_about_model(HttpRequest& request, std::string_view path) {
@@ -119,8 +120,8 @@ Reply Routes::answer_about_model(HttpRequest& request, std::string_view path) {
   if (path.starts_with("versions/")) {
     take_part(path);
     if (const std::string_view version = take_part(path); version != "1") {
-      throw Refusal(404, fmt::format("{}: has no version \"{}\"; its only version is 1",
-                                     served.name(), version));
+      throw HttpError(404, fmt::format("{}: has no version \"{}\"; its only version is 1",
+                                       served.name(), version));
     }
   }
   if (path == "infer") {
@@ -145,7 +146,7 @@ Reply Routes::index() const {
   std::vector<IndexEntry> entries;
   for (const ServedModel& served : models_) {
     const std::shared_ptr<const LoadedModel> model = served.current();
-    entries.push_back({served.name(), model != nullptr, model && model->takes_pictures()});
+    entries.push_back({served.name(), model != nullptr, model && model->takes_images()});
   }
   return index_reply(entries);
 }

@@ -14,7 +14,7 @@ namespace ferry::serve {
 namespace {
 
 constexpr std::chrono::milliseconds time_between_looks{250};
-constexpr std::size_t smallest_crowd = 16;
+constexpr std::size_t smallest_burst = 16;
 
 std::deque<ServedModel> name_models(const Settings& settings) {
   std::deque<ServedModel> models;
@@ -36,7 +36,7 @@ std::vector<ModelSummary> summarize(const std::deque<ServedModel>& models) {
   for (const ServedModel& served : models) {
     const std::shared_ptr<const LoadedModel> model = served.current();
     summaries.push_back({served.name(), model->provider(), model->runner().largest_batch,
-                         model->rehearsal().batch_problem, model->takes_pictures()});
+                         model->rehearsal().batch_problem, model->takes_images()});
   }
   return summaries;
 }
@@ -63,7 +63,7 @@ void watch(const std::stop_token& stop, std::deque<ServedModel>& models) {
     }
     // Trim the heap only after a burst: a lone request is faster if it reuses the last one's pages.
     const std::size_t accepted = count_accepted(models);
-    had_crowd = had_crowd || accepted >= smallest_crowd;
+    had_crowd = had_crowd || accepted >= smallest_burst;
     if (accepted == 0 && std::exchange(had_crowd, false)) return_free_memory();
     std::this_thread::sleep_for(time_between_looks);
   }

@@ -15,7 +15,7 @@ struct ModelSummary {
   std::string provider;
   std::size_t largest_batch = 0;  ///< 0 if its requests are not batched.
   std::string batch_problem;      ///< Why they are not.
-  bool takes_pictures = false;
+  bool takes_images = false;
 };
 
 /// Loads and checks the models as a server would, and serves nothing.

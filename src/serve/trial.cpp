@@ -24,10 +24,9 @@ ChildProcess::Ending run_trial(const std::vector<std::string>& command,
   return ending.get();
 }
 
-void obey_server() {
+void exit_with_parent() {
   std::thread([] {
-    constexpr int channel_of_child_process = 3;
-    const Socket server(channel_of_child_process);
+    const Socket server(ChildProcess::channel_in_child);
     while (!server.wait_for_data(std::chrono::steady_clock::now() + 1h)) {
     }
     std::_Exit(EXIT_FAILURE);

@@ -15,6 +15,6 @@ ChildProcess::Ending run_trial(const std::vector<std::string>& command,
                                const std::function<bool()>& is_needless);
 
 /// Called in the child. Makes it exit when run_trial() gives up or the server dies.
-void obey_server();
+void exit_with_parent();
 
 }  // namespace ferry::serve

@@ -77,10 +77,10 @@ std::string ExportedModel::settle_recipe(const std::string& name) {
   return json;
 }
 
-std::vector<std::string> ExportedModel::make_right_by_default() {
+std::vector<std::string> ExportedModel::check_default_run() {
   runner_ = nullptr;
   std::vector<std::string> warnings;
-  verification::make_right_by_default(module_, Reference(module_, std::move(recording_)), warnings);
+  verification::check_default_run(module_, Reference(module_, std::move(recording_)), warnings);
   return warnings;
 }
 

@@ -34,7 +34,7 @@ class ExportedModel {
   std::string settle_recipe(const std::string& name);
 
   /// Reruns the inputs with default options, and stores RunLimits if they differ. Returns warnings.
-  std::vector<std::string> make_right_by_default();
+  std::vector<std::string> check_default_run();
 
   std::uint64_t write(const std::filesystem::path& path, const OutputWriter& writer) const;
 

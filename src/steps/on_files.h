@@ -20,7 +20,7 @@ template <typename Options, typename Report>
 Report run_on_files(const Step<Options, Report>& step, const std::filesystem::path& input,
                     const std::filesystem::path& output, const Options& options,
                     const FileRules& rules = {}) {
-  step.check_options(options);
+  if (step.check_options) step.check_options(options);
   loaded_provider(options.provider);
   ir::Module original = analysis::read_model(input);
   const ModelOutput destination(output, input, original, rules.change, writer_for(options.accuracy),

@@ -88,7 +88,7 @@ class Optimization {
       keep_what_is_no_slower();
     }
     if (is_changed && !options_.fp16) {
-      make_right_by_default(result_, fuser_.reference(), report_.warnings);
+      check_default_run(result_, fuser_.reference(), report_.warnings);
     }
     report_.nodes_after = result_.graph().all_nodes().size();
     report_.bytes_after = ir::serialized_size(result_);

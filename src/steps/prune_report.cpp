@@ -38,7 +38,7 @@ void add_curve(const std::vector<PruneReport::Point>& curve, ReportText& text) {
     return point.accuracy.top1.has_value();
   };
   const bool is_classifier = std::ranges::all_of(curve, has_top1);
-  text.add("curve", fmt::format("speed-up  FLOPs  signal to error  {}budget",
+  text.add("curve", fmt::format("speed-up  FLOPs              SNR  {}budget",
                                 is_classifier ? "same top-1  expected drop  " : ""));
   for (const auto& [speedup, flops_left, parameters, accuracy] : curve) {
     const std::string top1 =

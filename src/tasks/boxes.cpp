@@ -128,7 +128,7 @@ class Decoder {
   }
 
   [[noreturn]] void refuse_value(float value, std::string_view expected) const {
-    throw Misfit(layout_.head, fmt::format("{:g} where that has {}", value, expected));
+    throw LayoutMismatch(layout_.head, fmt::format("{:g} where that has {}", value, expected));
   }
 
   const FloatOutputs& outputs_;
@@ -147,7 +147,7 @@ std::vector<ScoredBox> suppress(std::span<const ScoredBox> sorted, double iou, s
   for (const ScoredBox& candidate : sorted) {
     if (kept.size() == top) break;
     const auto covers = [&](const ScoredBox& better) {
-      return better.index == candidate.index && overlap_of(better.box, candidate.box) > iou;
+      return better.index == candidate.index && iou_of(better.box, candidate.box) > iou;
     };
     if (std::ranges::none_of(kept, covers)) kept.push_back(candidate);
   }
@@ -156,7 +156,7 @@ std::vector<ScoredBox> suppress(std::span<const ScoredBox> sorted, double iou, s
 
 }  // namespace
 
-Misfit::Misfit(Recipe::Head head, std::string what)
+LayoutMismatch::LayoutMismatch(Recipe::Head head, std::string what)
     : Error(
           fmt::format("its outputs are shaped as the head {}, but hold {}; give the right --head, "
                       "or export the model with its decoding step",
@@ -178,7 +178,7 @@ std::size_t Table::best(std::size_t row, std::size_t first, std::size_t end) con
   return column;
 }
 
-float overlap_of(const Box& a, const Box& b) {
+float iou_of(const Box& a, const Box& b) {
   const auto area = [](const Box& box) { return (box.x1 - box.x0) * (box.y1 - box.y0); };
   const float width = std::min(a.x1, b.x1) - std::max(a.x0, b.x0);
   const float height = std::min(a.y1, b.y1) - std::max(a.y0, b.y0);

@@ -39,14 +39,14 @@ class Table {
 };
 
 /// Thrown for a value that is impossible in the layout.
-struct Misfit : Error {
-  Misfit(Recipe::Head head, std::string what);
+struct LayoutMismatch : Error {
+  LayoutMismatch(Recipe::Head head, std::string what);
 
   std::string found;  ///< "-7 where that has a score from 0 to 1"
 };
 
 /// Intersection over union.
-float overlap_of(const Box& a, const Box& b);
+float iou_of(const Box& a, const Box& b);
 
 /// The boxes that pass the threshold, in the order of their rows. `width` and `height` are the
 /// input tensor's. Refuses values that the layout cannot hold.

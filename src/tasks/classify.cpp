@@ -14,7 +14,7 @@ using Predictions = std::vector<Prediction>;
 
 int rank_output(const TensorInfo& output, const OutputRange& range, const Recipe& recipe) {
   const std::optional<std::int64_t> length = row_length(output);
-  if (!holds_floats(output.type) || !length) return 0;
+  if (!ir::is_float(output.type) || !length) return 0;
   const bool suits_labels = length == std::ssize(recipe.labels);
   const bool is_named_so =
       !is_named(output, "aux") && (is_named(output, "logit") || is_named(output, "prob"));

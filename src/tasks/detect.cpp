@@ -16,7 +16,7 @@ using Detections = std::vector<Detection>;
 
 Box in_image(const Box& box, const Geometry& geometry, bool clips) {
   const auto place = [&](float value, const Axis& axis) {
-    const double found = axis.to_picture(value);
+    const double found = axis.to_image(value);
     return static_cast<float>(clips ? std::clamp(found, 0.0, 1.0 * axis.image) : found);
   };
   return {place(box.x0, geometry.x), place(box.y0, geometry.y), place(box.x1, geometry.x),

@@ -28,7 +28,7 @@ std::optional<Shape> sizes_of(const TensorInfo& output, std::size_t rank) {
 }
 
 bool is_table(const TensorInfo& output) {
-  return holds_floats(output.type) && sizes_of(output, 2) && output.shape->back() > 0;
+  return ir::is_float(output.type) && sizes_of(output, 2) && output.shape->back() > 0;
 }
 
 std::size_t rows_in(const TensorInfo& table) { return sizes_of(table, 2)->front(); }
@@ -126,7 +126,7 @@ class Matcher {
     const std::size_t rows = rows_in(boxes);
     for (const TensorInfo* classes : class_lists(rows)) {
       const auto is_scores = [&](const TensorInfo& each) {
-        return sizes_of(each, 1) == sizes_of(*classes, 1) && holds_floats(each.type) &&
+        return sizes_of(each, 1) == sizes_of(*classes, 1) && ir::is_float(each.type) &&
                &each != classes;
       };
       for (const TensorInfo* scores : choices(recipe_.outputs.answer, {"score"}, is_scores)) {
@@ -180,7 +180,7 @@ class Matcher {
     Columns table = all_columns(output);
     // Some exports add their feature maps, so prototypes count only as the one other output.
     const Outputs planes = choices(recipe_.outputs.masks, {}, [&](const TensorInfo& each) {
-      return &each != &output && holds_floats(each.type) && plane_count(each) > 0 &&
+      return &each != &output && ir::is_float(each.type) && plane_count(each) > 0 &&
              (outputs_.size() == 2 || !recipe_.outputs.masks.empty());
     });
     const std::size_t extra = planes.empty() ? 0 : plane_count(*planes.front());

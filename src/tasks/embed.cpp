@@ -11,7 +11,7 @@ namespace ferry {
 namespace {
 
 int rank_output(const TensorInfo& output, const OutputRange& /*range*/, const Recipe& /*recipe*/) {
-  if (!holds_floats(output.type)) return 0;
+  if (!ir::is_float(output.type)) return 0;
   return row_length(output) ? 2 + is_named(output, "embed") : 1;
 }
 

@@ -7,13 +7,9 @@
 #include "base/elements.h"
 #include "base/error.h"
 #include "ferry/tensor.h"
+#include "ir/tensors.h"
 
 namespace ferry {
-
-inline bool holds_floats(ElementType type) {
-  using enum ElementType;
-  return type == float32 || type == float16 || type == float64 || type == bfloat16;
-}
 
 /// An output as float32, copied only if it is of another type. Fails if it holds a NaN.
 inline Tensor floats_of(const Tensors& outputs, const std::string& name) {

@@ -82,7 +82,7 @@ bool most_rows(const DetectorLayout& layout, const std::function<bool(std::size_
 }
 
 /// Settles the units, and says what the values hold that the layout cannot. Empty if they fit.
-std::string misfit_of_boxes(const FloatOutputs& outputs, DetectorLayout& layout) {
+std::string mismatch_of_boxes(const FloatOutputs& outputs, DetectorLayout& layout) {
   // A normalized box may pass the edge, but no image has all its objects within four pixels.
   constexpr float most_fraction = 4;
   const BoxSurvey survey(outputs, layout);
@@ -101,7 +101,7 @@ std::string misfit_of_boxes(const FloatOutputs& outputs, DetectorLayout& layout)
   return has_corners(layout) ? "boxes that end before they begin" : "boxes of a negative size";
 }
 
-std::string misfit_of_scores(const FloatOutputs& outputs, const DetectorLayout& layout) {
+std::string mismatch_of_scores(const FloatOutputs& outputs, const DetectorLayout& layout) {
   if (layout.classes) {
     const Table classes(outputs, *layout.classes);
     const Table images(outputs, layout.image.value_or(*layout.classes));
@@ -135,8 +135,8 @@ std::string misfit_when_decoded(const FloatOutputs& outputs, const DetectorLayou
       return fmt::format("the class {}, but there are {} labels", box.index, labels);
     }
     return "";
-  } catch (const Misfit& misfit) {
-    return misfit.found;
+  } catch (const LayoutMismatch& mismatch) {
+    return mismatch.found;
   }
 }
 
@@ -231,24 +231,25 @@ std::vector<DetectorLayout> layouts_by_value(std::vector<DetectorLayout> layouts
                                              const FloatOutputs& outputs, const Recipe& recipe,
                                              const std::map<std::string, OutputRange>& ranges) {
   std::vector<DetectorLayout> fitting;
-  std::map<Head, std::string> misfits;
+  std::map<Head, std::string> mismatches;
   for (DetectorLayout& layout : layouts) {
     layout.kind = kind_in(outputs, layout, recipe, ranges.at(layout.scores.output));
-    std::string misfit = misfit_of_scores(outputs, layout);
-    if (misfit.empty() && layouts.size() > 1) misfit = misfit_when_decoded(outputs, layout, recipe);
-    if (misfit.empty()) misfit = misfit_of_boxes(outputs, layout);
-    if (misfit.empty()) {
+    std::string mismatch = mismatch_of_scores(outputs, layout);
+    if (mismatch.empty() && layouts.size() > 1)
+      mismatch = misfit_when_decoded(outputs, layout, recipe);
+    if (mismatch.empty()) mismatch = mismatch_of_boxes(outputs, layout);
+    if (mismatch.empty()) {
       fitting.push_back(layout);
       continue;
     }
-    misfits.emplace(layout.head,
-                    fmt::format("as the head {}, but hold {}", word_for(layout.head), misfit));
+    mismatches.emplace(layout.head,
+                       fmt::format("as the head {}, but hold {}", word_for(layout.head), mismatch));
   }
   if (fitting.empty()) {
     refuse(
         "its outputs are shaped {}; give the right --head, or export the model with its decoding "
         "step",
-        fmt::join(std::views::values(misfits), "; or "));
+        fmt::join(std::views::values(mismatches), "; or "));
   }
   keep_plausible(fitting, outputs, recipe);
   return fitting;

@@ -62,8 +62,8 @@ Range pixels_near(int low, int high, int cells, float start, float end, const Ax
     return static_cast<int>(std::clamp(std::ceil(place), 0.0, 1.0 * axis.image));
   };
   const double cell = 1.0 * axis.size / cells;
-  const int first = std::max(pixel(start), pixel(axis.to_picture((low - 1) * cell) - 0.5));
-  const int last = std::min(pixel(end), pixel(axis.to_picture((high + 2) * cell)));
+  const int first = std::max(pixel(start), pixel(axis.to_image((low - 1) * cell) - 0.5));
+  const int last = std::min(pixel(end), pixel(axis.to_image((high + 2) * cell)));
   return {first, std::max(0, last - first)};
 }
 

@@ -18,7 +18,7 @@ constexpr float least_overlap = 0.5F;
 /// A box that was clipped to nothing overlaps nothing, not even itself.
 float likeness_of(const Box& a, const Box& b) {
   const bool is_same = a.x0 == b.x0 && a.y0 == b.y0 && a.x1 == b.x1 && a.y1 == b.y1;
-  return is_same ? 1 : overlap_of(a, b);
+  return is_same ? 1 : iou_of(a, b);
 }
 
 Tensor view_of(const std::vector<float>& values) {
@@ -71,7 +71,7 @@ Matching match_objects(const OutputReader& reader, const Tensors& before, const 
   return matching;
 }
 
-double overlap_of(const Mask& a, const Mask& b) {
+double iou_of(const Mask& a, const Mask& b) {
   const auto at = [](const Mask& mask, int x, int y) {
     return mask.pixels[static_cast<std::size_t>(y - mask.y) * mask.width + (x - mask.x)];
   };

@@ -28,7 +28,7 @@ Matching match_objects(const OutputReader& reader, const Tensors& before, const 
                        const Geometry& geometry);
 
 /// Intersection over union. Two empty masks are the same.
-double overlap_of(const Mask& a, const Mask& b);
+double iou_of(const Mask& a, const Mask& b);
 
 /// The top scores, sorted and zero-padded. They can be compared even when no object is found.
 Tensor best_scores(const OutputReader& reader, const Tensors& outputs);

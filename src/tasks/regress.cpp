@@ -14,7 +14,7 @@ namespace {
 using Measurements = std::vector<Measurement>;
 
 int rank_output(const TensorInfo& output, const OutputRange& /*range*/, const Recipe& recipe) {
-  if (!holds_floats(output.type)) return 0;
+  if (!ir::is_float(output.type)) return 0;
   const std::optional<std::int64_t> length = row_length(output);
   return length ? 2 + (length == std::ssize(recipe.labels)) : 1;
 }

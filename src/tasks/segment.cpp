@@ -14,7 +14,7 @@ namespace {
 
 int rank_output(const TensorInfo& output, const OutputRange& /*range*/, const Recipe& recipe) {
   const Shape shape = output.shape.value_or(Shape(4, -1));
-  const bool is_float = holds_floats(output.type);
+  const bool is_float = ir::is_float(output.type);
   if (shape.size() > 4 || shape.size() < (is_float ? 3 : 2)) return 0;
   const auto labels = std::ssize(recipe.labels);
   const auto suits = [&](std::int64_t channels) {

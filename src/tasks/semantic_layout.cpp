@@ -11,7 +11,7 @@ namespace ferry {
 
 SemanticLayout semantic_layout_of(const TensorInfo& output, const Recipe& recipe, bool is_index) {
   Shape shape = *output.shape;
-  const bool holds_scores = holds_floats(output.type) && !is_index;
+  const bool holds_scores = ir::is_float(output.type) && !is_index;
   if (shape.size() == 2 && !holds_scores) shape.insert(shape.begin(), 1);
   if (shape.size() == 3) shape.insert(shape.begin(), 1);
   const auto labels = std::ssize(recipe.labels);

@@ -140,9 +140,9 @@ class Literal {
 Recipe recipe_of(const ModelHeader& header) {
   const TensorInfo& input = header.inputs.front();
   const Shape& shape = *input.shape;
-  const bool is_free = shape[2] < 0 || shape[3] < 0;
+  const bool is_dynamic = shape[2] < 0 || shape[3] < 0;
   std::vector<int> size = {static_cast<int>(shape[2]), static_cast<int>(shape[3])};
-  if (is_free) {
+  if (is_dynamic) {
     size =
         header.metadata.contains("imgsz") ? Literal(header, "imgsz").numbers() : std::vector{640};
   }
@@ -172,7 +172,7 @@ Recipe recipe_of(const ModelHeader& header) {
   if (says(header, "end2end", "True") || has_nms(header)) recipe.head = Recipe::Head::rows;
   recipe.resize->rule = Resize::Rule::fit;
   recipe.letterbox = {.width = width, .height = height};
-  if (is_free) recipe.letterbox->stride = Literal(header, "stride").numbers().back();
+  if (is_dynamic) recipe.letterbox->stride = Literal(header, "stride").numbers().back();
   return recipe;
 }
 

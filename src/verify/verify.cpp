@@ -93,7 +93,7 @@ VerifyReport verify(const std::filesystem::path& first_path,
                     const std::filesystem::path& second_path, const VerifyOptions& options) {
   if (options.threads < 0) refuse("threads is {}, expected 0 or more", options.threads);
   if (options.min_snr_db && !(*options.min_snr_db >= 0)) {
-    refuse("the least signal to error is {} dB, expected 0 or more", *options.min_snr_db);
+    refuse("the least SNR is {} dB, expected 0 or more", *options.min_snr_db);
   }
   if (!options.shapes.empty() && !options.data.empty()) {
     refuse("--data sets the inputs' shapes; leave out --shape");

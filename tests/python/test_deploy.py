@@ -369,7 +369,7 @@ def test_python_takes_a_module(tmp_path):
         tmp_path / "out",
         example=x[:2],
         data={"input": x.numpy()},
-        labels=tiny.COLOURS,
+        labels=np.array(tiny.COLOURS),
         task="classify",
         precisions=["fp32"],
         **options,

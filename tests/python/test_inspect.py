@@ -121,6 +121,13 @@ def test_a_node_that_is_left_to_onnx_runtime_has_a_reason(make, node, reason):
     assert reason in declined["reason"]
 
 
+def test_attention_that_is_not_fused_says_why(make):
+    text = """(float[1,4,8] q, float[1,8,4] k) => (float[1,4,8] y, float[1,4,4] p) {
+        s = MatMul(q, k) [left] p = Softmax(s) y = MatMul(p, q) }"""
+    reasons = {each["op"]: each["reason"] for each in ferry.inspect(make(text)).declined}
+    assert "its weights are an output of the model" in reasons["Softmax"]
+
+
 def test_declined_nodes_are_grouped_and_those_without_names_go_by_their_outputs(make):
     text = """(float[1,16,8,8] x) => (float[1,16,8,8] y) {
         a = Relu(x) b = Sin(a) c = Conv(b, k) y = Sin(c)

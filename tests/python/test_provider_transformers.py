@@ -60,8 +60,13 @@ class Transformer(GraphBuilder):
             inner = self.emit("Mul", self.emit("Add", x, cube), self.scalar(math.sqrt(2 / math.pi)))
             curve = self.emit("Tanh", inner)
         else:
-            divisor = {"erf": math.sqrt(2), "near miss": 1.41}[form]
+            divisor = 1.41 if form == "near miss" else math.sqrt(2)
             curve = self.emit("Erf", self.emit("Div", x, self.scalar(divisor)))
+        if form == "sum":
+            return self.emit("Mul", self.emit("Add", x, self.emit("Mul", x, curve)), half)
+        if form.startswith("halves"):
+            first = self.emit("Mul", x, half if form == "halves" else self.scalar(0.6))
+            return self.emit("Add", first, self.emit("Mul", self.emit("Mul", half, x), curve))
         gate = self.emit("Add", curve, self.scalar(1))
         if form == "tanh":
             return self.emit("Mul", self.emit("Mul", half, x), gate)
@@ -164,8 +169,11 @@ def test_weights_that_are_also_an_output_stay_with_onnx_runtime():
         assert decibels(wanted, actual) > 100
 
 
-@pytest.mark.parametrize(("form", "taken"), [("erf", True), ("tanh", True), ("near miss", False)])
-def test_gelu_is_known_by_its_values(form, taken):
+@pytest.mark.parametrize(
+    "form", ["erf", "tanh", "sum", "halves", "near miss", "halves that differ"]
+)
+def test_gelu_is_known_by_its_values(form):
+    taken = form not in ("near miss", "halves that differ")
     net = Transformer(heads=1, depth=1)
     model = net.build({"x": [1, "n"]}, [net.gelu("x", form)])
     feeds = {"x": np.linspace(-12, 12, 4001, dtype=np.float32)[None]}

@@ -129,6 +129,15 @@ def test_a_client_that_has_only_finished_sending_gets_its_reply(tmp_path):
         assert reply_on(first)[0] == 200
 
 
+def test_the_end_of_a_connection_is_no_request(tmp_path):
+    with serving(save_slow(tmp_path / "m.onnx")) as server:
+        for count in (0, 1):
+            with server.socket() as connection:
+                connection.sendall(count * b"GET /v2/health/live HTTP/1.1\r\n\r\n")
+                connection.shutdown(socket.SHUT_WR)
+                assert connection.makefile("rb").read().count(b"HTTP/1.1 ") == count
+
+
 def save_wide(path):
     graph = """(float[n,3,h,w] x) => (float[n,32] y) {
         a = Conv<pads = [1,1,1,1]>(x, first)

@@ -239,10 +239,12 @@ def test_unknown_models_paths_and_methods(server, folder):
         (b"\r\n", 400, "has no body"),
         (b"Content-Length: -1\r\n\r\n", 400, "not as long as its headers say"),
         (b"Content-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx", 415, "send it uncompressed"),
+        (b"Transfer-Encoding: gzip\r\n\r\nx", 415, "not just chunked"),
+        (b"Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", 415, "not just chunked"),
         (b"Content-Type: multipart/form-data\r\nContent-Length: 1\r\n\r\nx", 415, "--data-binary"),
         (b"Long: " + b"x" * 20_000 + b"\r\n\r\n", 400, "malformed or too long"),
     ],
-    ids=["oversized", "none", "negative", "compressed", "form", "header"],
+    ids=["oversized", "none", "negative", "compressed", "gzip", "gzip-chunks", "form", "header"],
 )
 def test_a_body_that_cannot_be_taken(server, headers, status, cause):
     with server.socket() as connection:

@@ -87,7 +87,7 @@ def run_pipeline(request: Request) -> ExportReport:
         candidate, model, report = _first_right(exporters, request, metadata, samples, source.name)
         task = settle(model, source.name.encode(errors="replace").decode(), task, is_asked, journal)
         journal.step("running the file as users will")
-        journal.warnings += model.make_right_by_default()
+        journal.warnings += model.check_default_run()
         graph = candidate.model.graph
         kept = onnx_file.describe(graph.input, input_names)
         for name in sorted(set(input_names) - {each.name for each in kept}):
@@ -199,7 +199,7 @@ def _give_up(exporters: Exporters, name: str) -> NoReturn:
         cause = "If its code depends on the sizes,"
         if exporters.culprit:
             cause = (
-                f"The model branches or loops on a free size in Python ({exporters.culprit}); "
+                f"The model branches or loops on a dynamic size in Python ({exporters.culprit}); "
                 "write that line so that it holds for every size, or"
             )
         advice = f"{cause} fix the sizes with {' '.join(flags)}"

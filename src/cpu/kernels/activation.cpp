@@ -19,7 +19,7 @@ using Curve = Activation::Curve;
 constexpr float minus_log2e = -std::numbers::log2e_v<float>;
 
 /// 1 + 2^x
-HWY_INLINE Vector logistic_divisor(Vector x) { return splat(1) + two_to_the(x); }
+HWY_INLINE Vector logistic_divisor(Vector x) { return splat(1) + fast_exp2(x); }
 
 /// max(x, 0) - |x| P(normal > |x|): equally accurate for both signs, with no division.
 HWY_INLINE Vector exact_gelu(Vector x) {
@@ -27,7 +27,7 @@ HWY_INLINE Vector exact_gelu(Vector x) {
   constexpr float fit[] = {2.70247704e-05F, -0.000715574395F, 0.00790254803F, -0.0531334302F,
                            -0.458980891F,   -1.15113302F,     -1.0F};
   const Vector distance = at_most(hn::Abs(x), splat(8));
-  return hn::NegMulAdd(distance, two_to_the(polynomial(distance, fit)), at_least(x, splat(0)));
+  return hn::NegMulAdd(distance, fast_exp2(polynomial(distance, fit)), at_least(x, splat(0)));
 }
 
 template <Curve Kind>

@@ -205,7 +205,7 @@ void convolve(const Depthwise& depthwise, Range rows, Range channels) {
       });
 }
 
-void convolve_bytes(Isa isa, const Int8Depthwise& depthwise, Range rows, Range channels) {
+void convolve_int8(Isa isa, const Int8Depthwise& depthwise, Range rows, Range channels) {
   // Several tiles are requantized together, while their sums are still in L1.
   constexpr Index room = 4096;
   constexpr Index most_channels = 256;
@@ -242,7 +242,7 @@ void convolve(Isa isa, const Depthwise& depthwise, Range rows, Range channels) {
 }
 
 void convolve(Isa isa, const Int8Depthwise& depthwise, Range rows, Range channels) {
-  FERRY_FOR_ISA(isa, convolve_bytes)(isa, depthwise, rows, channels);
+  FERRY_FOR_ISA(isa, convolve_int8)(isa, depthwise, rows, channels);
 }
 
 }  // namespace ferry::cpu

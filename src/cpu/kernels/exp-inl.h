@@ -21,7 +21,7 @@ HWY_INLINE Vector polynomial(Vector x, const float (&coefficients)[Count]) {
 }
 
 /// Gives 0 or next to it for a very negative x, and infinity for a large one.
-HWY_INLINE Vector two_to_the(Vector x) {
+HWY_INLINE Vector fast_exp2(Vector x) {
 #if HWY_TARGET == HWY_AVX3
   // A minimax fit on [0, 1].
   constexpr float fit[] = {0.00186714665F, 0.00901699517F, 0.0557999383F,

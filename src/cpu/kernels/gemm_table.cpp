@@ -27,26 +27,26 @@ constexpr RegisterTile tile = {mr, tile_vectors, lanes};
 
 // The microkernels for this vector width. Within a packing, the best comes first.
 constexpr GemmKernel float_rows[] = {
-    {Packing::f32, {}, tile, f32_gemm, f32_sparse_gemm},
+    {Packing::f32, {}, tile, 1, f32_gemm, f32_sparse_gemm},
 #if HWY_TARGET == HWY_AVX3
-    {Packing::bf16, {Feature::avx512_bf16}, tile, bf16_gemm, bf16_sparse_gemm, f32_to_bf16},
+    {Packing::bf16, {Feature::avx512_bf16}, tile, 1, bf16_gemm, bf16_sparse_gemm, f32_to_bf16},
 #endif
 };
 
 constexpr Int8GemmKernel int8_rows[] = {
 #if HWY_TARGET == HWY_AVX3
-    {Packing::i8, {Feature::avx512_vnni}, tile, i8_gemm_dot},
-    {Packing::s16, {Feature::avx512_vnni}, tile, s16_gemm_vnni},
+    {Packing::i8, {Feature::avx512_vnni}, tile, 1, i8_gemm_dot},
+    {Packing::s16, {Feature::avx512_vnni}, tile, 1, s16_gemm_vnni},
 #elif HWY_TARGET == HWY_AVX2
-    {Packing::i8, {Feature::avx_vnni}, tile, i8_gemm_dot},
-    {Packing::s16, {Feature::avx_vnni}, tile, s16_gemm_vnni},
+    {Packing::i8, {Feature::avx_vnni}, tile, 1, i8_gemm_dot},
+    {Packing::s16, {Feature::avx_vnni}, tile, 1, s16_gemm_vnni},
 #elif HWY_ARCH_ARM_A64
-    {Packing::i8, {Feature::neon_dot}, tile, i8_gemm_dot},
+    {Packing::i8, {Feature::neon_dot}, tile, 1, i8_gemm_dot},
 #endif
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-    {Packing::i8_pairs, {}, tile, i8_gemm_maddubs},
+    {Packing::i8_pairs, {}, tile, 3, i8_gemm_maddubs},
 #endif
-    {Packing::s16, {}, tile, s16_gemm},
+    {Packing::s16, {}, tile, 2, s16_gemm},
 };
 
 constexpr std::span<const GemmKernel> float_table = float_rows;

@@ -39,6 +39,7 @@ struct GemmKernelOf {
   Packing packing;
   Isa needs;
   RegisterTile tile;
+  int instructions;  ///< For one multiply-add of vectors, as the cost model counts them.
   void (*gemm)(const GemmOf<T>&);
   void (*sparse_gemm)(const SparseGemm&) = nullptr;
   /// Packs `count` floats as elements of A; null for f32. It writes whole vectors, zero-padded.

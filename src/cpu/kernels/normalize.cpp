@@ -89,7 +89,7 @@ float exponentiate(const Scores scores) {
   return sum_of(scores.keys, [=](Index key) HWY_ATTR {
     const Vector exponent =
         (load(scores.data + key) - largest) * splat(std::numbers::log2e_v<float>);
-    const Vector numerator = two_to_the(exponent);
+    const Vector numerator = fast_exp2(exponent);
     store(numerator, scores.data + key);
     return numerator;
   });

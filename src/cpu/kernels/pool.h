@@ -15,7 +15,7 @@ void pool(Isa isa, Pooling pooling, const Window& window, const View& input, con
           Range pixels);
 
 /// The most uint8 values whose sum fits in an int32.
-constexpr Index largest_byte_window = 1 << 23;
+constexpr Index largest_int8_window = 1 << 23;
 
 /// Max pooling keeps the input's quantization.
 void pool(Isa isa, Pooling pooling, const Window& window, const Int8View& input,

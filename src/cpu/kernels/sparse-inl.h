@@ -15,16 +15,17 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 
 /// A mask of the first `count` bits, with `count` clamped to 0..64.
-constexpr Marks first_marks(Index count) {
-  return count >= marked_elements ? ~Marks{0} : (Marks{1} << std::max<Index>(count, 0)) - 1;
+constexpr NonzeroMask first_marks(Index count) {
+  return count >= marked_elements ? ~NonzeroMask{0}
+                                  : (NonzeroMask{1} << std::max<Index>(count, 0)) - 1;
 }
 
 /// Up to 64 rows of B, which stay in L1 while every row of A is multiplied by them.
 struct Slice {
   const float* const* a = nullptr;
   Index a_offset = 0;
-  const Marks* marks = nullptr;
-  Marks inside = 0;  ///< The elements within this K block.
+  const NonzeroMask* marks = nullptr;
+  NonzeroMask inside = 0;  ///< The elements within this K block.
   const float* b = nullptr;
   const float* coming_b = nullptr;  ///< A later slice of B, to prefetch.
   Index panel_stride = 0;
@@ -47,7 +48,8 @@ class Row {
     for (int v = 0; v < count; ++v) sums_[v] = load(starts + v * lanes);
   }
 
-  HWY_INLINE void accumulate(const float* a, Marks marks, const float* b, Index panel_stride) {
+  HWY_INLINE void accumulate(const float* a, NonzeroMask marks, const float* b,
+                             Index panel_stride) {
     for (; marks != 0; marks &= marks - 1) {
       const std::size_t k = std::countr_zero(marks);
       const Vector value = splat(a[k]);

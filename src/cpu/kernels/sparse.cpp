@@ -17,9 +17,9 @@ struct F32FmaFromMemory {
 };
 
 /// Compares bits, since a pair of bfloat16 may read as a float that compares equal to zero.
-HWY_INLINE Marks marks_of(const float* elements, Index count) {
+HWY_INLINE NonzeroMask marks_of(const float* elements, Index count) {
   const hn::RebindToUnsigned<Floats> words;
-  Marks marks = 0;
+  NonzeroMask marks = 0;
   FERRY_UNROLL
   for (Index i = 0; i < marked_elements; i += lanes) {
     if (i >= count) break;
@@ -32,7 +32,7 @@ HWY_INLINE Marks marks_of(const float* elements, Index count) {
 
 }  // namespace
 
-Index mark_nonzeros(const Gemm& gemm, Marks* marks) {
+Index mark_nonzeros(const Gemm& gemm, NonzeroMask* marks) {
   const Index words = divide_up(gemm.depth, marked_elements);
   Index count = 0;
   for (Index tap = 0; tap < gemm.taps; ++tap, marks += words * gemm.rows) {
@@ -54,7 +54,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ferry::cpu {
 
-Index mark_nonzeros(Isa isa, const Gemm& gemm, Marks* marks) {
+Index mark_nonzeros(Isa isa, const Gemm& gemm, NonzeroMask* marks) {
   return FERRY_FOR_ISA(isa, mark_nonzeros)(gemm, marks);
 }
 

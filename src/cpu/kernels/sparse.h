@@ -10,20 +10,20 @@
 namespace ferry::cpu {
 
 /// A bitmask of the nonzeros among 64 consecutive elements.
-using Marks = std::uint64_t;
+using NonzeroMask = std::uint64_t;
 constexpr Index marked_elements = 64;
 
 /// The most vectors of C that the sparse microkernel keeps in registers.
 constexpr Index most_sparse_vectors = 8;
 
 /// Fills `marks` as [taps][depth / 64][rows], and counts the nonzeros. It ignores `a_offset`.
-Index mark_nonzeros(Isa isa, const Gemm& gemm, Marks* marks);
+Index mark_nonzeros(Isa isa, const Gemm& gemm, NonzeroMask* marks);
 
 struct SparseGemm {
   Gemm gemm;  ///< For the first panel.
   /// All of one width, adjacent in C and consecutive in B.
   Index panels = 1;
-  const Marks* marks = nullptr;
+  const NonzeroMask* marks = nullptr;
   float* sums = nullptr;  ///< Room for `most_sparse_vectors` for each row.
 };
 

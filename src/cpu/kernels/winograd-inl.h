@@ -88,7 +88,7 @@ HWY_INLINE void point_at_patch(const Run& corner, const ViewOf<T>& input, const 
 /// Calls `transform(corner, to)` with each tile's first input pixel and its place in the result.
 template <typename T>
 HWY_INLINE void transform_each_input(const Tiling& tiling, Range tiles, const Window& window,
-                                     const Spectrum<T>& result, const auto& transform) {
+                                     const TransformedTiles<T>& result, const auto& transform) {
   T* to = result.data;
   while (tiles.size() > 0) {
     const Run run = take_run(tiles, tiling.grid);

@@ -128,14 +128,14 @@ void transform_filters(Index tile_size, const float* filters, Index count, float
 }
 
 void transform_inputs(const Tiling& tiling, Range tiles, const View& input, const Window& window,
-                      const float* zeros, const Spectrum<float>& result) {
+                      const float* zeros, const TransformedTiles<float>& result) {
   const auto transform = tiling.size == 4 ? transform_input_tile<4> : transform_input_tile<2>;
   transform_each_input(tiling, tiles, window, result, [&](const Run& corner, float* to) {
     transform(corner, input, zeros, to, result.point_stride);
   });
 }
 
-void transform_outputs(const Tiling& tiling, Range tiles, const Spectrum<float>& products,
+void transform_outputs(const Tiling& tiling, Range tiles, const TransformedTiles<float>& products,
                        Range channels, const Epilogue& epilogue, const View& output) {
   const auto transform = tiling.size == 4 ? transform_output_tile<4> : transform_output_tile<2>;
   const float* from = products.data;
@@ -159,12 +159,14 @@ void transform_filters(Isa isa, Index tile_size, const float* filters, Index cou
 }
 
 void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const View& input,
-                      const Window& window, const float* zeros, const Spectrum<float>& result) {
+                      const Window& window, const float* zeros,
+                      const TransformedTiles<float>& result) {
   FERRY_FOR_ISA(isa, transform_inputs)(tiling, tiles, input, window, zeros, result);
 }
 
-void transform_outputs(Isa isa, const Tiling& tiling, Range tiles, const Spectrum<float>& products,
-                       Range channels, const Epilogue& epilogue, const View& output) {
+void transform_outputs(Isa isa, const Tiling& tiling, Range tiles,
+                       const TransformedTiles<float>& products, Range channels,
+                       const Epilogue& epilogue, const View& output) {
   FERRY_FOR_ISA(isa, transform_outputs)(tiling, tiles, products, channels, epilogue, output);
 }
 

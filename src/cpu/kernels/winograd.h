@@ -22,7 +22,7 @@ struct Tiling {
 
 /// Transformed tiles, as [point][tile][channel].
 template <typename T>
-struct Spectrum {
+struct TransformedTiles {
   T* data = nullptr;
   Index point_stride = 0;
   Index tile_stride = 0;
@@ -33,10 +33,12 @@ void transform_filters(Isa isa, Index tile_size, const float* filters, Index cou
 
 /// `zeros` is one pixel of zeros, which is read for the padding.
 void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const View& input,
-                      const Window& window, const float* zeros, const Spectrum<float>& result);
+                      const Window& window, const float* zeros,
+                      const TransformedTiles<float>& result);
 
 /// Writes `channels` of the output. `products` holds only those channels.
-void transform_outputs(Isa isa, const Tiling& tiling, Range tiles, const Spectrum<float>& products,
-                       Range channels, const Epilogue& epilogue, const View& output);
+void transform_outputs(Isa isa, const Tiling& tiling, Range tiles,
+                       const TransformedTiles<float>& products, Range channels,
+                       const Epilogue& epilogue, const View& output);
 
 }  // namespace ferry::cpu

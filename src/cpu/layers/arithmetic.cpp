@@ -73,7 +73,7 @@ void ArithmeticLayer::prepare(const Machine& machine, WeightStore& store) {
   if (!weight_) return;
   const Dims& dims = weight_->dims;
   const Index stride = dims.c == 1 ? 1 : machine.padded(dims.c);
-  const Index plane = weight_->layout == Layout::planes ? dims.h * dims.w : 1;
+  const Index plane = weight_->layout == Layout::channels_first ? dims.h * dims.w : 1;
   packed_weight_ = {store.allocate(dims.pixels() * stride), dims, stride};
   for (Index pixel = 0; pixel < dims.pixels(); pixel += plane) {
     transpose(machine.cpu.isa, dims.c, plane, weight_->elements + pixel * dims.c, plane,

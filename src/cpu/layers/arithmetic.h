@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cpu/kernels/elementwise.h"
-#include "cpu/layers/arrangement.h"
 #include "cpu/layers/layer.h"
+#include "cpu/layers/strided_view.h"
 
 namespace ferry::cpu {
 
@@ -12,7 +12,7 @@ class ArithmeticLayer : public Layer {
   struct Weight {
     const float* elements = nullptr;  ///< Dangles after prepare().
     Dims dims;
-    Layout layout = Layout::planes;
+    Layout layout = Layout::channels_first;
     bool comes_first = false;
   };
 

@@ -10,6 +10,8 @@
 namespace ferry::cpu {
 namespace {
 
+constexpr Index most_queries = 24;  // At a time.
+
 /// One matrix for each head of each batch.
 struct Matrices {
   const float* data = nullptr;
@@ -56,14 +58,15 @@ class PackedMatrix {
                  const float* packed, float* result) const {
     for (Index row = 0; row < rows; ++row) table[row] = first + row * step;
     for (const Panel& panel : panels_) {
-      machine_.f32->gemm({.rows = rows,
-                          .vectors = panel.vectors,
-                          .depth = depth_,
-                          .a = table,
-                          .b = packed + panel.outputs.begin * depth_,
-                          .c = result + panel.outputs.begin,
-                          .c_stride = stride_,
-                          .kc = choose_kc(machine_.cpu, machine_.tile, rows, panel.vectors)});
+      machine_.f32->gemm(
+          {.rows = rows,
+           .vectors = panel.vectors,
+           .depth = depth_,
+           .a = table,
+           .b = packed + panel.outputs.begin * depth_,
+           .c = result + panel.outputs.begin,
+           .c_stride = stride_,
+           .kc = choose_kc(machine_.cpu, machine_.tile, most_queries, panel.vectors)});
     }
   }
 
@@ -75,8 +78,6 @@ class PackedMatrix {
 };
 
 struct Head {
-  static constexpr Index most_queries = 24;  ///< At a time.
-
   Isa isa;
   Attention::Sizes sizes;
   std::array<Matrices, 4> inputs;
@@ -155,7 +156,7 @@ Job Attention::schedule(const Operands& operands, const Machine& machine, int th
   // Each task packs its own K and V, so a head is split only when there are too few heads.
   const Index heads = sizes_.batch * sizes_.heads;
   const Index wanted = threads == 1 ? 1 : divide_up(3 * threads, std::max<Index>(heads, 1));
-  const Split queries(sizes_.queries, wanted, Head::most_queries);
+  const Split queries(sizes_.queries, wanted, most_queries);
   return {.kernel = "attention",
           .flops = 2.0 * heads * sizes_.queries * sizes_.keys * (sizes_.depth + sizes_.value_depth),
           .tasks = heads * queries.size(),

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "cpu/layers/arrangement.h"
 #include "cpu/layers/layer.h"
+#include "cpu/layers/strided_view.h"
 
 namespace ferry::cpu {
 

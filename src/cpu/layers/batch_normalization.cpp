@@ -75,7 +75,7 @@ OrDeclined<Lowered> lower_batch_normalization(const Node& node, const Lowering& 
 }  // namespace
 
 Operators batch_normalization_operators() {
-  return {{"BatchNormalization", lower_batch_normalization, Need::planes}};
+  return {{"BatchNormalization", lower_batch_normalization, Need::channels_first}};
 }
 
 }  // namespace ferry::cpu

@@ -21,7 +21,7 @@ OrDeclined<Lowered> lower_concat(const Node& node, const Lowering& lowering) {
     return Declined{"it joins along axis " + std::to_string(axis) + ", not the second or the last"};
   }
   return Lowered{std::make_shared<Concat>(), node.inputs(), *rank, *rank,
-                 is_last ? Layout::rows : Layout::planes};
+                 is_last ? Layout::channels_last : Layout::channels_first};
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ void Convolution::prepare(const Machine& machine, WeightStore& store) {
     depthwise_weights_ = pack_depthwise(filters, machine, store);
   } else if (is_bf16 && !winograd_applies(description_.rule.stated())) {
     WeightStore temporary;
-    derived_panels_[0] = narrow_panels(pack(machine, temporary), filters.taps, machine, store);
+    derived_panels_[0] = panels_to_bf16(pack(machine, temporary), filters.taps, machine, store);
   } else {
     panels_ = pack(machine, store);
   }
@@ -85,7 +85,8 @@ std::optional<Window> Convolution::prepadding(const Dims& input) const {
   if (!description_.wants_dense_pixels()) return std::nullopt;
   const Window window = description_.rule.window_for(input);
   const Dims output = description_.output_dims(input);
-  return is_winograd_stem(window, input.c, output) ? frame_for_stem(window, input, output) : window;
+  return is_winograd_stem(window, input.c, output) ? prepadding_for_stem(window, input, output)
+                                                   : window;
 }
 
 Job Convolution::schedule(const Operands& operands, const Machine& machine, int threads) const {
@@ -132,7 +133,7 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool is_prepadd
       derived = is_stem ? transform_stem(panels_, convolution.window, machine, *store_)
                 : tile_size != 0
                     ? transform_panels(panels_, tile_size, machine, *store_)
-                    : narrow_panels(panels_, convolution.window.taps(), machine, *store_);
+                    : panels_to_bf16(panels_, convolution.window.taps(), machine, *store_);
     }
     convolution.panels = derived;
   }

@@ -7,8 +7,8 @@ namespace ferry::cpu {
 namespace {
 
 /// Fills the indirection buffer, [tap][output pixel], with pointers into the input.
-void point_at_inputs(const PackedConvolution& convolution, const View& input, Range pixels,
-                     const float** table) {
+void fill_indirection(const PackedConvolution& convolution, const View& input, Range pixels,
+                      const float** table) {
   const Window& window = convolution.window;
   const float* zeros = convolution.zeros;
   const Index rows = pixels.size();
@@ -108,9 +108,9 @@ struct Direct {
       const View copy{narrowed, input.dims, narrow_stride(), sources.begin};
       for (Index i = sources.begin; i < sources.end; ++i)
         convolution.kernel->pack_a(input.pixel(i), input.dims.c, copy.pixel(i));
-      return point_at_inputs(convolution, copy, pixels, table);
+      return fill_indirection(convolution, copy, pixels, table);
     }
-    point_at_inputs(convolution, input, pixels, table);
+    fill_indirection(convolution, input, pixels, table);
     for (Index i = 0; i < pieces; ++i, narrowed += narrow_stride())
       convolution.kernel->pack_a(std::exchange(table[i], narrowed), input.dims.c, narrowed);
   }
@@ -124,7 +124,7 @@ struct Direct {
     if (convolution.is_bf16()) {
       point_at_narrowed(input, pixels, narrowed, table);
     } else {
-      point_at_inputs(convolution, input, pixels, table);
+      fill_indirection(convolution, input, pixels, table);
     }
     const double density = skipper ? skipper->mark(table, pixels.size(), scratch) : 1;
     for (auto left = convolution.panels.subspan(panels.begin, panels.size()); !left.empty();) {

@@ -92,8 +92,8 @@ std::vector<Panel> pack_matrix(const SourceFilters& filters, bool transposed,
   return panels;
 }
 
-std::vector<Panel> narrow_panels(std::vector<Panel> panels, Index taps, const Machine& machine,
-                                 WeightStore& store) {
+std::vector<Panel> panels_to_bf16(std::vector<Panel> panels, Index taps, const Machine& machine,
+                                  WeightStore& store) {
   const auto narrow = [](float weight) {  // Round half to even.
     const auto bits = std::bit_cast<std::uint32_t>(weight);
     return static_cast<std::uint16_t>(

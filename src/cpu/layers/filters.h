@@ -45,8 +45,8 @@ std::vector<Panel> pack_matrix(const SourceFilters& filters, bool transposed,
                                WeightStore& store);
 
 /// Converts to bf16, two input channels per element. Only for ungrouped filters.
-std::vector<Panel> narrow_panels(std::vector<Panel> panels, Index taps, const Machine& machine,
-                                 WeightStore& store);
+std::vector<Panel> panels_to_bf16(std::vector<Panel> panels, Index taps, const Machine& machine,
+                                  WeightStore& store);
 
 /// [channels / lanes][taps][lanes]
 const float* pack_depthwise(const SourceFilters& filters, const Machine& machine,

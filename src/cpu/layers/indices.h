@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "cpu/layers/arrangement.h"
+#include "cpu/layers/strided_view.h"
 #include "ferry/error.h"
 
 namespace ferry::cpu {

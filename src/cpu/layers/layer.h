@@ -72,7 +72,7 @@ struct Operands {
 
   std::vector<Int8View> int8_inputs;
   Int8View int8_output;
-  Int8View byte_residual;
+  Int8View int8_residual;
   std::optional<Quantization> addend;  ///< See Requantization.
 
   Activation activation;

@@ -64,13 +64,13 @@ OrDeclined<Lowered> lower_layer_normalization(const Node& node, const Lowering& 
                  {node.input(0)},
                  *rank,
                  *rank,
-                 Layout::rows};
+                 Layout::channels_last};
 }
 
 }  // namespace
 
 Operators layer_normalization_operators() {
-  return {{"LayerNormalization", lower_layer_normalization, Need::rows}};
+  return {{"LayerNormalization", lower_layer_normalization, Need::channels_last}};
 }
 
 }  // namespace ferry::cpu

@@ -17,8 +17,8 @@ Integers with_four_axes(Integers shape) {
   return shape;
 }
 
-std::optional<Attention::Input> read_in_place(const Arrangement& given, bool either_way_round) {
-  const Arrangement arrangement = *given.reshaped(with_four_axes(given.shape()));
+std::optional<Attention::Input> read_in_place(const StridedView& given, bool either_way_round) {
+  const StridedView arrangement = *given.reshaped(with_four_axes(given.shape()));
   Attention::Input input{arrangement.origin(), {}};
   for (std::size_t axis = 0; axis < input.steps.size(); ++axis) {
     if (!arrangement.step_along(axis)) return std::nullopt;
@@ -93,18 +93,20 @@ OrDeclined<Lowered> lower_attention(const Node& node, const Lowering& lowering) 
         tracer.call(std::make_shared<Attention>(sizes, inputs, scale, zeroes_nan), buffers);
 
     const Integers written{sizes.batch, sizes.queries, sizes.heads * sizes.value_depth};
-    const Arrangement by_head =
-        Arrangement::of(written, Layout::rows)
+    const StridedView by_head =
+        StridedView::of(written, Layout::channels_last)
             .reshaped(Integers{sizes.batch, sizes.queries, sizes.heads, sizes.value_depth})
             ->transposed(Integers{0, 2, 1, 3});
     const Integers shape = by_head.shape();
     return Placed{result, *by_head.reshaped(std::span(shape).last(rank))};
   };
-  return Lowered{nullptr, node.inputs(), rank, rank, Layout::rows, trace};
+  return Lowered{nullptr, node.inputs(), rank, rank, Layout::channels_last, trace};
 }
 
 }  // namespace
 
-Operators attention_operators() { return {{"ferry::Attention", lower_attention, Need::rows}}; }
+Operators attention_operators() {
+  return {{"ferry::Attention", lower_attention, Need::channels_last, AtRegionEnd::keep}};
+}
 
 }  // namespace ferry::cpu

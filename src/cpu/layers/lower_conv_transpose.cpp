@@ -60,30 +60,31 @@ OrDeclined<Lowered> lower_conv_transpose(const Node& node, const Lowering& lower
   if (node.input(2) && std::ssize(bias) != shape[1]) {
     return Declined{"its bias is not a constant with a value for each channel"};
   }
-  const Dims window = dims_of(shape, Layout::planes);
+  const Dims window = dims_of(shape, Layout::channels_first);
   const auto product =
       std::make_shared<TapProduct>(weights.data(), bias, window.n, window.c, window.h * window.w);
   const Trace trace = [=, input = node.input(0)](Tracer& tracer) {
     if (std::ssize(tracer.shape(input)) != rank)
       throw Error("the input's axes do not match the weights'");
-    const BufferId products = tracer.call(product, {tracer.place(input, Layout::planes, *rank)});
-    const Dims dims = dims_of(tracer.shape(input), Layout::planes);
+    const BufferId products =
+        tracer.call(product, {tracer.place(input, Layout::channels_first, *rank)});
+    const Dims dims = dims_of(tracer.shape(input), Layout::channels_first);
     const Integers taps{dims.n, dims.h, dims.w, window.h, window.w, window.c};
     const Dims output{dims.n, dims.h * window.h, dims.w * window.w, window.c};
     return Placed{products,
-                  *Arrangement::of(Integers{dims.n, dims.h, dims.w, window.h * window.w * window.c},
-                                   Layout::rows)
+                  *StridedView::of(Integers{dims.n, dims.h, dims.w, window.h * window.w * window.c},
+                                   Layout::channels_last)
                        .reshaped(taps)
                        ->transposed(Integers{0, 5, 1, 3, 2, 4})
-                       .reshaped(shape_of(output, *rank, Layout::planes))};
+                       .reshaped(shape_of(output, *rank, Layout::channels_first))};
   };
-  return Lowered{product, {node.input(0)}, *rank, *rank, Layout::planes, trace};
+  return Lowered{product, {node.input(0)}, *rank, *rank, Layout::channels_first, trace};
 }
 
 }  // namespace
 
 Operators conv_transpose_operators() {
-  return {{"ConvTranspose", lower_conv_transpose, Need::planes}};
+  return {{"ConvTranspose", lower_conv_transpose, Need::channels_first, AtRegionEnd::keep}};
 }
 
 }  // namespace ferry::cpu

@@ -45,7 +45,7 @@ OrDeclined<Lowered> lower_conv(const Node& node, const Lowering& lowering) {
     return Declined{"its bias is not a constant with a value for each channel"};
   }
   const SourceFilters filters{nullptr, shape[0], shape[1] * groups, groups, rule->stated().taps()};
-  return make_layer(node, lowering, {filters, *rule, bias}, *rank, Layout::planes);
+  return make_layer(node, lowering, {filters, *rule, bias}, *rank, Layout::channels_first);
 }
 
 /// rewrite/ may have given a MatMul a bias and scales, as inputs 2 and 3.
@@ -73,17 +73,17 @@ OrDeclined<Lowered> lower_gemm(const Node& node, const Lowering& lowering) {
                                            .weight_scale = node.get_float("alpha", 1.0F),
                                            .bias_scale = node.get_float("beta", 1.0F),
                                            .scales = lowering.floats(node.input(3))};
-  return make_layer(node, lowering, description, *rank, Layout::rows);
+  return make_layer(node, lowering, description, *rank, Layout::channels_last);
 }
 
 }  // namespace
 
 Operators gemm_operators() {
   return {
-      {"Conv", lower_conv, Need::planes},
-      {"Gemm", lower_gemm, Need::rows},
-      {"MatMul", lower_gemm, Need::rows},
-      {"ferry::MatMul", lower_gemm, Need::rows},
+      {"Conv", lower_conv, Need::channels_first, AtRegionEnd::keep},
+      {"Gemm", lower_gemm, Need::channels_last, AtRegionEnd::keep},
+      {"MatMul", lower_gemm, Need::channels_last, AtRegionEnd::keep},
+      {"ferry::MatMul", lower_gemm, Need::channels_last, AtRegionEnd::keep},
   };
 }
 

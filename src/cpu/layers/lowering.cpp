@@ -19,8 +19,8 @@ Lowering::Lowering(const ir::Graph& graph) : wanted_(graph.module().value_id_lim
     const Operator* found = find_operator(*node);
     if (found == nullptr || found->need == Need::any) continue;
     std::optional<Layout> layout = wanted_layout(*node);
-    if (found->need == Need::planes) layout = Layout::planes;
-    if (found->need == Need::rows) layout = Layout::rows;
+    if (found->need == Need::channels_first) layout = Layout::channels_first;
+    if (found->need == Need::channels_last) layout = Layout::channels_last;
     for (const Value* input : node->inputs()) {
       if (input && layout) wanted_[input->id()] = layout;
     }
@@ -115,9 +115,10 @@ Declined Lowering::unsuitable(const Value* value) const {
 
 Layout Lowering::layout(const Value* value) const {
   const int rank = known_rank(value).value_or(4);
-  if (rank < 3 || rank > 4) return Layout::rows;
+  if (rank < 3 || rank > 4) return Layout::channels_last;
   const Derived* derived = find_in(derived_, value);
-  return derived != nullptr ? derived->layout : wanted_[value->id()].value_or(Layout::planes);
+  return derived != nullptr ? derived->layout
+                            : wanted_[value->id()].value_or(Layout::channels_first);
 }
 
 const QuantizedConstant* Lowering::quantized_constant(const Value* value) const {

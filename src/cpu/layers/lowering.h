@@ -23,7 +23,7 @@ struct Lowered {
   int input_rank = 0;          ///< For a layer, the same for all its inputs.
   int output_rank = 0;
   /// Of a layer's tensors. For a trace, the layout that the next layer should prefer.
-  Layout layout = Layout::planes;
+  Layout layout = Layout::channels_first;
   Trace trace;
   std::optional<Index> length;  ///< If the result is integers, how many.
   bool broadcasts = false;      ///< Inputs of a lower rank get axes of size 1 in front.
@@ -112,7 +112,7 @@ class Lowering {
  private:
   struct Derived {
     int rank = 0;
-    Layout layout = Layout::planes;
+    Layout layout = Layout::channels_first;
     std::optional<Index> length;
     const Node* node = nullptr;
   };
@@ -128,12 +128,20 @@ class Lowering {
 };
 
 /// The layout in which an operator needs its inputs.
-enum class Need { planes, rows, as_its_result, any };
+enum class Need { channels_first, channels_last, as_its_result, any };
+
+/// What becomes of a node that would be the last of its region.
+enum class AtRegionEnd {
+  by_copies,  ///< It stays unless it adds to the tensors that are copied in and out.
+  keep,
+  give_back,  ///< It is free in ONNX Runtime.
+};
 
 struct Operator {
   std::string_view name;  ///< With "ferry::" before it if rewrite/ makes it.
   OrDeclined<Lowered> (*lower)(const Node&, const Lowering&);
   Need need;
+  AtRegionEnd at_region_end = AtRegionEnd::by_copies;
 };
 using Operators = std::vector<Operator>;
 

@@ -33,9 +33,9 @@ void convert(Isa isa, bool is_signed, Index rows, Index columns, const T* from, 
   }
 }
 
-/// Treats Layout::rows as a batch of 1x1 images.
+/// Treats Layout::channels_last as a batch of 1x1 images.
 Dims as_planes(const Dims& dims, Layout layout) {
-  return layout == Layout::rows ? Dims{.n = dims.pixels(), .c = dims.c} : dims;
+  return layout == Layout::channels_last ? Dims{.n = dims.pixels(), .c = dims.c} : dims;
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ Job Load::schedule_for(const ViewOf<T>& output, Isa isa, int threads) const {
     const T* from = static_cast<const T*>(*source) + n * dims.c * plane + pixels.begin;
     convert(isa, is_signed, dims.c, pixels.size(), from, plane, to, output.stride);
   };
-  if (!prepadding_ || layout_ == Layout::rows) {
+  if (!prepadding_ || layout_ == Layout::channels_last) {
     return job_over_planes(dims, threads, [=](Index n, Range pixels) {
       load(n, pixels, output.pixel(n * plane + pixels.begin));
     });

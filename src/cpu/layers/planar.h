@@ -1,8 +1,8 @@
 // Layout conversion between the caller's dense tensors and the engine's padded NHWC.
 #pragma once
 
-#include "cpu/layers/arrangement.h"
 #include "cpu/layers/layer.h"
+#include "cpu/layers/strided_view.h"
 
 namespace ferry::cpu {
 

@@ -159,10 +159,10 @@ OrDeclined<Lowered> lower_global_average(const Node& node, const Lowering& lower
 
 Operators pool_operators() {
   return {
-      {"AveragePool", lower_pool, Need::planes},
-      {"GlobalAveragePool", lower_global_average, Need::planes},
-      {"MaxPool", lower_pool, Need::planes},
-      {"ReduceMean", lower_global_average, Need::planes},
+      {"AveragePool", lower_pool, Need::channels_first},
+      {"GlobalAveragePool", lower_global_average, Need::channels_first},
+      {"MaxPool", lower_pool, Need::channels_first},
+      {"ReduceMean", lower_global_average, Need::channels_first},
   };
 }
 

@@ -14,7 +14,7 @@ struct Loop {
 };
 
 /// Sorted by output stride, innermost first, with contiguous loops merged.
-std::vector<Loop> nest_loops(const Arrangement& from, Index from_stride, const Arrangement& to,
+std::vector<Loop> nest_loops(const StridedView& from, Index from_stride, const StridedView& to,
                              Index to_stride) {
   std::vector<Loop> loops;
   for (std::size_t axis = 0; axis < from.axes().size(); ++axis) {

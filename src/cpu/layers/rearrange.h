@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cpu/layers/arrangement.h"
 #include "cpu/layers/layer.h"
+#include "cpu/layers/strided_view.h"
 
 namespace ferry::cpu {
 
@@ -10,7 +10,7 @@ namespace ferry::cpu {
 class Rearrange : public Layer {
  public:
   /// Each axis of `to` has one factor at most.
-  Rearrange(Arrangement from, Arrangement to, const Dims& output)
+  Rearrange(StridedView from, StridedView to, const Dims& output)
       : from_(std::move(from)), to_(std::move(to)), output_(output) {}
 
   Traits traits() const override { return {.selects = true}; }
@@ -18,8 +18,8 @@ class Rearrange : public Layer {
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:
-  Arrangement from_;
-  Arrangement to_;
+  StridedView from_;
+  StridedView to_;
   Dims output_;
 };
 

@@ -116,8 +116,9 @@ OrDeclined<Lowered> lower_transpose(const Node& node, const Lowering& lowering) 
     return Declined{"its perm does not suit its input's rank"};
   }
 
-  const Index channels = lowering.layout(input) == Layout::planes ? 1 : *rank - 1;
-  const Layout free = *rank > 1 && permutation[1] == channels ? Layout::planes : Layout::rows;
+  const Index channels = lowering.layout(input) == Layout::channels_first ? 1 : *rank - 1;
+  const Layout free =
+      *rank > 1 && permutation[1] == channels ? Layout::channels_first : Layout::channels_last;
   return Lowered{.inputs = {input},
                  .output_rank = *rank,
                  .layout = lowering.wanted_layout(node).value_or(free),
@@ -131,9 +132,11 @@ OrDeclined<Lowered> lower_transpose(const Node& node, const Lowering& lowering) 
 
 Operators reshape_operators() {
   return {
-      {"Flatten", lower_flatten, Need::any},   {"Reshape", lower_reshape, Need::any},
-      {"Squeeze", lower_squeeze, Need::any},   {"Transpose", lower_transpose, Need::any},
-      {"Unsqueeze", lower_squeeze, Need::any},
+      {"Flatten", lower_flatten, Need::any, AtRegionEnd::give_back},
+      {"Reshape", lower_reshape, Need::any, AtRegionEnd::give_back},
+      {"Squeeze", lower_squeeze, Need::any, AtRegionEnd::give_back},
+      {"Transpose", lower_transpose, Need::any},
+      {"Unsqueeze", lower_squeeze, Need::any, AtRegionEnd::give_back},
   };
 }
 

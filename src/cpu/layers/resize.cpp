@@ -97,10 +97,10 @@ Placed resize(Tracer& tracer, const Value* input, Sampling sampling, Integers si
                   " here; use the cpu provider for this model");
     }
   }
-  const auto layer =
-      std::make_shared<Resize>(sampling, dims_of(sizes, Layout::planes), scales[2], scales[3]);
-  return {tracer.call(layer, {tracer.place(input, Layout::planes, 4)}),
-          Arrangement::of(sizes, Layout::planes)};
+  const auto layer = std::make_shared<Resize>(sampling, dims_of(sizes, Layout::channels_first),
+                                              scales[2], scales[3]);
+  return {tracer.call(layer, {tracer.place(input, Layout::channels_first, 4)}),
+          StridedView::of(sizes, Layout::channels_first)};
 }
 
 /// Whether the sizes are the input's own batch and channels, followed by two more.
@@ -129,12 +129,13 @@ OrDeclined<Lowered> lower_resize(const Node& node, const Lowering& lowering) {
                        scales = std::vector(stated.begin(), stated.end())](Tracer& tracer) {
     return resize(tracer, input, sampling, sizes ? sizes->read(tracer) : Integers{}, scales);
   };
-  return Lowered{nullptr, sizes ? sizes->after(input) : std::vector{input}, 4, 4, Layout::planes,
-                 trace};
+  return Lowered{
+      nullptr, sizes ? sizes->after(input) : std::vector{input}, 4, 4, Layout::channels_first,
+      trace};
 }
 
 }  // namespace
 
-Operators resize_operators() { return {{"Resize", lower_resize, Need::planes}}; }
+Operators resize_operators() { return {{"Resize", lower_resize, Need::channels_first}}; }
 
 }  // namespace ferry::cpu

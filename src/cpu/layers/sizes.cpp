@@ -119,6 +119,6 @@ OrDeclined<Lowered> lower_sizes(const Node& node, const Lowering& lowering, Inte
                        [=](Tracer& tracer) { return tracer.integers(input); });
 }
 
-Operators shape_operators() { return {{"Shape", lower_shape, Need::any}}; }
+Operators shape_operators() { return {{"Shape", lower_shape, Need::any, AtRegionEnd::keep}}; }
 
 }  // namespace ferry::cpu

@@ -64,7 +64,8 @@ OrDeclined<Lowered> lower_part(const Node& node, const Lowering& lowering) {
   const bool last_may_be_short = node.attribute("num_outputs");
   // -1 stands for equal parts.
   const Integers stated = lowering.constant_integers(node, 1, "split", Integers(parts, -1));
-  if (!axis) return lowering.unsuitable(input);
+  if (!rank) return lowering.unsuitable(input);
+  if (!axis) return Declined{"its axis is beyond its input's rank"};
   if (std::ssize(stated) != parts) return Declined{"its parts' sizes are not constant"};
 
   const Trace trace = [=](Tracer& tracer) {
@@ -90,7 +91,8 @@ OrDeclined<Lowered> lower_gather(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(input);
   const std::optional<Index> axis = read_axis(node, rank);
   const std::span<const std::int64_t> indices = lowering.integers(node.input(1));
-  if (!axis || *rank < 2) return lowering.unsuitable(input);
+  if (rank < 2) return lowering.unsuitable(input);
+  if (!axis) return Declined{"its axis is beyond its input's rank"};
   if (indices.empty() || !lowering.weight_shape(node.input(1)).empty()) {
     return Declined{"it takes other than one constant index"};
   }
@@ -101,7 +103,7 @@ OrDeclined<Lowered> lower_gather(const Node& node, const Lowering& lowering) {
     shape.erase(shape.begin() + *axis);
     return Placed{tensor.buffer, *tensor.arrangement.reshaped(shape)};
   };
-  const Layout layout = lowering.wanted_layout(node).value_or(Layout::rows);
+  const Layout layout = lowering.wanted_layout(node).value_or(Layout::channels_last);
   return Lowered{nullptr, {input}, *rank, *rank - 1, layout, trace};
 }
 

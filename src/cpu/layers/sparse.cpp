@@ -50,11 +50,11 @@ Index ZeroSkipper::sums_bytes(Index rows) const {
 
 Index ZeroSkipper::scratch_bytes(Index rows) const {
   const Index marks = rows * taps_ * divide_up(depth_, marked_elements);
-  return sums_bytes(rows) + round_up(marks * sizeof(Marks), cache_line_bytes);
+  return sums_bytes(rows) + round_up(marks * sizeof(NonzeroMask), cache_line_bytes);
 }
 
-Marks* ZeroSkipper::marks_in(std::byte* scratch, Index rows) const {
-  return reinterpret_cast<Marks*>(scratch + sums_bytes(rows));
+NonzeroMask* ZeroSkipper::marks_in(std::byte* scratch, Index rows) const {
+  return reinterpret_cast<NonzeroMask*>(scratch + sums_bytes(rows));
 }
 
 double ZeroSkipper::mark(const float* const* pieces, Index rows, std::byte* scratch) const {

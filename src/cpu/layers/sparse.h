@@ -40,7 +40,7 @@ class ZeroSkipper {
 
  private:
   Index sums_bytes(Index rows) const;
-  Marks* marks_in(std::byte* scratch, Index rows) const;
+  NonzeroMask* marks_in(std::byte* scratch, Index rows) const;
 
   Machine machine_;
   const GemmKernel* kernel_;

@@ -14,7 +14,7 @@ bool is_winograd_stem(const Window& window, Index inputs, const Dims& output) {
          std::min(output.h, output.w) >= 2 * Stem::tile_size;
 }
 
-Window frame_for_stem(Window window, const Dims& input, const Dims& output) {
+Window prepadding_for_stem(Window window, const Dims& input, const Dims& output) {
   const auto widen = [](Axis& axis, Index inputs, Index outputs) {
     const Index needed = 2 * (round_up(outputs, Stem::tile_size) + Stem::kernel - 1);
     axis.pad_end = std::max(axis.pad_end, needed - axis.pad_begin - inputs);

@@ -9,13 +9,13 @@ namespace ferry::cpu {
 bool is_winograd_stem(const Window& window, Index inputs, const Dims& output);
 
 /// Adds bottom and right padding, so that the last tiles lie inside the padded input.
-Window frame_for_stem(Window window, const Dims& input, const Dims& output);
+Window prepadding_for_stem(Window window, const Dims& input, const Dims& output);
 
 /// Transforms direct convolution's panels into one panel for all outputs.
 std::vector<Panel> transform_stem(std::span<const Panel> panels, const Window& window,
                                   const Machine& machine, WeightStore& store);
 
-/// The input must be padded by frame_for_stem(), and the panel come from transform_stem().
+/// The input must be padded by prepadding_for_stem(), and the panel come from transform_stem().
 Job schedule_stem(const PackedConvolution& convolution, const Machine& machine, int threads);
 
 }  // namespace ferry::cpu

@@ -4,8 +4,8 @@
 #include <memory>
 #include <variant>
 
-#include "cpu/layers/arrangement.h"
 #include "cpu/layers/layer.h"
+#include "cpu/layers/strided_view.h"
 #include "ir/graph.h"
 
 namespace ferry::cpu {
@@ -16,7 +16,7 @@ using ir::Value;
 /// A tensor within one of the program's buffers.
 struct Placed {
   BufferId buffer = no_buffer;
-  Arrangement arrangement;
+  StridedView arrangement;
 };
 
 /// A value is a tensor, or a few integers that depend only on sizes.
@@ -34,7 +34,7 @@ class Tracer {
   /// A buffer that holds exactly this value in this layout, with leading 1s added to reach `rank`.
   virtual BufferId place(const Value* value, Layout layout, int rank) = 0;
 
-  /// Copies a tensor into a buffer of its own: in rows, or as Arrangement::dense().
+  /// Copies a tensor into a buffer of its own: in rows, or as StridedView::dense().
   virtual Placed copy_to_rows(const Placed& tensor) = 0;
   virtual Placed copy_densely(const Placed& tensor) = 0;
 

@@ -48,12 +48,12 @@ Job schedule_winograd(const PackedConvolution& convolution, Index tile_size, con
   return schedule_tiles<float>(
       "winograd", problem_of(convolution, machine), tiling, convolution.panels, *machine.f32,
       machine, threads,
-      [=](Range tiles, const Spectrum<float>& inputs) {
+      [=](Range tiles, const TransformedTiles<float>& inputs) {
         transform_inputs(isa, tiling, tiles, convolution.input, convolution.window,
                          convolution.zeros, inputs);
       },
 
-      [=](Range tiles, const Spectrum<float>& products, Range channels) {
+      [=](Range tiles, const TransformedTiles<float>& products, Range channels) {
         transform_outputs(isa, tiling, tiles, products, channels, convolution.epilogue,
                           convolution.output);
       });

@@ -44,9 +44,9 @@ Job schedule_tiles(const std::string& name, const WinogradProblem& problem, cons
   const auto run = [=, &kernel, cpu = machine.cpu](Index task, std::byte* scratch) {
     const Range tiles = grid.rows_of(task);
     const Range panels = grid.panels_of(task);
-    const Spectrum<T> inputs{reinterpret_cast<T*>(scratch), input_points, input_stride};
-    const Spectrum<T> products{inputs.data + tiling.points() * input_points, product_points,
-                               product_stride};
+    const TransformedTiles<T> inputs{reinterpret_cast<T*>(scratch), input_points, input_stride};
+    const TransformedTiles<T> products{inputs.data + tiling.points() * input_points, product_points,
+                                       product_stride};
     auto* rows = reinterpret_cast<const T**>(inputs.data + elements);
     for (Index row = 0; row < tiles.size(); ++row) rows[row] = inputs.data + row * input_stride;
 

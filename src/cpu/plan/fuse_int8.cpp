@@ -188,7 +188,7 @@ std::optional<Call> read_int8(const Pass& pass, Call call) {
   for (BufferId& input : call.inputs) {
     const Call& producer = pass.producer(input);
     const std::optional<Quantization> quantization = producer.layer->dequantizes();
-    if (!quantization || pass.dims(input).h * pass.dims(input).w > largest_byte_window)
+    if (!quantization || pass.dims(input).h * pass.dims(input).w > largest_int8_window)
       return std::nullopt;
     call.quantizations.inputs.push_back(*quantization);
     input = producer.inputs[0];

@@ -18,12 +18,12 @@ bool repays_its_own_copies(const Node& node) {
 
 class Partitioner {
  public:
-  /// Expands the graph's nodes in place. Indices refer to the nodes before expansion.
+  /// Decomposes the graph's nodes in place. Indices refer to the nodes before decomposition.
   Partitioner(const ir::Graph& graph, Claim claim)
       : producers_(graph.module().value_id_limit(), no_node), readers_(producers_.size()) {
     const std::vector<Node*> nodes = graph.nodes();
     for (const Node* node : nodes) link(*node);
-    for (std::size_t i = 0; i < nodes.size(); ++i) nodes_[i].parts = expand(*nodes[i]);
+    for (std::size_t i = 0; i < nodes.size(); ++i) nodes_[i].parts = decompose(*nodes[i]);
     grow(graph, claim);
     if (claim == Claim::faster) trim();
   }
@@ -69,7 +69,7 @@ class Partitioner {
  private:
   struct Candidate {
     const Node* node = nullptr;
-    std::vector<Node*> parts;  ///< What it expands to.
+    std::vector<Node*> parts;  ///< What it decomposes to.
     std::vector<int> sources;  ///< The nodes that it reads from.
     std::vector<int> owned;    ///< Those whose `owner` it is.
     std::vector<const Value*>
@@ -92,7 +92,7 @@ class Partitioner {
            nodes_[a].exits == nodes_[b].exits;
   }
 
-  /// A value between the parts of an expanded node has no producer.
+  /// A value between the parts of an decomposed node has no producer.
   int producer_of(const Value& value) const {
     return value.id() < producers_.size() ? producers_[value.id()] : no_node;
   }
@@ -127,6 +127,8 @@ class Partitioner {
     for (const int owned : candidate.owned) {
       if (nodes_[owned].declined) candidate.declined = {"a DequantizeLinear before it is declined"};
     }
+    if (!candidate.declined) candidate.declined = why_not_decomposed(*candidate.parts.front());
+    if (!candidate.declined) candidate.declined = why_not_fused(*candidate.parts.front());
     for (const Node* part : candidate.parts) {
       const OrDeclined<Lowered> lowered = lowering.lower(*part);
       if (!lowered) {
@@ -178,11 +180,9 @@ class Partitioner {
       const auto is_read_inside = [&](const Value* output) {
         return output && std::ranges::any_of(readers_[output->id()], inside);
       };
-      const auto is_one_of = [&](std::initializer_list<std::string_view> ops) {
-        return std::ranges::count(ops, node.op()) > 0;
-      };
-      if (!nodes_[index].taken || repays_its_own_copies(node) ||
-          is_one_of({"Conv", "ConvTranspose", "Gemm", "MatMul", "Attention", "Shape"}) ||
+      const Operator* op = find_operator(node);
+      const AtRegionEnd at_end = op ? op->at_region_end : AtRegionEnd::by_copies;
+      if (!nodes_[index].taken || repays_its_own_copies(node) || at_end == AtRegionEnd::keep ||
           std::ranges::any_of(node.outputs(), is_read_inside)) {
         continue;
       }
@@ -195,9 +195,8 @@ class Partitioner {
           conversions_saved -= std::ranges::count_if(readers, inside) == 1 ? 1 : 0;
         }
       }
-      // A reshape is free in ONNX Runtime.
-      nodes_[index].is_trimmed =
-          conversions_saved < 0 || is_one_of({"Reshape", "Flatten", "Squeeze", "Unsqueeze"});
+
+      nodes_[index].is_trimmed = conversions_saved < 0 || at_end == AtRegionEnd::give_back;
       nodes_[index].taken = !nodes_[index].is_trimmed;
     }
   }
@@ -240,23 +239,27 @@ ir::Module extract(const ir::Module& whole, const std::vector<const Node*>& node
 }
 
 /// A region is compiled alone, without the ranks that were learned from the nodes before it.
-bool lowers_alone(ir::Module region) {
+/// Returns why it cannot be, or nothing.
+std::string obstacle_alone(ir::Module region) {
   rewrite(region);
   Lowering lowering(region.graph());
-  return std::ranges::all_of(region.graph().nodes(), [&](const Node* node) {
-    return static_cast<bool>(lowering.lower(*node));
-  });
+  for (const Node* node : region.graph().nodes()) {
+    const OrDeclined<Lowered> lowered = lowering.lower(*node);
+    if (!lowered)
+      return "a " + node->op() + " of its region is declined there: " + lowered.declined().reason;
+  }
+  return {};
 }
 
 }  // namespace
 
 Partition find_regions(const ir::Module& module, Claim claim) {
-  // A pattern is taken or left whole, and so is a node that expands to several.
-  ir::Module contracted = module.clone();
-  Members members = contract(contracted);
-  const std::vector<Node*> units = contracted.graph().nodes();
+  // A pattern is taken or left whole, and so is a node that decomposes to several.
+  ir::Module fused = module.clone();
+  Members members = fuse_patterns(fused);
+  const std::vector<Node*> units = fused.graph().nodes();
   for (const Node* unit : units) members.try_emplace(unit->id(), 1, unit->id());
-  const Partitioner partitioner(contracted.graph(), claim);
+  const Partitioner partitioner(fused.graph(), claim);
 
   const std::vector<Node*> nodes = module.graph().nodes();
   Partition partition{.reasons = std::vector<std::string>(nodes.size())};
@@ -271,10 +274,9 @@ Partition find_regions(const ir::Module& module, Claim claim) {
     std::ranges::sort(region);
     std::vector<const Node*> own;
     std::ranges::transform(region, std::back_inserter(own), [&](int id) { return nodes[id]; });
-    const bool is_taken = lowers_alone(extract(module, own));
-    for (const int id : region)
-      partition.reasons[id] = is_taken ? "" : "the rank of an input of its region is not known";
-    if (is_taken) partition.regions.push_back(std::move(region));
+    const std::string obstacle = obstacle_alone(extract(module, own));
+    for (const int id : region) partition.reasons[id] = obstacle;
+    if (obstacle.empty()) partition.regions.push_back(std::move(region));
   }
   return partition;
 }

@@ -24,7 +24,7 @@ Operands place_operands(const Call& call, const Program& program, const MemoryLa
   Operands operands{.output = floats(call.output),
                     .residual = floats(call.residual),
                     .int8_output = bytes(call.output, quantizations.output),
-                    .byte_residual = bytes(call.residual, quantizations.residual),
+                    .int8_residual = bytes(call.residual, quantizations.residual),
                     .addend = quantizations.addend,
                     .activation = call.activation};
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {

@@ -75,32 +75,33 @@ class ProgramBuilder final : public Tracer {
     return std::get<Integers>(*values_[value->id()]);
   }
 
-  Placed find(const Value* value) override { return find_or_load(value, Layout::rows); }
+  Placed find(const Value* value) override { return find_or_load(value, Layout::channels_last); }
 
   BufferId place(const Value* value, Layout layout, int rank) override {
     Integers sizes = shape(value);
     if (std::ssize(sizes) > rank) throw_wrong_rank(value, rank);
     const bool same_rank = std::ssize(sizes) == rank;
     sizes.insert(sizes.begin(), rank - sizes.size(), 1);
-    const Placed tensor = find_or_load(value, same_rank ? layout : Layout::rows);
+    const Placed tensor = find_or_load(value, same_rank ? layout : Layout::channels_last);
     const Placed padded{tensor.buffer, *tensor.arrangement.reshaped(sizes)};
     if (fills(padded, layout) && dims(tensor.buffer) == dims_of(sizes, layout))
       return tensor.buffer;
     const auto [entry, added] = copies_.try_emplace({value, layout, rank});
     if (added)
-      entry->second = copy(padded, Arrangement::of(sizes, layout), dims_of(sizes, layout)).buffer;
+      entry->second = copy(padded, StridedView::of(sizes, layout), dims_of(sizes, layout)).buffer;
     return entry->second;
   }
 
   Placed copy_to_rows(const Placed& tensor) override {
     const Integers sizes = tensor.arrangement.shape();
-    return copy(tensor, Arrangement::of(sizes, Layout::rows), dims_of(sizes, Layout::rows));
+    return copy(tensor, StridedView::of(sizes, Layout::channels_last),
+                dims_of(sizes, Layout::channels_last));
   }
 
   Placed copy_densely(const Placed& tensor) override {
     const Integers sizes = tensor.arrangement.shape();
-    const Dims rows = dims_of(sizes, Layout::rows);
-    return copy(tensor, Arrangement::dense(sizes), {.c = rows.pixels() * rows.c});
+    const Dims rows = dims_of(sizes, Layout::channels_last);
+    return copy(tensor, StridedView::dense(sizes), {.c = rows.pixels() * rows.c});
   }
 
   BufferId call(std::shared_ptr<const Layer> layer, std::vector<BufferId> buffers) override {
@@ -128,7 +129,7 @@ class ProgramBuilder final : public Tracer {
   bool fills(const Placed& tensor, Layout layout) const {
     const Integers sizes = tensor.arrangement.shape();
     const Dims own = dims_of(sizes, layout);
-    return tensor.arrangement == Arrangement::of(sizes, layout) && own.c == dims(tensor.buffer).c &&
+    return tensor.arrangement == StridedView::of(sizes, layout) && own.c == dims(tensor.buffer).c &&
            own.pixels() == dims(tensor.buffer).pixels();
   }
 
@@ -158,13 +159,13 @@ class ProgramBuilder final : public Tracer {
             prepadding ? std::optional(dims_of(shape(first), layout)) : std::nullopt);
 
     Integers sizes = pointwise ? shape(first) : shape_of(dims(result), lowered.output_rank, layout);
-    (layout == Layout::planes ? sizes[1] : sizes.back()) = dims(result).c;
-    return {result, Arrangement::of(sizes, layout)};
+    (layout == Layout::channels_first ? sizes[1] : sizes.back()) = dims(result).c;
+    return {result, StridedView::of(sizes, layout)};
   }
 
   Placed find_or_load(const Value* value, Layout layout) {
     if (!values_[value->id()])
-      values_[value->id()] = Placed{load(value, layout), Arrangement::of(shape(value), layout)};
+      values_[value->id()] = Placed{load(value, layout), StridedView::of(shape(value), layout)};
     return std::get<Placed>(*values_[value->id()]);
   }
 
@@ -181,15 +182,16 @@ class ProgramBuilder final : public Tracer {
   BufferId store(const Network::Port& port, void* const* target) {
     name_ = port.value->name();
     Placed tensor = find(port.value);
-    const bool in_planes = port.rank >= 3 && port.rank <= 4 && fills(tensor, Layout::planes) &&
-                           dims(tensor.buffer) == dims_of(shape(port.value), Layout::planes);
-    if (!in_planes && !fills(tensor, Layout::rows)) tensor = copy_to_rows(tensor);
-    const auto layer = std::make_shared<Store>(target, port.is_signed(),
-                                               in_planes ? Layout::planes : Layout::rows);
+    const bool in_planes =
+        port.rank >= 3 && port.rank <= 4 && fills(tensor, Layout::channels_first) &&
+        dims(tensor.buffer) == dims_of(shape(port.value), Layout::channels_first);
+    if (!in_planes && !fills(tensor, Layout::channels_last)) tensor = copy_to_rows(tensor);
+    const auto layer = std::make_shared<Store>(
+        target, port.is_signed(), in_planes ? Layout::channels_first : Layout::channels_last);
     return add({name_, "output", layer, {tensor.buffer}}, program_.buffers[tensor.buffer].type);
   }
 
-  Placed copy(const Placed& tensor, const Arrangement& to, const Dims& output) {
+  Placed copy(const Placed& tensor, const StridedView& to, const Dims& output) {
     const auto layer = std::make_shared<Rearrange>(tensor.arrangement, to, output);
     return {add({name_, "rearrange", layer, {tensor.buffer}}, program_.buffers[tensor.buffer].type),
             to};

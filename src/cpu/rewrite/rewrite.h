@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "base/declined.h"
 #include "ir/graph.h"
 
 namespace ferry::cpu {
@@ -14,15 +15,21 @@ constexpr const char* engine_domain = "ferry";
 
 /// Replaces a Split, or one of ONNX Runtime's fused operators, by simpler nodes that give the same
 /// Values, and returns them. Any other node is returned as it is.
-std::vector<ir::Node*> expand(ir::Node& node);
+std::vector<ir::Node*> decompose(ir::Node& node);
 
 /// For each new node, by id, the ids of the nodes that it stands for.
 using Members = std::map<std::uint32_t, std::vector<int>>;
 
 /// Fuses each GELU, layer norm and attention into one node, and each MatMul with bias and scale.
-Members contract(ir::Module& module);
+Members fuse_patterns(ir::Module& module);
 
-/// Expands every node, and then contracts.
-void rewrite(ir::Module& module);
+/// For a node that would have a kernel after one of those rewrites, but was left as it is.
+std::optional<Declined> why_not_decomposed(const ir::Node& node);
+std::optional<Declined> why_not_fused(const ir::Node& node);
+
+inline void rewrite(ir::Module& module) {
+  for (ir::Node* node : module.graph().nodes()) decompose(*node);
+  fuse_patterns(module);
+}
 
 }  // namespace ferry::cpu

@@ -26,6 +26,11 @@ Module parse_onnx(Bytes bytes, const std::filesystem::path& folder = {},
 /// relative.
 Module read_outline(Bytes bytes, const std::string& name);
 
+/// Whether a file, with links followed, may hold the weights of `model` in `folder`. In Hugging
+/// Face's cache the model and its data are both links into one other folder.
+bool is_model_data(const std::filesystem::path& real, const std::filesystem::path& folder,
+                   const std::filesystem::path& model);
+
 /// A numeric tensor of the outline of the model at this path.
 Tensor read_weight(const StoredTensor& tensor, const std::filesystem::path& model);
 

@@ -8,6 +8,7 @@
 #include "base/tensor.h"
 #include "ir/onnx/encode.h"
 #include "ir/onnx/fields.h"
+#include "ir/onnx/io.h"
 #include "ir/onnx/message.h"
 
 namespace ferry::ir {
@@ -80,20 +81,6 @@ std::uint64_t count_from(std::string_view key, std::string_view text) {
   return count;
 }
 
-bool is_within(const fs::path& file, const fs::path& folder) {
-  const fs::path relative = file.lexically_relative(folder);
-  return !relative.empty() && *relative.begin() != "..";
-}
-
-/// Whether a file, with links followed, belongs to the model. In Hugging Face's cache the model
-/// and its data are both links into one other folder.
-bool belongs_to(const fs::path& real, const Source& source) {
-  std::error_code error;
-  if (is_within(real, fs::canonical(source.folder, error))) return true;
-  const fs::path model = fs::canonical(source.file, error);
-  return !error && real.parent_path() == model.parent_path();
-}
-
 /// The kind of message in a field, if tensors may lie within it.
 std::optional<Kind> kind_within(Kind outer, field::Number number) {
   struct Nesting {
@@ -127,6 +114,15 @@ std::optional<Kind> kind_within(Kind outer, field::Number number) {
 
 }  // namespace
 
+bool is_model_data(const fs::path& real, const fs::path& folder, const fs::path& model) {
+  const auto is_within = [&](const fs::path& top) {
+    return !top.empty() && std::ranges::mismatch(top, real).in1 == top.end();
+  };
+  std::error_code ignored;
+  return is_within(fs::canonical(folder, ignored)) ||
+         is_within(fs::canonical(model, ignored).parent_path());
+}
+
 std::vector<fs::path> TensorReader::files_read() const {
   std::vector<fs::path> paths;
   paths.reserve(files_.size());
@@ -153,7 +149,7 @@ const std::shared_ptr<const MappedFile>& TensorReader::open(const std::string& l
   std::error_code error;
   const fs::path real = fs::canonical(path, error);
   if (error) refuse("its external data file {} is missing; copy it with the model", path.string());
-  if (!belongs_to(real, source_)) refuse_outside();
+  if (!is_model_data(real, source_.folder, source_.file)) refuse_outside();
   if (!fs::is_regular_file(real, error)) refuse("its external data {} is no file", path.string());
   return file = std::make_shared<const MappedFile>(real);
 }

@@ -72,27 +72,56 @@ Affine unfold(Value& value) {
   return whole;
 }
 
-}  // namespace
+/// x * (linear + curved * curve), where the curve is GELU's of x.
+struct Gated {
+  Gelu gelu;
+  double linear = 0;
+  double curved = 0;
+};
 
-std::optional<Gelu> match_gelu(const Value& result) {
-  double outer = 1;
-  const Node* product = without_scaling(result, outer).produced_by("Mul");
+std::optional<Gated> as_gated(const Value& value) {
+  double scale = 1;
+  const Node* product = without_scaling(value, scale).produced_by("Mul");
   if (!product) return std::nullopt;
   for (const std::size_t side : {0, 1}) {
     const Affine gate = unfold(*product->input(side));
     const Node* curve = gate.input->producer();
-    if (!curve || (!curve->is("Erf") && !curve->is("Tanh")) || !is_near(gate.offset, gate.factor))
-      continue;
-    Gelu gelu{product->input(1 - side), curve->is("Tanh"), 2 * outer * gate.factor};
+    if (!curve || (!curve->is("Erf") && !curve->is("Tanh"))) continue;
+    Affine x{product->input(1 - side), scale};
     for (int i = 0; i < most_steps; ++i) {
-      if (is_argument_for(*curve, *gelu.input)) return gelu;
-      const auto step = as_scaling(gelu.input->producer());
+      if (is_argument_for(*curve, *x.input)) {
+        return Gated{{x.input, curve->is("Tanh")}, x.factor * gate.offset, x.factor * gate.factor};
+      }
+      const auto step = as_scaling(x.input->producer());
       if (!step) break;
-      gelu.input = step->input;
-      gelu.gain *= step->factor;
+      x = {step->input, x.factor * step->factor};
     }
   }
   return std::nullopt;
+}
+
+/// The same multiplied out: linear * x + curved * x * curve.
+std::optional<Gated> as_gated_sum(const Node& sum) {
+  for (const std::size_t side : {0, 1}) {
+    std::optional<Gated> gated = as_gated(*sum.input(side));
+    const auto term = gated ? as_cubic(*sum.input(1 - side), *gated->gelu.input) : std::nullopt;
+    if (!term || *term != Cubic{0, (*term)[1]}) continue;
+    gated->linear += (*term)[1];
+    return gated;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Gelu> match_gelu(const Value& result) {
+  double outer = 1;
+  const Value& inner = without_scaling(result, outer);
+  const Node* sum = inner.produced_by("Add");
+  std::optional<Gated> gated = sum ? as_gated_sum(*sum) : as_gated(inner);
+  if (!gated || !is_near(gated->linear, gated->curved)) return std::nullopt;
+  gated->gelu.gain = 2 * outer * gated->curved;
+  return gated->gelu;
 }
 
 }  // namespace ferry::ir

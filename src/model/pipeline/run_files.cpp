@@ -161,7 +161,7 @@ class FileRun {
 
   /// A batch saves reading the weights for each image, and costs cache for its activations. So it
   /// pays where the weights are too large for the cache, and the images are small.
-  std::size_t free_batch() const {
+  std::size_t dynamic_batch() const {
     if (settings_.batch > 0) return settings_.batch;
     const Shape prepared = preprocessed_shape(1024, 768, feeder_->recipe());
     const bool pays =
@@ -180,7 +180,7 @@ class FileRun {
     const std::size_t most_chunks = (inputs_.size() + least_chunk - 1) / least_chunk;
     return {.count = inputs_.size(),
             .workers = std::clamp<std::size_t>(most_chunks, 1, threads),
-            .chunk = fixed > 0 ? fixed : free_batch(),
+            .chunk = fixed > 0 ? fixed : dynamic_batch(),
             .is_even = fixed == 0};
   }
 

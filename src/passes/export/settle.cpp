@@ -93,7 +93,7 @@ Recipe settled(Recipe recipe, const ModelHeader& header, const verification::Rec
   const TensorInfo answer = answer_output(header, recipe);
   recipe.outputs.answer = answer.name;
   const OutputRange& range = header.ranges.at(answer.name);
-  if (task.has_scores && holds_floats(answer.type) && !range.is_index) {
+  if (task.has_scores && ir::is_float(answer.type) && !range.is_index) {
     recipe.scores =
         recording.answers.empty()
             ? known_scores(recipe.scores, range)

@@ -29,7 +29,7 @@ struct Track {
 };
 
 /// Units that lie in the same values. Which of them are removed makes no difference to the speed.
-struct Bundle {
+struct ChannelGroup {
   Units units;
   std::size_t width = 1;           ///< The channels of a unit, in the layer that makes it.
   std::vector<const Node*> nodes;  ///< Those that make or read it, in order.
@@ -74,8 +74,8 @@ struct Channels {
 
   std::size_t unit_count = 0;
   std::map<const Value*, Track> tracks;
-  std::vector<Bundle> bundles;  ///< Only those that can be cut, by their first node.
-  std::vector<Reader> readers;  ///< Likewise.
+  std::vector<ChannelGroup> bundles;  ///< Only those that can be cut, by their first node.
+  std::vector<Reader> readers;        ///< Likewise.
   std::vector<Edit> edits;
   std::vector<Origin> origins;
 };
@@ -87,6 +87,6 @@ Channels find_channels(const Module& module);
 constexpr std::size_t vector_width = 16;
 
 /// The numbers of units that a bundle may lose, rising. At least a quarter of it stays.
-std::vector<std::size_t> cuts_of(const Bundle& bundle);
+std::vector<std::size_t> cuts_of(const ChannelGroup& bundle);
 
 }  // namespace ferry::passes::pruning

@@ -111,7 +111,7 @@ CostMeter::Reading CostMeter::measure(const Removed& removed, double speedup) co
 }
 
 // The bundle's nodes alone, since a saving of a hundredth cannot be told in the whole model's time.
-Module CostMeter::part_without(const Bundle& bundle, std::size_t count) const {
+Module CostMeter::part_without(const ChannelGroup& bundle, std::size_t count) const {
   Removed removed(channels_.unit_count);
   for (std::size_t i = 0; i < count; ++i) removed[bundle.units[i]] = true;
   Module whole = cut(sized_.clone(), channels_, removed);
@@ -163,7 +163,7 @@ std::vector<std::vector<double>> CostMeter::savings() const {
   }
   std::vector<std::vector<double>> savings;
   Progress progress("timings");
-  for (const Bundle& bundle : channels_.bundles) {
+  for (const ChannelGroup& bundle : channels_.bundles) {
     progress.update(savings.size(), channels_.bundles.size());
     const std::vector<std::size_t> cuts = cuts_of(bundle);
     std::vector<std::size_t> counts = {0};

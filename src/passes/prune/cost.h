@@ -31,7 +31,7 @@ class CostMeter {
   std::vector<std::vector<double>> savings() const;
 
  private:
-  Module part_without(const Bundle& bundle, std::size_t count) const;
+  Module part_without(const ChannelGroup& bundle, std::size_t count) const;
   std::vector<double> costs_of(const std::vector<Module>& parts) const;
 
   const Module& module_;

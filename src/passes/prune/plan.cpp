@@ -50,7 +50,7 @@ double relative_error(const Tensor& expected, const Tensor& actual) {
 }
 
 /// A quarter or more, and past any channels that are free to lose, which would show nothing.
-std::size_t trial_cut(const Bundle& bundle, const Ranking& ranking) {
+std::size_t trial_cut(const ChannelGroup& bundle, const Ranking& ranking) {
   const std::vector<std::size_t> cuts = cuts_of(bundle);
   return *std::find_if(cuts.begin(), cuts.end() - 1, [&](std::size_t count) {
     return 4 * count >= bundle.units.size() && ranking.error[count] >= 1e-3;
@@ -69,7 +69,7 @@ std::vector<double> sensitivities(const Module& module, const Channels& channels
              [&](std::size_t, const std::vector<Tensor>& values) { answers.push_back(values); });
   std::vector<double> result;
   Progress progress("trials");
-  for (const Bundle& bundle : channels.bundles) {
+  for (const ChannelGroup& bundle : channels.bundles) {
     progress.update(result.size(), channels.bundles.size());
     const Ranking& ranking = rankings[result.size()];
     const std::size_t count = trial_cut(bundle, ranking);
@@ -178,7 +178,7 @@ Choice PruningPlan::choose(double share) const {
 
 Removed deepest_cut(const Channels& channels) {
   Removed removed(channels.unit_count);
-  for (const Bundle& bundle : channels.bundles) {
+  for (const ChannelGroup& bundle : channels.bundles) {
     for (const Unit unit : std::span(bundle.units).first(cuts_of(bundle).back())) {
       removed[unit] = true;
     }

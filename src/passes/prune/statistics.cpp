@@ -184,7 +184,7 @@ struct Seat {
 };
 
 /// `seats` has the channels of each of the bundle's units.
-Ranking rank(const Bundle& bundle, std::vector<Surgeon>& surgeons,
+Ranking rank(const ChannelGroup& bundle, std::vector<Surgeon>& surgeons,
              const std::vector<std::vector<Seat>>& seats) {
   Ranking ranking = {.error = {0}};
   Places left(bundle.units.size());
@@ -252,7 +252,7 @@ std::vector<Ranking> Statistics::rank_units() const {
 
   std::vector<Ranking> rankings(channels_.bundles.size());
   in_parallel(rankings.size(), threads_, [&](std::size_t b) {
-    const Bundle& bundle = channels_.bundles[b];
+    const ChannelGroup& bundle = channels_.bundles[b];
     std::vector<Surgeon> surgeons;
     std::vector<std::vector<Seat>> seats(bundle.units.size());
     for (std::size_t r = 0; r < readers.size(); ++r) {

@@ -57,7 +57,7 @@ void Tracker::fix(std::span<const Unit> units, const std::string& reason) {
 }
 
 // Partition refinement: each value separates the units by how often it holds them.
-std::vector<Bundle> Tracker::find_bundles(const Module& module) const {
+std::vector<ChannelGroup> Tracker::find_bundles(const Module& module) const {
   std::vector<std::size_t> kind_of(parents_.size());
   std::vector<std::size_t> width_of(parents_.size());
   std::size_t kinds = 0;
@@ -77,7 +77,7 @@ std::vector<Bundle> Tracker::find_bundles(const Module& module) const {
     }
   }
 
-  std::vector<Bundle> bundles;
+  std::vector<ChannelGroup> bundles;
   std::map<std::size_t, std::size_t> places;  // Of each kind among the bundles.
   for (Unit unit = 0; unit < parents_.size(); ++unit) {
     if (parents_[unit] != unit || reason_of_[unit] != 0) continue;
@@ -98,7 +98,7 @@ std::vector<Bundle> Tracker::find_bundles(const Module& module) const {
     }
     for (const std::size_t kind : touched) bundles[places.at(kind)].nodes.push_back(node);
   }
-  std::erase_if(bundles, [](const Bundle& bundle) { return cuts_of(bundle).empty(); });
+  std::erase_if(bundles, [](const ChannelGroup& bundle) { return cuts_of(bundle).empty(); });
   return bundles;
 }
 
@@ -113,7 +113,7 @@ Channels Tracker::finish(const Module& module) && {
   found_.bundles = find_bundles(module);
 
   std::vector<bool> may_go(parents_.size());
-  for (const Bundle& bundle : found_.bundles) {
+  for (const ChannelGroup& bundle : found_.bundles) {
     for (const Unit unit : bundle.units) may_go[unit] = true;
   }
   const auto all_stay = [&](const Units& units) {
@@ -133,7 +133,7 @@ Channels Tracker::finish(const Module& module) && {
   return std::move(found_);
 }
 
-std::vector<std::size_t> cuts_of(const Bundle& bundle) {
+std::vector<std::size_t> cuts_of(const ChannelGroup& bundle) {
   const std::size_t count = bundle.units.size();
   std::vector<std::size_t> cuts;
   // An axis of one place could be squeezed or broadcast.

@@ -32,7 +32,7 @@ class Tracker {
 
  private:
   Unit root_of(Unit unit);
-  std::vector<Bundle> find_bundles(const Module& module) const;
+  std::vector<ChannelGroup> find_bundles(const Module& module) const;
 
   std::vector<Unit> parents_;
   std::vector<std::size_t> reason_of_;  // By root: a place in `reasons_`, or 0 if it may go.

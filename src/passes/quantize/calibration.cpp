@@ -69,7 +69,7 @@ class Observer {
     activation.range = histogram_.range();
     std::optional<float> input_scale;
     if (settings_.mode == Mode::static_ranges && std::isfinite(activation.range.magnitude())) {
-      activation.grid = choose_grid(value_, histogram_, settings_);
+      activation.grid = choose_quant_params(value_, histogram_, settings_);
       input_scale = activation.grid.scale;
     }
     for (Reader& reader : readers_) {
@@ -90,7 +90,7 @@ class Observer {
   struct Reader {
     const Layer* layer;
     Matrix patches;
-    std::vector<Grid> grids;  // For each patch, as dynamic quantization would choose it.
+    std::vector<QuantParams> grids;  // For each patch, as dynamic quantization would choose it.
     std::optional<Covariance> covariance;
   };
 

@@ -17,7 +17,7 @@ namespace ferry::passes::quantization {
 struct Calibration {
   struct Activation {
     Range range;  ///< Of all its values. It may be infinite, and then `grid` means nothing.
-    Grid grid;
+    QuantParams grid;
   };
   struct Weights {
     RoundedWeights rounded;

@@ -57,7 +57,7 @@ Range percentile_range(const Bins& bins, double percentile) {
           std::max(0.0, first_kept(bins.rbegin()).high)};
 }
 
-double squared_error(const Bins& bins, const Grid& grid) {
+double squared_error(const Bins& bins, const QuantParams& grid) {
   const Range range = grid.range();
   const double rounding = double{grid.scale} * grid.scale / 12;
   double error = 0;
@@ -155,14 +155,15 @@ Range entropy_range(const Bins& bins, Range whole, bool is_symmetric) {
 
 }  // namespace
 
-Grid grid_over(Range range, bool is_symmetric) {
+QuantParams grid_over(Range range, bool is_symmetric) {
   constexpr double finest = 1e-12;  // For a tensor that was always 0.
   if (is_symmetric) return {static_cast<float>(std::max(range.magnitude() / 127, finest)), 128};
   const double scale = std::max((range.high - range.low) / 255, finest);
   return {static_cast<float>(scale), static_cast<int>(std::lround(-range.low / scale))};
 }
 
-Grid choose_grid(const ir::Value& value, const Histogram& histogram, const Settings& settings) {
+QuantParams choose_quant_params(const ir::Value& value, const Histogram& histogram,
+                                const Settings& settings) {
   const Range matters = part_that_matters(value);
   const auto clamp = [&](double x) { return std::clamp(x, matters.low, matters.high); };
   Bins bins = histogram.bins();

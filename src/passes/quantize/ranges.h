@@ -1,4 +1,4 @@
-// Chooses an activation's scale and zero point (its Grid) from its calibration histogram.
+// Chooses an activation's scale and zero point (its QuantParams) from its calibration histogram.
 #pragma once
 
 #include "ir/graph.h"
@@ -8,16 +8,17 @@
 namespace ferry::passes::quantization {
 
 /// Step q, from 0 to 255, stands for (q - zero) * scale. As int8, q and `zero` are 128 less.
-struct Grid {
+struct QuantParams {
   float scale = 1;
   int zero = 0;
 
   Range range() const { return {-zero * double{scale}, (255 - zero) * double{scale}}; }
 };
 
-Grid grid_over(Range range, bool is_symmetric);
+QuantParams grid_over(Range range, bool is_symmetric);
 
 /// The histogram is that of `value`, and finite.
-Grid choose_grid(const ir::Value& value, const Histogram& histogram, const Settings& settings);
+QuantParams choose_quant_params(const ir::Value& value, const Histogram& histogram,
+                                const Settings& settings);
 
 }  // namespace ferry::passes::quantization

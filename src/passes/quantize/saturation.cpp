@@ -6,7 +6,7 @@
 namespace ferry::passes::quantization {
 namespace {
 
-int step_of(float value, const Grid& grid) {
+int step_of(float value, const QuantParams& grid) {
   const float step = std::rint(value / grid.scale) + static_cast<float>(grid.zero);
   return static_cast<int>(std::clamp(step, 0.0F, 255.0F));
 }
@@ -14,7 +14,7 @@ int step_of(float value, const Grid& grid) {
 }  // namespace
 
 Saturates find_saturation(const Layer& layer, const Tensor& weights, const Matrix& patches,
-                          const std::vector<Grid>& grids) {
+                          const std::vector<QuantParams>& grids) {
   const bool is_convolution = layer.kind == Layer::Kind::convolution;
   const std::size_t planes = is_convolution ? weights.shape()[1] : layer.depth;
   const bool is_depthwise = is_convolution && planes == 1 && layer.groups == layer.channels;

@@ -14,6 +14,6 @@ enum class Saturates { never, possibly, on_samples };
 
 /// `grids` has the grid that each of the patches is put on.
 Saturates find_saturation(const Layer& layer, const Tensor& weights, const Matrix& patches,
-                          const std::vector<Grid>& grids);
+                          const std::vector<QuantParams>& grids);
 
 }  // namespace ferry::passes::quantization

@@ -39,7 +39,7 @@ class StaticWriter {
   }
 
  private:
-  const Grid& grid_of(const Value* value) const {
+  const QuantParams& grid_of(const Value* value) const {
     return calibration_.activations.at(placement_.quantized.at(value)).grid;
   }
 
@@ -84,7 +84,7 @@ class StaticWriter {
     Node& before = value.producer() ? *value.producer()->next() : *value.graph().first();
     const bool is_implied = placement_.implied.contains(original->producer());
 
-    const Grid& grid = grid_of(original);
+    const QuantParams& grid = grid_of(original);
     Value* scale = writer_.constant(*original, "_scale", scalar_of(grid.scale));
     Value* zero = writer_.constant(*original, "_zero_point",
                                    is_symmetric_ ? scalar_of<std::int8_t>(0)

@@ -127,7 +127,7 @@ class Folder {
     if (const auto found = failures_.find(node.id()); found != failures_.end()) {
       return declined(found->second);
     }
-    RewritePlan plan;
+    FoldPlan plan;
     if (!add_to_plan(node, plan)) return no_match();
 
     const std::int64_t freed = freed_bytes(plan);
@@ -165,13 +165,13 @@ class Folder {
  private:
   /// A node, preceded by the producers whose results were too large to store. So a small slice of a
   /// large table, or its sum, still folds.
-  struct RewritePlan {
+  struct FoldPlan {
     std::vector<const Node*> nodes;
     std::size_t visits = 0;
     std::int64_t passing_bytes = 0;
   };
 
-  static bool add_to_plan(const Node& node, RewritePlan& plan) {
+  static bool add_to_plan(const Node& node, FoldPlan& plan) {
     if (++plan.visits > most_passing_nodes) return false;
     for (const Value* input : node.inputs()) {
       if (!input || input->constant()) continue;
@@ -186,7 +186,7 @@ class Folder {
   }
 
   /// The constants that nothing will need once the plan's last node is gone.
-  static std::int64_t freed_bytes(const RewritePlan& plan) {
+  static std::int64_t freed_bytes(const FoldPlan& plan) {
     std::unordered_map<const Value*, std::size_t> lost_uses;
     const auto is_lost = [&](const Value* value) {
       return !value || (!value->is_output() && lost_uses[value] == value->uses().size());
@@ -205,7 +205,7 @@ class Folder {
     return bytes;
   }
 
-  std::vector<Tensor> compute(const RewritePlan& plan) {
+  std::vector<Tensor> compute(const FoldPlan& plan) {
     std::unordered_map<const Value*, Tensor> passing;
     std::vector<Tensor> results;
     for (const Node* node : plan.nodes) {

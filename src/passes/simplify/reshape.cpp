@@ -15,7 +15,7 @@ bool is_reshaping(const Node* node) {
 }
 
 /// One node that gives a tensor another shape, with no computed input.
-struct RuleUse {
+struct ShapeOp {
   std::string_view op;
   Ints numbers;
 };
@@ -56,23 +56,23 @@ std::optional<Ints> constant_target(const Value& input, const Dims& wanted) {
   return rests > 1 || (rests == 1 && may_be_empty) ? std::nullopt : std::optional(target);
 }
 
-std::optional<RuleUse> step_between(const Value& input, const Value& output) {
+std::optional<ShapeOp> step_between(const Value& input, const Value& output) {
   if (!output.shape()) return std::nullopt;
-  if (auto target = constant_target(input, *output.shape())) return RuleUse{"Reshape", *target};
+  if (auto target = constant_target(input, *output.shape())) return ShapeOp{"Reshape", *target};
   if (!input.shape()) return std::nullopt;
-  if (auto axes = extra_ones(*output.shape(), *input.shape())) return RuleUse{"Unsqueeze", *axes};
-  if (auto axes = extra_ones(*input.shape(), *output.shape())) return RuleUse{"Squeeze", *axes};
+  if (auto axes = extra_ones(*output.shape(), *input.shape())) return ShapeOp{"Unsqueeze", *axes};
+  if (auto axes = extra_ones(*input.shape(), *output.shape())) return ShapeOp{"Squeeze", *axes};
   const Dims& dims = *input.shape();
   for (std::int64_t axis = 0; output.rank() == 2 && axis <= std::ssize(dims); ++axis) {
     if (ir::product({dims.begin(), dims.begin() + axis}) == output.dim(0) &&
         ir::product({dims.begin() + axis, dims.end()}) == output.dim(1)) {
-      return RuleUse{"Flatten", {axis}};
+      return ShapeOp{"Flatten", {axis}};
     }
   }
   return std::nullopt;
 }
 
-void take_step(Node& node, Value& input, const RuleUse& step, Rewriter& rewriter) {
+void take_step(Node& node, Value& input, const ShapeOp& step, Rewriter& rewriter) {
   if (step.op == "Flatten") {
     rewriter.replace_with(node, step.op, {&input}, {{"axis", step.numbers[0]}});
   } else if (step.op != "Reshape" && rewriter.opset() < 13) {

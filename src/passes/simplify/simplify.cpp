@@ -108,7 +108,7 @@ Simplified simplify(Module module, const std::string& name, const SimplifyOption
          result.comparison.reason);
   }
   if (purpose == Purpose::to_ship) {
-    make_right_by_default(result.rewritten.module, reference, report.warnings);
+    check_default_run(result.rewritten.module, reference, report.warnings);
   }
   report.after = summarize(result.rewritten.module);
   for (const RuleUse& step : result.rewritten.steps) ++report.rewrites[std::string(step.rule)];

@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t most_samples = 4;
 
-bool takes_pictures(const ModelHeader& header) {
+bool takes_images(const ModelHeader& header) {
   try {
     const ImageFeeder feeder(header, require_recipe(header, {}));
     return true;
@@ -78,7 +78,7 @@ std::vector<std::string> store_answers(const ir::Module& module, const ModelHead
                                         .most_data = most_samples,
                                         .adds_other_sizes = false};
   const TemporaryFolder scratch;
-  if (options.data.empty() && options.shapes.empty() && takes_pictures(header)) {
+  if (options.data.empty() && options.shapes.empty() && takes_images(header)) {
     write_test_image(settings.data.emplace_back(scratch.path() / "rings.bmp"));
   }
   const verification::Agreement agreement(module.clone(), {});

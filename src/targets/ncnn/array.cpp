@@ -42,7 +42,7 @@ std::string expression_of(const Dim& size, Arrays& inputs) {
   using ir::Algebra;
   using Kind = ir::Atom::Kind;
   if (size.is_number()) return describe(size);
-  if (!size.is_known()) refuse_free("a size");
+  if (!size.is_known()) refuse_dynamic("a size");
   if (std::string name = name_of_size(size, inputs); !name.empty()) return name;
 
   const ir::Atom* atom = Algebra::as_atom(size);
@@ -67,7 +67,7 @@ std::string expression_of(const Dim& size, Arrays& inputs) {
     Network& network = *inputs[0].network;
     const auto first = std::ranges::find_if(
         network.blobs, [&](const Blob& blob) { return std::ranges::count(blob.dims, size) > 0; });
-    if (first == network.blobs.end()) refuse_free("the size " + describe(size));
+    if (first == network.blobs.end()) refuse_dynamic("the size " + describe(size));
     inputs.push_back({&network, static_cast<BlobId>(first - network.blobs.begin()), first->dims});
     text = name_of_size(size, inputs);
   }
@@ -100,13 +100,13 @@ void check_not_empty(const Dims& dims) {
 
 }  // namespace
 
-void refuse_free(std::string_view what) {
+void refuse_dynamic(std::string_view what) {
   throw Unsupported(fmt::format("{} is not known until the model runs", what),
                     "fix the inputs' sizes with --shape, as in NAME:1,3,224,224");
 }
 
 std::int64_t fixed(const Dim& size, std::string_view what) {
-  if (!size.is_number()) refuse_free(what);
+  if (!size.is_number()) refuse_dynamic(what);
   return size.number().value_or(0);
 }
 
@@ -222,7 +222,7 @@ std::string size_expression(const Dims& sizes, Arrays& inputs) {
   constexpr std::size_t most_characters = 250, most_inputs = 10;
   std::string text;
   for (const Dim& size : sizes) text += (text.empty() ? "" : ",") + expression_of(size, inputs);
-  if (text.size() > most_characters || inputs.size() > most_inputs) refuse_free(describe(sizes));
+  if (text.size() > most_characters || inputs.size() > most_inputs) refuse_dynamic(describe(sizes));
   return text;
 }
 

@@ -24,7 +24,7 @@ struct Unsupported : std::exception {
 
 /// The size as a number. If it is dynamic, throws Unsupported naming `what`.
 std::int64_t fixed(const Dim& size, std::string_view what);
-[[noreturn]] void refuse_free(std::string_view what);
+[[noreturn]] void refuse_dynamic(std::string_view what);
 
 struct Array {
   Network* network = nullptr;

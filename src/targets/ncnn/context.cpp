@@ -102,7 +102,7 @@ Tensor as_floats(const Tensor& tensor) {
 }
 
 const Dims& shape_of(const Value& value) {
-  if (!value.shape()) refuse_free("its shape");
+  if (!value.shape()) refuse_dynamic("its shape");
   return *value.shape();
 }
 
@@ -115,7 +115,7 @@ int axis_of(std::int64_t axis, int rank) {
 
 Ints constant_list(const Node& node, std::string_view name, std::size_t index, Ints otherwise) {
   auto list = node.ints_from(name, index, std::move(otherwise));
-  if (!list) refuse_free(fmt::format("its list of {}", name));
+  if (!list) refuse_dynamic(fmt::format("its list of {}", name));
   return std::move(*list);
 }
 

@@ -169,7 +169,7 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
   if (options.to != "ncnn") refuse("cannot convert to \"{}\"; the only format is ncnn", options.to);
   if (options.threads < 0) refuse("threads is {}, expected 0 or more", options.threads);
   if (options.min_snr_db && !(*options.min_snr_db >= 0)) {
-    refuse("the least signal to error is {} dB, expected 0 or more", *options.min_snr_db);
+    refuse("the least SNR is {} dB, expected 0 or more", *options.min_snr_db);
   }
   const std::string name = input.string();
   Module source = analysis::read_model(input);

@@ -135,8 +135,8 @@ std::string header_text(std::string_view model_name, const ConvertReport& report
     text += "\n";
   }
   const std::string name = namespace_for(model_name);
-  text +=
-      fmt::format("namespace {} {{\n\n// A shape ends in ncnn's h and w, and -1 is free.\n", name);
+  text += fmt::format("namespace {} {{\n\n// A shape ends in ncnn's h and w, and -1 is dynamic.\n",
+                      name);
   text += blobs_text("input", report.inputs) + blobs_text("output", report.outputs);
   if (recipe) text += constants_text(*recipe) + std::string(recipe_code) + "\n";
   return text + labels_text(labels) + fmt::format("}}  // namespace {}\n", name);

@@ -42,7 +42,7 @@ const Operator* operator_for(const Node& node) {
 
 [[noreturn]] void refuse_operator(const Node& node) {
   const std::string& op = node.op();
-  if (node.is("Shape") || node.is("Size")) refuse_free("a size that the model computes with");
+  if (node.is("Shape") || node.is("Size")) refuse_dynamic("a size that the model computes with");
   if (op.starts_with("QLinear") || op.ends_with("Integer") || op == "DynamicQuantizeLinear") {
     throw Unsupported("only the QDQ form of quantization is converted",
                       "quantize the float model with `ferry quantize`");
@@ -178,7 +178,8 @@ void add_node(const Node& node, Context& context, ir::Rewriter& rewriter) {
   Unsupported refusal("only its first output can be computed", "do without the others");
   try {
     const auto lacks_rank = [](const Value* x) { return x && !x->shape(); };
-    if (operator_for(node) && std::ranges::any_of(node.inputs(), lacks_rank)) refuse_free("a rank");
+    if (operator_for(node) && std::ranges::any_of(node.inputs(), lacks_rank))
+      refuse_dynamic("a rank");
     if (node.output()) {
       const Array result = lower_node(node, context);
       adopt_shape(*node.output(), result, rewriter);

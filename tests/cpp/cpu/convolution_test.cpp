@@ -150,7 +150,7 @@ TEST_P(Convolutions, Bf16RoundsItsOperandsAndNothingElse) {
   for (int trial = 0; trial < 16; ++trial) {
     const auto convolve = [&](const SourceFilters& filters, PackedConvolution convolution) {
       const std::vector<Panel> panels =
-          narrow_panels(pack_panels(filters, machine, store), filters.taps, machine, store);
+          panels_to_bf16(pack_panels(filters, machine, store), filters.taps, machine, store);
       convolution.panels = panels;
       convolution.kernel = find_gemm_kernel(isa | Isa{Feature::avx512_bf16}, Packing::bf16);
       run(schedule_direct(convolution, false, machine, pick(1, 4)));

@@ -204,19 +204,19 @@ TEST(DropPredictor, ComesNearTheCountedDropFromAHundredSamples) {
   std::mt19937 random(1);
   std::normal_distribution<double> normal;
   for (const double noise : {0.3, 0.8}) {
-    std::vector<Contest> before(size * trials);
+    std::vector<LabelledLogits> before(size * trials);
     std::vector<Logits> after;
     double drop = 0;
-    for (Contest& contest : before) {
+    for (LabelledLogits& logit_row : before) {
       Logits weights;
       Logits& disturbed = after.emplace_back();
       for (int i = 0; i < 10; ++i) {
-        weights.push_back(std::exp(contest.logits.emplace_back(4 * normal(random))));
-        disturbed.push_back(contest.logits.back() + noise * normal(random));
+        weights.push_back(std::exp(logit_row.logits.emplace_back(4 * normal(random))));
+        disturbed.push_back(logit_row.logits.back() + noise * normal(random));
       }
-      contest.label = std::discrete_distribution(weights.begin(), weights.end())(random);
-      drop +=
-          (best_class(contest.logits) == contest.label) - (best_class(disturbed) == contest.label);
+      logit_row.label = std::discrete_distribution(weights.begin(), weights.end())(random);
+      drop += (best_class(logit_row.logits) == logit_row.label) -
+              (best_class(disturbed) == logit_row.label);
     }
     drop *= 100.0 / before.size();
 
@@ -234,8 +234,8 @@ TEST(DropPredictor, ComesNearTheCountedDropFromAHundredSamples) {
 }
 
 TEST(DropPredictor, BelievesManyLabelsOverItsPrediction) {
-  // Every close contest is won rightly, which no probability near a half would say.
-  std::vector<Contest> before;
+  // Every close logit_row is won rightly, which no probability near a half would say.
+  std::vector<LabelledLogits> before;
   std::vector<Logits> after;
   for (int i = 0; i < 2000; ++i) {
     const bool is_close = i % 10 == 0;

@@ -49,7 +49,7 @@ DeviceMemory cuda_memory(const NeededLibrary& cudart, int device) {
           }};
 }
 
-bool has_free_size(const TensorInfo& input) {
+bool has_dynamic_size(const TensorInfo& input) {
   return !input.shape || (input.shape->size() > 1 &&
                           std::count(input.shape->begin() + 1, input.shape->end(), -1) > 0);
 }
@@ -63,7 +63,7 @@ void tune_cuda(ProviderSetup& setup) {
   // TF32 keeps 10 bits of each float32, which the model was not checked for.
   if (ort_has(setup.loaded.ort, OrtFeature::tf32_option)) settings.emplace("use_tf32", "0");
   // cuDNN's exhaustive search would run again for every new input size.
-  if (std::ranges::any_of(setup.header.inputs, has_free_size)) {
+  if (std::ranges::any_of(setup.header.inputs, has_dynamic_size)) {
     settings.emplace("cudnn_conv_algo_search", "HEURISTIC");
   }
   setup.memory = cuda_memory(library_named(setup.loaded, "libcudart."), device);

@@ -150,7 +150,7 @@ void transform_filters(Index tile_size, const std::int16_t* filters, Index count
 
 void transform_inputs(const Tiling& tiling, Range tiles, const Int8View& input,
                       const Window& window, const std::uint8_t* padding,
-                      const Spectrum<std::int16_t>& result) {
+                      const TransformedTiles<std::int16_t>& result) {
   const auto transform = tiling.size == 4 ? transform_input_tile<4> : transform_input_tile<2>;
   transform_each_input(tiling, tiles, window, result, [&](const Run& corner, std::int16_t* to) {
     transform(corner, input, padding, to, result.point_stride);
@@ -158,7 +158,7 @@ void transform_inputs(const Tiling& tiling, Range tiles, const Int8View& input,
 }
 
 void transform_outputs(Isa isa, const Tiling& tiling, Range tiles,
-                       const Spectrum<std::int32_t>& products, Range channels,
+                       const TransformedTiles<std::int32_t>& products, Range channels,
                        const std::int32_t* offsets, const Requantization& requantization) {
   const auto transform = tiling.size == 4 ? transform_output_tile<4> : transform_output_tile<2>;
   const Dims& output = requantization.dims();
@@ -196,12 +196,12 @@ void transform_filters(Isa isa, Index tile_size, const std::int16_t* filters, In
 
 void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const Int8View& input,
                       const Window& window, const std::uint8_t* padding,
-                      const Spectrum<std::int16_t>& result) {
+                      const TransformedTiles<std::int16_t>& result) {
   FERRY_FOR_ISA(isa, transform_inputs)(tiling, tiles, input, window, padding, result);
 }
 
 void transform_outputs(Isa isa, const Tiling& tiling, Range tiles,
-                       const Spectrum<std::int32_t>& products, Range channels,
+                       const TransformedTiles<std::int32_t>& products, Range channels,
                        const std::int32_t* offsets, const Requantization& requantization) {
   FERRY_FOR_ISA(isa, transform_outputs)(isa, tiling, tiles, products, channels, offsets,
                                         requantization);

@@ -25,12 +25,12 @@ void transform_filters(Isa isa, Index tile_size, const std::int16_t* filters, In
 /// `padding` is one pixel filled with the zero point. Each tile gets whole vectors of int16.
 void transform_inputs(Isa isa, const Tiling& tiling, Range tiles, const Int8View& input,
                       const Window& window, const std::uint8_t* padding,
-                      const Spectrum<std::int16_t>& result);
+                      const TransformedTiles<std::int16_t>& result);
 
 /// Adds the per-channel `offsets` and requantizes `channels` of the output. `products` holds only
 /// those channels, at most nr of them.
 void transform_outputs(Isa isa, const Tiling& tiling, Range tiles,
-                       const Spectrum<std::int32_t>& products, Range channels,
+                       const TransformedTiles<std::int32_t>& products, Range channels,
                        const std::int32_t* offsets, const Requantization& requantization);
 
 }  // namespace ferry::cpu

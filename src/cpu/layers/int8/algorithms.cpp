@@ -1,20 +1,23 @@
 #include "cpu/layers/int8/algorithms.h"
 
-#include "cpu/kernels/int8/gather.h"
+#include "cpu/kernels/int8/im2col.h"
 #include "cpu/kernels/int8/winograd.h"
 #include "cpu/layers/winograd_blocks.h"
 
 namespace ferry::cpu {
 namespace {
 
+int instructions_of(Packing packing, const Machine& machine) {
+  return find_int8_gemm_kernel(machine.cpu.isa, packing)->instructions;
+}
+
 WinogradProblem problem_of(Index inputs, const Dims& output, Index panels, Index vectors,
                            const Machine& machine) {
-  const bool has_vnni = has_dot_product(machine.cpu.isa) && !machine.cpu.isa.has(Feature::neon_dot);
   return {.output = output,
           .depth = divide_up(inputs, kr_of(Packing::s16)),
           .panels = panels,
           .panel_width = vectors * machine.tile.lanes,
-          .instructions = has_vnni ? 1 : 2};
+          .instructions = instructions_of(Packing::s16, machine)};
 }
 
 }  // namespace
@@ -61,14 +64,14 @@ Job schedule_direct(const IntegerConvolution& convolution, const Machine& machin
               : windows + row * row_stride;
     }
 
-    Gather gather{convolution.input,   convolution.output.dims(),
+    Im2col gather{convolution.input,   convolution.output.dims(),
                   convolution.window,  {},
                   convolution.padding, packing};
     for (Index index = panels.begin; index < panels.end; ++index) {
       const IntegerPanel& panel = all_panels[index];
       if (!in_place && gather.channels != panel.inputs) {
         gather.channels = panel.inputs;
-        gather_windows(isa, gather, rows, windows, row_stride);
+        im2col(isa, gather, rows, windows, row_stride);
       }
       const Int8Gemm gemm{.rows = rows.size(),
                           .vectors = panel.vectors,
@@ -96,13 +99,13 @@ Index choose_winograd_tile(const IntegerFilters& filters, const Window& window, 
                            const Machine& machine) {
   const SourceFilters& shape = filters.shape();
   if (!winograd_applies(window) || shape.groups > 1) return 0;
-  const std::vector<Panel> panels = lay_out_panels(shape, machine.tile);
+  const std::vector<Panel> panels =
+      lay_out_panels(shape, find_int8_gemm_kernel(machine.cpu.isa, Packing::s16)->tile);
   WinogradProblem problem =
       problem_of(shape.inputs, output, std::ssize(panels), panels[0].vectors, machine);
   const Packing packing = filters.direct_packing();
   problem.direct_depth = divide_up(shape.inputs, kr_of(packing));
-  problem.direct_instructions = problem.instructions;
-  if (packing != Packing::s16) problem.direct_instructions = packing == Packing::i8 ? 1 : 3;
+  problem.direct_instructions = instructions_of(packing, machine);
   return std::ranges::min({0, 2, 4}, {}, [&](Index tile_size) {
     const bool exact = tile_size == 0 || filters.suits_winograd(tile_size);
     return std::pair(!exact, estimate_cycles(problem, tile_size, machine));
@@ -118,14 +121,14 @@ Job schedule_winograd(const IntegerConvolution& convolution, Index tile_size,
                                              std::ssize(panels), panels[0].vectors, machine);
   return schedule_tiles<std::int32_t>(
       "int8 winograd", problem, tiling, panels, *convolution.weights->kernel, machine, threads,
-      [=](Range tiles, const Spectrum<std::int32_t>& inputs) {
-        const Spectrum<std::int16_t> words{reinterpret_cast<std::int16_t*>(inputs.data),
-                                           2 * inputs.point_stride, 2 * inputs.tile_stride};
+      [=](Range tiles, const TransformedTiles<std::int32_t>& inputs) {
+        const TransformedTiles<std::int16_t> words{reinterpret_cast<std::int16_t*>(inputs.data),
+                                                   2 * inputs.point_stride, 2 * inputs.tile_stride};
         transform_inputs(isa, tiling, tiles, convolution.input, convolution.window,
                          convolution.padding, words);
       },
 
-      [=](Range tiles, const Spectrum<std::int32_t>& products, Range channels) {
+      [=](Range tiles, const TransformedTiles<std::int32_t>& products, Range channels) {
         transform_outputs(isa, tiling, tiles, products, channels, convolution.weights->offsets,
                           convolution.output);
       });

@@ -51,7 +51,7 @@ Job QuantizedConvolution::schedule(const Operands& operands, const Machine& mach
                               operands.activation,
                               operands.int8_output,
                               operands.output,
-                              operands.byte_residual,
+                              operands.int8_residual,
                               operands.addend};
   Job job =
       choose_algorithm({nullptr, input, description_.rule.window_for(input.dims), output, padding_},

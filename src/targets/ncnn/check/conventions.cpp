@@ -16,7 +16,7 @@ bool mentions(std::string name, std::string_view word) {
 }
 
 /// The axis that is named as the batch, or else the first, unless that is named as a length.
-std::optional<std::size_t> free_batch_axis(const TensorInfo& input) {
+std::optional<std::size_t> dynamic_batch_axis(const TensorInfo& input) {
   const std::vector<std::string>& names = input.axis_names;
   if (!input.shape || input.shape->empty()) return std::nullopt;
   for (std::size_t axis = 0; axis < names.size(); ++axis) {
@@ -41,7 +41,7 @@ ir::Dims ncnn_dims(const ir::Dims& shape) {
 InputShapes single_batch(const ir::Module& module) {
   InputShapes shapes;
   for (const TensorInfo& input : header_of(module, "").inputs) {
-    const auto axis = free_batch_axis(input);
+    const auto axis = dynamic_batch_axis(input);
     if (axis) (shapes[input.name] = Shape(input.axis_names.size(), -1))[*axis] = 1;
   }
   return shapes;

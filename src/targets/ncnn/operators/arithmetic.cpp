@@ -177,7 +177,7 @@ Array reduce_axes(const Node& node, Context& context) {
 }
 
 // ncnn is built without its own ArgMax. This marks the best, and takes the first or last mark.
-Array best_place(const Node& node, Context& context) {
+Array arg_extreme(const Node& node, Context& context) {
   Array x = context.input(node);
   if (node.is("ArgMin")) x = unary(Unary::neg, x);
   const int axis = axis_of(node.get_int("axis", 0), x.rank());
@@ -241,7 +241,7 @@ Operators arithmetic_operators() {
       {"ReduceSum, ReduceMean, ReduceMax, ReduceMin, ReduceProd, ReduceL1, ReduceL2, "
        "ReduceSumSquare, ReduceLogSum, ReduceLogSumExp",
        "Reduction, or Pooling over a whole plane", reduce_axes},
-      {"ArgMax, ArgMin", "Reduction and arithmetic", best_place},
+      {"ArgMax, ArgMin", "Reduction and arithmetic", arg_extreme},
       {"CumSum", "CumulativeSum", running_sum},
       {"Softmax, LogSoftmax", "Softmax; Reduction and arithmetic", exponentials},
   };

@@ -260,7 +260,7 @@ Array fill(const Node& node, Context& context) {
 Array range(const Node& node, Context& context) {
   const auto start = context.scalar(node.input(0));
   const auto step = context.scalar(node.input(2));
-  if (!start || !step) refuse_free("its start or step");
+  if (!start || !step) refuse_dynamic("its start or step");
   return count_up(context.network(), node.output()->dim(0)) * *step + *start;
 }
 
@@ -297,8 +297,8 @@ Operators indexing_operators() {
       {"Pad", "Padding, along any axis; Crop and Concat to wrap or cut", pad_axes},
       {"Expand", "Tile; BinaryOp along a dynamic axis", broadcast_to},
       {"Tile", "Tile", tile_axes},
-      {"ConstantOfShape", "MemoryData; Interp for a free size", fill},
-      {"Range", "MemoryData; CumulativeSum for a free size", range},
+      {"ConstantOfShape", "MemoryData; Interp for a dynamic size", fill},
+      {"Range", "MemoryData; CumulativeSum for a dynamic size", range},
       {"DepthToSpace, SpaceToDepth", "PixelShuffle, Reorg", rearrange_blocks},
   };
 }

@@ -49,16 +49,16 @@ Array quantize(const Node& node, Context& context) {
 }
 
 /// A tensor's one scale and zero point.
-struct Grid {
+struct QuantParams {
   float step, zero;
 
-  bool operator==(const Grid&) const = default;
+  bool operator==(const QuantParams&) const = default;
 };
 
-std::optional<Grid> grid_of(const Node& node, const Context& context) {
+std::optional<QuantParams> grid_of(const Node& node, const Context& context) {
   const auto step = context.scalar(node.input(1));
   const auto zero = node.input(2) ? context.scalar(node.input(2)) : 0.0F;
-  return step && zero && *step > 0 ? std::optional(Grid{*step, *zero}) : std::nullopt;
+  return step && zero && *step > 0 ? std::optional(QuantParams{*step, *zero}) : std::nullopt;
 }
 
 // The clamp stays because quantizers leave it to do the work of a Relu or Clip that they remove.

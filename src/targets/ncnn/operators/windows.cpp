@@ -252,7 +252,7 @@ Array pool(const Node& node, Context& context) {
 
   pooling::PadMode mode = round_down;
   if (!resolve_same(windows)) {
-    if (!is_max && !counts_padding) refuse_free("its padding");
+    if (!is_max && !counts_padding) refuse_dynamic("its padding");
     mode = windows.is_lower() ? same_lower : same_upper;
   } else if (rounds_up) {
     // Rounding up is more padding at the end, which an average never counts.
@@ -266,14 +266,14 @@ Array pool(const Node& node, Context& context) {
       } else if (starts_inside) {
         mode = round_up;
       } else {
-        refuse_free("whether its last window counts");
+        refuse_dynamic("whether its last window counts");
       }
     }
   }
   const Dims& shape = shape_of(*node.output());
   if (h.extent() != h.kernel || w.extent() != w.kernel) {
     if (!is_max) throw Unsupported("ncnn has no dilated average", "write it as a depthwise Conv");
-    if (mode != round_down) refuse_free("its padding");
+    if (mode != round_down) refuse_dynamic("its padding");
     return reshape(dilated_max_pool(x, windows), shape);
   }
   return add_layer(

@@ -12,9 +12,11 @@ using ir::Node;
 using ir::Value;
 using Attributes = std::vector<ir::Attribute>;
 
-class Expansion {
+constexpr std::size_t mask_input = 5;  // Of MultiHeadAttention.
+
+class Decomposition {
  public:
-  explicit Expansion(Node& node) : node_(node) {}
+  explicit Decomposition(Node& node) : node_(node) {}
 
   std::vector<Node*> take() && {
     const std::string op = qualified_op(node_);
@@ -64,21 +66,13 @@ class Expansion {
   }
 
   void skip_normalization() {
-    if (node_.output(1) || node_.output(2)) return;
     Value* sum = add("Add", {with_bias(node_.input(4)), node_.input(1)}, {}, node_.output(3));
     add("LayerNormalization", {sum, node_.input(2), node_.input(3)},
         {{"epsilon", node_.get_float("epsilon", 1e-12F)}}, node_.output());
   }
 
   void attention() {
-    constexpr std::size_t mask = 5;
-    for (std::size_t i = 0; i < std::max(node_.inputs().size(), mask); ++i) {
-      if (i != mask && (node_.input(i) != nullptr) != (i < 3)) return;
-    }
     const std::int64_t heads = node_.get_int("num_heads", 0);
-    if (std::ranges::count_if(node_.outputs(), std::identity()) != 1 || heads < 1 ||
-        node_.get_int("unidirectional", 0) != 0)
-      return;
     const auto by_head = [&](std::size_t input, const Ints& permutation) {
       const Attributes shape{{"shape", Ints{0, 0, heads, -1}}, {"input_rank", std::int64_t{3}}};
       return add("Transpose", {add("Reshape", {node_.input(input)}, shape)},
@@ -86,7 +80,7 @@ class Expansion {
     };
     const Ints swap{0, 2, 1, 3};
     std::vector inputs{by_head(0, swap), by_head(1, {0, 2, 3, 1}), by_head(2, swap)};
-    if (node_.input(mask)) inputs.push_back(node_.input(mask));
+    if (node_.input(mask_input)) inputs.push_back(node_.input(mask_input));
     Value* result =
         add("Attention", inputs, {{"scale", node_.get_float("scale", 0)}}, nullptr, engine_domain);
     add("Reshape", {add("Transpose", {result}, {{"perm", swap}})}, {{"shape", Ints{0, 0, -1}}},
@@ -99,6 +93,25 @@ class Expansion {
 
 }  // namespace
 
-std::vector<Node*> expand(Node& node) { return Expansion(node).take(); }
+std::optional<Declined> why_not_decomposed(const Node& node) {
+  const std::string op = qualified_op(node);
+  if (op == "com.microsoft::SkipLayerNormalization" && (node.output(1) || node.output(2))) {
+    return Declined{"it gives its mean or its deviation"};
+  }
+  if (op != "com.microsoft::MultiHeadAttention") return std::nullopt;
+  for (std::size_t i = 0; i < std::max(node.inputs().size(), mask_input); ++i) {
+    if (i == mask_input || (node.input(i) != nullptr) == (i < 3)) continue;
+    return Declined{"it has packed inputs, a bias, a key mask or a past"};
+  }
+  if (std::ranges::count_if(node.outputs(), std::identity()) != 1)
+    return Declined{"it gives its keys and values, for a cache"};
+  if (node.get_int("num_heads", 0) < 1) return Declined{"it does not state its heads"};
+  if (node.get_int("unidirectional", 0) != 0) return Declined{"it is causal"};
+  return std::nullopt;
+}
+
+std::vector<Node*> decompose(Node& node) {
+  return why_not_decomposed(node) ? std::vector{&node} : Decomposition(node).take();
+}
 
 }  // namespace ferry::cpu

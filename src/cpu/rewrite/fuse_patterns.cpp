@@ -123,7 +123,7 @@ void replace(Fusion fusion, ir::Rewriter& rewriter, Members& members) {
 
 }  // namespace
 
-Members contract(ir::Module& module) {
+Members fuse_patterns(ir::Module& module) {
   ir::Rewriter rewriter(module);
   Members members;
   for (const auto match : {fuse_gelu, fuse_layer_norm, fuse_attention, fuse_matmul_epilogue}) {
@@ -136,9 +136,13 @@ Members contract(ir::Module& module) {
   return members;
 }
 
-void rewrite(ir::Module& module) {
-  for (Node* node : module.graph().nodes()) expand(*node);
-  contract(module);
+std::optional<Declined> why_not_fused(const Node& node) {
+  if (!node.is("Softmax") || !looks_like_attention(node)) return std::nullopt;
+  const OrDeclined<ir::Attention> attention = match_attention(node);
+  if (!attention)
+    return Declined{"it is in an attention block, but " + attention.declined().reason};
+  if (attention->is_plain()) return Declined{"other nodes read its attention's scores"};
+  return Declined{"its attention has an Einsum, a Reshape, or other than one added mask"};
 }
 
 }  // namespace ferry::cpu

@@ -1,12 +1,12 @@
-#include "cpu/layers/arrangement.h"
+#include "cpu/layers/strided_view.h"
 
 #include <numeric>
 
 namespace ferry::cpu {
 namespace {
 
-using Factor = Arrangement::Factor;
-using Factors = Arrangement::Factors;
+using Factor = StridedView::Factor;
+using Factors = StridedView::Factors;
 
 /// Appends a less significant factor, merging it into the last if the two are contiguous.
 void append(Factors& factors, const Factor& factor) {
@@ -27,7 +27,7 @@ Index size_of(std::span<const Factor> factors) {
 
 Dims dims_of(std::span<const std::int64_t> shape, Layout layout) {
   const std::size_t rank = shape.size();
-  if (layout == Layout::planes) {
+  if (layout == Layout::channels_first) {
     return {shape[0], rank == 4 ? shape[2] : 1, rank > 2 ? shape.back() : 1, shape[1]};
   }
   const std::size_t inner = rank < 3 ? 1 : std::min<std::size_t>(rank - 1, 3);
@@ -40,13 +40,13 @@ Integers shape_of(const Dims& dims, int rank, Layout layout) {
   if (rank > 1) shape.push_back(dims.n);
   if (rank > 3) shape.push_back(dims.h);
   if (rank > 2) shape.push_back(dims.w);
-  shape.insert(layout == Layout::planes ? shape.begin() + 1 : shape.end(), dims.c);
+  shape.insert(layout == Layout::channels_first ? shape.begin() + 1 : shape.end(), dims.c);
   return shape;
 }
 
-Arrangement Arrangement::of(std::span<const std::int64_t> shape, Layout layout) {
-  const std::size_t channel_axis = layout == Layout::planes ? 1 : shape.size() - 1;
-  Arrangement result;
+StridedView StridedView::of(std::span<const std::int64_t> shape, Layout layout) {
+  const std::size_t channel_axis = layout == Layout::channels_first ? 1 : shape.size() - 1;
+  StridedView result;
   result.axes_.resize(shape.size());
   Index pixels = 1;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
@@ -56,8 +56,8 @@ Arrangement Arrangement::of(std::span<const std::int64_t> shape, Layout layout) 
   return result;
 }
 
-Arrangement Arrangement::dense(std::span<const std::int64_t> shape) {
-  Arrangement result;
+StridedView StridedView::dense(std::span<const std::int64_t> shape) {
+  StridedView result;
   result.axes_.resize(shape.size());
   Index channels = 1;
   for (std::size_t axis = shape.size(); axis-- > 0; channels *= shape[axis]) {
@@ -66,31 +66,31 @@ Arrangement Arrangement::dense(std::span<const std::int64_t> shape) {
   return result;
 }
 
-Integers Arrangement::shape() const {
+Integers StridedView::shape() const {
   Integers shape(axes_.size());
   std::ranges::transform(axes_, shape.begin(), size_of);
   return shape;
 }
 
-std::optional<Step> Arrangement::step_along(std::size_t axis) const {
+std::optional<Step> StridedView::step_along(std::size_t axis) const {
   if (axes_[axis].size() > 1) return std::nullopt;
   return axes_[axis].empty() ? Step{} : axes_[axis][0].step;
 }
 
-Arrangement Arrangement::transposed(std::span<const std::int64_t> permutation) const {
-  Arrangement result = *this;
+StridedView StridedView::transposed(std::span<const std::int64_t> permutation) const {
+  StridedView result = *this;
   std::ranges::transform(permutation, result.axes_.begin(),
                          [&](Index axis) { return axes_[axis]; });
   return result;
 }
 
-std::optional<Arrangement> Arrangement::reshaped(std::span<const std::int64_t> shape) const {
+std::optional<StridedView> StridedView::reshaped(std::span<const std::int64_t> shape) const {
   if (std::ranges::count(shape, 0) > 0) return dense(shape);
   Factors digits;
   for (const Factors& axis : axes_) {
     for (const Factor& factor : axis) append(digits, factor);
   }
-  Arrangement result;
+  StridedView result;
   result.origin_ = origin_;
   auto next = digits.begin();
   for (Index wanted : shape) {
@@ -107,9 +107,9 @@ std::optional<Arrangement> Arrangement::reshaped(std::span<const std::int64_t> s
   return result;
 }
 
-std::optional<Arrangement> Arrangement::sliced(std::size_t axis, Index first, Index count,
+std::optional<StridedView> StridedView::sliced(std::size_t axis, Index first, Index count,
                                                Index stride) const {
-  Arrangement result = *this;
+  StridedView result = *this;
   Factors& factors = result.axes_[axis];
   if (count == 0 || factors.empty()) {
     factors.assign(count == 0 ? 1 : 0, {.size = 0});

@@ -5,7 +5,7 @@
 namespace ferry::cpu {
 
 /// im2col: copies each output pixel's window into a row of the GEMM's A, as [taps][channels].
-struct Gather {
+struct Im2col {
   Int8View input;
   Dims output;
   Window window;
@@ -15,7 +15,6 @@ struct Gather {
 };
 
 /// Rows are `row_stride` elements apart, and each needs `overrun_bytes` of writable slack.
-void gather_windows(Isa isa, const Gather& gather, Range pixels, std::int32_t* rows,
-                    Index row_stride);
+void im2col(Isa isa, const Im2col& gather, Range pixels, std::int32_t* rows, Index row_stride);
 
 }  // namespace ferry::cpu

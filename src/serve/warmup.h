@@ -11,7 +11,7 @@
 namespace ferry::serve {
 
 /// A problem is empty if all is well, and else a phrase with the reason.
-struct Rehearsal {
+struct Warmup {
   Tensors row;                ///< The inputs of one request.
   Cost cost_of_element;       ///< Of a run, for each element of its inputs.
   std::string run_problem;    ///< It failed, or gave no finite number.
@@ -20,7 +20,7 @@ struct Rehearsal {
 
 /// Each backend runs only the shapes that it will mostly get, since it may repack its weights for a
 /// batch. The two may be the same object.
-Rehearsal rehearse(const Backend& for_lone_requests, const Backend& for_batches,
-                   const std::optional<Recipe>& recipe);
+Warmup warm_up(const Backend& for_lone_requests, const Backend& for_batches,
+               const std::optional<Recipe>& recipe);
 
 }  // namespace ferry::serve

@@ -13,8 +13,8 @@ using Integers = std::vector<std::int64_t>;
 
 /// Which of ONNX's axes is the engine's channels.
 enum class Layout {
-  planes,  ///< The second: [N,C], [N,C,W] or [N,C,H,W].
-  rows,    ///< The last, as in a transformer. Axes beyond four count as the batch.
+  channels_first,  ///< The second: [N,C], [N,C,W] or [N,C,H,W].
+  channels_last,   ///< The last, as in a transformer. Axes beyond four count as the batch.
 };
 
 Dims dims_of(std::span<const std::int64_t> shape, Layout layout);
@@ -33,7 +33,7 @@ struct Step {
   bool operator==(const Step&) const = default;
 };
 
-class Arrangement {
+class StridedView {
  public:
   struct Factor {
     Index size = 1;
@@ -47,10 +47,10 @@ class Arrangement {
   using Factors = std::vector<Factor>;
 
   /// A tensor that fills a buffer of dims_of(shape, layout).
-  static Arrangement of(std::span<const std::int64_t> shape, Layout layout);
+  static StridedView of(std::span<const std::int64_t> shape, Layout layout);
 
   /// A contiguous row-major tensor, stored as one long pixel, so that any reshape is free.
-  static Arrangement dense(std::span<const std::int64_t> shape);
+  static StridedView dense(std::span<const std::int64_t> shape);
 
   Integers shape() const;
   Step origin() const { return origin_; }
@@ -59,13 +59,13 @@ class Arrangement {
   /// The axis's stride, if it has a single one. Zero for a size of 1.
   std::optional<Step> step_along(std::size_t axis) const;
 
-  Arrangement transposed(std::span<const std::int64_t> permutation) const;
+  StridedView transposed(std::span<const std::int64_t> permutation) const;
 
   // These return nullopt if the result needs a copy.
-  std::optional<Arrangement> reshaped(std::span<const std::int64_t> shape) const;
-  std::optional<Arrangement> sliced(std::size_t axis, Index first, Index count, Index stride) const;
+  std::optional<StridedView> reshaped(std::span<const std::int64_t> shape) const;
+  std::optional<StridedView> sliced(std::size_t axis, Index first, Index count, Index stride) const;
 
-  bool operator==(const Arrangement&) const = default;
+  bool operator==(const StridedView&) const = default;
 
  private:
   Step origin_;

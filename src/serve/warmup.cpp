@@ -1,4 +1,4 @@
-#include "serve/rehearsal.h"
+#include "serve/warmup.h"
 
 #include <algorithm>
 #include <chrono>
@@ -69,7 +69,7 @@ void check_batch_axes(const ModelHeader& header) {
   if (header.inputs.empty()) fail("it has no input");
   for (const TensorInfo& input : header.inputs) {
     if (input.shape && (input.shape->empty() || input.shape->front() >= 0)) {
-      fail("the first axis of input \"{}\" is not free", input.name);
+      fail("the first axis of input \"{}\" is not dynamic", input.name);
     }
   }
 }
@@ -142,10 +142,10 @@ std::string problem_of(const auto& check) {
 
 }  // namespace
 
-Rehearsal rehearse(const Backend& for_lone_requests, const Backend& for_batches,
-                   const std::optional<Recipe>& recipe) {
+Warmup warm_up(const Backend& for_lone_requests, const Backend& for_batches,
+               const std::optional<Recipe>& recipe) {
   const ModelHeader& header = for_lone_requests.header();
-  Rehearsal result;
+  Warmup result;
   const bool sizes_vary = std::ranges::any_of(header.inputs, has_dynamic_axis);
   if (sizes_vary && for_lone_requests.takes_one_shape()) {
     result.batch_problem = "its CUDA graph takes only the shapes of the first request";

@@ -1,7 +1,7 @@
-#include "cpu/kernels/int8/gather.h"
+#include "cpu/kernels/int8/im2col.h"
 
 #include "os/simd.h"
-#define HWY_TARGET_INCLUDE "cpu/kernels/int8/gather.cpp"
+#define HWY_TARGET_INCLUDE "cpu/kernels/int8/im2col.cpp"
 #include <hwy/foreach_target.h>
 
 #include "cpu/kernels/vectors-inl.h"
@@ -27,7 +27,7 @@ HWY_INLINE T* append(const std::uint8_t* from, Index count, T* to) {
 
 /// One window, tap by tap, whether or not it lies inside the image.
 template <typename T>
-void gather_taps(const Gather& gather, const Run& pixel, T* to) {
+void gather_taps(const Im2col& gather, const Run& pixel, T* to) {
   const auto& [input, output, window, channels, padding, packing] = gather;
   for (Index tap_y = 0; tap_y < window.y.kernel; ++tap_y) {
     const Index y = window.y.source(pixel.y, tap_y);
@@ -41,7 +41,7 @@ void gather_taps(const Gather& gather, const Run& pixel, T* to) {
 
 /// Windows that lie wholly inside the image.
 template <typename T>
-void gather_inside(const Gather& gather, const Run& run, std::int32_t* rows, Index row_stride) {
+void gather_inside(const Im2col& gather, const Run& run, std::int32_t* rows, Index row_stride) {
   const auto [input, output, window, channels, padding, packing] = gather;
   const Index tap_step = window.x.dilation * input.stride;
   const Index row_step = window.y.dilation * input.dims.w * input.stride;
@@ -80,7 +80,7 @@ Range outputs_inside(const Axis& axis, Index size) {
 }
 
 template <typename T>
-void gather_as(const Gather& gather, Range pixels, std::int32_t* rows, Index row_stride) {
+void gather_as(const Im2col& gather, Range pixels, std::int32_t* rows, Index row_stride) {
   if (gather.window == Window{}) {
     const Index count = gather.channels.size();
     const Index stride = gather.input.stride;
@@ -109,7 +109,7 @@ void gather_as(const Gather& gather, Range pixels, std::int32_t* rows, Index row
 
 }  // namespace
 
-void gather_windows(const Gather& gather, Range pixels, std::int32_t* rows, Index row_stride) {
+void im2col(const Im2col& gather, Range pixels, std::int32_t* rows, Index row_stride) {
   const bool widens = gather.packing == Packing::s16;
   (widens ? gather_as<std::int16_t> : gather_as<std::uint8_t>)(gather, pixels, rows, row_stride);
 }
@@ -120,9 +120,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ferry::cpu {
 
-void gather_windows(Isa isa, const Gather& gather, Range pixels, std::int32_t* rows,
-                    Index row_stride) {
-  FERRY_FOR_ISA(isa, gather_windows)(gather, pixels, rows, row_stride);
+void im2col(Isa isa, const Im2col& gather, Range pixels, std::int32_t* rows, Index row_stride) {
+  FERRY_FOR_ISA(isa, im2col)(gather, pixels, rows, row_stride);
 }
 
 }  // namespace ferry::cpu
