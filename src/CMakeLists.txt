@@ -27,7 +27,9 @@ add_library(ferry_core OBJECT)
 target_include_directories(ferry_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ferry_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ferry_core PRIVATE fmt::fmt-header-only)
-target_compile_definitions(ferry_core PRIVATE FMT_USE_LOCALE=0)
+# Without locales its types have another layout, so they get a namespace of their own.
+target_compile_definitions(ferry_core PRIVATE FMT_USE_LOCALE=0
+  "FMT_BEGIN_NAMESPACE=namespace fmt { inline namespace no_locale {" "FMT_END_NAMESPACE=}}")
 target_compile_options(ferry_core PRIVATE $<$<BOOL:${FERRY_RUNTIME_ONLY}>:-Os>)
 ferry_precompile(ferry_core <fmt/format.h>)
 target_link_libraries(ferry_runtime PRIVATE ferry_core)

@@ -26,6 +26,13 @@ struct OptionInfo {
   bool is_required = false;
   bool is_keyword = true;
 
+  template <typename T>
+  constexpr OptionInfo changed(T OptionInfo::* member, T value) const {
+    OptionInfo copy = *this;
+    copy.*member = value;
+    return copy;
+  }
+
   constexpr OptionInfo with_help(const char* text) const {
     return changed(&OptionInfo::help, text);
   }
@@ -36,14 +43,6 @@ struct OptionInfo {
   constexpr OptionInfo required() const { return changed(&OptionInfo::is_required, true); }
   constexpr OptionInfo between(double low, double high) const {
     return changed(&OptionInfo::least, low).changed(&OptionInfo::most, high);
-  }
-
- private:
-  template <typename T>
-  constexpr OptionInfo changed(T OptionInfo::* member, T value) const {
-    OptionInfo copy = *this;
-    copy.*member = value;
-    return copy;
   }
 };
 

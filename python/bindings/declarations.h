@@ -59,7 +59,7 @@ struct Declarations {
       entry["type"] = "RecipeSource";
     } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
       entry["type"] = "FilePath";
-    } else if (entry["type"] == "") {
+    } else if (entry["type"] == Json("")) {
       entry["type"] = type_of<T>();
     }
     if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>)

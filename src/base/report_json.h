@@ -41,7 +41,7 @@ void add_fields(Json& json, const Report& report) {
       value = member;
     }
     if (key == "*") return json.update(value);
-    json[key] = may_be_null && value == "" ? Json() : std::move(value);
+    json[key] = may_be_null && value == Json("") ? Json() : std::move(value);
   });
 }
 

@@ -192,14 +192,14 @@ class Optimization {
 
 }  // namespace
 
-const Step<OptimizeOptions, OptimizeReport> optimize_step = {
+constinit const Step<OptimizeOptions, OptimizeReport> optimize_step = {
     "optimize",
     [](const Module& model, Context& context, const OptimizeOptions& options) {
       return Optimization(model, context, options).run();
     },
     check_request};
 
-const Step<HalfOptions, OptimizeReport::Half> half_step = {"fp16", convert_to_half};
+constinit const Step<HalfOptions, OptimizeReport::Half> half_step = {"fp16", convert_to_half};
 
 }  // namespace ferry::steps
 

@@ -20,8 +20,8 @@ OrDeclined<Result<PruneReport>> run(const ir::Module& model, Context& context,
 
 }  // namespace
 
-const Step<PruneOptions, PruneReport> prune_step = {"prune", run, passes::check_options,
-                                                    passes::refuse_pruning_if_quantized};
+constinit const Step<PruneOptions, PruneReport> prune_step = {"prune", run, passes::check_options,
+                                                              passes::refuse_pruning_if_quantized};
 
 }  // namespace ferry::steps
 

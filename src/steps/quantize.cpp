@@ -45,7 +45,7 @@ OrDeclined<Result<QuantizeReport>> run(const Module& model, Context& context,
 
 }  // namespace
 
-const Step<QuantizeOptions, QuantizeReport> quantize_step = {
+constinit const Step<QuantizeOptions, QuantizeReport> quantize_step = {
     "quantize", run,
     [](const QuantizeOptions& options) { passes::quantization::settings_of(options); },
     passes::quantization::refuse_if_quantized};

@@ -71,7 +71,7 @@ constexpr std::string_view multilabel_example = R"(
 
 }  // namespace
 
-extern const TaskDefinition classify_task = {
+extern constinit const TaskDefinition classify_task = {
     .rank_output = rank_output,
     .expected = expected,
     .has_scores = true,
@@ -81,7 +81,7 @@ extern const TaskDefinition classify_task = {
     .example = classify_example,
 };
 
-extern const TaskDefinition multilabel_task = {
+extern constinit const TaskDefinition multilabel_task = {
     .rank_output = rank_output,
     .expected = expected,
     .has_scores = true,

@@ -167,7 +167,7 @@ std::vector<Detection> OutputReader::objects(const FloatOutputs& outputs,
   return found;
 }
 
-extern const TaskDefinition detect_task = {
+extern constinit const TaskDefinition detect_task = {
     .has_scores = true,
     .decode_image = decode,
     .add_json = add_json,

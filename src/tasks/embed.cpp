@@ -40,7 +40,7 @@ constexpr std::string_view example = R"(
 
 }  // namespace
 
-extern const TaskDefinition embed_task = {
+extern constinit const TaskDefinition embed_task = {
     .rank_output = rank_output,
     .decode_row = decode,
     .add_json = add_json,

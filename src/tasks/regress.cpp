@@ -48,7 +48,7 @@ constexpr std::string_view example = R"(
 
 }  // namespace
 
-extern const TaskDefinition regress_task = {
+extern constinit const TaskDefinition regress_task = {
     .rank_output = rank_output,
     .decode_row = decode,
     .add_json = add_json,

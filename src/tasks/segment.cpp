@@ -113,7 +113,7 @@ Segmentation OutputReader::pixels(const Tensors& outputs, const Geometry& geomet
   return result;
 }
 
-extern const TaskDefinition segment_task = {
+extern constinit const TaskDefinition segment_task = {
     .rank_output = rank_output,
     .expected = expected,
     .has_scores = true,

@@ -105,7 +105,7 @@ def test_a_model_whose_rows_meet_is_not_batched(cli, tmp_path):
             f"(float[n,4] x) => (float[1,4] y) {{ {axis} y = ReduceSum(x, a) }}",
             "no row for",
         ),
-        "fixed": ("(float[2,4] x) => (float[2,4] y) { y = Neg(x) }", 'input "x" is not free'),
+        "fixed": ("(float[2,4] x) => (float[2,4] y) { y = Neg(x) }", 'input "x" is not dynamic'),
         "blind": (f"{rows} {{ y = Sub(x, x) }}", "cannot be checked"),
     }
     paths = [save(tmp_path / f"{name}.onnx", graph) for name, (graph, _) in cases.items()]

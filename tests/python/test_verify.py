@@ -194,7 +194,7 @@ def test_a_fault_at_only_one_size_is_found(make):
 
 def test_a_batch_that_is_free_only_in_name_is_noted(make):
     model = make("(float[n,6] x) => (float[2,3] y) { y = Reshape(x, to) }", to=np.int64([2, 3]))
-    assert '"n" is declared free' in ferry.verify(model, model).notes[0]
+    assert '"n" is declared dynamic' in ferry.verify(model, model).notes[0]
 
 
 @pytest.mark.parametrize("pads", [[1, 1, 1, 1], [0, 0, 1, 0], [1, 0, 0, 0]])

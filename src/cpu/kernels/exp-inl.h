@@ -33,7 +33,6 @@ HWY_INLINE Vector fast_exp2(Vector x) {
   constexpr float fit[] = {0.00132647272F, 0.00967151281F, 0.0555073374F,
                            0.240222421F,   0.693146978F,   1.0F};
   const Vector exponent = clamp(x, splat(-127), splat(128));
-  // The magic-number trick: adding this rounds to an integer, and leaves it plus the exponent bias
   // Adding this rounds to an integer, and leaves it plus the exponent bias in the low bits.
   const Vector rounder = splat(0x1.8p23F + 127);
   const Vector rounded = exponent + rounder;

@@ -105,14 +105,14 @@ OrDeclined<const Value*> step_back(const Node& node, Attention& attention) {
 }
 
 /// The result of the guard against NaN, if nothing else reads the weights; or else the weights.
-const Value& past_nan_guard(const Value& weights) {
-  if (weights.is_output() || weights.uses().size() != 2) return weights;
+const Value* past_nan_guard(const Value& weights) {
+  if (weights.is_output() || weights.uses().size() != 2) return &weights;
   for (const Use& use : weights.uses()) {
     const Value* result = use.node->output();
     if (result && &without_nan_guard(*result) == &weights && use.node->input(0)->only_user())
-      return *result;
+      return result;
   }
-  return weights;
+  return &weights;
 }
 
 }  // namespace
@@ -136,7 +136,7 @@ OrDeclined<Attention> match_attention(const Node& softmax) {
     if (!earlier) return earlier.declined();
     attention.scores.push_back(*earlier);
   }
-  const Value& weights = past_nan_guard(*softmax.output());
+  const Value& weights = *past_nan_guard(*softmax.output());
   attention.zeroes_dead_rows = &weights != softmax.output();
   attention.mixing = weights.only_user();
   if (weights.is_output()) return Declined{"its weights are an output of the model"};

@@ -28,7 +28,7 @@ async function post(path, body) {
 async function listModels() {
   const models = await post("v2/repository/index", "");
   if (models.some((model) => model.state !== "READY")) throw new Error("The models are still loading.");
-  const names = models.filter((model) => model.takes_images).map((model) => model.name);
+  const names = models.filter((model) => model.takes_pictures).map((model) => model.name);
   if (names.length === 0) throw new Error("No model here has a recipe for images. Serve one with --recipe.");
   element("model").replaceChildren(...names.map((name) => new Option(name, name)));
   element("model").hidden = false;
