@@ -5,4 +5,4 @@ target_sources(ferry_runtime PRIVATE
   pipeline/run_files.cpp
   version.cpp
 )
-ferry_shrink(pipeline/*.cpp)
+ferry_shrink(model.cpp pipeline/*.cpp)

@@ -190,14 +190,15 @@ class Optimization {
   OptimizeReport report_;
 };
 
+OrDeclined<Result<OptimizeReport>> run(const Module& model, Context& context,
+                                       const OptimizeOptions& options) {
+  return Optimization(model, context, options).run();
+}
+
 }  // namespace
 
-constinit const Step<OptimizeOptions, OptimizeReport> optimize_step = {
-    "optimize",
-    [](const Module& model, Context& context, const OptimizeOptions& options) {
-      return Optimization(model, context, options).run();
-    },
-    check_request};
+constinit const Step<OptimizeOptions, OptimizeReport> optimize_step = {"optimize", run,
+                                                                       check_request};
 
 constinit const Step<HalfOptions, OptimizeReport::Half> half_step = {"fp16", convert_to_half};
 

@@ -43,12 +43,12 @@ OrDeclined<Result<QuantizeReport>> run(const Module& model, Context& context,
   return Result<QuantizeReport>{std::move(module), std::move(report)};
 }
 
+void check_options(const QuantizeOptions& options) { passes::quantization::settings_of(options); }
+
 }  // namespace
 
 constinit const Step<QuantizeOptions, QuantizeReport> quantize_step = {
-    "quantize", run,
-    [](const QuantizeOptions& options) { passes::quantization::settings_of(options); },
-    passes::quantization::refuse_if_quantized};
+    "quantize", run, check_options, passes::quantization::refuse_if_quantized};
 
 }  // namespace ferry::steps
 

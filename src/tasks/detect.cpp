@@ -87,6 +87,8 @@ void add_json(Json& object, const Answer& answer) {
   }
 }
 
+void draw_answer(Image& image, const Answer& answer) { draw(image, answer.as<Detections>()); }
+
 std::string to_text(const Answer& answer) {
   std::string text;
   for (const auto& [index, label, score, box, mask] : answer.as<Detections>()) {
@@ -172,7 +174,7 @@ extern constinit const TaskDefinition detect_task = {
     .decode_image = decode,
     .add_json = add_json,
     .to_text = to_text,
-    .draw = [](Image& image, const Answer& answer) { draw(image, answer.as<Detections>()); },
+    .draw = draw_answer,
     .example = example,
 };
 

@@ -50,6 +50,8 @@ void add_json(Json& object, const Answer& answer) {
   }
 }
 
+void draw_answer(Image& image, const Answer& answer) { draw(image, answer.as<Segmentation>()); }
+
 std::string to_text(const Answer& answer) {
   const auto& found = answer.as<Segmentation>();
   std::string text;
@@ -120,7 +122,7 @@ extern constinit const TaskDefinition segment_task = {
     .decode_image = decode,
     .add_json = add_json,
     .to_text = to_text,
-    .draw = [](Image& image, const Answer& answer) { draw(image, answer.as<Segmentation>()); },
+    .draw = draw_answer,
     .example = example,
 };
 

@@ -21,7 +21,7 @@ target_sources(ferry_runtime PRIVATE
 )
 target_link_libraries(ferry_runtime PRIVATE ort_headers)
 ferry_shrink(about.cpp exact_int8.cpp input_history.cpp old_releases.cpp ort.cpp session.cpp
-             providers/*.cpp)
+             dry_run.cpp layer_times.cpp ort_backend.cpp save_optimized.cpp providers/*.cpp)
 
 target_sources(ferry_tools PRIVATE layer_times.cpp)
 if(NOT FERRY_RUNTIME_ONLY)
