@@ -21,8 +21,11 @@ Command::Action declare_export(Command& command) {
            "timm:NAME, torchvision:NAME, hf:REPO, FILE.py:NAME, or a TorchScript or .pt2 file")
       .required();
   flags::output(command, arguments->output).required();
-  flags::source(command, arguments->checkpoint, arguments->weights, arguments->transform,
-                arguments->depth);
+  flags::add(command, common_options::checkpoint, arguments->checkpoint);
+  flags::add(command, common_options::weights, arguments->weights);
+  flags::add(command, common_options::transform, arguments->transform);
+  flags::add(command, common_options::depth, arguments->depth);
+
   flags::meaning(command, arguments->words);
   flags::labels(command, arguments->labels);
   flags::recipe(command, arguments->recipe).help("The recipe, stated outright");

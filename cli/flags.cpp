@@ -113,14 +113,6 @@ void meaning(Command& command, MeaningWords& words) {
               "A detector's layout, its boxes' form, or their units, as in lists,yxyx,fractions");
 }
 
-void source(Command& command, std::string& checkpoint, std::string& weights, std::string& transform,
-            int& depth) {
-  add(command, common::checkpoint, checkpoint);
-  add(command, common::weights, weights);
-  add(command, common::transform, transform);
-  add(command, common::depth, depth);
-}
-
 Argument data(Command& command, std::vector<std::string>& paths) {
   return add(command, common::data, paths);
 }

@@ -62,9 +62,6 @@ struct MeaningWords {
 };
 void meaning(Command& command, MeaningWords& words);
 
-/// `--checkpoint`, `--weights`, `--transform` and `--depth`, for a command that exports.
-void source(Command& command, std::string& checkpoint, std::string& weights, std::string& transform,
-            int& depth);
 Argument data(Command& command, std::vector<std::string>& paths);
 
 Argument force(Command& command, bool& force);

@@ -14,24 +14,12 @@
 
 namespace ferry::cli {
 
-// Each is defined in the file of its name.
-Command::Action declare_bench(Command& command);
-Command::Action declare_bundle(Command& command);
-Command::Action declare_convert(Command& command);
-Command::Action declare_onnx2ncnn(Command& command);  // In convert.cpp.
-Command::Action declare_deploy(Command& command);
-Command::Action declare_doctor(Command& command);
-Command::Action declare_export(Command& command);
-Command::Action declare_inspect(Command& command);
-Command::Action declare_optimize(Command& command);
-Command::Action declare_preprocess(Command& command);
-Command::Action declare_prune(Command& command);
-Command::Action declare_quantize(Command& command);
-Command::Action declare_run(Command& command);
-Command::Action declare_self_test(Command& command);
-Command::Action declare_serve(Command& command);
-Command::Action declare_simplify(Command& command);
-Command::Action declare_verify(Command& command);
+// Each is defined in the file of its name, and onnx2ncnn in convert.cpp.
+using Declaration = Command::Action(Command& command);
+Declaration declare_bench, declare_bundle, declare_convert, declare_onnx2ncnn, declare_deploy,
+    declare_doctor, declare_export, declare_inspect, declare_optimize, declare_preprocess,
+    declare_prune, declare_quantize, declare_run, declare_self_test, declare_serve,
+    declare_simplify, declare_verify;
 
 namespace {
 

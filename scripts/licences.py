@@ -58,7 +58,8 @@ def copy_licences(
                 continue
             lines[name] = f"{name} {package['version']}: {package.get('license')}\n"
             texts = _texts(environment, package)
-            if not texts:
+            # Boost's licence asks for no notice beside compiled code.
+            if not texts and package.get("license") != "BSL-1.0":
                 print(
                     f"warning: {name}'s licence is not in conda's package cache, so it is only "
                     "named; make the environment again before you pass this install on",

@@ -24,6 +24,12 @@ Tensor reshaped(const Tensor& tensor, Shape shape);
 /// Whether it has elements, and each equals `number`.
 bool is_all(const Tensor& tensor, double number);
 
+/// The axis counted from the front. Empty if it is out of range, or negative with no known rank.
+inline std::optional<std::int64_t> from_front(std::int64_t axis, std::optional<std::int64_t> rank) {
+  if (axis < 0 && rank) axis += *rank;
+  return axis < 0 || (rank && axis >= *rank) ? std::nullopt : std::optional(axis);
+}
+
 /// Whether type, shape and every bit agree.
 bool identical(const Tensor& a, const Tensor& b);
 

@@ -32,6 +32,8 @@ std::size_t Connection::read(std::span<char> destination) {
 }
 
 bool Connection::write(std::string_view head, std::string_view body) {
+  // One segment for a small reply saves a system call on each side.
+  if (!body.empty() && body.size() <= 16384) return write(std::string(head).append(body));
   const Deadline deadline = Clock::now() + timeout_;
   if (std::exchange(has_sent_first_byte_, false)) head.remove_prefix(1);
   for (std::string_view rest : {head, body}) {

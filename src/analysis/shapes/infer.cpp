@@ -135,9 +135,7 @@ void infer_shapes(Module& module) {
 }
 
 std::optional<std::size_t> normalized_axis(std::int64_t axis, std::size_t rank) {
-  const auto count = static_cast<std::int64_t>(rank);
-  if (axis < -count || axis >= count) return std::nullopt;
-  return axis < 0 ? axis + count : axis;
+  return ir::from_front(axis, static_cast<std::int64_t>(rank));
 }
 
 std::optional<std::vector<std::size_t>> normalized_axes(const std::optional<Ints>& axes,

@@ -5,8 +5,6 @@
 namespace ferry::cpu {
 namespace {
 
-using Integers = std::vector<std::int64_t>;
-
 /// Keeps all arithmetic on windows far from overflow.
 constexpr std::int64_t largest_attribute = 1 << 16;
 
@@ -21,9 +19,9 @@ bool valid(std::span<const std::int64_t> values, std::size_t count, std::int64_t
 OrDeclined<WindowRule> WindowRule::read(const ir::Node& node,
                                         std::span<const std::int64_t> kernel) {
   const std::size_t axes = kernel.size();
-  const auto strides = node.get_ints("strides", Integers(axes, 1));
-  const auto dilations = node.get_ints("dilations", Integers(axes, 1));
-  const auto pads = node.get_ints("pads", Integers(2 * axes, 0));
+  const auto strides = node.get_ints("strides", ir::Ints(axes, 1));
+  const auto dilations = node.get_ints("dilations", ir::Ints(axes, 1));
+  const auto pads = node.get_ints("pads", ir::Ints(2 * axes, 0));
   if (axes < 1 || axes > 2) return Declined{"its window has " + std::to_string(axes) + " axes"};
   if (!valid(kernel, axes, 1) || !valid(strides, axes, 1) || !valid(dilations, axes, 1) ||
       !valid(pads, 2 * axes, 0)) {

@@ -18,12 +18,6 @@ bool is_normalized(const Value& value) {
 
 }  // namespace
 
-std::optional<std::int64_t> from_front(std::int64_t axis, std::optional<std::int64_t> rank) {
-  if (axis < 0 && rank) axis += *rank;
-  if (axis < 0 || (rank && axis >= *rank)) return std::nullopt;
-  return axis;
-}
-
 std::optional<Ints> from_front(Ints axes, std::optional<std::int64_t> rank) {
   for (std::int64_t& axis : axes) {
     const auto counted = from_front(axis, rank);

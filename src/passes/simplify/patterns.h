@@ -5,14 +5,14 @@
 #include <optional>
 
 #include "ir/patterns/arithmetic.h"
+#include "ir/tensors.h"
 #include "passes/simplify/rule.h"
 
 namespace ferry::passes {
 
 using ir::WithConstant;
 
-/// The axis counted from the front. Empty if it is out of range, or negative with no known rank.
-std::optional<std::int64_t> from_front(std::int64_t axis, std::optional<std::int64_t> rank);
+using ir::from_front;
 std::optional<Ints> from_front(Ints axes, std::optional<std::int64_t> rank);
 
 /// Whether it works on each element of its first input alone, and any other input is a scalar.
