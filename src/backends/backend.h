@@ -24,7 +24,7 @@ class Backend {
   virtual const ModelHeader& header() const = 0;
   virtual const std::string& provider() const = 0;
   virtual const Placement& placement() const = 0;
-  virtual const std::string& version() const = 0;  ///< Of the library that runs the graph.
+  virtual const std::string& version() const = 0;  ///< Of ONNX Runtime; empty without it.
 
   /// Whether every run must have the shapes of the first, as with a single CUDA graph.
   virtual bool takes_one_shape() const = 0;
@@ -36,13 +36,16 @@ class Backend {
   virtual Tensors run_and_release(const Tensors& inputs) const = 0;
 };
 
+/// ferry's engine alone, with no ONNX Runtime.
+constexpr std::string_view native_provider = "native";
+
 /// On the provider that the options name. The file is not needed afterwards.
 std::unique_ptr<Backend> open_backend(const ModelFile& file, const Options& options,
                                       Backend::Voice voice = Backend::Voice::usual);
 
 /// Whether it is ferry's kernels or ONNX Runtime's own: float32 on this process's threads.
 inline bool is_on_cpu(std::string_view provider) {
-  return provider == "ferry" || provider == "cpu";
+  return provider == "ferry" || provider == native_provider || provider == "cpu";
 }
 
 struct LayerTime {

@@ -82,19 +82,19 @@ class Bench {
   BenchReport run(const std::function<void(std::size_t, std::size_t)>& on_progress) {
     // This also brings the files into the disk cache, so that the first candidate need not.
     integers_ = run_isolated([&] { return find_valid_integers(); });
-    std::vector<std::vector<Candidate>> logit_rows;
+    std::vector<std::vector<Candidate>> races;
     const std::size_t steps = 2 * threads_.size() * batches_.size();
     std::size_t step = 0;
     for (const int threads : threads_) {
       for (const int batch : batches_) {
-        logit_rows.push_back(enter_candidates(threads, batch));
+        races.push_back(enter_candidates(threads, batch));
         on_progress(++step, steps);
       }
     }
     // Only from here on is ONNX Runtime in this process.
     report_.onnxruntime = ort_version();
     report_.images = workload_.time_images();
-    for (std::vector<Candidate>& rivals : logit_rows) {
+    for (std::vector<Candidate>& rivals : races) {
       race(rivals);
       std::ranges::move(rivals, std::back_inserter(report_.candidates));
       on_progress(++step, steps);

@@ -76,3 +76,27 @@ endif()
 # int8 results must not depend on whether the CPU fuses a multiplication with an addition. And the
 # int8 GEMM reads, as 32-bit elements, what was written as 8- and 16-bit integers.
 target_compile_options(ferry_engine PRIVATE -ffp-contract=off -fno-strict-aliasing)
+
+# The operators between regions. Only the native backend runs them.
+add_library(ferry_dense STATIC EXCLUDE_FROM_ALL
+  ../os/thread_pool.cpp
+  dense/arithmetic.cpp
+  dense/context.cpp
+  dense/copies.cpp
+  dense/elementwise.cpp
+  dense/generators.cpp
+  dense/indexing.cpp
+  dense/linear.cpp
+  dense/movement.cpp
+  dense/normalization.cpp
+  dense/operator.cpp
+  dense/recurrent.cpp
+  dense/reductions.cpp
+  dense/resize.cpp
+  dense/sorting.cpp
+  dense/windows.cpp
+  kernels/dense.cpp
+)
+target_link_libraries(ferry_dense PUBLIC ferry_engine PRIVATE ferry_internal highway_headers)
+target_compile_options(ferry_dense PRIVATE -ffp-contract=off -fno-strict-aliasing)
+ferry_precompile(ferry_dense <fmt/format.h>)

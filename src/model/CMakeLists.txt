@@ -1,5 +1,6 @@
 target_sources(ferry_runtime PRIVATE
   model.cpp
+  open_backend.cpp
   image_feeder.cpp
   pipeline/input_files.cpp
   pipeline/run_files.cpp

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "backends/ort/exact_int8.h"
+#include "backends/ort/open.h"
 #include "backends/ort/ort_values.h"
 #include "backends/ort/providers/bound_runner.h"
 #include "backends/ort/providers/engine_cache.h"
@@ -287,8 +288,8 @@ Tensors OrtBackend::run_in_place(const Tensors& inputs, const OrtRunOptions* opt
   return outputs;
 }
 
-std::unique_ptr<Backend> open_backend(const ModelFile& file, const Options& options,
-                                      Backend::Voice voice) {
+std::unique_ptr<Backend> open_ort_backend(const ModelFile& file, const Options& options,
+                                          Backend::Voice voice) {
   return std::make_unique<OrtBackend>(file, options, voice);
 }
 

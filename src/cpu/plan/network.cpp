@@ -34,6 +34,12 @@ Network::Network(ir::Module region, const Machine& machine, WeightStore& store)
       if (input->constant() && !constants.contains(input))
         constants[input] = copy_constant(*input, store);
     }
+    // So that weights are not held twice while a model loads. A later lowering may read sizes.
+    for (Value* input : node->inputs()) {
+      if (input && input->only_user() && input->type() != ElementType::int64) {
+        ir::Builder::remove_initializer(*input);
+      }
+    }
     const std::string& name = node->name().empty() ? node->output()->name() : node->name();
     operations.push_back({name, node->op(), *std::move(lowered), node->output()});
   }

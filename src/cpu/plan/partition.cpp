@@ -11,21 +11,31 @@ namespace {
 
 constexpr int no_node = -1;
 
+using Barred = std::map<std::uint32_t, Declined>;  // By node id.
+
 /// ferry turns off ONNX Runtime's layer norm fusion, so there a decomposed one takes nine passes.
 bool repays_its_own_copies(const Node& node) {
   return node.attribute("was_spelled_out") != nullptr;
 }
 
+bool has_own_layout(const Node* node) {
+  const Operator* op = find_operator(*node);
+  return op != nullptr && (op->need == Need::channels_first || op->need == Need::channels_last);
+}
+
 class Partitioner {
  public:
   /// Decomposes the graph's nodes in place. Indices refer to the nodes before decomposition.
-  Partitioner(const ir::Graph& graph, Claim claim)
+  Partitioner(const ir::Graph& graph, Claim claim, const Barred& barred)
       : producers_(graph.module().value_id_limit(), no_node), readers_(producers_.size()) {
     const std::vector<Node*> nodes = graph.nodes();
     for (const Node* node : nodes) link(*node);
     for (std::size_t i = 0; i < nodes.size(); ++i) nodes_[i].parts = decompose(*nodes[i]);
+    for (Candidate& each : nodes_) {
+      if (barred.contains(each.node->id())) each.declined = barred.at(each.node->id());
+    }
     grow(graph, claim);
-    if (claim == Claim::faster) trim();
+    if (claim != Claim::all) trim(claim);
   }
 
   /// The connected sets of taken nodes that are worth taking. A region's inputs and outputs are
@@ -165,15 +175,17 @@ class Partitioner {
       const bool follows = std::ranges::any_of(candidate.sources, [&](int source) {
         return nodes_[source].taken && nodes_[source].exits == candidate.exits;
       });
-      const bool leads = claim == Claim::all || candidate.node->is("Conv") || candidate.gain > 0;
+      const bool leads =
+          claim == Claim::all || candidate.node->is("Conv") || candidate.gain > 0 ||
+          (claim == Claim::layers && std::ranges::any_of(candidate.parts, has_own_layout));
       candidate.taken = !candidate.declined && candidate.computes && (leads || follows);
       if (!candidate.taken && follows) ++candidate.exits;
-      if (claim == Claim::all) candidate.gain = 1;
+      if (claim != Claim::faster) candidate.gain = 1;
     }
   }
 
   /// Gives back each light node at the end of a region that only adds layout conversions.
-  void trim() {
+  void trim(Claim claim) {
     for (int index = std::ssize(nodes_) - 1; index >= 0; --index) {
       const Node& node = *nodes_[index].node;
       const auto inside = [&](int other) { return together(index, other); };
@@ -182,8 +194,11 @@ class Partitioner {
       };
       const Operator* op = find_operator(node);
       const AtRegionEnd at_end = op ? op->at_region_end : AtRegionEnd::by_copies;
-      if (!nodes_[index].taken || repays_its_own_copies(node) || at_end == AtRegionEnd::keep ||
-          std::ranges::any_of(node.outputs(), is_read_inside)) {
+      // A dense operator is slower than ONNX Runtime's, or missing.
+      const bool needs_layer =
+          claim == Claim::layers && std::ranges::any_of(nodes_[index].parts, has_own_layout);
+      if (!nodes_[index].taken || needs_layer || repays_its_own_copies(node) ||
+          at_end == AtRegionEnd::keep || std::ranges::any_of(node.outputs(), is_read_inside)) {
         continue;
       }
       int conversions_saved = -1;  // Its own result.
@@ -206,60 +221,29 @@ class Partitioner {
   std::vector<std::vector<int>> readers_;
 };
 
-/// Some of a graph's nodes, in order, as a graph of their own.
-ir::Module extract(const ir::Module& whole, const std::vector<const Node*>& nodes) {
-  using ir::Builder;
-  ir::Module region;
-  region.info.opsets = whole.info.opsets;
-  std::map<const Value*, Value*> twins{{nullptr, nullptr}};
-  const auto twin_of = [&](const Value* value) {
-    const auto [entry, is_new] = twins.try_emplace(value);
-    if (is_new) {
-      entry->second = &Builder::add_value(region.graph(), value->name());
-      if (value->initializer()) Builder::set_initializer(*entry->second, *value->initializer());
-      Builder::set_facts(*entry->second, value->facts());
-    }
-    return entry->second;
-  };
-  for (const Node* node : nodes) {
-    Node& twin = Builder::add_node(region.graph(), {node->op(), node->domain()});
-    for (const Value* input : node->inputs())
-      Builder::set_input(twin, twin.inputs().size(), twin_of(input));
-    for (const Value* output : node->outputs()) Builder::add_output(twin, twin_of(output));
-    for (const ir::Attribute& attribute : node->attributes())
-      Builder::add_attribute(twin, attribute);
-    Builder::link(twin, region.graph(), nullptr);
-  }
-  for (const auto& [value, twin] : twins) {
-    if (twin && twin->producer() &&
-        (value->is_output() || value->uses().size() > twin->uses().size()))
-      Builder::add_output(*twin);
-  }
-  return region;
-}
-
 /// A region is compiled alone, without the ranks that were learned from the nodes before it.
-/// Returns why it cannot be, or nothing.
-std::string obstacle_alone(ir::Module region) {
+/// Returns the node that cannot be, by its id there, and why.
+std::optional<Barred::value_type> obstacle_alone(ir::Module region) {
   rewrite(region);
   Lowering lowering(region.graph());
   for (const Node* node : region.graph().nodes()) {
     const OrDeclined<Lowered> lowered = lowering.lower(*node);
     if (!lowered)
-      return "a " + node->op() + " of its region is declined there: " + lowered.declined().reason;
+      return {
+          {node->id(),
+           {"a " + node->op() + " of its region is declined there: " + lowered.declined().reason}}};
   }
-  return {};
+  return std::nullopt;
 }
 
-}  // namespace
-
-Partition find_regions(const ir::Module& module, Claim claim) {
+/// It adds to `barred` each node that keeps a region from being compiled.
+Partition partition_without(Barred& barred, const ir::Module& module, Claim claim) {
   // A pattern is taken or left whole, and so is a node that decomposes to several.
   ir::Module fused = module.clone();
   Members members = fuse_patterns(fused);
   const std::vector<Node*> units = fused.graph().nodes();
   for (const Node* unit : units) members.try_emplace(unit->id(), 1, unit->id());
-  const Partitioner partitioner(fused.graph(), claim);
+  const Partitioner partitioner(fused.graph(), claim, barred);
 
   const std::vector<Node*> nodes = module.graph().nodes();
   Partition partition{.reasons = std::vector<std::string>(nodes.size())};
@@ -274,11 +258,72 @@ Partition find_regions(const ir::Module& module, Claim claim) {
     std::ranges::sort(region);
     std::vector<const Node*> own;
     std::ranges::transform(region, std::back_inserter(own), [&](int id) { return nodes[id]; });
-    const std::string obstacle = obstacle_alone(extract(module, own));
-    for (const int id : region) partition.reasons[id] = obstacle;
-    if (obstacle.empty()) partition.regions.push_back(std::move(region));
+    const auto obstacle = obstacle_alone(extract(module, own).module);
+    for (const int id : region) partition.reasons[id] = obstacle ? obstacle->second.reason : "";
+    if (obstacle && obstacle->first < region.size())
+      barred.emplace(region[obstacle->first], obstacle->second);
+    if (!obstacle) partition.regions.push_back(std::move(region));
   }
   return partition;
+}
+
+}  // namespace
+
+Extract extract(const ir::Module& whole, const std::vector<const Node*>& nodes,
+                std::vector<const Value*> (*reads)(const Node&)) {
+  using ir::Builder;
+  Extract result;
+  ir::Graph& graph = result.module.graph();
+  result.module.info.opsets = whole.info.opsets;
+  std::map<const Value*, Value*> twins{{nullptr, nullptr}};
+  std::vector<const Value*> originals;
+  const auto twin_of = [&](const Value* value) {
+    const auto [entry, is_new] = twins.try_emplace(value);
+    if (is_new) {
+      entry->second = &Builder::add_value(graph, originals.emplace_back(value)->name());
+      // No layer takes an empty weight, so one has no facts.
+      if (value->constant() && value->constant()->size() == 0) return entry->second;
+      if (value->initializer()) Builder::set_initializer(*entry->second, *value->initializer());
+      Builder::set_facts(*entry->second, value->facts());
+    }
+    return entry->second;
+  };
+  for (const Node* node : nodes) {
+    Node& twin = Builder::add_node(graph, {node->op(), node->domain(), node->name()});
+    for (const Value* input :
+         reads ? reads(*node)
+               : std::vector<const Value*>(node->inputs().begin(), node->inputs().end()))
+      Builder::set_input(twin, twin.inputs().size(), twin_of(input));
+    for (const Value* output : node->outputs()) Builder::add_output(twin, twin_of(output));
+    // Nested graphs belong to the whole.
+    for (const ir::Attribute& attribute : node->attributes()) {
+      if (node->subgraphs().empty()) Builder::add_attribute(twin, attribute);
+    }
+    Builder::link(twin, graph, nullptr);
+  }
+  for (const Value* value : originals) {
+    Value& twin = *twins[value];
+    if (!twin.producer() && !value->initializer()) {
+      Builder::add_input(twin);
+      result.inputs.push_back(value);
+    } else if (twin.producer() &&
+               (value->is_output() || value->uses().size() > twin.uses().size())) {
+      Builder::add_output(twin);
+      result.outputs.push_back(value);
+    }
+  }
+  return result;
+}
+
+Partition find_regions(const ir::Module& module, Claim claim) {
+  // With no ONNX Runtime to fall back on, one node must not cost a whole region.
+  constexpr int most_tries = 8;
+  Barred barred;
+  for (int tries = 1;; ++tries) {
+    const std::size_t known = barred.size();
+    Partition partition = partition_without(barred, module, claim);
+    if (claim != Claim::layers || barred.size() == known || tries == most_tries) return partition;
+  }
 }
 
 }  // namespace ferry::cpu

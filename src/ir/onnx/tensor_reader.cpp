@@ -35,7 +35,11 @@ Tensor adopt(ElementType type, const Shape& shape, Bytes bytes,
   }
   const std::size_t alignment = std::clamp(bits_per_element(type) / 8, 1, 8);
   if (owner && !bytes.empty() && reinterpret_cast<std::uintptr_t>(bytes.data()) % alignment == 0) {
-    return Tensor::view(type, shape, bytes.data(), owner);
+    // A weight that has been packed or replaced leaves memory, though its file stays mapped.
+    const auto release = [owner, mapping, bytes](const void* /*data*/) {
+      if (mapping) mapping->release(bytes);
+    };
+    return Tensor::view(type, shape, bytes.data(), {bytes.data(), release});
   }
   Tensor copy(type, shape);
   if (!bytes.empty()) std::memcpy(copy.data(), bytes.data(), bytes.size());
