@@ -124,8 +124,11 @@ def test_the_whole_trip(deploy, model, photos, tmp_path):
     # Neither of the others changes what a CPU computes for layers as narrow as these.
     rivals = [each for each in report["candidates"] if each["precision"] in ("fp32", "int8")]
     assert len(rivals) < len(report["candidates"])
-    fastest = min(each["median_ms"] for each in rivals if each["within_budget"])
-    assert kept(report)["within_budget"] and kept(report)["median_ms"] <= 1.05 * fastest
+    fastest = min((each for each in rivals if each["within_budget"]), key=lambda x: x["median_ms"])
+    # A rival wins only by 5% or more, and by more than the two timings' spreads.
+    spreads = sum(each["p90_ms"] - each["median_ms"] for each in (fastest, kept(report)))
+    behind = kept(report)["median_ms"] - fastest["median_ms"]
+    assert kept(report)["within_budget"] and behind <= max(0.05 * fastest["median_ms"], spreads)
     assert kept(report)["bytes"] == (out / "model.onnx").stat().st_size
     assert kept(report)["accuracy"]["held_out"] and report["slowest_layers"]
     assert ferry.Model(out / "model.onnx", threads=1).recipe["labels"] == LABELS

@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/tensor.h"
