@@ -34,7 +34,7 @@ def share_of_peak(loop: Loop, core: str) -> str:
 
 def measure(cache: Path) -> dict[str, str]:
     """`./dev bench` has built the library, and installed llvm-mca."""
-    loops = hot_loops(ROOT / "build" / "aarch64" / "lib" / "libferry_cpu.so")
+    loops = hot_loops(ROOT / "build" / "aarch64" / "lib" / "libferry_runtime.so")
     if spills := {loop.function: loop.spills for loop in loops if loop.spills}:
         print(f"These inner loops touch the stack: {spills}")
     families: dict[tuple[str, str], list[Loop]] = {}

@@ -1,4 +1,4 @@
-"""Finds the inner loops of the NEON kernels in the disassembly of libferry_cpu.so."""
+"""Finds the inner loops of the NEON kernels in the disassembly of libferry_runtime.so."""
 
 import os
 import re

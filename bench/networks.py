@@ -25,7 +25,7 @@ def untrained(architecture: str) -> Any:
     return randomized(ours() if ours else torchvision.models.get_model(architecture))
 
 
-def randomized(net: Any) -> Any:
+def randomized(net: Any, example: Shape = IMAGE) -> Any:
     import torch
 
     # At their initial values, biases, norm weights and layer scales would hide a wrong layer.
@@ -36,7 +36,7 @@ def randomized(net: Any) -> Any:
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0
     with torch.no_grad():
-        net.train()(torch.randn(IMAGE))
+        net.train()(torch.randn(example))
     return net.eval()
 
 

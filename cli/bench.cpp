@@ -161,8 +161,10 @@ void print_row(const Candidate& candidate, std::size_t name_width) {
 }
 
 void print_text(const BenchReport& report) {
-  fmt::print("{} on ONNX Runtime {}, with {}\n", printable(report.model), report.onnxruntime,
-             counted(report.cpus, "usable CPU"));
+  fmt::print(
+      "{} {}, with {}\n", printable(report.model),
+      report.onnxruntime.empty() ? "without ONNX Runtime" : "on ONNX Runtime " + report.onnxruntime,
+      counted(report.cpus, "usable CPU"));
   for (const auto& [name, shape] : report.candidates.front().inputs) {
     fmt::print("  {} {}\n", printable(name), describe(shape));
   }

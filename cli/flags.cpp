@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "image/recipe.h"
 
 namespace ferry::cli::flags {

@@ -30,8 +30,10 @@ Status run_command_line(int argc, char** argv) {
       {"run", "Run a model on images, folders or arrays", declare_run},
       {"serve", "Serve models over HTTP, by the Open Inference Protocol", declare_serve},
       {"bench", "Time a model on each provider", declare_bench},
+#ifdef FERRY_ONNXRUNTIME
       {"doctor", "Say what is installed, whether it fits together, and how to fix it",
        declare_doctor},
+#endif
       {"self-test", "Check a bundle on this machine, and rank the providers", declare_self_test},
 #ifndef FERRY_RUNTIME_ONLY
       {"deploy", "Export, simplify, quantize and time a model, and keep the best", declare_deploy},

@@ -1,5 +1,7 @@
 #include "option_flags.h"
 
+#include "image/recipe.h"
+
 namespace ferry::cli {
 
 void OptionFlags::finish() const {
@@ -16,7 +18,7 @@ void OptionFlags::add(Command& command, const OptionInfo& info, std::optional<Re
   std::string& text = texts_.emplace_back();
   flags::add(command, info, text);
   finishers_.emplace_back([&] {
-    if (!text.empty()) recipe = Recipe::load(text);
+    if (!text.empty()) recipe = load_recipe(text);
   });
 }
 

@@ -13,6 +13,7 @@
 #include "formats/npy.h"
 #include "image/compare/compare.h"
 #include "image/decode/decode.h"
+#include "image/preprocess.h"
 #include "json.h"
 #include "model/image_feeder.h"
 #include "tasks/model_recipe.h"
@@ -70,7 +71,7 @@ Tensor model_input(const ModelHeader& header, const Recipe& recipe, const Image&
     const ImageFeeder feeder(header, recipe);
     return feeder.make_batch(std::array{feeder.prepare(image)}).begin()->second;
   } catch (const Error& misfit) {
-    Tensor tensor = preprocess(image, recipe);
+    Tensor tensor = input_tensor(image, recipe);
     log::warning(misfit.what());
     return tensor;
   }

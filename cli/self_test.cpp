@@ -60,9 +60,9 @@ void print_text(const SelfTestReport& report) {
     fmt::print("\nThe self-test failed. Copy the whole folder again.\n");
     return;
   }
-  fmt::print("All {} files are whole. ONNX Runtime {}, {}, {}.\n\n", report.files,
-             report.onnxruntime, counted(report.threads, "thread"),
-             counted(report.samples, "stored answer"));
+  fmt::print("All {} files are whole. {}, {}, {}.\n\n", report.files,
+             report.onnxruntime.empty() ? "No ONNX Runtime" : "ONNX Runtime " + report.onnxruntime,
+             counted(report.threads, "thread"), counted(report.samples, "stored answer"));
   fmt::print("model       provider     p50 ms  answers\n");
   for (const SelfTestReport::Result& result : report.results) print_row(result);
   fmt::print("\nThe self-test {}.", report.passed() ? "passed" : "failed");

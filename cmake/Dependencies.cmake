@@ -1,30 +1,45 @@
 # Said here, because a package that says it later would change every flag at the next configure.
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
-find_package(fmt 10 REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-if(FERRY_RUNTIME_ONLY)
+
+# ferry_find_headers(TARGET HEADER [find_path's options...])
+function(ferry_find_headers target header)
+  string(TOUPPER ${target}_DIR folder)
+  find_path(${folder} ${header} ${ARGN} REQUIRED)
+  add_library(${target} INTERFACE)
+  target_include_directories(${target} SYSTEM INTERFACE ${${folder}})
+endfunction()
+
+# Highway as headers alone, so that the plugin needs no library beside it. See os/simd.h.
+ferry_find_headers(ferry_highway hwy/highway.h)
+ferry_find_headers(ferry_json nlohmann/json.hpp)
+ferry_find_headers(ferry_utfcpp utf8.h PATH_SUFFIXES utf8cpp)
+
+# Without locales fmt's types have another layout, so they get a namespace of their own.
+ferry_find_headers(ferry_fmt fmt/format.h)
+target_compile_definitions(ferry_fmt INTERFACE FMT_HEADER_ONLY FMT_USE_LOCALE=0
+  "FMT_BEGIN_NAMESPACE=namespace fmt { inline namespace no_locale {" "FMT_END_NAMESPACE=}}")
+
+if(FERRY_COMMAND AND FERRY_RUNTIME_ONLY)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
-else()
+elseif(FERRY_COMMAND)
+  find_package(fmt 10 REQUIRED)
   find_package(ONNX 1.22 REQUIRED)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
                OPTIONAL_COMPONENTS Development.SABIModule)
 endif()
+if(FERRY_COMMAND)
+  ferry_find_headers(ferry_boost boost/beast/http/parser.hpp)
+endif()
 
-# Highway as headers alone, so that the plugin needs no library beside it. See os/simd.h.
-find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
-add_library(highway_headers INTERFACE)
-target_include_directories(highway_headers SYSTEM INTERFACE ${HIGHWAY_INCLUDE_DIR})
-
-find_path(BOOST_INCLUDE_DIR boost/beast/http/parser.hpp REQUIRED)
-add_library(boost_headers INTERFACE)
-target_include_directories(boost_headers SYSTEM INTERFACE ${BOOST_INCLUDE_DIR})
+if(NOT FERRY_ONNXRUNTIME)
+  return()
+elseif(NOT FERRY_COMMAND)
+  message(FATAL_ERROR "FERRY_ONNXRUNTIME needs FERRY_COMMAND, which installs it beside the library")
+endif()
 
 # ONNX Runtime is opened at run time, never linked.
-find_path(ORT_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime
-          REQUIRED)
-add_library(ort_headers INTERFACE)
-target_include_directories(ort_headers SYSTEM INTERFACE ${ORT_INCLUDE_DIR})
+ferry_find_headers(ferry_ort onnxruntime_c_api.h PATH_SUFFIXES onnxruntime/core/session onnxruntime)
 
 # The copy that ferry loads by default is the one in Microsoft's wheel.
 set(FERRY_ORT_PACKAGE ${Python_SITEARCH}/onnxruntime CACHE PATH

@@ -11,11 +11,14 @@ install(CODE "set(ENV{CMAKE_INSTALL_ALWAYS} 1)")
 
 # Left to itself, CMake makes room for another run path with an empty entry, which the loader takes
 # for the working folder.
-set_target_properties(ferry ${libraries} PROPERTIES
+if(FERRY_RUNTIME_ONLY AND FERRY_ONNXRUNTIME)
+  set(plugin ferry_cpu)
+endif()
+set_target_properties(ferry ${libraries} ${plugin} PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
 
 # A board's own libstdc++ is older than the cross compiler's, or absent, so a program takes ours.
-if(FERRY_RUNTIME_ONLY)
+if(FERRY_RUNTIME_ONLY AND FERRY_ONNXRUNTIME)
   set(libstdcxx lib/ferry/libstdc++.so.6)
   target_link_libraries(ferry_runtime INTERFACE $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${libstdcxx}>)
   set(pkg_config_libstdcxx " -Wl,-rpath,\${libdir}/ferry \${prefix}/${libstdcxx}")
@@ -26,18 +29,20 @@ endif()
 
 install(TARGETS ferry DESTINATION bin)
 install(TARGETS ${libraries} EXPORT ferry LIBRARY DESTINATION lib INCLUDES DESTINATION include)
-install(TARGETS ferry_cpu LIBRARY DESTINATION lib)
-install(PROGRAMS ${PROJECT_BINARY_DIR}/lib/ferry/libonnxruntime.so DESTINATION lib/ferry)
 install(DIRECTORY include/ferry DESTINATION include)
 install(DIRECTORY examples DESTINATION share/ferry FILES_MATCHING
-        PATTERN *.cpp PATTERN CMakeLists.txt PATTERN __pycache__ EXCLUDE)
+        PATTERN *.c PATTERN *.cpp PATTERN CMakeLists.txt PATTERN __pycache__ EXCLUDE)
 if(TARGET ferry_python)
   install(DIRECTORY python/ferry DESTINATION lib/ferry/python PATTERN __pycache__ EXCLUDE)
   install(PROGRAMS $<TARGET_FILE:ferry_python> DESTINATION lib/ferry/python/ferry)
 endif()
 
-install(FILES ${FERRY_ORT_PACKAGE}/LICENSE ${FERRY_ORT_PACKAGE}/ThirdPartyNotices.txt
-        DESTINATION share/ferry/licenses/onnxruntime)
+if(FERRY_ONNXRUNTIME)
+  install(TARGETS ferry_cpu LIBRARY DESTINATION lib)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/lib/ferry/libonnxruntime.so DESTINATION lib/ferry)
+  install(FILES ${FERRY_ORT_PACKAGE}/LICENSE ${FERRY_ORT_PACKAGE}/ThirdPartyNotices.txt
+          DESTINATION share/ferry/licenses/onnxruntime)
+endif()
 
 # The build folder is a package too.
 set(package ${PROJECT_BINARY_DIR}/lib/cmake/ferry)

@@ -5,15 +5,32 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(FERRY_COMMAND)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+
+# The kernels are of no use unoptimized, whatever the project around them is built for.
+if(NOT PROJECT_IS_TOP_LEVEL OR NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2)
+  add_compile_definitions(NDEBUG)
+endif()
+if(FERRY_RUNTIME_ONLY)
+  add_compile_options(-ffunction-sections -fdata-sections)
+endif()
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(FERRY_X86 ON)
+endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -fno-semantic-interposition)
 # g++ 12 reports these inside std::string at -O2, wrongly.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 # g++ on ARM notes every function whose calling convention changed in g++ 10.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+if(NOT FERRY_X86)
   add_compile_options(-Wno-psabi)
   add_link_options(-Wno-psabi)
 endif()
@@ -32,12 +49,22 @@ function(ferry_precompile target)
     <set> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
 endfunction()
 
+# Adds what only the command and the tools use, if those are built.
+function(ferry_add_to_tools)
+  if(FERRY_COMMAND)
+    target_sources(ferry_tools PRIVATE ${ARGN})
+  endif()
+endfunction()
+
 # For those of a bundle's sources that are large and not hot, since a bundle has a size to keep
 # to. It takes file names and patterns, and TARGET for another than ferry_runtime.
 function(ferry_shrink)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" TARGET "")
   if(NOT arg_TARGET)
     set(arg_TARGET ferry_runtime)
+  endif()
+  if(NOT TARGET ${arg_TARGET})
+    return()
   endif()
   file(GLOB sources ${arg_UNPARSED_ARGUMENTS})
   set_source_files_properties(${sources} TARGET_DIRECTORY ${arg_TARGET}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import elf
-from licences import copy_licences
+from licences import DEBIAN_NOTICES, copy_licences
 
 # A C++ program shares these with ferry, so they keep their names: its own copies load first and
 # serve both. Ours let the command run on a system whose own are too old.
@@ -38,6 +38,7 @@ def finish_install(
     plugin = lib / "libferry_cpu.so"
     ours = [path for path in files if path.parent != private and elf.is_elf(path)]
     sources = libraries_needed(ours, environments)
+    private.mkdir(exist_ok=True)
     copies = [private / source.name for source in sources]
     # Stripping comes first, since it can damage a file that patchelf has laid out anew.
     for source, copy in zip(sources, copies, strict=True):
@@ -45,7 +46,8 @@ def finish_install(
         elf.set_run_path(copy, [private])
     subprocess.run([strip, "--strip-debug", *ours], check=True)
     for binary in ours:
-        elf.set_run_path(binary, [] if binary == plugin else [lib, private])
+        is_alone = binary == plugin and "libferry_runtime.so" not in elf.needs(binary)
+        elf.set_run_path(binary, [] if is_alone else [lib, private])
 
     shared = [copy for copy in copies if copy.name in CXX_RUNTIME]
     hidden = elf.make_private([copy for copy in copies if copy not in shared], ours, nm)
@@ -63,7 +65,8 @@ def main() -> None:
     arguments = parser.parse_args()
     prefix = arguments.prefix.resolve()
     files = [path.resolve() for path in arguments.files]
-    environments = [each for each in arguments.environments if (each / "conda-meta").is_dir()]
+    marks = ("conda-meta", DEBIAN_NOTICES)
+    environments = [e for e in arguments.environments if any((e / m).is_dir() for m in marks)]
     for path in finish_install(prefix, files, environments, arguments.nm, arguments.strip):
         print(path.relative_to(prefix))
 

@@ -11,14 +11,20 @@ from typing import Any
 COMPILED_IN = {
     "cli11",
     "cpu_features",
+    "fmt",
     "font-ttf-dejavu-sans-mono",
     "libboost-headers",
     "libhwy",
+    "libpng",
+    "libzlib",
     "nanobind",
     "nlohmann_json",
     "utfcpp",
     "yaml",
 }
+
+# Where a folder of unpacked Debian packages, which are linked statically, has their licences.
+DEBIAN_NOTICES = "licenses-of-debian"
 
 PREFACE = """\
 ferry holds code of these packages. Each one's licence is in the folder of its name.
@@ -48,8 +54,14 @@ def copy_licences(
     environments: Sequence[Path], libraries: Sequence[Path], folder: Path
 ) -> list[Path]:
     """Returns the files that it wrote."""
-    lines = {"onnxruntime": "onnxruntime: MIT\n"}
+    lines = {"onnxruntime": "onnxruntime: MIT\n"} if (folder / "onnxruntime").exists() else {}
     written = [folder / "README.txt"]
+    folder.mkdir(parents=True, exist_ok=True)
+    for notice in (each for home in environments for each in home.glob(f"{DEBIAN_NOTICES}/*")):
+        lines[notice.name] = f"{notice.name}: as Debian builds it\n"
+        written.append(folder / notice.name / "copyright")
+        written[-1].parent.mkdir(exist_ok=True)
+        shutil.copyfile(notice, written[-1])
     # A cross build takes its headers from the environment that runs this.
     for environment in dict.fromkeys([*environments, Path(sys.prefix)]):
         for package in _packages(environment, libraries):

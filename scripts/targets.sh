@@ -2,6 +2,7 @@
 
 export FERRY_TOOLCHAIN=$environment/targets/aarch64-toolchain
 aarch64_libraries=$environment/targets/aarch64-libraries
+armv7_libraries=$environment/targets/armv7-libraries
 
 # The same ONNX Runtime as this machine's, so that both read one .ort file.
 ensure_aarch64_onnxruntime() {
@@ -14,31 +15,77 @@ ensure_aarch64_onnxruntime() {
     "onnxruntime==$version"
 }
 
+# share_headers PREFIX [FOLDER...]. Headers alone are the same for every CPU, but must not bring
+# this machine's others with them.
+share_headers() {
+  local name
+  mkdir -p "$1/share/cmake"
+  for name in boost CLI hwy nlohmann onnxruntime utf8 utf8.h "${@:2}"; do
+    ln -sf -t "$1/include" "$environment/include/$name"
+  done
+  cp -pR -t "$1/share/cmake" "$environment/share/cmake/CLI11"
+}
+
 ensure_aarch64_toolchain() {
   ensure_environment "$FERRY_TOOLCHAIN" targets/aarch64-toolchain.yml
   CONDA_SUBDIR=linux-aarch64 CONDA_OVERRIDE_GLIBC=2.28 \
     ensure_environment "$aarch64_libraries" targets/aarch64-libraries.yml
   ensure_aarch64_onnxruntime
-  # Headers alone are the same for every CPU, but must not bring this machine's others with them.
-  mkdir -p "$aarch64_libraries/share/cmake"
-  ln -sf -t "$aarch64_libraries/include" \
-    "$environment"/include/{boost,CLI,hwy,nlohmann,onnxruntime,utf8,utf8.h}
-  cp -pR -t "$aarch64_libraries/share/cmake" "$environment"/share/cmake/{CLI11,nlohmann_json}
+  share_headers "$aarch64_libraries"
 }
 
-# compile_for TARGET [CMAKE_TARGET...]
+# conda-forge has nothing for 32-bit ARM, so these are Debian's, unpacked and linked statically.
+unpack_armv7_libraries() {
+  local work options package
+  work=$(mktemp -d)
+  mkdir -p "$work/lists/partial"
+  options=(-qq -oAPT::Architecture=armhf -oAPT::Architectures=armhf -oDir::State::Lists="$work/lists"
+    -oDir::Cache="$work" -oAPT::Sandbox::User="$(id -un)")
+  apt-get "${options[@]}" update
+  rm -rf "$armv7_libraries"
+  mkdir -p "$armv7_libraries"/{include,lib,licenses-of-debian}
+  while read -r package; do
+    (cd "$work" && apt-get "${options[@]}" download "$package" && dpkg -x "$package"_*.deb .)
+    cp "$work/usr/share/doc/$package/copyright" "$armv7_libraries/licenses-of-debian/${package%-dev}"
+  done <targets/armv7-libraries.txt
+  find "$work/usr/include" -type f -exec cp -t "$armv7_libraries/include" {} +
+  find "$work/usr/lib" -type f -name '*.a' -exec cp -t "$armv7_libraries/lib" {} +
+  cp targets/armv7-libraries.txt "$armv7_libraries/.made-from.txt"
+  rm -rf "$work"
+}
+
+ensure_armv7_toolchain() {
+  if ! command -v arm-linux-gnueabihf-g++ >/dev/null; then
+    echo "dev: armv7 needs Debian or Ubuntu, and: apt-get install g++-arm-linux-gnueabihf qemu-user" >&2
+    exit 2
+  fi
+  cmp -s targets/armv7-libraries.txt "$armv7_libraries/.made-from.txt" || unpack_armv7_libraries
+  share_headers "$armv7_libraries" fmt
+}
+
+# compile_for RUNTIME [CMAKE_TARGET...]
 compile_for() {
-  case ${1:-} in
-    aarch64) ensure_aarch64_toolchain ;;
-    x86_64) ;;
-    *) echo "dev: --target takes aarch64 or x86_64" >&2 && exit 2 ;;
+  case $1 in
+    aarch64*) ensure_aarch64_toolchain ;;
+    armv7*) ensure_armv7_toolchain ;;
   esac
   build_preset "$1" "build/$1" "${@:2}"
 }
 
-# build_runtime TARGET: leaves it where `ferry bundle` looks, and as an archive.
+# runtimes_of TARGET [--standalone]: sets `runtimes`, the names of their presets.
+runtimes_of() {
+  case "$*" in
+    aarch64 | x86_64) runtimes=("$1" "$1-standalone") ;;
+    armv7 | "aarch64 --standalone" | "armv7 --standalone" | "x86_64 --standalone")
+      runtimes=("$1-standalone")
+      ;;
+    *) echo "dev: --target takes aarch64, armv7 or x86_64" >&2 && exit 2 ;;
+  esac
+}
+
+# build_runtime RUNTIME: leaves it where `ferry bundle` looks, and as an archive.
 build_runtime() {
-  compile_for "${1:-}"
+  compile_for "$1"
   local runtime=$PWD/build/share/ferry/runtimes/$1 archive=$PWD/dist/ferry-runtime-$1.zip
   rm -rf "$runtime.partial"
   cmake --install "build/$1" --strip --prefix "$runtime.partial" >/dev/null
@@ -50,9 +97,16 @@ build_runtime() {
   echo "dev: wrote ${runtime#"$PWD"/} and ${archive#"$PWD"/}"
 }
 
+# build_runtimes TARGET [--standalone]
+build_runtimes() {
+  local runtimes runtime
+  runtimes_of "$@"
+  for runtime in "${runtimes[@]}"; do build_runtime "$runtime"; done
+}
+
 prepare_neon_bench() {
   ensure_environment "$environment/targets/llvm" targets/llvm.yml
-  compile_for aarch64 ferry_cpu
+  compile_for aarch64 ferry_runtime
 }
 
 # test_as CPU PROGRAM [FILTER]. Not through CTest, which would list the tests once for all cores.
@@ -70,25 +124,39 @@ test_aarch64_quickly() {
   test_as max cpu_test '*Kernels.*/neon_dot:*Int8.TheLargest*'
 }
 
+# test_armv7 PROGRAM...
+test_armv7() {
+  local program
+  compile_for armv7-standalone "$@"
+  for program; do
+    qemu-arm -cpu cortex-a7 -L /usr/arm-linux-gnueabihf "build/armv7-standalone/tests/$program" \
+      --gtest_brief=1 2>&1 | sed "s/^/cortex-a7 $program: /"
+  done
+}
+
 # test_runtime TARGET [--quick | --full]
 test_runtime() {
-  local target=${1:-} depth=${2:-} cpu
+  local target=${1:-} depth=${2:-} cpu runtimes
   if [[ $# -gt 2 || ! $depth =~ ^(|--quick|--full)$ ]]; then usage >&2 && exit 2; fi
-  if [[ $target == aarch64 && $depth == --quick ]]; then
-    test_aarch64_quickly
-    return
-  fi
-  compile_for "$target" tests
-  if [[ $target == aarch64 ]]; then
-    for cpu in cortex-a72 cortex-a76 max; do
-      test_as "$cpu" cpu_test
-      test_as "$cpu" image_test
-    done
-  else
-    ctest --preset "$target" --parallel "$(nproc)"
-  fi
+  runtimes_of "$target"
+  case $target$depth in
+    aarch64--quick) test_aarch64_quickly ;;
+    armv7--quick) test_armv7 cpu_test ;;
+    armv7*) test_armv7 cpu_test image_test ;;
+    aarch64*)
+      compile_for aarch64 tests
+      for cpu in cortex-a72 cortex-a76 max; do
+        test_as "$cpu" cpu_test
+        test_as "$cpu" image_test
+      done
+      ;;
+    *)
+      compile_for x86_64 tests
+      ctest --preset x86_64 --parallel "$(nproc)"
+      ;;
+  esac
   [[ $depth == --quick ]] && return
-  build_runtime "$target"
+  build_runtimes "$target"
   task_build
-  pytest tests/python/test_target.py --target "$target" $depth
+  pytest tests/python/test_target*.py --target "$target" $depth
 }

@@ -1,11 +1,14 @@
 # ferry::runtime is what a user's program links. Each folder adds its own sources.
-add_library(ferry_runtime SHARED)
+add_library(ferry_runtime)
 add_library(ferry::runtime ALIAS ferry_runtime)
 set_target_properties(ferry_runtime PROPERTIES EXPORT_NAME runtime)
 target_include_directories(ferry_runtime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(ferry_runtime PUBLIC cxx_std_20)
-target_link_options(ferry_runtime PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
+target_compile_features(ferry_runtime INTERFACE cxx_std_17)
+# Beside ONNX Runtime the command shares the library's C++. Otherwise only the C interface shows,
+# so that the linker drops all that it does not need.
+set(exports ${PROJECT_SOURCE_DIR}/cmake/$<IF:$<BOOL:${FERRY_ONNXRUNTIME}>,ferry.map,c_api.map>)
+target_link_options(ferry_runtime PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined
+                    $<$<BOOL:${FERRY_RUNTIME_ONLY}>:LINKER:--gc-sections>)
 # conda's linker does not follow a library's run path to find the libraries that it needs.
 foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
   target_link_options(ferry_runtime INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${prefix}/lib>)
@@ -17,7 +20,9 @@ target_link_options(ferry_runtime INTERFACE
 add_library(ferry_internal INTERFACE)
 target_include_directories(ferry_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(ferry_internal INTERFACE FERRY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ferry_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
+# fmt's library saves time in compiling, and its headers alone save a file.
+target_link_libraries(ferry_internal INTERFACE
+  ferry_json $<IF:$<BOOL:${FERRY_RUNTIME_ONLY}>,ferry_fmt,fmt::fmt>)
 target_link_libraries(ferry_runtime PRIVATE ferry_internal Threads::Threads ${CMAKE_DL_LIBS})
 ferry_precompile(ferry_runtime <filesystem> <fmt/format.h> <fmt/ranges.h>)
 
@@ -26,28 +31,16 @@ ferry_precompile(ferry_runtime <filesystem> <fmt/format.h> <fmt/ranges.h>)
 add_library(ferry_core OBJECT)
 target_include_directories(ferry_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ferry_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(ferry_core PRIVATE fmt::fmt-header-only)
-# Without locales its types have another layout, so they get a namespace of their own.
-target_compile_definitions(ferry_core PRIVATE FMT_USE_LOCALE=0
-  "FMT_BEGIN_NAMESPACE=namespace fmt { inline namespace no_locale {" "FMT_END_NAMESPACE=}}")
+target_link_libraries(ferry_core PRIVATE ferry_fmt)
 target_compile_options(ferry_core PRIVATE $<$<BOOL:${FERRY_RUNTIME_ONLY}>:-Os>)
 ferry_precompile(ferry_core <fmt/format.h>)
 target_link_libraries(ferry_runtime PRIVATE ferry_core)
 
 # ferry::tools makes, changes, times and serves models. It may use Python, which a deployed program
 # never needs. On a board it is only what the command adds, and is linked into that.
-if(FERRY_RUNTIME_ONLY)
-  add_library(ferry_tools STATIC)
-else()
-  add_library(ferry_tools SHARED)
-  # Protobuf asks for all of Abseil, of which a third is never used.
-  target_link_options(ferry_tools PRIVATE LINKER:--as-needed
-    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map LINKER:--no-undefined)
+if(FERRY_COMMAND)
+  include(Tools.cmake)
 endif()
-add_library(ferry::tools ALIAS ferry_tools)
-set_target_properties(ferry_tools PROPERTIES EXPORT_NAME tools)
-target_link_libraries(ferry_tools PUBLIC ferry::runtime PRIVATE ferry_internal Threads::Threads)
-ferry_precompile(ferry_tools <filesystem> <fmt/format.h> <fmt/ranges.h>)
 
 add_subdirectory(base)
 add_subdirectory(os)
@@ -57,13 +50,20 @@ add_subdirectory(ir)
 add_subdirectory(cpu)
 add_subdirectory(model_file)
 add_subdirectory(tasks)
-add_subdirectory(backends/native)
-add_subdirectory(backends/ort)
+add_subdirectory(backends)
 add_subdirectory(model)
+add_subdirectory(c_api)
+
+if(NOT FERRY_COMMAND)
+  return()
+endif()
+
 add_subdirectory(bench)
 add_subdirectory(self_test)
-add_subdirectory(doctor)
 add_subdirectory(serve)
+if(FERRY_ONNXRUNTIME)
+  add_subdirectory(doctor)
+endif()
 
 if(FERRY_RUNTIME_ONLY)
   return()

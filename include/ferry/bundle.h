@@ -12,7 +12,7 @@
 namespace ferry {
 
 struct BundleOptions {
-  std::string target;  ///< "aarch64" or "x86_64".
+  std::string target;  ///< "aarch64", "armv7" or "x86_64".
   /// A folder or a .zip that `./dev build --target` wrote. Empty is the one that it left in place.
   std::filesystem::path runtime;
   /// Another libonnxruntime.so for the target. The provider libraries beside it come along.
@@ -25,12 +25,17 @@ struct BundleOptions {
   std::vector<std::string> shapes;  ///< Sizes for generated inputs, as in "image:1,3,224,224".
   std::optional<Recipe> recipe;     ///< For images in `data`, in place of the model's own.
 
+  /// With no ONNX Runtime, so the engine must take the whole model. armv7 always is.
+  bool standalone = false;
+
   auto fields() {
     namespace common = common_options;
     return std::tuple(
         Option(target,
-               OptionInfo{"target", "NAME", "The machine that will run it", "aarch64|x86_64"}
+               OptionInfo{"target", "NAME", "The machine that will run it", "aarch64|armv7|x86_64"}
                    .required()),
+        Option(standalone, {"standalone", "",
+                            "Leave out ONNX Runtime: a few MB, for a model that ferry runs whole"}),
         Option(runtime, {"runtime", "ZIP|DIR",
                          "What `./dev build --target` wrote (the one that it left in place)"}),
         Option(ort_library, {"ort_library", "FILE",
@@ -48,7 +53,7 @@ struct BundleOptions {
 struct BundleReport {
   std::string folder;
   std::string target;
-  std::string onnxruntime;  ///< The version of the one in the bundle; empty if it does not say.
+  std::string onnxruntime;  ///< The version of the one in the bundle; empty if none, or unknown.
   std::string glibc;        ///< The oldest that the bundle runs on.
   std::vector<std::string> system_libraries;  ///< What the target must have besides glibc.
 
@@ -59,12 +64,13 @@ struct BundleReport {
   int samples = 0;      ///< Those whose answers the self-test holds.
   bool tested = false;  ///< Whether this machine could run the self-test, which then passed.
   std::vector<std::string> warnings;
+  bool standalone = false;
 
   auto fields() const {
-    return std::tie("folder", folder, "target", target, "onnxruntime", onnxruntime, "glibc", glibc,
-                    "system_libraries", system_libraries, "model_bytes", model_bytes,
-                    "runtime_bytes", runtime_bytes, "ferry_bytes", ferry_bytes, "samples", samples,
-                    "tested", tested, "warnings", warnings);
+    return std::tie("folder", folder, "target", target, "standalone", standalone, "onnxruntime",
+                    onnxruntime, "glibc", glibc, "system_libraries", system_libraries,
+                    "model_bytes", model_bytes, "runtime_bytes", runtime_bytes, "ferry_bytes",
+                    ferry_bytes, "samples", samples, "tested", tested, "warnings", warnings);
   }
 };
 

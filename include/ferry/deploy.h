@@ -27,9 +27,9 @@ struct DeployOptions {
   /// The data and the budget. A recipe or class names given here go into the model.
   AccuracyOptions accuracy;
 
-  /// Another machine: "aarch64", "x86_64", "ncnn", "tensorrt" or "openvino". Empty is this one.
+  /// Another machine: "aarch64", "armv7", "x86_64", "ncnn", "tensorrt" or "openvino".
   std::string target;
-  std::filesystem::path runtime;  ///< For aarch64 and x86_64: see BundleOptions.
+  std::filesystem::path runtime;  ///< For a bundle: see BundleOptions.
 
   double speedup = 0;  ///< If set, also try a model pruned to this speed-up.
 
@@ -47,6 +47,8 @@ struct DeployOptions {
   /// inputs.
   bool include_samples = false;
 
+  bool standalone = false;  ///< For a bundle: see BundleOptions.
+
   auto fields() {
     namespace common = common_options;
     return std::tuple_cat(
@@ -58,10 +60,10 @@ struct DeployOptions {
                    OptionInfo{"opset", "N", "The ONNX opset; int8 may raise it"}.between(11, 99)),
             Option(shapes, common::shapes),
             Option(target, {"target", "NAME", "Another machine (this one)",
-                            "aarch64|x86_64|ncnn|tensorrt|openvino"}),
-            Option(runtime,
-                   {"runtime", "ZIP|DIR",
-                    "For aarch64 and x86_64: the runtime's folder or .zip, as for `ferry bundle`"}),
+                            "aarch64|armv7|x86_64|ncnn|tensorrt|openvino"}),
+            Option(runtime, {"runtime", "ZIP|DIR",
+                             "For a bundle: the runtime's folder or .zip, as for `ferry bundle`"}),
+            Option(standalone, {"standalone", "", "For a bundle: leave out ONNX Runtime"}),
             Option(precisions, OptionInfo{"precisions", "NAME,...", "Those that may be kept (all)",
                                           "fp32|fp16|bf16|int8"}
                                    .spelled("--precision")),

@@ -11,6 +11,7 @@
 #include "ferry/inspect.h"
 #include "ferry/model.h"
 #include "ferry/optimize.h"
+#include "ferry/options.h"
 #include "ferry/prune.h"
 #include "ferry/quantize.h"
 #include "ferry/recipe.h"

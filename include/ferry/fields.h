@@ -81,7 +81,7 @@ constexpr auto threads =
     OptionInfo{"threads", "N", "Threads in all (one for each usable CPU)"}.between(1, 1024);
 constexpr OptionInfo provider{
     "provider", "NAME",
-    "ferry, native, cpu for ONNX Runtime's own, cuda, tensorrt, openvino, dnnl, xnnpack, "
+    "ferry, cpu for ONNX Runtime's own, cuda, tensorrt, openvino, dnnl, xnnpack, "
     "qnn, cann, a plugin's path, or auto for the best that works (auto)"};
 constexpr auto providers =
     OptionInfo{"providers", "NAME,...", "The providers (all that are available)"}.spelled(

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <span>
 #include <vector>
+
+#include "ferry/detail/calls.h"
+#include "ferry/detail/language.h"
 
 namespace ferry {
 
@@ -32,10 +34,9 @@ struct Image {
   std::vector<std::uint16_t> deep_pixels;  ///< Also set for a 16-bit file, if a depth is given.
 
   operator ImageView() const {
-    return {.pixels = pixels.data(),
-            .width = width,
-            .height = height,
-            .deep_pixels = deep_pixels.empty() ? nullptr : deep_pixels.data()};
+    ImageView view{pixels.data(), width, height};
+    if (!deep_pixels.empty()) view.deep_pixels = deep_pixels.data();
+    return view;
   }
 };
 
@@ -49,13 +50,57 @@ struct DecodeOptions {
   /// How many bits of a 16-bit image are used. With 0, one that may have fewer is refused.
   int depth = 0;
 
-  bool operator==(const DecodeOptions&) const = default;
+  FERRY_COMPARABLE(DecodeOptions);
 };
 
+namespace detail {
+
+inline ferry_image image_of(const ImageView& view) {
+  auto image = blank<ferry_image>();
+  image.pixels = view.pixels;
+  image.deep_pixels = view.deep_pixels;
+  image.width = view.width;
+  image.height = view.height;
+  image.format = static_cast<std::int32_t>(view.format);
+  image.has_alpha = view.has_alpha;
+  image.stride = view.stride;
+  return image;
+}
+
+inline Image decode(const ferry_image& file, const DecodeOptions& options) {
+  const auto recipe = make<ferry_recipe>(ferry_recipe_create);
+  const auto set = [&](const char* field, auto value) {
+    check(ferry_recipe_set_number(recipe.get(), field, static_cast<int>(value)));
+  };
+  set("decode.orientation", options.orientation);
+  set("decode.transparency", options.transparency);
+  set("decode.depth", options.depth);
+  const auto image = make<ferry_image>(ferry_decode, &file, recipe.get());
+  const std::ptrdiff_t size = std::ptrdiff_t{3} * image->width * image->height;
+  const std::ptrdiff_t deep_size = image->deep_pixels != nullptr ? size : 0;
+  return {image->width,
+          image->height,
+          {image->pixels, image->pixels + size},
+          {image->deep_pixels, image->deep_pixels + deep_size}};
+}
+
+}  // namespace detail
+
 /// Reads a JPEG, PNG, WebP, TIFF or BMP file, whatever its name ends in.
-Image read_image(const std::filesystem::path& path, const DecodeOptions& options = {});
+inline Image read_image(const std::filesystem::path& path, const DecodeOptions& options = {}) {
+  const std::string name = detail::to_utf8(path);
+  auto file = detail::blank<ferry_image>();
+  file.path = name.c_str();
+  return detail::decode(file, options);
+}
 
 /// The same, from a file's bytes.
-Image decode_image(std::span<const std::uint8_t> bytes, const DecodeOptions& options = {});
+inline Image decode_image(Span<const std::uint8_t> bytes, const DecodeOptions& options = {}) {
+  const std::uint8_t nothing = 0;
+  auto file = detail::blank<ferry_image>();
+  file.encoded = bytes.empty() ? &nothing : bytes.data();
+  file.encoded_size = bytes.size();
+  return detail::decode(file, options);
+}
 
 }  // namespace ferry

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ferry/detail/recipe_fields.h"
 #include "ferry/image.h"
 #include "ferry/tensor.h"
 
@@ -55,7 +56,7 @@ struct Recipe {
     int multiple = 0;  ///< If set, each side is then rounded to a multiple of it.
     MultipleRounding multiple_rounding = MultipleRounding::nearest;
 
-    bool operator==(const Resize&) const = default;
+    FERRY_COMPARABLE(Resize);
   };
 
   /// Cuts the middle out of the image. An image that is too small is padded with black.
@@ -67,7 +68,7 @@ struct Recipe {
     int height = 0;
     Rounding rounding = Rounding::even;
 
-    bool operator==(const Crop&) const = default;
+    FERRY_COMPARABLE(Crop);
   };
 
   /// The part of the image that is resized. Where it passes the image's edge, it is `fill`.
@@ -88,7 +89,7 @@ struct Recipe {
     Crop::Rounding rounding = Crop::Rounding::even;
     int fill = 0;
 
-    bool operator==(const Window&) const = default;
+    FERRY_COMPARABLE(Window);
   };
 
   /// Puts the image on a canvas of one grey level.
@@ -101,7 +102,7 @@ struct Recipe {
     int stride = 0;  ///< If set, the canvas shrinks by as many multiples of it as the image allows.
     Anchor anchor = Anchor::center;
 
-    bool operator==(const Letterbox&) const = default;
+    FERRY_COMPARABLE(Letterbox);
   };
 
   enum class Color { rgb, bgr, grey, grey3 };
@@ -138,7 +139,7 @@ struct Recipe {
     Form form = Form::automatic;
     Units units = Units::automatic;
 
-    bool operator==(const Boxes&) const = default;
+    FERRY_COMPARABLE(Boxes);
   };
 
   /// Which output holds what. One that is not named must be the only one that can.
@@ -148,7 +149,7 @@ struct Recipe {
     std::string classes;
     std::string masks;
 
-    bool operator==(const Outputs&) const = default;
+    FERRY_COMPARABLE(Outputs);
   };
 
   Input input = Input::picture;
@@ -187,7 +188,7 @@ struct Recipe {
   static Recipe from_json(std::string_view json);
   std::string to_json() const;
 
-  bool operator==(const Recipe&) const = default;
+  FERRY_COMPARABLE(Recipe);
 };
 
 /// Overrides for what a model's outputs mean: `--task`, `--answer`, `--scores` and `--head`.
@@ -198,13 +199,44 @@ struct Meaning {
   Recipe::Head head = Recipe::Head::automatic;
   Recipe::Boxes boxes;
 
-  bool operator==(const Meaning&) const = default;
+  FERRY_COMPARABLE(Meaning);
 };
 
+namespace detail {
+
+inline Tensor tensor_of(Owned<ferry_tensor> made) {
+  const ferry_tensor& tensor = *made;
+  return Tensor::view(static_cast<ElementType>(tensor.type),
+                      Shape(tensor.shape, tensor.shape + tensor.rank), tensor.data,
+                      std::shared_ptr<ferry_tensor>(std::move(made)));
+}
+
+}  // namespace detail
+
+inline Recipe Recipe::load(const std::string& preset_or_path) {
+  return detail::receive_recipe<Recipe>(
+      *detail::make<ferry_recipe>(ferry_recipe_load, preset_or_path.c_str()));
+}
+
+inline Recipe Recipe::from_json(std::string_view json) {
+  return detail::receive_recipe<Recipe>(
+      *detail::make<ferry_recipe>(ferry_recipe_from_json, json.data(), json.size()));
+}
+
+inline std::string Recipe::to_json() const {
+  return detail::texts_from(ferry_recipe_to_json, detail::send_recipe(*this).get()).front();
+}
+
 /// The tensor that a model is fed for this image, as a batch of one.
-Tensor preprocess(const ImageView& image, const Recipe& recipe);
+inline Tensor preprocess(const ImageView& image, const Recipe& recipe) {
+  const ferry_image view = detail::image_of(image);
+  return detail::tensor_of(
+      detail::make<ferry_tensor>(ferry_preprocess, &view, detail::send_recipe(recipe).get()));
+}
 
 /// The class names in a file, in class order.
-std::vector<std::string> read_labels(const std::filesystem::path& path);
+inline std::vector<std::string> read_labels(const std::filesystem::path& path) {
+  return detail::texts_from(ferry_read_labels, detail::to_utf8(path).c_str());
+}
 
 }  // namespace ferry

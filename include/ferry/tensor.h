@@ -4,61 +4,45 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <span>
+#include <new>
 #include <string>
-#include <string_view>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "ferry/detail/language.h"
+#include "ferry/element_type.h"
+
 namespace ferry {
 
-/// The numeric element types, numbered as in ONNX.
-enum class ElementType {
-  float32 = 1,
-  uint8 = 2,
-  int8 = 3,
-  uint16 = 4,
-  int16 = 5,
-  int32 = 6,
-  int64 = 7,
-  boolean = 9,
-  float16 = 10,
-  float64 = 11,
-  uint32 = 12,
-  uint64 = 13,
-  complex64 = 14,
-  complex128 = 15,
-  bfloat16 = 16,
-  float8_e4m3fn = 17,
-  float8_e4m3fnuz = 18,
-  float8_e5m2 = 19,
-  float8_e5m2fnuz = 20,
-  uint4 = 21,  ///< Types narrower than a byte are packed, the first element in the low bits.
-  int4 = 22,
-  float4_e2m1 = 23,
-  float8_e8m0 = 24,
-  uint2 = 25,
-  int2 = 26,
-};
+using Shape = std::vector<std::int64_t>;
 
-/// The type's name as NumPy spells it: "float32", "bool".
-std::string_view to_string(ElementType type);
+namespace detail {
 
-/// The element type that a C++ type stands for.
-template <typename T>
-constexpr ElementType element_type_of() {
-  using enum ElementType;
-  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= 8);
-  if (std::is_same_v<std::remove_cv_t<T>, bool>) return boolean;
-  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? float32 : float64;
-  if (sizeof(T) == 1) return std::is_signed_v<T> ? int8 : uint8;
-  if (sizeof(T) == 2) return std::is_signed_v<T> ? int16 : uint16;
-  if (sizeof(T) == 4) return std::is_signed_v<T> ? int32 : uint32;
-  return std::is_signed_v<T> ? int64 : uint64;
+inline std::string text_of(const Shape& shape) {
+  std::string text;
+  for (const std::int64_t size : shape) text += (text.empty() ? "" : ",") + std::to_string(size);
+  return "[" + text + "]";
 }
 
-using Shape = std::vector<std::int64_t>;
+inline std::uint64_t bytes_for(std::uint64_t count, int bits) {
+  return (count * static_cast<unsigned>(bits) + 7) / 8;
+}
+
+/// Throws if a size is negative, or if the elements could not be addressed.
+inline std::size_t element_count(const Shape& shape, int bits) {
+  constexpr std::uint64_t most = UINT64_MAX / 256;  // Leaves room to count the widest type's bits.
+  std::uint64_t count = 1;
+  for (const std::int64_t size : shape) {
+    if (size < 0) throw Error("the shape " + text_of(shape) + " has a negative size");
+    const auto factor = static_cast<std::uint64_t>(size);
+    count = factor == 0 || count <= most / factor ? count * factor : most + 1;
+  }
+  if (count > most || count > PTRDIFF_MAX || bytes_for(count, bits) > PTRDIFF_MAX)
+    throw Error("the shape " + text_of(shape) + " has more elements than memory can hold");
+  return static_cast<std::size_t>(count);
+}
+
+}  // namespace detail
 
 /// A dense array in row-major order. Copies of a Tensor share its elements.
 class Tensor {
@@ -67,12 +51,24 @@ class Tensor {
   Tensor() = default;
 
   /// Allocates a tensor and leaves its elements unset.
-  Tensor(ElementType type, Shape shape);
+  Tensor(ElementType type, Shape shape) : Tensor(type, std::move(shape), nullptr) {
+    static constexpr std::align_val_t cache_line{64};
+    data_ = ::operator new(byte_size(), cache_line, std::nothrow);
+    if (data_ == nullptr)
+      throw Error("there is not enough memory for a tensor of " + text(), Error::Kind::failed);
+    owner_ = std::shared_ptr<void>(data_, [](void* data) { ::operator delete(data, cache_line); });
+  }
 
   /// Wraps the caller's memory without copying it. The memory must outlive the tensor and its
   /// copies, or belong to `owner`, which they keep alive. ferry never writes to an input.
   static Tensor view(ElementType type, Shape shape, const void* data,
-                     std::shared_ptr<const void> owner = nullptr);
+                     std::shared_ptr<const void> owner = nullptr) {
+    Tensor tensor(type, std::move(shape), data);
+    tensor.owner_ = std::move(owner);
+    if (data == nullptr && tensor.size_ > 0)
+      throw Error("a view of " + tensor.text() + " has no data");
+    return tensor;
+  }
 
   template <typename T>
   static Tensor view(const T* data, Shape shape) {
@@ -82,27 +78,43 @@ class Tensor {
   ElementType type() const noexcept { return type_; }
   const Shape& shape() const noexcept { return shape_; }
   std::size_t size() const noexcept { return size_; }  ///< The number of elements.
-  std::size_t byte_size() const noexcept;
+  std::size_t byte_size() const noexcept {
+    return static_cast<std::size_t>(detail::bytes_for(size_, bits_));
+  }
 
   void* data() noexcept { return data_; }
   const void* data() const noexcept { return data_; }
 
   /// The elements. Throws if they are not of type T.
   template <typename T>
-  std::span<T> values() {
+  Span<T> values() {
     expect_type(element_type_of<T>());
     return {static_cast<T*>(data_), size_};
   }
   template <typename T>
-  std::span<const T> values() const {
+  Span<const T> values() const {
     expect_type(element_type_of<T>());
     return {static_cast<const T*>(data_), size_};
   }
 
  private:
-  void expect_type(ElementType wanted) const;
+  Tensor(ElementType type, Shape shape, const void* data)
+      : type_(type),
+        bits_(detail::facts_of(type).bits),
+        shape_(std::move(shape)),
+        size_(detail::element_count(shape_, bits_)),
+        data_(const_cast<void*>(data)) {}
+
+  std::string text() const { return std::string(to_string(type_)) + " " + detail::text_of(shape_); }
+
+  void expect_type(ElementType wanted) const {
+    if (type_ == wanted) return;
+    throw Error("the tensor holds " + std::string(to_string(type_)) + ", not " +
+                std::string(to_string(wanted)));
+  }
 
   ElementType type_ = ElementType::float32;
+  int bits_ = 32;
   Shape shape_ = {0};
   std::size_t size_ = 0;
   void* data_ = nullptr;

@@ -10,6 +10,7 @@
 #include "arrays.h"
 #include "data.h"
 #include "ferry/error.h"
+#include "image/recipe.h"
 #include "model/pipeline/input_files.h"
 
 namespace ferry::python {
@@ -29,7 +30,7 @@ nb::tuple read_data(const std::vector<std::filesystem::path>& paths,
     header.inputs.push_back({name, to_tensor(example).type(), shape, axes});
   }
   verification::SampleSettings settings{.data = {paths.begin(), paths.end()}, .most_data = most};
-  if (recipe) settings.recipe = Recipe::from_json(*recipe);
+  if (recipe) settings.recipe = parse_recipe(*recipe);
   std::vector<std::string> notes;
   nb::list samples;
   nb::list problems;

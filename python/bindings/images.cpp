@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "image/preprocess.h"
 #include "image/recipe.h"
 #include "tasks/model_recipe.h"
 
@@ -18,7 +19,7 @@ void bind_images(nb::module_& module) {
         const ImageArgument argument(source);
         Image image;
         without_gil([&] {
-          return argument.view(recipe ? Recipe::from_json(*recipe).decode : DecodeOptions(), image);
+          return argument.view(recipe ? parse_recipe(*recipe).decode : DecodeOptions(), image);
         });
         return to_array(std::move(image));
       },
@@ -26,14 +27,14 @@ void bind_images(nb::module_& module) {
   module.def("preprocess", [](nb::handle source, std::string_view json) {
     const ImageArgument argument(source);
     return to_array(without_gil([&] {
-      const Recipe recipe = Recipe::from_json(json);
+      const Recipe recipe = parse_recipe(json);
       Image decoded;
-      return preprocess(argument.view(recipe.decode, decoded), recipe);
+      return input_tensor(argument.view(recipe.decode, decoded), recipe);
     }));
   });
   module.def("read_labels", &read_labels);
   nb::class_<Recipe>(module, "Recipe")
-      .def_static("load", [](const std::filesystem::path& name) { return Recipe::load(name); })
+      .def_static("load", [](const std::filesystem::path& name) { return load_recipe(name); })
       .def_static("from_json", &Recipe::from_json)
       .def("to_json", &Recipe::to_json)
       .def_prop_ro("states_task", &states_task);

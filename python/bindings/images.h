@@ -8,6 +8,7 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "calls.h"
+#include "image/decode/decode.h"
 
 namespace ferry::python {
 
@@ -37,8 +38,8 @@ class ImageArgument {
       return view;
     }
     const auto* path = std::get_if<std::filesystem::path>(&source_);
-    decoded = path ? read_image(*path, options)
-                   : decode_image(bytes_of(std::get<nb::bytes>(source_)), options);
+    decoded = path ? decode_file(*path, options)
+                   : decode_bytes(bytes_of(std::get<nb::bytes>(source_)), options);
     return decoded;
   }
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "ferry/accuracy.h"
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "ir/graph.h"
 
 namespace ferry::verification {

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "ferry/model.h"
+#include "backends/input_history.h"
+#include "ferry/options.h"
 #include "model_file/model_file.h"
 
 namespace ferry {
@@ -16,28 +17,48 @@ class Backend {
   /// A quiet backend leaves reporting its placement to the caller.
   enum class Voice { usual, quiet };
 
-  Backend() = default;
+  explicit Backend(ModelHeader header);
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
-  virtual const ModelHeader& header() const = 0;
+  const ModelHeader& header() const { return header_; }
+  const Placement& placement() const { return placement_; }
+  virtual bool is_placement_known() const { return true; }
   virtual const std::string& provider() const = 0;
-  virtual const Placement& placement() const = 0;
-  virtual const std::string& version() const = 0;  ///< Of ONNX Runtime; empty without it.
+  virtual std::string version() const { return {}; }  ///< Of ONNX Runtime; empty without it.
 
   /// Whether every run must have the shapes of the first, as with a single CUDA graph.
-  virtual bool takes_one_shape() const = 0;
+  virtual bool takes_one_shape() const { return false; }
 
   /// Safe from many threads. The memory of an unusually large run goes back to the system.
-  virtual Tensors run(const Tensors& inputs) const = 0;
+  Tensors run(const Tensors& inputs) const;
 
   /// The same, and gives back all the memory that no run is using.
-  virtual Tensors run_and_release(const Tensors& inputs) const = 0;
+  Tensors run_and_release(const Tensors& inputs) const { return run(inputs, true); }
+
+  void set_reason(std::string reason) { placement_.reason = std::move(reason); }
+
+ protected:
+  /// The inputs suit the header.
+  virtual Tensors run_once(const Tensors& inputs, bool releases) const = 0;
+
+  void set_cpu_nodes(std::vector<std::string> nodes) { placement_.cpu_nodes = std::move(nodes); }
+
+ private:
+  Tensors run(const Tensors& inputs, bool releases) const;
+
+  ModelHeader header_;
+  Placement placement_;
+  std::size_t batch_limit_;
+  mutable InputHistory history_;
 };
 
-/// ferry's engine alone, with no ONNX Runtime.
-constexpr std::string_view native_provider = "native";
+/// With a count of threads in place of each 0. Refuses what no provider could take.
+Options checked_options(Options options, const ModelHeader& header);
+
+/// Logs where the model runs, and why.
+void report_placement(const Backend& backend, const Options& options, bool is_usual);
 
 /// On the provider that the options name. The file is not needed afterwards.
 std::unique_ptr<Backend> open_backend(const ModelFile& file, const Options& options,
@@ -45,7 +66,7 @@ std::unique_ptr<Backend> open_backend(const ModelFile& file, const Options& opti
 
 /// Whether it is ferry's kernels or ONNX Runtime's own: float32 on this process's threads.
 inline bool is_on_cpu(std::string_view provider) {
-  return provider == "ferry" || provider == native_provider || provider == "cpu";
+  return provider == "ferry" || provider == "cpu";
 }
 
 struct LayerTime {
@@ -60,10 +81,5 @@ struct LayerTime {
   double bytes = 0;           ///< Memory traffic, weights included.
   std::string arithmetic;     ///< "f32", "bf16" or "int8".
 };
-
-/// Profiles the model on the provider that the options name. Layers come in execution order, and a
-/// fused region is broken into its layers if the provider reports them.
-std::vector<LayerTime> time_layers(const ModelFile& file, Options options, const Tensors& inputs,
-                                   int runs);
 
 }  // namespace ferry

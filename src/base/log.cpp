@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdio>
+#include <mutex>
 #include <string>
 
 #include "base/text.h"
@@ -11,22 +12,43 @@ namespace {
 
 std::atomic<bool> verbose_output = false;
 
-void write(std::string_view prefix, std::string_view message) {
-  const std::string line = std::string(prefix) + printable(message, /*keep_lines=*/true) + '\n';
+constexpr int no_level = FERRY_LOG_ERROR + 1;
+
+struct Listener {
+  std::recursive_mutex mutex;  // Its function may call ferry.
+  ferry_log_function function = nullptr;
+  void* context = nullptr;
+  std::atomic<int> least_level = no_level;
+} listener;
+
+void write(int level, std::string_view prefix, std::string_view message) {
+  const std::string text = printable(message, /*keep_lines=*/true);
+  if (const std::lock_guard lock(listener.mutex); listener.function != nullptr) {
+    if (level >= listener.least_level) listener.function(listener.context, level, text.c_str());
+    return;
+  }
+  const std::string line = std::string(prefix) + text + '\n';
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
 }  // namespace
 
 void set_verbose(bool verbose) { verbose_output = verbose; }
-bool is_verbose() { return verbose_output; }
+bool is_verbose() { return verbose_output || listener.least_level <= FERRY_LOG_DETAIL; }
 
-void error(std::string_view message) { write("ferry: error: ", message); }
-void warning(std::string_view message) { write("ferry: warning: ", message); }
-void note(std::string_view message) { write("ferry: ", message); }
+void redirect(ferry_log_function function, void* context, int least_level) {
+  const std::lock_guard lock(listener.mutex);
+  listener.function = function;
+  listener.context = context;
+  listener.least_level = function != nullptr ? least_level : no_level;
+}
+
+void error(std::string_view message) { write(FERRY_LOG_ERROR, "ferry: error: ", message); }
+void warning(std::string_view message) { write(FERRY_LOG_WARNING, "ferry: warning: ", message); }
+void note(std::string_view message) { write(FERRY_LOG_NOTE, "ferry: ", message); }
 
 void detail(std::string_view message) {
-  if (is_verbose()) note(message);
+  if (is_verbose()) write(FERRY_LOG_DETAIL, "ferry: ", message);
 }
 
 }  // namespace ferry::log

@@ -7,6 +7,7 @@
 #include "backends/ort/exact_int8.h"
 #include "backends/ort/providers.h"
 #include "base/error.h"
+#include "bench/layer_times.h"
 #include "bench/workload.h"
 #include "os/counters.h"
 #include "os/cpus.h"
@@ -121,7 +122,7 @@ class Bench {
   }
 
   Options reference_options() const {
-    return {.provider = "cpu",
+    return {.provider = all_providers().back().name,
             .threads = std::ranges::max(threads_),
             .optimization = Options::Optimization::none};
   }

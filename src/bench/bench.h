@@ -13,7 +13,7 @@
 #include "base/difference.h"
 #include "bench/peaks.h"
 #include "bench/timing.h"
-#include "ferry/model.h"
+#include "ferry/options.h"
 
 namespace ferry {
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "image/decode/decode.h"
 #include "image/preprocess.h"
 #include "model/pipeline/input_files.h"
 #include "model_file/input_check.h"
@@ -113,7 +114,7 @@ std::optional<ImageTimes> Workload::time_images() const {
   for (const std::string& path : images_) {
     Image image;
     decoding.push_back(
-        milliseconds_of([&] { image = read_image(path, feeder_->recipe().decode); }));
+        milliseconds_of([&] { image = decode_file(path, feeder_->recipe().decode); }));
     preprocessing.push_back(milliseconds_of([&] { feeder_->prepare(image); }));
   }
   return ImageTimes{latency_of(decoding), latency_of(preprocessing)};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "backends/native/native_backend.h"
 #include "backends/ort/providers.h"
 #include "base/error.h"
 #include "data/interface.h"
@@ -15,14 +16,23 @@ using ir::Module;
 using ir::Node;
 using ir::Value;
 
-Engine default_engine(const Reference& reference) {
-  return {.provider = "auto", .threads = reference.engine().threads, .is_quiet = true};
+/// The usual way. If that is ferry's engine, also its plugin: ONNX Runtime's optimizer may go wrong
+/// there, and so in any program that runs the file on it.
+std::vector<Engine> default_engines(const Module& model, const Reference& reference) {
+  std::vector<Engine> engines = {
+      {.provider = "auto", .threads = reference.engine().threads, .is_quiet = true}};
+  const std::string avoided = RunLimits::of(header_of(model, "")).avoided_provider;
+  if (loaded_provider("auto").name != "ferry" || avoided == "ferry") return engines;
+  engines.push_back(engines.front());
+  engines.back().provider = "ferry";
+  engines.back().provider_options[backend_option] = "plugin";
+  return engines;
 }
 
 /// Whether the two engines first diverge at a decision whose inputs agree, as when two boxes have
 /// nearly one score. Neither is wrong then.
 bool is_tipped_tie(const Module& model, const Tensors& inputs, const Reference& reference,
-                   double snr_db) {
+                   const Engine& engine, double snr_db) {
   const Module module = with_named_values(model);
   std::vector<Node*> decisions = module.graph().nodes();
   std::erase_if(decisions, [](const Node* node) { return !decides(*node); });
@@ -37,7 +47,7 @@ bool is_tipped_tie(const Module& model, const Tensors& inputs, const Reference& 
   if (values.empty()) return false;
 
   const Tensors expected = open_runner(module, reference.engine(), values)(inputs);
-  const Tensors actual = open_runner(module, default_engine(reference), values)(inputs);
+  const Tensors actual = open_runner(module, engine, values)(inputs);
   const auto differs = [&](const Value* value) {
     const auto found = value ? actual.find(value->name()) : actual.end();
     return found != actual.end() &&
@@ -51,21 +61,29 @@ bool is_tipped_tie(const Module& model, const Tensors& inputs, const Reference& 
 }
 
 /// Empty if it agrees.
-std::string fault_by_default(const Module& model, const Reference& reference) {
+std::string fault_on(const Engine& engine, const Module& model, const Reference& reference) {
   const Module module = seeded(model);
   const Terms terms{.precision = precision_across_engines(module),
                     .is_across_engines = true,
                     .skips_non_finite = true};
   std::optional<Mismatch> mismatch;
-  const Comparison comparison = reference.compare(
-      [&] { return open_runner(module, default_engine(reference)); }, terms, &mismatch);
+  const Comparison comparison =
+      reference.compare([&] { return open_runner(module, engine); }, terms, &mismatch);
   if (comparison.verdict != Comparison::Verdict::differs) return {};
   try {
-    if (mismatch && is_tipped_tie(module, mismatch->inputs, reference, terms.snr_db())) return {};
+    if (mismatch && is_tipped_tie(module, mismatch->inputs, reference, engine, terms.snr_db()))
+      return {};
   } catch (const Error& error) {
     rethrow_if_ours(error);
   }
   return comparison.reason;
+}
+
+std::string fault_by_default(const Module& model, const Reference& reference) {
+  for (const Engine& engine : default_engines(model, reference)) {
+    if (std::string fault = fault_on(engine, model, reference); !fault.empty()) return fault;
+  }
+  return {};
 }
 
 /// From the fastest to the one that is the reference itself.

@@ -1,17 +1,36 @@
-# The engine is linked into the plugin, and into its own tests.
+# The engine is linked into the runtime, the plugin, and its own tests.
 add_library(ferry_engine STATIC
   ../os/machine.cpp
+  ../os/thread_pool.cpp
+  dense/arithmetic.cpp
+  dense/attention.cpp
+  dense/context.cpp
+  dense/sampling.cpp
+  dense/copies.cpp
+  dense/elementwise.cpp
+  dense/generators.cpp
+  dense/indexing.cpp
+  dense/linear.cpp
+  dense/movement.cpp
+  dense/normalization.cpp
+  dense/operator.cpp
+  dense/recurrent.cpp
+  dense/reductions.cpp
+  dense/resize.cpp
+  dense/sorting.cpp
+  dense/windows.cpp
   engine.cpp
   kernels/activation.cpp
   kernels/bf16.cpp
+  kernels/dense.cpp
   kernels/depthwise.cpp
   kernels/elementwise.cpp
   kernels/gemm.cpp
   kernels/gemm_table.cpp
   kernels/int8/convert.cpp
   kernels/int8/depthwise.cpp
-  kernels/int8/im2col.cpp
   kernels/int8/gemm.cpp
+  kernels/int8/im2col.cpp
   kernels/int8/table.cpp
   kernels/int8/winograd.cpp
   kernels/normalize.cpp
@@ -23,7 +42,6 @@ add_library(ferry_engine STATIC
   kernels/winograd.cpp
   layers/activation.cpp
   layers/arithmetic.cpp
-  
   layers/attention.cpp
   layers/batch_normalization.cpp
   layers/concat.cpp
@@ -66,37 +84,19 @@ add_library(ferry_engine STATIC
   plan/workspace.cpp
   rewrite/decompose.cpp
   rewrite/fuse_patterns.cpp
+  schedule/bridges.cpp
+  schedule/fuse_weights.cpp
+  schedule/obstacles.cpp
+  schedule/prepare.cpp
+  schedule/schedule.cpp
 )
 target_include_directories(ferry_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(ferry_engine PRIVATE ferry_core highway_headers Threads::Threads)
-ferry_precompile(ferry_engine)
+target_link_libraries(ferry_engine PRIVATE ferry_core ferry_fmt ferry_highway Threads::Threads)
+ferry_precompile(ferry_engine <fmt/format.h>)
 if(FERRY_RUNTIME_ONLY)
-  ferry_shrink(TARGET ferry_engine layers/lower*.cpp layers/operators.cpp plan/partition.cpp rewrite/*.cpp)
+  ferry_shrink(TARGET ferry_engine layers/lower*.cpp layers/operators.cpp plan/partition.cpp
+               rewrite/*.cpp schedule/*.cpp)
 endif()
 # int8 results must not depend on whether the CPU fuses a multiplication with an addition. And the
 # int8 GEMM reads, as 32-bit elements, what was written as 8- and 16-bit integers.
 target_compile_options(ferry_engine PRIVATE -ffp-contract=off -fno-strict-aliasing)
-
-# The operators between regions. Only the native backend runs them.
-add_library(ferry_dense STATIC EXCLUDE_FROM_ALL
-  ../os/thread_pool.cpp
-  dense/arithmetic.cpp
-  dense/context.cpp
-  dense/copies.cpp
-  dense/elementwise.cpp
-  dense/generators.cpp
-  dense/indexing.cpp
-  dense/linear.cpp
-  dense/movement.cpp
-  dense/normalization.cpp
-  dense/operator.cpp
-  dense/recurrent.cpp
-  dense/reductions.cpp
-  dense/resize.cpp
-  dense/sorting.cpp
-  dense/windows.cpp
-  kernels/dense.cpp
-)
-target_link_libraries(ferry_dense PUBLIC ferry_engine PRIVATE ferry_internal highway_headers)
-target_compile_options(ferry_dense PRIVATE -ffp-contract=off -fno-strict-aliasing)
-ferry_precompile(ferry_dense <fmt/format.h>)

@@ -1,6 +1,7 @@
 #include "cpu/engine.h"
 
 #include <thread>
+#include <utility>
 
 #include "ferry/error.h"
 
@@ -26,6 +27,16 @@ void append_signature(const Network::Port& port, const Host::Input& input, Integ
 }
 
 }  // namespace
+
+Precision precision_named(const std::string& name, const CpuInfo& cpu) {
+  if (name == "f32") return Precision::f32;
+  if (name == "bf16" && cpu.isa.has(Feature::avx512_bf16)) return Precision::bf16;
+  throw Error(
+      "the provider option precision is \"" + name + "\"; expected " +
+      (name != "bf16"
+           ? "f32 or bf16"
+           : "f32, since bf16 needs a CPU with AVX512-BF16 and a FERRY_ISA that allows it"));
+}
 
 Engine::Engine(const EngineOptions& options)
     : options_(options),
@@ -98,24 +109,26 @@ void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
 
 void Engine::record(const Region& region, const Plan& plan,
                     std::span<const Team::Clock::duration> times) {
-  const std::lock_guard lock(mutex_);
   for (std::size_t i = 0; i < times.size(); ++i) {
     const auto& [name, op, ignored] = plan.labels[i];
-    const std::string& kernel = plan.jobs[i].kernel;
-    std::string key = region.name;
-    key.append("\n").append(name).append("\n").append(op).append("\n").append(kernel);
-    const auto [row, added] = profile_rows_.emplace(key, profile_.size());
-    if (added) profile_.push_back({region.name, name, op, kernel});
-    LayerProfile& layer = profile_[row->second];
-    ++layer.calls;
-    layer.microseconds += std::chrono::duration<double, std::micro>(times[i]).count();
     const Job& job = plan.jobs[i];
-    layer.flops = job.flops;
-    layer.executed_flops = job.flops * job.share_executed;
-    if (job.take_skipped_flops) layer.executed_flops -= job.take_skipped_flops();
-    layer.bytes = job.bytes;
-    layer.arithmetic = job.arithmetic;
+    const double skipped = job.take_skipped_flops ? job.take_skipped_flops() : 0;
+    record({region.name, name, op, job.kernel, 1,
+            std::chrono::duration<double, std::micro>(times[i]).count(), job.flops,
+            job.flops * job.share_executed - skipped, job.bytes, std::string(job.arithmetic)});
   }
+}
+
+void Engine::record(const LayerProfile& call) {
+  std::string key = call.region;
+  key.append("\n").append(call.name).append("\n").append(call.op).append("\n").append(call.kernel);
+  const std::lock_guard lock(mutex_);
+  const auto [row, added] = profile_rows_.emplace(key, profile_.size());
+  if (added) profile_.emplace_back();
+  LayerProfile& layer = profile_[row->second];
+  const LayerProfile earlier = std::exchange(layer, call);
+  layer.calls = earlier.calls + 1;
+  layer.microseconds += earlier.microseconds;
 }
 
 std::vector<LayerProfile> Engine::profile() const {

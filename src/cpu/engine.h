@@ -39,6 +39,9 @@ struct EngineOptions {
   bool profile = false;
 };
 
+/// "f32" or "bf16". Refuses any other, and one that the CPU lacks.
+Precision precision_named(const std::string& name, const CpuInfo& cpu);
+
 struct LayerProfile {
   std::string region;
   std::string name;
@@ -64,6 +67,9 @@ class Engine {
 
   explicit Engine(const EngineOptions& options);
 
+  const Machine& machine() const { return machine_; }
+  int most_threads() const { return most_threads_; }
+
   /// Packs the weights of a region from find_regions(). The result lives as long as the engine.
   const Region& add_region(const std::string& name, ir::Module graph);
 
@@ -74,6 +80,8 @@ class Engine {
 
   /// The time that each layer has taken, in the order of their first runs.
   std::vector<LayerProfile> profile() const;
+  bool is_profiling() const { return options_.profile; }
+  void record(const LayerProfile& call);
 
  private:
   std::unique_ptr<Workspace> borrow_workspace();

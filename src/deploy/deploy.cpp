@@ -5,6 +5,7 @@
 
 #include "accuracy/stored_recipe.h"
 #include "analysis/read.h"
+#include "backends/native/native_backend.h"
 #include "backends/ort/about.h"
 #include "base/error.h"
 #include "base/report_json.h"
@@ -30,6 +31,7 @@
 #include "steps/model_output.h"
 #include "steps/step.h"
 #include "targets/bundle/folder.h"
+#include "targets/bundle/runtime.h"
 #include "tasks/model_recipe.h"
 
 namespace ferry::deployment {
@@ -124,8 +126,22 @@ class Deployment {
     const fs::path file = work_.path() / std::to_string(forms_.size()) / "model.onnx";
     fs::create_directory(file.parent_path());
     const std::uint64_t bytes = ir::write_onnx(module, file, ir::ExternalData::only_if_too_large);
-    return forms_.emplace_back(
+    Form& form = forms_.emplace_back(
         Form{precision_in(module), file, bytes, is_fused, is_pruned, providers_to_try(options_)});
+    if (bundling::is_standalone(options_.target, options_.standalone)) check_runs_alone(form);
+    return form;
+  }
+
+  /// A later form that needs ONNX Runtime is left out of the race.
+  void check_runs_alone(Form& form) {
+    const std::string why =
+        why_refused({.file = form.file, .provider_options = {{backend_option, "native"}}}, "ferry");
+    if (why.empty()) return;
+    if (forms_.size() == 1) refuse("{}: {}", report_.source, why);
+    report_.warnings.push_back(fmt::format("{}{} is left out, since {}",
+                                           form.is_fused ? "fused " : "", word_for(form.precision),
+                                           why));
+    form.providers.clear();
   }
 
   void compete(ir::Module& simplified) {
@@ -145,9 +161,12 @@ class Deployment {
     const bool can_be_judged =
         !verification::has_random_operators(simplified) && judge.unchecked().empty();
 
-    const std::optional<ir::Module> fused =
+    std::optional<ir::Module> fused =
         take("fusing", [&] { return optimize_step(simplified, *context_, options_); });
-    if (fused) add_form(*fused, /*is_fused=*/true);
+    if (fused && add_form(*fused, /*is_fused=*/true).providers.empty()) {
+      forms_.pop_back();
+      fused.reset();
+    }
     const ir::Module& base = fused ? *fused : simplified;
     if (can_be_judged && forms_.front().precision == Precision::fp32) {
       add_bf16(forms_.back());
@@ -344,8 +363,9 @@ void check_request(const fs::path& folder, const DeployOptions& options) {
   const Target& target = target_named(options.target);
   if (target.prepare != nullptr) {
     target.prepare(options);
-  } else if (!options.runtime.empty()) {
-    refuse("--runtime is for --target aarch64 and x86_64");
+  } else if (!options.runtime.empty() || options.standalone) {
+    refuse("--{} is for --target aarch64, armv7 and x86_64",
+           options.standalone ? "standalone" : "runtime");
   }
   providers_to_try(options);
   const Destination destination(folder);

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "ferry/recipe.h"
 #include "formats/unicode.h"
+#include "image/decode/decode.h"
+#include "image/preprocess.h"
 #include "os/file.h"
 
 namespace ferry::deployment {
@@ -43,12 +45,12 @@ std::string thumbnail_url(const std::filesystem::path& image, int depth) {
   constexpr int side = 256;
   constexpr float quality = 70;
   const Tensor pixels =
-      preprocess(read_image(image, {.depth = depth}), {.decode = {.depth = depth},
-                                                       .resize = Recipe::Resize{.size = side},
-                                                       .crop = Recipe::Crop{side, side},
-                                                       .scale = 1,
-                                                       .layout = Recipe::Layout::nhwc,
-                                                       .element_type = ElementType::uint8});
+      input_tensor(decode_file(image, {.depth = depth}), {.decode = {.depth = depth},
+                                                          .resize = Recipe::Resize{.size = side},
+                                                          .crop = Recipe::Crop{side, side},
+                                                          .scale = 1,
+                                                          .layout = Recipe::Layout::nhwc,
+                                                          .element_type = ElementType::uint8});
   std::uint8_t* encoded = nullptr;
   const std::size_t size =
       WebPEncodeRGB(pixels.values<std::uint8_t>().data(), side, side, 3 * side, quality, &encoded);

@@ -7,6 +7,7 @@
 #include "backends/ort/providers.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "bench/layer_times.h"
 #include "bench/timing.h"
 #include "compare/tolerance.h"
 #include "deploy/choice.h"

@@ -32,26 +32,30 @@ Step convert_to_ncnn(const fs::path& model, const fs::path& folder, const Deploy
 
 Step make_bundle(const fs::path& model, const fs::path& folder, const DeployOptions& options,
                  std::vector<std::string>& warnings) {
-  const BundleReport report = bundle(
-      model, folder,
-      {.target = options.target,
-       .runtime = options.runtime,
-       .data = options.include_samples ? options.accuracy.data : std::vector<std::string>()});
+  const BundleReport report =
+      bundle(model, folder,
+             {.target = options.target,
+              .runtime = options.runtime,
+              .data = options.include_samples ? options.accuracy.data : std::vector<std::string>(),
+              .standalone = options.standalone});
   std::ranges::copy(report.warnings, std::back_inserter(warnings));
   return {"bundle", report.tested ? Step::Outcome::passed : Step::Outcome::unchecked,
-          fmt::format("a runtime of {} for {}, which needs glibc {}",
-                      size_text(report.runtime_bytes), report.target, report.glibc),
+          fmt::format("a {}runtime of {} for {}, which needs glibc {}",
+                      report.standalone ? "standalone " : "", size_text(report.runtime_bytes),
+                      report.target, report.glibc),
           report.tested ? fmt::format("its self-test passes on {} samples", report.samples)
                         : "this machine cannot run its self-test; run that on the target"};
 }
 
 void find_runtime(const DeployOptions& options) {
-  bundling::check_runtime({.target = options.target, .runtime = options.runtime});
+  bundling::check_runtime(
+      {.target = options.target, .runtime = options.runtime, .standalone = options.standalone});
 }
 
 constexpr auto targets = std::to_array<Target>({
     {""},
     {"aarch64", find_runtime, make_bundle},
+    {"armv7", find_runtime, make_bundle},
     {"x86_64", find_runtime, make_bundle},
     {.name = "ncnn", .finish = convert_to_ncnn, .takes_fused = false, .takes_fp16 = false},
     {.name = "tensorrt", .is_gpu = true},

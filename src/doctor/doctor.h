@@ -10,7 +10,7 @@
 
 #include "backends/ort/providers/nvidia.h"
 #include "doctor/board.h"
-#include "ferry/model.h"
+#include "ferry/options.h"
 
 namespace ferry::doctor {
 

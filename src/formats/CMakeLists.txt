@@ -1,8 +1,9 @@
-target_sources(ferry_runtime PRIVATE lookalike.cpp npy.cpp unicode.cpp zip.cpp)
+target_sources(ferry_runtime PRIVATE lookalike.cpp unicode.cpp)
+target_link_libraries(ferry_runtime PRIVATE ferry_utfcpp)
 ferry_shrink(lookalike.cpp npy.cpp zip.cpp)
 
-find_package(ZLIB REQUIRED)
-target_link_libraries(ferry_runtime PRIVATE ZLIB::ZLIB)
-
-find_path(UTFCPP_INCLUDE_DIR utf8.h REQUIRED)
-target_include_directories(ferry_runtime SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
+if(FERRY_COMMAND)
+  find_package(ZLIB REQUIRED)
+  target_sources(ferry_tools PRIVATE npy.cpp zip.cpp)
+  target_link_libraries(ferry_tools PRIVATE ZLIB::ZLIB)
+endif()

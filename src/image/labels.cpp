@@ -163,10 +163,6 @@ LabelFile read_label_file(const std::filesystem::path& path) {
   return about(path.string(), [&] { return parse_labels(text, is_named_as_yaml); });
 }
 
-std::vector<std::string> read_labels(const std::filesystem::path& path) {
-  return read_label_file(path).names;
-}
-
 bool is_structure_of_names(std::string_view text) {
   return is_bracketed(trimmed(text)) || has_yaml_names(text);
 }

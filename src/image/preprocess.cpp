@@ -199,7 +199,7 @@ void preprocess_into(const ImageView& image, const Recipe& recipe, void* destina
                   destination);
 }
 
-Tensor preprocess(const ImageView& image, const Recipe& recipe) {
+Tensor input_tensor(const ImageView& image, const Recipe& recipe) {
   Tensor tensor(recipe.element_type, preprocessed_shape(image.width, image.height, recipe));
   preprocess_into(image, recipe, tensor.data());
   return tensor;

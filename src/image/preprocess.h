@@ -6,6 +6,9 @@
 
 namespace ferry {
 
+/// The tensor that a model is fed for this image, as a batch of one.
+Tensor input_tensor(const ImageView& image, const Recipe& recipe);
+
 /// The shape of the tensor that the recipe makes of an image of this size, as a batch of one.
 Shape preprocessed_shape(int width, int height, const Recipe& recipe);
 

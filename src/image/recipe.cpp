@@ -189,7 +189,7 @@ void validate(const Recipe& recipe) {
   validate_values(recipe);
 }
 
-Recipe Recipe::load(const std::string& preset_or_path) {
+Recipe load_recipe(const std::string& preset_or_path) {
   if (auto recipe = preset(preset_or_path)) return *recipe;
   std::error_code error;
   if (!std::filesystem::exists(preset_or_path, error) && !error) {
@@ -198,7 +198,7 @@ Recipe Recipe::load(const std::string& preset_or_path) {
         preset_or_path);
   }
   const std::string json = read_text_file(preset_or_path);
-  Recipe recipe = about(preset_or_path, [&] { return from_json(json); });
+  Recipe recipe = about(preset_or_path, [&] { return parse_recipe(json); });
   recipe.origin.file = std::filesystem::absolute(preset_or_path);
   return recipe;
 }

@@ -12,6 +12,11 @@ namespace ferry {
 
 constexpr int recipe_version = 2;
 
+// What Recipe's own functions reach through the C interface.
+Recipe load_recipe(const std::string& preset_or_path);
+Recipe parse_recipe(std::string_view json);
+std::string recipe_json(const Recipe& recipe);
+
 /// Throws if the recipe cannot be followed, naming the field as the JSON does.
 void validate(const Recipe& recipe);
 

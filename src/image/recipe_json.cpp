@@ -209,7 +209,7 @@ void read_meaning(Fields& fields, Recipe& recipe) {
 
 }  // namespace
 
-Recipe Recipe::from_json(std::string_view json) {
+Recipe parse_recipe(std::string_view json) {
   Json object;
   try {
     object = parse_strictly(json, /*throw_on_syntax=*/true);
@@ -234,7 +234,7 @@ Recipe Recipe::from_json(std::string_view json) {
   Recipe recipe;
   recipe.origin.version = version;
   fields.read_word("input", recipe.input);
-  if (recipe.input == Input::picture) {
+  if (recipe.input == Recipe::Input::picture) {
     fields.read_word("orientation", recipe.decode.orientation);
     fields.read_word("transparency", recipe.decode.transparency);
     fields.read("depth", recipe.decode.depth);

@@ -105,20 +105,22 @@ void add_preprocessing(ObjectText& text, const Recipe& recipe) {
 
 }  // namespace
 
-std::string Recipe::to_json() const {
-  validate(*this);
+std::string recipe_json(const Recipe& recipe) {
+  validate(recipe);
   ObjectText text;
-  text.add("version", recipe_version).add_if_set("input", input);
-  if (input == Input::picture) add_preprocessing(text, *this);
-  text.add("task", task);
+  text.add("version", recipe_version).add_if_set("input", recipe.input);
+  if (recipe.input == Recipe::Input::picture) add_preprocessing(text, recipe);
+  text.add("task", recipe.task);
   text.add("outputs", ObjectText()
-                          .add_if_set("answer", outputs.answer)
-                          .add_if_set("boxes", outputs.boxes)
-                          .add_if_set("classes", outputs.classes)
-                          .add_if_set("masks", outputs.masks));
-  text.add_if_set("scores", scores).add_if_set("head", head);
-  text.add("boxes", ObjectText().add_if_set("form", boxes.form).add_if_set("units", boxes.units));
-  return "{\n  " + text.add("labels", labels).joined(",\n  ") + "\n}";
+                          .add_if_set("answer", recipe.outputs.answer)
+                          .add_if_set("boxes", recipe.outputs.boxes)
+                          .add_if_set("classes", recipe.outputs.classes)
+                          .add_if_set("masks", recipe.outputs.masks));
+  text.add_if_set("scores", recipe.scores).add_if_set("head", recipe.head);
+  text.add(
+      "boxes",
+      ObjectText().add_if_set("form", recipe.boxes.form).add_if_set("units", recipe.boxes.units));
+  return "{\n  " + text.add("labels", recipe.labels).joined(",\n  ") + "\n}";
 }
 
 }  // namespace ferry

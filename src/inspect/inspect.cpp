@@ -12,6 +12,7 @@
 #include "data/interface.h"
 #include "data/sources.h"
 #include "image/preprocess.h"
+#include "image/recipe.h"
 #include "inspect/costs.h"
 #include "inspect/report.h"
 #include "inspect/warnings.h"
@@ -48,8 +49,8 @@ void describe_file(const ir::Module& module, InspectReport& report) {
   for (const auto* output : module.graph().outputs()) report.outputs.push_back(described(*output));
   const auto recipe = report.metadata.extract("ferry.recipe");
   try {
-    report.recipe = recipe ? Recipe::from_json(recipe.mapped())
-                           : ultralytics_recipe(header_of(module, "the model"));
+    report.recipe =
+        recipe ? parse_recipe(recipe.mapped()) : ultralytics_recipe(header_of(module, "the model"));
   } catch (const Error& error) {
     report.warnings.push_back(
         {"bad_recipe", fmt::format("its recipe is damaged: {}", error.what()),

@@ -1,9 +1,8 @@
-target_sources(ferry_runtime PRIVATE
-  model.cpp
-  open_backend.cpp
-  image_feeder.cpp
-  pipeline/input_files.cpp
-  pipeline/run_files.cpp
-  version.cpp
-)
-ferry_shrink(model.cpp pipeline/*.cpp)
+target_sources(ferry_runtime PRIVATE image_feeder.cpp predictor.cpp)
+if(FERRY_ONNXRUNTIME)
+  target_sources(ferry_runtime PRIVATE open_backend.cpp)
+else()
+  target_sources(ferry_runtime PRIVATE open_standalone.cpp)
+endif()
+ferry_add_to_tools(pipeline/input_files.cpp pipeline/run_files.cpp version.cpp)
+ferry_shrink(open_*.cpp predictor.cpp pipeline/*.cpp)

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/tensor.h"
+#include "image/decode/decode.h"
 #include "image/preprocess.h"
 #include "model_file/input_check.h"
 
@@ -70,13 +71,13 @@ void ImageFeeder::check_fits(const Shape& prepared) const {
 }
 
 Tensor ImageFeeder::prepare(const ImageView& image) const {
-  Tensor prepared = preprocess(image, recipe_);
+  Tensor prepared = input_tensor(image, recipe_);
   check_fits(prepared.shape());
   return prepared;
 }
 
 Tensor ImageFeeder::prepare(const std::filesystem::path& file) const {
-  const Image image = read_image(file, recipe_.decode);
+  const Image image = decode_file(file, recipe_.decode);
   return about(file.string(), [&] { return prepare(image); });
 }
 

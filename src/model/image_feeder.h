@@ -7,7 +7,7 @@
 
 #include "backends/backend.h"
 #include "ferry/error.h"
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "model_file/header.h"
 
 namespace ferry {

@@ -19,7 +19,7 @@ std::string or_why_not(std::string (*find)()) {
 
 std::string describe_versions() {
   return fmt::format("ferry {}\nONNX Runtime {}\ninstruction set {}", FERRY_VERSION,
-                     or_why_not([] { return ort_version(); }),
+                     or_why_not([] { return ort_version().empty() ? "left out" : ort_version(); }),
                      or_why_not([] { return std::string(to_string(best_isa())); }));
 }
 

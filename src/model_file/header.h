@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "model_file/output_range.h"
 #include "os/file.h"
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "model_file/header.h"
 
 namespace ferry {

@@ -9,7 +9,7 @@
 
 #ifdef __x86_64__
 #include <cpuinfo_x86.h>
-#else
+#elif defined(__aarch64__)
 #include <asm/hwcap.h>
 #include <sys/auxv.h>
 #endif
@@ -50,10 +50,16 @@ CpuInfo detect() {
   }
   return cpu;
 }
-#else
+#elif defined(__aarch64__)
 constexpr auto all_named = std::to_array<NamedIsa>({{"neon"}, {"neon_dot", {neon_dot}}});
 
 CpuInfo detect() { return {(::getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? Isa{neon_dot} : Isa{}}; }
+
+#else
+
+constexpr auto all_named = std::to_array<NamedIsa>({{"neon"}});
+
+CpuInfo detect() { return {}; }
 #endif
 
 }  // namespace

@@ -79,7 +79,7 @@ int usable_cpus() { return within_quota(cpus_in_affinity_mask()); }
 
 int default_threads() {
   const std::vector<int> cpus = cpus_in_affinity_mask();
-  return within_quota(own_architecture() == "aarch64" ? big_cores(cpus) : cpus);
+  return within_quota(own_architecture() == "x86_64" ? cpus : big_cores(cpus));
 }
 
 }  // namespace ferry

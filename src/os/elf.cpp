@@ -18,28 +18,28 @@ std::string architecture_of(int machine) {
     case EM_X86_64: return "x86_64";
     case EM_AARCH64: return "aarch64";
     case EM_386: return "32-bit x86";
-    case EM_ARM: return "32-bit ARM";
+    case EM_ARM: return "armv7";
     case EM_RISCV: return "RISC-V";
     default: return fmt::format("ELF machine {}", machine);
   }
 }
 
-/// Goes by the segments, as the loader does, since a file need not have sections.
+/// Goes by the segments, as the loader does, since a file need not have sections. The tables of
+/// versions are the same in 32 and 64 bits.
+template <typename Header, typename Segment, typename Entry>
 class Reader {
  public:
   explicit Reader(Bytes file) : file_(file) {}
 
   ElfFile read() {
-    const auto header = at<Elf64_Ehdr>(0);
+    const auto header = at<Header>(0);
     ElfFile result{architecture_of(header.e_machine)};
-    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB) {
-      return result;
-    }
+    if (header.e_ident[EI_DATA] != ELFDATA2LSB) return result;
     for (std::size_t i = 0; i < header.e_phnum; ++i) {
-      read_segment(at<Elf64_Phdr>(header.e_phoff + i * sizeof(Elf64_Phdr)));
+      read_segment(at<Segment>(header.e_phoff + i * sizeof(Segment)));
     }
     if (const auto table = value_of(DT_STRTAB)) strings_ = offset_of(*table);
-    for (const Elf64_Dyn& entry : dynamic_) {
+    for (const Entry& entry : dynamic_) {
       if (entry.d_tag == DT_NEEDED) result.libraries.push_back(string_at(entry.d_un.d_val));
       if (entry.d_tag != DT_RUNPATH && entry.d_tag != DT_RPATH) continue;
       std::istringstream folders(string_at(entry.d_un.d_val));
@@ -64,27 +64,27 @@ class Reader {
     return value;
   }
 
-  void read_segment(const Elf64_Phdr& segment) {
+  void read_segment(const Segment& segment) {
     if (segment.p_type != PT_LOAD && segment.p_type != PT_DYNAMIC) return;
     if (segment.p_offset > file_.size() || file_.size() - segment.p_offset < segment.p_filesz) {
       refuse_damaged();
     }
     if (segment.p_type == PT_LOAD) return loaded_.push_back(segment);
-    for (std::size_t i = 0; i < segment.p_filesz / sizeof(Elf64_Dyn); ++i) {
-      dynamic_.push_back(at<Elf64_Dyn>(segment.p_offset + i * sizeof(Elf64_Dyn)));
+    for (std::size_t i = 0; i < segment.p_filesz / sizeof(Entry); ++i) {
+      dynamic_.push_back(at<Entry>(segment.p_offset + i * sizeof(Entry)));
       if (dynamic_.back().d_tag == DT_NULL) break;
     }
   }
 
   std::optional<std::size_t> value_of(std::int64_t tag) const {
-    for (const Elf64_Dyn& entry : dynamic_) {
+    for (const Entry& entry : dynamic_) {
       if (entry.d_tag == tag) return entry.d_un.d_val;
     }
     return std::nullopt;
   }
 
   std::size_t offset_of(std::size_t address) const {
-    for (const Elf64_Phdr& segment : loaded_) {
+    for (const Segment& segment : loaded_) {
       if (address >= segment.p_vaddr && address - segment.p_vaddr < segment.p_filesz) {
         return address - segment.p_vaddr + segment.p_offset;
       }
@@ -126,8 +126,8 @@ class Reader {
   }
 
   Bytes file_;
-  std::vector<Elf64_Phdr> loaded_;
-  std::vector<Elf64_Dyn> dynamic_;
+  std::vector<Segment> loaded_;
+  std::vector<Entry> dynamic_;
   std::size_t strings_ = 0;
   int entries_ = 0;
 };
@@ -137,7 +137,12 @@ class Reader {
 std::optional<ElfFile> read_elf(const std::filesystem::path& path) {
   const MappedFile file(path);
   if (!as_text(file.bytes()).starts_with(ELFMAG)) return std::nullopt;
-  return about(path.string(), [&] { return Reader(file.bytes()).read(); });
+  const Bytes bytes = file.bytes();
+  const bool is_32_bit = bytes.size() > EI_CLASS && bytes[EI_CLASS] == ELFCLASS32;
+  return about(path.string(), [&] {
+    return is_32_bit ? Reader<Elf32_Ehdr, Elf32_Phdr, Elf32_Dyn>(bytes).read()
+                     : Reader<Elf64_Ehdr, Elf64_Phdr, Elf64_Dyn>(bytes).read();
+  });
 }
 
 std::string_view own_architecture() {
@@ -145,6 +150,8 @@ std::string_view own_architecture() {
   return "x86_64";
 #elif defined(__aarch64__)
   return "aarch64";
+#elif defined(__arm__)
+  return "armv7";
 #else
   return "unknown";
 #endif

@@ -12,7 +12,7 @@ namespace ferry {
 class Pages {
  public:
   Pages() = default;
-  explicit Pages(std::size_t size);
+  explicit Pages(std::uint64_t size);
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
@@ -27,7 +27,7 @@ class Pages {
 inline void spin_pause() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#else
   asm volatile("yield");
 #endif
 }

@@ -56,8 +56,13 @@ std::size_t resident_memory_bytes() {
   return resident_pages * static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
 }
 
+#ifdef __GLIBC__
 void limit_heaps(int count) { ::mallopt(M_ARENA_MAX, count); }
-
 void return_free_memory() { ::malloc_trim(0); }
+#else
+// The other allocators need neither.
+void limit_heaps(int /*count*/) {}
+void return_free_memory() {}
+#endif
 
 }  // namespace ferry

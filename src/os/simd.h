@@ -19,6 +19,11 @@
 #define HWY_COMPILE_ONLY_STATIC
 #endif
 
+// Without it, Highway would quietly compile scalar code.
+#if defined(__arm__) && !(defined(__ARM_NEON) && defined(__ARM_FEATURE_FMA))
+#error "32-bit ARM needs NEON with FMA; compile with -mfpu=neon-vfpv4"
+#endif
+
 /// `name`, as declared inside HWY_NAMESPACE, in its version for `isa`.
 #ifdef HWY_COMPILE_ONLY_STATIC
 #define FERRY_FOR_ISA(isa, name) (static_cast<void>(isa), HWY_NAMESPACE::name)

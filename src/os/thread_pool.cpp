@@ -116,9 +116,9 @@ ThreadPool::Workers& ThreadPool::workers() {
   return workers_.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
 }
 
-void ThreadPool::parallel_for(std::size_t count, const std::function<void(std::size_t)>& work) {
-  Loop loop{count, work};
-  threads_ > 1 && count > 1 ? workers().run(loop) : loop.drain();
+void ThreadPool::parallel_for(std::size_t tasks, const std::function<void(std::size_t)>& work) {
+  Loop loop{tasks, work};
+  threads_ > 1 && tasks > 1 ? workers().run(loop) : loop.drain();
   if (loop.error) std::rethrow_exception(loop.error);
 }
 

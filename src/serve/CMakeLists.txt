@@ -20,7 +20,7 @@ set(sources
   trial.cpp
 )
 target_sources(ferry_tools PRIVATE ${sources})
-target_link_libraries(ferry_tools PRIVATE boost_headers)
+target_link_libraries(ferry_tools PRIVATE ferry_boost)
 ferry_embed_texts(ferry_tools serve/page.h NAMESPACE ferry::serve TEXTS page_html=page/page.html
                   PARTS page/style.css page/script.js FOR routes.cpp)
 ferry_shrink(TARGET ferry_tools admission.cpp cost.cpp hosts.cpp http.cpp incoming_request.cpp
@@ -33,7 +33,7 @@ list(APPEND sources ../base/tensor.cpp ../os/service.cpp ../os/socket.cpp)
 add_library(ferry_serve_tsan SHARED EXCLUDE_FROM_ALL ${sources})
 set_target_properties(ferry_serve_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(ferry_serve_tsan PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(ferry_serve_tsan PRIVATE boost_headers ferry::tools ferry_internal)
+target_link_libraries(ferry_serve_tsan PRIVATE ferry_boost ferry::tools ferry_internal)
 target_compile_options(ferry_serve_tsan PRIVATE -fsanitize=thread -O0 -g1)
 target_link_options(ferry_serve_tsan PRIVATE -fsanitize=thread
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/ferry.map)

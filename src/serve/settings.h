@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 
 namespace ferry::serve {
 

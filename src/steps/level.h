@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "ir/graph.h"
 
 namespace ferry::steps {

@@ -38,11 +38,17 @@ void OutputReader::check_options(const DetectOptions& options) {
 
 Answer OutputReader::read(const Tensors& outputs, const Geometry& geometry,
                           const AnswerOptions& options) const {
+  if (!rows_) return locate(recipe_.task, outputs, geometry, options);
+  return {&task(), decode(rows_->only_row(outputs), options), geometry.x.image, geometry.y.image};
+}
+
+Answer OutputReader::locate(Recipe::Task task, const Tensors& outputs, const Geometry& geometry,
+                            const AnswerOptions& options) const {
   DetectOptions wanted{options.threshold, options.iou};
   if (options.top != 0) wanted.top = options.top;
-  std::any found = rows_ ? decode(rows_->only_row(outputs), options)
-                         : task().decode_image(*this, outputs, geometry, wanted);
-  return {&task(), std::move(found), geometry.x.image, geometry.y.image};
+  const TaskDefinition& definition = definition_of(task);
+  return {&definition, definition.decode_image(*this, outputs, geometry, wanted), geometry.x.image,
+          geometry.y.image};
 }
 
 std::vector<Answer> OutputReader::read_rows(const Tensors& outputs,

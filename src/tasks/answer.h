@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "image/geometry.h"
 #include "model_file/header.h"
 #include "tasks/detector_layout.h"
@@ -24,6 +24,10 @@ class OutputReader {
   OutputReader(const ModelHeader& header, Recipe recipe);
 
   Answer read(const Tensors& outputs, const Geometry& geometry, const AnswerOptions& options) const;
+
+  /// For `detect` or `segment`, whichever is the model's own task.
+  Answer locate(Recipe::Task task, const Tensors& outputs, const Geometry& geometry,
+                const AnswerOptions& options) const;
 
   /// Null for the tasks `detect` and `segment`, which have no answer without an image.
   const RowReader* row_reader() const { return rows_ ? &*rows_ : nullptr; }

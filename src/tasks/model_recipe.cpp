@@ -13,8 +13,7 @@ namespace {
 std::optional<Recipe> own_recipe(const ModelHeader& header) {
   const auto found = header.metadata.find("ferry.recipe");
   if (found == header.metadata.end()) return ultralytics_recipe(header);
-  return about(header.name + ": its ferry.recipe",
-               [&] { return Recipe::from_json(found->second); });
+  return about(header.name + ": its ferry.recipe", [&] { return parse_recipe(found->second); });
 }
 
 std::vector<std::string> labels_without_recipe(const ModelHeader& header) {
@@ -101,8 +100,8 @@ void name_answer_of_version_1(Recipe& recipe, const ModelHeader& header) {
 
 Options recipe_options(const std::string& preset_or_path, const std::string& labels_path) {
   Options options;
-  if (!preset_or_path.empty()) options.recipe = Recipe::load(preset_or_path);
-  if (!labels_path.empty()) options.labels = read_labels(labels_path);
+  if (!preset_or_path.empty()) options.recipe = load_recipe(preset_or_path);
+  if (!labels_path.empty()) options.labels = read_label_file(labels_path).names;
   return options;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "ferry/recipe.h"
 #include "model_file/header.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "ferry/model.h"
+#include "ferry/options.h"
 
 namespace ferry {
 

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "ferry/model.h"
+#include "ferry/answers.h"
+#include "ferry/options.h"
 #include "model_file/header.h"
 
 namespace ferry {

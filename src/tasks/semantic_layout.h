@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 
 namespace ferry {
 

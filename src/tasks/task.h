@@ -9,7 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "ferry/model.h"
+#include "ferry/answers.h"
+#include "ferry/detection.h"
+#include "ferry/options.h"
 #include "image/geometry.h"
 #include "model_file/header.h"
 

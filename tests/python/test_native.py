@@ -1,4 +1,4 @@
-"""The native provider, against ONNX's operator tests and ONNX Runtime with its optimizer off."""
+"""The native backend, against ONNX's operator tests and ONNX Runtime with its optimizer off."""
 
 import json
 import os
@@ -38,9 +38,9 @@ def outcome_of(case):
     ):
         return "not tensors of numbers"
     try:
-        model = ferry.Model(case / "model.onnx", provider="native")
+        model = ferry.Model(case / "model.onnx", provider_options={"backend": "native"})
     except ferry.Error as error:
-        return "refused" if "the native provider cannot run it" in str(error) else f"wrong: {error}"
+        return "refused" if "cannot run without ONNX Runtime" in str(error) else f"wrong: {error}"
     data = case / "test_data_set_0"
     try:
         inputs, expected = (
@@ -119,7 +119,7 @@ def test_a_raw_export_gives_onnx_runtimes_answers_on_any_threads(reader, shape):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(reader, options)
     one, three = (
-        ferry.Model(reader, provider="native", threads=n).run(image(*shape)) for n in (1, 3)
+        ferry.Model(reader, provider_options={"backend": "native"}, threads=n).run(image(*shape)) for n in (1, 3)
     )
     for info, wanted in zip(session.get_outputs(), session.run(None, image(*shape)), strict=True):
         assert np.sum((one[info.name] - wanted) ** 2) < 1e-8 * np.sum(wanted**2)
@@ -136,7 +136,7 @@ def test_it_needs_no_onnx_runtime_or_file_and_survives_a_fork(reader, tmp_path):
     copy.write_bytes(reader.read_bytes())
     code = """if True:
         import os, sys, numpy as np, ferry
-        model = ferry.Model(sys.argv[1], provider="native", threads=2)
+        model = ferry.Model(sys.argv[1], provider_options={"backend": "native"}, threads=2)
         x = {"x": np.random.default_rng(0).standard_normal((1, 3, 64, 64), np.float32)}
         first = model.run(x)
         open(sys.argv[1], "w").close()
@@ -165,20 +165,20 @@ def saved(tmp_path, text):
 def test_a_refusal_names_all_that_it_lacks(tmp_path):
     path = saved(tmp_path, "(float[1,2,2,2] x) => (float[1,2] y) { a = LRN<size=1>(x) y = Det(a) }")
     with pytest.raises(ferry.Error, match=r"Det: ferry has no kernel.*LRN: ferry has no kernel"):
-        ferry.Model(path, provider="native")
+        ferry.Model(path, provider_options={"backend": "native"})
 
 
 def test_an_empty_weight_may_join_a_layers_result(tmp_path):
     text = """(float[1,2] x) => (float[1,2] y) <float[2,2] w = {1,0,0,2}, float[1,0] none = {}> {
         a = MatMul(x, w) b = Concat<axis=1>(a, none) y = MatMul(b, w) }"""
-    model = ferry.Model(saved(tmp_path, text), provider="native")
+    model = ferry.Model(saved(tmp_path, text), provider_options={"backend": "native"})
     assert model.run({"x": np.ones((1, 2), np.float32)})["y"].tolist() == [[1, 4]]
 
 
 def test_an_index_out_of_range_names_the_node(tmp_path):
     path = saved(tmp_path, "(float[3] x, int64[1] i) => (float[1] y) { [pick] y = Gather(x, i) }")
     with pytest.raises(ferry.Error, match='Gather "pick": the index 3 is out of range'):
-        ferry.Model(path, provider="native").run({"x": np.ones(3, np.float32), "i": np.array([3])})
+        ferry.Model(path, provider_options={"backend": "native"}).run({"x": np.ones(3, np.float32), "i": np.array([3])})
 
 
 def damage(case, rng, folder):
@@ -223,7 +223,7 @@ def test_a_damaged_model_gets_an_error_and_never_a_crash(tmp_path):
         for path in sorted(pathlib.Path(sys.argv[1]).glob("*.onnx")):
             print(path.name, file=sys.stderr, flush=True)
             try:
-                ferry.Model(path, provider="native").run(dict(np.load(path.with_suffix(".npz"))))
+                ferry.Model(path, provider_options={"backend": "native"}).run(dict(np.load(path.with_suffix(".npz"))))
                 counts["ran"] += 1
             except ferry.Error as error:
                 counts["internal" if "internal" in str(error) else "refused"] += 1

@@ -1,88 +1,123 @@
 #include "backends/native/native_backend.h"
 
-#include <fmt/ranges.h>
-
-#include "backends/native/prepare.h"
-#include "backends/native/schedule.h"
+#include "cpu/schedule/prepare.h"
+#include "cpu/schedule/schedule.h"
 #include "ir/onnx/io.h"
 #include "ir/ort_format/reader.h"
-#include "model_file/input_check.h"
-#include "os/cpus.h"
-#include "os/service.h"
-#include "tasks/ultralytics.h"
 
 namespace ferry {
 namespace {
 
-void refuse_any(const auto& obstacles) {
-  if (!obstacles.empty())
-    fail("the native provider cannot run it, so use ferry: {}", fmt::join(obstacles, "; "));
+std::optional<Declined> check_request(const ModelFile& file, const Options& options) {
+  for (const auto& [key, value] : options.provider_options) {
+    if (key != backend_option && key != "precision")
+      return Declined{fmt::format("only the plugin could have the option {}", key)};
+  }
+  if (!options.profile.empty()) return Declined{"only ONNX Runtime writes a trace"};
+  if (options.inter_op_threads > 1) return Declined{"only ONNX Runtime has inter-op threads"};
+  if (!options.device.empty() && options.device != "cpu" && options.device != "0")
+    return Declined{fmt::format("it has no device \"{}\"", options.device)};
+  if (ir::is_ort_format(file.bytes())) return Declined{"it is in ONNX Runtime's own format"};
+  return std::nullopt;
 }
 
-int thread_count(const Options& options) {
-  if (options.threads < 0 || options.threads > 1024)
-    refuse("threads is {}, expected 1 to 1024, or 0 for one on each CPU", options.threads);
-  return options.threads > 0 ? options.threads : default_threads();
+cpu::EngineOptions engine_options(const Options& options, bool profiles) {
+  cpu::EngineOptions engine{.cpu = allowed_cpu(), .threads = options.threads, .profile = profiles};
+  const auto precision = options.provider_options.find("precision");
+  if (precision != options.provider_options.end())
+    engine.precision = cpu::precision_named(precision->second, engine.cpu);
+  return engine;
 }
 
-ir::Module read_prepared(const ModelFile& file, ThreadPool& pool) {
-  if (ir::is_ort_format(file.bytes())) refuse_any(std::array{"it is in ONNX Runtime's own format"});
-  ir::Module module =
-      file.path().empty() ? ir::parse_onnx(file.bytes()) : ir::read_onnx(file.path());
-  refuse_any(native::prepare(module, cpu::Machine(allowed_cpu()), pool));
-  return module;
+ModelHeader without_optional_inputs(ModelHeader header) {
+  header.optional_inputs.clear();
+  return header;
 }
 
 class NativeBackend final : public Backend {
  public:
-  NativeBackend(const ModelFile& file, const Options& options)
-      : header_(file.header()),
-        batch_limit_(ultralytics_batch_limit(header_)),
-        pool_(thread_count(options)),
-        schedule_(read_prepared(file, pool_), {.cpu = allowed_cpu(), .threads = pool_.threads()},
-                  pool_) {
-    refuse_any(schedule_.obstacles());
+  NativeBackend(const ModelFile& file, const Options& options, bool profiles = false)
+      : Backend(without_optional_inputs(file.header())),
+        pool_(options.threads),
+        engine_(engine_options(options, profiles)) {
+    ir::Module module =
+        file.path().empty() ? ir::parse_onnx(file.bytes()) : ir::read_onnx(file.path());
+    obstacles = cpu::prepare(module, engine_.machine(), pool_);
+    if (obstacles.empty()) schedule_.emplace("", std::move(module), engine_, pool_, obstacles);
   }
 
-  const ModelHeader& header() const override { return header_; }
   const std::string& provider() const override { return provider_; }
-  const Placement& placement() const override { return placement_; }
-  const std::string& version() const override { return version_; }
-  bool takes_one_shape() const override { return false; }
+  std::vector<cpu::LayerProfile> profile() const { return engine_.profile(); }
 
-  Tensors run(const Tensors& inputs) const override {
-    return about(header_.name, [&] {
-      check_inputs(header_, inputs);
-      return run_within_batch_limit(inputs, batch_limit_,
-                                    [&](const Tensors& rows) { return schedule_.run(rows); });
-    });
-  }
+  cpu::Obstacles obstacles;  ///< If there are any, it cannot run.
 
-  Tensors run_and_release(const Tensors& inputs) const override {
-    Tensors outputs = run(inputs);
-    schedule_.release_idle_memory();
-    return_free_memory();
+ private:
+  Tensors run_once(const Tensors& inputs, bool releases) const override {
+    Tensors outputs = schedule_->run(inputs, pool_);
+    if (releases) schedule_->release_idle_memory();
     return outputs;
   }
 
- private:
-  ModelHeader header_;
-  std::string provider_{native_provider};
-  std::string version_;
-  Placement placement_{"it was asked for"};
-  std::size_t batch_limit_;
-  ThreadPool pool_;
-  native::Schedule schedule_;
+  std::string provider_ = "ferry";
+  mutable ThreadPool pool_;
+  cpu::Engine engine_;
+  std::optional<cpu::Schedule> schedule_;
 };
+
+OrDeclined<std::unique_ptr<Backend>> open(const ModelFile& file, const Options& options) {
+  if (const auto declined = check_request(file, options)) return *declined;
+  auto backend = std::make_unique<NativeBackend>(file, options);
+  if (!backend->obstacles.empty()) return Declined{backend->obstacles.text()};
+  return std::unique_ptr<Backend>(std::move(backend));
+}
 
 }  // namespace
 
-std::unique_ptr<Backend> open_native_backend(const ModelFile& file, const Options& options) {
-  if (!options.provider_options.empty() || !options.profile.empty() ||
-      !(options.device.empty() || options.device == "cpu")) {
-    refuse("the native provider takes no options, device or profile");
+std::string_view wanted_backend(const Options& options) {
+  const auto found = options.provider_options.find(backend_option);
+  if (found == options.provider_options.end()) return "auto";
+  const std::string& word = found->second;
+  if (word == "auto" || word == "native" || word == "plugin") return word;
+  refuse("the provider option backend is \"{}\"; expected auto, native or plugin", word);
+}
+
+OrDeclined<std::unique_ptr<Backend>> open_native_backend(const ModelFile& file,
+                                                         const Options& options) {
+  // Before version 4, every weight had to be listed as an input.
+  if (file.header().ir_version >= 4 && !file.header().optional_inputs.empty())
+    return Declined{"its weights are inputs too; `ferry simplify` makes them constants"};
+  try {
+    return open(file, options);
+  } catch (const Error& error) {
+    // ONNX Runtime may still find sense in it.
+    if (error.kind() == Error::Kind::no_resources) throw;
+    return Declined{error.what()};
   }
-  return about(file.header().name, [&] { return std::make_unique<NativeBackend>(file, options); });
+}
+
+std::unique_ptr<Backend> insist_on_native_backend(const ModelFile& file, const Options& options) {
+  return about(file.header().name, [&] {
+    OrDeclined<std::unique_ptr<Backend>> backend = open(file, options);
+    if (!backend) refuse("it cannot run without ONNX Runtime: {}", backend.declined().reason);
+    return *std::move(backend);
+  });
+}
+
+std::vector<LayerTime> time_native_layers(const ModelFile& file, const Options& options,
+                                          const Tensors& inputs, int runs) {
+  const NativeBackend backend(file, checked_options(options, file.header()), /*profiles=*/true);
+  backend.run(inputs);
+  const std::vector<cpu::LayerProfile> first = backend.profile();
+  for (int run = 0; run < runs; ++run) backend.run(inputs);
+  std::vector<LayerTime> layers;
+  for (const cpu::LayerProfile& layer : backend.profile()) {
+    const cpu::LayerProfile& before = first.at(layers.size());
+    const double calls = static_cast<double>(layer.calls - before.calls) / runs;
+    layers.push_back({layer.name, layer.op, backend.provider(), layer.kernel,
+                      (layer.microseconds - before.microseconds) / runs, layer.flops * calls,
+                      layer.executed_flops * calls, layer.bytes * calls, layer.arithmetic});
+  }
+  return layers;
 }
 
 }  // namespace ferry

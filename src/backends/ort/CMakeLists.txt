@@ -1,7 +1,6 @@
 target_sources(ferry_runtime PRIVATE
   about.cpp
   exact_int8.cpp
-  input_history.cpp
   old_releases.cpp
   ort.cpp
   ort_backend.cpp
@@ -19,14 +18,14 @@ target_sources(ferry_runtime PRIVATE
   providers/tuning.cpp
   session.cpp
 )
-target_link_libraries(ferry_runtime PRIVATE ort_headers)
-ferry_shrink(about.cpp exact_int8.cpp input_history.cpp old_releases.cpp ort.cpp session.cpp
+target_link_libraries(ferry_runtime PRIVATE ferry_ort)
+ferry_shrink(about.cpp exact_int8.cpp old_releases.cpp ort.cpp session.cpp
              dry_run.cpp layer_times.cpp ort_backend.cpp save_optimized.cpp providers/*.cpp)
 
 target_sources(ferry_tools PRIVATE layer_times.cpp)
 if(NOT FERRY_RUNTIME_ONLY)
   target_sources(ferry_tools PRIVATE dry_run.cpp reference_session.cpp save_optimized.cpp)
-  target_link_libraries(ferry_tools PRIVATE ort_headers)
+  target_link_libraries(ferry_tools PRIVATE ferry_ort)
 endif()
 
 add_subdirectory(plugin)

@@ -1,5 +1,3 @@
-#include "backends/backend.h"
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -8,7 +6,7 @@
 #include <map>
 #include <numeric>
 
-#include "backends/ort/ort_backend.h"
+#include "backends/ort/open.h"
 #include "backends/ort/providers.h"
 #include "base/error.h"
 #include "os/temporary_folder.h"
@@ -132,8 +130,8 @@ std::vector<LayerTime> merge(const std::vector<LayerTime>& nodes, const Regions&
 
 }  // namespace
 
-std::vector<LayerTime> time_layers(const ModelFile& file, Options options, const Tensors& inputs,
-                                   int runs) {
+std::vector<LayerTime> time_ort_layers(const ModelFile& file, Options options,
+                                       const Tensors& inputs, int runs) {
   const TemporaryFolder folder;
   const fs::path regions = folder.path() / "regions.jsonl";
   options.profile = folder.path() / "trace.json";

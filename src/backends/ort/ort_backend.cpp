@@ -1,7 +1,6 @@
 #include "backends/ort/ort_backend.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 
 #include "backends/ort/exact_int8.h"
@@ -9,25 +8,17 @@
 #include "backends/ort/ort_values.h"
 #include "backends/ort/providers/bound_runner.h"
 #include "backends/ort/providers/engine_cache.h"
-#include "backends/ort/providers/nvidia.h"
 #include "backends/ort/providers/placement.h"
 #include "backends/ort/providers/setup.h"
 #include "backends/ort/session.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "model_file/input_check.h"
-#include "model_file/run_limits.h"
-#include "os/cpus.h"
 #include "os/crash.h"
 #include "os/output.h"
-#include "os/service.h"
-#include "tasks/ultralytics.h"
 
 namespace ferry {
 namespace {
-
-constexpr int most_threads = 1024;
 
 Options::Optimization optimization_of(const ProviderSetup& setup) {
   return setup.wants_graph_unoptimized ? Options::Optimization::none : setup.options.optimization;
@@ -52,13 +43,6 @@ OrtPointer<OrtSessionOptions> session_options(const ProviderSetup& setup) {
   return owner;
 }
 
-int thread_count(int wanted, std::string_view option) {
-  if (wanted < 0 || wanted > most_threads) {
-    refuse("{} is {}, expected 1 to {}, or 0 for one on each CPU", option, wanted, most_threads);
-  }
-  return wanted == 0 ? default_threads() : wanted;
-}
-
 bool is_last_resort(const Provider& provider) { return &provider == &all_providers().back(); }
 
 /// An output that is also an input comes back as the caller's memory, which may not last.
@@ -72,76 +56,25 @@ Tensor detach_from(const Tensors& inputs, Tensor output) {
 
 }  // namespace
 
-OrtBackend::OrtBackend(const ModelFile& file, Options options, Voice voice)
-    : header_(file.header()), voice_(voice), batch_limit_(ultralytics_batch_limit(header_)) {
-  options.threads = thread_count(options.threads, "threads");
-  options.inter_op_threads = thread_count(options.inter_op_threads, "inter_op_threads");
-  if (options.largest_batch < 0)
-    refuse("largest_batch is {}, expected 0 or more", options.largest_batch);
-  for (const auto& [name, shape] : options.largest_shapes) {
-    about(header_.name, [&, &input = name] { input_named(header_, input); });
-  }
-  for (const TensorInfo& output : header_.outputs) output_names_.push_back(output.name.c_str());
+OrtBackend::OrtBackend(const ModelFile& file, const Options& options,
+                       const LoadedProvider& provider, Voice voice)
+    : Backend(file.header()), voice_(voice) {
+  for (const TensorInfo& output : header().outputs) output_names_.push_back(output.name.c_str());
   if (!options.profile.empty()) {
     profile_path_ = std::filesystem::absolute(options.profile);
-    protect_model(profile_writer_, file.path(), header_);
+    protect_model(profile_writer_, file.path(), header());
     profile_writer_.check(profile_path_);
     profile_folder_ = std::make_unique<TemporaryFolder>();
   }
 
-  if (options.provider == "auto") {
-    open_on_best_provider(file, options);
-  } else {
-    const Provider& named = provider_named(options.provider);
-    check_request(named, options);
-    open(file, options, load_provider(named));
-    placement_.reason = "it was asked for";
-  }
-  if (options.strict) check_strictly();
-  if (voice == Voice::usual) report(options);
-}
-
-void OrtBackend::open_on_best_provider(const ModelFile& file, const Options& options) {
-  ort_library();  // If ORT itself does not load, report only that.
-  placement_.reason = "it is the best that works here";
-  const std::string avoided = RunLimits::of(header_).avoided_provider;
-  std::string failure;
-  for (const Provider& provider : all_providers()) {
-    if (!provider.is_automatic) continue;
-    if (provider.name == avoided && !is_last_resort(provider)) {
-      placement_.reason += fmt::format("; its {} rules out {}", RunLimits::metadata_key, avoided);
-      continue;
-    }
-    const LoadedProvider* loaded = nullptr;
-    try {
-      check_request(provider, options);
-      loaded = &load_if_suitable(provider);
-      open(file, options, *loaded);
-      break;
-    } catch (const Error& error) {
-      // A provider's options were meant for it, and not for the next one.
-      if (loaded != nullptr && (is_last_resort(provider) || !options.provider_options.empty()))
-        throw;
-      placement_.reason += fmt::format("; {}", error.what());
-      if (is_last_resort(provider)) {
-        refuse("no provider will do{}", placement_.reason.substr(placement_.reason.find(';')));
-      }
-      static std::atomic_flag has_told_of_gpu;
-      const bool leaves_gpu_idle = provider.needs_nvidia && has_nvidia_device() &&
-                                   options.device != "cpu" && voice_ == Voice::usual;
-      if (loaded != nullptr || (leaves_gpu_idle && !has_told_of_gpu.test_and_set())) {
-        failure = error.what();
-      }
-    }
-  }
-  if (!failure.empty()) log::warning(fmt::format("{}; using {} instead", failure, provider()));
+  open(file, options, provider);
 }
 
 void OrtBackend::open(const ModelFile& file, const Options& options,
                       const LoadedProvider& provider) {
   provider_ = &provider;
   const OrtLibrary& ort = provider.ort;
-  ProviderSetup setup(provider, header_, options, file.path(), file.bytes());
+  ProviderSetup setup(provider, header(), options, file.path(), file.bytes());
   ExactInt8 exact_int8(file, optimization_of(setup), setup.saturates_int8);
   std::vector<PlacedNode> nodes;
   for (session_ = nullptr; !session_;) {
@@ -160,19 +93,19 @@ void OrtBackend::open(const ModelFile& file, const Options& options,
       session_ = replacement.empty() ? open_session(ort, *settings, file)
                                      : open_session(ort, *settings, replacement);
     } catch (const Error& error) {
-      about(header_.name, [&] { rethrow_if_ours(error); });
+      about(header().name, [&] { rethrow_if_ours(error); });
       if ((setup.recover && setup.recover(error.what())) || exact_int8.recover()) continue;
-      refuse("{}: ONNX Runtime {} cannot load it on the {} provider: {}", header_.name, ort.version,
-             provider.provider.name, error.what());
+      refuse("{}: ONNX Runtime {} cannot load it on the {} provider: {}", header().name,
+             ort.version, provider.provider.name, error.what());
     }
-    if (recorder) nodes = recorder->nodes(session_.get(), header_);
+    if (recorder) nodes = recorder->nodes(session_.get(), header());
   }
   if (voice_ == Voice::usual) exact_int8.warn();
   cache_ = setup.cache;
   if (cache_) cache_->seal();
   is_placement_known_ =
-      !nodes.empty() || is_last_resort(provider.provider) || header_.operators.empty();
-  placement_.cpu_nodes = left_to_cpu(nodes, file.outline());
+      !nodes.empty() || is_last_resort(provider.provider) || header().operators.empty();
+  set_cpu_nodes(left_to_cpu(nodes, file.outline()));
 
   OrtMemoryInfo* memory = nullptr;
   ort.check(ort->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory));
@@ -183,37 +116,11 @@ void OrtBackend::open(const ModelFile& file, const Options& options,
   }
 }
 
-void OrtBackend::check_strictly() const {
-  if (!is_placement_known_) {
-    fail("{}: ONNX Runtime {} does not say where its nodes run, so --strict cannot be met",
-         header_.name, library().version);
-  }
-  if (placement_.cpu_nodes.empty()) return;
-  fail("{}: --strict refuses it, since the {} provider leaves to the cpu provider {}", header_.name,
-       provider(), describe_nodes(placement_.cpu_nodes));
-}
-
-void OrtBackend::report(const Options& options) const {
-  const Provider& chosen = provider_->provider;
-  const bool is_usual = chosen.shares_cpu();
-  for (const std::string& name : header_.non_numeric_outputs) {
-    log::warning(fmt::format("{}: output \"{}\" is not a tensor of numbers, and is left out",
-                             header_.name, name));
-  }
-  (is_usual || options.provider != "auto" ? log::detail : log::note)(
-      fmt::format("{}: on the {} provider, with {}: {}", header_.name, chosen.name,
-                  counted(options.threads, "intra-op thread"), placement_.reason));
-  if (placement_.cpu_nodes.empty()) return;
-  (is_usual ? log::detail : log::warning)(
-      fmt::format("{}: the {} provider leaves to the cpu provider {}", header_.name, chosen.name,
-                  describe_nodes(placement_.cpu_nodes)));
-}
-
 const std::string& OrtBackend::provider() const { return provider_->provider.name; }
 
 const OrtLibrary& OrtBackend::library() const { return provider_->ort; }
 
-const std::string& OrtBackend::version() const { return library().version; }
+std::string OrtBackend::version() const { return library().version; }
 
 OrtBackend::~OrtBackend() {
   try {
@@ -240,30 +147,13 @@ bool OrtBackend::takes_one_shape() const {
   return bound_runner_ && bound_runner_->takes_one_shape();
 }
 
-Tensors OrtBackend::run(const Tensors& inputs) const {
-  const bool may_vary = std::ranges::any_of(header_.inputs, has_dynamic_axis);
-  return run(inputs, may_vary && history_.should_release_after(work_of(inputs)));
-}
-
-Tensors OrtBackend::run_and_release(const Tensors& inputs) const { return run(inputs, true); }
-
-Tensors OrtBackend::run(const Tensors& inputs, bool releases) const {
-  return about(header_.name, [&] {
-    check_inputs(header_, inputs);
-    return run_within_batch_limit(inputs, batch_limit_,
-                                  [&](const Tensors& rows) { return run_once(rows, releases); });
-  });
-}
-
 Tensors OrtBackend::run_once(const Tensors& inputs, bool releases) const {
   const ModelCall call;
   if (bound_runner_) return bound_runner_->run(inputs);
-  if (!releases || !is_on_cpu(provider())) return run_in_place(inputs, nullptr);
+  if (!releases) return run_in_place(inputs, nullptr);
   // ferry's provider heeds the same setting.
-  Tensors outputs = run_in_place(
+  return run_in_place(
       inputs, run_options(library(), "memory.enable_memory_arena_shrinkage", "cpu:0").get());
-  return_free_memory();
-  return outputs;
 }
 
 Tensors OrtBackend::run_in_place(const Tensors& inputs, const OrtRunOptions* options) const {
@@ -283,14 +173,14 @@ Tensors OrtBackend::run_in_place(const Tensors& inputs, const OrtRunOptions* opt
 
   Tensors outputs;
   for (std::size_t i = 0; i < owners.size(); ++i) {
-    outputs[header_.outputs[i].name] = detach_from(inputs, adopt(ort, std::move(owners[i])));
+    outputs[header().outputs[i].name] = detach_from(inputs, adopt(ort, std::move(owners[i])));
   }
   return outputs;
 }
 
 std::unique_ptr<Backend> open_ort_backend(const ModelFile& file, const Options& options,
-                                          Backend::Voice voice) {
-  return std::make_unique<OrtBackend>(file, options, voice);
+                                          const LoadedProvider& provider, Backend::Voice voice) {
+  return std::make_unique<OrtBackend>(file, options, provider, voice);
 }
 
 }  // namespace ferry

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "backends/backend.h"
-#include "backends/ort/input_history.h"
 #include "os/temporary_folder.h"
 
 struct OrtRunOptions;
@@ -24,33 +23,24 @@ struct OrtLibrary;
 /// A session of ONNX Runtime's.
 class OrtBackend final : public Backend {
  public:
-  OrtBackend(const ModelFile& file, Options options, Voice voice);
+  OrtBackend(const ModelFile& file, const Options& options, const LoadedProvider& provider,
+             Voice voice);
   ~OrtBackend() override;
 
-  const ModelHeader& header() const override { return header_; }
   const std::string& provider() const override;
-  const Placement& placement() const override { return placement_; }
-  const std::string& version() const override;
+  std::string version() const override;
   bool takes_one_shape() const override;
-  Tensors run(const Tensors& inputs) const override;
-  Tensors run_and_release(const Tensors& inputs) const override;
+  bool is_placement_known() const override { return is_placement_known_; }
 
  private:
-  void open_on_best_provider(const ModelFile& file, const Options& options);
   void open(const ModelFile& file, const Options& options, const LoadedProvider& provider);
   const OrtLibrary& library() const;
-  void check_strictly() const;
-  void report(const Options& options) const;
-  Tensors run(const Tensors& inputs, bool releases) const;
-  Tensors run_once(const Tensors& inputs, bool releases) const;
+  Tensors run_once(const Tensors& inputs, bool releases) const override;
   Tensors run_in_place(const Tensors& inputs, const OrtRunOptions* options) const;
   void write_profile() const;
 
-  ModelHeader header_;
   Voice voice_;
-  std::size_t batch_limit_;
   const LoadedProvider* provider_ = nullptr;
-  Placement placement_;
   bool is_placement_known_ = true;
   std::vector<const char*> output_names_;
   std::filesystem::path profile_path_;
@@ -60,7 +50,6 @@ class OrtBackend final : public Backend {
   std::shared_ptr<OrtMemoryInfo> cpu_memory_;
   std::shared_ptr<OrtSession> session_;
   std::shared_ptr<BoundRunner> bound_runner_;
-  mutable InputHistory history_;
 };
 
 }  // namespace ferry

@@ -11,7 +11,7 @@
 
 #include "backends/backend.h"
 #include "backends/ort/providers/libraries.h"
-#include "ferry/model.h"
+#include "ferry/options.h"
 
 struct OrtEpDevice;
 struct OrtSessionOptions;

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "model_file/model_file.h"
 
 namespace ferry {

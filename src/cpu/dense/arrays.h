@@ -51,9 +51,11 @@ enum class Binary {
 Tensor binary(const Context& context, Binary operation, const Tensor& a, const Tensor& b);
 
 Tensor map(const Context& context, const Tensor& x, const std::function<double(double)>& function);
-// These two take float32.
+// These three take float32.
 Tensor map(const Context& context, const Tensor& x, MapKernel kernel, float alpha = 0);
 Tensor activated(const Context& context, const Tensor& x, const Activation& activation);
+
+Tensor softmax_of_rows(const Context& context, const Tensor& x);  ///< Along the last axis.
 
 /// By add, multiply, min or max. The axes stay, with a size of 1.
 Tensor reduce(const Context& context, Binary operation, const Tensor& x, Shape axes);

@@ -12,9 +12,9 @@ struct Context::Blocks {
   std::list<Tensor> idle;
 };
 
-Context::Context(const Machine& machine, ThreadPool& pool, std::size_t most_bytes)
+Context::Context(const Machine& machine, Threads& threads, std::size_t most_bytes)
     : machine_(machine),
-      pool_(pool),
+      threads_(&threads),
       most_bytes_(most_bytes),
       blocks_(std::make_shared<Blocks>()) {}
 
@@ -65,11 +65,12 @@ void Context::release_idle_memory() const {
 void Context::for_ranges(Index count, Index cost, const std::function<void(Range)>& work) const {
   constexpr double least_cost = 16 << 10;
   if (count == 0 || cost == 0) return;
-  const double most = pool_.threads() == 1 ? 1 : std::min<Index>(count, Index{4} * pool_.threads());
+  const double most =
+      threads_->count() == 1 ? 1 : std::min<Index>(count, Index{4} * threads_->count());
   const auto tasks = static_cast<Index>(std::clamp(1.0 * count * cost / least_cost, 1.0, most));
   if (tasks == 1) return work({0, count});
-  pool_.parallel_for(tasks,
-                     [&](Index task) { work({count * task / tasks, count * (task + 1) / tasks}); });
+  threads_->parallel_for(
+      tasks, [&](Index task) { work({count * task / tasks, count * (task + 1) / tasks}); });
 }
 
 void Context::for_rows(const Shape& shape, const std::vector<Shape>& strides,

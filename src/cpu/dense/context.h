@@ -24,8 +24,16 @@ struct Row {
 class Context {
  public:
   /// No tensor may take more than `most_bytes`.
-  Context(const Machine& machine, ThreadPool& pool, std::size_t most_bytes = SIZE_MAX);
+  Context(const Machine& machine, Threads& threads, std::size_t most_bytes = SIZE_MAX);
 
+  /// The same memory, and other threads.
+  Context on(Threads& threads) const {
+    Context other = *this;
+    other.threads_ = &threads;
+    return other;
+  }
+
+  Threads& threads() const { return *threads_; }
   const Machine& machine() const { return machine_; }
   Isa isa() const { return machine_.cpu.isa; }
 
@@ -44,7 +52,7 @@ class Context {
   struct Blocks;
 
   Machine machine_;
-  ThreadPool& pool_;
+  Threads* threads_;
   std::size_t most_bytes_;
   std::shared_ptr<Blocks> blocks_;
 };

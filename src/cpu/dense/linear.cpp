@@ -14,11 +14,18 @@ Shape extended(Shape shape, const Shape& more) {
   return shape;
 }
 
+/// If that is a weight, it is packed only once.
+Tensor by_second_input(const Call& call, const Tensor& a, const Tensor& b, bool is_transposed) {
+  if (a.type() != ElementType::float32) return matmul(call.context, a, b, is_transposed);
+  return call.derived({1}, [&] { return PackedMatrices(call.context, b, is_transposed); })
+      ->multiply(call.context, a);
+}
+
 Tensor matrix_product(Call& call) {
   const Tensor& a = call.with_rank(0, 1, INT32_MAX);
   const Tensor& b = call.with_rank(1, 1, INT32_MAX);
-  const Tensor y = matmul(call.context, rank(a) > 1 ? a : reshape(a, {1, count(a)}),
-                          rank(b) > 1 ? b : reshape(b, {count(b), 1}));
+  const Tensor y = by_second_input(call, rank(a) > 1 ? a : reshape(a, {1, count(a)}),
+                                   rank(b) > 1 ? b : reshape(b, {count(b), 1}), false);
   Shape shape = y.shape();
   if (rank(a) == 1) shape.erase(shape.end() - 2);
   if (rank(b) == 1) shape.pop_back();
@@ -41,8 +48,8 @@ Tensor gemm(Call& call) {
                        : binary(context, Binary::multiply, x, scalar(context, factor, x.type()));
   };
   const Tensor& a = call.with_rank(0, 2, 2);
-  Tensor y = scaled(matmul(context, call.flag("transA") ? permute(context, a, {1, 0}) : a,
-                           call.with_rank(1, 2, 2), call.flag("transB")),
+  Tensor y = scaled(by_second_input(call, call.flag("transA") ? permute(context, a, {1, 0}) : a,
+                                    call.with_rank(1, 2, 2), call.flag("transB")),
                     "alpha");
   if (!call.has(2) || call.node.get_float("beta", 1) == 0) return y;
   return reshape(binary(context, Binary::add, y, scaled(call[2], "beta")), y.shape());

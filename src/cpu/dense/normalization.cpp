@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cpu/dense/operator.h"
+#include "cpu/dense/taps.h"
 #include "cpu/kernels/normalize.h"
 
 namespace ferry::cpu::dense {
@@ -27,17 +28,8 @@ Tensor softmax(Call& call) {
     return reshape(binary(context, divide, powers, reduce(context, add, powers, {1})),
                    call[0].shape());
   }
-  const Index length = x.shape()[1];
-  Tensor y = context.make(x.type(), call[0].shape());
-  context.for_ranges(x.shape()[0], 4 * length, [&](Range rows) {
-    std::vector<float> padded(context.machine().padded(length));
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      std::copy_n(data(x) + row * length, length, padded.begin());
-      const float sum = exponentiate(context.isa(), {padded.data(), length});
-      scale_exactly(context.isa(), padded.data(), 1 / sum, length, data(y) + row * length);
-    }
-  });
-  return y;
+  return reshape(softmax_of_rows(context, reshape(x, {x.shape()[0], x.shape()[1]})),
+                 call[0].shape());
 }
 
 Tensor log_softmax(Call& call) {
@@ -153,6 +145,25 @@ Tensor lp_norm(Call& call) {
                 }));
 }
 
+Tensor local_response_norm(Call& call) {
+  const Context& context = call.context;
+  const Index channels = call.with_rank(0, 2, INT32_MAX).shape()[1];
+  const Index size = call.node.get_int("size", 0);
+  if (size < 1 || size > INT32_MAX) refuse("its size is {}, expected 1 or more", size);
+  Taps taps(channels);
+  for (Index c = 0; c < channels; ++c) {
+    for (Index i = std::max<Index>(c - (size - 1) / 2, 0); i < channels && i <= c + size / 2; ++i)
+      taps[c].push_back({i, call.node.get_float("alpha", 1e-4F) / size});
+  }
+  const Tensor sums =
+      mix_along(context, binary(context, multiply, call[0], call[0]), 1, taps, Mix::weighted_sum);
+  const float bias = call.node.get_float("bias", 1);
+  const float beta = call.node.get_float("beta", 0.75F);
+  return binary(context, multiply, call[0], map(context, sums, [=](double sum) {
+                  return std::pow(bias + static_cast<float>(sum), -beta);
+                }));
+}
+
 /// The words' rows, the positions' and the segments', summed and normalized.
 Tensor embed_layer_norm(Call& call) {
   const Context& context = call.context;
@@ -185,6 +196,20 @@ std::optional<Declined> check_embedding(const Node& node) {
 
 }  // namespace
 
+Tensor softmax_of_rows(const Context& context, const Tensor& x) {
+  const Index length = x.shape().back();
+  Tensor y = context.make(x.type(), x.shape());
+  context.for_ranges(product(x.shape(), 0, rank(x) - 1), 4 * length, [&](Range rows) {
+    std::vector<float> padded(context.machine().padded(length));
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      std::copy_n(data(x) + row * length, length, padded.begin());
+      const float sum = exponentiate(context.isa(), {padded.data(), length});
+      scale_exactly(context.isa(), padded.data(), 1 / sum, length, data(y) + row * length);
+    }
+  });
+  return y;
+}
+
 Operators normalization_operators() {
   return {
       {"Softmax", 1, like_input, softmax, only_float32},
@@ -195,6 +220,7 @@ Operators normalization_operators() {
       {"GroupNormalization", 3, like_input, group_norm, only_float32},
       {"BatchNormalization", 5, like_input, batch_norm, check_batch_norm},
       {"LpNormalization", 1, like_input, lp_norm},
+      {"LRN", 1, like_input, local_response_norm, only_float32},
       {"com.microsoft::EmbedLayerNormalization", 1, embedded, embed_layer_norm, check_embedding, 3},
       {"com.microsoft::SkipLayerNormalization", 3, like_input, nullptr, only_float32, 4},
       {"com.microsoft::MultiHeadAttention", 1, same_rank, nullptr, only_float32},

@@ -9,7 +9,8 @@ namespace ferry::cpu::dense {
 using Family = Operators();
 Family elementwise_operators, arithmetic_operators, movement_operators, generator_operators,
     indexing_operators, reduction_operators, sorting_operators, normalization_operators,
-    linear_operators, window_operators, resize_operators, recurrent_operators;
+    linear_operators, window_operators, resize_operators, sampling_operators, recurrent_operators,
+    attention_operators;
 
 const Operator* find_operator(const Node& node) {
   static const auto table = [] {
@@ -17,7 +18,8 @@ const Operator* find_operator(const Node& node) {
     for (Family* family :
          {elementwise_operators, arithmetic_operators, movement_operators, generator_operators,
           indexing_operators, reduction_operators, sorting_operators, normalization_operators,
-          linear_operators, window_operators, resize_operators, recurrent_operators}) {
+          linear_operators, window_operators, resize_operators, sampling_operators,
+          recurrent_operators, attention_operators}) {
       for (const Operator& each : family()) all.emplace(each.name, each);
     }
     return all;

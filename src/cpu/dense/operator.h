@@ -2,6 +2,7 @@
 // constants.
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string_view>
 
@@ -14,12 +15,33 @@ namespace ferry::cpu::dense {
 using ir::Node;
 using ir::Value;
 
+/// What a node keeps from one run to the next.
+struct Memo {
+  std::vector<bool> is_constant;  ///< By input. One that is left out counts.
+  std::mutex mutex;
+  std::shared_ptr<const void> value;
+};
+
 /// One run of a node. It refuses what does not suit the operator.
 struct Call {
   const Node& node;
   const Context& context;
   std::vector<const Tensor*> inputs;
   std::vector<Tensor> more_outputs;  ///< After the first.
+  Memo* memo = nullptr;
+
+  /// What `make` derives from these inputs, such as packed weights. It is kept if they are
+  /// constant.
+  template <typename Make>
+  auto derived(std::initializer_list<std::size_t> from, Make make) const {
+    using Result = const decltype(make());
+    const auto varies = [&](std::size_t i) { return has(i) && !memo->is_constant[i]; };
+    if (memo == nullptr || std::ranges::any_of(from, varies))
+      return std::make_shared<Result>(make());
+    const std::lock_guard lock(memo->mutex);
+    if (!memo->value) memo->value = std::make_shared<Result>(make());
+    return std::static_pointer_cast<Result>(memo->value);
+  }
 
   const Tensor& operator[](std::size_t index) const;
   /// The same, which must have this many axes.
@@ -66,6 +88,12 @@ struct Operator {
   Tensor (*run)(Call& call);  ///< Null if only a region can run it.
   Check* check = nullptr;
   std::size_t most_outputs = 1;
+
+  std::vector<Tensor> outputs_of(Call& call) const {
+    Tensor first = run(call);
+    call.more_outputs.insert(call.more_outputs.begin(), std::move(first));
+    return std::move(call.more_outputs);
+  }
 };
 using Operators = std::vector<Operator>;
 

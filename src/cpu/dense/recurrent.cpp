@@ -7,50 +7,72 @@ namespace {
 using enum Binary;
 using Curve = Activation::Curve;
 
+/// One direction's part of an input, or zeros if that is left out.
+Tensor own_part(const Call& call, std::size_t index, Index direction, const Shape& shape) {
+  if (!call.has(index)) return call.context.zeros(ElementType::float32, shape);
+  const Tensor all = reshape(call[index], {call[2].shape()[0], product(shape)});
+  return reshape(slice(call.context, all, 0, direction, 1), shape);
+}
+
+/// Those of one direction. A GRU's last gate is late: it meets the state after the reset gate has.
+struct Weights {
+  Weights(const Call& call, Index direction)
+      : size(call[2].shape()[2]),
+        gates((call.node.is("LSTM") ? 4 : 3) * size),
+        early(call.node.is("LSTM") ? gates : 2 * size),
+        input(call.context,
+              own_part(call, 1, direction, {gates, call.with_rank(1, 3, 3).shape()[2]}), true),
+        state(call.context, rows(call, 2, direction, {gates, size}, 0, early), true),
+        late(call.context, rows(call, 2, direction, {gates, size}, early, gates), true) {
+    const auto biases = [&](Index first, Index last) {
+      return rows(call, 3, direction, {2 * gates}, first, last);
+    };
+    const Tensor none = call.context.zeros(ElementType::float32, {gates - early});
+    bias = binary(call.context, add, biases(0, gates),
+                  concat(call.context, {biases(gates, gates + early), none}, 0));
+    late_bias = biases(gates + early, 2 * gates);
+  }
+
+  static Tensor rows(const Call& call, std::size_t index, Index direction, const Shape& shape,
+                     Index first, Index last) {
+    return slice(call.context, own_part(call, index, direction, shape), 0, first, last - first);
+  }
+
+  Index size, gates, early;
+  PackedMatrices input, state, late;
+  Tensor bias, late_bias;
+};
+
 /// One direction of a layer.
 class Cell {
  public:
-  Cell(const Call& call, Index direction, Index directions)
+  Cell(const Call& call, const Weights& weights, Index direction)
       : call_(call),
         context_(call.context),
+        weights_(weights),
         is_lstm_(call.node.is("LSTM")),
-        direction_(direction),
-        directions_(directions),
         batch_(call[0].shape()[1]),
-        size_(call.with_rank(2, 3, 3).shape()[2]),
-        gates_((is_lstm_ ? 4 : 3) * size_) {
-    const Tensor recurrence = own(2, {gates_, size_});
-    const Tensor biases = own(3, {2 * gates_});
-    const Tensor weights = own(1, {gates_, call[0].shape()[2]});
-    // A GRU's last gate meets the state after the reset gate has.
-    early_ = is_lstm_ ? gates_ : 2 * size_;
-    state_weights_.emplace(context_, slice(context_, recurrence, 0, 0, early_), true);
-    late_weights_.emplace(context_, slice(context_, recurrence, 0, early_, gates_ - early_), true);
-    late_bias_ = slice(context_, biases, 0, gates_ + early_, gates_ - early_);
-    const Tensor early_bias = concat(context_,
-                                     {slice(context_, biases, 0, gates_, early_),
-                                      context_.zeros(ElementType::float32, {gates_ - early_})},
-                                     0);
-    inputs_ = sum(matmul(context_, call[0], weights, true),
-                  sum(slice(context_, biases, 0, 0, gates_), early_bias));
-    hidden = own(5, {batch_, size_});
-    cell = own(6, {batch_, size_});
+        inputs_(sum(weights.input.multiply(context_, call[0]), weights.bias)) {
+    hidden = own_part(call, 5, direction, {batch_, weights.size});
+    cell = own_part(call, 6, direction, {batch_, weights.size});
   }
 
   void step(Index time) {
-    const Tensor input = Tensor::view(data(inputs_) + time * batch_ * gates_, {batch_, gates_});
-    const Tensor early =
-        sum(slice(context_, input, 1, 0, early_), state_weights_->multiply(context_, hidden));
+    const Tensor input =
+        Tensor::view(data(inputs_) + time * batch_ * weights_.gates, {batch_, weights_.gates});
+    const Tensor early = sum(slice(context_, input, 1, 0, weights_.early),
+                             weights_.state.multiply(context_, hidden));
     const Tensor gates = activated(context_, early, {Curve::sigmoid});
     if (is_lstm_) {
       cell = sum(times(gate(gates, 2), cell), times(gate(gates, 0), tanh(gate(early, 3))));
       hidden = times(gate(gates, 1), tanh(cell));
       return;
     }
-    const Tensor late =
-        call_.flag("linear_before_reset")
-            ? times(gate(gates, 1), sum(late_weights_->multiply(context_, hidden), late_bias_))
-            : sum(late_weights_->multiply(context_, times(gate(gates, 1), hidden)), late_bias_);
+    const Tensor late = call_.flag("linear_before_reset")
+                            ? times(gate(gates, 1), sum(weights_.late.multiply(context_, hidden),
+                                                        weights_.late_bias))
+                            : sum(weights_.late.multiply(context_, times(gate(gates, 1), hidden)),
+                                  weights_.late_bias);
     const Tensor candidate = tanh(sum(gate(input, 2), late));
     hidden = sum(candidate, times(gate(gates, 0), binary(context_, subtract, hidden, candidate)));
   }
@@ -59,15 +81,8 @@ class Cell {
   Tensor cell;
 
  private:
-  /// This direction's part of an input, or zeros if that is left out.
-  Tensor own(std::size_t index, const Shape& shape) const {
-    if (!call_.has(index)) return context_.zeros(ElementType::float32, shape);
-    return reshape(
-        slice(context_, reshape(call_[index], {directions_, product(shape)}), 0, direction_, 1),
-        shape);
-  }
   Tensor gate(const Tensor& all, Index index) const {
-    return slice(context_, all, 1, index * size_, size_);
+    return slice(context_, all, 1, index * weights_.size, weights_.size);
   }
   Tensor sum(const Tensor& a, const Tensor& b) const { return binary(context_, add, a, b); }
   Tensor times(const Tensor& a, const Tensor& b) const { return binary(context_, multiply, a, b); }
@@ -75,10 +90,10 @@ class Cell {
 
   const Call& call_;
   const Context& context_;
+  const Weights& weights_;
   bool is_lstm_;
-  Index direction_, directions_, batch_, size_, gates_, early_ = 0;
-  std::optional<PackedMatrices> state_weights_, late_weights_;
-  Tensor late_bias_, inputs_;
+  Index batch_;
+  Tensor inputs_;
 };
 
 /// The rows of `next` whose sequences reach this time, and those of `last` for the others.
@@ -101,9 +116,16 @@ Tensor recur(Call& call) {
   Tensor y = context.make(ElementType::float32, {steps, directions, batch, size});
   const Tensor zeros = context.zeros(ElementType::float32, {batch, size});
   const Shape lengths = call.has(4) ? integers(context, reshape(call[4], {batch})) : Shape();
+  if (call[2].shape()[0] != directions)
+    refuse("its weights {} do not suit the direction {}", describe(call[2]), way);
+  const auto weights = call.derived({1, 2, 3}, [&] {
+    std::vector<Weights> all;
+    while (std::ssize(all) < directions) all.emplace_back(call, std::ssize(all));
+    return all;
+  });
   std::vector<Tensor> hidden, cells;
   for (Index direction = 0; direction < directions; ++direction) {
-    Cell cell(call, direction, directions);
+    Cell cell(call, (*weights)[direction], direction);
     for (Index i = 0; i < steps && y.size() > 0; ++i) {
       const Index time = way == "reverse" || direction == 1 ? steps - 1 - i : i;
       const Tensor last_hidden = cell.hidden;

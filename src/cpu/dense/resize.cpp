@@ -1,4 +1,3 @@
-// Resize and GridSample.
 #include <cmath>
 
 #include "base/elements.h"
@@ -8,11 +7,10 @@
 namespace ferry::cpu::dense {
 namespace {
 
-float cubic_weight(float distance, float a) {
-  const float x = std::abs(distance);
-  return x <= 1  ? ((a + 2) * x - (a + 3)) * x * x + 1
-         : x < 2 ? ((a * x - 5 * a) * x + 8 * a) * x - 4 * a
-                 : 0;
+constexpr const char* cropping = "tf_crop_and_resize";
+
+bool crops(const Node& node) {
+  return node.get_string("coordinate_transformation_mode", "") == cropping;
 }
 
 /// One axis of a Resize. It computes in floats, as ONNX Runtime does, so that ties fall alike.
@@ -20,9 +18,17 @@ struct Stretch {
   Index from = 0;
   Index to = 0;
   float scale = 1;
+  float start = 0;  ///< With `end`, the share of the axis that a crop keeps.
+  float end = 1;
+
+  bool changes_nothing() const { return from == to && start == 0 && end == 1; }
 
   float source(const std::string& mode, Index place) const {
     const auto x = static_cast<float>(place);
+    if (mode == cropping) {
+      return to == 1 ? 0.5F * (start + end) * (from - 1)
+                     : start * (from - 1) + x * (end - start) * (from - 1) / (to - 1);
+    }
     if (mode == "asymmetric") return x / scale;
     if (mode == "align_corners") return to == 1 ? 0 : x * (from - 1) / (to - 1);
     if (mode == "tf_half_pixel_for_nn") return (x + 0.5F) / scale;
@@ -58,11 +64,17 @@ std::vector<Stretch> read_stretches(const Call& call) {
     scales.assign(axes.size(),
                   policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales));
 
+  const std::vector<double> box = crops(call.node) ? to_doubles(call[1]) : std::vector<double>();
+  const auto is_near = [](double share) { return std::abs(share) < 16; };
+  if (crops(call.node) && (box.size() != 2 * axes.size() || !std::ranges::all_of(box, is_near)))
+    refuse("its roi is not a start and an end for each of {} axes", axes.size());
+
   std::vector<Stretch> all;
   for (const Index size : shape) all.push_back({size, size});
   for (std::size_t i = 0; i < axes.size(); ++i) {
     Stretch& axis = all[axes[i]];
     axis.scale = static_cast<float>(scales[i]);
+    if (!box.empty()) std::tie(axis.start, axis.end) = std::pair(box[i], box[axes.size() + i]);
     const float length = axis.scale * axis.from;
     if (!(axis.scale > 0 && length < 0x1p26F))
       refuse("it scales axis {} by {}", axes[i], axis.scale);
@@ -104,9 +116,24 @@ Taps filter_taps(const Call& call, const Stretch& axis, const std::string& coord
   return taps;
 }
 
+/// Where a crop passes the input's edge.
+Tensor filled_outside(const Call& call, Tensor y, const std::vector<Stretch>& axes) {
+  const Tensor fill = scalar(call.context, call.node.get_float("extrapolation_value", 0), y.type());
+  for (Index i = 0; i < std::ssize(axes); ++i) {
+    if (axes[i].changes_nothing()) continue;
+    Shape places(axes[i].to);
+    for (Index place = 0; place < axes[i].to; ++place) {
+      const float source = axes[i].source(cropping, place);
+      places[place] = source < 0 || source > axes[i].from - 1 ? -1 : place;
+    }
+    y = take(call.context, y, i, places, &fill);
+  }
+  return y;
+}
+
 Tensor resize(Call& call) {
   const std::vector<Stretch> axes = read_stretches(call);
-  if (std::ranges::equal(axes, axes, {}, &Stretch::from, &Stretch::to)) return call[0];
+  if (std::ranges::all_of(axes, &Stretch::changes_nothing)) return call[0];
   const bool is_old = call.opset() < 11;
   const std::string coordinates =
       is_old ? "asymmetric" : call.node.get_string("coordinate_transformation_mode", "half_pixel");
@@ -115,7 +142,7 @@ Tensor resize(Call& call) {
   Tensor x = call[0];
   for (Index i = std::ssize(axes) - 1; i >= 0; --i) {
     const Stretch& axis = axes[i];
-    if (axis.scale == 1 && axis.from == axis.to) continue;
+    if (axis.scale == 1 && axis.changes_nothing()) continue;
     if (call.node.get_string("mode", "nearest") != "nearest") {
       x = mix_along(call.context, x, i, filter_taps(call, axis, coordinates), Mix::weighted_sum);
       continue;
@@ -126,89 +153,15 @@ Tensor resize(Call& call) {
           nearest_place(rounding, axis.source(coordinates, place), axis.scale), 0, axis.from - 1);
     x = take(call.context, x, i, places);
   }
-  return x;
+  return crops(call.node) ? filled_outside(call, std::move(x), axes) : x;
 }
 
 std::optional<Declined> check_resize(const Node& node) {
-  if (node.get_string("coordinate_transformation_mode", "") == "tf_crop_and_resize")
-    return Declined{"it crops"};
+  // ONNX and ONNX Runtime differ on the size of its result.
+  const Value* scales = node.input(2);
+  if (crops(node) && scales && !(scales->constant() && scales->constant()->size() == 0))
+    return Declined{"it crops, and has scales in place of sizes"};
   return node.get_string("mode", "nearest") == "nearest" ? std::nullopt : only_float32(node);
-}
-
-/// Turns a grid's coordinate into the places that it reads along one axis.
-class Sampler {
- public:
-  explicit Sampler(const Call& call)
-      : is_nearest_(call.node.get_string("mode", "") == "nearest"),
-        is_cubic_(call.node.get_string("mode", "").ends_with("cubic")),
-        aligns_(call.flag("align_corners")),
-        clamps_(call.node.get_string("padding_mode", "zeros") != "zeros"),
-        reflects_(call.node.get_string("padding_mode", "") == "reflection") {}
-
-  void read(float coordinate, Index size, std::vector<Tap>& taps) const {
-    taps.clear();
-    float x = aligns_ ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
-    if (std::isnan(x) || size == 0) return;
-    x = std::clamp(x, -0x1p23F, 0x1p23F);
-    const Index reach = is_cubic_ ? 2 : 1;
-    const auto below = static_cast<Index>(is_nearest_ ? std::nearbyint(x) : std::floor(x));
-    for (Index i = below + 1 - reach; i <= below + (is_nearest_ ? 0 : reach); ++i) {
-      const Index source = reflects_ ? reflected(i, size)
-                           : clamps_ ? std::clamp<Index>(i, 0, size - 1)
-                                     : i;
-      if (source >= 0 && source < size)
-        taps.push_back({source, is_nearest_ ? 1
-                                : is_cubic_ ? cubic_weight(i - x, -0.75F)
-                                            : 1 - std::abs(i - x)});
-    }
-  }
-
- private:
-  Index reflected(Index place, Index size) const {
-    const Index period = std::max<Index>(aligns_ ? 2 * size - 2 : 2 * size, 1);
-    place = (place % period + period) % period;
-    return place < size ? place : period - place - !aligns_;
-  }
-
-  bool is_nearest_, is_cubic_, aligns_, clamps_, reflects_;
-};
-
-Tensor grid_sample(Call& call) {
-  const Shape& input = call.with_rank(0, 3, INT32_MAX).shape();
-  const Index axes = std::ssize(input) - 2;
-  const Shape& grid = call.with_rank(1, axes + 2, axes + 2).shape();
-  if (grid[0] != input[0] || grid.back() != axes)
-    refuse("its grid {} does not suit {}", describe(call[1]), describe(call[0]));
-  Shape shape{input[0], input[1]};
-  shape.insert(shape.end(), grid.begin() + 1, grid.end() - 1);
-  Tensor y = call.context.make(ElementType::float32, shape);
-  const Sampler sampler(call);
-  const Index pixels = product(shape, 2);
-  const Index plane = product(input, 2);
-  const float* coordinates = call[1].values<float>().data();
-  const float* elements = data(call[0]);
-  call.context.for_ranges(input[0] * pixels, 8 * input[1], [&](Range points) {
-    std::vector<Tap> taps, along, wider;
-    for (Index point = points.begin; point < points.end; ++point) {
-      taps.assign(1, Tap{});
-      for (Index axis = 0; axis < axes; ++axis, taps.swap(wider)) {
-        sampler.read(coordinates[point * axes + axes - 1 - axis], input[2 + axis], along);
-        wider.clear();
-        for (const Tap outer : taps) {
-          for (const Tap inner : along)
-            wider.push_back(
-                {outer.source * input[2 + axis] + inner.source, outer.weight * inner.weight});
-        }
-      }
-      for (Index channel = point / pixels * input[1], end = channel + input[1]; channel < end;
-           ++channel) {
-        float sum = 0;
-        for (const Tap tap : taps) sum += tap.weight * elements[channel * plane + tap.source];
-        data(y)[channel * pixels + point % pixels] = sum;
-      }
-    }
-  });
-  return y;
 }
 
 }  // namespace
@@ -217,7 +170,7 @@ Operators resize_operators() {
   return {
       {"Resize", 1, same_rank, resize, check_resize},
       {"Upsample", 1, same_rank, resize, check_resize},
-      {"GridSample", 2, same_rank, grid_sample, only_float32},
+
   };
 }
 

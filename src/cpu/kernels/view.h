@@ -7,7 +7,8 @@
 
 namespace ferry::cpu {
 
-using Index = std::ptrdiff_t;
+/// 64 bits on any CPU, so that a size is checked before it can overflow.
+using Index = std::int64_t;
 
 constexpr Index divide_up(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
 constexpr Index round_up(Index value, Index unit) { return divide_up(value, unit) * unit; }

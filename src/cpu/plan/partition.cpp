@@ -102,7 +102,7 @@ class Partitioner {
            nodes_[a].exits == nodes_[b].exits;
   }
 
-  /// A value between the parts of an decomposed node has no producer.
+  /// A value between the parts of a decomposed node has no producer.
   int producer_of(const Value& value) const {
     return value.id() < producers_.size() ? producers_[value.id()] : no_node;
   }
@@ -270,7 +270,7 @@ Partition partition_without(Barred& barred, const ir::Module& module, Claim clai
 }  // namespace
 
 Extract extract(const ir::Module& whole, const std::vector<const Node*>& nodes,
-                std::vector<const Value*> (*reads)(const Node&)) {
+                const ExtractOptions& options) {
   using ir::Builder;
   Extract result;
   ir::Graph& graph = result.module.graph();
@@ -281,8 +281,8 @@ Extract extract(const ir::Module& whole, const std::vector<const Node*>& nodes,
     const auto [entry, is_new] = twins.try_emplace(value);
     if (is_new) {
       entry->second = &Builder::add_value(graph, originals.emplace_back(value)->name());
-      // No layer takes an empty weight, so one has no facts.
-      if (value->constant() && value->constant()->size() == 0) return entry->second;
+      const bool is_empty = value->constant() && value->constant()->size() == 0;
+      if (is_empty && !options.keeps_empty_weights) return entry->second;
       if (value->initializer()) Builder::set_initializer(*entry->second, *value->initializer());
       Builder::set_facts(*entry->second, value->facts());
     }
@@ -291,8 +291,8 @@ Extract extract(const ir::Module& whole, const std::vector<const Node*>& nodes,
   for (const Node* node : nodes) {
     Node& twin = Builder::add_node(graph, {node->op(), node->domain(), node->name()});
     for (const Value* input :
-         reads ? reads(*node)
-               : std::vector<const Value*>(node->inputs().begin(), node->inputs().end()))
+         options.reads ? options.reads(*node)
+                       : std::vector<const Value*>(node->inputs().begin(), node->inputs().end()))
       Builder::set_input(twin, twin.inputs().size(), twin_of(input));
     for (const Value* output : node->outputs()) Builder::add_output(twin, twin_of(output));
     // Nested graphs belong to the whole.
@@ -316,13 +316,13 @@ Extract extract(const ir::Module& whole, const std::vector<const Node*>& nodes,
 }
 
 Partition find_regions(const ir::Module& module, Claim claim) {
-  // With no ONNX Runtime to fall back on, one node must not cost a whole region.
+  // One node must not cost a whole region.
   constexpr int most_tries = 8;
   Barred barred;
   for (int tries = 1;; ++tries) {
     const std::size_t known = barred.size();
     Partition partition = partition_without(barred, module, claim);
-    if (claim != Claim::layers || barred.size() == known || tries == most_tries) return partition;
+    if (barred.size() == known || tries == most_tries) return partition;
   }
 }
 

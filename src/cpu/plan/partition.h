@@ -28,9 +28,13 @@ struct Extract {
   std::vector<const ir::Value*> inputs;
   std::vector<const ir::Value*> outputs;
 };
-/// `reads` gives a node's inputs, if they are to be other than its own.
+struct ExtractOptions {
+  /// Gives a node's inputs, if they are to be other than its own.
+  std::vector<const ir::Value*> (*reads)(const ir::Node&) = nullptr;
+  bool keeps_empty_weights = false;  ///< No layer takes one, so otherwise it has no facts.
+};
 Extract extract(const ir::Module& whole, const std::vector<const ir::Node*>& nodes,
-                std::vector<const ir::Value*> (*reads)(const ir::Node&) = nullptr);
+                const ExtractOptions& options = {});
 
 /// Node ids must be 0, 1, 2... in graph order, as they are in an unedited graph.
 Partition find_regions(const ir::Module& module, Claim claim);

@@ -9,6 +9,8 @@
 #include "base/tensor.h"
 #include "image/compare/search.h"
 #include "image/compare/values.h"
+#include "image/decode/decode.h"
+#include "image/preprocess.h"
 #include "image/recipe.h"
 
 namespace ferry {
@@ -196,7 +198,7 @@ TensorComparison compare_preprocessing(Bytes image, const Recipe& recipe, const 
   const std::vector<Planes> readings = readings_of(theirs, recipe.layout);
   const Planes& plain = readings.front();
   const Planes ours =
-      readings_of(preprocess(decode_image(image, recipe.decode), recipe), recipe.layout).front();
+      readings_of(input_tensor(decode_bytes(image, recipe.decode), recipe), recipe.layout).front();
 
   TensorComparison comparison;
   Differences& list = comparison.differences;

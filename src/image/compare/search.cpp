@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "image/decode/decode.h"
 #include "image/pixel_kernels.h"
 #include "image/preprocess.h"
 
@@ -86,7 +87,7 @@ class Search {
   void add_image(Bytes file, const DecodeOptions& options) {
     if (std::ranges::count(tried_options_, options) > 0) return;
     tried_options_.push_back(options);
-    Image image = decode_image(file, options);
+    Image image = decode_bytes(file, options);
     const auto is_same = [&](const auto& known) { return known.second.pixels == image.pixels; };
     if (std::ranges::none_of(images_, is_same)) images_.emplace_back(options, std::move(image));
   }

@@ -31,7 +31,7 @@ Triple backwards(const Triple& numbers) { return {numbers[2], numbers[1], number
 /// The recipe's own first, and then the others from the least changed on.
 std::vector<Convention> conventions_near(const Convention& own) {
   constexpr Triple halves = {0.5, 0.5, 0.5};
-  const Recipe imagenet = Recipe::load("imagenet");
+  const Recipe imagenet = load_recipe("imagenet");
   const std::vector<std::pair<Triple, Triple>> statistics = {
       {own.mean, own.std},
       {zeros, ones},

@@ -91,11 +91,11 @@ Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_v
   }
 }
 
-Image decode_image(Bytes bytes, const DecodeOptions& options) {
+Image decode_bytes(Bytes bytes, const DecodeOptions& options) {
   return decode_named_image(bytes, options, "the image in memory");
 }
 
-Image read_image(const std::filesystem::path& path, const DecodeOptions& options) {
+Image decode_file(const std::filesystem::path& path, const DecodeOptions& options) {
   return decode_named_image(read_file(path, largest_image_file), options, path.string());
 }
 

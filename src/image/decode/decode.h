@@ -24,7 +24,10 @@ struct ImageSize {
 /// From the header alone, and so before it is turned upright.
 ImageSize stored_size(Bytes file, std::string_view name);
 
-/// As decode_image, with `name` standing for the image in errors.
+Image decode_file(const std::filesystem::path& path, const DecodeOptions& options = {});
+Image decode_bytes(Bytes bytes, const DecodeOptions& options = {});
+
+/// With `name` standing for the image in errors.
 Image decode_named_image(Bytes file, const DecodeOptions& options, std::string_view name);
 
 }  // namespace ferry

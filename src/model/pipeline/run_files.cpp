@@ -14,6 +14,7 @@
 #include "base/ordered_work.h"
 #include "base/tensor.h"
 #include "formats/npy.h"
+#include "image/decode/decode.h"
 #include "image/draw/draw.h"
 #include "image/preprocess.h"
 #include "image/recipe.h"
@@ -187,7 +188,7 @@ class FileRun {
   Prepared prepare(const InputFile& input) const {
     if (input.kind != Kind::image) return {};
     const Recipe& recipe = feeder_->recipe();
-    Image image = read_image(input.path, recipe.decode);
+    Image image = decode_file(input.path, recipe.decode);
     Prepared prepared{about(input.path, [&] { return feeder_->prepare(image); }),
                       geometry_of(image.width, image.height, recipe)};
     if (!drawing_paths_.empty()) prepared.image = std::move(image);

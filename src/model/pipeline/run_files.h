@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ferry/model.h"
+#include "ferry/options.h"
 #include "model/pipeline/input_files.h"
 #include "os/output.h"
 #include "tasks/answer.h"

@@ -142,9 +142,7 @@ std::vector<double> CostMeter::costs_of(const std::vector<Module>& parts) const 
     return counts;
   }
   const Provider& provider = loaded_provider(engine_.provider);
-  verification::Engine engine = {engine_.provider, 1};
-  // A part has so many inputs and outputs that ferry's provider would not think it worth taking.
-  if (provider.name == "ferry") engine.provider_options["claim"] = "all";
+  const verification::Engine engine = {engine_.provider, 1};
   std::vector<std::function<void()>> runs;
   runs.reserve(parts.size());
   for (const Module& part : parts) {

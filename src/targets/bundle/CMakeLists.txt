@@ -1,6 +1,7 @@
 ferry_embed_texts(ferry_tools targets/bundle/files.h FOR bundle.cpp TEXTS
   build_onnxruntime_sh_template=files/build-onnxruntime.sh
   readme_txt_template=files/README.txt
+  standalone_txt_template=files/README-standalone.txt
   self_test_template=files/self-test
 )
 

@@ -51,15 +51,16 @@ void write_test_image(const fs::path& path) {
   write_file(path, {file});
 }
 
-/// Not every runtime decodes TIFF.
-bool is_tiff(const fs::path& image) {
+/// Not every runtime decodes TIFF or WebP.
+bool has_optional_format(const fs::path& image) {
   const MappedFile file(image);
-  return as_text(file.bytes()).starts_with("II") || as_text(file.bytes()).starts_with("MM");
+  const std::string_view start = as_text(file.bytes());
+  return start.starts_with("II") || start.starts_with("MM") || start.starts_with("RIFF");
 }
 
 std::string store_input(const verification::Sample& sample, const std::string& stem,
                         const fs::path& bundle) {
-  if (!sample.is_image || is_tiff(sample.title)) {
+  if (!sample.is_image || has_optional_format(sample.title)) {
     write_npz(bundle / (stem + ".npz"), sample.inputs());
     return stem + ".npz";
   }

@@ -5,12 +5,14 @@
 #include "accuracy/stored_recipe.h"
 #include "analysis/read.h"
 #include "backends/backend.h"
+#include "backends/native/native_backend.h"
 #include "backends/ort/about.h"
 #include "backends/ort/exact_int8.h"
 #include "backends/ort/save_optimized.h"
 #include "compare/tolerance.h"
 #include "data/sources.h"
 #include "ir/onnx/io.h"
+#include "model_file/run_limits.h"
 #include "os/mapped_file.h"
 #include "os/output.h"
 #include "os/process.h"
@@ -47,17 +49,23 @@ class Bundler {
         module_(analysis::read_model(model)),
         draft_(folder, writer_for(model, module_, folder, options)),
         manifest_{.target = options.target},
-        report_{.folder = folder, .target = options.target} {}
+        report_{.folder = folder,
+                .target = options.target,
+                .standalone = is_standalone(options.target, options.standalone)} {}
 
   BundleReport run() {
     place_runtime(options_, draft_.path(), report_);
-    ort_ = examine_ort(at(bundled_ort), options_.target);
-    check_reads(ort_, file_.header());
-    report_.onnxruntime = ort_.version;
+    if (report_.standalone) {
+      check_runs_alone();
+    } else {
+      ort_ = examine_ort(at(bundled_ort), options_.target);
+      check_reads(ort_, file_.header());
+      report_.onnxruntime = ort_.version;
+    }
     add_model();
     if (options_.minimal || ort_.is_minimal) add_minimal();
     write_text("self-test", self_test_template);
-    write_text("README.txt", readme_txt_template);
+    write_text("README.txt", report_.standalone ? standalone_txt_template : readme_txt_template);
     list_files();
     if (options_.target == own_architecture()) test_bundle();
     if (!report_.tested && loads_here_) test_models();
@@ -67,6 +75,14 @@ class Bundler {
 
  private:
   fs::path at(const std::string& name) const { return draft_.path() / name; }
+
+  void check_runs_alone() const {
+    if (RunLimits::of(file_.header()).avoided_provider == "ferry") {
+      refuse("{}: it cannot run without ONNX Runtime: its {} rules out the ferry provider",
+             file_.header().name, RunLimits::metadata_key);
+    }
+    insist_on_native_backend(file_, {.threads = 1});
+  }
 
   void add_model() {
     ModelHeader header = file_.header();
@@ -136,6 +152,7 @@ class Bundler {
       }
     };
     fill("{target}", options_.target);
+    fill("{bits}", options_.target == "armv7" ? "32" : "64");
     fill("{glibc}", report_.glibc);
     fill("{onnxruntime}", ort_version());
     fill("{model}", ort_.is_minimal ? "model.ort" : "model.onnx");
@@ -172,11 +189,12 @@ class Bundler {
     }
   }
 
-  /// The next best: the bundle's models and answers, on this machine's ONNX Runtime.
+  /// The next best: the bundle's models and answers, on this machine's runtime.
   void test_models() {
     // The exact mode is an optimizer's, and model.ort has been through those for another CPU.
     const bool may_saturate = ort_int8_saturates() && verification::is_quantized(module_);
-    for (const auto& result : self_test(draft_.path(), {.providers = {"cpu"}}).results) {
+    for (const auto& result :
+         self_test(draft_.path(), {.providers = {report_.standalone ? "ferry" : "cpu"}}).results) {
       if (result.failure.empty()) continue;
       if (!may_saturate || result.model != "model.ort") {
         fail("{}: nothing was written, since {} fails the self-test here: {}", file_.header().name,

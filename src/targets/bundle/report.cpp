@@ -12,11 +12,14 @@ std::string to_text(const BundleReport& report) {
   std::string text = fmt::format(
       "Wrote {} for {} with glibc {} or later.\n"
       "  model    {:>10}, with {}\n"
-      "  runtime  {:>10}, with ONNX Runtime {}; ferry's own part is {}\n",
+      "  runtime  {:>10}, {}; ferry's own part is {}\n",
       printable(report.folder), report.target, printable(report.glibc),
       size_text(report.model_bytes), counted(report.samples, "stored answer"),
       size_text(report.runtime_bytes),
-      report.onnxruntime.empty() ? "of an unknown version" : printable(report.onnxruntime),
+      report.standalone
+          ? "without ONNX Runtime"
+          : "with ONNX Runtime " + (report.onnxruntime.empty() ? "of an unknown version"
+                                                               : printable(report.onnxruntime)),
       size_text(report.ferry_bytes));
   if (!report.system_libraries.empty()) {
     text += printable(

@@ -19,16 +19,22 @@ namespace fs = std::filesystem;
 
 fs::path find_runtime(const BundleOptions& options) {
   const std::string& target = options.target;
-  if (target != "aarch64" && target != "x86_64") {
-    refuse("the target is \"{}\", expected aarch64 (64-bit ARM) or x86_64", target);
+  if (target != "aarch64" && target != "armv7" && target != "x86_64") {
+    refuse("the target is \"{}\", expected aarch64 (64-bit ARM), armv7 (32-bit) or x86_64", target);
+  }
+  const bool is_alone = is_standalone(target, options.standalone);
+  if (is_alone && (options.minimal || !options.ort_library.empty())) {
+    refuse("--minimal and --ort-library are for ONNX Runtime, and {} has none",
+           options.standalone ? "a standalone bundle" : "a bundle for armv7");
   }
   if (!options.runtime.empty()) return options.runtime;
-  fs::path folder = library_folder().parent_path() / "share/ferry/runtimes" / target;
+  const std::string name = is_alone ? target + "-standalone" : target;
+  fs::path folder = library_folder().parent_path() / "share/ferry/runtimes" / name;
   if (!fs::exists(folder)) {
     refuse(
         "there is no runtime for {0} in {1}. In a checkout of ferry, run `./dev build --target "
-        "{0}`; elsewhere, also pass the dist/ferry-runtime-{0}.zip that it writes as --runtime",
-        target, folder.parent_path().string());
+        "{2}`; elsewhere, also pass the dist/ferry-runtime-{0}.zip that it writes as --runtime",
+        name, folder.parent_path().string(), target);
   }
   return folder;
 }
@@ -91,12 +97,20 @@ Needs needs_of(const fs::path& folder, const std::string& target) {
   return needs;
 }
 
-void check_whole(const fs::path& folder, const std::string& target) {
+void check_whole(const fs::path& folder, const std::string& target, bool is_alone) {
   const auto refuse_missing = [&](const std::string& name) {
     refuse("{} is missing; give the whole of what `./dev build --target {}` wrote", name, target);
   };
-  for (const char* name : {"include/ferry/ferry.h", "bin/ferry", "lib/libferry_runtime.so",
-                           "lib/libferry_cpu.so", bundled_ort}) {
+  const bool has_ort = fs::exists(folder / "lib/libferry_cpu.so");
+  if (is_alone && has_ort)
+    refuse("is made for ONNX Runtime; give ferry-runtime-{}-standalone.zip", target);
+  if (!is_alone && !has_ort && fs::exists(folder / "bin/ferry") &&
+      !fs::exists(folder / bundled_ort))
+    refuse("has no ONNX Runtime; add --standalone, or give ferry-runtime-{}.zip", target);
+  std::vector<const char*> names = {"include/ferry/ferry.h", "bin/ferry",
+                                    "lib/libferry_runtime.so"};
+  if (!is_alone) names.insert(names.end(), {"lib/libferry_cpu.so", bundled_ort});
+  for (const char* name : names) {
     if (!fs::exists(folder / name)) refuse_missing(name);
     if (!std::string_view(name).ends_with(".h")) read_binary(folder / name, target);
   }
@@ -117,7 +131,7 @@ void place_runtime(const BundleOptions& options, const fs::path& folder, BundleR
   if (!options.ort_library.empty()) examine_ort(options.ort_library, options.target);
   unpack(runtime, folder);
   try {
-    check_whole(folder, options.target);
+    check_whole(folder, options.target, is_standalone(options.target, options.standalone));
   } catch (const Error& error) {
     // The name of the copy would mean nothing to the user.
     std::string_view message = error.what();

@@ -7,6 +7,11 @@
 
 namespace ferry::bundling {
 
+/// There is no ONNX Runtime for 32-bit ARM.
+inline bool is_standalone(const std::string& target, bool was_asked_for) {
+  return was_asked_for || target == "armv7";
+}
+
 /// Refuses at once a target, a runtime or an ONNX Runtime that `bundle` would refuse.
 void check_runtime(const BundleOptions& options);
 

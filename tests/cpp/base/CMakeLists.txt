@@ -1,2 +1,2 @@
 find_package(ZLIB REQUIRED)
-ferry_add_test(base_test SOURCES base_test.cpp npy_test.cpp LIBRARIES ferry::runtime ZLIB::ZLIB)
+ferry_add_test(base_test SOURCES base_test.cpp npy_test.cpp LIBRARIES ferry::tools ZLIB::ZLIB)

@@ -1,13 +1,19 @@
-add_library(ferry_cpu MODULE
-  factory.cpp
-  graph_reader.cpp
-  options.cpp
-  provider.cpp
-)
-target_link_libraries(ferry_cpu PRIVATE ferry_engine ort_headers nlohmann_json::nlohmann_json)
+set(sources factory.cpp graph_reader.cpp kernel_host.cpp options.cpp provider.cpp)
+
+# A bundle has no room for the engine twice. Its runtime has the plugin's entry points, and the
+# loader finds them through a library that has nothing of its own.
 if(FERRY_RUNTIME_ONLY)
-  ferry_shrink(TARGET ferry_cpu *.cpp)
+  target_sources(ferry_runtime PRIVATE ${sources})
+  ferry_shrink(${sources})
+  file(CONFIGURE OUTPUT nothing.cpp CONTENT "")
+  add_library(ferry_cpu MODULE ${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp)
+  target_link_libraries(ferry_cpu PRIVATE ferry_runtime)
+  target_link_options(ferry_cpu PRIVATE LINKER:--no-as-needed)
+  return()
 endif()
+
+add_library(ferry_cpu MODULE ${sources})
+target_link_libraries(ferry_cpu PRIVATE ferry_engine ferry_fmt ferry_json ferry_ort)
 target_compile_definitions(ferry_cpu PRIVATE FERRY_VERSION="${PROJECT_VERSION}")
 target_link_options(ferry_cpu PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined)

@@ -15,7 +15,7 @@ using ir::Builder;
 
 class Reader {
  public:
-  explicit Reader(Ort ort) : ort_(ort) {}
+  Reader(Ort ort, Weights weights) : ort_(ort), weights_(weights) {}
 
   ReadGraph read(const OrtGraph* graph, const OrtNode* fused_node) && {
     read_opsets(graph);
@@ -84,8 +84,35 @@ class Reader {
         const std::vector<char> text = elements<char>(attribute, type);
         return std::string(text.begin(), text.end());
       }
+      case ORT_OP_ATTR_FLOATS: return elements<float>(attribute, type);
+      case ORT_OP_ATTR_STRINGS: {
+        const std::vector<char> text = elements<char>(attribute, type);  // Each ends in a zero.
+        std::vector<std::string> texts;
+        for (std::size_t at = 0; at < text.size(); at += texts.back().size() + 1)
+          texts.emplace_back(&text[at]);
+        return texts;
+      }
+      case ORT_OP_ATTR_TENSOR: {
+        const std::shared_ptr<OrtValue> value(
+            ort_.get(ort_->OpAttr_GetTensorAttributeAsOrtValue, attribute), ort_->ReleaseValue);
+        return ir::StoredTensor{view_of(value.get(), value)};
+      }
       default: return {};
     }
+  }
+
+  /// By its own shape, which a model's declarations may contradict. Nothing unless it is numeric.
+  std::optional<Tensor> view_of(const OrtValue* value, std::shared_ptr<const void> owner) const {
+    const std::shared_ptr<OrtTensorTypeAndShapeInfo> info(
+        ort_.get(ort_->GetTensorTypeAndShape, value), ort_->ReleaseTensorTypeAndShapeInfo);
+    const auto type = type_of(info.get());
+    if (!type) return std::nullopt;
+    return Tensor::view(*type, shape_of(info.get()), ort_.get(ort_->GetTensorData, value),
+                        std::move(owner));
+  }
+
+  std::optional<ElementType> type_of(const OrtTensorTypeAndShapeInfo* tensor) const {
+    return element_type_from_onnx(from_ort_type(ort_.get(ort_->GetTensorElementType, tensor)));
   }
 
   template <typename T>
@@ -124,8 +151,7 @@ class Reader {
     const OrtTensorTypeAndShapeInfo* tensor =
         info != nullptr ? ort_.get(ort_->CastTypeInfoToTensorInfo, info) : nullptr;
     if (tensor == nullptr) return;
-    ir::Facts facts{
-        element_type_from_onnx(from_ort_type(ort_.get(ort_->GetTensorElementType, tensor)))};
+    ir::Facts facts{type_of(tensor)};
     if (facts.type && ort_.get(ort_->ValueInfo_IsConstantInitializer, original)) {
       return read_weight(original, *facts.type, value);
     }
@@ -141,30 +167,27 @@ class Reader {
     return ort_.list(ort_->GetDimensionsCount, ort_->GetDimensions, tensor);
   }
 
-  /// A weight that is empty, or of a type that no layer takes, is left with no facts.
   void read_weight(const OrtValueInfo* original, ElementType type, ir::Value& value) const {
     using enum ElementType;
-    if (type != float32 && type != uint8 && type != int8 && type != int32 && type != int64) return;
-    const OrtValue* weight = ort_.get(ort_->ValueInfo_GetInitializerValue, original);
-    // The weight's own shape, which a model's declarations may contradict.
-    const std::shared_ptr<OrtTensorTypeAndShapeInfo> info(
-        ort_.get(ort_->GetTensorTypeAndShape, weight), ort_->ReleaseTensorTypeAndShapeInfo);
-    const Tensor tensor =
-        Tensor::view(type, shape_of(info.get()), ort_.get(ort_->GetTensorData, weight));
-    if (tensor.size() == 0) return;
+    const auto tensor = view_of(ort_.get(ort_->ValueInfo_GetInitializerValue, original), nullptr);
+    const bool suits_layers =
+        (type == float32 || type == uint8 || type == int8 || type == int32 || type == int64) &&
+        tensor && tensor->size() > 0;
+    if (weights_ == Weights::of_layers && !suits_layers) return;
     Builder::set_initializer(value, {.dense = tensor});
     Builder::seed_facts(value);
   }
 
   Ort ort_;
+  Weights weights_;
   ReadGraph result_;
   std::unordered_map<std::string, ir::Value*> values_;
 };
 
 }  // namespace
 
-ReadGraph read_graph(Ort ort, const OrtGraph* graph, const OrtNode* fused_node) {
-  return Reader(ort).read(graph, fused_node);
+ReadGraph read_graph(Ort ort, const OrtGraph* graph, Weights weights, const OrtNode* fused_node) {
+  return Reader(ort, weights).read(graph, fused_node);
 }
 
 }  // namespace ferry::provider

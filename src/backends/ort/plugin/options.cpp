@@ -19,10 +19,7 @@ void set(Options& options, const std::string& key, const std::string& value) {
     }
   };
   if (key == "precision") {
-    expect(value == "f32" || value == "bf16", "f32 or bf16");
-    expect(value == "f32" || options.engine.cpu.isa.has(Feature::avx512_bf16),
-           "f32, since bf16 needs a CPU with AVX512-BF16 and a FERRY_ISA that allows it");
-    options.engine.precision = value == "bf16" ? cpu::Precision::bf16 : cpu::Precision::f32;
+    options.engine.precision = cpu::precision_named(value, options.engine.cpu);
   } else if (key == "claim") {
     expect(value == "faster" || value == "all", "faster or all");
     options.claim = value == "all" ? cpu::Claim::all : cpu::Claim::faster;

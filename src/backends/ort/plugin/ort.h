@@ -42,7 +42,7 @@ class Ort {
       const bool bad_input = error.kind() == Error::Kind::bad_input;
       return api_->CreateStatus(bad_input ? ORT_INVALID_ARGUMENT : ORT_FAIL, error.what());
     } catch (const std::bad_alloc&) {
-      return api_->CreateStatus(ORT_FAIL, std::string(no_memory_mark).c_str());
+      return api_->CreateStatus(ORT_FAIL, no_memory_mark);
     } catch (const std::exception& error) {
       return api_->CreateStatus(ORT_FAIL,
                                 (std::string(internal_error_mark) + error.what()).c_str());

@@ -4,41 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "backends/ort/plugin/graph_reader.h"
+#include "backends/ort/plugin/kernel_host.h"
+#include "cpu/schedule/bridges.h"
+#include "cpu/schedule/prepare.h"
 
 namespace ferry::provider {
 namespace {
-
-/// Lends the engine the tensors and the thread pool of one call.
-class KernelHost : public cpu::Host {
- public:
-  KernelHost(Ort ort, OrtKernelContext* context) : ort_(ort), context_(context) {}
-
-  Input input(std::size_t index) override {
-    const OrtValue* value = nullptr;
-    ort_.check(ort_->KernelContext_GetInput(context_, index, &value));
-    ONNXTensorElementDataType type{};
-    const std::int64_t* shape = nullptr;
-    std::size_t rank = 0;
-    ort_.check(ort_->GetTensorElementTypeAndShapeDataReference(value, &type, &shape, &rank));
-    return {ort_.get(ort_->GetTensorData, value), {shape, rank}};
-  }
-
-  void* output(std::size_t index, std::span<const std::int64_t> shape) override {
-    OrtValue* value = nullptr;
-    void* data = nullptr;
-    ort_.check(ort_->KernelContext_GetOutput(context_, index, shape.data(), shape.size(), &value));
-    ort_.check(ort_->GetTensorMutableData(value, &data));
-    return data;
-  }
-
-  void parallel_for(std::size_t count, void (*work)(void*, std::size_t), void* argument) override {
-    ort_.check(ort_->KernelContext_ParallelFor(context_, work, count, 0, argument));
-  }
-
- private:
-  Ort ort_;
-  OrtKernelContext* context_;
-};
 
 /// Not through iostreams, whose locales would add a third to the plugin's size.
 void append_lines(const std::string& path, const char* what,
@@ -53,17 +24,22 @@ void append_lines(const std::string& path, const char* what,
   }
 }
 
+std::string first_output(const ir::Node& node) {
+  const auto output = std::ranges::find_if(node.outputs(), std::identity());
+  return output == node.outputs().end() ? "" : (*output)->name();
+}
+
 /// ONNX Runtime may offer a graph more than once, so a later line replaces one of the same
 /// `output`.
 void append_reasons(const std::string& path, const ir::Graph& graph,
                     const std::vector<std::string>& reasons) {
   std::vector<nlohmann::json> rows;
   for (const ir::Node* node : graph.nodes()) {
-    const auto output = std::ranges::find_if(node->outputs(), std::identity());
-    if (output == node->outputs().end()) continue;
+    const std::string output = first_output(*node);
+    if (output.empty()) continue;
     rows.push_back({{"name", node->name()},
                     {"op", node->op()},
-                    {"output", (*output)->name()},
+                    {"output", output},
                     {"reason", reasons[node->id()]}});
   }
   append_lines(path, "reasons", rows);
@@ -90,7 +66,7 @@ Provider::Provider(Ort ort, const Options& options)
   ort_version_supported = api_version;
   GetName = [](const OrtEp*) noexcept { return provider_name; };
   GetCapability = [](OrtEp* base, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {
-    const auto* self = static_cast<Provider*>(base);
+    auto* self = static_cast<Provider*>(base);
     return self->ort_.guard([&] { self->claim_regions(graph, support); });
   };
   Compile = [](OrtEp* base, const OrtGraph** graphs, const OrtNode** fused_nodes, std::size_t count,
@@ -103,7 +79,11 @@ Provider::Provider(Ort ort, const Options& options)
   OnRunEnd = [](OrtEp* base, const OrtRunOptions* run, bool /*sync*/) noexcept -> OrtStatus* {
     auto* self = static_cast<Provider*>(base);
     const char* arenas = self->ort_->GetRunConfigEntry(run, "memory.enable_memory_arena_shrinkage");
-    if (arenas != nullptr && *arenas != '\0') self->engine_.release_idle_memory();
+    if (arenas == nullptr || *arenas == '\0') return nullptr;
+    self->engine_.release_idle_memory();
+    for (const FusedNode& node : self->fused_nodes_) {
+      if (node.schedule) node.schedule->release_idle_memory();
+    }
     return nullptr;
   };
   // They go with the provider.
@@ -117,13 +97,21 @@ Provider::~Provider() {
   }
 }
 
-void Provider::claim_regions(const OrtGraph* graph, OrtEpGraphSupportInfo* support) const {
+void Provider::claim_regions(const OrtGraph* graph, OrtEpGraphSupportInfo* support) {
   // The body of an If or a Loop keeps its weights in the graph outside, out of a region's reach.
   if (ort_.get(ort_->Graph_GetParentNode, graph) != nullptr) return;
-  const ReadGraph read = read_graph(ort_, graph);
+  const ReadGraph read = read_graph(ort_, graph, Weights::of_layers);
   const OrtNodeFusionOptions fusion{.ort_version_supported = api_version,
                                     .drop_constant_initializers = true};
-  const cpu::Partition partition = cpu::find_regions(read.module, options_.claim);
+  cpu::Partition partition = cpu::find_regions(read.module, options_.claim);
+  if (partition.regions.size() > 1) {
+    const ir::Module whole = read_graph(ort_, graph, Weights::all).module;
+    const std::vector<ir::Node*> nodes = whole.graph().nodes();
+    for (std::vector<int>& set : cpu::join_regions(whole, partition, engine_)) {
+      for (const int id : set) joined_.insert(first_output(*nodes[id]));
+      partition.regions.push_back(std::move(set));
+    }
+  }
   if (!options_.reasons_path.empty()) {
     append_reasons(options_.reasons_path, read.module.graph(), partition.reasons);
   }
@@ -139,8 +127,17 @@ void Provider::claim_regions(const OrtGraph* graph, OrtEpGraphSupportInfo* suppo
 OrtNodeComputeInfo* Provider::compile(const OrtGraph* graph, const OrtNode* fused_node) {
   FusedNode& node = fused_nodes_.emplace_back();
   node.provider = this;
-  node.region = &engine_.add_region(ort_.get(ort_->Node_GetName, fused_node),
-                                    read_graph(ort_, graph, fused_node).module);
+  const std::string name = ort_.get(ort_->Node_GetName, fused_node);
+  ir::Module module = read_graph(ort_, graph, Weights::of_layers, fused_node).module;
+  if (joined_.contains(first_output(*module.graph().nodes().front()))) {
+    module = read_graph(ort_, graph, Weights::all, fused_node).module;
+    ThreadPool one(1);
+    cpu::Obstacles obstacles = cpu::prepare(module, engine_.machine(), one);
+    if (obstacles.empty()) node.schedule.emplace(name, std::move(module), engine_, one, obstacles);
+    if (!obstacles.empty()) fail_internally("{} was claimed, but: {}", name, obstacles.text());
+  } else {
+    node.region = &engine_.add_region(name, std::move(module));
+  }
   node.ort_version_supported = api_version;
   node.CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = nullptr;
@@ -151,8 +148,9 @@ OrtNodeComputeInfo* Provider::compile(const OrtGraph* graph, const OrtNode* fuse
     const auto* self = static_cast<FusedNode*>(base);
     const Ort ort = self->provider->ort_;
     return ort.guard([&] {
-      KernelHost host(ort, context);
-      self->provider->engine_.run(*self->region, host);
+      cpu::Engine& engine = self->provider->engine_;
+      KernelHost host(ort, context, engine.most_threads());
+      self->schedule ? host.run(*self->schedule) : engine.run(*self->region, host);
     });
   };
   return &node;

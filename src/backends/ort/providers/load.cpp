@@ -188,7 +188,6 @@ const LoadedProvider& load_if_suitable(const Provider& provider) {
 }
 
 const Provider& loaded_provider(std::string_view name) {
-  if (name == native_provider) return provider_named(name);
   if (name != "auto") return load_provider(provider_named(name)).provider;
   static std::atomic_flag has_explained;  // A step may open a hundred sessions.
   const bool explains = !has_explained.test_and_set();

@@ -208,12 +208,6 @@ std::span<const Provider> all_providers() {
 }
 
 const Provider& provider_named(std::string_view name) {
-  // It is not in the table, since it is no provider of ONNX Runtime's.
-  static const Provider native{.name = std::string(native_provider),
-                               .hardware = "cpu",
-                               .how_to_get = "it runs without one",
-                               .options = std::vector<std::string>()};
-  if (name == native.name) return native;
   std::vector<std::string> names;
   for (const Provider& provider : all_providers()) {
     if (provider.name == name) return provider;

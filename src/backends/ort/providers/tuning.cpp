@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "backends/native/native_backend.h"
 #include "backends/ort/old_releases.h"
 #include "backends/ort/ort.h"
 #include "backends/ort/providers/nvidia.h"
@@ -124,6 +125,7 @@ void tune_xnnpack(ProviderSetup& setup) {
 }
 
 void tune_ferry(ProviderSetup& setup) {
+  setup.settings.erase(backend_option);
   setup.settings.emplace("threads", std::to_string(setup.options.threads));
   if (setup.options.strict) setup.settings.emplace("claim", "all");
 }

@@ -1,4 +1,4 @@
-#include "backends/ort/input_history.h"
+#include "backends/input_history.h"
 
 #include <algorithm>
 

@@ -3,10 +3,10 @@
 #include "cpu/dense/context.h"
 #include "ir/rewriter.h"
 
-namespace ferry::native {
+namespace ferry::cpu {
 
 /// Takes a BatchNormalization, or a Mul or Add by channel, into the Conv before it; and a Pad of
 /// zeros into the Conv after it.
-void fuse_weights(ir::Node& node, ir::Rewriter& rewriter, const cpu::dense::Context& context);
+void fuse_weights(ir::Node& node, ir::Rewriter& rewriter, const dense::Context& context);
 
-}  // namespace ferry::native
+}  // namespace ferry::cpu

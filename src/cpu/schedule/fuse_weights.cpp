@@ -1,4 +1,4 @@
-#include "backends/native/fuse_weights.h"
+#include "cpu/schedule/fuse_weights.h"
 
 #include <cmath>
 
@@ -6,10 +6,9 @@
 #include "ir/patterns/arithmetic.h"
 #include "ir/tensors.h"
 
-namespace ferry::native {
+namespace ferry::cpu {
 namespace {
 
-namespace dense = cpu::dense;
 using dense::Binary;
 using ir::Node;
 
@@ -128,4 +127,4 @@ void fuse_weights(Node& node, ir::Rewriter& rewriter, const dense::Context& cont
   if (node.is("Conv")) fuse_pad(node, rewriter);
 }
 
-}  // namespace ferry::native
+}  // namespace ferry::cpu

@@ -1,15 +1,12 @@
-#include "backends/native/prepare.h"
+#include "cpu/schedule/prepare.h"
 
-#include <set>
-
-#include "backends/native/fuse_weights.h"
 #include "cpu/dense/operator.h"
+#include "cpu/schedule/fuse_weights.h"
 #include "ir/rewriter.h"
 
-namespace ferry::native {
+namespace ferry::cpu {
 namespace {
 
-namespace dense = cpu::dense;
 using ir::Node;
 using ir::Value;
 
@@ -27,8 +24,8 @@ ir::Facts facts_of(const dense::Form& form) {
 
 class Preparation {
  public:
-  Preparation(ir::Module& module, const cpu::Machine& machine, ThreadPool& pool)
-      : rewriter_(module), context_(machine, pool, most_folded_bytes) {}
+  Preparation(ir::Module& module, const Machine& machine, Threads& threads)
+      : rewriter_(module), context_(machine, threads, most_folded_bytes) {}
 
   void prepare(const ir::Graph& graph) {
     for (Node* node : graph.nodes()) {
@@ -37,12 +34,10 @@ class Preparation {
     }
   }
 
-  std::set<std::string> obstacles;
+  Obstacles obstacles;
 
  private:
-  void decline(const Node& node, const std::string& reason) {
-    obstacles.insert(qualified_op(node) + ": " + reason);
-  }
+  void decline(const Node& node, const std::string& reason) { obstacles.add(node, reason); }
 
   void prepare_branches(Node& node) {
     const auto branch = [&](const char* name) {
@@ -167,33 +162,30 @@ std::vector<Tensor> evaluate(const Node& node, const dense::Context& context) {
     call.inputs.push_back(input ? input->constant() : nullptr);
   }
   try {
-    Tensor first = op->run(call);
-    call.more_outputs.insert(call.more_outputs.begin(), std::move(first));
-    return std::move(call.more_outputs);
+    return op->outputs_of(call);
   } catch (const Error&) {
     return {};  // It may be in a branch that no run takes.
   }
 }
 
-std::vector<std::string> prepare(ir::Module& module, const cpu::Machine& machine,
-                                 ThreadPool& pool) {
-  if (module.opset() < oldest_opset || module.opset() > newest_opset)
-    return {fmt::format("its opset is {}, expected {} to {}", module.opset(), oldest_opset,
-                        newest_opset)};
+Obstacles prepare(ir::Module& module, const Machine& machine, Threads& threads) {
   const ir::Graph& graph = module.graph();
-  if (module.info.ir_version < 4) {  // Then every weight had to be listed as an input.
-    std::vector<Value*> weights = graph.inputs();
-    std::erase_if(weights, [](const Value* input) { return !input->initializer(); });
-    ir::Rewriter(module).remove_inputs(module.graph(), weights);
+  std::vector<Value*> weights = graph.inputs();
+  std::erase_if(weights, [](const Value* input) { return !input->initializer(); });
+  ir::Rewriter(module).remove_inputs(module.graph(), weights);
+
+  Preparation preparation(module, machine, threads);
+  Obstacles& obstacles = preparation.obstacles;
+  if (module.opset() >= oldest_opset && module.opset() <= newest_opset) {
+    preparation.prepare(graph);
+  } else {
+    obstacles.add(fmt::format("its opset is {}, expected {} to {}", module.opset(), oldest_opset,
+                              newest_opset));
   }
-  if (graph.required_inputs().size() < graph.inputs().size())
-    return {"its weights are inputs too; `ferry simplify` makes them constants"};
-  Preparation preparation(module, machine, pool);
-  preparation.prepare(graph);
   const auto is_tensor = [](const Value* output) { return output->type().has_value(); };
-  if (preparation.obstacles.empty() && !std::ranges::all_of(graph.outputs(), is_tensor))
-    return {"an output is not a tensor of numbers"};
-  return {preparation.obstacles.begin(), preparation.obstacles.end()};
+  if (obstacles.empty() && !std::ranges::all_of(graph.outputs(), is_tensor))
+    obstacles.add("an output is not a tensor of numbers");
+  return std::move(obstacles);
 }
 
-}  // namespace ferry::native
+}  // namespace ferry::cpu

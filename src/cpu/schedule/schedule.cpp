@@ -1,18 +1,16 @@
-#include "backends/native/schedule.h"
+#include "cpu/schedule/schedule.h"
 
+#include <chrono>
 #include <cstring>
 #include <map>
 #include <ranges>
 
-#include "backends/native/prepare.h"
-#include "base/log.h"
-#include "cpu/layers/lowering.h"
+#include "cpu/schedule/prepare.h"
 #include "ir/builder.h"
 
-namespace ferry::native {
+namespace ferry::cpu {
 namespace {
 
-namespace dense = cpu::dense;
 using ir::Node;
 using ir::Value;
 
@@ -62,11 +60,10 @@ Tensor copy_of(const Tensor& tensor) {
   return copy;
 }
 
-class RegionHost : public cpu::Host {
+class RegionHost : public Host {
  public:
-  RegionHost(const dense::Context& context, ThreadPool& pool,
-             const std::vector<const Value*>& results)
-      : context_(context), pool_(pool), results_(results) {}
+  RegionHost(const dense::Context& context, const std::vector<const Value*>& results)
+      : context_(context), results_(results) {}
 
   Input input(std::size_t index) override {
     return {inputs[index]->data(), inputs[index]->shape()};
@@ -77,7 +74,7 @@ class RegionHost : public cpu::Host {
         .data();
   }
   void parallel_for(std::size_t count, void (*work)(void*, std::size_t), void* argument) override {
-    pool_.parallel_for(count, [=](std::size_t i) { work(argument, i); });
+    context_.threads().parallel_for(count, [=](std::size_t i) { work(argument, i); });
   }
 
   std::vector<const Tensor*> inputs;
@@ -85,26 +82,40 @@ class RegionHost : public cpu::Host {
 
  private:
   const dense::Context& context_;
-  ThreadPool& pool_;
   const std::vector<const Value*>& results_;
 };
 
 }  // namespace
 
-Schedule::Schedule(ir::Module module, const cpu::EngineOptions& options, ThreadPool& pool)
+Schedule::Schedule(ir::Module module, Engine& engine, Threads& threads, Obstacles& obstacles)
     : module_(std::move(module)),
-      pool_(pool),
-      context_(cpu::Machine(options.cpu), pool),
-      engine_(options),
+      engine_(engine),
+      context_(engine.machine(), threads),
       constants_(module_.value_id_limit()),
-      steps_(plan(module_.graph())) {
-  if (obstacles_.empty()) pack(steps_);
+      steps_(plan(module_.graph(), obstacles)) {}
+
+Schedule::Schedule(std::string name, ir::Module module, Engine& engine, Threads& threads,
+                   Obstacles& obstacles)
+    : Schedule(std::move(module), engine, threads, obstacles) {
+  name_ = std::move(name);
+  if (!obstacles.empty()) return;
+  for (std::optional<Tensor>& constant : constants_) {
+    // As copies, since the file may be overwritten while the model runs.
+    if (constant) constant_memory_.insert((constant = copy_of(*constant))->data());
+  }
+  pack(steps_);
 }
 
-Schedule::Steps Schedule::plan(const ir::Graph& graph) {
+Obstacles Schedule::obstacles_in(ir::Module module, Engine& engine, Threads& threads) {
+  Obstacles obstacles;
+  const Schedule unpacked(std::move(module), engine, threads, obstacles);
+  return obstacles;
+}
+
+Schedule::Steps Schedule::plan(const ir::Graph& graph, Obstacles& obstacles) {
   const std::vector<Node*> nodes = graph.nodes();
-  const cpu::Extract flat = cpu::extract(module_, {nodes.begin(), nodes.end()}, reads_of);
-  const cpu::Partition partition = cpu::find_regions(flat.module, cpu::Claim::layers);
+  const Extract flat = extract(module_, {nodes.begin(), nodes.end()}, {reads_of});
+  const Partition partition = find_regions(flat.module, Claim::layers);
   std::map<int, std::vector<const Node*>> regions;  // By their first nodes.
   for (const std::vector<int>& ids : partition.regions) {
     for (const int id : ids) regions[ids.front()].push_back(nodes[id]);
@@ -113,7 +124,7 @@ Schedule::Steps Schedule::plan(const ir::Graph& graph) {
   Steps steps;
   for (int id = 0; id < std::ssize(nodes); ++id) {
     if (regions.contains(id)) {
-      cpu::Extract region = cpu::extract(module_, regions[id]);
+      Extract region = extract(module_, regions[id]);
       steps.push_back({.unpacked = std::move(region.module),
                        .inputs = region.inputs,
                        .outputs = region.outputs});
@@ -121,15 +132,11 @@ Schedule::Steps Schedule::plan(const ir::Graph& graph) {
                                                       ? std::vector<Tensor>()
                                                       : evaluate(*nodes[id], context_);
                folded.size() == 1) {
-      constants_[nodes[id]->output()->id()] = copy_of(folded[0]);  // A weight's DequantizeLinear.
+      constants_[nodes[id]->output()->id()] = folded[0];  // A weight's DequantizeLinear.
     } else if (!partition.reasons[id].empty()) {
-      if (cpu::find_operator(*nodes[id]) != nullptr && log::is_verbose()) {
-        log::detail(
-            fmt::format("{} is in no region: {}", describe(*nodes[id]), partition.reasons[id]));
-      }
-      steps.push_back(plan_node(*nodes[id]));
+      steps.push_back(plan_node(*nodes[id], obstacles));
       if (steps.back().op && !steps.back().op->run)
-        obstacles_.insert(qualified_op(*nodes[id]) + ": " + partition.reasons[id]);
+        obstacles.add(*nodes[id], partition.reasons[id]);
     }
   }
   steps = in_order(std::move(steps));
@@ -149,29 +156,33 @@ Schedule::Steps Schedule::plan(const ir::Graph& graph) {
   return steps;
 }
 
-Schedule::Step Schedule::plan_node(const Node& node) {
+Schedule::Step Schedule::plan_node(const Node& node, Obstacles& obstacles) {
   Step step{.node = &node,
             .op = dense::find_operator(node),
             .inputs = reads_of(node),
             .outputs = {node.outputs().begin(), node.outputs().end()}};
   if (!node.is("If")) return step;
   for (const char* name : {"then_branch", "else_branch"})
-    step.branches.push_back(plan(**node.get<ir::Graph*>(name)));
+    step.branches.push_back(plan(**node.get<ir::Graph*>(name), obstacles));
   return step;
 }
 
-/// As copies, since the file may be overwritten while the model runs.
 void Schedule::keep_constants(const std::vector<const Value*>& values) {
   for (const Value* value : values) {
     if (value && value->constant() && !constants_[value->id()])
-      constants_[value->id()] = copy_of(*value->constant());
+      constants_[value->id()] = *value->constant();
   }
 }
 
 void Schedule::pack(Steps& steps) {
   for (Step& step : steps) {
     if (step.unpacked)
-      step.region = &engine_.add_region("", *std::exchange(step.unpacked, std::nullopt));
+      step.region = &engine_.add_region(name_, *std::exchange(step.unpacked, std::nullopt));
+    if (step.op != nullptr) {
+      step.memo = std::make_unique<dense::Memo>();
+      for (const Value* input : step.inputs)
+        step.memo->is_constant.push_back(!input || constants_[input->id()]);
+    }
     for (Steps& branch : step.branches) pack(branch);
   }
 }
@@ -184,35 +195,44 @@ const Tensor& Schedule::find(const Frame& frame, const Value& value) const {
   return *found;
 }
 
-std::vector<Tensor> Schedule::run_region(const Step& step, const Frame& frame) const {
-  RegionHost host(context_, pool_, step.outputs);
+std::vector<Tensor> Schedule::run_region(const Step& step, const Frame& frame,
+                                         const dense::Context& context) const {
+  RegionHost host(context, step.outputs);
   for (const Value* input : step.inputs) host.inputs.push_back(&find(frame, *input));
   engine_.run(*step.region, host);
   return std::move(host.outputs);
 }
 
-std::vector<Tensor> Schedule::run_node(const Step& step, Frame& frame) const {
-  dense::Call call{*step.node, context_};
+std::vector<Tensor> Schedule::run_node(const Step& step, Frame& frame,
+                                       const dense::Context& context) const {
+  dense::Call call{.node = *step.node, .context = context, .memo = step.memo.get()};
   for (const Value* input : step.node->inputs())
     call.inputs.push_back(input ? &find(frame, *input) : nullptr);
+  if (step.op != nullptr && !engine_.is_profiling()) return step.op->outputs_of(call);
   if (step.op != nullptr) {
-    Tensor first = step.op->run(call);
-    call.more_outputs.insert(call.more_outputs.begin(), std::move(first));
-    return std::move(call.more_outputs);
+    const auto start = std::chrono::steady_clock::now();
+    std::vector<Tensor> outputs = step.op->outputs_of(call);
+    const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+    engine_.record({.region = name_,
+                    .name = step.node->name(),
+                    .op = step.node->op(),
+                    .kernel = "dense",
+                    .microseconds = time.count()});
+    return outputs;
   }
   const bool holds = call.number(0) != 0;
-  run(step.branches[holds ? 0 : 1], frame);
+  run(step.branches[holds ? 0 : 1], frame, context);
   for (const Value* output :
        (*step.node->get<ir::Graph*>(holds ? "then_branch" : "else_branch"))->outputs())
     call.more_outputs.push_back(find(frame, *output));
   return std::move(call.more_outputs);
 }
 
-void Schedule::run(const Steps& steps, Frame& frame) const {
+void Schedule::run(const Steps& steps, Frame& frame, const dense::Context& context) const {
   for (const Step& step : steps) {
     std::vector<Tensor> results;
     try {
-      results = step.node ? run_node(step, frame) : run_region(step, frame);
+      results = step.node ? run_node(step, frame, context) : run_region(step, frame, context);
     } catch (const Error& error) {
       if (!step.node) throw;  // A region names the node itself.
       throw Error(describe(*step.node) + ": " + error.what(), error.kind());
@@ -224,17 +244,16 @@ void Schedule::run(const Steps& steps, Frame& frame) const {
   }
 }
 
-Tensors Schedule::run(const Tensors& inputs) const {
+Tensors Schedule::run(const Tensors& inputs, Threads& threads) const {
   Frame frame(constants_.size());
   std::set<const void*> taken;  // An output must be the caller's own to write to.
   for (const Value* input : module_.graph().inputs())
     taken.insert(frame[input->id()].emplace(inputs.at(input->name())).data());
-  run(steps_, frame);
+  run(steps_, frame, context_.on(threads));
   Tensors outputs;
   for (const Value* value : module_.graph().outputs()) {
     const Tensor& output = find(frame, *value);
-    const bool is_constant = std::ranges::any_of(
-        constants_, [&](const auto& each) { return each && each->data() == output.data(); });
+    const bool is_constant = constant_memory_.contains(output.data());
     outputs[value->name()] =
         taken.insert(output.data()).second && !is_constant ? output : copy_of(output);
   }
@@ -246,4 +265,4 @@ void Schedule::release_idle_memory() const {
   context_.release_idle_memory();
 }
 
-}  // namespace ferry::native
+}  // namespace ferry::cpu
