@@ -20,6 +20,7 @@ from bench import (
     quantize,
     serve,
     simplify,
+    start,
 )
 from bench.support import ROOT, machine
 
@@ -45,6 +46,7 @@ def main() -> None:
         "folder": lambda cache: folder.measure(cache, arguments.photos),
         "memory": memory.measure,
         "native": native.measure,
+        "start": start.measure,
         "neon": neon.measure,
         "simplify": simplify.measure,
         "optimize": optimize.measure,

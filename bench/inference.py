@@ -4,7 +4,6 @@ Each contest's figures are kept in the cache, so that some can be run again with
 """
 
 import json
-import statistics
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -17,8 +16,8 @@ from bench.chart import draw_chart
 from bench.entries import Entries
 from bench.inference_tables import Standings
 from bench.networks import OTHERS, TUNED, Network
-from bench.race import THREADS, Entry, race
-from bench.support import FERRY, ROOT, cpu_flags, machine, output_of, widest_vectors
+from bench.race import Entry, race
+from bench.support import ROOT, cpu_flags, machine, widest_vectors
 
 CHART = ROOT / "docs" / "speed.svg"
 QUANTIZED = ("resnet18", "resnet50", "mobilenet2", "efficientnet")
@@ -30,26 +29,11 @@ def _race(entries: Callable[[Network], list[Entry]], network: Network) -> list[d
     return [asdict(result) for result in race(entries(network))]
 
 
-def _start(cache: Path, network: Network) -> list[dict[str, Any]]:
-    """`ferry bench` takes these in a new process, which has no Python to pad them."""
-    model = network.fixed(cache)
-    options = ["--provider", "cpu,ferry", "--threads", THREADS, "--runs", 1, "--json"]
-    rounds = 3 if model.stat().st_size < 50e6 else 1
-    reports = [json.loads(output_of(FERRY, "bench", model, *options)) for _ in range(rounds)]
-    figures = []
-    for provider in ("cpu", "ferry"):
-        runs = [each for one in reports for each in one["results"] if each["provider"] == provider]
-        first = statistics.median(each["load_ms"] + each["first_run_ms"] for each in runs)
-        figures.append({"ms": first, "mib": max(each["peak_memory_mib"] for each in runs)})
-    return figures
-
-
 def _contests(cache: Path, entries: Entries) -> dict[str, Callable[[], Any]]:
     contests: dict[str, Callable[[], Any]] = {}
     for network in TUNED:
         name = network.name
         contests[name] = partial(_race, entries.fp32, network)
-        contests[f"{name}-start"] = partial(_start, cache, network)
         if name in QUANTIZED:
             contests[f"{name}-int8"] = partial(_race, entries.int8, network)
         if name in HALVED and "avx512_bf16" in cpu_flags():

@@ -56,11 +56,10 @@ class Standings:
             "inference-others": self._others(),
             "inference-int8": self._int8(),
             "inference-bf16": self._bf16(),
-            "start": self._start(),
         }
 
     def all_but_bf16(self) -> str:
-        return "\n\n".join([self._fp32(), self._others(), self._int8(), self._start()])
+        return "\n\n".join([self._fp32(), self._others(), self._int8()])
 
     def panels(self) -> list[Panel]:
         return [
@@ -163,15 +162,3 @@ class Standings:
         if not rows:
             return "bf16 has not been timed, since this CPU has no instructions for it."
         return table(["Model", "fp32, ms", "bf16, ms", "Speed", "dB"], rows)
-
-    def _start(self) -> str:
-        rows = []
-        for network in TUNED:
-            if pair := self._figures.get(f"{network.name}-start"):
-                row = [network.title]
-                for unit in ("ms", "mib"):
-                    theirs, ours = (each[unit] for each in pair)
-                    row += [f"{theirs:.0f}", f"{ours:.0f}", f"{ours / theirs:.2f}"]
-                rows.append(row)
-        times = ["First answer: ORT, ms", "ferry", "Ratio"]
-        return table(["Model", *times, "Peak memory: ORT, MiB", "ferry", "Ratio"], rows)

@@ -1,11 +1,10 @@
 """The native backend: whole models against ORT's answers and the plugin's time, and its start."""
 
-import os
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,9 @@ import onnxruntime
 
 import ferry
 from bench import zoo
-from bench.networks import TUNED, exported
-from bench.support import ROOT, metered, output_of, table
+from bench.support import table
 
 LEAST_DB = 80
-STARTED = ("resnet18", "mobilenet3", "bert")
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ def inputs_for(specimen: zoo.Specimen, model: ferry.Model) -> dict[str, Any]:
     integers = {"input_ids": rng.integers(1000, 9000, shape), "attention_mask": np.ones(shape)}
     return {
         each.name: np.ascontiguousarray(
-            floats if each.dtype == np.float32 else integers.get(each.name, np.zeros(shape)),
+            floats if each.dtype == "float32" else integers.get(each.name, np.zeros(shape)),
             each.dtype,
         )
         for each in model.inputs
@@ -97,46 +94,8 @@ def summary(title: str, results: list[Result]) -> list[str]:
     ]
 
 
-def first_answer_programs(cache: Path) -> list[Path]:
-    lib, prefix = ROOT / "build" / "lib", Path(sys.prefix)
-    compiler = prefix / "bin" / f"{os.uname().machine}-conda-linux-gnu-g++"
-    headers = next((prefix / "include").rglob("onnxruntime_cxx_api.h")).parent
-    flags = {
-        "ferry": [f"-I{ROOT}/include", f"-L{lib}", "-lferry_runtime", f"-Wl,-rpath,{lib}"],
-        "ort": [f"-I{headers}", f'-DORT_LIBRARY="{lib}/ferry/libonnxruntime.so"', "-ldl"],
-    }
-    for name, own in flags.items():
-        source = ROOT / "bench" / "first_answer.cpp"
-        output_of(compiler, "-std=c++20", "-O1", source, "-o", cache / f"first-{name}", *own)
-    return [cache / f"first-{name}" for name in flags]
-
-
-def start_rows(cache: Path) -> list[list[str]]:
-    programs, rows = first_answer_programs(cache), []
-    for network in (each for each in TUNED if each.name in STARTED):
-        arguments = [exported(cache, network.source), len(os.sched_getaffinity(0)), *network.shape]
-        runs = [[metered([each, *arguments]) for each in programs] for _ in range(11)]
-        for run in runs[0]:
-            run.check_returncode()
-        (our_time, our_peak), (its_time, its_peak) = (
-            [median(float(run.stdout.split()[i]) for run in own) for i in range(2)]
-            for own in zip(*runs, strict=True)
-        )
-        rows.append(
-            [
-                network.title,
-                f"{1000 * our_time:.0f}",
-                f"{our_time / its_time:.2f}",
-                f"{our_peak / 2**20:.0f}",
-                f"{our_peak / its_peak:.2f}",
-            ]
-        )
-    return rows
-
-
 def measure(cache: Path) -> dict[str, str]:
     groups = {"Named": list(zoo.named(cache)), "From timm": list(zoo.drawn_from_timm(cache))}
     rows = [summary(title, list(map(examine, group))) for title, group in groups.items()]
     header = ["Models", f"At {LEAST_DB} dB", "Worst dB", "Time over the plugin's", "At worst"]
-    start = ["", "First answer, ms", "Over ORT's", "Peak MiB", "Over ORT's"]
-    return {"native": table(header, rows), "native-start": table(start, start_rows(cache))}
+    return {"native": table(header, rows)}

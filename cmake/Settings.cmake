@@ -29,6 +29,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -fno-semantic-interposition)
 # g++ 12 reports these inside std::string at -O2, wrongly.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# A kernel file has nothing in it for some instruction sets.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-pragma-clang-attribute>)
 # g++ on ARM notes every function whose calling convention changed in g++ 10.
 if(NOT FERRY_X86)
   add_compile_options(-Wno-psabi)

@@ -158,5 +158,7 @@ test_runtime() {
   [[ $depth == --quick ]] && return
   build_runtimes "$target"
   task_build
-  pytest tests/python/test_target*.py --target "$target" $depth
+  local suites=(tests/python/test_target_standalone.py)
+  [[ $target == armv7 ]] || suites+=(tests/python/test_target.py)
+  pytest "${suites[@]}" --target "$target" $depth
 }

@@ -3,7 +3,9 @@ add_library(ferry_runtime)
 add_library(ferry::runtime ALIAS ferry_runtime)
 set_target_properties(ferry_runtime PROPERTIES EXPORT_NAME runtime)
 target_include_directories(ferry_runtime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(ferry_runtime INTERFACE cxx_std_17)
+# A program gets C++20 unless it asks for 17.
+target_compile_features(ferry_runtime INTERFACE
+  $<IF:$<STREQUAL:$<TARGET_PROPERTY:CXX_STANDARD>,17>,cxx_std_17,cxx_std_20>)
 # Beside ONNX Runtime the command shares the library's C++. Otherwise only the C interface shows,
 # so that the linker drops all that it does not need.
 set(exports ${PROJECT_SOURCE_DIR}/cmake/$<IF:$<BOOL:${FERRY_ONNXRUNTIME}>,ferry.map,c_api.map>)

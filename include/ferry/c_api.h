@@ -80,11 +80,12 @@ ferry_status ferry_recipe_load(const char* preset_or_path, ferry_recipe** recipe
 ferry_status ferry_recipe_from_json(const char* json, size_t size, ferry_recipe** recipe);
 void ferry_recipe_release(ferry_recipe* recipe);
 
-/* A list of texts that ferry made. */
+/* Each text that ferry makes ends in a zero byte. So must yours, if you give no sizes. */
 typedef struct ferry_texts {
   size_t struct_size;
   size_t count;
   const char* const* texts;
+  const size_t* sizes;
 } ferry_texts;
 
 void ferry_texts_release(ferry_texts* texts);
@@ -99,7 +100,7 @@ ferry_status ferry_recipe_set_number(ferry_recipe* recipe, const char* field, do
 ferry_status ferry_recipe_get_texts(const ferry_recipe* recipe, const char* field,
                                     ferry_texts** texts);
 ferry_status ferry_recipe_set_texts(ferry_recipe* recipe, const char* field,
-                                    const char* const* texts, size_t count);
+                                    const ferry_texts* texts);
 
 /* ---- Images ---- */
 
@@ -155,8 +156,7 @@ typedef struct ferry_options {
   size_t provider_option_count;        /* Of the pairs. */
 
   const ferry_recipe* recipe;
-  const char* const* labels;
-  size_t label_count;
+  const ferry_texts* labels;
   const char* answer;
   int32_t task;
   int32_t scores; /* These four are numbered as in ferry/recipe.h. */
@@ -227,6 +227,7 @@ typedef struct ferry_task_options {
 typedef struct ferry_item {
   size_t struct_size;
   const char* label;
+  size_t label_size;
   double value; /* The probability, the number, the score, or the count of pixels. */
   float box[4]; /* x0, y0, x1, y1, in pixels of the original image. */
   int32_t index;

@@ -55,7 +55,8 @@ class Tensor {
     static constexpr std::align_val_t cache_line{64};
     data_ = ::operator new(byte_size(), cache_line, std::nothrow);
     if (data_ == nullptr)
-      throw Error("there is not enough memory for a tensor of " + text(), Error::Kind::failed);
+      throw Error("there is not enough memory for a tensor of " + text(),
+                  Error::Kind::no_resources);
     owner_ = std::shared_ptr<void>(data_, [](void* data) { ::operator delete(data, cache_line); });
   }
 

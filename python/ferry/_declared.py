@@ -118,7 +118,8 @@ class ConvertOptions(TypedDict, total=False):
 
 
 class BundleOptions(TypedDict, total=False):
-    target: Required[Literal["aarch64", "x86_64"]]
+    target: Required[Literal["aarch64", "armv7", "x86_64"]]
+    standalone: bool
     runtime: FilePath | None
     ort_library: FilePath | None
     minimal: bool
@@ -140,8 +141,9 @@ class DeployOptions(TypedDict, total=False):
     max_error: float | None
     opset: int | None
     shapes: Shapes | None
-    target: Literal["aarch64", "x86_64", "ncnn", "tensorrt", "openvino"] | None
+    target: Literal["aarch64", "armv7", "x86_64", "ncnn", "tensorrt", "openvino"] | None
     runtime: FilePath | None
+    standalone: bool
     precisions: Sequence[Literal["fp32", "fp16", "bf16", "int8"]] | None
     speedup: float | None
     force: bool
@@ -293,6 +295,7 @@ class ConvertReport(CheckedReport):
 class BundleReport(Report):
     folder: str
     target: str
+    standalone: bool
     onnxruntime: str
     glibc: str
     system_libraries: list[str]

@@ -39,7 +39,7 @@ struct FloatProducts {
 struct WordProducts {
   static constexpr int count = 2;
   static HWY_INLINE void add(Vector& sum, Vector& factor) {
-#if HWY_ARCH_X86
+#if !HWY_ARCH_ARM_A64
     const hn::RebindToSigned<Floats> integers;
     hide(factor);
     const auto words = hn::BitCast(hn::Repartition<std::int16_t, Floats>(), factor);

@@ -27,8 +27,12 @@ class OwnedAnswer : public ferry_answer {
   }
 
   ferry_item& add(int index, const std::string& label, double value, Box box = {}) {
-    return items_.emplace_back(ferry_item{
-        sizeof(ferry_item), label.c_str(), value, {box.x0, box.y0, box.x1, box.y1}, index});
+    return items_.emplace_back(ferry_item{sizeof(ferry_item),
+                                          label.c_str(),
+                                          label.size(),
+                                          value,
+                                          {box.x0, box.y0, box.x1, box.y1},
+                                          index});
   }
 
   void add(const Prediction& found) { add(found.index, found.label, found.probability); }

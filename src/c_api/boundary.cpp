@@ -50,10 +50,12 @@ void copy_versioned(const void* array, std::size_t index, const char* name, void
   std::memcpy(into, start, std::min(given, size));
 }
 
-std::vector<std::string> texts_of(const char* const* texts, std::size_t count, const char* name) {
+std::vector<std::string> texts_of(const ferry_texts& list, const char* name) {
   std::vector<std::string> copies;
-  while (copies.size() < count)
-    copies.emplace_back(required(required(texts, name)[copies.size()], name));
+  for (std::size_t i = 0; i < list.count; ++i) {
+    const char* text = required(required(list.texts, name)[i], name);
+    copies.emplace_back(text, list.sizes != nullptr ? list.sizes[i] : std::strlen(text));
+  }
   return copies;
 }
 

@@ -71,7 +71,7 @@ Enum choice(std::int32_t number, std::size_t count, const char* name, std::int32
   return static_cast<Enum>(number - first);
 }
 
-std::vector<std::string> texts_of(const char* const* texts, std::size_t count, const char* name);
+std::vector<std::string> texts_of(const ferry_texts& list, const char* name);
 Shape shape_of(const ferry_tensor& tensor);
 ImageSource source_of(const ferry_image& image);
 

@@ -28,11 +28,13 @@ Options options_of(const ferry_options* pointer) {
   Options options{.strict = given.strict != 0,
                   .largest_batch = given.largest_batch,
                   .threads = given.threads == FERRY_EACH_CPU ? 0 : given.threads,
-                  .labels = texts_of(given.labels, given.label_count, "labels"),
+
                   .meaning = meaning_of(given)};
   if (given.provider != nullptr) options.provider = given.provider;
   if (given.device != nullptr) options.device = given.device;
   if (given.profile != nullptr) options.profile = detail::path_from_utf8(given.profile);
+  if (given.labels != nullptr)
+    options.labels = texts_of(versioned(given.labels, "labels"), "labels");
   if (given.recipe != nullptr) options.recipe = given.recipe->value;
   if (const int threads = given.inter_op_threads)
     options.inter_op_threads = threads == FERRY_EACH_CPU ? 0 : threads;
@@ -41,7 +43,8 @@ Options options_of(const ferry_options* pointer) {
   if (given.ort_log_level != 0)
     options.log_level = choice<Options::LogLevel>(given.ort_log_level, 5, "ort_log_level", 1);
   const std::vector<std::string> settings =
-      texts_of(given.provider_options, 2 * given.provider_option_count, "provider_options");
+      texts_of({.count = 2 * given.provider_option_count, .texts = given.provider_options},
+               "provider_options");
   for (std::size_t i = 0; i < settings.size(); i += 2)
     options.provider_options[settings[i]] = settings[i + 1];
   for (std::size_t i = 0; i < given.largest_shape_count; ++i) {
@@ -77,17 +80,16 @@ ferry_model::ferry_model(const ModelFile& file, const Options& options)
   info.provider = backend.provider().c_str();
   info.reason = backend.placement().reason.c_str();
   info.cpu_node_count = backend.placement().cpu_nodes.size();
-  info.cpu_nodes =
-      text_lists_.emplace_back(detail::pointers_to(backend.placement().cpu_nodes)).data();
+  info.cpu_nodes = text_lists_.emplace_back(backend.placement().cpu_nodes).texts;
 }
 
 const ferry_port* const* ferry_model::describe(const std::vector<TensorInfo>& infos) {
   std::vector<const ferry_port*>& list = port_lists_.emplace_back();
   for (const auto& [name, type, shape, axis_names] : infos) {
-    list.push_back(&ports_.emplace_back(ferry_port{
-        sizeof(ferry_port), name.c_str(), static_cast<std::int32_t>(type),
-        shape ? static_cast<std::int32_t>(shape->size()) : -1, shape ? shape->data() : nullptr,
-        text_lists_.emplace_back(detail::pointers_to(axis_names)).data()}));
+    list.push_back(&ports_.emplace_back(
+        ferry_port{sizeof(ferry_port), name.c_str(), static_cast<std::int32_t>(type),
+                   shape ? static_cast<std::int32_t>(shape->size()) : -1,
+                   shape ? shape->data() : nullptr, text_lists_.emplace_back(axis_names).texts}));
   }
   return list.data();
 }

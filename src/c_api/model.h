@@ -18,5 +18,5 @@ struct ferry_model {
   ferry_recipe recipe_;
   std::deque<ferry_port> ports_;
   std::deque<std::vector<const ferry_port*>> port_lists_;
-  std::deque<std::vector<const char*>> text_lists_;
+  std::deque<ferry::detail::TextList> text_lists_;
 };

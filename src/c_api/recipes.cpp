@@ -8,16 +8,12 @@
 namespace ferry::c_api {
 namespace {
 
-struct OwnedTexts : ferry_texts {
-  explicit OwnedTexts(std::vector<std::string> list)
-      : ferry_texts{sizeof(ferry_texts), list.size()},
-        kept(std::move(list)),
-        pointers(detail::pointers_to(kept)) {
-    texts = pointers.data();
-  }
+struct KeptTexts {
+  detail::Texts kept;
+};
 
-  std::vector<std::string> kept;
-  std::vector<const char*> pointers;
+struct OwnedTexts : KeptTexts, detail::TextList {
+  explicit OwnedTexts(detail::Texts list) : KeptTexts{std::move(list)}, TextList(kept) {}
 };
 
 std::unique_ptr<ferry_recipe> handle_of(Recipe recipe) {
@@ -121,12 +117,13 @@ ferry_status ferry_recipe_get_texts(const ferry_recipe* recipe, const char* fiel
 }
 
 ferry_status ferry_recipe_set_texts(ferry_recipe* recipe, const char* field,
-                                    const char* const* texts, size_t count) {
+                                    const ferry_texts* texts) {
   return guard([&] {
+    const ferry_texts list = versioned(texts, "texts");
     with_field<true>(recipe, field, [&]<typename T>(T& member) {
-      if (!std::is_same_v<T, detail::Texts> && count != 1)
-        refuse("the recipe's \"{}\" is one text, not {}", field, count);
-      detail::assign(member, texts_of(texts, count, "texts"));
+      if (!std::is_same_v<T, detail::Texts> && list.count != 1)
+        refuse("the recipe's \"{}\" is one text, not {}", field, list.count);
+      detail::assign(member, texts_of(list, "texts"));
     });
   });
 }

@@ -94,8 +94,10 @@ target_include_directories(ferry_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${P
 target_link_libraries(ferry_engine PRIVATE ferry_core ferry_fmt ferry_highway Threads::Threads)
 ferry_precompile(ferry_engine <fmt/format.h>)
 if(FERRY_RUNTIME_ONLY)
-  ferry_shrink(TARGET ferry_engine layers/lower*.cpp layers/operators.cpp plan/partition.cpp
-               rewrite/*.cpp schedule/*.cpp)
+  ferry_shrink(TARGET ferry_engine dense/attention.cpp dense/generators.cpp dense/movement.cpp
+               dense/operator.cpp dense/recurrent.cpp layers/lower*.cpp layers/operators.cpp
+               layers/reshape.cpp layers/sizes.cpp layers/slice.cpp plan/fuse*.cpp plan/memory.cpp
+               plan/network.cpp plan/partition.cpp plan/trace.cpp rewrite/*.cpp schedule/*.cpp)
 endif()
 # int8 results must not depend on whether the CPU fuses a multiplication with an addition. And the
 # int8 GEMM reads, as 32-bit elements, what was written as 8- and 16-bit integers.

@@ -122,9 +122,9 @@ std::vector<std::uint8_t> inflate_all(Bytes packed, std::uint64_t declared_size)
   for (int status = Z_OK; status != Z_STREAM_END;) {
     if (stream.total_out == contents.size()) contents.resize(2 * contents.size() + 4096);
     stream.next_in = packed.data() + stream.total_in;
-    stream.avail_in = std::min(packed.size() - stream.total_in, largest_step);
+    stream.avail_in = std::min<std::size_t>(packed.size() - stream.total_in, largest_step);
     stream.next_out = contents.data() + stream.total_out;
-    stream.avail_out = std::min(contents.size() - stream.total_out, largest_step);
+    stream.avail_out = std::min<std::size_t>(contents.size() - stream.total_out, largest_step);
     status = inflate(&stream, Z_NO_FLUSH);
     if ((status != Z_OK && status != Z_STREAM_END) || stream.total_out > declared_size) {
       damaged("a member cannot be unpacked");

@@ -48,6 +48,9 @@ else()
 endif()
 
 if(FERRY_COMMAND)
+  find_package(PNG 1.6.31 REQUIRED)
+  target_sources(ferry_tools PRIVATE draw/write_png.cpp)
+  target_link_libraries(ferry_tools PRIVATE PNG::PNG)
   target_sources(ferry_runtime PRIVATE draw/font.cpp)
   cmake_path(GET Python_EXECUTABLE PARENT_PATH python_folder)
   find_file(FERRY_FONT DejaVuSans.ttf HINTS ${python_folder}/../fonts PATH_SUFFIXES fonts
@@ -64,7 +67,7 @@ else()
   target_sources(ferry_runtime PRIVATE draw/no_font.cpp)
 endif()
 
-ferry_shrink(compare/compare.cpp compare/search.cpp decode/left_out.cpp labels.cpp
+ferry_shrink(compare/compare.cpp compare/search.cpp decode/left_out.cpp geometry.cpp labels.cpp
              numbered_lines.cpp recipe*.cpp strict_json.cpp yaml.cpp)
 # A fused multiply-add would round the weights differently from one CPU to the next.
 set_source_files_properties(resize/weights.cpp TARGET_DIRECTORY ferry_runtime

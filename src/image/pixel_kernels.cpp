@@ -75,15 +75,24 @@ void reverse(const std::uint8_t* from, std::size_t count, std::uint8_t* to) {
   });
 }
 
+/// Rounded as a scalar's is. 32-bit NEON has only an estimate.
+template <typename V>
+HWY_INLINE V quotient(V a, V b) {
+  if constexpr (!HWY_ARCH_ARM_V7) return hn::Div(a, b);
+  for (std::size_t i = 0; i < hn::MaxLanes(hn::DFromV<V>()); ++i)
+    a = hn::InsertLane(a, i, hn::ExtractLane(a, i) / hn::ExtractLane(b, i));
+  return a;
+}
+
 template <typename T, typename D>
 HWY_INLINE void normalize_vector(D d, const std::uint8_t* from, const Normalization& by,
                                  std::size_t i, T* to) {
   const hn::Rebind<std::int32_t, D> integers;
-  const hn::Rebind<T, D> elements;
+  [[maybe_unused]] const hn::Rebind<T, D> elements;
   const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, D>(), from + i);
   const auto scaled =
-      hn::Div(hn::ConvertTo(d, hn::PromoteTo(integers, bytes)), hn::Set(d, by.divisor));
-  const auto value = hn::Div(hn::Sub(scaled, hn::LoadU(d, by.mean + i)), hn::LoadU(d, by.std + i));
+      quotient(hn::ConvertTo(d, hn::PromoteTo(integers, bytes)), hn::Set(d, by.divisor));
+  const auto value = quotient(hn::Sub(scaled, hn::LoadU(d, by.mean + i)), hn::LoadU(d, by.std + i));
   if constexpr (sizeof(T) == 1) {
     hn::StoreU(hn::DemoteTo(elements, hn::NearestInt(value)), elements, to + i);
   } else if constexpr (sizeof(T) == 2) {
@@ -91,7 +100,8 @@ HWY_INLINE void normalize_vector(D d, const std::uint8_t* from, const Normalizat
   } else if constexpr (sizeof(T) == 4) {
     hn::StoreU(value, elements, to + i);
   } else {
-    hn::StoreU(hn::PromoteTo(elements, value), elements, to + i);
+    for (std::size_t lane = 0; lane < hn::Lanes(d); ++lane)
+      to[i + lane] = hn::ExtractLane(value, lane);
   }
 }
 

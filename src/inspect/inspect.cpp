@@ -6,6 +6,7 @@
 
 #include "analysis/read.h"
 #include "analysis/shapes.h"
+#include "backends/native/native_backend.h"
 #include "backends/ort/about.h"
 #include "backends/ort/dry_run.h"
 #include "base/error.h"
@@ -82,6 +83,12 @@ InputShapes shapes_to_count_at(ModelHeader header, const InspectOptions& options
   return choose_shapes(header, given, 1);
 }
 
+bool runs_natively(const fs::path& model) {
+  const ModelHeader header = read_header(model);
+  if (!header.non_numeric_inputs.empty() || header.outputs.empty()) return false;
+  return static_cast<bool>(open_native_backend(ModelFile(model), {.threads = 1}));
+}
+
 void add_providers(const std::vector<PlacedNode>& placed, const Provider& chosen,
                    InspectReport& report) {
   std::unordered_map<std::string_view, std::string_view> by_name;
@@ -134,6 +141,10 @@ InspectReport inspect(const fs::path& model, const InspectOptions& options) {
   } catch (const Error& error) {
     rethrow_if_ours(error);
     load_error = error.what();
+  }
+  if (provider.name == "ferry" && !placement.declined.empty() && runs_natively(model)) {
+    for (PlacedNode& node : placement.nodes) node.is_on_cpu = false;
+    placement.declined.clear();
   }
   count_costs(module, load_error.empty(), report);
   add_providers(placement.nodes, provider, report);

@@ -10,6 +10,7 @@ target_sources(ferry_runtime PRIVATE
   elf.cpp
   file.cpp
   interrupt.cpp
+  lines.cpp
   mapped_file.cpp
   output.cpp
   service.cpp
@@ -24,5 +25,5 @@ else()
 endif()
 ferry_add_to_tools(counters.cpp isolate.cpp process.cpp progress.cpp socket.cpp usage.cpp)
 ferry_shrink(cgroup.cpp counters.cpp cpus.cpp crash.cpp elf.cpp file.cpp interrupt.cpp isolate.cpp
-             mapped_file.cpp output.cpp process.cpp progress.cpp service.cpp shared_library.cpp
+             lines.cpp mapped_file.cpp output.cpp process.cpp progress.cpp service.cpp shared_library.cpp
              socket.cpp swap.cpp system.cpp temporary_folder.cpp usage.cpp)

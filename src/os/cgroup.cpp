@@ -1,8 +1,8 @@
 #include "os/cgroup.h"
 
-#include <fstream>
 #include <optional>
-#include <sstream>
+
+#include "os/lines.h"
 
 namespace ferry {
 namespace {
@@ -16,11 +16,10 @@ bool lists(const std::string& controllers, const std::string& wanted) {
 /// Lines of /proc/self/cgroup are "4:cpu,cpuacct:/path" in version 1, and "0::/path" in version 2.
 std::optional<fs::path> own_group(const fs::path& root, const std::string& controller,
                                   bool version_2) {
-  std::ifstream file(root / "proc/self/cgroup");
-  std::string id, controllers, path;
-  while (std::getline(file, id, ':') && std::getline(file, controllers, ':') &&
-         std::getline(file, path)) {
-    if (version_2 ? controllers.empty() : lists(controllers, controller)) return path;
+  for (const std::string& line : read_lines(root / "proc/self/cgroup")) {
+    const std::vector<std::string> fields = split_at(line, ':');
+    if (fields.size() >= 3 && (version_2 ? fields[1].empty() : lists(fields[1], controller)))
+      return line.substr(fields[0].size() + fields[1].size() + 2);
   }
   return std::nullopt;
 }
@@ -29,18 +28,18 @@ std::optional<fs::path> own_group(const fs::path& root, const std::string& contr
 
 std::vector<Cgroup> own_cgroups(const std::string& controller, const fs::path& root) {
   std::vector<Cgroup> groups;
-  std::ifstream mounts(root / "proc/self/mountinfo");
-  for (std::string line; std::getline(mounts, line);) {
+  for (const std::string& line : read_lines(root / "proc/self/mountinfo")) {
     // "37 36 0:33 /mounted/group /sys/fs/cgroup/cpu rw,relatime - cgroup cgroup rw,cpu"
     const std::size_t separator = line.find(" - cgroup");
     if (separator == std::string::npos) continue;
-    std::string unused, mounted_group, mount_point, type, options;
-    std::istringstream(line) >> unused >> unused >> unused >> mounted_group >> mount_point;
-    std::istringstream(line.substr(separator)) >> unused >> type >> unused >> options;
-    const bool version_2 = type == "cgroup2";
-    if (!version_2 && !lists(options, controller)) continue;
+    const std::vector<std::string> mount = split_at(line, ' ');
+    const std::vector<std::string> system = split_at(line.substr(separator + 3), ' ');
+    if (mount.size() < 5 || system.size() < 3) continue;
+    const bool version_2 = system[0] == "cgroup2";
+    if (!version_2 && !lists(system[2], controller)) continue;
 
-    fs::path folder = root / fs::path(mount_point).relative_path();
+    const std::string& mounted_group = mount[3];
+    fs::path folder = root / fs::path(mount[4]).relative_path();
     const fs::path group = own_group(root, controller, version_2).value_or(mounted_group);
     for (const fs::path& step : "." / group.lexically_relative(mounted_group)) {
       if (step == "..") break;

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <fstream>
 #include <numeric>
 #include <string>
 #include <thread>
 
 #include "os/cgroup.h"
 #include "os/elf.h"
+#include "os/lines.h"
 
 namespace ferry {
 namespace {
@@ -19,15 +19,12 @@ namespace {
 namespace fs = std::filesystem;
 
 std::optional<double> quota_in(const fs::path& folder, bool version_2) {
-  double quota = 0;  // No limit is "max" in version 2, and -1 in version 1.
-  double period = 0;
-  if (version_2) {
-    std::ifstream(folder / "cpu.max") >> quota >> period;
-  } else {
-    std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder / "cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? std::optional(quota / period) : std::nullopt;
+  // The quota and the period. No limit is "max" in version 2, and -1 in version 1.
+  std::vector<double> times = read_numbers(folder / (version_2 ? "cpu.max" : "cpu.cfs_quota_us"));
+  if (!version_2)
+    std::ranges::copy(read_numbers(folder / "cpu.cfs_period_us"), std::back_inserter(times));
+  if (times.size() != 2 || times[0] <= 0 || times[1] <= 0) return std::nullopt;
+  return times[0] / times[1];
 }
 
 std::vector<int> cpus_in_affinity_mask() {
@@ -62,12 +59,14 @@ std::optional<double> cgroup_cpu_quota(const fs::path& root) {
 }
 
 std::vector<int> big_cores(const std::vector<int>& cpus, const fs::path& root) {
-  std::vector<long> capacities;
+  std::vector<double> capacities;
   for (const int cpu : cpus) {
     const fs::path folder = root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
-    if (!(std::ifstream(folder / "cpu_capacity") >> capacities.emplace_back())) return cpus;
+    const std::vector<double> stated = read_numbers(folder / "cpu_capacity");
+    if (stated.empty() || stated[0] <= 0) return cpus;
+    capacities.push_back(stated[0]);
   }
-  const long best = cpus.empty() ? 0 : std::ranges::max(capacities);
+  const double best = cpus.empty() ? 0 : std::ranges::max(capacities);
   std::vector<int> big;
   for (std::size_t i = 0; i < cpus.size(); ++i) {
     if (3 * capacities[i] >= 2 * best) big.push_back(cpus[i]);

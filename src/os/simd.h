@@ -26,7 +26,10 @@
 
 /// `name`, as declared inside HWY_NAMESPACE, in its version for `isa`.
 #ifdef HWY_COMPILE_ONLY_STATIC
-#define FERRY_FOR_ISA(isa, name) (static_cast<void>(isa), HWY_NAMESPACE::name)
+namespace ferry {
+constexpr auto& for_any_isa(Isa /*isa*/, auto& only_version) { return only_version; }
+}  // namespace ferry
+#define FERRY_FOR_ISA(isa, name) ::ferry::for_any_isa(isa, HWY_NAMESPACE::name)
 #else
 #define FERRY_FOR_ISA(isa, name)                      \
   ((isa).has(::ferry::Feature::avx512) ? N_AVX3::name \

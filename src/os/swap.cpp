@@ -1,6 +1,7 @@
 #include "os/swap.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -56,7 +57,8 @@ void StagedFolder::take_permissions_from(const fs::path& folder) const {
 
 bool StagedFolder::exchange_with(const fs::path& folder) const {
   take_permissions_from(folder);
-  return ::renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, folder.c_str(), RENAME_EXCHANGE) == 0;
+  constexpr unsigned exchange = 2;  // musl has no renameat2(), and no name for its flag.
+  return ::syscall(SYS_renameat2, AT_FDCWD, path_.c_str(), AT_FDCWD, folder.c_str(), exchange) == 0;
 }
 
 void StagedFolder::replace(const fs::path& folder) const {

@@ -81,13 +81,6 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   return paths;
 }
 
-std::vector<std::string> read_lines(const fs::path& path) {
-  std::vector<std::string> lines;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) lines.push_back(line);
-  return lines;
-}
-
 bool is_executable(const std::string& path) { return ::access(path.c_str(), X_OK) == 0; }
 
 fs::path find_program(const fs::path& name) {

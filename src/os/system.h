@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "os/lines.h"
+
 namespace ferry {
 
 std::string variable(const char* name);
@@ -19,7 +21,6 @@ std::filesystem::path system_path(const std::filesystem::path& absolute);
 bool is_there(const std::filesystem::path& path);
 std::filesystem::path real_path(const std::filesystem::path& path);  ///< Else the path as given.
 std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);  ///< Sorted.
-std::vector<std::string> read_lines(const std::filesystem::path& path);
 
 /// A name without a slash is looked for on PATH.
 std::filesystem::path find_program(const std::filesystem::path& name);

@@ -16,7 +16,8 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    if collection_path.name == "test_target.py" and not config.getoption("--target"):
+    name, target = collection_path.name, config.getoption("--target")
+    if name.startswith("test_target") and not target:
         return True
     return None
 

@@ -57,7 +57,8 @@ def test_each_candidate_has_its_own_peak_memory(bench, tmp_path):
 
 
 def test_profile_joins_our_layers_with_onnx_runtimes(bench, model):
-    results = bench(model, "--profile", "--shape", "1,8,20,20")["results"]
+    plugin = ["--provider-option", "backend=plugin"]
+    results = bench(model, "--profile", "--shape", "1,8,20,20", *plugin)["results"]
     layers = {each["provider"]: each["layers"] for each in results}
     assert {layer["provider"] for layer in layers["cpu"]} == {"cpu"}
     (convolution,) = [layer for layer in layers["ferry"] if layer["name"] == "conv"]

@@ -214,7 +214,8 @@ def test_a_runtime_that_is_absent_wrong_or_incomplete(bundle, runtime, model, tm
     arguments = ["bundle", model, "--target", "aarch64", "-o", tmp_path / "out"]
     error = run(runtime / "bin/ferry", *arguments, status=2).stderr
     assert "./dev build --target aarch64" in error and "--runtime" in error
-    assert "expected aarch64" in bundle(target="armv7", status=2).stderr
+    assert "expected aarch64" in bundle(target="mips", status=2).stderr
+    assert "give ferry-runtime-armv7-standalone.zip" in bundle(target="armv7", status=2).stderr
     assert f"{runtime}: bin/ferry: is built for x86_64" in bundle(target="aarch64", status=2).stderr
     assert "is not a .zip file" in bundle(runtime=model, status=2).stderr
     copy = linked_copy(runtime, tmp_path / "copy")

@@ -95,7 +95,7 @@ def test_only_its_backend_names_onnxruntimes_types():
 
 
 def test_the_public_headers_include_no_other_library():
-    foreign = re.compile(r"#include <(?!ferry/)\S+\.h")
+    foreign = re.compile(r"#include <(?!ferry/|stddef|stdint)\S+\.h")
     assert [
         n for n, text in SOURCES.items() if n.startswith("include/") and foreign.search(text)
     ] == []

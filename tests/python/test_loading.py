@@ -19,6 +19,7 @@ import tiny_models as tiny
 from stand_ins import library_from
 
 OLDEST_ORT = Path(sys.prefix) / "lib" / "libonnxruntime.so.1"
+PLUGIN = ["--provider-option", "backend=plugin"]
 OWN_COMPILER = Path(sys.prefix) / "bin" / f"{os.uname().machine}-conda-linux-gnu-g++"
 
 
@@ -76,7 +77,9 @@ def test_an_unknown_operator_is_named(cli, model):
     assert "Frobnicate" in error and error.count("ferry: ") == 1
 
 
-@pytest.mark.parametrize("command", ["simplify m.onnx -o out.onnx", "run m.onnx x.npy"])
+@pytest.mark.parametrize(
+    "command", ["simplify m.onnx -o out.onnx", "run m.onnx x.npy --provider cpu"]
+)
 def test_a_model_that_crashes_onnx_runtime_gets_a_message(cli, tmp_path, command):
     """The oldest release divides by the zero that the model makes, which x86 traps."""
     graph = "(int32[1] x) => (int32[1] y) { zero = Sub(x, x) \n y = Mod(x, zero) }"
@@ -97,6 +100,7 @@ def test_a_model_from_a_pipe(build, model):
 @pytest.mark.parametrize("provider", ["ferry", "cpu"])
 def test_the_oldest_onnx_runtime_gives_the_same(cli, model, tmp_path, provider):
     arguments = ["run", model, "x.npy", "--provider", provider, "--save", "out", "-v"]
+    arguments += PLUGIN if provider == "ferry" else []
     result = cli(*arguments, env={"FERRY_ORT_LIBRARY": str(OLDEST_ORT)}, cwd=tmp_path)
     assert "ONNX Runtime 1.24." in result.stderr
     expected = ferry.Model(model, provider="cpu").run({"x": np.load(tmp_path / "x.npy")})["y"]
@@ -118,12 +122,14 @@ def test_an_onnx_runtime_that_is_missing_or_wrong_or_too_old(cli, model, tmp_pat
         ("old.so", "1.15.1, which is too old"),
     ]:
         env = {"FERRY_ORT_LIBRARY": str(library)}
-        error = cli("run", model, "x.npy", env=env, cwd=tmp_path, status=2).stderr
+        error = cli("run", model, "x.npy", *PLUGIN, env=env, cwd=tmp_path, status=2).stderr
         assert f"{library}: " in error and message in error
         assert "FERRY_ORT_LIBRARY" in error and "1.16 or later" in error
 
 
-def test_without_the_plugin_auto_falls_back_and_ferry_is_an_error(cli, build, model, tmp_path):
+def test_without_the_plugin_auto_falls_back_and_ferry_is_an_error(cli, build, tmp_path):
+    model = tiny.save(tmp_path / "m.onnx", "(float[2] x) => (float[2] y) { y = Hardmax(x) }")
+    np.save(tmp_path / "x.npy", np.ones(2, np.float32))
     assert "on the ferry provider" in cli("run", model, "x.npy", "-v", cwd=tmp_path).stderr
     (tmp_path / "bin").mkdir()
     shutil.copy(build / "bin" / "ferry", tmp_path / "bin")
@@ -148,7 +154,7 @@ def test_telemetry_is_off_unless_the_user_chose(model):
     code = """if True:
         import ctypes, sys, ferry
         try:
-            ferry.Model(sys.argv[1])
+            ferry.Model(sys.argv[1], provider="cpu")
         except ferry.Error:
             getenv = ctypes.CDLL(None).getenv
             getenv.restype = ctypes.c_char_p
@@ -207,7 +213,7 @@ def test_a_crash_in_our_own_kernels_is_not_put_down_to_onnx_runtime(cli, tmp_pat
     np.save(tmp_path / "x.npy", np.ones((1, 8, 32, 32), np.float32))
     command = ["run", tiny.save_convolution(tmp_path / "m.onnx"), "x.npy", "--provider", "ferry"]
     env = {"LD_PRELOAD": library_from(saboteur)}
-    error = cli(*command, env=env, cwd=tmp_path, status=-signal.SIGSEGV).stderr
+    error = cli(*command, *PLUGIN, env=env, cwd=tmp_path, status=-signal.SIGSEGV).stderr
     assert "its CPU kernels crashed" in error and "ONNX Runtime crashed" not in error
 
 

@@ -120,7 +120,7 @@ def test_every_flag_is_in_the_manual(helps):
 
 def test_names_exist():
     text = "".join(page.read_text() for page in PAGES)
-    headers = "".join(path.read_text() for path in (ROOT / "include" / "ferry").iterdir())
+    headers = "".join(path.read_text() for path in (ROOT / "include").rglob("*.h"))
     cmake_targets = {"runtime", "tools"}
     assert set(re.findall(r"\bferry::(\w+)", text)) <= {
         *re.findall(r"\w+", headers),
@@ -262,7 +262,7 @@ def test_cpp_examples_compile_and_run(build, folder):
     flags = [f"-I{ROOT}/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib"]
     libraries = ["-lferry_tools", "-lferry_runtime", "-Wl,--allow-shlib-undefined"]
     subprocess.run(
-        [COMPILER, "-std=c++20", source, "-o", "examples", *flags, *libraries], check=True
+        [COMPILER, "-std=c++17", source, "-o", "examples", *flags, *libraries], check=True
     )
     for number, (page, text) in enumerate(examples):
         if is_run(text):

@@ -3,10 +3,10 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -16,46 +16,9 @@ import torch
 from onnx import numpy_helper
 
 import ferry
-
-NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-# ONNX's reference aligns the corners of an output of fractional size. PyTorch and ONNX Runtime
-# align those of the real one, so these are held to ONNX Runtime.
-DISPUTED = [f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("cubic", "linear")]
-
-
-def tensors(folder, kind, infos):
-    return {
-        info.name: numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{index}.pb"))
-        for index, info in enumerate(infos)
-    }
-
-
-def outcome_of(case):
-    graph = onnx.load(case / "model.onnx").graph
-    if not all(
-        each.type.tensor_type.elem_type not in (0, onnx.TensorProto.STRING)
-        for each in (*graph.input, *graph.output)
-    ):
-        return "not tensors of numbers"
-    try:
-        model = ferry.Model(case / "model.onnx", provider_options={"backend": "native"})
-    except ferry.Error as error:
-        return "refused" if "cannot run without ONNX Runtime" in str(error) else f"wrong: {error}"
-    data = case / "test_data_set_0"
-    try:
-        inputs, expected = (
-            tensors(data, "input", graph.input),
-            tensors(data, "output", graph.output),
-        )
-        if case.name in DISPUTED:
-            expected = {"Y": onnxruntime.InferenceSession(case / "model.onnx").run(None, inputs)[0]}
-        outputs = model.run(inputs)
-        for name, wanted in expected.items():
-            # ONNX's own tolerance, but for the absolute part: its 1e-7 is below float32's rounding.
-            np.testing.assert_allclose(outputs[name], wanted, rtol=1e-3, atol=1e-6, strict=True)
-    except (ferry.Error, AssertionError) as error:
-        return f"wrong: {' '.join(str(error).split())[:200]}"
-    return "passed"
+import provider_support
+from bundle_support import reference, save_network
+from operator_tests import NATIVE, NODE_TESTS, outcome_of, tensors
 
 
 def test_every_onnx_operator_test_is_passed_or_refused(record_property):
@@ -119,7 +82,7 @@ def test_a_raw_export_gives_onnx_runtimes_answers_on_any_threads(reader, shape):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(reader, options)
     one, three = (
-        ferry.Model(reader, provider_options={"backend": "native"}, threads=n).run(image(*shape)) for n in (1, 3)
+        ferry.Model(reader, provider_options=NATIVE, threads=n).run(image(*shape)) for n in (1, 3)
     )
     for info, wanted in zip(session.get_outputs(), session.run(None, image(*shape)), strict=True):
         assert np.sum((one[info.name] - wanted) ** 2) < 1e-8 * np.sum(wanted**2)
@@ -136,7 +99,7 @@ def test_it_needs_no_onnx_runtime_or_file_and_survives_a_fork(reader, tmp_path):
     copy.write_bytes(reader.read_bytes())
     code = """if True:
         import os, sys, numpy as np, ferry
-        model = ferry.Model(sys.argv[1], provider_options={"backend": "native"}, threads=2)
+        model = ferry.Model(sys.argv[1], threads=2)
         x = {"x": np.random.default_rng(0).standard_normal((1, 3, 64, 64), np.float32)}
         first = model.run(x)
         open(sys.argv[1], "w").close()
@@ -150,10 +113,23 @@ def test_it_needs_no_onnx_runtime_or_file_and_survives_a_fork(reader, tmp_path):
     assert run_apart(code, copy, FERRY_ORT_LIBRARY="/nowhere").split() == ["True", "0", "False"]
 
 
-def test_the_commands_take_it(reader):
-    report = ferry.verify(reader, providers=["native"], shapes={"x": (2, 3, 20, 30)})
-    assert report.second["provider"] == "native"
-    assert report.verdict == "agrees"
+def test_the_plugin_runs_it_as_one_region_too(reader):
+    model = onnx.load(reader)
+    session = provider_support.session(model)
+    [region] = provider_support.regions(session)
+    assert {"InstanceNormalization", "ConvTranspose", "DepthToSpace", "LSTM", "GRU"} <= set(region)
+    inputs = image(2, 3, 20, 30)
+    expected = provider_support.reference(model).run(None, inputs)
+    for wanted, actual in zip(expected, session.run(None, inputs), strict=True):
+        assert provider_support.decibels(wanted, actual) > 80
+
+
+def test_the_profile_has_the_operators_between_regions(cli, reader):
+    words = ["--provider", "ferry", "--shape", "x:1,3,16,24", "--runs", 2, "--profile", "--json"]
+    [result] = json.loads(cli("bench", reader, *words).stdout)["results"]
+    assert result["onnxruntime"] == ""
+    kernels = {layer["op"]: layer["kernel"] for layer in result["layers"]}
+    assert kernels["LSTM"] == "dense" and kernels["Conv"] != "dense"
 
 
 def saved(tmp_path, text):
@@ -162,23 +138,64 @@ def saved(tmp_path, text):
     return path
 
 
-def test_a_refusal_names_all_that_it_lacks(tmp_path):
-    path = saved(tmp_path, "(float[1,2,2,2] x) => (float[1,2] y) { a = LRN<size=1>(x) y = Det(a) }")
-    with pytest.raises(ferry.Error, match=r"Det: ferry has no kernel.*LRN: ferry has no kernel"):
-        ferry.Model(path, provider_options={"backend": "native"})
+NEEDS_ORT = "(float[1,2,2] x) => (float[1] y) { [hard] a = Hardmax(x) [last] y = Det(a) }"
+LACKING = 'Det "last": ferry has no kernel.*Hardmax "hard": ferry has no kernel'
+
+
+def test_a_model_that_it_cannot_take_runs_in_onnx_runtime_and_verbose_says_why(cli, tmp_path):
+    path = saved(tmp_path, NEEDS_ORT)
+    np.save(tmp_path / "x.npy", np.eye(2, dtype=np.float32)[None])
+    assert re.search(
+        "inside ONNX Runtime.*" + LACKING, cli("run", path, tmp_path / "x.npy", "-v").stderr
+    )
+    assert ferry.Model(path).run({"x": np.eye(2, dtype=np.float32)[None]})["y"] == [1]
+    with pytest.raises(ferry.Error, match=LACKING):
+        ferry.Model(path, provider_options=NATIVE)
+
+
+@pytest.mark.parametrize("target", [["x86_64", "--standalone"], ["armv7"]])
+def test_a_standalone_bundle_is_refused_with_all_that_it_lacks(cli, tmp_path, target):
+    result = cli(
+        "bundle", saved(tmp_path, NEEDS_ORT), "-o", tmp_path / "b", "--target", *target, status=2
+    )
+    assert re.search(LACKING, result.stderr) and not (tmp_path / "b").exists()
+
+
+def test_a_weight_that_is_an_input_can_still_be_given(tmp_path):
+    text = "(float[1] x, float[1] w) => (float[1] y) <float[1] w = {2}> { y = Mul(x, w) }"
+    path, three = saved(tmp_path, text), np.full(1, 3, np.float32)
+    assert ferry.Model(path).run({"x": three, "w": three})["y"] == [9]
+    alone = ferry.Model(path, provider_options=NATIVE)
+    assert alone.run({"x": three})["y"] == [6]
+    with pytest.raises(ferry.Error, match='"w"'):
+        alone.run({"x": three, "w": three})
 
 
 def test_an_empty_weight_may_join_a_layers_result(tmp_path):
     text = """(float[1,2] x) => (float[1,2] y) <float[2,2] w = {1,0,0,2}, float[1,0] none = {}> {
         a = MatMul(x, w) b = Concat<axis=1>(a, none) y = MatMul(b, w) }"""
-    model = ferry.Model(saved(tmp_path, text), provider_options={"backend": "native"})
+    model = ferry.Model(saved(tmp_path, text), provider_options=NATIVE)
     assert model.run({"x": np.ones((1, 2), np.float32)})["y"].tolist() == [[1, 4]]
+
+
+@pytest.mark.parametrize("pool", ["MaxPool<", "AveragePool<", "AveragePool<count_include_pad=1,"])
+@pytest.mark.parametrize("shape", [(1, 2, 1, 5), (1, 2, 4, 1, 5)])
+def test_a_pool_takes_an_input_that_is_a_little_too_small_as_onnx_runtime_does(
+    tmp_path, pool, shape
+):
+    window = f"kernel_shape={[2] * (len(shape) - 2)}, strides={[2] * (len(shape) - 2)}"
+    text = f"(float{list(shape)} x) => (float[{','.join('?' * len(shape))}] y) {{ y = {pool} {window}>(x) }}"
+    path, inputs = saved(tmp_path, text), image(*shape)
+    ours = ferry.Model(path, provider_options=NATIVE).run(inputs)["y"]
+    np.testing.assert_allclose(ours, reference(path, inputs), atol=1e-6, strict=True)
 
 
 def test_an_index_out_of_range_names_the_node(tmp_path):
     path = saved(tmp_path, "(float[3] x, int64[1] i) => (float[1] y) { [pick] y = Gather(x, i) }")
     with pytest.raises(ferry.Error, match='Gather "pick": the index 3 is out of range'):
-        ferry.Model(path, provider_options={"backend": "native"}).run({"x": np.ones(3, np.float32), "i": np.array([3])})
+        ferry.Model(path, provider_options=NATIVE).run(
+            {"x": np.ones(3, np.float32), "i": np.array([3])}
+        )
 
 
 def damage(case, rng, folder):
@@ -231,3 +248,39 @@ def test_a_damaged_model_gets_an_error_and_never_a_crash(tmp_path):
     """
     counts = json.loads(run_apart(code, tmp_path))
     assert counts.keys() == {"ran", "refused"}
+
+
+def test_damaged_bytes_get_an_error_and_never_a_crash(reader, tmp_path, request):
+    cases = ["test_if", "test_lstm_with_initial_bias", "test_gathernd_example_float32"]
+    files = [
+        save_network(tmp_path / "a.onnx"),
+        *(NODE_TESTS / name / "model.onnx" for name in cases),
+    ]
+    code = """if True:
+        import collections, json, random, sys, numpy as np, onnx, ferry
+        rng, counts = random.Random(0), collections.Counter()
+        def ones(info):
+            sizes = [n if n in range(99) else 16 for n in (info.shape or [])[:4]]
+            return np.ones(sizes, info.dtype)
+        for path in sys.argv[2:]:
+            whole = open(path, "rb").read()
+            weights = [each.raw_data for each in onnx.load(path).graph.initializer]
+            spans = [range(whole.find(raw), whole.find(raw) + len(raw)) for raw in weights]
+            places = sorted(set(range(len(whole))).difference(*spans))
+            for trial in range(int(sys.argv[1])):
+                data = bytearray(whole)
+                for at in rng.sample(places, rng.choice([1, 1, 2, 4])):
+                    data[at] = rng.choice([0, 1, 2, 127, 255, data[at] ^ 1, data[at] + 1 & 255])
+                print(path, trial, file=sys.stderr, flush=True)
+                try:
+                    model = ferry.Model(bytes(data), provider_options={"backend": "native"})
+                    model.run({each.name: ones(each) for each in model.inputs})
+                    counts["ran"] += 1
+                except ferry.Error as error:
+                    counts["internal" if "internal error" in str(error) else "refused"] += 1
+                except UnicodeError:
+                    counts["refused"] += 1
+        print(json.dumps(counts))
+    """
+    trials = 3000 if request.config.getoption("--full") else 200
+    assert json.loads(run_apart(code, trials, *files, reader)).keys() == {"ran", "refused"}

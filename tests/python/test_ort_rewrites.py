@@ -126,13 +126,13 @@ def test_a_step_finds_an_unknown_fault_and_writes_a_file_that_is_right(cli, tmp_
     """The optimizer folds this size to 6, and the kernel makes 7."""
     body, x = "t = Resize(x, , scales); y = Shape(t)", {"x": normal(1, 2, 10)}
     model = model_of("float[1,2,10] x", body, "int64[3] y", scales=[1.0, 1.0, 0.7])
-    assert ferry.Model(model.SerializeToString()).run(x)["y"].tolist() == [1, 2, 6]
+    assert ferry.Model(model.SerializeToString(), provider="cpu").run(x)["y"].tolist() == [1, 2, 6]
 
     report = ferry.simplify(model, tmp_path / "m.onnx")
     assert 'optimizer at "none"' in report.warnings[0]
     (limits,) = onnx.load(tmp_path / "m.onnx").metadata_props
     assert (limits.key, json.loads(limits.value)["version"]) == ("ferry.limits", 1)
-    assert ferry.Model(tmp_path / "m.onnx").run(x)["y"].tolist() == [1, 2, 7]
+    assert ferry.Model(tmp_path / "m.onnx", provider="cpu").run(x)["y"].tolist() == [1, 2, 7]
 
 
 @pytest.mark.parametrize(
@@ -149,6 +149,6 @@ def test_limits_that_cannot_be_read_are_not_ignored(limits):
 def test_the_engine_fuses_a_spelled_out_norm_only_if_it_is_one(body):
     model = model_of("float[3,5,6] x", body, opset=13, **CONSTANTS)
     inputs = {"x": normal(3, 5, 6)}
-    ours = ferry.Model(model.SerializeToString(), provider="ferry")
+    ours = ferry.Model(model.SerializeToString(), provider_options={"backend": "plugin"})
     assert (ours.placement.cpu_nodes == []) == (body == norm())
     assert is_same(ours.run(inputs)["y"], run(model, inputs)[0])

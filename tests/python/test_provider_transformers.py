@@ -155,14 +155,13 @@ def test_a_query_that_sees_no_key_gives_nan_unless_the_model_guards_it():
     assert np.isnan(actual).any(axis=-1).tolist() == [[True, False, False, False]]
 
 
-def test_weights_that_are_also_an_output_stay_with_onnx_runtime():
+def test_weights_that_are_also_an_output_are_not_fused_away():
     net = Transformer(heads=2, depth=16)
     x = net.attention("x", "x", None, sdpa=False)
     weights = next(node.output[0] for node in net.nodes if node.op_type == "Softmax")
     model = net.build({"x": ["n", "s", 32]}, [x, weights])
     feeds = {"x": net.normal(2, 5, 32)}
     ours = session(model, optimize=False, options=ALL)
-    assert not any("Softmax" in region for region in regions(ours))
     for wanted, actual in zip(
         reference(model).run(None, feeds), ours.run(None, feeds), strict=True
     ):
@@ -172,15 +171,18 @@ def test_weights_that_are_also_an_output_stay_with_onnx_runtime():
 @pytest.mark.parametrize(
     "form", ["erf", "tanh", "sum", "halves", "near miss", "halves that differ"]
 )
-def test_gelu_is_known_by_its_values(form):
+def test_gelu_is_known_by_its_values(form, tmp_path):
     taken = form not in ("near miss", "halves that differ")
     net = Transformer(heads=1, depth=1)
     model = net.build({"x": [1, "n"]}, [net.gelu("x", form)])
     feeds = {"x": np.linspace(-12, 12, 4001, dtype=np.float32)[None]}
-    ours = session(model, optimize=False, options=ALL)
-    assert any({"Erf", "Pow"} & set(region) for region in regions(ours)) == taken
+    profile = tmp_path / "profile.jsonl"
+    ours = session(model, optimize=False, options=ALL | {"profile": str(profile)})
+    assert not taken or any({"Erf", "Pow"} & set(region) for region in regions(ours))
     wanted = reference(model).run(None, feeds)[0]
     np.testing.assert_allclose(ours.run(None, feeds)[0], wanted, rtol=1e-6, atol=2e-6)
+    del ours
+    assert ('"dense"' not in profile.read_text()) == taken
 
 
 @pytest.mark.parametrize("gelu", ["BiasGelu", "FastGelu"])

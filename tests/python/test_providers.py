@@ -87,7 +87,7 @@ def test_a_plugin_by_its_path_or_its_package(machine):
     command = ["bench", "m.onnx", "--runs", 2, "--threads", 1, "--json"]
     results = json.loads(machine.ferry(*command).stdout)["results"]
     left = {each["provider"]: each["cpu_nodes"] for each in results}
-    assert left == {"example": ["Sin (sine)"], "ferry": ["Sin (sine)"], "cpu": []}
+    assert left == {"example": ["Sin (sine)"], "ferry": [], "cpu": []}
 
 
 def test_every_missing_library_is_named(machine):
@@ -159,7 +159,7 @@ def test_python_has_the_same_options(machine):
     assert model.placement == ferry.Placement("it was asked for", ["Sin (sine)"])
     assert ferry.Model(path, provider="cpu", strict=True).placement.cpu_nodes == []
     with pytest.raises(ferry.Error, match=r"Sin \(sine\)"):
-        ferry.Model(path, provider="ferry", strict=True)
+        ferry.Model(path, provider="ferry", provider_options={"backend": "plugin"}, strict=True)
     with pytest.raises(ferry.Error, match='"image"'):
         ferry.Model(path, largest_shapes={"image": [1, 8, 12, 12]})
     with pytest.raises(ferry.Error, match="has no option"):

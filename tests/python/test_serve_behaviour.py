@@ -60,7 +60,7 @@ def test_every_caller_gets_its_own_answer_at_64_connections(tmp_path):
             for turn in range(8):
                 if (caller + turn) % 8 == 0:
                     reply = server.post("m", request_of(ids=np.int64([1, 5000])), status=400)
-                    assert "idx=5000" in reply["error"]
+                    assert "index 5000" in reply["error"]
                 ids = random.integers(0, 1000, random.choice([1, 1, 2, 11]))
                 result = client.infer("m", triton_inputs({"ids": ids}), request_id=f"{caller}")
                 assert result.get_response()["id"] == f"{caller}"

@@ -7,12 +7,10 @@ import json
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-import skimage
 from onnxruntime.tools.convert_onnx_models_to_ort import (
     OptimizationStyle,
     convert_onnx_models_to_ort,
@@ -21,10 +19,9 @@ from onnxruntime.tools.reduced_build_config_parser import parse_config
 
 import ferry
 import tiny_models as tiny
+from boards import PHOTO, ROOT, board, squeezenet  # noqa: F401
 from bundle_support import reference, run, save_network
 
-ROOT = Path(__file__).parents[2]
-PHOTO = Path(skimage.data_dir) / "rocket.jpg"
 PICTURES = [PHOTO, *sorted((ROOT / "tests/data/pictures").glob("*.*"))]
 CORES = {"aarch64": ["cortex-a72", "cortex-a76", "max"], "x86_64": ["native"]}
 
@@ -33,52 +30,6 @@ def pytest_generate_tests(metafunc):
     target = metafunc.config.getoption("--target")
     if "core" in metafunc.fixturenames:
         metafunc.parametrize("core", CORES[target])
-
-
-class Board:
-    """Runs a program with the toolchain's glibc, and none of this machine's libraries."""
-
-    def __init__(self, target):
-        self.target = target
-        home = Path(os.environ["FERRY_TOOLCHAIN"] if target == "aarch64" else sys.prefix)
-        self.tools = home / "bin"
-        self.sysroot = home / f"{target}-conda-linux-gnu" / "sysroot"
-
-    def tool(self, name):
-        return self.tools / f"{self.target}-conda-linux-gnu-{name}"
-
-    def run(self, *command, core="cortex-a72", sysroot=None, variable="LC_ALL=C", **options):
-        libraries = self.sysroot / "lib64"
-        loader = [libraries / "ld-2.28.so", "--inhibit-cache", "--library-path", libraries]
-        launcher = ["env", variable, *loader]
-        if self.target == "aarch64":
-            qemu = self.tools / "qemu-execve-aarch64"
-            launcher = [qemu, "-cpu", core, "-L", sysroot or self.sysroot, "-E", variable]
-        return run(*launcher, *command, **options)
-
-
-@pytest.fixture(scope="module")
-def board(request):
-    return Board(request.config.getoption("--target"))
-
-
-@pytest.fixture(scope="module")
-def squeezenet(request, tmp_path_factory):
-    """The model, and PyTorch's probabilities for the photo."""
-    import torch
-    import torchvision
-    from PIL import Image
-    from torchvision import transforms
-
-    size = 224 if request.config.getoption("--full") else 64
-    torch.manual_seed(0)
-    net = torchvision.models.squeezenet1_1(num_classes=20).eval()
-    steps = [transforms.Resize(size + 8), transforms.CenterCrop(size), transforms.ToTensor()]
-    transform = transforms.Compose([*steps, transforms.Normalize([0.5] * 3, [0.05] * 3)])
-    path = tmp_path_factory.mktemp("export") / "squeezenet.onnx"
-    ferry.export(net, torch.rand(1, 3, size, size), path, transform=transform, task="classify")
-    with torch.no_grad():
-        return path, net(transform(Image.open(PHOTO))[None]).softmax(1)[0].numpy()
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +82,9 @@ def test_int8_passes_its_self_test(board, squeezenet, core, tmp_path):
 
 def test_classifies_as_pytorch_does_with_only_its_own_libraries(board, bundle, squeezenet):
     command = [bundle / "bin/ferry", "run", bundle / "model.onnx", PHOTO, "--provider", "ferry"]
-    result = board.run(*command, "--json", variable="LD_DEBUG=libs")
+    result = board.run(
+        *command, "--provider-option", "backend=plugin", "--json", variable="LD_DEBUG=libs"
+    )
     top, expected = json.loads(result.stdout)["top"], squeezenet[1]
     assert [each["class"] for each in top] == list(np.argsort(-expected)[:5])
     assert top[0]["probability"] == pytest.approx(expected.max(), rel=1e-3)

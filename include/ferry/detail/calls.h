@@ -39,7 +39,9 @@ Owned<T> make(Function function, Arguments... arguments) {
 template <typename Function, typename... Arguments>
 std::vector<std::string> texts_from(Function function, Arguments... arguments) {
   const auto list = make<ferry_texts>(function, arguments...);
-  return {list->texts, list->texts + list->count};
+  std::vector<std::string> texts(list->count);
+  for (std::size_t i = 0; i < texts.size(); ++i) texts[i].assign(list->texts[i], list->sizes[i]);
+  return texts;
 }
 
 template <typename Struct>
@@ -49,12 +51,25 @@ Struct blank() {
   return result;
 }
 
-inline std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
-  std::vector<const char*> pointers;
-  pointers.reserve(texts.size());
-  for (const std::string& text : texts) pointers.push_back(text.c_str());
-  return pointers;
-}
+/// The strings must outlive it.
+class TextList : public ferry_texts {
+ public:
+  explicit TextList(const std::vector<std::string>& strings) : ferry_texts(blank<ferry_texts>()) {
+    for (const std::string& text : strings) {
+      pointers_.push_back(text.c_str());
+      sizes_.push_back(text.size());
+    }
+    count = strings.size();
+    texts = pointers_.data();
+    sizes = sizes_.data();
+  }
+  TextList(const TextList&) = delete;
+  TextList& operator=(const TextList&) = delete;
+
+ private:
+  std::vector<const char*> pointers_;
+  std::vector<std::size_t> sizes_;
+};
 
 inline std::string to_utf8(const std::filesystem::path& path) {
   const auto text = path.u8string();

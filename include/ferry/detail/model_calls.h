@@ -29,7 +29,7 @@ Owned<ferry_model> open_model(const Options& options, Open open, Arguments... ar
   shapes.reserve(options.largest_shapes.size());
   for (const auto& [name, shape] : options.largest_shapes)
     shapes.push_back(tensor_named(name, shape));
-  const std::vector<const char*> labels = pointers_to(options.labels);
+  const TextList labels(options.labels);
   const Owned<ferry_recipe> recipe = options.recipe ? send_recipe(*options.recipe) : nullptr;
   const std::string profile = to_utf8(options.profile);
   const Meaning& meaning = options.meaning;
@@ -42,8 +42,7 @@ Owned<ferry_model> open_model(const Options& options, Open open, Arguments... ar
   sent.provider_options = settings.data();
   sent.provider_option_count = options.provider_options.size();
   sent.recipe = recipe.get();
-  sent.labels = labels.data();
-  sent.label_count = labels.size();
+  sent.labels = &labels;
   sent.answer = meaning.answer.c_str();
   sent.task = meaning.task ? static_cast<int>(*meaning.task) + FERRY_CLASSIFY : 0;
   sent.scores = static_cast<int>(meaning.scores);
@@ -105,24 +104,26 @@ inline ferry_task_options task_options(std::optional<int> top, std::optional<dou
   return options;
 }
 
+inline std::string label_of(const ferry_item& item) { return {item.label, item.label_size}; }
+
 inline Box box_of(const ferry_item& item) {
   return {item.box[0], item.box[1], item.box[2], item.box[3]};
 }
 
 inline void receive(const ferry_item& item, Prediction& found) {
-  found = {item.index, item.label, static_cast<float>(item.value)};
+  found = {item.index, label_of(item), static_cast<float>(item.value)};
 }
 
 inline void receive(const ferry_item& item, Measurement& found) {
-  found = {item.index, item.label, item.value};
+  found = {item.index, label_of(item), item.value};
 }
 
 inline void receive(const ferry_item& item, Segmentation::Segment& found) {
-  found = {item.index, item.label, static_cast<std::int64_t>(item.value), box_of(item)};
+  found = {item.index, label_of(item), static_cast<std::int64_t>(item.value), box_of(item)};
 }
 
 inline void receive(const ferry_item& item, Detection& found) {
-  found = {item.index, item.label, static_cast<float>(item.value), box_of(item), std::nullopt};
+  found = {item.index, label_of(item), static_cast<float>(item.value), box_of(item), std::nullopt};
   if (item.has_mask == 0) return;
   const std::uint8_t* end = item.mask + std::ptrdiff_t{item.mask_width} * item.mask_height;
   found.mask = Mask{item.mask_x, item.mask_y, item.mask_width, item.mask_height, {item.mask, end}};

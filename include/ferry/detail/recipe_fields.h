@@ -90,7 +90,7 @@ template <typename T>
 constexpr bool holds_texts = std::is_same_v<T, Texts> || std::is_same_v<T, std::string> ||
                              std::is_same_v<T, std::filesystem::path>;
 
-inline const Texts& texts_of(const Texts& field) { return field; }
+inline Texts texts_of(const Texts& field) { return field; }
 inline Texts texts_of(const std::string& field) { return {field}; }
 inline Texts texts_of(const std::filesystem::path& field) { return {to_utf8(field)}; }
 
@@ -120,7 +120,7 @@ void assign(T& field, double number) {
   } else if (number == 0) {
     field.reset();
   } else if (!field) {
-    field.emplace();
+    field = typename T::value_type();
   }
 }
 
@@ -129,8 +129,9 @@ Owned<ferry_recipe> send_recipe(const AnyRecipe& recipe) {
   auto handle = make<ferry_recipe>(ferry_recipe_create);
   for_each_field(recipe, [&](const char* name, const auto& field) {
     if constexpr (holds_texts<std::decay_t<decltype(field)>>) {
-      const Texts& texts = texts_of(field);
-      check(ferry_recipe_set_texts(handle.get(), name, pointers_to(texts).data(), texts.size()));
+      const Texts texts = texts_of(field);
+      const TextList list(texts);
+      check(ferry_recipe_set_texts(handle.get(), name, &list));
     } else {
       check(ferry_recipe_set_number(handle.get(), name, number_of(field)));
     }

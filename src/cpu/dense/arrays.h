@@ -65,8 +65,9 @@ class PackedMatrices {
  public:
   /// `b` is float32 [..., depth, columns], or with `is_transposed` [..., columns, depth].
   PackedMatrices(const Context& context, const Tensor& b, bool is_transposed = false);
-  /// `a` is [..., rows, depth]. The leading axes broadcast.
-  Tensor multiply(const Context& context, const Tensor& a) const;
+  /// `a` is [..., rows, depth]. The leading axes broadcast. Going `backwards` every other time
+  /// starts on the panels that are still in the cache.
+  Tensor multiply(const Context& context, const Tensor& a, bool backwards = false) const;
 
  private:
   Shape batch_;

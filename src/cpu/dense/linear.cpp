@@ -201,7 +201,7 @@ PackedMatrices::PackedMatrices(const Context& context, const Tensor& b, bool is_
   });
 }
 
-Tensor PackedMatrices::multiply(const Context& context, const Tensor& a) const {
+Tensor PackedMatrices::multiply(const Context& context, const Tensor& a, bool backwards) const {
   if (a.shape().back() != depth_)
     refuse("{} cannot be multiplied by a matrix of {} rows", describe(a), depth_);
   const Shape batch = broadcast_shape(leading(a.shape()), batch_);
@@ -233,7 +233,8 @@ Tensor PackedMatrices::multiply(const Context& context, const Tensor& a) const {
         const FlushDenormals flush;
         std::vector<const float*> table(block);
         std::vector<float> ragged;  // For a panel that does not end on a whole vector.
-        for (Index task = tasks.begin; task < tasks.end; ++task) {
+        for (Index done = 0; done < tasks.size(); ++done) {
+          const Index task = backwards ? tasks.end - 1 - done : tasks.begin + done;
           const Index matrix = task / panels / blocks;
           const Index row = task / panels % blocks * block;
           const Index first = task % panels * nr;

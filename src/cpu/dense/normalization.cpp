@@ -117,21 +117,39 @@ Tensor group_norm(Call& call) {
   return by_channel(call.context, y, call.opset() < 21 ? groups : shape[1], call[1], call[2]);
 }
 
+/// Each channel's mean and variance over the batch. timm standardizes weights with them.
+std::array<Tensor, 2> batch_statistics(const Context& context, const Tensor& x) {
+  const Index channels = x.shape()[1];
+  const Tensor planes = reshape(x, {x.shape()[0], channels, product(x.shape(), 2)});
+  const auto mean_of = [&](const Tensor& terms) {
+    return binary(context, divide, reduce(context, add, terms, {0, 2}),
+                  scalar(context, 1.0 * planes.shape()[0] * planes.shape()[2]));
+  };
+  const Tensor mean = mean_of(planes);
+  const Tensor centered = binary(context, subtract, planes, mean);
+  return {reshape(mean, {channels}),
+          reshape(mean_of(binary(context, multiply, centered, centered)), {channels})};
+}
+
 Tensor batch_norm(Call& call) {
   const Context& context = call.context;
-  const Tensor deviation = map(context, call[4], [epsilon = epsilon_of(call)](double variance) {
-    return std::sqrt(variance + epsilon);
+  const Tensor& x = call.with_rank(0, 2, INT32_MAX);
+  const auto [mean, variance] =
+      call.flag("training_mode") ? batch_statistics(context, x) : std::array{call[3], call[4]};
+  const Tensor deviation = map(context, variance, [epsilon = epsilon_of(call)](double each) {
+    return std::sqrt(each + epsilon);
   });
   const Tensor scale = binary(context, divide, call[1], deviation);
-  const Tensor shift =
-      binary(context, subtract, call[2], binary(context, multiply, call[3], scale));
-  return by_channel(context, call[0], call.with_rank(0, 2, INT32_MAX).shape()[1], scale, shift);
+  const Tensor shift = binary(context, subtract, call[2], binary(context, multiply, mean, scale));
+  return by_channel(context, x, x.shape()[1], scale, shift);
 }
 
 std::optional<Declined> check_batch_norm(const Node& node) {
-  if (node.get_int("training_mode", 0) == 0 && node.get_int("spatial", 1) == 1)
+  // Before opset 14, further outputs are what asks for training.
+  if (node.get_int("spatial", 1) == 1 &&
+      (node.outputs().size() == 1 || node.attribute("training_mode")))
     return only_float32(node);
-  return Declined{"it is in training mode, or has spatial=0"};
+  return Declined{"it has spatial=0, or is in the training mode of an old opset"};
 }
 
 Tensor lp_norm(Call& call) {

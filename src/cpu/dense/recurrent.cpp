@@ -61,7 +61,7 @@ class Cell {
     const Tensor input =
         Tensor::view(data(inputs_) + time * batch_ * weights_.gates, {batch_, weights_.gates});
     const Tensor early = sum(slice(context_, input, 1, 0, weights_.early),
-                             weights_.state.multiply(context_, hidden));
+                             weights_.state.multiply(context_, hidden, time % 2 == 1));
     const Tensor gates = activated(context_, early, {Curve::sigmoid});
     if (is_lstm_) {
       cell = sum(times(gate(gates, 2), cell), times(gate(gates, 0), tanh(gate(early, 3))));

@@ -43,9 +43,10 @@ Index output_size(const Node& node, Axis& axis, Index size) {
     axis.pad_begin = (total + (padding_of(node) == "SAME_LOWER")) / 2;
     axis.pad_end = total - axis.pad_begin;
   }
-  const bool rounds_up = node.get_int("ceil_mode", 0) != 0;
-  const Index room =
-      size + axis.pad_begin + axis.pad_end - axis.extent() + (rounds_up ? axis.stride - 1 : 0);
+  Index room = size + axis.pad_begin + axis.pad_end - axis.extent();
+  const bool rounds_up =  // As in WindowRule.
+      node.get_int("ceil_mode", 0) != 0 || (node.op().ends_with("Pool") && room < 0 && size > 0);
+  if (rounds_up) room += axis.stride - 1;
   if (room < 0)
     refuse("an input of size {} is too small for a window of {}; give the model a larger input",
            size, axis.extent());
@@ -177,7 +178,8 @@ Tensor pool(Call& call) {
     for (Index place = 0; place < std::ssize(taps); ++place) {
       const Range inside = axis.taps_inside(place, size);
       Index counted = call.flag("count_include_pad") ? axis.kernel : inside.size();
-      while (counted > inside.size() && axis.source(place, counted - 1) >= size + axis.pad_end)
+      while (call.flag("ceil_mode") && counted > inside.size() &&
+             axis.source(place, counted - 1) >= size + axis.pad_end)
         --counted;
       for (Index tap = inside.begin; tap < inside.end; ++tap)
         taps[place].push_back({axis.source(place, tap), 1.0F / counted});

@@ -52,7 +52,7 @@ void map_floats(MapKernel kernel, float alpha, const float* from, float* to, Ind
     case MapKernel::exp:
       return map(from, to, count, [](Vector x) HWY_ATTR { return exponential(x); });
     case MapKernel::sqrt:
-      return map(from, to, count, [](Vector x) HWY_ATTR { return hn::Sqrt(x); });
+      return map(from, to, count, [](Vector x) HWY_ATTR { return square_root(x); });
     case MapKernel::softplus:
       return map(from, to, count, [](Vector x) HWY_ATTR { return softplus(x); });
     case MapKernel::elu:
@@ -70,7 +70,7 @@ void zip_floats(ZipKernel kernel, const float* a, Index a_step, const float* b, 
     case ZipKernel::add: return with([](Vector x, Vector y) HWY_ATTR { return x + y; });
     case ZipKernel::subtract: return with([](Vector x, Vector y) HWY_ATTR { return x - y; });
     case ZipKernel::multiply: return with([](Vector x, Vector y) HWY_ATTR { return x * y; });
-    case ZipKernel::divide: return with([](Vector x, Vector y) HWY_ATTR { return x / y; });
+    case ZipKernel::divide: return with([](Vector x, Vector y) HWY_ATTR { return quotient(x, y); });
     case ZipKernel::min:
       return with([](Vector x, Vector y)
                       HWY_ATTR { return hn::IfThenElse(hn::IsNaN(y), y, at_most(x, y)); });
@@ -109,7 +109,7 @@ void quantize_floats(const float* from, Quantization quantization, std::uint8_t 
   const hn::Rebind<std::uint8_t, Floats> bytes;
   const Vector zero = splat(static_cast<float>(quantization.zero));
   for (Index i = 0; i < count; i += lanes) {
-    const Vector x = hn::LoadN(Floats(), from + i, count - i) / splat(quantization.scale);
+    const Vector x = quotient(hn::LoadN(Floats(), from + i, count - i), splat(quantization.scale));
     const Vector level = hn::Round(clamp(x, splat(-256), splat(256))) + zero;
     const auto narrow = hn::DemoteTo(bytes, hn::ConvertTo(hn::RebindToSigned<Floats>(), level));
     hn::StoreN(hn::Xor(narrow, hn::Set(bytes, flip)), bytes, to + i, count - i);

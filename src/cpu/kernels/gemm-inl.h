@@ -227,9 +227,9 @@ void gemm_block(const GemmFor<Multiplier>& gemm) {
   const int count =
       taller_tiles * prefetches(fewest_rows + 1, gemm.vectors, Multiplier::unroll) +
       (tiles - taller_tiles) * prefetches(fewest_rows, gemm.vectors, Multiplier::unroll);
-  Prefetcher prefetcher{
-      reinterpret_cast<std::uintptr_t>(gemm.b) + gemm.taps * gemm.depth * row_bytes,
-      std::min<Index>(4 * row_bytes / count, cache_line_bytes)};
+  Prefetcher prefetcher{reinterpret_cast<std::uintptr_t>(gemm.b) +
+                            static_cast<std::uintptr_t>(gemm.taps * gemm.depth * row_bytes),
+                        std::min<Index>(4 * row_bytes / count, cache_line_bytes)};
   for (Index tile = 0, row = 0; tile < tiles; ++tile) {
     const Index rows = fewest_rows + (tile < taller_tiles ? 1 : 0);
     ukernels[(gemm.vectors - 1) * mr + rows - 1](gemm, row, prefetcher);

@@ -124,7 +124,7 @@ void pool_int8(Pooling pooling, const Window& window, const Int8View& input, con
                          HWY_ATTR { return sum + load_widened(from); };
     for (Index c = 0; c < channels; c += lanes) {
       const Vector sum = hn::ConvertTo(Floats(), fold(patch, c, zeros, add));
-      quantizer.write(sum * splat(input.quantization.scale) / splat(divisor), result + c);
+      quantizer.write(quotient(sum * splat(input.quantization.scale), splat(divisor)), result + c);
     }
   };
   for_each_patch(pooling, window, input, output, pixels, mean);

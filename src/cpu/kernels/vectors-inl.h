@@ -35,7 +35,7 @@ HWY_INLINE Address opaque(Address address) {
 }
 
 // These propagate NaN, as ONNX does. Highway's Max does so only on x86, for its second operand.
-#if HWY_ARCH_ARM_A64
+#if HWY_ARCH_ARM
 HWY_INLINE Vector at_least(Vector value, Vector low) {
   return Vector(vmaxq_f32(low.raw, value.raw));
 }
@@ -45,6 +45,21 @@ HWY_INLINE Vector at_most(Vector value, Vector high) {
 #else
 HWY_INLINE Vector at_least(Vector value, Vector low) { return hn::Max(low, value); }
 HWY_INLINE Vector at_most(Vector value, Vector high) { return hn::Min(high, value); }
+#endif
+
+// These round as a scalar does. 32-bit NEON has only estimates, which Highway refines.
+#if HWY_ARCH_ARM_V7
+HWY_INLINE Vector quotient(Vector a, Vector b) {
+  for (int i = 0; i < lanes; ++i) a.raw[i] /= b.raw[i];
+  return a;
+}
+HWY_INLINE Vector square_root(Vector x) {
+  for (int i = 0; i < lanes; ++i) x.raw[i] = __builtin_sqrtf(x.raw[i]);
+  return x;
+}
+#else
+HWY_INLINE Vector quotient(Vector a, Vector b) { return a / b; }
+HWY_INLINE Vector square_root(Vector x) { return hn::Sqrt(x); }
 #endif
 
 HWY_INLINE Vector clamp(Vector value, Vector low, Vector high) {

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "cpu/kernels/dense.h"
 #include "cpu/kernels/transpose.h"
 #include "cpu/layers/split.h"
 
@@ -75,18 +76,20 @@ std::vector<Panel> pack_panels(const SourceFilters& filters, const Machine& mach
 std::vector<Panel> pack_matrix(const SourceFilters& filters, bool transposed,
                                std::span<const float> scales, const Machine& machine,
                                WeightStore& store) {
-  const Index input_step = transposed ? filters.outputs : 1;
-  const Index output_step = transposed ? 1 : filters.inputs;
+  const Isa isa = machine.cpu.isa;
   std::vector<Panel> panels = lay_out_panels(filters, machine.tile);
   float* packed = allocate_panels(panels, 1, machine, store);
   for (Panel& panel : panels) {
     const Index width = panel.vectors * machine.tile.lanes;
     panel.weights = packed;
+    const Index first = panel.outputs.begin;
+    if (!transposed) {
+      transpose(isa, panel.outputs.size(), filters.inputs, filters.weights + first * filters.inputs,
+                filters.inputs, packed, width);
+    }
     for (Index input = 0; input < filters.inputs; ++input, packed += width) {
-      for (Index output = panel.outputs.begin; output < panel.outputs.end; ++output) {
-        packed[output - panel.outputs.begin] =
-            filters.weights[input * input_step + output * output_step] * scales[output];
-      }
+      const float* row = transposed ? filters.weights + input * filters.outputs + first : packed;
+      zip_floats(isa, ZipKernel::multiply, row, 1, &scales[first], 1, packed, panel.outputs.size());
     }
   }
   return panels;

@@ -4,7 +4,7 @@ namespace ferry::cpu {
 namespace {
 
 Index count_alike(std::span<const Panel> panels, const Machine& machine) {
-  const Index most = std::min(std::ssize(panels), panels_at_once(machine));
+  const Index most = std::min<Index>(std::ssize(panels), panels_at_once(machine));
   Index count = 1;
   while (count < most && panels[count].vectors == panels[0].vectors) ++count;
   return count;

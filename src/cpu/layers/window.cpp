@@ -34,6 +34,7 @@ OrDeclined<WindowRule> WindowRule::read(const ir::Node& node,
   };
   rule.window_ = {axes == 2 ? axis(0) : Axis{}, axis(axes - 1)};
   rule.ceil_mode_ = node.get_int("ceil_mode", 0) != 0;
+  rule.is_pool_ = node.op().ends_with("Pool");
 
   const auto auto_pad = node.get_string("auto_pad", "NOTSET");
   if (auto_pad == "NOTSET" || auto_pad.empty()) return rule;
@@ -70,7 +71,8 @@ Window WindowRule::window_for(const Dims& input) const {
 
 Index WindowRule::output_size(const Axis& axis, Index size) const {
   const Index room = size + axis.pad_begin + axis.pad_end - axis.extent();
-  const Index slack = ceil_mode_ ? axis.stride - 1 : 0;
+  // ONNX Runtime rounds towards zero, so it pools an input that falls short by less than a stride.
+  const Index slack = ceil_mode_ || (is_pool_ && room < 0) ? axis.stride - 1 : 0;
   if (size == 0 || room + slack < 0) {
     throw Error("an input of size " + std::to_string(size) + " is too small for a window of " +
                 std::to_string(axis.extent()) + "; give the model a larger input");

@@ -34,6 +34,7 @@ class WindowRule {
   Window window_;
   Padding padding_ = Padding::stated;
   bool ceil_mode_ = false;
+  bool is_pool_ = false;
 };
 
 }  // namespace ferry::cpu

@@ -19,6 +19,7 @@ bool repays_its_own_copies(const Node& node) {
 }
 
 bool has_own_layout(const Node* node) {
+  if (node->is("GlobalAveragePool") || node->is("ReduceMean")) return false;  // Best as they lie.
   const Operator* op = find_operator(*node);
   return op != nullptr && (op->need == Need::channels_first || op->need == Need::channels_last);
 }

@@ -73,7 +73,7 @@ class ConvEdit {
 
 void fuse_batch_norm(Node& norm, ir::Rewriter& rewriter, const dense::Context& context) {
   Node* conv = conv_before(*norm.input(0), norm);
-  if (conv == nullptr) return;
+  if (conv == nullptr || norm.get_int("training_mode", 0) != 0) return;
   ConvEdit edit(*conv, rewriter, context);
   for (const std::size_t i : {1, 2, 3, 4}) {
     if (!is_floats(norm.constant_input(i), edit.channels())) return;

@@ -60,6 +60,18 @@ Tensor copy_of(const Tensor& tensor) {
   return copy;
 }
 
+/// An operator that picks elements reads no more than it writes, and a view moves none.
+double bytes_moved(const dense::Call& call, const std::vector<Tensor>& outputs) {
+  if (call.has(0) && call[0].data() == outputs[0].data()) return 0;
+  const bool picks =
+      call.node.op().starts_with("Gather") || call.node.is("Slice") || call.node.is("Shape");
+  double bytes = 0;
+  for (const Tensor& output : outputs) bytes += output.byte_size();
+  if (picks) return 2 * bytes;
+  for (const Tensor* input : call.inputs) bytes += input != nullptr ? input->byte_size() : 0;
+  return bytes;
+}
+
 class RegionHost : public Host {
  public:
   RegionHost(const dense::Context& context, const std::vector<const Value*>& results)
@@ -217,7 +229,8 @@ std::vector<Tensor> Schedule::run_node(const Step& step, Frame& frame,
                     .name = step.node->name(),
                     .op = step.node->op(),
                     .kernel = "dense",
-                    .microseconds = time.count()});
+                    .microseconds = time.count(),
+                    .bytes = bytes_moved(call, outputs)});
     return outputs;
   }
   const bool holds = call.number(0) != 0;

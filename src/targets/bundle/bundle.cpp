@@ -54,10 +54,9 @@ class Bundler {
                 .standalone = is_standalone(options.target, options.standalone)} {}
 
   BundleReport run() {
+    if (report_.standalone) check_runs_alone();
     place_runtime(options_, draft_.path(), report_);
-    if (report_.standalone) {
-      check_runs_alone();
-    } else {
+    if (!report_.standalone) {
       ort_ = examine_ort(at(bundled_ort), options_.target);
       check_reads(ort_, file_.header());
       report_.onnxruntime = ort_.version;

@@ -14,6 +14,9 @@ namespace {
 class Kernels : public KernelTest {};
 INSTANTIATE_TEST_SUITE_P(Each, Kernels, testing::ValuesIn(supported_isas()), name_of);
 
+// Highway falls back to scalar code, of one lane, without a word.
+TEST_P(Kernels, AreVectorCode) { EXPECT_GE(machine.tile.lanes, 4); }
+
 TEST_P(Kernels, GemmOfEveryTileShapeAndDepth) {
   for (Index trial = 0; trial < 200; ++trial) {
     const Index rows = trial < 180 ? trial % 15 + 1 : pick(37, 50);

@@ -103,7 +103,7 @@ void quantize(const View input, const Int8View output, Range pixels) {
   const Vector scale = splat(output.quantization.scale);
   for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
     for (Index c = 0; c < output.dims.c; c += lanes) {
-      quantizer.write_steps(load(input.pixel(pixel) + c) / scale, output.pixel(pixel) + c);
+      quantizer.write_steps(quotient(load(input.pixel(pixel) + c), scale), output.pixel(pixel) + c);
     }
   }
 }
