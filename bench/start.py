@@ -14,7 +14,7 @@ def first_answer_programs(cache: Path) -> list[Path]:
     compiler = prefix / "bin" / f"{os.uname().machine}-conda-linux-gnu-g++"
     headers = next((prefix / "include").rglob("onnxruntime_cxx_api.h")).parent
     flags = {
-        "ferry": [f"-I{ROOT}/include", f"-L{lib}", "-lferry_runtime", f"-Wl,-rpath,{lib}"],
+        "ferry": [f"-I{ROOT}/include", f"-L{lib}", "-lferry_runtime", f"-Wl,-rpath,{lib}:{prefix}/lib"],
         "ort": [f"-I{headers}", f'-DORT_LIBRARY="{lib}/ferry/libonnxruntime.so"', "-ldl"],
     }
     for name, own in flags.items():

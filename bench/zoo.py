@@ -73,6 +73,12 @@ def named(cache: Path) -> Iterator[Specimen]:
         config = transformers.SegformerConfig(num_labels=150)
         return randomized(transformers.SegformerForSemanticSegmentation(config))
 
+    def yolo() -> Any:
+        net = randomized(DetectorWithNms(), (2, 3, 640, 640))
+        for head in net.heads:  # As in a trained one, or else the best scores would all round to 1.
+            head.scores[-1].bias.data -= 6
+        return net
+
     def whisper() -> Any:
         return transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder.eval()
 
@@ -85,7 +91,7 @@ def named(cache: Path) -> Iterator[Specimen]:
         path = simplify_models.raw_model(cache, name)
         yield Specimen(raw.title, path, next(iter(raw.shapes.values())))
     yield _traced(cache, "SegFormer-B0", segformer, (1, 3, 256, 256))
-    yield _traced(cache, "YOLO with NMS", lambda: randomized(DetectorWithNms()), (1, 3, 640, 640))
+    yield _traced(cache, "YOLO with NMS", yolo, (1, 3, 640, 640))
     yield _traced(cache, "Whisper-tiny encoder", whisper, (1, 80, 3000))
     yield from (_paddle(cache, title) for title in _PADDLE)
     yield _traced(cache, "CRNN", lambda: randomized(TextReader()), (1, 3, 32, 256))
@@ -105,7 +111,11 @@ def _timm(cache: Path, name: str) -> Specimen | None:
         size = outline.pretrained_cfg["input_size"]
 
         def build() -> Any:
-            return randomized(timm.create_model(name, exportable=True), (2, *size))
+            net = timm.create_model(name, exportable=True)
+            for weight in net.parameters():  # Some heads start at zero, and would hide any error.
+                if weight.squeeze().ndim > 1 and not weight.any():
+                    weight.data.normal_(std=0.02)
+            return randomized(net, (2, *size))
 
         return _traced(cache, name, build, (1, *size))
     except (RuntimeError, NotImplementedError) as error:

@@ -144,7 +144,6 @@ InspectReport inspect(const fs::path& model, const InspectOptions& options) {
   }
   if (provider.name == "ferry" && !placement.declined.empty() && runs_natively(model)) {
     for (PlacedNode& node : placement.nodes) node.is_on_cpu = false;
-    placement.declined.clear();
   }
   count_costs(module, load_error.empty(), report);
   add_providers(placement.nodes, provider, report);

@@ -135,7 +135,7 @@ def test_a_recipe_is_edited_by_field_and_followed(library, tmp_path):
 
 def test_every_member_of_a_recipe_crosses():
     def members(text):
-        return re.findall(r"^ +(?!static|return)[\w:<>, ]+ (\w+)(?: = [^=\n]*)?;", text, re.M)
+        return re.findall(r"^ +(?! |static|return)[\w:<>, ]+ (\w+)(?: = [^=\n]*)?;", text, re.M)
 
     headers = ROOT / "include" / "ferry"
     struct = (headers / "recipe.h").read_text().split("\n};")[0]
@@ -199,7 +199,7 @@ def test_the_examples_are_standard_and_call_only_c(build, out, picture, tmp_path
     program, lib = tmp_path / "classify", build / "lib"
     compiler = str(COMPILER).replace("g++", "gcc") if "-xc" in flags else COMPILER
     strict = ["-Wall", "-Wextra", "-pedantic-errors", "-Werror", f"-I{ROOT}/include"]
-    linking = [f"-L{lib}", "-lferry_runtime", f"-Wl,-rpath,{lib}"]
+    linking = [f"-L{lib}", "-lferry_runtime", f"-Wl,-rpath,{lib}", "-Wl,--allow-shlib-undefined"]
     command = [compiler, *flags.split(), *strict, ROOT / "examples" / source, *linking]
     subprocess.run([*command, "-o", program], check=True)
     assert (

@@ -37,12 +37,14 @@ def test_the_text_has_every_part(cli, make):
         r"opsets +ai.onnx 17",
         r"parameters +2.3 k",
         r"FLOPs +4.75 M at x \[1,16,32,32\]",
-        r"provider +ferry takes 2 nodes: 1 Conv, 1 Relu",
-        r"Sin .* cpu +sine",
+        r"provider +ferry takes 3 nodes: 1 Conv, 1 Relu, 1 Sin",
+        r"Sin .* ferry +sine",
         r'declined +Sin "sine": ferry has no kernel for this operator',
     ]:
         assert re.search(part, text), text
     assert "warning" not in text
+    report = ferry.inspect(make(NET.replace("Sin", "Hardmax"), k=KERNEL))
+    assert report.providers == {"ferry": {"Conv": 1, "Relu": 1}, "cpu": {"Hardmax": 1}}
 
 
 class Mixed(torch.nn.Module):

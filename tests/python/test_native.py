@@ -115,7 +115,7 @@ def test_it_needs_no_onnx_runtime_or_file_and_survives_a_fork(reader, tmp_path):
 
 def test_the_plugin_runs_it_as_one_region_too(reader):
     model = onnx.load(reader)
-    session = provider_support.session(model)
+    session = provider_support.session(model, options={"claim": "all"})
     [region] = provider_support.regions(session)
     assert {"InstanceNormalization", "ConvTranspose", "DepthToSpace", "LSTM", "GRU"} <= set(region)
     inputs = image(2, 3, 20, 30)

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "cpu/dense/activate.h"
 #include "cpu/dense/operator.h"
 #include "ir/tensors.h"
 
@@ -206,18 +207,11 @@ Tensor map(const Context& context, const Tensor& x, MapKernel kernel, float alph
 }
 
 Tensor activated(const Context& context, const Tensor& x, const Activation& activation) {
-  // The kernel takes whole vectors, so the elements go by way of a block that has room for those.
-  constexpr Index block = 1024;
   const float* from = x.values<float>().data();
   Tensor y = context.make(float32, x.shape());
   context.for_ranges(count(x), 2, [&](Range range) {
-    std::array<float, block> room{};
-    for (Index first = range.begin; first < range.end; first += block) {
-      const View view{room.data(), {.c = std::min(block, range.end - first)}, block};
-      std::copy_n(from + first, view.dims.c, room.begin());
-      activate(context.isa(), view, view, activation, {0, 1});
-      std::copy_n(room.begin(), view.dims.c, data(y) + first);
-    }
+    activate_floats(context.isa(), activation, from + range.begin, data(y) + range.begin,
+                    range.size());
   });
   return y;
 }

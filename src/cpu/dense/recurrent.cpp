@@ -1,4 +1,5 @@
 // LSTM and GRU. The inputs of all steps go through one product, and the state through one a step.
+#include "cpu/dense/activate.h"
 #include "cpu/dense/operator.h"
 
 namespace ferry::cpu::dense {
@@ -58,16 +59,45 @@ class Cell {
   }
 
   void step(Index time) {
-    const Tensor input =
-        Tensor::view(data(inputs_) + time * batch_ * weights_.gates, {batch_, weights_.gates});
-    const Tensor early = sum(slice(context_, input, 1, 0, weights_.early),
-                             weights_.state.multiply(context_, hidden, time % 2 == 1));
-    const Tensor gates = activated(context_, early, {Curve::sigmoid});
-    if (is_lstm_) {
-      cell = sum(times(gate(gates, 2), cell), times(gate(gates, 0), tanh(gate(early, 3))));
-      hidden = times(gate(gates, 1), tanh(cell));
-      return;
+    Tensor from_state = weights_.state.multiply(context_, hidden, time % 2 == 1);
+    const float* inputs = data(inputs_) + time * batch_ * weights_.gates;
+    is_lstm_ ? step_lstm(data(from_state), inputs) : step_gru(from_state, inputs);
+  }
+
+  Tensor hidden;
+  Tensor cell;
+
+ private:
+  /// In place, since a step is too short for a tensor for each term.
+  void step_lstm(float* gates, const float* inputs) {
+    const Isa isa = context_.isa();
+    const Index size = weights_.size;
+    const auto zip = [&](ZipKernel kernel, const float* a, const float* b, float* to, Index n) {
+      if (n > 0) zip_floats(isa, kernel, a, 1, b, 1, to, n);
+    };
+    const Tensor last_cell = std::exchange(cell, context_.make(cell.type(), cell.shape()));
+    const float* last = last_cell.values<float>().data();
+    hidden = context_.make(cell.type(), cell.shape());
+    zip(ZipKernel::add, gates, inputs, gates, batch_ * 4 * size);
+    for (Index first = 0; first < batch_ * size; first += size) {
+      float* in = gates + 4 * first;
+      float* out = in + size;
+      float* forget = out + size;
+      float* candidate = forget + size;
+      activate_floats(isa, {Curve::sigmoid}, in, in, 3 * size);
+      activate_floats(isa, {Curve::tanh}, candidate, candidate, size);
+      zip(ZipKernel::multiply, forget, last + first, forget, size);
+      zip(ZipKernel::multiply, in, candidate, in, size);
+      zip(ZipKernel::add, forget, in, data(cell) + first, size);
+      activate_floats(isa, {Curve::tanh}, data(cell) + first, candidate, size);
+      zip(ZipKernel::multiply, out, candidate, data(hidden) + first, size);
     }
+  }
+
+  void step_gru(const Tensor& from_state, const float* inputs) {
+    const Tensor input = Tensor::view(inputs, {batch_, weights_.gates});
+    const Tensor early = sum(slice(context_, input, 1, 0, weights_.early), from_state);
+    const Tensor gates = activated(context_, early, {Curve::sigmoid});
     const Tensor late = call_.flag("linear_before_reset")
                             ? times(gate(gates, 1), sum(weights_.late.multiply(context_, hidden),
                                                         weights_.late_bias))
@@ -77,10 +107,6 @@ class Cell {
     hidden = sum(candidate, times(gate(gates, 0), binary(context_, subtract, hidden, candidate)));
   }
 
-  Tensor hidden;
-  Tensor cell;
-
- private:
   Tensor gate(const Tensor& all, Index index) const {
     return slice(context_, all, 1, index * weights_.size, weights_.size);
   }
