@@ -13,8 +13,12 @@ def first_answer_programs(cache: Path) -> list[Path]:
     lib, prefix = ROOT / "build" / "lib", Path(sys.prefix)
     compiler = prefix / "bin" / f"{os.uname().machine}-conda-linux-gnu-g++"
     headers = next((prefix / "include").rglob("onnxruntime_cxx_api.h")).parent
-    flags = {
-        "ferry": [f"-I{ROOT}/include", f"-L{lib}", "-lferry_runtime", f"-Wl,-rpath,{lib}:{prefix}/lib"],
+    flags: dict[str, list[object]] = {
+        "ferry": [
+            f"-I{ROOT}/include",
+            lib / "libferry_runtime.so",
+            f"-Wl,-rpath,{lib}:{prefix}/lib",
+        ],
         "ort": [f"-I{headers}", f'-DORT_LIBRARY="{lib}/ferry/libonnxruntime.so"', "-ldl"],
     }
     for name, own in flags.items():

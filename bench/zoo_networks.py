@@ -1,5 +1,7 @@
 """Kinds of network that no library here has: a text reader, style transfer, and YOLO with NMS."""
 
+from itertools import pairwise
+
 import torch
 import torchvision
 from torch import Tensor, nn
@@ -14,7 +16,7 @@ class TextReader(nn.Module):
         super().__init__()
         layers: list[nn.Module] = []
         widths = [3, 64, 128, 256, 256, 512]
-        for index, (before, after) in enumerate(zip(widths, widths[1:], strict=False)):
+        for index, (before, after) in enumerate(pairwise(widths)):
             layers += [nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), nn.ReLU()]
             layers.append(nn.MaxPool2d((2, 2 if index < 2 else 1)))
         self.features = nn.Sequential(*layers)

@@ -15,6 +15,7 @@ COMPILED_IN = {
     "font-ttf-dejavu-sans-mono",
     "libboost-headers",
     "libhwy",
+    "libjpeg-turbo",
     "libpng",
     "libzlib",
     "nanobind",

@@ -56,7 +56,7 @@ unpack_armv7_libraries() {
 
 ensure_armv7_toolchain() {
   if ! command -v arm-linux-gnueabihf-g++ >/dev/null; then
-    echo "dev: armv7 needs Debian or Ubuntu, and: apt-get install g++-arm-linux-gnueabihf qemu-user" >&2
+    echo "dev: armv7 needs Debian, and: apt-get install g++-arm-linux-gnueabihf qemu-user" >&2
     exit 2
   fi
   cmp -s targets/armv7-libraries.txt "$armv7_libraries/.made-from.txt" || unpack_armv7_libraries

@@ -15,7 +15,8 @@ if(FERRY_ONNXRUNTIME)
   target_link_libraries(ferry_tools PUBLIC ferry::runtime)
 else()
   # That library hides its C++, so the command has a copy.
-  target_sources(ferry_tools PRIVATE $<TARGET_OBJECTS:ferry_runtime> $<TARGET_OBJECTS:ferry_core>)
+  target_sources(ferry_tools PRIVATE $<TARGET_OBJECTS:ferry_core>
+                 $<FILTER:$<TARGET_OBJECTS:ferry_runtime>,EXCLUDE,draw/nothing>)
   target_link_libraries(ferry_tools PUBLIC $<TARGET_PROPERTY:ferry_runtime,LINK_LIBRARIES>)
   target_include_directories(ferry_tools PUBLIC ${PROJECT_SOURCE_DIR}/include)
 endif()

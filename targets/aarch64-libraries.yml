@@ -4,7 +4,7 @@ name: ferry-aarch64-libraries
 channels:
   - conda-forge
 dependencies:
-  - libjpeg-turbo>=3.0
+  - libjpeg-turbo>=3.0,<3.2 # Later packages lack the static library, which saves 0.6 MB.
   - libpng>=1.6
   - libwebp-base>=1.3
   - libtiff>=4.5

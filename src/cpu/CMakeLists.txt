@@ -99,6 +99,12 @@ if(FERRY_RUNTIME_ONLY)
                layers/reshape.cpp layers/sizes.cpp layers/slice.cpp plan/fuse*.cpp plan/memory.cpp
                plan/network.cpp plan/partition.cpp plan/trace.cpp rewrite/*.cpp schedule/*.cpp)
 endif()
+# These only call kernels, and a standalone bundle is the tightest.
+if(NOT FERRY_ONNXRUNTIME)
+  ferry_shrink(TARGET ferry_engine dense/normalization.cpp dense/resize.cpp layers/activation.cpp
+               layers/batch_normalization.cpp layers/convolution.cpp layers/int8/convolution.cpp
+               layers/layer_normalization.cpp layers/pool.cpp layers/window.cpp plan/plan.cpp)
+endif()
 # int8 results must not depend on whether the CPU fuses a multiplication with an addition. And the
 # int8 GEMM reads, as 32-bit elements, what was written as 8- and 16-bit integers.
 target_compile_options(ferry_engine PRIVATE -ffp-contract=off -fno-strict-aliasing)

@@ -5,7 +5,6 @@ target_sources(ferry_runtime PRIVATE
   decode/left_out.cpp
   decode/stored_image.cpp
   deep.cpp
-  draw/draw.cpp
   geometry.cpp
   labels.cpp
   numbered_lines.cpp
@@ -47,11 +46,17 @@ else()
   target_sources(ferry_runtime PRIVATE no_yaml.cpp)
 endif()
 
+if(FERRY_ONNXRUNTIME)
+  set(drawer ferry_runtime)
+else()
+  set(drawer ferry_tools)
+  target_sources(ferry_runtime PRIVATE draw/nothing.cpp)
+endif()
 if(FERRY_COMMAND)
   find_package(PNG 1.6.31 REQUIRED)
   target_sources(ferry_tools PRIVATE draw/write_png.cpp)
   target_link_libraries(ferry_tools PRIVATE PNG::PNG)
-  target_sources(ferry_runtime PRIVATE draw/font.cpp)
+  target_sources(${drawer} PRIVATE draw/draw.cpp draw/font.cpp)
   cmake_path(GET Python_EXECUTABLE PARENT_PATH python_folder)
   find_file(FERRY_FONT DejaVuSans.ttf HINTS ${python_folder}/../fonts PATH_SUFFIXES fonts
             PATHS /usr/share/fonts/truetype/dejavu NO_CMAKE_FIND_ROOT_PATH REQUIRED)
@@ -63,10 +68,11 @@ if(FERRY_COMMAND)
   endif()
   set_source_files_properties(draw/font.cpp TARGET_DIRECTORY ferry_runtime PROPERTIES
                               INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
-else()
-  target_sources(ferry_runtime PRIVATE draw/no_font.cpp)
 endif()
 
+if(FERRY_RUNTIME_ONLY)
+  ferry_shrink(decode/decode.cpp decode/exif.cpp)
+endif()
 ferry_shrink(compare/compare.cpp compare/search.cpp decode/left_out.cpp geometry.cpp labels.cpp
              numbered_lines.cpp recipe*.cpp strict_json.cpp yaml.cpp)
 # A fused multiply-add would round the weights differently from one CPU to the next.

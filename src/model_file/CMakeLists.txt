@@ -6,4 +6,4 @@ target_sources(ferry_runtime PRIVATE
   output_range.cpp
   run_limits.cpp
 )
-ferry_shrink(header.cpp int8_survey.cpp model_file.cpp output_range.cpp run_limits.cpp)
+ferry_shrink(*.cpp)

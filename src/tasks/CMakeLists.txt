@@ -19,5 +19,5 @@ target_sources(ferry_runtime PRIVATE
   task.cpp
   ultralytics.cpp
 )
-ferry_shrink(answer*.cpp classify.cpp embed.cpp regress.cpp show.cpp
+ferry_shrink(answer*.cpp classify.cpp detect.cpp embed.cpp regress.cpp row_reader.cpp show.cpp
              *_layout.cpp layout_choice.cpp matching.cpp model_recipe.cpp ultralytics.cpp)

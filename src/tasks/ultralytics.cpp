@@ -34,7 +34,8 @@ bool has_nms(const ModelHeader& header) { return says(header, "args", "'nms': Tr
 bool is_rtdetr(const ModelHeader& header) {
   std::string letters;
   for (const char* key : {"head", "description"}) {
-    for (const unsigned char letter : value_of(header, key)) {
+    const std::string_view text = value_of(header, key);
+    for (const unsigned char letter : text) {
       if (letter != '-' && letter != '_') letters += static_cast<char>(std::tolower(letter));
     }
   }

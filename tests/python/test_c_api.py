@@ -149,7 +149,7 @@ def test_every_member_of_a_recipe_crosses():
 
 def test_wrong_calls_get_a_status_and_a_message(library, tmp_path, picture):
     model = model_for(library, tmp_path, "classify")
-    Newer = api.struct(**dict(api.TaskOptions._fields_[1:]), later=c.c_int64)  # noqa: N806
+    Newer = api.struct(**dict(api.TaskOptions._fields_[1:]), later=c.c_int64)
     assert library.predict(model, 0, [file(picture)], Newer(top=1))[0].item_count == 1
     one, place = c.c_size_t(1), c.byref(c.c_void_p())
     pixels = {"pixels": c.addressof(one), "width": 1, "height": 1}

@@ -17,8 +17,9 @@ pytestmark = pytest.mark.full
 
 ENVIRONMENT = Path(sys.prefix)
 # Newer than Debian 12's, so they are copied out of the environment, as a user would vendor them.
-DEPENDENCIES = """include/hwy include/fmt include/nlohmann include/utf8 include/utf8.h
-    include/cpu_features bin/list_cpu_features lib/libcpu_features.a lib/cmake/CpuFeatures""".split()
+HEADERS = ["hwy", "fmt", "nlohmann", "utf8", "utf8.h", "cpu_features"]
+CPU_FEATURES = ["bin/list_cpu_features", "lib/libcpu_features.a", "lib/cmake/CpuFeatures"]
+DEPENDENCIES = [f"include/{name}" for name in HEADERS] + CPU_FEATURES
 PROJECT = """cmake_minimum_required(VERSION 3.25)
 project(app C CXX)
 set(CMAKE_CXX_STANDARD 17)

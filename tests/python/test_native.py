@@ -184,7 +184,8 @@ def test_a_pool_takes_an_input_that_is_a_little_too_small_as_onnx_runtime_does(
     tmp_path, pool, shape
 ):
     window = f"kernel_shape={[2] * (len(shape) - 2)}, strides={[2] * (len(shape) - 2)}"
-    text = f"(float{list(shape)} x) => (float[{','.join('?' * len(shape))}] y) {{ y = {pool} {window}>(x) }}"
+    axes = ",".join("?" * len(shape))
+    text = f"(float{list(shape)} x) => (float[{axes}] y) {{ y = {pool} {window}>(x) }}"
     path, inputs = saved(tmp_path, text), image(*shape)
     ours = ferry.Model(path, provider_options=NATIVE).run(inputs)["y"]
     np.testing.assert_allclose(ours, reference(path, inputs), atol=1e-6, strict=True)
@@ -240,7 +241,8 @@ def test_a_damaged_model_gets_an_error_and_never_a_crash(tmp_path):
         for path in sorted(pathlib.Path(sys.argv[1]).glob("*.onnx")):
             print(path.name, file=sys.stderr, flush=True)
             try:
-                ferry.Model(path, provider_options={"backend": "native"}).run(dict(np.load(path.with_suffix(".npz"))))
+                model = ferry.Model(path, provider_options={"backend": "native"})
+                model.run(dict(np.load(path.with_suffix(".npz"))))
                 counts["ran"] += 1
             except ferry.Error as error:
                 counts["internal" if "internal" in str(error) else "refused"] += 1

@@ -60,7 +60,8 @@ def test_it_classifies_as_pytorch_does_and_times_itself(board, bundle, squeezene
 
 
 def test_int8_passes_its_self_test_when_deployed(board, squeezenet, tmp_path):
-    photos = [PHOTO.with_name(name) for name in ("chelsea.png", "coffee.png", "astronaut.png")]
+    names = ["astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass", "moon", "page"]
+    photos = [PHOTO.with_name(f"{name}.png") for name in names]
     options = {"precisions": ["int8"], "force": True, "seconds": 0.05, "data": photos}
     report = ferry.deploy(
         squeezenet[0], tmp_path / "b", target=board.target, standalone=True, **options

@@ -67,8 +67,10 @@ class Quantizer {
   }
 
  private:
-  /// A NaN becomes the lowest value: Highway's Max gives its second operand for one.
+  /// A NaN becomes the lowest value: Highway's Max gives its second operand for one,
+  /// except on 32-bit ARM.
   HWY_INLINE Vector shifted(Vector steps) const {
+    if constexpr (HWY_ARCH_ARM_V7) steps = hn::IfThenElse(hn::IsNaN(steps), low_, steps);
     return hn::Min(hn::Max(steps, low_), high_) + splat(rounder);
   }
 
