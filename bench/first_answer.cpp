@@ -15,7 +15,9 @@ void answer(const char* path, int threads, const std::vector<std::int64_t>& shap
   void* entry = dlsym(dlopen(ORT_LIBRARY, RTLD_NOW), "OrtGetApiBase");
   Ort::InitApi(reinterpret_cast<decltype(&OrtGetApiBase)>(entry)()->GetApi(ORT_API_VERSION));
   const Ort::Env environment;
-  Ort::Session session(environment, path, Ort::SessionOptions().SetIntraOpNumThreads(threads));
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(threads);
+  Ort::Session session(environment, path, options);
   Ort::IoBinding binding(session);
   const Ort::AllocatorWithDefaultOptions allocator;
   for (std::size_t i = 0; i < session.GetInputCount(); ++i) {

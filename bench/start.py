@@ -17,13 +17,13 @@ def first_answer_programs(cache: Path) -> list[Path]:
         "ferry": [
             f"-I{ROOT}/include",
             lib / "libferry_runtime.so",
-            f"-Wl,-rpath,{lib}:{prefix}/lib",
+            f"-Wl,-rpath,{lib}",
         ],
         "ort": [f"-I{headers}", f'-DORT_LIBRARY="{lib}/ferry/libonnxruntime.so"', "-ldl"],
     }
+    source, found = ROOT / "bench" / "first_answer.cpp", f"-Wl,-rpath-link,{prefix}/lib"
     for name, own in flags.items():
-        source = ROOT / "bench" / "first_answer.cpp"
-        output_of(compiler, "-std=c++20", "-O1", source, "-o", cache / f"first-{name}", *own)
+        output_of(compiler, "-std=c++20", "-O1", source, "-o", cache / f"first-{name}", *own, found)
     return [cache / f"first-{name}" for name in flags]
 
 

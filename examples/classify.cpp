@@ -14,7 +14,7 @@ int main(int argc, char** argv) try {
       std::cout << "  " << prediction.label << ' ' << prediction.probability << '\n';
     }
   }
-} catch (const ferry::Error& error) {
+} catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
 }

@@ -45,8 +45,10 @@ Engine::Engine(const EngineOptions& options)
                                         : std::max<int>(std::thread::hardware_concurrency(), 1)),
       threads_seen_(options.threads) {}
 
-const Engine::Region& Engine::add_region(const std::string& name, ir::Module graph) {
-  Network network(std::move(graph), machine_, weights_);
+const Engine::Region& Engine::add_region(const std::string& name, ir::Module graph,
+                                         Threads* threads) {
+  ThreadPool one(1);
+  Network network(std::move(graph), machine_, weights_, threads != nullptr ? *threads : one);
   const std::lock_guard lock(mutex_);
   return regions_.emplace_back(Region{name, std::move(network)});
 }

@@ -71,7 +71,7 @@ class Engine {
   int most_threads() const { return most_threads_; }
 
   /// Packs the weights of a region from find_regions(). The result lives as long as the engine.
-  const Region& add_region(const std::string& name, ir::Module graph);
+  const Region& add_region(const std::string& name, ir::Module graph, Threads* threads = nullptr);
 
   void run(const Region& region, Host& host);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/layers/lowering.h"
+#include "os/thread_pool.h"
 
 namespace ferry::cpu {
 
@@ -37,7 +38,7 @@ struct Network {
   std::map<const Value*, Constant> constants;
 
   /// Throws if the engine cannot run one of the nodes.
-  Network(ir::Module region, const Machine& machine, WeightStore& store);
+  Network(ir::Module region, const Machine& machine, WeightStore& store, Threads& threads);
 };
 
 }  // namespace ferry::cpu

@@ -54,9 +54,12 @@ std::vector<Step> in_order(std::vector<Step> steps) {
   return ordered;
 }
 
-Tensor copy_of(const Tensor& tensor) {
+Tensor copy_of(const Tensor& tensor, const dense::Context& context) {
   Tensor copy(tensor.type(), tensor.shape());
-  if (tensor.size() > 0) std::memcpy(copy.data(), tensor.data(), tensor.byte_size());
+  context.for_ranges(static_cast<Index>(tensor.byte_size()), 1, [&](Range bytes) {
+    std::memcpy(dense::data<std::byte>(copy) + bytes.begin,
+                dense::data<std::byte>(tensor) + bytes.begin, bytes.size());
+  });
   return copy;
 }
 
@@ -113,7 +116,7 @@ Schedule::Schedule(std::string name, ir::Module module, Engine& engine, Threads&
   if (!obstacles.empty()) return;
   for (std::optional<Tensor>& constant : constants_) {
     // As copies, since the file may be overwritten while the model runs.
-    if (constant) constant_memory_.insert((constant = copy_of(*constant))->data());
+    if (constant) constant_memory_.insert((constant = copy_of(*constant, context_))->data());
   }
   pack(steps_);
 }
@@ -189,7 +192,8 @@ void Schedule::keep_constants(const std::vector<const Value*>& values) {
 void Schedule::pack(Steps& steps) {
   for (Step& step : steps) {
     if (step.unpacked)
-      step.region = &engine_.add_region(name_, *std::exchange(step.unpacked, std::nullopt));
+      step.region = &engine_.add_region(name_, *std::exchange(step.unpacked, std::nullopt),
+                                        &context_.threads());
     if (step.op != nullptr) {
       step.memo = std::make_unique<dense::Memo>();
       for (const Value* input : step.inputs)
@@ -262,13 +266,14 @@ Tensors Schedule::run(const Tensors& inputs, Threads& threads) const {
   std::set<const void*> taken;  // An output must be the caller's own to write to.
   for (const Value* input : module_.graph().inputs())
     taken.insert(frame[input->id()].emplace(inputs.at(input->name())).data());
-  run(steps_, frame, context_.on(threads));
+  const dense::Context context = context_.on(threads);
+  run(steps_, frame, context);
   Tensors outputs;
   for (const Value* value : module_.graph().outputs()) {
     const Tensor& output = find(frame, *value);
     const bool is_constant = constant_memory_.contains(output.data());
     outputs[value->name()] =
-        taken.insert(output.data()).second && !is_constant ? output : copy_of(output);
+        taken.insert(output.data()).second && !is_constant ? output : copy_of(output, context);
   }
   return outputs;
 }
