@@ -89,15 +89,24 @@ def known_options(machine, provider):
     return error.split("it has ")[-1].strip().split(", ")
 
 
+def make_it_need_onnx_runtime(machine):
+    assert "it runs without ONNX Runtime" in run(machine)
+    model = onnx.load(machine.root / "m.onnx")
+    model.graph.node.append(onnx.helper.make_node("Shrink", ["whole"], ["y"], lambd=0.0))
+    model.graph.node[-2].output[0] = "whole"
+    onnx.save(model, machine.root / "m.onnx")
+
+
 @pytest.mark.parametrize("version", ["1.16", "1.20"])
 def test_an_old_onnx_runtime_runs_models_without_our_provider(machine, version):
     library = from_conda(f"onnxruntime-cpp {version}.* *cpu") / "lib" / "libonnxruntime.so"
     machine.env["FERRY_ORT_LIBRARY"] = str(library)
+    make_it_need_onnx_runtime(machine)
     log = run(machine)
     assert f"ONNX Runtime {version}." in log and "on the cpu provider" in log
     assert "needs ONNX Runtime 1.24" in run(machine, "--provider", "ferry", status=2)
     report = machine.doctor("m.onnx")
-    assert report["auto"]["provider"] == "cpu" and report["model"]["loads"]
+    assert report["auto"]["provider"] == "ferry" and report["model"]["loads"]
     bench = json.loads(machine.ferry("bench", "m.onnx", "--runs=2", "--profile", "--json").stdout)
     assert list(bench["unavailable"]) == ["ferry"] and bench["results"][0]["layers"]
     assert json.loads(machine.ferry("inspect", "m.onnx", "--json").stdout)["providers"]["cpu"]
@@ -107,6 +116,7 @@ def test_an_old_onnx_runtime_runs_models_without_our_provider(machine, version):
 def test_an_onnx_runtime_before_1_16_is_refused(machine):
     library = from_conda("onnxruntime-cpp 1.15.* *cpu") / "lib" / "libonnxruntime.so"
     machine.env["FERRY_ORT_LIBRARY"] = str(library)
+    make_it_need_onnx_runtime(machine)
     assert "1.15.1, which is too old" in run(machine, status=2)
 
 
