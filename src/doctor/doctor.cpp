@@ -115,7 +115,11 @@ Report examine(const Options& options, const std::filesystem::path& model) {
   if (report.onnxruntimes.front().problem.empty()) try_providers(options, asked, report);
   if (file) {
     Options chosen = options;
-    if (asked == nullptr) chosen.provider = report.automatic.empty() ? "cpu" : report.automatic;
+    // ferry's engine may work alone where its plugin does not, and other models then go to cpu.
+    const bool takes_any = std::ranges::any_of(report.trials, [&](const Trial& trial) {
+      return trial.provider == report.automatic && trial.result != Trial::Result::unavailable;
+    });
+    if (asked == nullptr) chosen.provider = takes_any ? report.automatic : "cpu";
     report.model = examine_model(*file, chosen, report);
   }
   std::ranges::stable_partition(report.findings, &Finding::is_fault);
