@@ -171,7 +171,7 @@ def test_every_operator_still_loads(tmp_path):
         if more or first.op_type in done or TensorProto.FLOAT not in types or 0 in types:
             continue
         try:
-            ferry.Model(case / "model.onnx", threads=1)
+            ferry.Model(case / "model.onnx", provider="cpu", threads=1)
         except ferry.Error:
             continue
         done.add(first.op_type)
