@@ -111,7 +111,7 @@ prepare_neon_bench() {
 
 # test_as CPU PROGRAM [FILTER]. Not through CTest, which would list the tests once for all cores.
 test_as() {
-  "$FERRY_TOOLCHAIN/bin/qemu-execve-aarch64" -cpu "$1" \
+  "$FERRY_TOOLCHAIN/bin/qemu-execve-aarch64" -cpu "$1" -E LD_LIBRARY_PATH="$aarch64_libraries/lib" \
     -L "$FERRY_TOOLCHAIN/aarch64-conda-linux-gnu/sysroot" "build/aarch64/tests/$2" \
     --gtest_brief=1 --gtest_filter="${3:-*}" 2>&1 | sed "s/^/$1 $2: /"
 }
