@@ -143,16 +143,14 @@ Schedule::Steps Schedule::plan(const ir::Graph& graph, Obstacles& obstacles) {
       steps.push_back({.unpacked = std::move(region.module),
                        .inputs = region.inputs,
                        .outputs = region.outputs});
-    } else if (const std::vector<Tensor> folded = partition.reasons[id].empty()
-                                                      ? std::vector<Tensor>()
-                                                      : evaluate(*nodes[id], context_);
-               folded.size() == 1) {
-      constants_[nodes[id]->output()->id()] = folded[0];  // A weight's DequantizeLinear.
-    } else if (!partition.reasons[id].empty()) {
-      steps.push_back(plan_node(*nodes[id], obstacles));
-      if (steps.back().op && !steps.back().op->run)
-        obstacles.add(*nodes[id], partition.reasons[id]);
     }
+    if (partition.reasons[id].empty()) continue;  // It is in a region.
+    if (const std::vector<Tensor> folded = evaluate(*nodes[id], context_); folded.size() == 1) {
+      constants_[nodes[id]->output()->id()] = folded[0];  // A weight's DequantizeLinear.
+      continue;
+    }
+    const Step& step = steps.emplace_back(plan_node(*nodes[id], obstacles));
+    if (step.op && !step.op->run) obstacles.add(*nodes[id], partition.reasons[id]);
   }
   steps = in_order(std::move(steps));
 
