@@ -32,6 +32,9 @@ if(NOT FERRY_RUNTIME_ONLY)
   add_subdirectory(python)
 endif()
 
+if(WIN32)
+  include(cmake/Windows.cmake)
+endif()
 include(cmake/Install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)

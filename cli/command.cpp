@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "help.h"
 #include "model/version.h"
+#include "os/paths.h"
 
 namespace ferry::cli {
 namespace {
@@ -140,6 +141,16 @@ Argument Command::add(const std::string& name, std::optional<double>& value,
 Argument Command::add(const std::string& name, std::vector<std::string>& values,
                       const std::string& help) {
   return add_list(*app_, name, values, help);
+}
+
+Argument Command::add_paths(const std::string& name, std::vector<std::string>& paths,
+                            const std::string& word, const std::string& help) {
+  const auto store = [&paths](const std::vector<std::string>& given) {
+    paths = expand_wildcards(given);
+  };
+  CLI::Option* option = app_->add_option_function<std::vector<std::string>>(name, store, help);
+  if (option->nonpositional()) option->allow_extra_args(false);
+  return Argument(option).placeholder(word);
 }
 
 Argument Command::add(const std::string& name, std::vector<int>& values, const std::string& help) {

@@ -58,6 +58,10 @@ class Command {
                const std::string& help) {
     return add(name, value, help).placeholder(word);
   }
+  /// A list in which wildcards are expanded, where no shell does that.
+  Argument add_paths(const std::string& name, std::vector<std::string>& paths,
+                     const std::string& word, const std::string& help);
+
   Argument flag(const std::string& name, bool& value, const std::string& help);
 
  private:

@@ -28,6 +28,10 @@ Argument add(Command& command, const OptionInfo& info, T& value) {
   if constexpr (std::is_same_v<T, bool>) {
     return command.flag(name_of(info), value, info.help);
   } else {
+    if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+      if (info.form == OptionInfo::Form::paths || info.form == OptionInfo::Form::data)
+        return refine(command.add_paths(name_of(info), value, info.word, help_of(info, "")), info);
+    }
     std::string shown;
     if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
       if (value != T{}) shown = fmt::to_string(value);

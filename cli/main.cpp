@@ -5,7 +5,9 @@
 #include "base/log.h"
 #include "command.h"
 #include "os/crash.h"
+#include "os/entry.h"
 #include "os/interrupt.h"
+#include "os/isolate.h"
 #include "results.h"
 
 #ifndef FERRY_RUNTIME_ONLY
@@ -73,8 +75,9 @@ Status run_command_line(int argc, char** argv) {
 }  // namespace
 }  // namespace ferry::cli
 
-int main(int argc, char** argv) {
+int ferry_command(int count, char** words) {
+  ferry::Question::answer_if_asked({words, words + count});
   ferry::explain_model_crashes();
   ferry::clean_up_when_interrupted();
-  return static_cast<int>(ferry::cli::run_command_line(argc, argv));
+  return static_cast<int>(ferry::cli::run_command_line(count, words));
 }

@@ -117,8 +117,7 @@ Command::Action declare_run(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   RunSettings& settings = arguments->settings;
   flags::model(command, arguments->model);
-  command.add("inputs", arguments->inputs, "Images, folders, and .npy or .npz files")
-      .placeholder("INPUT")
+  command.add_paths("inputs", arguments->inputs, "INPUT", "Images, folders, and .npy or .npz files")
       .required();
   command.add("--top", settings.answer.top, "Give the K likeliest classes (5) or objects (300)")
       .placeholder("K")

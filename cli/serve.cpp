@@ -8,6 +8,7 @@
 #include "flags.h"
 #include "json.h"
 #include "os/cpus.h"
+#include "os/paths.h"
 #include "os/service.h"
 #include "results.h"
 #include "serve/server.h"
@@ -35,7 +36,7 @@ struct Arguments {
 /// may be gone by the time of a reload.
 std::vector<std::string> trial_command(const Arguments& arguments) {
   const Options& options = arguments.settings.options;
-  std::vector<std::string> words = {own_program(), "serve", "--trial"};
+  std::vector<std::string> words = {own_program().string(), "serve", "--trial"};
   const auto add = [&](const char* flag, const std::string& value) {
     if (!value.empty()) words.push_back(fmt::format("{}={}", flag, value));
   };
@@ -110,8 +111,8 @@ Command::Action declare_serve(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   serve::Settings& settings = arguments->settings;
   command
-      .add("models", arguments->models, "MODEL",
-           "ONNX models, or folders from `ferry deploy`, each served under its name")
+      .add_paths("models", arguments->models, "MODEL",
+                 "ONNX models, or folders from `ferry deploy`, each served under its name")
       .required();
   command.add("--port", settings.port, "N", "The port, or 0 for any that is free (8000)")
       .between(0, 65535);

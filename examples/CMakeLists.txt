@@ -26,3 +26,12 @@ if(OpenCV_FOUND)
   add_executable(opencv opencv.cpp)
   target_link_libraries(opencv PRIVATE ferry::runtime opencv_core opencv_imgcodecs)
 endif()
+
+# On Windows, the manifest makes a program's arguments UTF-8, as ferry's text is.
+if(WIN32)
+  get_directory_property(programs BUILDSYSTEM_TARGETS)
+  foreach(program IN LISTS programs)
+    ferry_copy_dlls(${program})
+    target_sources(${program} PRIVATE utf8.manifest)
+  endforeach()
+endif()

@@ -1,3 +1,10 @@
+set(bindings bindings/arrays.cpp bindings/data.cpp bindings/export.cpp bindings/images.cpp
+             bindings/model.cpp bindings/module.cpp bindings/steps.cpp)
+if(WIN32)
+  include(Windows.cmake)
+  return()
+endif()
+
 # build/python is a folder for PYTHONPATH: links to the sources, and the compiled module.
 set(package ${PROJECT_BINARY_DIR}/python/ferry)
 file(MAKE_DIRECTORY ${package})
@@ -14,9 +21,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind 2.4 CONFIG REQUIRED)
 # With a domain of its own, it shares no state with other nanobind modules, such as onnx's, whose
 # libstdc++ may not be ours. The stable ABI applies from Python 3.12 on.
-nanobind_add_module(ferry_python NB_SUPPRESS_WARNINGS NB_DOMAIN ferry STABLE_ABI
-                    bindings/arrays.cpp bindings/data.cpp bindings/export.cpp bindings/model.cpp
-                    bindings/module.cpp bindings/images.cpp bindings/steps.cpp)
+nanobind_add_module(ferry_python NB_SUPPRESS_WARNINGS NB_DOMAIN ferry STABLE_ABI ${bindings})
 target_link_libraries(ferry_python PRIVATE ferry::runtime ferry::tools ferry_internal)
 set_target_properties(ferry_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 target_link_options(ferry_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -34,6 +34,9 @@ def libraries_needed(binaries: Sequence[Path], environments: Sequence[Path]) -> 
 def finish_install(
     prefix: Path, files: Sequence[Path], environments: Sequence[Path], nm: str, strip: str
 ) -> list[Path]:
+    notices = prefix / "share" / "ferry" / "licenses"
+    if prefix / "bin" / "ferry.dll" in files:
+        return copy_licences(environments, [], notices)  # All of it is linked statically.
     lib, private = prefix / "lib", prefix / "lib" / "ferry"
     plugin = lib / "libferry_cpu.so"
     ours = [path for path in files if path.parent != private and elf.is_elf(path)]
@@ -51,7 +54,7 @@ def finish_install(
 
     shared = [copy for copy in copies if copy.name in CXX_RUNTIME]
     hidden = elf.make_private([copy for copy in copies if copy not in shared], ours, nm)
-    licences = copy_licences(environments, sources, prefix / "share" / "ferry" / "licenses")
+    licences = copy_licences(environments, sources, notices)
     return [*shared, *hidden, *licences]
 
 

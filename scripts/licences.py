@@ -15,14 +15,14 @@ COMPILED_IN = {
     "font-ttf-dejavu-sans-mono",
     "libboost-headers",
     "libhwy",
-    "libjpeg-turbo",
-    "libpng",
-    "libzlib",
+    "libstdcxx",
+    "mingw-w64-ucrt-x86_64-winpthreads-git",
     "nanobind",
     "nlohmann_json",
     "utfcpp",
-    "yaml",
 }
+# These too, unless the build has Debian's.
+CODECS = {"libjpeg-turbo", "libpng", "libzlib", "yaml"}
 
 # Where a folder of unpacked Debian packages, which are linked statically, has their licences.
 DEBIAN_NOTICES = "licenses-of-debian"
@@ -33,12 +33,28 @@ Their libraries' names and symbols were changed after they were built, and nothi
 
 """
 
+NOTICES = """
+This software is based in part on the work of the Independent JPEG Group.
 
-def _packages(environment: Path, libraries: Sequence[Path]) -> Iterator[dict[str, Any]]:
-    files = {f"lib/{each.name}" for each in libraries if each.parent == environment / "lib"}
+GCC's libraries, libstdc++ and libgcc, are under the GNU General Public License, version 3, with
+the GCC Runtime Library Exception. Their source is at https://gcc.gnu.org/releases.html, and what
+builds them is at https://github.com/conda-forge/ctng-compilers-feedstock. Where they are files of
+their own, their version is the one above, and scripts/elf.py and scripts/wheel_layout.py in
+ferry's source make every change to them.
+"""
+
+
+def _records(environment: Path) -> Iterator[dict[str, Any]]:
     for path in sorted((environment / "conda-meta").glob("*.json")):
-        record = json.loads(path.read_bytes())
-        if record["name"] in COMPILED_IN or not files.isdisjoint(record["files"]):
+        yield json.loads(path.read_bytes())
+
+
+def _packages(
+    environment: Path, names: set[str], libraries: Sequence[Path]
+) -> Iterator[dict[str, Any]]:
+    files = {f"lib/{each.name}" for each in libraries if each.parent == environment / "lib"}
+    for record in _records(environment):
+        if record["name"] in names or not files.isdisjoint(record["files"]):
             yield record
 
 
@@ -51,6 +67,13 @@ def _texts(environment: Path, package: dict[str, Any]) -> dict[Path, Path]:
     }
 
 
+def _gpl() -> dict[Path, Path]:
+    """GCC's packages have only the exception. The licence itself comes with the linker."""
+    linker = (each for each in _records(Path(sys.prefix)) if each["name"].startswith("ld_impl"))
+    texts = (_texts(Path(sys.prefix), each).get(Path("COPYING3")) for each in linker)
+    return {Path("COPYING3"): text for text in texts if text}
+
+
 def copy_licences(
     environments: Sequence[Path], libraries: Sequence[Path], folder: Path
 ) -> list[Path]:
@@ -59,18 +82,21 @@ def copy_licences(
     written = [folder / "README.txt"]
     folder.mkdir(parents=True, exist_ok=True)
     for notice in (each for home in environments for each in home.glob(f"{DEBIAN_NOTICES}/*")):
-        lines[notice.name] = f"{notice.name}: as Debian builds it\n"
+        lines[notice.name] = f"{notice.name}: linked statically\n"
         written.append(folder / notice.name / "copyright")
         written[-1].parent.mkdir(exist_ok=True)
         shutil.copyfile(notice, written[-1])
+    names = COMPILED_IN if len(written) > 1 else COMPILED_IN | CODECS
     # A cross build takes its headers from the environment that runs this.
     for environment in dict.fromkeys([*environments, Path(sys.prefix)]):
-        for package in _packages(environment, libraries):
+        for package in _packages(environment, names, libraries):
             name = package["name"]
             if name in lines:
                 continue
             lines[name] = f"{name} {package['version']}: {package.get('license')}\n"
             texts = _texts(environment, package)
+            if "GCC-exception" in package.get("license", ""):
+                texts |= _gpl()
             # Boost's licence asks for no notice beside compiled code.
             if not texts and package.get("license") != "BSL-1.0":
                 print(
@@ -82,5 +108,5 @@ def copy_licences(
                 written.append(folder / name / relative)
                 written[-1].parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, written[-1])
-    written[0].write_text(PREFACE + "".join(sorted(lines.values())))
+    written[0].write_text(PREFACE + "".join(sorted(lines.values())) + NOTICES)
     return written

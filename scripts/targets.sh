@@ -4,15 +4,16 @@ export FERRY_TOOLCHAIN=$environment/targets/aarch64-toolchain
 aarch64_libraries=$environment/targets/aarch64-libraries
 armv7_libraries=$environment/targets/armv7-libraries
 
-# The same ONNX Runtime as this machine's, so that both read one .ort file.
-ensure_aarch64_onnxruntime() {
+version_of() { python -c "from importlib.metadata import version; print(version('$1'))"; }
+
+# ensure_onnxruntime_for PLATFORM PREFIX. The same as this machine's, so that both read one .ort file.
+ensure_onnxruntime_for() {
   local version
-  version=$(python -c 'from importlib.metadata import version; print(version("onnxruntime"))')
-  [[ -d $aarch64_libraries/wheels/onnxruntime-$version.dist-info ]] && return
-  rm -rf "$aarch64_libraries/wheels"
-  python -m pip install --quiet --root-user-action ignore --target "$aarch64_libraries/wheels" \
-    --platform manylinux_2_28_aarch64 --only-binary :all: --no-deps --no-compile \
-    "onnxruntime==$version"
+  version=$(version_of onnxruntime)
+  [[ -d $2/wheels/onnxruntime-$version.dist-info ]] && return
+  rm -rf "$2/wheels"
+  python -m pip install --quiet --root-user-action ignore --target "$2/wheels" --platform "$1" \
+    --only-binary :all: --no-deps --no-compile "onnxruntime==$version"
 }
 
 # share_headers PREFIX [FOLDER...]. Headers alone are the same for every CPU, but must not bring
@@ -30,7 +31,7 @@ ensure_aarch64_toolchain() {
   ensure_environment "$FERRY_TOOLCHAIN" targets/aarch64-toolchain.yml
   CONDA_SUBDIR=linux-aarch64 CONDA_OVERRIDE_GLIBC=2.28 \
     ensure_environment "$aarch64_libraries" targets/aarch64-libraries.yml
-  ensure_aarch64_onnxruntime
+  ensure_onnxruntime_for manylinux_2_28_aarch64 "$aarch64_libraries"
   share_headers "$aarch64_libraries"
 }
 
@@ -68,6 +69,7 @@ compile_for() {
   case $1 in
     aarch64*) ensure_aarch64_toolchain ;;
     armv7*) ensure_armv7_toolchain ;;
+    windows*) ensure_windows_toolchain "$1" ;;
   esac
   build_preset "$1" "build/$1" "${@:2}"
 }
@@ -75,11 +77,11 @@ compile_for() {
 # runtimes_of TARGET [--standalone]: sets `runtimes`, the names of their presets.
 runtimes_of() {
   case "$*" in
-    aarch64 | x86_64) runtimes=("$1" "$1-standalone") ;;
-    armv7 | "aarch64 --standalone" | "armv7 --standalone" | "x86_64 --standalone")
+    aarch64 | x86_64 | windows) runtimes=("$1" "$1-standalone") ;;
+    armv7 | "aarch64 --standalone" | "armv7 --standalone" | "x86_64 --standalone" | "windows --standalone")
       runtimes=("$1-standalone")
       ;;
-    *) echo "dev: --target takes aarch64, armv7 or x86_64" >&2 && exit 2 ;;
+    *) echo "dev: --target takes aarch64, armv7, x86_64 or windows" >&2 && exit 2 ;;
   esac
 }
 
@@ -102,6 +104,7 @@ build_runtimes() {
   local runtimes runtime
   runtimes_of "$@"
   for runtime in "${runtimes[@]}"; do build_runtime "$runtime"; done
+  if [[ $* == windows ]]; then build_windows_wheel; fi
 }
 
 prepare_neon_bench() {
@@ -140,6 +143,10 @@ test_runtime() {
   if [[ $# -gt 2 || ! $depth =~ ^(|--quick|--full)$ ]]; then usage >&2 && exit 2; fi
   runtimes_of "$target"
   case $target$depth in
+    windows*)
+      test_windows "$depth"
+      return
+      ;;
     aarch64--quick) test_aarch64_quickly ;;
     armv7--quick) test_armv7 cpu_test ;;
     armv7*) test_armv7 cpu_test image_test ;;

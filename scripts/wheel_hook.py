@@ -10,7 +10,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from wheel_layout import install, lay_out, tag
+from wheel_layout import add_runtimes, install, lay_out, tag
 
 
 class WheelHook(BuildHookInterface[Any]):
@@ -27,6 +27,7 @@ class WheelHook(BuildHookInterface[Any]):
 
             tools = install_from_source(Path(self.root), Path(self._scratch.name), prefix)
         lay_out(tools, prefix, package)
+        add_runtimes(package, [*map(Path, os.environ.get("FERRY_WHEEL_RUNTIMES", "").split())])
         build_data.update(pure_python=False, tag=tag(package))
         build_data["force_include"][str(package)] = "ferry"
 

@@ -44,6 +44,9 @@ def lay_out(tools: Path, prefix: Path, package: Path) -> None:
     """Moves the prefix's Python package to `package`, and the rest of it into `_native` there."""
     (prefix / "lib" / "ferry" / "python" / "ferry").rename(package)
     native = prefix.rename(package / "_native")
+    if (native / "bin" / "ferry.dll").exists():
+        shutil.rmtree(native / "lib" / "ferry")
+        return
     lib, private = native / "lib", native / "lib" / "ferry"
     # A C++ program could not use these libraries, since it would not share their libstdc++.
     for folder in [
@@ -66,8 +69,16 @@ def lay_out(tools: Path, prefix: Path, package: Path) -> None:
     _hide_libstdcxx(private / "libstdc++.so.6", list(filter(elf.is_elf, files)), nm)
 
 
+def add_runtimes(package: Path, runtimes: list[Path]) -> None:
+    """Where `ferry bundle` looks for them."""
+    for runtime in runtimes:
+        shutil.copytree(runtime, package / "_native/share/ferry/runtimes" / runtime.name)
+
+
 def tag(package: Path) -> str:
     """From the module's name: _core.abi3.so, or _core.cpython-311-x86_64-linux-gnu.so."""
+    if (package / "_native" / "bin" / "ferry.dll").exists():
+        return "cp311-abi3-win_amd64"  # It has a module for 3.11, and one for every later Python.
     abi = next(package.glob("_core.*.so")).name.split(".")[1]
     if abi == "abi3":
         return f"cp312-abi3-{PLATFORM}"

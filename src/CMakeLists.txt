@@ -6,17 +6,19 @@ target_include_directories(ferry_runtime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOUR
 # A program gets C++20 unless it asks for 17.
 target_compile_features(ferry_runtime INTERFACE
   $<IF:$<STREQUAL:$<TARGET_PROPERTY:CXX_STANDARD>,17>,cxx_std_17,cxx_std_20>)
-# Beside ONNX Runtime the command shares the library's C++. Otherwise only the C interface shows,
-# so that the linker drops all that it does not need.
-set(exports ${PROJECT_SOURCE_DIR}/cmake/$<IF:$<BOOL:${FERRY_ONNXRUNTIME}>,ferry.map,c_api.map>)
-target_link_options(ferry_runtime PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined
-                    $<$<BOOL:${FERRY_RUNTIME_ONLY}>:LINKER:--gc-sections>)
-# conda's linker does not follow a library's run path to find the libraries that it needs.
-foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
-  target_link_options(ferry_runtime INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${prefix}/lib>)
-endforeach()
-target_link_options(ferry_runtime INTERFACE
-  $<INSTALL_INTERFACE:LINKER:-rpath-link,$<INSTALL_PREFIX>/lib/ferry>)
+if(NOT WIN32)
+  # Beside ONNX Runtime the command shares the library's C++. Otherwise only the C interface shows,
+  # so that the linker drops all that it does not need.
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/$<IF:$<BOOL:${FERRY_ONNXRUNTIME}>,ferry.map,c_api.map>)
+  target_link_options(ferry_runtime PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined
+                      $<$<BOOL:${FERRY_RUNTIME_ONLY}>:LINKER:--gc-sections>)
+  # conda's linker does not follow a library's run path to find the libraries that it needs.
+  foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
+    target_link_options(ferry_runtime INTERFACE $<BUILD_INTERFACE:LINKER:-rpath-link,${prefix}/lib>)
+  endforeach()
+  target_link_options(ferry_runtime INTERFACE
+    $<INSTALL_INTERFACE:LINKER:-rpath-link,$<INSTALL_PREFIX>/lib/ferry>)
+endif()
 
 # What our own code sees beyond the public headers.
 add_library(ferry_internal INTERFACE)
@@ -24,7 +26,7 @@ target_include_directories(ferry_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(ferry_internal INTERFACE FERRY_VERSION="${PROJECT_VERSION}")
 # fmt's library saves time in compiling, and its headers alone save a file.
 target_link_libraries(ferry_internal INTERFACE
-  ferry_json $<IF:$<BOOL:${FERRY_RUNTIME_ONLY}>,ferry_fmt,fmt::fmt>)
+  ferry_json $<IF:$<BOOL:${FERRY_SMALL}>,ferry_fmt,fmt::fmt>)
 target_link_libraries(ferry_runtime PRIVATE ferry_internal Threads::Threads ${CMAKE_DL_LIBS})
 ferry_precompile(ferry_runtime <filesystem> <fmt/format.h> <fmt/ranges.h>)
 
@@ -34,7 +36,7 @@ add_library(ferry_core OBJECT)
 target_include_directories(ferry_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ferry_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ferry_core PRIVATE ferry_fmt)
-target_compile_options(ferry_core PRIVATE $<$<BOOL:${FERRY_RUNTIME_ONLY}>:-Os>)
+target_compile_options(ferry_core PRIVATE $<$<BOOL:${FERRY_SMALL}>:-Os>)
 ferry_precompile(ferry_core <fmt/format.h>)
 target_link_libraries(ferry_runtime PRIVATE ferry_core)
 

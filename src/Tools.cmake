@@ -1,4 +1,4 @@
-if(FERRY_RUNTIME_ONLY)
+if(FERRY_SMALL)
   add_library(ferry_tools STATIC)
 else()
   add_library(ferry_tools SHARED)
@@ -17,6 +17,6 @@ else()
   # That library hides its C++, so the command has a copy.
   target_sources(ferry_tools PRIVATE $<TARGET_OBJECTS:ferry_core>
                  $<FILTER:$<TARGET_OBJECTS:ferry_runtime>,EXCLUDE,draw/nothing>)
-  target_link_libraries(ferry_tools PUBLIC $<TARGET_PROPERTY:ferry_runtime,LINK_LIBRARIES>)
+  target_link_libraries(ferry_tools PUBLIC $<LINK_ONLY:$<TARGET_PROPERTY:ferry_runtime,LINK_LIBRARIES>>)
   target_include_directories(ferry_tools PUBLIC ${PROJECT_SOURCE_DIR}/include)
 endif()

@@ -23,11 +23,13 @@ endfunction()
 
 add_subdirectory(cpp/image)
 add_subdirectory(cpp/cpu)
-# Only those two have code that differs from one CPU to the next.
+if(WIN32 OR NOT FERRY_RUNTIME_ONLY)
+  add_subdirectory(cpp/base)
+endif()
+# Only those have code that differs from one CPU or system to the next.
 if(FERRY_RUNTIME_ONLY)
   return()
 endif()
-add_subdirectory(cpp/base)
 add_subdirectory(cpp/runtime)
 add_subdirectory(cpp/serve)
 add_subdirectory(cpp/graph)

@@ -12,10 +12,10 @@
 namespace ferry {
 
 struct BundleOptions {
-  std::string target;  ///< "aarch64", "armv7" or "x86_64".
+  std::string target;  ///< "aarch64", "armv7", "x86_64" or "windows".
   /// A folder or a .zip that `./dev build --target` wrote. Empty is the one that it left in place.
   std::filesystem::path runtime;
-  /// Another libonnxruntime.so for the target. The provider libraries beside it come along.
+  /// Another libonnxruntime.so or onnxruntime.dll. The provider libraries beside it come along.
   std::filesystem::path ort_library;
   /// Also write model.ort, and what a reduced build of ONNX Runtime for it needs.
   bool minimal = false;
@@ -31,15 +31,16 @@ struct BundleOptions {
   auto fields() {
     namespace common = common_options;
     return std::tuple(
-        Option(target,
-               OptionInfo{"target", "NAME", "The machine that will run it", "aarch64|armv7|x86_64"}
-                   .required()),
+        Option(target, OptionInfo{"target", "NAME", "The machine that will run it",
+                                  "aarch64|armv7|x86_64|windows"}
+                           .required()),
         Option(standalone, {"standalone", "",
                             "Leave out ONNX Runtime: a few MB, for a model that ferry runs whole"}),
         Option(runtime, {"runtime", "ZIP|DIR",
                          "What `./dev build --target` wrote (the one that it left in place)"}),
-        Option(ort_library, {"ort_library", "FILE",
-                             "Another libonnxruntime.so, with the provider libraries beside it"}),
+        Option(ort_library,
+               {"ort_library", "FILE",
+                "Another ONNX Runtime library, with the provider libraries beside it"}),
         Option(minimal,
                {"minimal", "", "Add model.ort, and what a reduced build of ONNX Runtime needs"}),
         Option(data, common::data.as(common::Form::paths)
@@ -54,8 +55,8 @@ struct BundleReport {
   std::string folder;
   std::string target;
   std::string onnxruntime;  ///< The version of the one in the bundle; empty if none, or unknown.
-  std::string glibc;        ///< The oldest that the bundle runs on.
-  std::vector<std::string> system_libraries;  ///< What the target must have besides glibc.
+  std::string glibc;        ///< The oldest that the bundle runs on; empty for Windows.
+  std::vector<std::string> system_libraries;  ///< What the target must have besides its own.
 
   std::uint64_t model_bytes = 0;    ///< With its weights, its .ort form and its stored answers.
   std::uint64_t runtime_bytes = 0;  ///< Everything else.
@@ -74,7 +75,7 @@ struct BundleReport {
   }
 };
 
-/// Writes a folder that runs the model on a machine with nothing installed but glibc. It replaces
+/// Writes a folder that runs the model on a machine with nothing installed. It replaces
 /// an earlier bundle there, and refuses a folder that holds anything else. Needs ferry::tools.
 BundleReport bundle(const std::filesystem::path& model, const std::filesystem::path& folder,
                     const BundleOptions& options);

@@ -27,7 +27,7 @@ struct DeployOptions {
   /// The data and the budget. A recipe or class names given here go into the model.
   AccuracyOptions accuracy;
 
-  /// Another machine: "aarch64", "armv7", "x86_64", "ncnn", "tensorrt" or "openvino".
+  /// Another machine: "aarch64", "armv7", "x86_64", "windows", "ncnn", "tensorrt" or "openvino".
   std::string target;
   std::filesystem::path runtime;  ///< For a bundle: see BundleOptions.
 
@@ -60,7 +60,7 @@ struct DeployOptions {
                    OptionInfo{"opset", "N", "The ONNX opset; int8 may raise it"}.between(11, 99)),
             Option(shapes, common::shapes),
             Option(target, {"target", "NAME", "Another machine (this one)",
-                            "aarch64|armv7|x86_64|ncnn|tensorrt|openvino"}),
+                            "aarch64|armv7|x86_64|windows|ncnn|tensorrt|openvino"}),
             Option(runtime, {"runtime", "ZIP|DIR",
                              "For a bundle: the runtime's folder or .zip, as for `ferry bundle`"}),
             Option(standalone, {"standalone", "", "For a bundle: leave out ONNX Runtime"}),

@@ -19,6 +19,13 @@ inline Bytes bytes_of(const nanobind::bytes& bytes) {
   return {static_cast<const std::uint8_t*>(bytes.data()), bytes.size()};
 }
 
+inline std::vector<std::string> names_of(const std::vector<std::filesystem::path>& paths) {
+  std::vector<std::string> names;
+  names.reserve(paths.size());
+  for (const std::filesystem::path& path : paths) names.push_back(path.string());
+  return names;
+}
+
 /// A message may hold a name that is not UTF-8.
 inline nanobind::object text_of(std::string_view message) {
   const auto size = static_cast<Py_ssize_t>(message.size());

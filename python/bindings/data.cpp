@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "calls.h"
 #include "data.h"
 #include "ferry/error.h"
 #include "image/recipe.h"
@@ -29,7 +30,7 @@ nb::tuple read_data(const std::vector<std::filesystem::path>& paths,
   for (const auto& [name, example, shape, axes] : inputs) {
     header.inputs.push_back({name, to_tensor(example).type(), shape, axes});
   }
-  verification::SampleSettings settings{.data = {paths.begin(), paths.end()}, .most_data = most};
+  verification::SampleSettings settings{.data = names_of(paths), .most_data = most};
   if (recipe) settings.recipe = parse_recipe(*recipe);
   std::vector<std::string> notes;
   nb::list samples;
@@ -49,7 +50,7 @@ nb::tuple read_data(const std::vector<std::filesystem::path>& paths,
 
 nb::list list_input_paths(const std::vector<std::filesystem::path>& paths) {
   nb::list files;
-  for (const InputFile& file : list_inputs({paths.begin(), paths.end()})) {
+  for (const InputFile& file : list_inputs(names_of(paths))) {
     const bool is_folder =
         file.kind == InputFile::Kind::unusable && is_directory(std::filesystem::path(file.path));
     if (is_folder) throw Error(file.problem);

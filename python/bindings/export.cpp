@@ -68,8 +68,8 @@ using Paths = std::vector<std::filesystem::path>;
 
 bool has_one_class_each(const Paths& data, const Paths& tables, std::vector<std::string> names,
                         std::size_t count) {
-  return verification::has_one_class_each(
-      {data.begin(), data.end()}, {tables.begin(), tables.end()}, {std::move(names), count});
+  return verification::has_one_class_each(names_of(data), names_of(tables),
+                                          {std::move(names), count});
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ void bind_export(nb::module_& module) {
       .def("protect", &OutputWriter::protect)
       .def("protect_data",
            [](OutputWriter& writer, const std::vector<std::filesystem::path>& data) {
-             verification::protect_data(writer, {data.begin(), data.end()}, std::nullopt);
+             verification::protect_data(writer, names_of(data), std::nullopt);
            })
       .def("check", &OutputWriter::check);
   const auto without_gil = nb::call_guard<nb::gil_scoped_release>();

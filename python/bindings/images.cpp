@@ -34,7 +34,8 @@ void bind_images(nb::module_& module) {
   });
   module.def("read_labels", &read_labels);
   nb::class_<Recipe>(module, "Recipe")
-      .def_static("load", [](const std::filesystem::path& name) { return load_recipe(name); })
+      .def_static("load",
+                  [](const std::filesystem::path& name) { return load_recipe(name.string()); })
       .def_static("from_json", &Recipe::from_json)
       .def("to_json", &Recipe::to_json)
       .def_prop_ro("states_task", &states_task);

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "calls.h"
 #include "ferry/fields.h"
 
 namespace ferry::python {
@@ -33,8 +34,8 @@ void assign(const Option<T>& option, nanobind::handle given) {
     if constexpr (std::is_same_v<T, std::vector<std::string>>) {
       // Through paths, since a file's name need not be UTF-8.
       if (info.form == OptionInfo::Form::paths || info.form == OptionInfo::Form::data) {
-        const auto paths = cast_keyword<std::vector<std::filesystem::path>>(info, given);
-        return option.value.assign(paths.begin(), paths.end());
+        option.value = names_of(cast_keyword<std::vector<std::filesystem::path>>(info, given));
+        return;
       }
     }
     option.value = cast_keyword<T>(info, given);

@@ -70,7 +70,7 @@ nb::tuple deploy_exported(const fs::path& source, const fs::path& file, const st
   return call<DeployOptions, DeployReport>(keywords, deployment::to_text, [&](const auto& options) {
     deployment::Made made = deployment::exported(json);
     made.step.seconds = seconds;
-    return deployment::deploy_exported(source, file, std::move(made), folder, options);
+    return deployment::deploy_exported(source.string(), file, std::move(made), folder, options);
   });
 }
 
@@ -88,7 +88,11 @@ void bind_steps(nb::module_& module) {
   bind_step<VerifyOptions, VerifyReport>(module, declared, "verify", verification::to_text, verify);
   bind_step<ConvertOptions, ConvertReport>(module, declared, "convert", ncnn::to_text, convert);
   bind_step<BundleOptions, BundleReport>(module, declared, "bundle", bundling::to_text, bundle);
-  bind_step<DeployOptions, DeployReport>(module, declared, "deploy", deployment::to_text, deploy);
+  bind_step<DeployOptions, DeployReport>(
+      module, declared, "deploy", deployment::to_text,
+      [](const fs::path& source, const fs::path& folder, const DeployOptions& options) {
+        return deploy(source.string(), folder, options);
+      });
   bind_step<InspectOptions, InspectReport>(
       module, declared, "inspect",
       [](const InspectReport& report) {
@@ -102,9 +106,10 @@ void bind_steps(nb::module_& module) {
 
   module.def("parse_byte_size", &parse_byte_size);
   module.def("simplify_bytes", &simplify_bytes);
-  module.def("is_onnx_file", [](const fs::path& path) { return deployment::is_onnx_file(path); });
+  module.def("is_onnx_file",
+             [](const fs::path& path) { return deployment::is_onnx_file(path.string()); });
   module.def("is_label_table", [](const fs::path& path) {
-    return verification::sort_label_files({path}).names.empty();
+    return verification::sort_label_files({path.string()}).names.empty();
   });
   module.def("check_deploy", [](const fs::path& folder, const nb::dict& keywords) {
     deployment::check_request(folder, options_from<DeployOptions>(keywords));

@@ -1,5 +1,6 @@
 """Takes a PyTorch model to fast, checked C++ inference."""
 
+from ferry import _dlls  # noqa: F401
 from ferry._core import Error, __version__
 from ferry._declared import (
     BundleReport,

@@ -7,12 +7,11 @@ import json
 import os
 import queue
 import signal
-import socket
 import sys
 import threading
 import traceback
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 from ferry._core import Error
 from ferry._export import run
@@ -43,22 +42,37 @@ TASKS: dict[str, Callable[[dict[str, Any], bool], Any]] = {
 }
 
 
+def _open_channel() -> tuple[BinaryIO, BinaryIO]:
+    """To read and to write, as src/os/process.h passes them."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        ends = [msvcrt.open_osfhandle(int(n), 0) for n in os.environ.pop("FERRY_CHANNEL").split()]
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    else:
+        ends = [CHANNEL, os.dup(CHANNEL)]
+    for end in ends:
+        os.set_inheritable(end, False)
+    return os.fdopen(ends[0], "rb"), os.fdopen(ends[1], "wb")
+
+
 def main() -> NoReturn:
-    channel = socket.socket(fileno=CHANNEL)
-    channel.set_inheritable(False)
+    incoming, outgoing = _open_channel()
     signal.signal(signal.SIGTERM, _stop)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        threading.Thread(target=_listen, args=(channel, requests), daemon=True).start()
+        threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
         while True:
             line = requests.get()
             request = _convert_strings(json.loads(line), lambda s: os.fsdecode(s.encode("latin-1")))
             reply = _convert_strings(_answer(**request), lambda s: _bytes(s).decode("latin-1"))
             sys.stdout.flush()
             sys.stderr.flush()
-            channel.sendall(json.dumps(reply).encode() + b"\n")
+            outgoing.write(json.dumps(reply).encode() + b"\n")
+            outgoing.flush()
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
@@ -94,12 +108,16 @@ def _stop(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _listen(channel: socket.socket, requests: queue.SimpleQueue[bytes]) -> None:
+def _listen(channel: BinaryIO, requests: queue.SimpleQueue[bytes]) -> None:
     """Stops with the parent: a command that was killed must not have its output written later."""
     with contextlib.suppress(OSError):
-        for line in channel.makefile("rb"):
+        for line in channel:
             requests.put(line)
-    os.kill(os.getpid(), signal.SIGTERM)
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGTERM)  # There, os.kill() would run no handler,
+        requests.put(b"")  # and no signal ends a wait.
+    else:
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _bytes(text: str) -> bytes:

@@ -118,7 +118,7 @@ class ConvertOptions(TypedDict, total=False):
 
 
 class BundleOptions(TypedDict, total=False):
-    target: Required[Literal["aarch64", "armv7", "x86_64"]]
+    target: Required[Literal["aarch64", "armv7", "x86_64", "windows"]]
     standalone: bool
     runtime: FilePath | None
     ort_library: FilePath | None
@@ -141,7 +141,7 @@ class DeployOptions(TypedDict, total=False):
     max_error: float | None
     opset: int | None
     shapes: Shapes | None
-    target: Literal["aarch64", "armv7", "x86_64", "ncnn", "tensorrt", "openvino"] | None
+    target: Literal["aarch64", "armv7", "x86_64", "windows", "ncnn", "tensorrt", "openvino"] | None
     runtime: FilePath | None
     standalone: bool
     precisions: Sequence[Literal["fp32", "fp16", "bf16", "int8"]] | None

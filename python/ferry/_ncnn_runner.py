@@ -64,7 +64,7 @@ class Runner:
         net.opt.use_bf16_storage = net.opt.use_vulkan_compute = False
         net.opt.num_threads = threads or net.opt.num_threads
         with _complaints() as complaint:
-            if net.load_param(os.fsencode(param)) != 0:
+            if net.load_param(param if os.name == "nt" else os.fsencode(param)) != 0:
                 is_whole = Path(param).read_bytes().endswith(b"\n")
                 hint = "" if is_whole else "; it ends within a line, so it may be cut off"
                 raise Error(f"{param}: ncnn cannot load it: {complaint()}{hint}")

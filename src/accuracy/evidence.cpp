@@ -21,6 +21,7 @@
 #include "image/labels.h"
 #include "image/recipe.h"
 #include "ir/rewriter.h"
+#include "os/paths.h"
 #include "os/progress.h"
 #include "tasks/model_recipe.h"
 
@@ -182,7 +183,7 @@ void hold_out_a_part(Evidence& evidence) {
 void look_for_overlap(Evidence& evidence) {
   const auto file_of = [](const Sample& sample) {
     std::error_code error;
-    const std::string file = std::filesystem::weakly_canonical(sample.title, error);
+    const std::string file = resolved_path(sample.title, error).string();
     return error ? sample.title : file;
   };
   std::set<std::string> files;

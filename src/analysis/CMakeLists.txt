@@ -12,4 +12,12 @@ target_sources(ferry_tools PRIVATE
   shapes/layers.cpp
   shapes/reshaping.cpp
 )
-target_link_libraries(ferry_tools PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+if(WIN32)
+  # Its flags stay off the other sources, which the runtimes compile too.
+  target_link_libraries(ferry_tools PRIVATE $<LINK_ONLY:ONNX::onnx>)
+  set_source_files_properties(onnx/convert.cpp onnx/downgrade.cpp onnx/schemas.cpp
+    TARGET_DIRECTORY ferry_tools PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_DEFINITIONS $<TARGET_PROPERTY:ONNX::onnx,INTERFACE_COMPILE_DEFINITIONS>)
+else()
+  target_link_libraries(ferry_tools PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+endif()

@@ -1,9 +1,11 @@
 #include "base/log.h"
 
+#include <fmt/format.h>
 #include <atomic>
 #include <cstdio>
 #include <mutex>
 #include <string>
+#include <system_error>
 
 #include "base/text.h"
 
@@ -27,8 +29,11 @@ void write(int level, std::string_view prefix, std::string_view message) {
     if (level >= listener.least_level) listener.function(listener.context, level, text.c_str());
     return;
   }
-  const std::string line = std::string(prefix) + text + '\n';
-  std::fwrite(line.data(), 1, line.size(), stderr);
+  try {
+    fmt::print(stderr, "{}", fmt::format("{}{}\n", prefix, text));  // In one write.
+  } catch (const std::system_error&) {
+    return;  // There is nowhere to say so.
+  }
 }
 
 }  // namespace

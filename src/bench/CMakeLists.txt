@@ -1,6 +1,7 @@
 target_sources(ferry_tools PRIVATE
   bench.cpp
   generated_inputs.cpp
+  isolated_run.cpp
   layer_times.cpp
   peak_loops.cpp
   peaks.cpp

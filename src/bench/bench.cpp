@@ -7,11 +7,11 @@
 #include "backends/ort/exact_int8.h"
 #include "backends/ort/providers.h"
 #include "base/error.h"
+#include "bench/isolated_run.h"
 #include "bench/layer_times.h"
 #include "bench/workload.h"
 #include "os/counters.h"
 #include "os/cpus.h"
-#include "os/isolate.h"
 #include "os/usage.h"
 
 namespace ferry {
@@ -62,6 +62,33 @@ void rank(std::vector<Candidate>& rivals) {
   }
 }
 
+/// Why the model does not run on the inputs, or nothing.
+const Question why_it_fails("failure", [](const Words& words) -> Words {
+  const IsolatedRun run(words);
+  const auto backend = open_backend(run.file, run.options);
+  try {
+    backend->run(run.inputs);
+    return {};
+  } catch (const Error& error) {
+    return {error.what(), std::to_string(static_cast<int>(error.kind()))};
+  }
+});
+
+/// The fields of a Footprint.
+const Question what_it_takes("footprint", [](const Words& words) -> Words {
+  const IsolatedRun run(words);
+  const CpuCounters counters;  // Before the threads start, so that they are counted.
+  std::unique_ptr<Backend> backend;
+  const double load_ms = milliseconds_of(
+      [&] { backend = open_backend(run.file, run.options, Backend::Voice::quiet); });
+  const auto run_once = [&] { backend->run(run.inputs); };
+  const double first_run_ms = milliseconds_of(run_once);
+  run_once();  // ORT plans its memory in the first run, and takes it in the second.
+  return {fmt::to_string(load_ms), fmt::to_string(first_run_ms),
+          fmt::to_string(peak_memory_bytes()),
+          fmt::to_string(counters.instructions_per_cycle(run_once).value_or(0))};
+});
+
 class Bench {
  public:
   Bench(const std::filesystem::path& model, const BenchSettings& settings)
@@ -71,7 +98,7 @@ class Bench {
         threads_(without_repeats(settings.threads, {default_threads()})),
         batches_(without_repeats(settings.batches, {workload_.natural_batch()})) {
     for (const int batch : batches_) workload_.check_batch(batch);
-    report_.model = model;
+    report_.model = model.string();
     report_.cpus = usable_cpus();
     report_.exact_int8_mode = ort_int8_saturates() && can_saturate(file_);
     for (const std::string& name : without_repeats(settings.providers, {"auto"})) {
@@ -82,7 +109,7 @@ class Bench {
 
   BenchReport run(const std::function<void(std::size_t, std::size_t)>& on_progress) {
     // This also brings the files into the disk cache, so that the first candidate need not.
-    integers_ = run_isolated([&] { return find_valid_integers(); });
+    integers_ = find_valid_integers();
     std::vector<std::vector<Candidate>> races;
     const std::size_t steps = 2 * threads_.size() * batches_.size();
     std::size_t step = 0;
@@ -107,7 +134,7 @@ class Bench {
   void choose_entrants() {
     std::vector<std::string> names = named_;
     if (named_.empty() || std::ranges::count(settings_.providers, "auto") > 0) {
-      std::ranges::copy(run_isolated_for_words(installed_providers), std::back_inserter(names));
+      std::ranges::copy(which_providers.ask(), std::back_inserter(names));
     }
     entrants_ = share_out(settings_.options, without_repeats(names, {}));
     for (const Options& entrant : entrants_)
@@ -128,35 +155,27 @@ class Bench {
   }
 
   Integers find_valid_integers() const {
-    const auto reference = open_backend(file_, reference_options());
     std::string first_failure;
     for (const Integers integers : {Integers::by_name, Integers::ones, Integers::zeros}) {
-      const Tensors inputs = workload_.inputs(batches_.front(), integers);
-      try {
-        reference->run(inputs);
-        return integers;
-      } catch (const Error& error) {
-        if (error.kind() == Error::Kind::internal || !settings_.data.empty()) throw;
-        if (first_failure.empty()) first_failure = error.what();
-      }
+      const Words failure = why_it_fails.ask(
+          words_of(reference_options(), file_, workload_.inputs(batches_.front(), integers)));
+      if (failure.empty()) return integers;
+      const auto kind = static_cast<Error::Kind>(std::stoi(failure[1]));
+      if (kind == Error::Kind::internal || !settings_.data.empty()) throw Error(failure[0], kind);
+      if (first_failure.empty()) first_failure = failure[0];
     }
     refuse("{}; those inputs were generated, so give sizes with --shape or real ones with --data",
            first_failure);
   }
 
   Footprint measure_footprint(const std::string& provider, int threads, int batch) const {
-    const Tensors inputs = workload_.inputs(batch, integers_);
-    const Options options = options_for(provider, threads, inputs);
-    const CpuCounters counters;  // Before the threads start, so that they are counted.
-    std::unique_ptr<Backend> backend;
-    Footprint footprint;
-    footprint.load_ms =
-        milliseconds_of([&] { backend = open_backend(file_, options, Backend::Voice::quiet); });
-    footprint.first_run_ms = milliseconds_of([&] { backend->run(inputs); });
-    backend->run(inputs);  // ORT plans its memory in the first run, and takes it in the second.
-    footprint.peak_memory_bytes = peak_memory_bytes();
-    footprint.instructions_per_cycle =
-        counters.instructions_per_cycle([&] { backend->run(inputs); });
+    const Words run =
+        words_of(options_for(provider, threads, {}), file_, workload_.inputs(batch, integers_));
+    const Words figures = what_it_takes.ask(run);
+    Footprint footprint{std::stod(figures[0]), std::stod(figures[1]),
+                        static_cast<std::size_t>(std::stoull(figures[2]))};
+    if (const double rate = std::stod(figures[3]); rate > 0)
+      footprint.instructions_per_cycle = rate;
     return footprint;
   }
 
@@ -166,8 +185,7 @@ class Bench {
     for (const Options& entrant : entrants_) {
       const std::string& name = entrant.provider;
       try {
-        const Footprint footprint =
-            run_isolated([&] { return measure_footprint(name, threads, batch); });
+        const Footprint footprint = measure_footprint(name, threads, batch);
         rivals.push_back(
             {.provider = name, .threads = threads, .batch = batch, .footprint = footprint});
       } catch (const Error& error) {

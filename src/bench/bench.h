@@ -73,7 +73,7 @@ struct BenchReport {
   std::optional<ImageTimes> images;
 };
 
-/// Forks to measure each footprint, so call it before any model is loaded or thread started.
+/// Each footprint is a Question, so call it before any model is loaded or thread started.
 BenchReport bench(const std::filesystem::path& model, const BenchSettings& settings,
                   const std::function<void(std::size_t done, std::size_t total)>& on_progress);
 

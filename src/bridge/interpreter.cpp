@@ -1,7 +1,5 @@
 #include "bridge/interpreter.h"
 
-#include <cstdlib>
-
 #include "base/error.h"
 #include "os/file.h"
 #include "os/system.h"
@@ -14,10 +12,9 @@ std::string host_python;
 }  // namespace
 
 std::string python_interpreter() {
-  const char* chosen = std::getenv("FERRY_PYTHON");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
+  if (std::string chosen = variable("FERRY_PYTHON"); !chosen.empty()) return chosen;
   if (is_executable(host_python)) return host_python;
-  return is_executable(FERRY_BUILD_PYTHON) ? FERRY_BUILD_PYTHON : "python3";
+  return is_executable(FERRY_BUILD_PYTHON) ? FERRY_BUILD_PYTHON : usual_python();
 }
 
 void set_host_python(const std::filesystem::path& interpreter) {

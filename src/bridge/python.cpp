@@ -80,8 +80,8 @@ PythonChild::PythonChild() : python_(python_interpreter()), process_(start(pytho
 
 json PythonChild::call(const std::string& task, const json& arguments) {
   const json request = {{"task", task}, {"arguments", arguments}, {"verbose", log::is_verbose()}};
-  process_.write_line(convert_strings(request, widen).dump());
-  const std::optional<std::string> line = process_.read_line();
+  process_.channel().write_line(convert_strings(request, widen).dump());
+  const std::optional<std::string> line = process_.channel().read_line();
   if (!line) {
     const ChildProcess::Ending ending = process_.wait();
     if (ending.exit_status == cannot_import_status) {

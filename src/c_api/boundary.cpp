@@ -30,6 +30,8 @@ ferry_status status_of_exception() noexcept {
   } catch (const std::bad_alloc&) {
     return keep(FERRY_NO_RESOURCES, no_memory_mark, "");
   } catch (const std::system_error& error) {
+    if (error.code() == std::errc::illegal_byte_sequence)
+      return keep(FERRY_BAD_INPUT, "", "a path is not UTF-8; convert it from the code page first");
     return keep(FERRY_FAILED, "", error.what());
   } catch (const std::exception& error) {
     return keep(FERRY_INTERNAL, internal_error_mark, error.what());

@@ -1,5 +1,6 @@
 # The engine is linked into the runtime, the plugin, and its own tests.
 add_library(ferry_engine STATIC
+  ../os/${FERRY_SYSTEM}/pages.cpp
   ../os/machine.cpp
   ../os/thread_pool.cpp
   dense/arithmetic.cpp
@@ -93,14 +94,14 @@ add_library(ferry_engine STATIC
 target_include_directories(ferry_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ferry_engine PRIVATE ferry_core ferry_fmt ferry_highway Threads::Threads)
 ferry_precompile(ferry_engine <fmt/format.h>)
-if(FERRY_RUNTIME_ONLY)
+if(FERRY_SMALL)
   ferry_shrink(TARGET ferry_engine dense/attention.cpp dense/generators.cpp dense/movement.cpp
                dense/operator.cpp dense/recurrent.cpp layers/lower*.cpp layers/operators.cpp
                layers/reshape.cpp layers/sizes.cpp layers/slice.cpp plan/fuse*.cpp plan/memory.cpp
                plan/network.cpp plan/partition.cpp plan/trace.cpp rewrite/*.cpp schedule/*.cpp)
 endif()
 # These only call kernels, and a standalone bundle is the tightest.
-if(NOT FERRY_ONNXRUNTIME)
+if(NOT FERRY_ONNXRUNTIME OR WIN32)
   ferry_shrink(TARGET ferry_engine dense/normalization.cpp dense/resize.cpp layers/activation.cpp
                layers/batch_normalization.cpp layers/convolution.cpp layers/int8/convolution.cpp
                layers/layer_normalization.cpp layers/pool.cpp layers/window.cpp plan/plan.cpp)

@@ -122,7 +122,8 @@ class DataReader {
   std::vector<Sample> read() {
     for (const std::string& path : settings_.data) {
       const std::vector<fs::path> sets = test_sets_in(path);
-      for (const fs::path& set : sets) add(set, adapted(read_test_set(set, header_), header_));
+      for (const fs::path& set : sets)
+        add(set.string(), adapted(read_test_set(set, header_), header_));
       if (!sets.empty()) continue;
       for (const InputFile& file : list_inputs({path})) add_file(file);
     }
@@ -144,10 +145,10 @@ class DataReader {
     if (file.kind == InputFile::Kind::image) return add_image(path);
     if (header_.inputs.size() > 1 && path.extension() == ".npy" &&
         std::ranges::count(header_.inputs, path.stem().string(), &TensorInfo::name) > 0) {
-      if (by_stem_.contains(path.stem())) {
+      if (by_stem_.contains(path.stem().string())) {
         refuse("{}: is a second array for its input; save each sample as a .npz file", file.path);
       }
-      by_stem_[path.stem()] = read_npy(path);
+      by_stem_[path.stem().string()] = read_npy(path);
     } else {
       const std::size_t before = samples_.size();
       add_arrays(file.path, read_arrays(path, header_));
@@ -182,7 +183,7 @@ class DataReader {
       feeder_ = std::make_shared<ImageFeeder>(
           header_, require_recipe(header_, {.recipe = settings_.recipe}));
     }
-    samples_.push_back({path,
+    samples_.push_back({path.string(),
                         [feeder = feeder_, path] {
                           const Tensor image = feeder->prepare(path);
                           return feeder->make_batch({&image, 1});

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "data/csv.h"
 #include "formats/unicode.h"
+#include "os/paths.h"
 
 namespace ferry::verification {
 namespace {
@@ -28,8 +29,8 @@ std::vector<std::string> endings_of(const fs::path& path) {
   std::vector<std::string> endings;
   for (auto part = path.end(); part != path.begin();) {
     --part;
-    if (*part == "/" || *part == "..") break;
-    std::string ending = folded_case(part->native());
+    if (part->has_root_directory() || *part == "..") break;
+    std::string ending = folded_case(part->string());
     if (!endings.empty()) ending.append("/").append(endings.back());
     endings.push_back(std::move(ending));
   }
@@ -160,8 +161,8 @@ std::vector<LabelRow> rows_of(const Reading& reading, const ClassNames& classes)
 
 ImageIndex::ImageIndex(const std::vector<std::string>& paths) {
   for (std::size_t image = 0; image < paths.size(); ++image) {
-    const fs::path path = fs::absolute(paths[image]).lexically_normal();
-    if (!by_path_.emplace(path, image).second) continue;
+    const fs::path path = absolute_path(paths[image]).lexically_normal();
+    if (!by_path_.emplace(path.string(), image).second) continue;
     for (const bool has_extension : {true, false}) {
       std::size_t parts = 0;
       for (std::string& ending :
@@ -185,7 +186,7 @@ Match ImageIndex::find(std::string_view cell, const fs::path& folder) const {
   }
   match.is_whole = match.parts == endings.size();
   if (!match.is_ambiguous) return match;
-  if (const auto found = by_path_.find((folder / path).lexically_normal());
+  if (const auto found = by_path_.find((folder / path).lexically_normal().string());
       found != by_path_.end()) {
     match.image = found->second;
     match.is_ambiguous = false;
@@ -196,7 +197,7 @@ Match ImageIndex::find(std::string_view cell, const fs::path& folder) const {
 std::vector<LabelRow> read_label_table(const fs::path& path, const ImageIndex& images,
                                        const ClassNames& classes) {
   const Reading reading =
-      best_reading(read_text_file(path), fs::absolute(path).parent_path(), images);
+      best_reading(read_text_file(path), absolute_path(path).parent_path(), images);
   if (reading.entries.empty()) return {};
   return about(path.string(), [&] { return rows_of(reading, classes); });
 }

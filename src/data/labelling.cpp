@@ -10,6 +10,7 @@
 #include "formats/unicode.h"
 #include "image/labels.h"
 #include "model/pipeline/input_files.h"
+#include "os/paths.h"
 
 namespace ferry::verification {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_named_as_table(const fs::path& path) {
-  const std::string extension = folded_case(path.extension().native());
+  const std::string extension = folded_case(path.extension().string());
   return extension == ".csv" || extension == ".tsv";
 }
 
@@ -83,12 +84,14 @@ class Labeller {
     constexpr int most_levels = 3;
     std::vector<fs::path> folders;
     folders.reserve(paths_.size());
-    for (const std::string& path : paths_) folders.push_back(fs::absolute(path).lexically_normal());
+    for (const std::string& path : paths_)
+      folders.push_back(absolute_path(path).lexically_normal());
     std::string first_name, stranger;
     for (int level = 0; level < most_levels; ++level) {
       std::vector<std::string> names;
       names.reserve(folders.size());
-      for (fs::path& folder : folders) names.push_back((folder = folder.parent_path()).filename());
+      for (fs::path& folder : folders)
+        names.push_back((folder = folder.parent_path()).filename().string());
       const std::set<std::string> distinct(names.begin(), names.end());
       if (distinct.size() < 2 || std::ranges::all_of(distinct, is_named_as_split)) continue;
       if (first_name.empty()) first_name = *distinct.begin();
@@ -102,7 +105,7 @@ class Labeller {
       const bool are_classes =
           2 * known.size() > distinct.size() || distinct.size() == classes_.count();
       if (are_classes && stranger.empty())
-        stranger = folders[std::ranges::find(names, *unknown) - names.begin()];
+        stranger = folders[std::ranges::find(names, *unknown) - names.begin()].string();
     }
     if (!stranger.empty()) {
       refuse(
@@ -196,14 +199,14 @@ std::vector<std::string> tables_in(const std::vector<std::string>& folders) {
     std::error_code error;
     for (fs::directory_iterator entry(folder, error); !error && entry != end(entry);
          entry.increment(error)) {
-      const bool is_hidden = entry->path().filename().native().starts_with('.');
+      const bool is_hidden = entry->path().filename().string().starts_with('.');
       if (!is_hidden && is_named_as_table(*entry) && entry->is_regular_file(error)) {
-        tables.push_back(entry->path());
+        tables.push_back(entry->path().string());
       }
     }
   }
   const auto is_other = [](const fs::path& table) {
-    return folded_case(table.stem().native()).find("label") == std::string::npos;
+    return folded_case(table.stem().string()).find("label") == std::string::npos;
   };
   if (!std::ranges::all_of(tables, is_other)) std::erase_if(tables, is_other);
   std::ranges::sort(tables);

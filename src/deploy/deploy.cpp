@@ -53,7 +53,7 @@ class Deployment {
  public:
   Deployment(const std::string& source, const fs::path& folder, DeployOptions options)
       : options_(std::move(options)), target_(target_named(options_.target)) {
-    report_ = {.source = source, .folder = folder, .target = options_.target};
+    report_ = {.source = source, .folder = folder.string(), .target = options_.target};
     report_.max_drop = options_.accuracy.max_drop;
     report_.threads = options_.threads > 0 ? options_.threads : default_threads();
     report_.instruction_set = to_string(best_isa());
@@ -320,14 +320,15 @@ class Deployment {
           fmt::format("{} has been edited, so it was left as it is; remove it to get a new one",
                       (fs::path(report_.folder) / name).string()));
     }
-    if (!fs::exists(made_ / "lib/cmake") && !fs::exists(library_folder() / "cmake/ferry")) {
+    if (!fs::exists(made_ / "lib/cmake") &&
+        !fs::exists(library_folder().parent_path() / "lib/cmake/ferry")) {
       report_.warnings.emplace_back(
           "example.cpp needs ferry's C++ library, which pip does not install; in a checkout, run "
           "`./dev build && ./dev run cmake --install build --prefix DIR`");
     }
     std::set<std::string> names = {"report.html", "report.json"};
     for (const fs::path& entry : fs::directory_iterator(made_)) {
-      const std::string name = entry.filename();
+      const std::string name = entry.filename().string();
       if (!name.starts_with('.')) names.insert(is_directory(entry) ? name + "/" : name);
     }
     report_.files.assign(names.begin(), names.end());
@@ -364,7 +365,7 @@ void check_request(const fs::path& folder, const DeployOptions& options) {
   if (target.prepare != nullptr) {
     target.prepare(options);
   } else if (!options.runtime.empty() || options.standalone) {
-    refuse("--{} is for --target aarch64, armv7 and x86_64",
+    refuse("--{} is for --target aarch64, armv7, x86_64 and windows",
            options.standalone ? "standalone" : "runtime");
   }
   providers_to_try(options);

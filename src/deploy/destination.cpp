@@ -7,7 +7,10 @@
 #include "os/file.h"
 #include "os/interrupt.h"
 #include "os/mapped_file.h"
+#include "os/open_file.h"
 #include "os/output.h"
+#include "os/paths.h"
+#include "os/platform.h"
 #include "os/swap.h"
 
 namespace ferry::deployment {
@@ -34,7 +37,7 @@ fs::file_status status_of(const fs::path& path) {
 bool is_plainly_inside(const fs::path& folder, const fs::path& file) {
   fs::path place = folder;
   for (const fs::path& part : file) {
-    if (part == ".." || part == "/" || !is_directory(status_of(place))) return false;
+    if (part == ".." || part.has_root_path() || !is_directory(status_of(place))) return false;
     place /= part;
   }
   return true;
@@ -42,7 +45,8 @@ bool is_plainly_inside(const fs::path& folder, const fs::path& file) {
 
 }  // namespace
 
-Destination::Destination(const fs::path& folder) : name_(folder), path_(writable_folder(folder)) {
+Destination::Destination(const fs::path& folder)
+    : name_(folder.string()), path_(writable_folder(folder)) {
   if (!exists(status_of(path_ / list_name))) return;
 
   std::istringstream list{std::string(as_text(read_file(path_ / list_name)))};
@@ -61,7 +65,8 @@ void Destination::check_room_for(const fs::path& file) const {
   fs::path place;
   for (const fs::path& part : file) {
     const fs::file_status status = status_of(path_ / (place /= part));
-    if (exists(status) && !(place == file ? earlier_.contains(file) : is_directory(status))) {
+    if (exists(status) &&
+        !(place == file ? earlier_.contains(file.generic_string()) : is_directory(status))) {
       refuse(
           "{}: was not written by ferry deploy, which would replace it; move it, or name "
           "another folder",
@@ -82,7 +87,7 @@ bool Destination::is_edited(const std::string& file) const {
 
 bool Destination::holds_only_our_files() const {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path_)) {
-    const std::string name = entry.path().lexically_relative(path_);
+    const std::string name = entry.path().lexically_relative(path_).generic_string();
     const auto next = earlier_.lower_bound(name + "/");
     const bool holds_ours = next != earlier_.end() && next->first.starts_with(name + "/");
     if (!holds_ours && !earlier_.contains(name) && name != list_name) return false;
@@ -93,19 +98,23 @@ bool Destination::holds_only_our_files() const {
 /// Not if it holds the working directory: the user's shell would be left in the deleted folder.
 bool Destination::can_be_exchanged() const {
   std::error_code ignored;
-  const std::string here = fs::current_path(ignored) / "";
-  return !earlier_.empty() && !here.starts_with((path_ / "").native()) &&
+  const std::string here = (fs::current_path(ignored) / "").string();
+  return !is_windows() && !earlier_.empty() && !here.starts_with((path_ / "").string()) &&
          is_writable(path_.parent_path()) && holds_only_our_files();
 }
 
 void Destination::move_each(const fs::path& staged, const Hashes& files,
                             const std::vector<std::string>& spared) const {
   // The list goes first, so that no file of ours is ever there without being in it.
-  fs::rename(staged / list_name, path_ / list_name);
+  replace_file((staged / list_name).string(), (path_ / list_name).string());
   for (const auto& [file, hash] : files) {
     if (std::ranges::count(spared, file) > 0) continue;
     fs::create_directories((path_ / file).parent_path());
-    fs::rename(staged / file, path_ / file);
+    try {
+      replace_file((staged / file).string(), (path_ / file).string());
+    } catch (const std::system_error& error) {
+      fail_to_write(fs::path(name_) / file, error.code());
+    }
   }
   for (const auto& [file, hash] : earlier_) {
     if (files.contains(file)) continue;
@@ -122,7 +131,7 @@ void Destination::publish(const fs::path& made, const std::vector<std::string>& 
     std::string list = fmt::format("{}\n", list_heading);
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(made)) {
       if (entry.is_directory()) continue;
-      const std::string file = entry.path().lexically_relative(made);
+      const std::string file = entry.path().lexically_relative(made).generic_string();
       check_room_for(file);
       const MappedFile content(entry.path());
       fs::create_directories((staged / file).parent_path());
@@ -154,7 +163,7 @@ void Destination::publish(const fs::path& made, const std::vector<std::string>& 
       staging.take_permissions_from(path_);
       move_each(staging.path(), files, spared);
     });
-  } catch (const fs::filesystem_error& error) {
+  } catch (const std::system_error& error) {
     fail_to_write(name_, error.code());
   }
 }

@@ -83,7 +83,7 @@ std::map<std::string, std::string> example_files(const ModelHeader& header,
       {"answer", std::string(answer)},
       {"shapes", shapes_text(header, report)},
       {"arguments", takes_images ? " IMAGE..." : ""},
-      {"prefix", cmake_literal(library_folder().parent_path().native())}};
+      {"prefix", cmake_literal(library_folder().parent_path().generic_string())}};
   return {{"example.cpp", filled(body, values)},
           {"CMakeLists.txt", filled(texts::project, values)}};
 }

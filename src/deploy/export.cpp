@@ -54,7 +54,7 @@ Made exported(const std::string& json) {
 Made export_step(const std::string& source, const fs::path& file, const DeployOptions& options) {
   const verification::LabelFiles files = verification::sort_label_files(options.accuracy.labels);
   ExportRequest request{.source = source,
-                        .output = file,
+                        .output = file.string(),
                         .checkpoint = options.checkpoint,
                         .weights = options.weights,
                         .transform = options.transform,
@@ -66,7 +66,7 @@ Made export_step(const std::string& source, const fs::path& file, const DeployOp
                         .shapes = options.shapes,
                         .data = options.accuracy.data};
   if (const std::optional<Recipe>& recipe = options.accuracy.recipe) {
-    request.recipe = file.parent_path() / "recipe.json";
+    request.recipe = (file.parent_path() / "recipe.json").string();
     Json json = Json::parse(recipe->to_json());
     // An unstated task yields to the source's. Only version 1 lets `classify` be left out.
     if (!states_task(*recipe)) json.erase("task");

@@ -183,7 +183,7 @@ std::string card(const Accuracy::Change& change, const std::optional<DecodeOptio
       "</figure>\n",
       image, answer("was", change.before, change.probability_before),
       answer("now", change.after, change.probability_after),
-      escaped(std::filesystem::path(change.sample).filename().native()));
+      escaped(std::filesystem::path(change.sample).filename().string()));
 }
 
 /// The changed top-1 answers of the kept model, or if that is lossless, of the fastest lossy one.

@@ -146,7 +146,9 @@ Made quantize_step(const ir::Module& module, steps::Context& context,
   if (std::string why = why_not_int8(module, context.judge()); !why.empty())
     return {{"quantize", skipped, std::move(why)}};
   // No ARM saturates, so one form suits both.
-  const std::string target = options.target == "armv7" ? "aarch64" : options.target;
+  const std::string target = options.target == "armv7"     ? "aarch64"
+                             : options.target == "windows" ? "x86_64"
+                                                           : options.target;
   return attempt(
       steps::quantize_step, module, context,
       {.target = target, .provider = first_provider(options), .threads = options.threads});

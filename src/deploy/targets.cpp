@@ -10,6 +10,7 @@
 #include "deploy/steps.h"
 #include "ferry/bundle.h"
 #include "ferry/convert.h"
+#include "targets/bundle/report.h"
 #include "targets/bundle/runtime.h"
 
 namespace ferry::deployment {
@@ -40,9 +41,8 @@ Step make_bundle(const fs::path& model, const fs::path& folder, const DeployOpti
               .standalone = options.standalone});
   std::ranges::copy(report.warnings, std::back_inserter(warnings));
   return {"bundle", report.tested ? Step::Outcome::passed : Step::Outcome::unchecked,
-          fmt::format("a {}runtime of {} for {}, which needs glibc {}",
-                      report.standalone ? "standalone " : "", size_text(report.runtime_bytes),
-                      report.target, report.glibc),
+          fmt::format("a {}runtime of {} for {}", report.standalone ? "standalone " : "",
+                      size_text(report.runtime_bytes), bundling::platform_of(report)),
           report.tested ? fmt::format("its self-test passes on {} samples", report.samples)
                         : "this machine cannot run its self-test; run that on the target"};
 }
@@ -57,6 +57,7 @@ constexpr auto targets = std::to_array<Target>({
     {"aarch64", find_runtime, make_bundle},
     {"armv7", find_runtime, make_bundle},
     {"x86_64", find_runtime, make_bundle},
+    {"windows", find_runtime, make_bundle},
     {.name = "ncnn", .finish = convert_to_ncnn, .takes_fused = false, .takes_fp16 = false},
     {.name = "tensorrt", .is_gpu = true},
     {.name = "openvino", .takes_fused = false},

@@ -11,6 +11,7 @@ target_sources(ferry_tools PRIVATE
   nvidia_faults.cpp
   nvidia_stack.cpp
   probe.cpp
+  shell.cpp
   text.cpp
   trial.cpp
 )

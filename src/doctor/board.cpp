@@ -93,6 +93,7 @@ bool is_present(const KnownNpu& npu, const std::vector<std::string>& chips) {
 }  // namespace
 
 Board examine_board() {
+  if (is_windows()) return {.default_threads = default_threads()};
   Board board{.cores = count_cores(), .default_threads = default_threads()};
   if (const auto names = device_tree("model"); !names.empty()) board.name = names.front();
   const std::vector<std::string> chips = device_tree("compatible");

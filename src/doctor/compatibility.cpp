@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "doctor/compatibility_json.h"
+#include "os/platform.h"
 
 namespace ferry::doctor {
 namespace {
@@ -24,8 +25,9 @@ const CudaRelease* cuda_release(int major) {
   static const auto releases = [] {
     std::vector<CudaRelease> rows;
     for (const json& row : table("cuda")) {
-      rows.push_back(
-          {row.at("major"), row.at("least_driver"), least_capability(row), row.at("packages")});
+      rows.push_back({row.at("major"),
+                      row.at("least_driver").at(is_windows() ? "windows" : "linux"),
+                      least_capability(row), row.at("packages")});
     }
     return rows;
   }();

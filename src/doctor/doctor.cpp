@@ -5,6 +5,7 @@
 #include "backends/ort/about.h"
 #include "backends/ort/providers.h"
 #include "base/error.h"
+#include "bench/isolated_run.h"
 #include "doctor/examinations.h"
 #include "doctor/fixes.h"
 #include "os/system.h"
@@ -36,7 +37,7 @@ void examine_gpu(const Provider* asked, Report& report) {
 Words fix_for(const Provider& provider, const Trial& trial) {
   const ProviderFiles files = find_files(provider);
   if (provider.shares_cpu() && !variable("FERRY_ORT_LIBRARY").empty()) {
-    return {"unset FERRY_ORT_LIBRARY  # to use ferry's own"};
+    return {unset("FERRY_ORT_LIBRARY") + "  # to use ferry's own"};
   }
   const bool is_absent =
       trial.result == Trial::Result::unavailable && files.plugin.empty() && files.library.empty();
@@ -71,7 +72,7 @@ void judge_trial(const Provider& provider, const Trial& trial, bool is_asked, bo
 
 void try_providers(const Options& options, const Provider* asked, Report& report) {
   const bool is_gpu_explained = has_fault(report.findings);
-  Words names = probe(installed_providers).words;
+  Words names = probe(which_providers).words;
   if (asked != nullptr && std::ranges::count(names, asked->name) == 0)
     names.insert(names.begin(), asked->name);
   for (const std::string& name : names) {
@@ -110,6 +111,7 @@ Report examine(const Options& options, const std::filesystem::path& model) {
   if (!model.empty()) file.emplace(model);
 
   Report report{.host = examine_host(), .board = examine_board(), .python = examine_python()};
+  examine_visual_cpp(report.findings);
   report.onnxruntimes = examine_onnxruntimes(report.findings);
   examine_gpu(asked, report);
   if (report.onnxruntimes.front().problem.empty()) try_providers(options, asked, report);

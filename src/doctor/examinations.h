@@ -8,6 +8,10 @@ namespace ferry::doctor {
 
 Host examine_host();
 Python examine_python();
+
+/// On Windows, finds what ONNX Runtime lacks of Visual C++'s runtime.
+void examine_visual_cpp(Findings& findings);
+
 std::vector<RuntimeBuild> examine_onnxruntimes(Findings& findings);
 
 /// Finds wheels of ONNX Runtime that overlap, or that ferry cannot load.

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "backends/ort/providers/discovery.h"
 #include "doctor/compatibility.h"
@@ -17,24 +16,33 @@ namespace fs = std::filesystem;
 fs::path python_holding(const fs::path& file) {
   for (fs::path up = file; up.has_relative_path(); up = up.parent_path()) {
     if (up.filename() != "site-packages") continue;
-    fs::path python = up.parent_path().parent_path().parent_path() / "bin" / "python3";
-    if (is_there(python)) return python;
+    const fs::path prefix = up.parent_path().parent_path();
+    for (const fs::path& python : {prefix.parent_path() / "bin" / "python3",
+                                   prefix / "Scripts" / "python.exe", prefix / "python.exe"}) {
+      if (is_there(python)) return python;
+    }
   }
   const fs::path python = python_in_use();
-  return python.empty() ? "python3" : python;
+  return python.empty() ? usual_python() : python;
 }
 
 Words commands_for(const VersionSet& set, bool has_tensorrt, const fs::path& provider_library) {
   if (is_there(system_path("/etc/nv_tegra_release"))) {
     return {"sudo apt install nvidia-jetpack",
-            "# A Jetson needs an ONNX Runtime that was built for its JetPack. Then:",
-            "export FERRY_ORT_LIBRARY=/path/to/libonnxruntime.so"};
+            "# A Jetson needs an ONNX Runtime that was built for its JetPack. Then:", choose_ort()};
   }
   Words packages = set.packages;
   if (has_tensorrt) packages.push_back(set.tensorrt_package);
   if (set.archive.empty()) {
     return {pip("uninstall -y", {"onnxruntime", "onnxruntime-gpu"}, provider_library),
             pip("install", packages, provider_library)};
+  }
+  if (is_windows()) {
+    const std::string archive = "onnxruntime-win" + set.archive.substr(set.archive.find("-x64"));
+    return {pip("install", packages, provider_library),
+            fmt::format("tar xf {}.zip  # from ONNX Runtime's releases; its wheel has no C library",
+                        archive),
+            fmt::format(R"($env:FERRY_ORT_LIBRARY = "$PWD\{}\lib\onnxruntime.dll")", archive)};
   }
   return {pip("install", packages, provider_library),
           fmt::format("tar xf {}.tgz  # from ONNX Runtime's releases; its wheel has no C library",
@@ -53,19 +61,8 @@ std::string basis_of(const NvidiaStack& stack) {
 
 }  // namespace
 
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("_-+=.,:/@").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
-}
-
 std::string pip(const std::string& verb, const Words& packages, const fs::path& file) {
-  std::string command = fmt::format("{} -m pip {}", shell_word(python_holding(file)), verb);
+  std::string command = fmt::format("{} -m pip {}", shell_program(python_holding(file)), verb);
   for (const std::string& package : packages) command += ' ' + shell_word(package);
   return command;
 }
@@ -76,11 +73,9 @@ Words install_libraries(const Words& sonames, int cuda, const fs::path& provider
   Words packages;
   Words commands;
   for (const std::string& soname : sonames) {
-    // libcudnn_ops.so.9 comes with libcudnn.so.9.
-    const std::string stem = soname.substr(0, soname.find_first_of("._"));
+    const std::string stem = stem_of(soname);
     if (release == nullptr || !release->packages.contains(stem)) {
-      commands.push_back(fmt::format(
-          "export LD_LIBRARY_PATH=\"FOLDER:$LD_LIBRARY_PATH\"  # the one with {}", soname));
+      commands.push_back(put_on_library_path("FOLDER") + "  # the one with " + soname);
       continue;
     }
     const std::string package =

@@ -8,11 +8,9 @@
 
 #include "doctor/doctor.h"
 #include "doctor/probe.h"
+#include "doctor/shell.h"
 
 namespace ferry::doctor {
-
-/// Quoted for a shell, if it needs to be.
-std::string shell_word(const std::string& word);
 
 /// Runs the pip of the environment that holds `file`, or else that of ferry's Python.
 std::string pip(const std::string& verb, const Words& packages,

@@ -6,16 +6,41 @@
 #include "backends/ort/providers.h"
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "bench/isolated_run.h"
 #include "bench/workload.h"
 #include "doctor/compatibility.h"
 #include "doctor/examinations.h"
 #include "doctor/fixes.h"
+#include "os/platform.h"
 #include "os/usage.h"
 
 namespace ferry::doctor {
 namespace {
 
 constexpr unsigned seconds_for_a_model = 1800;
+
+/// Of a provider, an opset and an IR version.
+const Question what_it_reads("versions", [](const Words& words) {
+  const Provider& provider = provider_named(words[0]);
+  return Words{ort_version(provider), std::to_string(newest_opset(provider, std::stoll(words[1]))),
+               reads_ir_version(provider, std::stoll(words[2])) ? "reads" : ""};
+});
+
+/// The number of nodes on the CPU and what they are, the peak memory, and why it did not run.
+const Question how_it_runs("model", [](const Words& arguments) {
+  const IsolatedRun run(arguments);
+  const auto backend = open_backend(run.file, run.options);
+  const Words& left = backend->placement().cpu_nodes;
+  Words words = {std::to_string(left.size()), describe_nodes(left), "0", ""};
+  try {
+    const Workload workload(run.file.header(), {});
+    backend->run(workload.inputs(workload.natural_batch(), Integers::by_name));
+    words[2] = std::to_string(peak_memory_bytes());
+  } catch (const Error& error) {
+    words[3] = error.what();
+  }
+  return words;
+});
 
 class Fitting {
  public:
@@ -41,11 +66,8 @@ class Fitting {
   }
 
   bool versions_fit() {
-    const Answer answer = probe([&] {
-      const Provider& provider = provider_named(options_.provider);
-      return Words{ort_version(provider), std::to_string(newest_opset(provider, fit_.opset)),
-                   reads_ir_version(provider, fit_.ir_version) ? "reads" : ""};
-    });
+    const Answer answer = probe(what_it_reads, {options_.provider, std::to_string(fit_.opset),
+                                                std::to_string(fit_.ir_version)});
     if (!answer.is_given()) {
       fit_.note = "it was not tried, since the provider does not start";
       return false;
@@ -56,7 +78,7 @@ class Fitting {
     if (newest >= fit_.opset && reads_file) return true;
     const std::string first = first_ort_for(fit_.ir_version, fit_.opset);
     const std::string newer =
-        fmt::format("export FERRY_ORT_LIBRARY=/path/to/libonnxruntime.so  # {}",
+        fmt::format("{}  # {}", choose_ort(),
                     first.empty() ? "a later one, once there is one" : first + " or later");
     if (newest < fit_.opset) {
       add("opset",
@@ -94,23 +116,8 @@ class Fitting {
                 "this machine");
   }
 
-  /// The number of nodes on the CPU and what they are, the peak memory, and why it did not run.
-  Words load_and_run() const {
-    const auto backend = open_backend(file_, options_);
-    const Words& left = backend->placement().cpu_nodes;
-    Words words = {std::to_string(left.size()), describe_nodes(left), "0", ""};
-    try {
-      const Workload workload(file_.header(), {});
-      backend->run(workload.inputs(workload.natural_batch(), Integers::by_name));
-      words[2] = std::to_string(peak_memory_bytes());
-    } catch (const Error& error) {
-      words[3] = error.what();
-    }
-    return words;
-  }
-
   void try_model() {
-    const Answer answer = probe([&] { return load_and_run(); }, seconds_for_a_model);
+    const Answer answer = probe(how_it_runs, words_of(options_, file_), seconds_for_a_model);
     if (!answer.is_given()) {
       return add(
           answer.crash.empty() ? "cannot_load" : "crash",

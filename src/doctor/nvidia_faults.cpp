@@ -15,18 +15,32 @@ using Libraries = std::vector<NeededLibrary>;
 
 int needed_cuda(const NvidiaStack& stack) {
   for (const NeededLibrary& library : stack.cuda_needs) {
-    if (library.soname.starts_with("libcudart.")) return major_of(library.soname);
+    if (stem_of(library.soname) == "cudart") return major_of(library.soname);
   }
   return stack.cuda.path.empty() ? 0 : major_of(stack.cuda.soname);
 }
 
-/// Takes the libraries whose names begin so out of a list.
-Words take(Words& sonames, const char* start) {
+/// Takes the libraries of one stem out of a list.
+Words take(Words& sonames, const char* stem) {
   const auto rest =
-      std::ranges::stable_partition(sonames, [&](auto& each) { return !each.starts_with(start); });
+      std::ranges::stable_partition(sonames, [&](auto& each) { return stem_of(each) != stem; });
   Words taken(rest.begin(), rest.end());
   sonames.erase(rest.begin(), rest.end());
   return taken;
+}
+
+Words take_toolkit(const Version& cuda) {
+  if (is_windows()) {
+    const std::string home = fmt::format("$env:CUDA_PATH_V{}_{}", cuda.major, cuda.minor);
+    return {fmt::format("winget install Nvidia.CUDA --version {}.{}", cuda.major, cuda.minor),
+            set("CUDA_PATH", home), set("PATH", fmt::format(R"("{}\bin;$env:PATH")", home))};
+  }
+  const std::string toolkit = fmt::format("/usr/local/cuda-{}.{}", cuda.major, cuda.minor);
+  Words cure = {fmt::format("export CUDA_HOME={0} PATH=\"{0}/bin:$PATH\"", toolkit)};
+  if (!is_there(system_path(toolkit) / "bin" / "nvcc"))
+    cure.insert(cure.begin(),
+                fmt::format("sudo apt install cuda-toolkit-{}-{}", cuda.major, cuda.minor));
+  return cure;
 }
 
 class Judge {
@@ -41,7 +55,7 @@ class Judge {
           variable("FERRY_ORT_LIBRARY").empty()
               ? "no ONNX Runtime that was found has the CUDA provider"
               : "FERRY_ORT_LIBRARY names an ONNX Runtime without the CUDA provider",
-          variable("FERRY_ORT_LIBRARY").empty() ? plan() : Words{"unset FERRY_ORT_LIBRARY"});
+          variable("FERRY_ORT_LIBRARY").empty() ? plan() : Words{unset("FERRY_ORT_LIBRARY")});
     }
     judge_driver_and_gpu();
     judge_libraries(stack_.cuda_needs);
@@ -70,6 +84,9 @@ class Judge {
 
   static std::string install_driver(const CudaRelease* release) {
     if (release == nullptr) release = cuda_release(version_sets().front().cuda);
+    if (is_windows())
+      return fmt::format("# install driver {} or later, from nvidia.com/drivers",
+                         release->least_driver);
     return fmt::format(
         "sudo apt install nvidia-driver-{} && sudo reboot  # or a later one, on the host",
         Version::parse(release->least_driver).major);
@@ -84,32 +101,35 @@ class Judge {
     const bool has_driver = stack_.libcuda.is_usable();
     if (has_driver && stack_.driver.error == NvidiaDriver::kernel_mismatch) {
       add("driver_mismatch", stack_.driver.obstacle(),
-          {"sudo reboot  # the driver was updated while in use"});
+          {std::string(is_windows() ? "Restart-Computer" : "sudo reboot") +
+           "  # the driver was updated while in use"});
     } else if (has_driver && stack_.driver.error == NvidiaDriver::stub) {
       add("stub_driver",
           fmt::format("{}: is the CUDA toolkit's stub, which is only for linking",
                       stack_.libcuda.path.string()),
           {fmt::format("unset LD_LIBRARY_PATH  # or take {} off it",
-                       shell_word(stack_.libcuda.path.parent_path()))});
+                       shell_word(stack_.libcuda.path.parent_path().string()))});
     } else if (visible != nullptr && !stack_.gpus.empty()) {
       add("hidden_gpu",
           fmt::format("CUDA_VISIBLE_DEVICES is \"{}\", which hides every GPU", visible),
-          {"unset CUDA_VISIBLE_DEVICES"}, !provider_.empty());
+          {unset("CUDA_VISIBLE_DEVICES")}, !provider_.empty());
     } else if (is_in_container() && is_expected && !has_nvidia_device()) {
       add("container_without_gpu", "this container was started without a GPU",
           {"docker run --gpus all ...  # the host needs the NVIDIA Container Toolkit"});
     } else if (!has_driver && (stack_.is_gpu_on_bus || has_nvidia_device())) {
       add("no_driver",
           stack_.libcuda.problem.empty()
-              ? "there is an NVIDIA GPU, but no libcuda.so.1, which comes with its driver"
+              ? fmt::format("there is an NVIDIA GPU, but no {}, which comes with its driver",
+                            nvidia_library("cuda"))
               : stack_.libcuda.problem,
           {is_in_container()
                ? "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility ..."
                : install_driver(cuda_release(cuda_))});
     } else if (!provider_.empty() || (has_driver && stack_.is_gpu_on_bus)) {
       add("no_gpu", has_driver ? stack_.driver.obstacle() : "this machine has no NVIDIA GPU",
-          {stack_.is_gpu_on_bus ? "sudo modprobe nvidia nvidia_uvm && nvidia-smi"
-                                : "ferry run MODEL INPUT --provider auto  # runs on the CPU"});
+          {!stack_.is_gpu_on_bus ? "ferry run MODEL INPUT --provider auto  # runs on the CPU"
+           : is_windows() ? "nvidia-smi  # and see whether Device Manager has disabled the GPU"
+                          : "sudo modprobe nvidia nvidia_uvm && nvidia-smi"});
     }
   }
 
@@ -137,14 +157,14 @@ class Judge {
       add("old_gpu",
           fmt::format("{} has compute capability {}, and {} needs {}", gpu.name,
                       to_string(gpu.capability), software, to_string(least)),
-          is_first ? plan(provider) : Words{"export CUDA_VISIBLE_DEVICES=0"}, is_first);
+          is_first ? plan(provider) : Words{set("CUDA_VISIBLE_DEVICES", "0")}, is_first);
     }
   }
 
   void judge_libraries(const Libraries& needs) {
     Words missing;
     for (const NeededLibrary& library : needs) {
-      if (library.soname == NvidiaDriver::soname) continue;
+      if (library.soname == nvidia_library("cuda")) continue;
       if (library.path.empty()) missing.push_back(library.soname);
       if (!library.problem.empty()) add_unreadable(library);
     }
@@ -161,9 +181,9 @@ class Judge {
                                : "which is missing"),
           install(sonames));
     };
-    add_missing("missing_cudnn", take(missing, "libcudnn"), "cuDNN", stack_.cudnn);
-    Words tensorrt = take(missing, "libnvinfer");
-    std::ranges::move(take(missing, "libnvonnxparser"), std::back_inserter(tensorrt));
+    add_missing("missing_cudnn", take(missing, "cudnn"), "cuDNN", stack_.cudnn);
+    Words tensorrt = take(missing, "nvinfer");
+    std::ranges::move(take(missing, "nvonnxparser"), std::back_inserter(tensorrt));
     add_missing("missing_tensorrt", tensorrt, "TensorRT", stack_.tensorrt);
     if (missing.empty()) return;
     if (!stack_.cuda.path.empty() && major_of(stack_.cuda.soname) != cuda_) {
@@ -182,8 +202,9 @@ class Judge {
 
   void add_unreadable(const NeededLibrary& library) {
     const bool is_forbidden = library.problem.ends_with("Permission denied");
+    const std::string file = shell_word(real_path(library.path).string());
     add("unreadable_library", library.problem,
-        is_forbidden ? Words{"sudo chmod a+r " + shell_word(real_path(library.path))}
+        is_forbidden ? Words{is_windows() ? "icacls " + file + " /reset" : "sudo chmod a+r " + file}
                      : install({library.soname}, "install --force-reinstall"));
   }
 
@@ -228,19 +249,16 @@ class Judge {
                       library.path.string()),
           cure, false);
     };
-    const Version& cuda = stack_.cuda.version;
-    const std::string toolkit = fmt::format("/usr/local/cuda-{}.{}", cuda.major, cuda.minor);
-    Words cure = {fmt::format("export CUDA_HOME={0} PATH=\"{0}/bin:$PATH\"", toolkit)};
-    if (!is_there(system_path(toolkit) / "bin" / "nvcc")) {
-      cure.insert(cure.begin(),
-                  fmt::format("sudo apt install cuda-toolkit-{}-{}", cuda.major, cuda.minor));
-    }
+    const Words cure = take_toolkit(stack_.cuda.version);
     judge("nvcc", stack_.nvcc, stack_.cuda, cure);
     judge("CUDA's header of", stack_.cuda_headers, stack_.cuda, cure);
     const Version& cudnn = stack_.cudnn.version;
     judge("cuDNN's header of", stack_.cudnn_headers, stack_.cudnn,
-          {fmt::format("sudo apt install 'libcudnn{0}-dev{2}={0}.{1}.*'", cudnn.major, cudnn.minor,
-                       cudnn.major < 9 ? "" : fmt::format("-cuda-{}", cuda_))});
+          {is_windows()
+               ? fmt::format("# install cuDNN {}.{}, from developer.nvidia.com", cudnn.major,
+                             cudnn.minor)
+               : fmt::format("sudo apt install 'libcudnn{0}-dev{2}={0}.{1}.*'", cudnn.major,
+                             cudnn.minor, cudnn.major < 9 ? "" : fmt::format("-cuda-{}", cuda_))});
   }
 
   const NvidiaStack& stack_;

@@ -15,16 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_gpu_on_bus() {
-  const auto starts = [](const fs::path& file, const char* text) {
-    const Words lines = read_lines(file);
-    return !lines.empty() && lines.front().starts_with(text);
-  };
-  return std::ranges::any_of(
-      list_folder(system_path("/sys/bus/pci/devices")), [&](const fs::path& device) {
-        return starts(device / "vendor", "0x10de") && starts(device / "class", "0x03");
-      });
-}
+constexpr int nvidia_on_pci = 0x10de;
 
 void add_gpus(const std::vector<Gpu>& gpus, Words& words) {
   for (const Gpu& gpu : gpus) {
@@ -41,8 +32,19 @@ std::vector<Gpu> read_gpus(std::span<const std::string> words) {
   return gpus;
 }
 
+/// A question's arguments are a library's name and path. It is loaded after what it needs.
+NeededLibrary loaded(const Words& arguments) {
+  NeededLibrary library{arguments[0], arguments[1]};
+  for (const NeededLibrary& need : LibrarySearch(library.path).needs()) {
+    if (need.is_usable()) load_library(need.path);
+  }
+  load_library(library.path);
+  return library;
+}
+
 /// The driver's release, its CUDA, and the GPUs, even those that are hidden from CUDA.
-Words ask_management_library(const NeededLibrary& nvml) {
+Words ask_management_library(const Words& arguments) {
+  const NeededLibrary nvml = loaded(arguments);
   if (call(nvml, "nvmlInit_v2") != 0) return {};
   std::array<char, 256> text{};
   const auto size = static_cast<unsigned>(text.size() - 1);
@@ -67,20 +69,37 @@ Words ask_management_library(const NeededLibrary& nvml) {
   return words;
 }
 
+const Question about_management("nvml", ask_management_library);
+
+const Question about_driver("driver", [](const Words& arguments) {
+  const NvidiaDriver said = ask_driver(loaded(arguments));
+  Words words = {to_string(said.cuda), std::to_string(said.error)};
+  add_gpus(said.gpus, words);
+  return words;
+});
+
+/// Its version, and that of the CUDA that it was built for.
+const Question about_library("library", [](const Words& arguments) {
+  const NeededLibrary library = loaded(arguments);
+  auto* built_for = function_in<std::size_t()>(library, "cudnnGetCudartVersion");
+  const Version cuda = cuda_version(built_for == nullptr ? 0 : static_cast<int>(built_for()));
+  return Words{to_string(ask_version(library)), to_string(cuda)};
+});
+
 class Survey {
  public:
   explicit Survey(Findings& findings)
       : findings_(findings),
-        stack_{.is_gpu_on_bus = is_gpu_on_bus(),
+        stack_{.is_gpu_on_bus = has_display_adapter(nvidia_on_pci),
                .provider_library = find_files(provider_named("cuda")).library},
         search_(stack_.provider_library) {}
 
   NvidiaStack run() {
     read_needs();
     examine_driver();
-    stack_.cuda = examine("libcudart.so.", {"13", "12", "11.0"});
-    stack_.cudnn = examine("libcudnn.so.", {"9", "8"});
-    stack_.tensorrt = examine("libnvinfer.so.", {"10", "11", "8"});
+    stack_.cuda = examine("cudart", {13, 12, 11});
+    stack_.cudnn = examine("cudnn", {9, 8});
+    stack_.tensorrt = examine("nvinfer", {10, 11, 8});
     examine_toolkit();
     return stack_;
   }
@@ -102,63 +121,49 @@ class Survey {
     }
   }
 
-  /// Loads the library, after what it needs, and then asks.
-  Answer ask(const NeededLibrary& library, const std::function<Words()>& question) {
+  Answer ask(const NeededLibrary& library, const Question& question) {
     if (!library.is_usable()) return {.error = "missing"};
-    const Answer answer = probe([&] {
-      for (const NeededLibrary& need : LibrarySearch(library.path).needs()) {
-        if (need.is_usable()) load_library(need.path);
-      }
-      load_library(library.path);
-      return question();
-    });
+    const Answer answer = probe(question, {library.soname, library.path.string()});
     if (!answer.is_given()) failures_.emplace_back(library, answer);
     return answer;
   }
 
   void examine_driver() {
-    stack_.libcuda = search_.find(NvidiaDriver::soname);
-    const Answer driver = ask(stack_.libcuda, [&] {
-      const NvidiaDriver said = ask_driver(stack_.libcuda);
-      Words words = {to_string(said.cuda), std::to_string(said.error)};
-      add_gpus(said.gpus, words);
-      return words;
-    });
+    stack_.libcuda = search_.find(nvidia_library("cuda"));
+    const Answer driver = ask(stack_.libcuda, about_driver);
     if (driver.is_given()) {
       stack_.gpus = read_gpus(std::span(driver.words).subspan(2));
       stack_.driver = {Version::parse(driver.words[0]), stack_.gpus, std::stoi(driver.words[1])};
     }
-    const NeededLibrary nvml = search_.find("libnvidia-ml.so.1");
-    const Words managed = ask(nvml, [&] { return ask_management_library(nvml); }).words;
+    const NeededLibrary nvml = search_.find(nvidia_library("nvml"));
+    const Words managed = ask(nvml, about_management).words;
     if (!managed.empty()) {
       stack_.driver_release = managed[0];
       if (!stack_.driver.cuda) stack_.driver.cuda = Version::parse(managed[1]);
       if (stack_.gpus.empty()) stack_.gpus = read_gpus(std::span(managed).subspan(2));
     }
     report_failures([](const NeededLibrary&) {
-      return Words{
-          "sudo apt install --reinstall 'libnvidia-compute-*'  # or install NVIDIA's driver again"};
+      return Words{is_windows() ? "# install NVIDIA's driver again, from nvidia.com/drivers"
+                                : "sudo apt install --reinstall 'libnvidia-compute-*'  # or "
+                                  "install NVIDIA's driver again"};
     });
   }
 
-  NeededLibrary choose(const std::string& stem, const Words& usual_majors) const {
+  NeededLibrary choose(const std::string& stem, const std::vector<int>& usual_majors) const {
     NeededLibrary chosen;
     const auto consider = [&](const NeededLibrary& library) {
-      if (chosen.path.empty() && library.soname.starts_with(stem)) chosen = library;
+      if (chosen.path.empty() && library.soname == nvidia_library(stem, major_of(library.soname)))
+        chosen = library;
     };
     std::ranges::for_each(stack_.cuda_needs, consider);
     std::ranges::for_each(stack_.tensorrt_needs, consider);
-    for (const std::string& major : usual_majors) consider(search_.find(stem + major));
+    for (const int major : usual_majors) consider(search_.find(nvidia_library(stem, major)));
     return chosen;
   }
 
-  NvidiaLibrary examine(const std::string& stem, const Words& usual_majors) {
+  NvidiaLibrary examine(const std::string& stem, const std::vector<int>& usual_majors) {
     NvidiaLibrary library{choose(stem, usual_majors)};
-    const Answer answer = ask(library, [&] {
-      auto* built_for = function_in<std::size_t()>(library, "cudnnGetCudartVersion");
-      const Version cuda = cuda_version(built_for == nullptr ? 0 : static_cast<int>(built_for()));
-      return Words{to_string(ask_version(library)), to_string(cuda)};
-    });
+    const Answer answer = ask(library, about_library);
     if (answer.is_given()) {
       library.version = Version::parse(answer.words[0]);
       library.built_for_cuda = Version::parse(answer.words[1]);
@@ -175,8 +180,7 @@ class Survey {
   /// Copies of one version are alike, and harmless.
   void compare_copies(const NvidiaLibrary& used) {
     for (const fs::path& path : used.other_copies) {
-      const Answer answer =
-          probe([&] { return Words{to_string(ask_version({used.soname, path}))}; });
+      const Answer answer = probe(about_library, {used.soname, path.string()});
       if (!answer.is_given() || answer.words[0] == to_string(used.version)) continue;
       findings_.push_back(
           {"two_copies",
@@ -185,9 +189,7 @@ class Survey {
                "first, as PyTorch may, mixes them",
                used.soname, to_string(used.version), used.path.parent_path().string(),
                answer.words[0], path.parent_path().string()),
-           {fmt::format("export LD_LIBRARY_PATH={}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\"  # "
-                        "or remove one",
-                        shell_word(used.path.parent_path()))},
+           {put_on_library_path(used.path.parent_path()) + "  # or remove one"},
            false});
     }
   }
@@ -196,7 +198,7 @@ class Survey {
     for (const auto& [library, answer] : std::exchange(failures_, {})) {
       const bool has_crashed = !answer.crash.empty();
       const bool is_optional =
-          library.soname.starts_with("libnvinfer") || library.soname.starts_with("libnvidia-ml");
+          stem_of(library.soname) == "nvinfer" || library.soname == nvidia_library("nvml");
       findings_.push_back({has_crashed ? "crash" : "unreadable_library",
                            has_crashed
                                ? fmt::format("{}: crashes: {}", library.path.string(), answer.crash)
@@ -220,7 +222,8 @@ class Survey {
       read_header(toolkit / "include" / "cudnn_version.h", {"CUDNN_MAJOR", "CUDNN_MINOR"},
                   stack_.cudnn_headers);
     }
-    for (const std::string& line : nvcc.empty() ? Words() : output_of({nvcc, "--version"})) {
+    for (const std::string& line :
+         nvcc.empty() ? Words() : output_of({nvcc.string(), "--version"})) {
       constexpr std::string_view mark = "release ";
       const std::size_t place = line.find(mark);
       if (place == std::string::npos) continue;

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <string>
-#include <vector>
+
+#include "os/isolate.h"
 
 namespace ferry::doctor {
-
-using Words = std::vector<std::string>;
 
 /// One of the three is set.
 struct Answer {
@@ -19,7 +17,7 @@ struct Answer {
 };
 
 /// Asks in a child process, so that no library under suspicion is ever loaded into this one.
-Answer probe(const std::function<Words()>& question, unsigned seconds = 30);
+Answer probe(const Question& question, const Words& arguments = {}, unsigned seconds = 30);
 
 /// The lines that a program prints. None if it cannot be run.
 Words output_of(const Words& command);

@@ -8,6 +8,7 @@
 #include "backends/ort/providers.h"
 #include "base/difference.h"
 #include "base/error.h"
+#include "bench/isolated_run.h"
 #include "doctor/examinations.h"
 #include "doctor/probe.h"
 #include "ir/builder.h"
@@ -88,7 +89,8 @@ Tensor answer_to(const Problem& problem) {
 }
 
 /// The SNR, or else an empty string and why the provider does not load.
-Words run_trial(Options options) {
+Words run_trial(const Words& words) {
+  Options options = options_in(words);
   const Provider& provider = provider_named(options.provider);
   try {
     load_provider(provider);
@@ -108,11 +110,19 @@ Words run_trial(Options options) {
   return {std::to_string(measure_error({{"scores", answer_to(problem)}}, outputs).snr_db)};
 }
 
+const Question how_right_it_is("trial", run_trial);
+
+const Question what_auto_takes("auto", [](const Words&) {
+  const std::string model = model_of(Problem());
+  const auto backend = open_backend(ModelFile(as_bytes(model)), {.threads = 1});
+  return Words{backend->provider(), backend->placement().reason};
+});
+
 }  // namespace
 
 Trial try_provider(const Options& options) {
   using enum Trial::Result;
-  const Answer answer = probe([&] { return run_trial(options); }, seconds_for_an_engine);
+  const Answer answer = probe(how_right_it_is, words_of(options), seconds_for_an_engine);
   if (!answer.is_given()) {
     return {options.provider, answer.crash.empty() ? fails : crashes, 0, answer.failure()};
   }
@@ -125,11 +135,7 @@ Trial try_provider(const Options& options) {
 }
 
 std::pair<std::string, std::string> try_automatic() {
-  const Answer answer = probe([] {
-    const std::string model = model_of(Problem());
-    const auto backend = open_backend(ModelFile(as_bytes(model)), {.threads = 1});
-    return Words{backend->provider(), backend->placement().reason};
-  });
+  const Answer answer = probe(what_auto_takes);
   if (!answer.is_given()) return {};
   return {answer.words[0], answer.words[1]};
 }

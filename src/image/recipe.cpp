@@ -11,6 +11,7 @@
 #include "formats/unicode.h"
 #include "image/labels.h"
 #include "image/size_limits.h"
+#include "os/paths.h"
 
 namespace ferry {
 namespace {
@@ -199,7 +200,7 @@ Recipe load_recipe(const std::string& preset_or_path) {
   }
   const std::string json = read_text_file(preset_or_path);
   Recipe recipe = about(preset_or_path, [&] { return parse_recipe(json); });
-  recipe.origin.file = std::filesystem::absolute(preset_or_path);
+  recipe.origin.file = absolute_path(preset_or_path);
   return recipe;
 }
 

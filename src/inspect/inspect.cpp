@@ -129,10 +129,10 @@ InspectReport inspect(const fs::path& model, const InspectOptions& options) {
   module = verification::without_functions(module);
   analysis::infer_shapes(module);
 
-  InspectReport report{.model = model, .bytes = size_on_disk(model)};
+  InspectReport report{.model = model.string(), .bytes = size_on_disk(model)};
   report.onnxruntime = ort_version(provider);
   describe_file(module, report);
-  report.shapes = shapes_to_count_at(header_of(module, model), options, report.recipe);
+  report.shapes = shapes_to_count_at(header_of(module, model.string()), options, report.recipe);
 
   PlacedNodes placement;
   std::string load_error;

@@ -6,6 +6,7 @@
 #include "formats/lookalike.h"
 #include "ir/onnx/io.h"
 #include "ir/ort_format/reader.h"
+#include "os/paths.h"
 
 namespace ferry {
 namespace {
@@ -14,15 +15,16 @@ namespace fs = std::filesystem;
 
 /// Returns the file's size.
 std::size_t check_external_file(const fs::path& model, const fs::path& location) {
-  const fs::path folder = fs::absolute(model).parent_path();
+  const fs::path folder = absolute_path(model).parent_path();
   const auto refuse_outside = [&] {
     refuse("keeps weights in {}, which is outside its folder; copy that file beside the model",
            location.string());
   };
-  if (location.is_absolute() || (!location.empty() && *location.lexically_normal().begin() == ".."))
+  if (location.has_root_path() ||
+      (!location.empty() && *location.lexically_normal().begin() == ".."))
     refuse_outside();
   std::error_code error;
-  const fs::path file = fs::canonical(folder / location, error);
+  const fs::path file = real_path(folder / location, error);
   if (error || !fs::is_regular_file(file, error)) {
     refuse("keeps weights in {}, which is missing; copy that file beside the model",
            (model.parent_path() / location).string());

@@ -1,29 +1,43 @@
-target_sources(ferry_core PRIVATE cpu_info.cpp)
-if(FERRY_X86)
-  find_package(CpuFeatures 0.9 REQUIRED)
-  target_link_libraries(ferry_core PUBLIC CpuFeatures::cpu_features)
+# What both systems share is here. Each of the rest is in posix/ and in windows/.
+function(of_this_system list)
+  list(TRANSFORM ARGN PREPEND ${FERRY_SYSTEM}/)
+  set(${list} ${${list}} ${ARGN} PARENT_SCOPE)
+endfunction()
+
+set(core cpu_info.cpp)
+of_this_system(core detect_cpu.cpp open_file.cpp platform.cpp)
+
+set(runtime file.cpp lines.cpp output.cpp swap.cpp temporary_folder.cpp)
+of_this_system(runtime cpus.cpp interrupt.cpp mapped_file.cpp paths.cpp service.cpp)
+
+set(for_onnxruntime binary.cpp elf.cpp pe.cpp system.cpp)
+of_this_system(for_onnxruntime crash.cpp shared_library.cpp system.cpp)
+
+set(tools channel.cpp progress.cpp socket.cpp)
+of_this_system(tools counters.cpp isolate.cpp process.cpp terminal.cpp usage.cpp)
+
+if(WIN32)
+  of_this_system(core processors.cpp thread_storage.cpp win32.cpp)
+  target_link_libraries(ferry_core PUBLIC
+    -Wl,--wrap=__mingwthr_key_dtor,--undefined=__wrap___mingwthr_key_dtor)
+  of_this_system(runtime folders.cpp wildcards.cpp)
+  target_link_libraries(ferry_runtime PRIVATE setupapi ws2_32 -Wl,--undefined=_wopendir)
+else()
+  of_this_system(runtime cgroup.cpp)
+  if(FERRY_X86)
+    find_package(CpuFeatures 0.9 REQUIRED)
+    target_link_libraries(ferry_core PUBLIC CpuFeatures::cpu_features)
+  endif()
 endif()
 
-target_sources(ferry_runtime PRIVATE
-  cgroup.cpp
-  cpus.cpp
-  elf.cpp
-  file.cpp
-  interrupt.cpp
-  lines.cpp
-  mapped_file.cpp
-  output.cpp
-  service.cpp
-  swap.cpp
-  temporary_folder.cpp
-)
-set(for_onnxruntime crash.cpp shared_library.cpp system.cpp)
 if(FERRY_ONNXRUNTIME)
-  target_sources(ferry_runtime PRIVATE ${for_onnxruntime})
+  list(APPEND runtime ${for_onnxruntime})
 else()
-  ferry_add_to_tools(${for_onnxruntime})
+  list(APPEND tools ${for_onnxruntime})
 endif()
-ferry_add_to_tools(counters.cpp isolate.cpp process.cpp progress.cpp socket.cpp usage.cpp)
-ferry_shrink(cgroup.cpp counters.cpp cpus.cpp crash.cpp elf.cpp file.cpp interrupt.cpp isolate.cpp
-             lines.cpp mapped_file.cpp output.cpp process.cpp progress.cpp service.cpp shared_library.cpp
-             socket.cpp swap.cpp system.cpp temporary_folder.cpp usage.cpp)
+target_sources(ferry_core PRIVATE ${core})
+target_sources(ferry_runtime PRIVATE ${runtime})
+ferry_add_to_tools(${tools})
+ferry_shrink(${runtime} ${tools})
+set_source_files_properties(socket.cpp TARGET_DIRECTORY ferry_runtime PROPERTIES
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/${FERRY_SYSTEM})

@@ -1,38 +1,49 @@
 #pragma once
 
-#include <cstddef>
-#include <cstring>
-#include <functional>
 #include <string>
-#include <type_traits>
+#include <string_view>
 #include <vector>
+
+#include "ferry/error.h"
 
 namespace ferry {
 
-/// Forks, has the child fill `size` bytes, and copies them to `result`.
-void run_in_fork(const std::function<void(void*)>& fill, void* result, std::size_t size);
+using Words = std::vector<std::string>;
 
-/// Calls `action` in a copy of this process, so that the libraries that it loads and the memory
-/// that it takes are its own. Its Error, or its crash, is thrown here. No other thread may be at
-/// work.
-template <typename Action>
-auto run_isolated(Action action) {
-  using Result = std::invoke_result_t<Action>;
-  static_assert(std::is_trivially_copyable_v<Result>);
-  Result result{};
-  const auto fill = [&](void* destination) {
-    const Result value = action();
-    std::memcpy(destination, &value, sizeof value);
-  };
-  run_in_fork(fill, &result, sizeof result);
-  return result;
-}
+/// The process that was asked died or hung.
+struct LostProcess : Error {
+  explicit LostProcess(const std::string& how)
+      : Error("the process that tried it " + how, Kind::failed) {}
+};
 
-/// The same for a result of up to 64 KiB of text.
-std::vector<std::string> run_isolated_for_words(
-    const std::function<std::vector<std::string>()>& action);
+/// A function that is called in another process, so that the libraries that it loads, the memory
+/// that it takes and its crash are its own. On Windows that is a new run of this program, which
+/// finds the question by name: define each at namespace scope, and pass it all that it needs.
+class Question {
+ public:
+  using Function = Words (*)(const Words& arguments);
 
-/// For the action: it ends the child after this long, and discards what libraries print there.
-void confine_child(unsigned seconds);
+  Question(const char* name, Function function) noexcept
+      : name_(name), function_(function), earlier_(latest) {
+    latest = this;
+  }
+  Question(const Question&) = delete;
+  Question& operator=(const Question&) = delete;
+  ~Question() = default;
+
+  /// Up to 64 KiB of text. Its Error, or a LostProcess, is thrown here. With a limit of `seconds`,
+  /// what libraries print there is discarded too. No other thread may be at work.
+  Words ask(const Words& arguments = {}, unsigned seconds = 0) const;
+
+  /// A program that asks calls this first. It returns unless the program was started to answer.
+  static void answer_if_asked(const Words& command_line);
+
+ private:
+  static inline const Question* latest = nullptr;
+
+  [[maybe_unused]] std::string_view name_;
+  Function function_;
+  [[maybe_unused]] const Question* earlier_;
+};
 
 }  // namespace ferry

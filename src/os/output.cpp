@@ -1,50 +1,37 @@
 #include "os/output.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <cerrno>
 #include <list>
 #include <optional>
 
 #include "base/error.h"
-#include "os/descriptor.h"
 #include "os/interrupt.h"
-#include "os/swap.h"
+#include "os/open_file.h"
+#include "os/paths.h"
+#include "os/platform.h"
 
 namespace ferry {
 namespace {
 
 namespace fs = std::filesystem;
-using Status = struct stat;
 
-std::optional<Status> status_of(const fs::path& path) {
-  Status status{};
-  return ::stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
+void write_all(const OpenFile& file, const OutputFile& output) {
+  for (const Bytes part : output.parts) file.write(part);
 }
 
-[[noreturn]] void fail_with_errno(const fs::path& path) {
-  fail_to_write(path, {errno, std::generic_category()});
-}
-
-void write_all(const Descriptor& file, const OutputFile& output) {
-  if (file.get() < 0) fail_with_errno(output.path);
-  for (Bytes rest : output.parts) {
-    while (!rest.empty()) {
-      const ssize_t count = ::write(file.get(), rest.data(), rest.size());
-      if (count < 0 && errno != EINTR) fail_with_errno(output.path);
-      if (count > 0) rest = rest.subspan(count);
-    }
+void writing(const OutputFile& output, const auto& action) {
+  try {
+    action();
+  } catch (const std::system_error& error) {
+    fail_to_write(output.path, error.code());
   }
 }
 
 /// A device, a pipe, or an open file that has lost its name, as /dev/stdout may be.
 bool cannot_be_replaced(const fs::path& path) {
-  const auto status = status_of(path);
-  std::error_code ignored;
-  return status && (!S_ISREG(status->st_mode) || !equivalent(path, link_target(path), ignored));
+  const auto identity = identity_of(path.string());
+  return identity ? identity != identity_of(link_target(path).string()) : is_device(path.string());
 }
 
 /// A whole file beside its destination. It is removed unless it is put in place.
@@ -54,38 +41,35 @@ class PendingFile {
       : output_(output),
         target_(link_target(output.path)),
         temporary_(target_.parent_path() /
-                   fmt::format(".ferry-{}-{}.partial", ::getpid(), serial++)),
-        cleanup_([this] { ::unlink(temporary_.c_str()); }) {}
+                   fmt::format(".ferry-{}-{}.partial", process_id(), serial++)),
+        cleanup_([this] { remove(); }) {}
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
-  ~PendingFile() { ::unlink(temporary_.c_str()); }
+  ~PendingFile() { remove(); }
 
   void write() const {
-    std::optional<Status> earlier = status_of(target_);
-    if (!earlier) earlier = status_of(output_.as_private_as);
-    int number = -1;
-    without_interruption([&] {
-      ::unlink(temporary_.c_str());  // One that a killed process of the same id left.
-      number = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                      earlier ? 0600 : 0666);
+    const fs::path& like = identity_of(target_.string()) ? target_ : output_.as_private_as;
+    std::optional<OpenFile> file;
+    writing(output_, [&] {
+      without_interruption([&] {
+        remove();  // One that a killed process of the same id left.
+        file.emplace(temporary_.string(), like.string());
+      });
+      write_all(*file, output_);
+      file->flush_to_disk();
     });
-    const Descriptor file(number);
-    write_all(file, output_);
-    if (earlier) {
-      // Only root may give a file away, and some file systems have neither owners nor modes.
-      [[maybe_unused]] const bool is_kept =
-          ::fchown(file.get(), earlier->st_uid, earlier->st_gid) == 0 ||
-          ::fchown(file.get(), -1, earlier->st_gid) == 0;
-      ::fchmod(file.get(), earlier->st_mode & 0777);
-    }
-    if (::fsync(file.get()) != 0) fail_with_errno(output_.path);
   }
 
   void put_in_place() const {
-    if (::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno(output_.path);
+    writing(output_, [&] { replace_file(temporary_.string(), target_.string()); });
   }
 
  private:
+  void remove() const {
+    std::error_code ignored;
+    fs::remove(long_form(temporary_), ignored);
+  }
+
   static inline std::atomic<int> serial = 0;
 
   const OutputFile& output_;
@@ -97,15 +81,12 @@ class PendingFile {
 }  // namespace
 
 void OutputWriter::protect(const fs::path& file, const std::string& role) {
-  const auto status = status_of(file);
-  if (status && S_ISREG(status->st_mode)) {
-    protected_.emplace(Identity(status->st_dev, status->st_ino), role);
-  }
+  if (const auto identity = identity_of(file.string())) protected_.emplace(*identity, role);
 }
 
 void OutputWriter::check_unprotected(const fs::path& path) const {
-  const auto status = status_of(path);
-  const auto found = status ? protected_.find({status->st_dev, status->st_ino}) : protected_.end();
+  const auto identity = identity_of(path.string());
+  const auto found = identity ? protected_.find(*identity) : protected_.end();
   if (found == protected_.end()) return;
   refuse("{}: is {}, and the output would replace it; name another", path.string(), found->second);
 }
@@ -133,7 +114,7 @@ void OutputWriter::write(const std::vector<OutputFile>& files) const {
   std::list<PendingFile> pending;
   for (const OutputFile& file : files) {
     if (cannot_be_replaced(file.path)) {
-      write_all(Descriptor(::open(file.path.c_str(), O_WRONLY | O_CLOEXEC)), file);
+      writing(file, [&] { write_all({file.path.string(), OpenFile::Use::write_to_device}, file); });
     } else {
       pending.emplace_back(file).write();
     }
@@ -147,27 +128,21 @@ void write_file(const fs::path& path, const std::vector<Bytes>& parts) {
   OutputWriter().write({{path, parts}});
 }
 
-fs::path link_target(fs::path path) {
-  constexpr int most_links = 40;  // The kernel's limit.
-  std::error_code error;
-  for (int count = 0; is_symlink(path, error); ++count) {
-    if (count == most_links) fail_to_write(path, {ELOOP, std::generic_category()});
-    path = path.parent_path() / read_symlink(path, error);
-  }
-  return path;
+fs::path link_target(const fs::path& path) {
+  fs::path target = end_of_links(path);
+  if (target.empty() && !path.empty()) fail_to_write(path, {ELOOP, std::generic_category()});
+  return target;
 }
 
 void fail_to_write(const fs::path& path, std::error_code error) {
-  const int number = error.value();
-  if (number != ENOSPC && number != EDQUOT && number != EFBIG && number != EIO) {
+  if (!is_fault_of_disk(error)) {
     refuse("{}: cannot be written: {}", path.string(), error.message());
   }
   std::error_code ignored;
-  const fs::path temporary_folders =
-      fs::absolute(fs::temp_directory_path(ignored), ignored) / "ferry-";
+  const fs::path temporary_folders = absolute_path(fs::temp_directory_path(ignored) / "ferry-");
   if (path.native().starts_with(temporary_folders.native())) {
-    run_out("a temporary file cannot be written in {}: {}; make room there, or set TMPDIR",
-            temporary_folders.parent_path().string(), error.message());
+    run_out("a temporary file cannot be written in {}: {}; make room there, or set {}",
+            temporary_folders.parent_path().string(), error.message(), temporary_folder_variable());
   }
   run_out("{}: cannot be written: {}", path.string(), error.message());
 }

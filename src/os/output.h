@@ -47,7 +47,7 @@ class OutputWriter {
 void write_file(const std::filesystem::path& path, const std::vector<Bytes>& parts);
 
 /// The file that a write to `path` makes or replaces: where its symbolic links end.
-std::filesystem::path link_target(std::filesystem::path path);
+std::filesystem::path link_target(const std::filesystem::path& path);
 
 /// Throws. A full or failing disk is not reported as the user's mistake.
 [[noreturn]] void fail_to_write(const std::filesystem::path& path, std::error_code error);

@@ -1,29 +1,17 @@
 #include "os/progress.h"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-#include <cstdlib>
-#include <string_view>
 
 #include "base/log.h"
+#include "os/platform.h"
+#include "os/terminal.h"
 
 namespace ferry {
 namespace {
 
 constexpr const char* erase_line = "\r\x1b[K";
 
-bool can_draw() {
-  const char* terminal = std::getenv("TERM");
-  return ::isatty(STDERR_FILENO) != 0 && !log::is_verbose() &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
-
-std::size_t terminal_width() {
-  winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
+bool can_draw() { return is_terminal(stderr) && !log::is_verbose() && variable("TERM") != "dumb"; }
 
 }  // namespace
 
@@ -40,13 +28,14 @@ void Progress::update(std::size_t done, std::size_t total) {
   std::string line = fmt::format("[{:<{}}] {}/{} {}, {:.1f} a second, {}:{:02} left",
                                  std::string(width * done / total, '#'), width, done, total, unit_,
                                  rate, left / 60, left % 60);
-  line.resize(std::min(line.size(), terminal_width() - 1));  // A wrapped line cannot be erased.
+  const std::size_t columns = terminal_width() > 0 ? terminal_width() : 80;
+  line.resize(std::min(line.size(), columns - 1));  // A wrapped line cannot be erased.
   std::fputs((erase_line + line).c_str(), stderr);
   is_shown_ = true;
 }
 
 void Progress::make_way_for(std::FILE* stream) {
-  if (!is_shown_ || ::isatty(::fileno(stream)) == 0) return;
+  if (!is_shown_ || !is_terminal(stream)) return;
   std::fputs(erase_line, stderr);
   is_shown_ = false;
   next_drawing_ = Clock::now();

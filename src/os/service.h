@@ -7,7 +7,7 @@
 
 namespace ferry {
 
-/// From now on, SIGTERM and SIGINT only end wait_for_stop_signal(). A second one ends the process.
+/// From now on, SIGTERM and Ctrl-C only end wait_for_stop_signal(). A second one ends the process.
 /// Signals belong to a program, so only the command line asks for this.
 void catch_stop_signals();
 void wait_for_stop_signal();
@@ -23,9 +23,6 @@ struct FileStamp {
   bool operator==(const FileStamp&) const = default;
 };
 FileStamp stamp_of(const std::filesystem::path& path);
-
-/// The file that this process was started from.
-std::filesystem::path own_program();
 
 std::size_t resident_memory_bytes();
 

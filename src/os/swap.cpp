@@ -1,13 +1,8 @@
 #include "os/swap.h"
 
-#include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <cstdio>
-
 #include "base/error.h"
 #include "os/interrupt.h"
+#include "os/paths.h"
 
 namespace ferry {
 
@@ -22,12 +17,10 @@ fs::path made(const fs::path& folder) {
 
 }  // namespace
 
-bool is_writable(const fs::path& folder) { return ::access(folder.c_str(), W_OK | X_OK) == 0; }
-
 fs::path writable_folder(const fs::path& given) {
   if (given.empty()) refuse("name the folder to write");
   std::error_code error;
-  fs::path folder = fs::weakly_canonical(fs::absolute(given), error);
+  fs::path folder = resolved_path(given, error);
   if (error) refuse("{}: cannot be written: {}", given.string(), error.message());
   if (!folder.has_filename()) folder = folder.parent_path();
   fs::path nearest = folder;
@@ -47,18 +40,17 @@ StagedFolder::StagedFolder(const fs::path& parent)
     : hiding_place_(made(parent)), path_(made(hiding_place_.path() / "new")) {}
 
 void StagedFolder::take_permissions_from(const fs::path& folder) const {
-  std::error_code ignored;  // Some file systems have no permissions.
-  fs::permissions(path_, fs::status(folder).permissions(), ignored);
+  copy_permissions(folder, path_);
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path_)) {
-    const auto earlier = fs::status(folder / entry.path().lexically_relative(path_), ignored);
-    if (is_regular_file(earlier)) fs::permissions(entry, earlier.permissions(), ignored);
+    const fs::path earlier = folder / entry.path().lexically_relative(path_);
+    if (std::error_code ignored; is_regular_file(earlier, ignored))
+      copy_permissions(earlier, entry);
   }
 }
 
 bool StagedFolder::exchange_with(const fs::path& folder) const {
   take_permissions_from(folder);
-  constexpr unsigned exchange = 2;  // musl has no renameat2(), and no name for its flag.
-  return ::syscall(SYS_renameat2, AT_FDCWD, path_.c_str(), AT_FDCWD, folder.c_str(), exchange) == 0;
+  return exchange_folders(path_, folder);
 }
 
 void StagedFolder::replace(const fs::path& folder) const {

@@ -7,9 +7,6 @@
 
 namespace ferry {
 
-/// Whether this process may make files in the folder.
-bool is_writable(const std::filesystem::path& folder);
-
 /// The whole path of a folder that is to be written, with links followed. It need not exist yet.
 /// Refuses a place where it cannot be made.
 std::filesystem::path writable_folder(const std::filesystem::path& given);

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "os/lines.h"
+#include "os/paths.h"
+#include "os/platform.h"
 
 namespace ferry {
-
-std::string variable(const char* name);
 
 /// The folders in a variable such as PATH, made absolute.
 std::vector<std::filesystem::path> folders_in_variable(const char* name);
@@ -19,23 +19,32 @@ std::vector<std::filesystem::path> folders_in_variable(const char* name);
 std::filesystem::path system_path(const std::filesystem::path& absolute);
 
 bool is_there(const std::filesystem::path& path);
-std::filesystem::path real_path(const std::filesystem::path& path);  ///< Else the path as given.
 std::vector<std::filesystem::path> list_folder(const std::filesystem::path& folder);  ///< Sorted.
 
 /// A name without a slash is looked for on PATH.
 std::filesystem::path find_program(const std::filesystem::path& name);
 bool is_executable(const std::string& path);
 
-/// Where the system's loader looks for libraries, LD_LIBRARY_PATH aside.
+/// Where the system's loader looks for libraries, the library path aside.
 std::vector<std::filesystem::path> system_library_folders();
 
-/// The file of a library that this process has loaded, by its soname.
-std::filesystem::path loaded_library(const std::string& soname);
+struct MachineNames {
+  std::string system;  ///< "Debian GNU/Linux 12 (bookworm)"
+  std::string kernel;  ///< "Linux 6.1.0"
+  std::string cpu;
+  std::vector<std::string> features;  ///< The CPU's, as Linux names them.
+};
+MachineNames machine_names();
 
-std::string kernel_name();  ///< "Linux 6.1.0"
+/// Whether a display adapter of this PCI vendor is plugged in, with a driver or without.
+bool has_display_adapter(int vendor);
+
+/// Where the user's programs keep what they can make again.
+std::filesystem::path cache_folder();
+
 bool is_in_container();
 
-/// What a new process could take without swapping, within the limits of its cgroups and its own.
-std::size_t available_memory_bytes(const std::filesystem::path& root = system_path("/"));
+/// What a new process could take without swapping, within the limits of its container and its own.
+std::size_t available_memory_bytes();
 
 }  // namespace ferry

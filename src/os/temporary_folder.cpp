@@ -1,12 +1,11 @@
 #include "os/temporary_folder.h"
 
-#include <cerrno>
-#include <cstdlib>
-#include <string>
 #include <system_error>
 
 #include "base/error.h"
 #include "os/output.h"
+#include "os/paths.h"
+#include "os/platform.h"
 
 namespace ferry {
 
@@ -24,26 +23,26 @@ void remove_folder(const std::filesystem::path& folder) {
 TemporaryFolder::TemporaryFolder() {
   std::error_code error;
   const std::filesystem::path parent = std::filesystem::temp_directory_path(error);
-  if (!error && !make(parent / "ferry-XXXXXX")) error.assign(errno, std::generic_category());
+  if (!error) error = make(parent / "ferry-");
   if (error) {
-    run_out("cannot make a temporary folder: {}; set TMPDIR to a writable one", error.message());
+    run_out("cannot make a temporary folder: {}; set {} to a writable one", error.message(),
+            temporary_folder_variable());
   }
 }
 
 TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
-  if (!make(parent / ".ferry-XXXXXX")) fail_to_write(parent, {errno, std::generic_category()});
+  if (const std::error_code error = make(parent / ".ferry-")) fail_to_write(parent, error);
 }
 
 TemporaryFolder::~TemporaryFolder() { remove_folder(path_); }
 
-bool TemporaryFolder::make(const std::filesystem::path& pattern) {
+std::error_code TemporaryFolder::make(const std::filesystem::path& start) {
+  std::error_code error;
   without_interruption([&] {
-    std::string name = absolute(pattern);
-    if (::mkdtemp(name.data()) == nullptr) return;
-    path_ = name;
-    cleanup_.emplace([this] { remove_folder(path_); });
+    path_ = make_private_folder(start, error);
+    if (!error) cleanup_.emplace([this] { remove_folder(path_); });
   });
-  return !path_.empty();
+  return error;
 }
 
 }  // namespace ferry

@@ -21,8 +21,7 @@ class TemporaryFolder {
   const std::filesystem::path& path() const { return path_; }
 
  private:
-  /// False, with `errno` set, if it cannot be made.
-  bool make(const std::filesystem::path& pattern);
+  std::error_code make(const std::filesystem::path& start);
 
   std::filesystem::path path_;
   std::optional<Cleanup> cleanup_;

@@ -1,7 +1,5 @@
 #include "os/thread_pool.h"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -11,6 +9,7 @@
 #include <vector>
 
 #include "os/machine.h"
+#include "os/platform.h"
 
 namespace ferry {
 namespace {
@@ -46,12 +45,14 @@ class ThreadPool::Workers {
   }
 
   /// After a fork, the threads are not there, and their locks may be held for ever.
-  bool is_in_this_process() const { return process_ == ::getpid(); }
+  bool is_in_this_process() const { return process_ == process_id(); }
 
   void run(Loop& loop) {
     const std::unique_lock turn(turn_, std::try_to_lock);
     if (!turn) return loop.drain();
-    while (std::ssize(threads_) < count_) threads_.emplace_back([this] { serve(); });
+    while (std::ssize(threads_) < count_)
+      threads_.emplace_back(
+          [this, number = static_cast<int>(threads_.size()) + 1] { serve(number); });
     loop_ = &loop;
     announce();
     loop.drain();
@@ -70,7 +71,8 @@ class ThreadPool::Workers {
     wake_.notify_all();
   }
 
-  void serve() {
+  void serve(int number) {
+    settle_worker(number);
     for (unsigned seen = 0; !is_stopping_;) {
       wait_past(seen);
       seen = epoch_;
@@ -92,7 +94,7 @@ class ThreadPool::Workers {
   }
 
   const int count_;
-  const pid_t process_ = ::getpid();
+  const int process_ = process_id();
   std::mutex turn_;
   std::vector<std::thread> threads_;
   std::atomic<Loop*> loop_ = nullptr;

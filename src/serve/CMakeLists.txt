@@ -27,9 +27,13 @@ ferry_shrink(TARGET ferry_tools admission.cpp cost.cpp hosts.cpp http.cpp incomi
              inference.cpp loaded_model.cpp metrics.cpp
              warmup.cpp replies.cpp request.cpp routes.cpp server.cpp token.cpp trial.cpp)
 
+if(WIN32)
+  return()
+endif()
+
 # The same code under ThreadSanitizer. Preloaded, it takes the place of the library's own, so that
 # nothing else need be built again.
-list(APPEND sources ../base/tensor.cpp ../os/service.cpp ../os/socket.cpp)
+list(APPEND sources ../base/tensor.cpp ../os/posix/service.cpp ../os/socket.cpp)
 add_library(ferry_serve_tsan SHARED EXCLUDE_FROM_ALL ${sources})
 set_target_properties(ferry_serve_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(ferry_serve_tsan PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -11,6 +11,7 @@
 #include "model_file/input_check.h"
 #include "os/cpus.h"
 #include "os/output.h"
+#include "os/platform.h"
 #include "serve/datatypes.h"
 #include "tasks/model_recipe.h"
 
@@ -44,8 +45,8 @@ void copy_weights(const fs::path& from, const fs::path& to) {
   fs::create_directories(to.parent_path(), error);
   if (!error) fs::copy_file(from, to, fs::copy_options::skip_existing, error);
   if (error) {
-    fail("{}: cannot be copied to {}: {}; set TMPDIR to a folder with room for it", from.string(),
-         to.string(), error.message());
+    fail("{}: cannot be copied to {}: {}; set {} to a folder with room for it", from.string(),
+         to.string(), error.message(), temporary_folder_variable());
   }
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "formats/unicode.h"
+#include "os/paths.h"
 #include "serve/trial.h"
 
 namespace ferry::serve {
@@ -17,8 +18,8 @@ bool is_folder(const std::filesystem::path& path) {
 
 /// Every folder of `ferry deploy` has a model.onnx, so it goes by the folder's name.
 std::string name_of(const std::filesystem::path& path) {
-  if (!is_folder(path)) return path.stem();
-  return (absolute(path) / "").lexically_normal().parent_path().filename();
+  if (!is_folder(path)) return path.stem().string();
+  return (absolute_path(path) / "").lexically_normal().parent_path().filename().string();
 }
 
 }  // namespace
@@ -70,7 +71,7 @@ void ServedModel::load() {
 void ServedModel::try_in_another_process(const std::function<bool()>& is_needless) const {
   if (settings_.trial_command.empty()) return;
   std::vector<std::string> command = settings_.trial_command;
-  command.push_back(path_);
+  command.push_back(path_.string());
   log::detail(fmt::format("{}: trying its new file", name_));
   const ChildProcess::Ending ending = run_trial(command, is_needless);
   if (!is_needless() && (ending.signal != 0 || ending.exit_status != 0)) {

@@ -5,8 +5,6 @@
 #include <future>
 #include <thread>
 
-#include "os/socket.h"
-
 namespace ferry::serve {
 
 using namespace std::chrono_literals;
@@ -17,7 +15,7 @@ ChildProcess::Ending run_trial(const std::vector<std::string>& command,
   auto ending = std::async(std::launch::async, [&] { return trial.wait(); });
   while (ending.wait_for(100ms) != std::future_status::ready) {
     if (is_needless()) {
-      trial.write_line("stop");
+      trial.channel().write_line("stop");
       break;
     }
   }
@@ -26,9 +24,7 @@ ChildProcess::Ending run_trial(const std::vector<std::string>& command,
 
 void exit_with_parent() {
   std::thread([] {
-    const Socket server(ChildProcess::channel_in_child);
-    while (!server.wait_for_data(std::chrono::steady_clock::now() + 1h)) {
-    }
+    Channel::to_parent().read_line();
     std::_Exit(EXIT_FAILURE);
   }).detach();
 }

@@ -1,6 +1,7 @@
 #include "steps/model_output.h"
 
 #include "data/sources.h"
+#include "os/paths.h"
 
 namespace ferry::steps {
 
@@ -11,7 +12,7 @@ ModelOutput::ModelOutput(std::filesystem::path output, const std::filesystem::pa
   // Another hard link is not the same place: the input's own name would keep the old graph.
   std::error_code ignored;
   const bool is_in_place =
-      exists(input, ignored) && canonical(input, ignored) == canonical(path_, ignored);
+      exists(input, ignored) && real_path(input, ignored) == real_path(path_, ignored);
   if (change == Change::lossy || !is_in_place) verification::protect_model(writer_, input, source);
   writer_.check(path_);
   using enum ir::ExternalData;

@@ -16,8 +16,8 @@ SimplifyReport steps::simplify_to_file(ir::Module module, const std::filesystem:
   const ModelOutput destination(output, input, module, ModelOutput::Change::exact,
                                 std::move(writer), options.external_data ? always : as_needed);
   passes::Simplified result =
-      passes::simplify(std::move(module), input.empty() ? "the model" : input, options);
-  verification::store_recipe(result.module, input.empty() ? "the model" : input,
+      passes::simplify(std::move(module), input.empty() ? "the model" : input.string(), options);
+  verification::store_recipe(result.module, input.empty() ? "the model" : input.string(),
                              {.recipe = options.recipe});
   result.report.after.bytes = destination.write(result.module);
   return result.report;

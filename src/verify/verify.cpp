@@ -65,7 +65,7 @@ VerifyReport verify_ncnn(const std::filesystem::path& model, const std::filesyst
   if (!options.providers.empty() || !options.provider_options.empty() || !options.device.empty()) {
     refuse("{} is run by ncnn, on the CPU; leave out the provider and device", param.string());
   }
-  VerifyReport report{{model, Engine::reference}, {param, "ncnn"}};
+  VerifyReport report{{model.string(), Engine::reference}, {param.string(), "ncnn"}};
   const std::filesystem::path bin = std::filesystem::path(param).replace_extension(".bin");
   NcnnChecker checker(analysis::read_model(model),
                       {.param = param,
@@ -73,7 +73,7 @@ VerifyReport verify_ncnn(const std::filesystem::path& model, const std::filesyst
                        .samples = settings_of(options),
                        .engine = {.threads = options.threads},
                        .min_snr_db = options.min_snr_db},
-                      model);
+                      model.string());
   checker.check(report);
   if (report.comparison.verdict != Comparison::Verdict::agrees) return report;
   // The files are right, and their app may well have switched 16 bits off.
@@ -105,8 +105,9 @@ VerifyReport verify(const std::filesystem::path& first_path,
   std::error_code ignored;
   const bool is_one_model = second_path.empty() || equivalent(first_path, second_path, ignored);
   const auto [first_engine, second_engine] = engines_for(options, second_path.empty());
-  VerifyReport report{{first_path, first_engine.provider},
-                      {second_path.empty() ? first_path : second_path, second_engine.provider}};
+  VerifyReport report{
+      {first_path.string(), first_engine.provider},
+      {(second_path.empty() ? first_path : second_path).string(), second_engine.provider}};
 
   Module first = seeded(analysis::read_model(first_path));
   const Module second = is_one_model ? first.clone() : seeded(analysis::read_model(second_path));

@@ -57,3 +57,12 @@ def compile_library(path, source, *flags):
     command = [COMPILER, "-shared", "-fPIC", "-xc++", "-", "-xnone", "-o", path, *flags]
     subprocess.run(command, input=source, text=True, check=True)
     return path
+
+
+def check_notices(folder):
+    """What GCC's and libjpeg's licences ask of whoever passes their code on."""
+    readme = (folder / "README.txt").read_text()
+    assert "based in part on the work of the Independent JPEG Group" in readme
+    assert "gcc.gnu.org" in readme
+    assert "GCC RUNTIME LIBRARY" in (folder / "libstdcxx/RUNTIME.LIBRARY.EXCEPTION").read_text()
+    assert "Version 3, 29 June 2007" in (folder / "libstdcxx/COPYING3").read_text()

@@ -13,7 +13,7 @@ from PIL import Image
 import c_api as api
 import detectors
 import tiny_models as tiny
-from bundle_support import COMPILER, reference, save_network
+from bundle_support import COMPILER, reference, run, save_network
 from installs import ROOT
 
 ORANGE = (255, 102, 0)
@@ -208,6 +208,19 @@ def test_the_examples_are_standard_and_call_only_c(build, out, picture, tmp_path
     )
     imports = subprocess.check_output(["nm", "-DCu", program], text=True)
     assert "ferry_predict" in imports and "ferry::" not in imports
+
+
+def test_the_csharp_example_classifies(build, out, picture, tmp_path):
+    program, library = tmp_path / "Classify.exe", build / "lib" / "libferry_runtime.so"
+    run("mcs", "-warnaserror", f"-out:{program}", ROOT / "examples" / "Classify.cs")
+    mapping = f'<configuration><dllmap dll="ferry" target="{library}"/></configuration>'
+    program.with_suffix(".exe.config").write_text(mapping)
+    tiny.save_classifier(out, recipe=tiny.RECIPE | {"labels": ["红", "绿", "蓝"]})
+    locale = {"LC_ALL": "C.UTF-8"}
+    words = run("mono", program, out, picture, env=locale).stdout.split()
+    assert words[::2] == ["红", "绿", "蓝"]
+    assert list(map(float, words[1::2])) == pytest.approx(tiny.softmax(MEANS), rel=1e-5)
+    assert "橙色.png" in run("mono", program, picture, picture, env=locale, status=1).stderr
 
 
 def test_the_library_does_not_call_its_own_headers_layer():

@@ -325,7 +325,7 @@ def test_an_interrupted_deploy_leaves_the_earlier_folder(build, deploy, model, t
 
 
 def test_wrong_usage(deploy, model):
-    assert "aarch64, armv7, x86_64, ncnn" in deploy(model, "--target", "mips", status=2)
+    assert "aarch64, armv7, x86_64, windows, ncnn" in deploy(model, "--target", "mips", status=2)
     assert "fp32, fp16, bf16 or int8" in deploy(model, "--precision", "int4", status=2)
     assert "for PyTorch models" in deploy(model, "--checkpoint", model, status=2)
     assert "missing.onnx" in deploy("missing.onnx", status=2)

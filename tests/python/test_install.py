@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import tiny_models as tiny
+from bundle_support import check_notices
 from installs import (
     BARE,
     ENVIRONMENT,
@@ -100,7 +101,7 @@ def test_the_licences_are_there(prefix):
     named = set(re.findall(r"^(\S+).*: ", (folder / "README.txt").read_text(), re.MULTILINE))
     assert named >= {"onnxruntime", "libjpeg-turbo", "libabseil", "libstdcxx", "libhwy", "zstd"}
     assert "Microsoft" in (folder / "onnxruntime" / "LICENSE").read_text()
-    assert "GCC RUNTIME LIBRARY EXCEPTION" in next((folder / "libstdcxx").iterdir()).read_text()
+    check_notices(folder)
 
 
 @pytest.mark.full

@@ -34,10 +34,17 @@ SYSTEM_USE = re.compile(
 
 def test_only_os_calls_the_system():
     uses = {name: SYSTEM_USE.findall(text) for name, text in SOURCES.items()}
-    assert "#include <dlfcn.h>" in uses["src/os/shared_library.cpp"]
-    assert "setenv(" in uses["src/os/shared_library.cpp"]
+    assert "#include <dlfcn.h>" in uses["src/os/posix/shared_library.cpp"]
+    assert "setenv(" in uses["src/os/posix/platform.cpp"]
     outside = {name: found for name, found in uses.items() if not name.startswith("src/os/")}
     assert {name: found for name, found in outside.items() if found} == {}
+
+
+def test_only_os_resolves_paths():
+    """MinGW's std::filesystem gets these wrong; see src/os/paths.h."""
+    call = re.compile(r"(?<!Tensor )\b(?:absolute|canonical|weakly_canonical)\(")
+    users = [name for name, text in SOURCES.items() if call.search(text)]
+    assert users == ["src/os/posix/paths.cpp"]
 
 
 def test_a_folder_includes_only_folders_above_it():

@@ -12,7 +12,7 @@ import pytest
 import ferry
 import tiny_models as tiny
 from boards import PHOTO, ROOT, board, squeezenet  # noqa: F401
-from bundle_support import reference, run, save_network
+from bundle_support import check_notices, reference, run, save_network
 from operator_tests import NODE_TESTS, expected_of, outcome_of, tensors
 
 MOST_LIBRARY_BYTES = {"aarch64": 3e6, "armv7": 3e6, "x86_64": 5e6}
@@ -37,6 +37,10 @@ def test_its_libraries_are_small_and_show_only_the_c_interface(board, bundle):
     ).stdout
     declared = re.findall(r"\b(ferry_\w+)\(", (bundle / "include/ferry/c_api.h").read_text())
     assert set(symbols.split()[2::3]) == set(declared)
+
+
+def test_it_carries_its_notices(bundle):
+    check_notices(bundle / "share/ferry/licenses")
 
 
 def test_its_self_test_passes(board, bundle):

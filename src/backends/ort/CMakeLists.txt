@@ -9,6 +9,7 @@ target_sources(ferry_runtime PRIVATE
   providers/discovery.cpp
   providers/engine_cache.cpp
   providers/libraries.cpp
+  providers/library_names.cpp
   providers/load.cpp
   providers/nvidia.cpp
   providers/placement.cpp

@@ -60,7 +60,7 @@ PlacedNodes place_nodes(const std::filesystem::path& model, const Provider& prov
   Options options{.threads = 1};
   std::optional<TemporaryFolder> folder;
   if (provider.explains_itself) {
-    options.provider_options["reasons"] = folder.emplace().path() / "reasons.jsonl";
+    options.provider_options["reasons"] = (folder.emplace().path() / "reasons.jsonl").string();
   }
   const ProviderSetup setup(loaded, header, options, model);
   setup.add_to(settings);

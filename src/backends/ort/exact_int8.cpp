@@ -12,6 +12,7 @@
 #include "ir/ort_format/reader.h"
 #include "model_file/run_limits.h"
 #include "os/cpu_info.h"
+#include "os/paths.h"
 
 namespace ferry {
 namespace {
@@ -86,7 +87,7 @@ void ExactInt8::add_to(const OrtLibrary& ort, OrtSessionOptions* session) const 
   if (mode_ == Mode::in_float) set_config(ort, session, "session.disable_quant_qdq", "1");
   if (!replacement_.empty() && !file_.header().external_files.empty()) {
     set_config(ort, session, "session.model_external_initializers_file_folder_path",
-               absolute(file_.path()).parent_path());
+               absolute_path(file_.path()).parent_path().string());
   }
 }
 

@@ -136,7 +136,7 @@ std::vector<LayerTime> time_ort_layers(const ModelFile& file, Options options,
   const fs::path regions = folder.path() / "regions.jsonl";
   options.profile = folder.path() / "trace.json";
   if (provider_named(options.provider).explains_itself)
-    options.provider_options["profile"] = regions;
+    options.provider_options["profile"] = regions.string();
   {
     const auto backend =
         open_backend(file, options,

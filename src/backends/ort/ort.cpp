@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "os/file.h"
+#include "os/paths.h"
 #include "os/shared_library.h"
 #include "os/system.h"
 
@@ -43,9 +44,9 @@ const OrtApiBase& open_library(const fs::path& path) {
     return base;
   } catch (const Error& error) {
     refuse(
-        "{}; set FERRY_ORT_LIBRARY to the libonnxruntime.so of ONNX Runtime 1.{} or later (1.{} or "
+        "{}; set FERRY_ORT_LIBRARY to the {} of ONNX Runtime 1.{} or later (1.{} or "
         "later for ferry's own kernels)",
-        error.what(), oldest_ort_api, ORT_API_VERSION);
+        error.what(), library_file("onnxruntime"), oldest_ort_api, ORT_API_VERSION);
   }
 }
 
@@ -82,6 +83,9 @@ const OrtLibrary* load(const fs::path& path) {
                                     environment_log_id, &environment),
       api.ReleaseStatus);
   if (status) fail("{}: cannot start: {}", path.string(), api.GetErrorMessage(status.get()));
+  // On Windows they go through the system's own telemetry, which the variable does not reach.
+  if (is_windows() && variable("ORT_DISABLE_TELEMETRY") != "0")
+    api.ReleaseStatus(api.DisableTelemetryEvents(environment));
   log::detail(fmt::format("ONNX Runtime {} from {}", base.GetVersionString(), path.string()));
   return new OrtLibrary{api,         environment, base.GetVersionString(),
                         api_version, path,        release_of(base)};
@@ -91,8 +95,9 @@ const OrtLibrary* load(const fs::path& path) {
 
 fs::path default_ort_path() {
   const fs::path chosen = variable("FERRY_ORT_LIBRARY");
-  if (chosen.empty()) return library_folder() / "ferry" / "libonnxruntime.so";
-  return is_there(chosen) ? fs::absolute(chosen) : chosen;
+  if (chosen.empty())
+    return library_folder() / (is_windows() ? "ferry.libs" : "ferry") / library_file("onnxruntime");
+  return is_there(chosen) ? absolute_path(chosen) : chosen;
 }
 
 const OrtLibrary& ort_library(const fs::path& path) {
@@ -131,7 +136,8 @@ void OrtLibrary::check(OrtStatus* status) const {
     message = message.substr(start, end - start);
   }
   // So does a plugin's: "/src/file.cc:393 SIGNATURE [ONNXRuntimeError] : 2 : NAME : its words".
-  if (std::size_t at = message.find("[ONNXRuntimeError]"); message.starts_with('/')) {
+  if (std::size_t at = message.find("[ONNXRuntimeError]");
+      message.starts_with('/') || message.find(":\\") == 1) {
     for (int field = 0; field < 3 && at != std::string::npos; ++field) {
       at = message.find(" : ", at + 1);
     }

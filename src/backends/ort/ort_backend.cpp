@@ -16,6 +16,7 @@
 #include "model_file/input_check.h"
 #include "os/crash.h"
 #include "os/output.h"
+#include "os/paths.h"
 
 namespace ferry {
 namespace {
@@ -61,7 +62,7 @@ OrtBackend::OrtBackend(const ModelFile& file, const Options& options,
     : Backend(file.header()), voice_(voice) {
   for (const TensorInfo& output : header().outputs) output_names_.push_back(output.name.c_str());
   if (!options.profile.empty()) {
-    profile_path_ = std::filesystem::absolute(options.profile);
+    profile_path_ = absolute_path(options.profile);
     protect_model(profile_writer_, file.path(), header());
     profile_writer_.check(profile_path_);
     profile_folder_ = std::make_unique<TemporaryFolder>();
@@ -148,6 +149,8 @@ bool OrtBackend::takes_one_shape() const {
 }
 
 Tensors OrtBackend::run_once(const Tensors& inputs, bool releases) const {
+  std::unique_lock turn(turn_, std::defer_lock);
+  if (provider_->provider.runs_one_at_a_time) turn.lock();
   const ModelCall call;
   if (bound_runner_) return bound_runner_->run(inputs);
   if (!releases) return run_in_place(inputs, nullptr);

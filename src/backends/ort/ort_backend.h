@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,7 @@ class OrtBackend final : public Backend {
   std::shared_ptr<OrtMemoryInfo> cpu_memory_;
   std::shared_ptr<OrtSession> session_;
   std::shared_ptr<BoundRunner> bound_runner_;
+  mutable std::mutex turn_;
 };
 
 }  // namespace ferry

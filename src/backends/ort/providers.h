@@ -32,9 +32,10 @@ struct Provider {
   /// It is loaded from the first of these that exists, or else is built into the default ORT.
   std::filesystem::path plugin;
   std::string plugin_package;
-  std::string library;  ///< Lies beside the libonnxruntime.so of a build that has the provider.
+  std::string library;  ///< Lies beside the ONNX Runtime of a build that has the provider.
   std::string how_to_get;
 
+  bool runs_one_at_a_time = false;  ///< Its session cannot be run from two threads at once.
   bool needs_nvidia = false;
   std::string behind;  ///< The provider that takes the nodes that this one leaves.
 

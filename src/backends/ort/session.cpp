@@ -8,6 +8,7 @@
 #include "backends/ort/old_releases.h"
 #include "model_file/run_limits.h"
 #include "os/crash.h"
+#include "os/paths.h"
 
 namespace ferry {
 namespace {
@@ -64,9 +65,10 @@ OrtPointer<OrtSession> open_session(const OrtLibrary& ort, const OrtSessionOptio
                                     Bytes model, const std::filesystem::path& path) {
   const ModelCall call;
   OrtSession* session = nullptr;
-  ort.check(model.empty() ? ort->CreateSession(ort.environment, path.c_str(), &settings, &session)
-                          : ort->CreateSessionFromArray(ort.environment, model.data(), model.size(),
-                                                        &settings, &session));
+  ort.check(model.empty()
+                ? ort->CreateSession(ort.environment, long_form(path).c_str(), &settings, &session)
+                : ort->CreateSessionFromArray(ort.environment, model.data(), model.size(),
+                                              &settings, &session));
   return {session, ort->ReleaseSession};
 }
 

@@ -10,6 +10,7 @@
 #include "ir/onnx/fields.h"
 #include "ir/onnx/io.h"
 #include "ir/onnx/message.h"
+#include "os/paths.h"
 
 namespace ferry::ir {
 
@@ -123,8 +124,8 @@ bool is_model_data(const fs::path& real, const fs::path& folder, const fs::path&
     return !top.empty() && std::ranges::mismatch(top, real).in1 == top.end();
   };
   std::error_code ignored;
-  return is_within(fs::canonical(folder, ignored)) ||
-         is_within(fs::canonical(model, ignored).parent_path());
+  return is_within(real_path(folder, ignored)) ||
+         is_within(real_path(model, ignored).parent_path());
 }
 
 std::vector<fs::path> TensorReader::files_read() const {
@@ -148,10 +149,10 @@ const std::shared_ptr<const MappedFile>& TensorReader::open(const std::string& l
   if (relative.empty() || location.find('\0') != std::string::npos) {
     refuse("its data is external, but no file is named; export the model again");
   }
-  if (relative.is_absolute() || *relative.begin() == "..") refuse_outside();
+  if (relative.has_root_path() || *relative.begin() == "..") refuse_outside();
   const fs::path path = source_.folder / relative;
   std::error_code error;
-  const fs::path real = fs::canonical(path, error);
+  const fs::path real = real_path(path, error);
   if (error) refuse("its external data file {} is missing; copy it with the model", path.string());
   if (!is_model_data(real, source_.folder, source_.file)) refuse_outside();
   if (!fs::is_regular_file(real, error)) refuse("its external data {} is no file", path.string());

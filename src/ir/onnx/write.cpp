@@ -7,6 +7,7 @@
 #include "ir/onnx/io.h"
 #include "os/interrupt.h"
 #include "os/mapped_file.h"
+#include "os/paths.h"
 #include "os/system.h"
 
 namespace ferry::ir {
@@ -103,8 +104,8 @@ fs::path unused_weights_file(const fs::path& model) {
 void check_holds_no_weights(const fs::path& file, const fs::path& except_of) {
   std::error_code ignored;
   if (!is_regular_file(file, ignored)) return;
-  for (const fs::path& other : list_folder(fs::absolute(file).parent_path())) {
-    const bool is_excepted = canonical(other, ignored) == canonical(except_of, ignored);
+  for (const fs::path& other : list_folder(absolute_path(file).parent_path())) {
+    const bool is_excepted = real_path(other, ignored) == real_path(except_of, ignored);
     if (is_excepted || !keeps_weights_in(other, file)) continue;
     refuse("{}: holds the weights of {}, and the output would replace it; name another",
            file.string(), other.filename().string());
@@ -112,13 +113,13 @@ void check_holds_no_weights(const fs::path& file, const fs::path& except_of) {
 }
 
 void check_weights_file(const fs::path& path, const OutputWriter& writer) {
-  const fs::path model = fs::absolute(link_target(path));
+  const fs::path model = absolute_path(link_target(path));
   std::error_code ignored;
   if (is_other(fs::status(path, ignored))) {
     refuse("{}: is a device or a pipe, and the weights need a file beside the model; name a file",
            path.string());
   }
-  if (!equivalent(model.parent_path(), fs::absolute(path).parent_path(), ignored)) {
+  if (!equivalent(model.parent_path(), absolute_path(path).parent_path(), ignored)) {
     refuse(
         "{}: is a link into another folder, and the weights can lie beside only one of the two; "
         "name the file itself, {}",

@@ -13,6 +13,7 @@
 #include "formats/npy.h"
 #include "image/decode/decode.h"
 #include "model_file/input_check.h"
+#include "os/paths.h"
 
 namespace ferry {
 namespace {
@@ -28,7 +29,7 @@ std::string lower_case(std::string text) {
 }
 
 bool is_named_as_arrays(const fs::path& path) {
-  const std::string extension = lower_case(path.extension());
+  const std::string extension = lower_case(path.extension().string());
   return extension == ".npy" || extension == ".npz";
 }
 
@@ -42,7 +43,7 @@ bool starts_as_image(const fs::path& path) {
 class FolderWalk {
  public:
   static void append(const fs::path& folder, std::vector<InputFile>& inputs) {
-    FolderWalk walk((folder / "").native().size());
+    FolderWalk walk((folder / "").string().size());
     walk.visit(folder);
     const auto is = [](InputFile::Kind kind) {
       return [kind](const InputFile& file) { return file.kind == kind; };
@@ -61,12 +62,12 @@ class FolderWalk {
 
   void visit(const fs::path& folder) {
     std::error_code error;
-    const fs::path real = fs::canonical(folder, error);
+    const fs::path real = real_path(folder, error);
     if (std::ranges::count(ancestors_, real) > 0) return;  // A link has led back up.
     std::vector<std::string> names;
     for (fs::directory_iterator entry(folder, error); !error && entry != end(entry);
          entry.increment(error)) {
-      names.push_back(entry->path().filename());
+      names.push_back(entry->path().filename().string());
     }
     if (error) add_problem(folder, "cannot be read: " + error.message());
     std::ranges::sort(names);
@@ -83,16 +84,16 @@ class FolderWalk {
     if (is_directory(status)) return visit(path);
     const bool is_file = !is_other(status);  // Reading a pipe could wait for ever.
     if (is_file && is_named_as_arrays(path)) {
-      found_.push_back({arrays, path, name_start_});
+      found_.push_back({arrays, path.string(), name_start_});
     } else if (is_file && (is_named_as_image(path) || starts_as_image(path))) {
-      found_.push_back({image, path, name_start_});
+      found_.push_back({image, path.string(), name_start_});
     } else {
       ++skipped_;
     }
   }
 
   void add_problem(const fs::path& path, const std::string& problem) {
-    found_.push_back({unusable, path, 0, fmt::format("{}: {}", path.string(), problem)});
+    found_.push_back({unusable, path.string(), 0, fmt::format("{}: {}", path.string(), problem)});
   }
 
   std::size_t name_start_;
@@ -107,7 +108,7 @@ bool is_named_as_image(const fs::path& path) {
   static constexpr auto extensions = std::to_array<std::string_view>(
       {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic",
        ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm"});
-  return std::ranges::count(extensions, lower_case(path.extension())) > 0;
+  return std::ranges::count(extensions, lower_case(path.extension().string())) > 0;
 }
 
 std::vector<InputFile> list_inputs(const std::vector<std::string>& paths) {
@@ -120,7 +121,8 @@ std::vector<InputFile> list_inputs(const std::vector<std::string>& paths) {
       inputs.push_back(
           {unusable, path, 0, fmt::format("{}: cannot be read: {}", path, error.message())});
     } else {
-      inputs.push_back({is_named_as_arrays(path) ? arrays : image, path, path.rfind('/') + 1});
+      inputs.push_back({is_named_as_arrays(path) ? arrays : image, path,
+                        path.size() - fs::path(path).filename().string().size()});
     }
   }
   return inputs;
@@ -128,7 +130,7 @@ std::vector<InputFile> list_inputs(const std::vector<std::string>& paths) {
 
 Tensors read_arrays(const fs::path& path, const ModelHeader& header) {
   Tensors tensors;
-  if (lower_case(path.extension()) == ".npz") {
+  if (lower_case(path.extension().string()) == ".npz") {
     tensors = read_npz(path);
   } else if (header.inputs.size() == 1) {
     tensors[""] = read_npy(path);
@@ -155,8 +157,8 @@ std::vector<std::string> output_paths(const std::vector<InputFile>& inputs, cons
   // Some file systems ignore case.
   const auto key_of = [](const fs::path& path) {
     std::error_code error;
-    const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
-    return lower_case(error ? path : real);
+    const fs::path real = resolved_path(path, error);
+    return lower_case((error ? path : real).string());
   };
   std::unordered_set<std::string> taken;
   for (const InputFile& input : inputs) {
@@ -167,7 +169,7 @@ std::vector<std::string> output_paths(const std::vector<InputFile>& inputs, cons
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].kind == unusable) continue;
     const std::string stem =
-        (folder / inputs[i].path.substr(inputs[i].name_start)).replace_extension();
+        (folder / inputs[i].path.substr(inputs[i].name_start)).replace_extension().string();
     paths[i] = stem + extension;
     while (!taken.insert(key_of(paths[i])).second) {
       paths[i] = fmt::format("{}-{}{}", stem, ++repeats[stem] + 1, extension);

@@ -271,7 +271,7 @@ class FileRun {
     make_folder(path.parent_path());
     has_one_output() ? write_npy(path, outputs.begin()->second, writer_)
                      : write_npz(path, outputs, writer_);
-    return path;
+    return path.string();
   }
 
   const ModelFile file_;

@@ -40,8 +40,8 @@ Outcome fuse_bias_gelu(Node& gelu, Rewriter& rewriter, Context& context) {
   if (!bias) return no_match();
   if (std::string why = why_not_float32(*input); !why.empty()) return declined(std::move(why));
   const bool is_tanh = is_fast || gelu.get_string("approximate", "none") == "tanh";
-  const Node& fused = add_fused(rewriter, gelu, is_tanh ? "FastGelu" : "BiasGelu", {input, bias});
-  context.replace(*gelu.output(), *fused.output(), rewriter);
+  const Node* fused = &add_fused(rewriter, gelu, is_tanh ? "FastGelu" : "BiasGelu", {input, bias});
+  context.replace(*gelu.output(), *fused->output(), rewriter);
   return rewritten();
 }
 

@@ -89,9 +89,12 @@ class BiasWriter {
 
   /// A row of minus infinity becomes a row of zeros, whose result is then multiplied by zero.
   AttentionBias without_dead_rows(Value* bias, std::int64_t repeats) const {
-    const bool takes_axes = rewriter_.opset() >= 18;
-    Value* most = takes_axes ? add("ReduceMax", {bias, ints({3})})
-                             : add("ReduceMax", {bias}, {{"axes", Ints{3}}});
+    Value* most = nullptr;
+    if (rewriter_.opset() >= 18) {
+      most = add("ReduceMax", {bias, ints({3})});
+    } else {
+      most = add("ReduceMax", {bias}, {{"axes", Ints{3}}});
+    }
     Value* is_live = add("Greater", {most, number(-std::numeric_limits<float>::infinity())});
     Value* live = add("Cast", {is_live}, {{"to", std::int64_t{1}}});
     live = add("Transpose", {live}, {{"perm", Ints{0, 2, 1, 3}}});

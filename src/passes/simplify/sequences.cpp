@@ -58,10 +58,10 @@ Outcome split_without_sequence(Node& node, Rewriter& rewriter) {
   // A reader that nothing uses would take the Split with it when it is replaced.
   std::erase_if(readers, [](const auto& reader) { return !reader.first->output()->is_used(); });
   if (readers.empty()) return no_match();
-  const Node& split = add_with_list(rewriter, node, "Split", *node.input(0), "split", *sizes, 13,
-                                    {{"axis", axis}}, sizes->size());
+  const Node* split = &add_with_list(rewriter, node, "Split", *node.input(0), "split", *sizes, 13,
+                                     {{"axis", axis}}, sizes->size());
   for (const auto& [reader, position] : readers) {
-    rewriter.replace(*reader->output(), *split.output(position));
+    rewriter.replace(*reader->output(), *split->output(position));
   }
   return rewritten();
 }

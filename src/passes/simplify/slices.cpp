@@ -169,10 +169,10 @@ Outcome slices_into_split(Node& node, Rewriter& rewriter) {
   if (slices.size() < 2 || source.dim(own->axis) != covered) return no_match();
 
   Node& place = source.producer() ? *source.producer()->next() : *node.graph().first();
-  const Node& split = add_with_list(rewriter, place, "Split", source, "split", sizes, 13,
-                                    {{"axis", own->axis}}, sizes.size());
+  const Node* split = &add_with_list(rewriter, place, "Split", source, "split", sizes, 13,
+                                     {{"axis", own->axis}}, sizes.size());
   for (std::size_t i = 0; i < slices.size(); ++i) {
-    rewriter.replace(*slices[i]->output(), *split.output(i));
+    rewriter.replace(*slices[i]->output(), *split->output(i));
   }
   return rewritten();
 }

@@ -3,6 +3,8 @@ ferry_embed_texts(ferry_tools targets/bundle/files.h FOR bundle.cpp TEXTS
   readme_txt_template=files/README.txt
   standalone_txt_template=files/README-standalone.txt
   self_test_template=files/self-test
+  self_test_cmd_template=files/self-test.cmd
+  windows_txt_template=files/README-windows.txt
 )
 
 target_sources(ferry_tools PRIVATE

@@ -80,7 +80,7 @@ std::vector<std::string> store_answers(const ir::Module& module, const ModelHead
                                         .adds_other_sizes = false};
   const TemporaryFolder scratch;
   if (options.data.empty() && options.shapes.empty() && takes_images(header)) {
-    write_test_image(settings.data.emplace_back(scratch.path() / "rings.bmp"));
+    write_test_image(settings.data.emplace_back((scratch.path() / "rings.bmp").string()));
   }
   const verification::Agreement agreement(module.clone(), {});
   verification::Recording recording = record(agreement.model(), header.name, settings, {});

@@ -1,5 +1,6 @@
 #include "ferry/bundle.h"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 
 #include "accuracy/stored_recipe.h"
@@ -13,8 +14,10 @@
 #include "data/sources.h"
 #include "ir/onnx/io.h"
 #include "model_file/run_limits.h"
+#include "os/lines.h"
 #include "os/mapped_file.h"
 #include "os/output.h"
+#include "os/platform.h"
 #include "os/process.h"
 #include "self_test/self_test.h"
 #include "targets/bundle/answers.h"
@@ -49,7 +52,7 @@ class Bundler {
         module_(analysis::read_model(model)),
         draft_(folder, writer_for(model, module_, folder, options)),
         manifest_{.target = options.target},
-        report_{.folder = folder,
+        report_{.folder = folder.string(),
                 .target = options.target,
                 .standalone = is_standalone(options.target, options.standalone)} {}
 
@@ -57,16 +60,22 @@ class Bundler {
     if (report_.standalone) check_runs_alone();
     place_runtime(options_, draft_.path(), report_);
     if (!report_.standalone) {
-      ort_ = examine_ort(at(bundled_ort), options_.target);
+      ort_ = examine_ort(at(layout_.onnxruntime), options_.target);
       check_reads(ort_, file_.header());
       report_.onnxruntime = ort_.version;
     }
     add_model();
     if (options_.minimal || ort_.is_minimal) add_minimal();
-    write_text("self-test", self_test_template);
-    write_text("README.txt", report_.standalone ? standalone_txt_template : readme_txt_template);
+    if (layout_.is_for_windows) {
+      write_text("self-test.cmd", self_test_cmd_template);
+      write_text("README.txt", windows_txt_template);
+    } else {
+      write_text("self-test", self_test_template);
+      write_text("README.txt", report_.standalone ? standalone_txt_template : readme_txt_template);
+    }
     list_files();
-    if (options_.target == own_architecture()) test_bundle();
+    if (layout_.architecture == own_architecture() && layout_.is_for_windows == is_windows())
+      test_bundle();
     if (!report_.tested && loads_here_) test_models();
     draft_.publish();
     return std::move(report_);
@@ -155,6 +164,10 @@ class Bundler {
     fill("{glibc}", report_.glibc);
     fill("{onnxruntime}", ort_version());
     fill("{model}", ort_.is_minimal ? "model.ort" : "model.onnx");
+    fill("{needs}", report_.standalone ? "It needs nothing else, and reads JPEG, PNG and BMP."
+                                       : fmt::format("ONNX Runtime needs Visual C++'s runtime: {}",
+                                                     install_visual_cpp_runtime));
+    if (layout_.is_for_windows) text = fmt::to_string(fmt::join(split_at(text, '\n'), "\r\n"));
     write_file(at(name), {as_bytes(text)});
     if (text.starts_with("#!")) make_executable(at(name));
   }
@@ -164,7 +177,9 @@ class Bundler {
       const std::uint64_t bytes = (manifest_.files[name] = measure_file(at(name))).bytes;
       const bool is_of_model = name.starts_with("model.") || name.starts_with(answers_folder);
       (is_of_model ? report_.model_bytes : report_.runtime_bytes) += bytes;
-      if (name == "bin/ferry" || name.starts_with("lib/libferry_")) report_.ferry_bytes += bytes;
+      if (name == layout_.command || name == layout_.runtime || name == layout_.plugin ||
+          name.starts_with("lib/libferry_"))
+        report_.ferry_bytes += bytes;
     }
     write_manifest(draft_.path(), manifest_);
     report_.runtime_bytes += fs::file_size(at(Manifest::file_name));
@@ -172,10 +187,14 @@ class Bundler {
 
   /// Runs the bundle's own self-test, which shows what its own ONNX Runtime makes of the model.
   void test_bundle() {
-    ChildProcess test(
-        {"/bin/sh", "-c", R"(exec /bin/sh "$0" --no-timing >&3 2>&3)", at("self-test")});
+    // Not through cmd.exe, which would read a folder's name as commands.
+    const std::vector<std::string> command =
+        is_windows()
+            ? std::vector<std::string>{at(layout_.command).string(), "self-test", "--no-timing"}
+            : std::vector<std::string>{"/bin/sh", at("self-test").string(), "--no-timing"};
+    ChildProcess test(command, ChildProcess::Output::to_channel);
     std::string output;
-    while (const auto line = test.read_line()) output += "\n  " + *line;
+    while (const auto line = test.channel().read_line()) output += "\n  " + *line;
     const ChildProcess::Ending ending = test.wait();
     constexpr int cannot_start = 2;
     if (ending.exit_status == cannot_start) {
@@ -205,6 +224,7 @@ class Bundler {
   }
 
   const BundleOptions& options_;
+  const Layout layout_ = Layout::of(options_.target);
   const ModelFile file_;
   ir::Module module_;
   Draft draft_;

@@ -17,7 +17,7 @@ void check_replaceable(const fs::path& folder) {
   const bool is_bundle = fs::exists(folder / Manifest::file_name);
   const Manifest earlier = is_bundle ? read_manifest(folder) : Manifest();
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    const std::string name = entry.path().lexically_relative(folder);
+    const std::string name = entry.path().lexically_relative(folder).generic_string();
     const bool is_folder = entry.is_directory() && !entry.is_symlink();
     if (is_folder || name == Manifest::file_name || earlier.files.contains(name)) continue;
     refuse("{}: holds {}, which is no part of a bundle; move that away, or name another folder",
@@ -38,7 +38,8 @@ fs::path prepare_destination(const fs::path& given, const OutputWriter& writer) 
 std::vector<std::string> files_under(const fs::path& folder) {
   std::vector<std::string> names;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    if (entry.is_regular_file()) names.push_back(entry.path().lexically_relative(folder));
+    if (entry.is_regular_file())
+      names.push_back(entry.path().lexically_relative(folder).generic_string());
   }
   std::ranges::sort(names);
   return names;

@@ -5,11 +5,10 @@
 #include <string>
 
 #include "model_file/header.h"
-#include "os/elf.h"
+#include "os/binary.h"
+#include "targets/bundle/layout.h"
 
 namespace ferry::bundling {
-
-constexpr const char* bundled_ort = "lib/ferry/libonnxruntime.so";
 
 struct RuntimeBuild {
   std::string version;      ///< Empty if it does not say.
@@ -17,7 +16,7 @@ struct RuntimeBuild {
 };
 
 /// Refuses a file that is not a program or a library for the target.
-ElfFile read_binary(const std::filesystem::path& path, const std::string& target);
+Binary binary_for(const std::filesystem::path& path, const std::string& target);
 
 /// Also refuses a library that is not ONNX Runtime, or is too old.
 RuntimeBuild examine_ort(const std::filesystem::path& library, const std::string& target);
@@ -29,7 +28,7 @@ void check_reads(const RuntimeBuild& build, const ModelHeader& model);
 void swap_ort(const std::filesystem::path& library, const std::string& target,
               const std::filesystem::path& bundle);
 
-/// Whether the library comes with glibc, and so with every target.
-bool is_part_of_glibc(const std::string& library);
+/// Whether the library comes with glibc or with Windows, and so with every target.
+bool is_on_every_target(const std::string& library);
 
 }  // namespace ferry::bundling

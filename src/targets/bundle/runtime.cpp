@@ -19,9 +19,12 @@ namespace fs = std::filesystem;
 
 fs::path find_runtime(const BundleOptions& options) {
   const std::string& target = options.target;
-  if (target != "aarch64" && target != "armv7" && target != "x86_64") {
-    refuse("the target is \"{}\", expected aarch64 (64-bit ARM), armv7 (32-bit) or x86_64", target);
+  if (target != "aarch64" && target != "armv7" && target != "x86_64" && target != "windows") {
+    refuse("the target is \"{}\", expected aarch64 (64-bit ARM), armv7 (32-bit), x86_64 or windows",
+           target);
   }
+  if (target == "windows" && options.minimal)
+    refuse("--minimal is for Linux; for a small folder on Windows, use --standalone");
   const bool is_alone = is_standalone(target, options.standalone);
   if (is_alone && (options.minimal || !options.ort_library.empty())) {
     refuse("--minimal and --ort-library are for ONNX Runtime, and {} has none",
@@ -41,11 +44,13 @@ fs::path find_runtime(const BundleOptions& options) {
 
 /// An installed ferry is a runtime too, once its tools and other targets' runtimes are left out.
 bool belongs_in_bundle(const fs::path& name) {
-  const std::string top = name.empty() ? "" : *name.begin();
+  const std::string top = name.empty() ? "" : name.begin()->string();
   return (top == "bin" || top == "include" || top == "lib" || top == "share") &&
-         name.has_filename() && std::count(name.begin(), name.end(), "..") == 0 &&
-         !name.string().starts_with("share/ferry/runtimes/") &&
-         !name.string().starts_with("lib/ferry/python/");
+         name.has_filename() && name.extension() != ".pyd" &&
+         std::count(name.begin(), name.end(), "..") == 0 &&
+         name.string().find(':') == std::string::npos &&
+         !name.generic_string().starts_with("share/ferry/runtimes/") &&
+         !name.generic_string().starts_with("lib/ferry/python/");
 }
 
 void unpack(const fs::path& runtime, const fs::path& folder) {
@@ -72,23 +77,28 @@ void unpack(const fs::path& runtime, const fs::path& folder) {
 
 /// What the target must provide to the programs and libraries in a folder.
 struct Needs {
-  std::string glibc = "2.17";
+  std::string glibc;
   std::set<std::string> libraries;
 };
 
 Needs needs_of(const fs::path& folder, const std::string& target) {
-  Needs needs;
+  const Layout layout = Layout::of(target);
+  Needs needs{layout.is_for_windows ? "" : "2.17"};
   for (const std::string& name : files_under(folder)) {
-    const std::optional<ElfFile> elf = read_elf(folder / name);
-    if (!elf || elf->architecture != target) continue;
+    const std::optional<Binary> binary = name.starts_with("bin/") || name.starts_with("lib/")
+                                             ? read_binary(folder / name)
+                                             : std::nullopt;
+    if (!binary || binary->architecture != layout.architecture) continue;
     make_executable(folder / name);
-    for (const std::string& library : elf->libraries) {
-      const bool is_here = fs::exists(folder / "lib" / library) ||
-                           fs::exists(folder / "lib/ferry" / library) ||
+    for (const std::string& library : binary->libraries) {
+      const auto is_beside = [&](const std::string& file) {
+        return exists((folder / file).parent_path() / library);
+      };
+      const bool is_here = is_beside(layout.runtime) || is_beside(layout.onnxruntime) ||
                            library.starts_with("libonnxruntime.so");
-      if (!is_here && !is_part_of_glibc(library)) needs.libraries.insert(library);
+      if (!is_here && !is_on_every_target(library)) needs.libraries.insert(library);
     }
-    for (const std::string& version : elf->needed_versions) {
+    for (const std::string& version : binary->needed_versions) {
       if (!version.starts_with("GLIBC_2.")) continue;
       needs.glibc = std::ranges::max(needs.glibc, version.substr(version.find('_') + 1), {},
                                      [](const std::string& text) { return Version::parse(text); });
@@ -101,21 +111,23 @@ void check_whole(const fs::path& folder, const std::string& target, bool is_alon
   const auto refuse_missing = [&](const std::string& name) {
     refuse("{} is missing; give the whole of what `./dev build --target {}` wrote", name, target);
   };
-  const bool has_ort = fs::exists(folder / "lib/libferry_cpu.so");
+  const Layout layout = Layout::of(target);
+  const bool has_ort = fs::exists(folder / layout.plugin);
   if (is_alone && has_ort)
     refuse("is made for ONNX Runtime; give ferry-runtime-{}-standalone.zip", target);
-  if (!is_alone && !has_ort && fs::exists(folder / "bin/ferry") &&
-      !fs::exists(folder / bundled_ort))
+  if (!is_alone && !has_ort && fs::exists(folder / layout.command) &&
+      !fs::exists(folder / layout.onnxruntime))
     refuse("has no ONNX Runtime; add --standalone, or give ferry-runtime-{}.zip", target);
-  std::vector<const char*> names = {"include/ferry/ferry.h", "bin/ferry",
-                                    "lib/libferry_runtime.so"};
-  if (!is_alone) names.insert(names.end(), {"lib/libferry_cpu.so", bundled_ort});
-  for (const char* name : names) {
+  std::vector<std::string> names = {"include/ferry/ferry.h", layout.command, layout.runtime};
+  if (layout.is_for_windows) names.emplace_back("lib/ferry.lib");
+  if (!is_alone) names.insert(names.end(), {layout.plugin, layout.onnxruntime});
+  for (const std::string& name : names) {
     if (!fs::exists(folder / name)) refuse_missing(name);
-    if (!std::string_view(name).ends_with(".h")) read_binary(folder / name, target);
+    if (!name.ends_with(".h") && !name.ends_with(".lib")) binary_for(folder / name, target);
   }
-  const Needs needs = needs_of(folder, target);
-  if (!needs.libraries.empty()) refuse_missing("lib/ferry/" + *needs.libraries.begin());
+  for (const std::string& library : needs_of(folder, target).libraries) {
+    if (!is_visual_cpp_runtime(library)) refuse_missing("lib/ferry/" + library);
+  }
 }
 
 }  // namespace
@@ -135,7 +147,7 @@ void place_runtime(const BundleOptions& options, const fs::path& folder, BundleR
   } catch (const Error& error) {
     // The name of the copy would mean nothing to the user.
     std::string_view message = error.what();
-    if (message.starts_with(folder.native())) message.remove_prefix(folder.native().size() + 1);
+    if (message.starts_with(folder.string())) message.remove_prefix(folder.string().size() + 1);
     refuse("{}: {}", runtime.string(), message);
   }
   if (!options.ort_library.empty()) swap_ort(options.ort_library, options.target, folder);

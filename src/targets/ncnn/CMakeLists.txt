@@ -28,3 +28,8 @@ target_sources(ferry_tools PRIVATE
   phone.cpp
   report.cpp
 )
+# g++ 15 reports this inside std::variant, wrongly.
+if(WIN32)
+  set_source_files_properties(array_layout.cpp optimize.cpp TARGET_DIRECTORY ferry_tools
+                              PROPERTIES COMPILE_OPTIONS -Wno-free-nonheap-object)
+endif()

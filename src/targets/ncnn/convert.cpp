@@ -14,6 +14,7 @@
 #include "os/file.h"
 #include "os/mapped_file.h"
 #include "os/output.h"
+#include "os/paths.h"
 #include "os/temporary_folder.h"
 #include "passes/export/nearest.h"
 #include "passes/simplify/interface.h"
@@ -38,7 +39,7 @@ constexpr int oldest_opset_with_shapes = 7, opset_to_upgrade_to = 11;
 void check_destination(const Destination& to, const OutputWriter& writer) {
   std::error_code ignored;
   const auto resolved = [&](const fs::path& path) {
-    return fs::weakly_canonical(fs::absolute(link_target(path), ignored), ignored);
+    return resolved_path(link_target(path), ignored);
   };
   if (resolved(to.param) == resolved(to.bin)) {
     refuse("{} is named for both the .param and the .bin", to.param.string());

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <numeric>
 #include <thread>
 
@@ -10,22 +10,19 @@
 #include "base/ordered_work.h"
 #include "base/tensor.h"
 #include "base/text.h"
-#include "os/cpus.h"
+#include "os/binary.h"
 #include "os/file.h"
 #include "os/isolate.h"
+#include "os/mapped_file.h"
 #include "os/output.h"
 #include "os/system.h"
 #include "os/temporary_folder.h"
+#include "write_text.h"
 
 namespace ferry {
 namespace {
 
 namespace fs = std::filesystem;
-
-void write_text(const fs::path& path, std::string_view text) {
-  fs::create_directories(path.parent_path());
-  write_file(path, {as_bytes(text)});
-}
 
 TEST(Tensor, CountsElementsAndBytes) {
   EXPECT_EQ(Tensor(ElementType::float16, {2, 3}).byte_size(), 12);
@@ -66,52 +63,6 @@ TEST(File, IsReplacedWholeAndLeavesNothingElse) {
 TEST(Text, CannotDriveTheTerminal) {
   EXPECT_EQ(printable("a\x1b[2J\n\xc2\x9b caf\xc3\xa9"), "a\\x1b[2J\\x0a\\u009b caf\xc3\xa9");
   EXPECT_EQ(printable("a\r\nb", /*keep_lines=*/true), "a\\x0d\nb");
-}
-
-TEST(Cores, AreBigFromTwoThirdsOfTheFastest) {
-  const TemporaryFolder folder;
-  const auto big = [&](const std::vector<int>& capacities, const std::vector<int>& cpus) {
-    for (std::size_t cpu = 0; cpu < capacities.size(); ++cpu) {
-      write_text(
-          folder.path() / ("sys/devices/system/cpu/cpu" + std::to_string(cpu)) / "cpu_capacity",
-          std::to_string(capacities[cpu]) + "\n");
-    }
-    return big_cores(cpus, folder.path());
-  };
-  const std::vector<int> all = {0, 1, 2, 3, 4, 5, 6, 7};
-  EXPECT_EQ(big({}, all), all);
-  const std::vector<int> two_kinds = {414, 414, 414, 414, 1024, 1024, 1002, 1002};
-  EXPECT_EQ(big(two_kinds, all), (std::vector{4, 5, 6, 7}));
-  EXPECT_EQ(big(two_kinds, {0, 1}), (std::vector{0, 1}));
-  EXPECT_EQ(big({280, 280, 280, 855, 855, 855, 855, 1024}, all), (std::vector{3, 4, 5, 6, 7}));
-  EXPECT_EQ(big(std::vector(8, 1024), all), all);
-}
-
-TEST(Cgroup, Version2TakesTheTightestAncestor) {
-  const TemporaryFolder folder;
-  const fs::path& root = folder.path();
-  EXPECT_EQ(cgroup_cpu_quota(root), std::nullopt);
-  write_text(root / "proc/self/mountinfo", "30 2 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw\n");
-  write_text(root / "proc/self/cgroup", "0::/pod/job\n");
-  write_text(root / "cg/pod/job/cpu.max", "max 100000\n");
-  EXPECT_EQ(cgroup_cpu_quota(root), std::nullopt);
-  write_text(root / "cg/pod/cpu.max", "250000 100000\n");
-  write_text(root / "cg/cpu.max", "800000 100000\n");
-  EXPECT_EQ(cgroup_cpu_quota(root), 2.5);
-}
-
-TEST(Cgroup, Version1InAContainer) {
-  const TemporaryFolder folder;
-  const fs::path& root = folder.path();
-  write_text(root / "proc/self/mountinfo",
-             "38 36 0:34 /docker/a /cg/set rw - cgroup cgroup rw,cpuset\n"
-             "37 36 0:33 /docker/a /cg/cpu rw - cgroup cgroup rw,cpu,cpuacct\n");
-  write_text(root / "proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/a\n");
-  write_text(root / "cg/cpu/cpu.cfs_period_us", "100000\n");
-  write_text(root / "cg/cpu/cpu.cfs_quota_us", "-1\n");
-  EXPECT_EQ(cgroup_cpu_quota(root), std::nullopt);
-  write_text(root / "cg/cpu/cpu.cfs_quota_us", "50000\n");
-  EXPECT_EQ(cgroup_cpu_quota(root), 0.5);
 }
 
 using Work = OrderedWork<std::size_t>;
@@ -164,24 +115,65 @@ TEST(OrderedWork, StopsAtAnException) {
   EXPECT_THROW(Work::run(plan, numbers, [](std::size_t) { refuse("full"); }), Error);
 }
 
-TEST(AvailableMemory, IsWhatIsFreeWithinTheTightestCgroup) {
-  const TemporaryFolder root;
-  write_text(root.path() / "proc/meminfo", "MemFree: 10 kB\nMemAvailable:   4096 kB\n");
-  EXPECT_EQ(available_memory_bytes(root.path()), 4 << 20);
-  write_text(root.path() / "proc/self/mountinfo", "1 2 0:3 / /cg rw - cgroup2 cgroup2 rw\n");
-  write_text(root.path() / "proc/self/cgroup", "0::/pod/box\n");
-  write_text(root.path() / "cg/pod/memory.max", "1048576\n");
-  write_text(root.path() / "cg/pod/box/memory.max", "max\n");
-  EXPECT_EQ(available_memory_bytes(root.path()), 1 << 20);
+int count = 0;
+const Question counts("counts", [](const Words& words) {
+  return Words{words.at(0), std::to_string(words.at(1).size()), "", std::to_string(++count)};
+});
+const Question refuses("refuses", [](const Words&) -> Words { refuse("no"); });
+const Question crashes("crashes", [](const Words&) -> Words { std::abort(); });
+const Question hangs("hangs", [](const Words&) -> Words {
+  std::this_thread::sleep_for(std::chrono::hours(1));
+  return {};
+});
+
+TEST(Question, GivesAnAnswerAnErrorOrALoss) {
+  EXPECT_EQ(counts.ask({"a\r\n\"b", std::string(1 << 20, '\0')}),
+            (Words{"a\r\n\"b", "1048576", "", "1"}));
+  EXPECT_EQ(count, 0);
+  try {
+    refuses.ask();
+    ADD_FAILURE();
+  } catch (const Error& error) {
+    EXPECT_STREQ(error.what(), "no");
+    EXPECT_EQ(error.kind(), Error::Kind::bad_input);
+  }
+  EXPECT_THROW(crashes.ask({}, 60), LostProcess);
+  EXPECT_THROW(hangs.ask({}, 1), LostProcess);
 }
 
-TEST(Isolate, ReturnsAResultAnErrorOrACrash) {
-  int count = 0;
-  EXPECT_EQ(run_isolated([&] { return ++count; }), 1);
-  EXPECT_EQ(count, 0);
-  EXPECT_THROW(run_isolated([]() -> int { refuse("no"); }), Error);
-  EXPECT_THROW(run_isolated([] { return std::raise(SIGKILL); }), Error);
+TEST(File, IsReplacedWhileItIsMapped) {
+  const TemporaryFolder folder;
+  const fs::path path = folder.path() / "file";
+  write_text(path, "old");
+  {
+    const MappedFile old(path);
+    write_text(path, "new");
+    EXPECT_EQ(as_text(old.bytes()), "old");
+    EXPECT_EQ(as_text(read_file(path)), "new");
+  }
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
+}
+
+TEST(Binary, IsReadFromThisProgramAndRefusedWhenDamaged) {
+  const Binary own = read_binary(own_program()).value();
+  EXPECT_EQ(own.architecture, own_architecture());
+  EXPECT_EQ(own.is_for_windows, is_windows());
+  EXPECT_EQ(std::ranges::count(own.libraries, is_windows() ? "KERNEL32.dll" : "libc.so.6"), 1);
+
+  const TemporaryFolder folder;
+  const fs::path path = folder.path() / "cut";
+  const MappedFile whole(own_program());
+  for (const std::size_t size : {5, 70, 300, 2000}) {
+    write_file(path, {whole.bytes().first(size)});
+    EXPECT_THROW(read_binary(path), Error) << size;
+  }
 }
 
 }  // namespace
 }  // namespace ferry
+
+int main(int argc, char** argv) {
+  ferry::Question::answer_if_asked({argv, argv + argc});
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}

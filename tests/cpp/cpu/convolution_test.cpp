@@ -141,7 +141,8 @@ TEST_P(Convolutions, WinogradWithEitherTileAndAnyPadding) {
 TEST_P(Convolutions, Bf16RoundsItsOperandsAndNothingElse) {
   EXPECT_EQ(find_gemm_kernel(isa, Packing::bf16), nullptr);
   if (!isa.has(Feature::avx512)) return;
-  emulate_missing_instructions();
+  if (!emulate_missing_instructions() && !this_cpu().isa.has(Feature::avx512_bf16))
+    GTEST_SKIP() << "this CPU has no bf16, and this system no emulator";
   spare_size = 3;
   round_operand = [](float value) {  // To 8 significant bits.
     const double unit = value == 0 ? 1 : std::ldexp(1, std::ilogb(value) - 7);

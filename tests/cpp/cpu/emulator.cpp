@@ -1,8 +1,5 @@
 #include "emulator.h"
 
-#include "os/cpu_info.h"
-
-#ifdef __x86_64__
 #include <cpuid.h>
 #include <ucontext.h>
 
@@ -12,6 +9,8 @@
 #include <csignal>
 #include <cstdint>
 #include <cstring>
+
+#include "os/cpu_info.h"
 
 namespace ferry::cpu {
 namespace {
@@ -129,7 +128,7 @@ void emulate(int /*signal*/, siginfo_t* info, void* context) {
 
 }  // namespace
 
-void emulate_missing_instructions() {
+bool emulate_missing_instructions() {
   for (const int part : {2, 6, 7}) {
     std::array<unsigned, 3> unused{};
     __get_cpuid_count(0xd, part, &unused[0], &part_offsets[part], &unused[1], &unused[2]);
@@ -137,7 +136,7 @@ void emulate_missing_instructions() {
   struct sigaction action{};
   action.sa_sigaction = emulate;
   action.sa_flags = SA_SIGINFO;
-  sigaction(SIGILL, &action, nullptr);
+  return sigaction(SIGILL, &action, nullptr) == 0;
 }
 
 std::vector<Isa> isas_with_emulated_vnni() {
@@ -152,7 +151,3 @@ std::vector<Isa> isas_with_emulated_vnni() {
 }
 
 }  // namespace ferry::cpu
-#else
-void ferry::cpu::emulate_missing_instructions() {}
-std::vector<ferry::Isa> ferry::cpu::isas_with_emulated_vnni() { return supported_isas(); }
-#endif

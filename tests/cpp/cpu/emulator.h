@@ -7,8 +7,9 @@
 
 namespace ferry::cpu {
 
-/// For the rest of the process. It is slow, so keep the work small.
-void emulate_missing_instructions();
+/// For the rest of the process. It is slow, so keep the work small. False on a system where
+/// it cannot be done.
+bool emulate_missing_instructions();
 
 /// Does that, and gives this CPU's instruction sets, each with its VNNI form.
 std::vector<Isa> isas_with_emulated_vnni();

@@ -1,5 +1,9 @@
 ferry_add_test(runtime_test SOURCES runtime_test.cpp LIBRARIES ferry::tools)
 
+if(WIN32)
+  return()
+endif()
+
 # pytest runs it.
 add_executable(classify EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/classify.cpp)
 target_link_libraries(classify PRIVATE ferry::runtime)

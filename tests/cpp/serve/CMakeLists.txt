@@ -1,5 +1,9 @@
 ferry_add_test(serve_test SOURCES serve_test.cpp LIBRARIES ferry::tools)
 
+if(WIN32)
+  return()
+endif()
+
 # `./dev test --full` runs it.
 add_executable(serve_test_tsan EXCLUDE_FROM_ALL serve_test.cpp)
 target_include_directories(serve_test_tsan PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)

@@ -2,26 +2,26 @@
 
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <system_error>
 
 #include "backends/ort/plugin/graph_reader.h"
 #include "backends/ort/plugin/kernel_host.h"
 #include "cpu/schedule/bridges.h"
 #include "cpu/schedule/prepare.h"
+#include "os/open_file.h"
 
 namespace ferry::provider {
 namespace {
 
-/// Not through iostreams, whose locales would add a third to the plugin's size.
 void append_lines(const std::string& path, const char* what,
-                  const std::vector<nlohmann::json>& rows) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "a"),
-                                                             std::fclose);
-  if (!file) throw Error(path + ": the " + what + " cannot be written there");
-  for (const nlohmann::json& row : rows) {
-    const std::string line =
-        row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
-    std::fputs(line.c_str(), file.get());
-  }
+                  const std::vector<nlohmann::json>& rows) try {
+  std::string text;
+  for (const nlohmann::json& row : rows)
+    text += row.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
+  OpenFile(path, OpenFile::Use::append)
+      .write({reinterpret_cast<const std::uint8_t*>(text.data()), text.size()});
+} catch (const std::system_error&) {
+  throw Error(path + ": the " + what + " cannot be written there");
 }
 
 std::string first_output(const ir::Node& node) {

@@ -11,7 +11,7 @@ namespace ferry {
 /// Names the Python that this program belongs to. Call it before any model is loaded.
 void use_python(const std::filesystem::path& interpreter);
 
-/// FERRY_PYTHON, else the one above, else python3 on PATH. Empty if there is none.
+/// FERRY_PYTHON, else the one above, else the one on PATH. Empty if there is none.
 std::filesystem::path python_in_use();
 
 /// The site-packages folders of that Python and of the active environments, and PYTHONPATH.
@@ -20,8 +20,11 @@ std::vector<std::filesystem::path> package_folders();
 /// The `lib` folders of those environments, where conda puts libraries.
 std::vector<std::filesystem::path> environment_library_folders();
 
-/// Every libonnxruntime.so that there is, the default first.
+/// Every library of ONNX Runtime that there is, the default first.
 std::vector<std::filesystem::path> find_ort_libraries();
+
+/// System32 has an old one for Windows' own use, with an old DirectML. ferry never chooses it.
+bool is_part_of_windows(const std::filesystem::path& ort);
 
 /// The first of those with this provider's library beside it, or an empty path. FERRY_ORT_LIBRARY
 /// rules out all others.

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "os/mapped_file.h"
 #include "os/output.h"
+#include "os/paths.h"
 #include "os/system.h"
 
 namespace ferry {
@@ -69,7 +70,7 @@ void write_list(const fs::path& folder) {
 
 EngineCache::EngineCache(const fs::path& root, const std::string& key,
                          const std::string& settings) {
-  const fs::path folder = fs::absolute(root / layout / digest(as_bytes(key)));
+  const fs::path folder = absolute_path(root / layout / digest(as_bytes(key)));
   prepare(engines_ = folder / digest(as_bytes(settings)));
   prepare(timings_ = folder / "timing");
 }
@@ -94,8 +95,7 @@ void EngineCache::seal() const {
 
 fs::path cache_root() {
   if (fs::path chosen = variable("FERRY_CACHE_DIR"); !chosen.empty()) return chosen;
-  const fs::path cache = variable("XDG_CACHE_HOME");
-  return (cache.empty() ? fs::path(variable("HOME")) / ".cache" : cache) / "ferry";
+  return cache_folder() / "ferry";
 }
 
 std::string digest(Bytes bytes) {

@@ -1,10 +1,12 @@
 // The libraries that a provider needs. ferry finds them and loads them itself, so that pip's and
-// conda's folders need not be on LD_LIBRARY_PATH, and so that it can name all that are missing.
+// conda's folders need not be on the library path, and so that it can name all that are missing.
 #pragma once
 
 #include <filesystem>
 #include <string>
 #include <vector>
+
+#include "backends/ort/providers/library_names.h"
 
 namespace ferry {
 
@@ -42,8 +44,5 @@ class LibrarySearch {
 
 /// Loads them all, or refuses with every one that is missing or cannot be used.
 void load_libraries(const std::vector<NeededLibrary>& libraries);
-
-/// 13 of "libcudart.so.13", and 0 if there is no number.
-int major_of(const std::string& soname);
 
 }  // namespace ferry

@@ -104,16 +104,16 @@ LoadedProvider load(const Provider& provider) {
 std::vector<std::string> cuda_extras(const LibrarySearch& search) {
   const std::vector<NeededLibrary> needs = search.needs();
   const auto major_needed = [&](std::string_view stem) {
-    const auto has_stem = [&](const auto& library) { return library.soname.starts_with(stem); };
+    const auto has_stem = [&](const auto& library) { return stem_of(library.soname) == stem; };
     const auto found = std::ranges::find_if(needs, has_stem);
     return found == needs.end() ? 0 : major_of(found->soname);
   };
   std::vector<std::string> extras;
-  if (major_needed("libcudnn.") == 0) extras.emplace_back("libcudnn.so.9");
+  if (major_needed("cudnn") == 0) extras.push_back(nvidia_library("cudnn", 9));
   // Few models need these, so they are taken if they are there.
-  const int cuda = major_needed("libcudart.");
+  const int cuda = major_needed("cudart");
   for (const std::string& soname :
-       {fmt::format("libnvrtc.so.{}", cuda), fmt::format("libcufft.so.{}", cuda - 1)}) {
+       {nvidia_library("nvrtc", cuda), nvidia_library("cufft", cuda - 1)}) {
     if (search.find(soname).is_usable()) extras.push_back(soname);
   }
   return extras;
@@ -178,7 +178,7 @@ const LoadedProvider& load_if_suitable(const Provider& provider) {
   if (provider.needs_nvidia) {
     about(fmt::format("the {} provider is not available", provider.name), [&] {
       if (!has_nvidia_device()) refuse("this machine has no NVIDIA GPU");
-      const NeededLibrary libcuda = LibrarySearch().find(NvidiaDriver::soname);
+      const NeededLibrary libcuda = LibrarySearch().find(nvidia_library("cuda"));
       if (find_files(provider).library.empty() || !libcuda.is_usable()) return;
       const NvidiaDriver driver = ask_driver(libcuda);
       if (driver.gpus.empty()) refuse("{}", driver.obstacle());

@@ -54,8 +54,10 @@ std::string NvidiaDriver::obstacle() const {
   switch (error) {
     case 0:
     case no_device: return "NVIDIA's driver sees no GPU";
-    case stub: return "libcuda.so.1 is the CUDA toolkit's stub, which is only for linking";
-    case kernel_mismatch: return "libcuda.so.1 is of another version than the kernel's driver";
+    case stub:
+      return nvidia_library("cuda") + " is the CUDA toolkit's stub, which is only for linking";
+    case kernel_mismatch:
+      return nvidia_library("cuda") + " is of another version than the kernel's driver";
     default: return fmt::format("NVIDIA's driver does not start: cuInit gives error {}", error);
   }
 }
@@ -72,13 +74,13 @@ NvidiaDriver ask_driver(const NeededLibrary& libcuda) {
 }
 
 Version ask_version(const NeededLibrary& library) {
-  if (library.soname.starts_with("libcudart.")) {
+  if (stem_of(library.soname) == "cudart") {
     int number = 0;
     if (call(library, "cudaRuntimeGetVersion", &number) == 0) return cuda_version(number);
-  } else if (library.soname.starts_with("libcudnn.")) {
+  } else if (stem_of(library.soname) == "cudnn") {
     auto* ask = function_in<std::size_t()>(library, "cudnnGetVersion");
     if (ask != nullptr) return library_version(ask());
-  } else if (library.soname.starts_with("libnvinfer.")) {
+  } else if (stem_of(library.soname) == "nvinfer") {
     auto* ask = function_in<int()>(library, "getInferLibVersion");
     if (ask != nullptr) return library_version(ask());
   }
@@ -86,6 +88,7 @@ Version ask_version(const NeededLibrary& library) {
 }
 
 bool has_nvidia_device() {
+  if (is_windows()) return is_there(system_library_folders().front() / nvidia_library("cuda"));
   // On a server, the device's file may be made only when a program first asks for it.
   if (!is_in_container() && is_there(system_path("/proc/driver/nvidia/gpus"))) return true;
   // The second is a Jetson's, and the third WSL's driver.

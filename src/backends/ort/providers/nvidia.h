@@ -32,7 +32,6 @@ struct Gpu {
 };
 
 struct NvidiaDriver {
-  static constexpr const char* soname = "libcuda.so.1";
   /// Some of its error numbers.
   enum { stub = 34, no_device = 100, kernel_mismatch = 803 };
 

@@ -12,6 +12,7 @@
 #include "backends/ort/providers/tuning.h"
 #include "base/error.h"
 #include "os/file.h"
+#include "os/paths.h"
 #include "os/shared_library.h"
 #include "os/system.h"
 
@@ -52,10 +53,23 @@ void append_openvino(const OrtLibrary& ort, OrtSessionOptions* session,
 }
 
 /// For a provider that is no part of ORT's API, and that a build with it exports a function for.
-void append_by_export(const char* function, const OrtLibrary& ort, OrtSessionOptions* session) {
+template <typename... Arguments>
+void append_by_export(const char* function, const OrtLibrary& ort, OrtSessionOptions* session,
+                      Arguments... arguments) {
   void* append = load_symbol(ort.path, function);
   if (append == nullptr) refuse("{} has no {}", ort.path.string(), function);
-  ort.check(reinterpret_cast<OrtStatus* (*)(OrtSessionOptions*)>(append)(session));
+  ort.check(reinterpret_cast<OrtStatus* (*)(OrtSessionOptions*, Arguments...)>(append)(
+      session, arguments...));
+}
+
+void append_directml(const OrtLibrary& ort, OrtSessionOptions* session,
+                     const ProviderSettings& settings) {
+  load_library(ort.path.parent_path() / "DirectML.dll");  // Before System32's older one is found.
+  // It takes neither of the two.
+  ort.check(ort->DisableMemPattern(session));
+  ort.check(ort->SetSessionExecutionMode(session, ORT_SEQUENTIAL));
+  const int device = settings.contains("device_id") ? std::stoi(settings.at("device_id")) : 0;
+  append_by_export("OrtSessionOptionsAppendExecutionProvider_DML", ort, session, device);
 }
 
 constexpr const char* cuda_options =
@@ -82,7 +96,7 @@ std::vector<Provider> make_table() {
        .ort_name = "CUDAExecutionProvider",
        .hardware = "gpu",
        .is_automatic = true,
-       .library = "libonnxruntime_providers_cuda.so",
+       .library = library_file("onnxruntime_providers_cuda"),
        .how_to_get = "install onnxruntime-gpu, as `ferry doctor --plan cuda` says",
        .needs_nvidia = true,
        .options = words(cuda_options),
@@ -94,7 +108,7 @@ std::vector<Provider> make_table() {
       {.name = "tensorrt",
        .ort_name = "TensorrtExecutionProvider",
        .hardware = "gpu",
-       .library = "libonnxruntime_providers_tensorrt.so",
+       .library = library_file("onnxruntime_providers_tensorrt"),
        .how_to_get = "install onnxruntime-gpu, as `ferry doctor --plan tensorrt` says",
        .needs_nvidia = true,
        .behind = "cuda",
@@ -105,10 +119,19 @@ std::vector<Provider> make_table() {
                               &OrtApi::UpdateTensorRTProviderOptions,
                               &OrtApi::SessionOptionsAppendExecutionProvider_TensorRT_V2,
                               &OrtApi::ReleaseTensorRTProviderOptions>},
+      {.name = "directml",
+       .ort_name = "DmlExecutionProvider",
+       .hardware = "gpu",
+       .library = "DirectML.dll",
+       .how_to_get = "on Windows, run `pip install onnxruntime-directml`",
+       .runs_one_at_a_time = true,
+       .options = words("device_id"),
+       .tune = tune_directml,
+       .append = append_directml},
       {.name = "openvino",
        .ort_name = "OpenVINOExecutionProvider",
        .plugin_package = "onnxruntime_ep_openvino",
-       .library = "libonnxruntime_providers_openvino.so",
+       .library = library_file("onnxruntime_providers_openvino"),
        .how_to_get = "run `pip install onnxruntime-ep-openvino`",
        .options = words("device_type cache_dir load_config precision num_of_threads num_streams "
                         "model_priority reshape_input layout disable_dynamic_shapes "
@@ -118,7 +141,7 @@ std::vector<Provider> make_table() {
       {.name = "qnn",
        .ort_name = "QNNExecutionProvider",
        .plugin_package = "onnxruntime_qnn",
-       .library = "libonnxruntime_providers_qnn.so",
+       .library = library_file("onnxruntime_providers_qnn"),
        .how_to_get = "install onnxruntime-qnn, or build ONNX Runtime with --use_qnn",
        .options = words("backend_type backend_path htp_performance_mode htp_arch soc_model "
                         "htp_graph_finalization_optimization_mode enable_htp_fp16_precision "
@@ -130,7 +153,7 @@ std::vector<Provider> make_table() {
       {.name = "cann",
        .ort_name = "CANNExecutionProvider",
        .hardware = "npu",
-       .library = "libonnxruntime_providers_cann.so",
+       .library = library_file("onnxruntime_providers_cann"),
        .how_to_get = "install onnxruntime-cann, or build ONNX Runtime with --use_cann",
        .options = words("npu_mem_limit arena_extend_strategy enable_cann_graph precision_mode "
                         "op_select_impl_mode optypelist_for_implmode dump_graphs device_id"),
@@ -160,7 +183,7 @@ std::vector<Provider> make_table() {
       {.name = "dnnl",
        .ort_name = "DnnlExecutionProvider",
        .hardware = "cpu",
-       .library = "libonnxruntime_providers_dnnl.so",
+       .library = library_file("onnxruntime_providers_dnnl"),
        .how_to_get = "set FERRY_ORT_LIBRARY to an ONNX Runtime built with --use_dnnl",
        .options = words("use_arena"),
        .append = append_with_struct<OrtDnnlProviderOptions, &OrtApi::CreateDnnlProviderOptions,
@@ -195,7 +218,7 @@ const Provider& plugin_provider(std::string_view name, const std::filesystem::pa
   static auto& plugins = *new std::map<std::string, Provider>;
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  const Provider provider{.name = std::string(name), .plugin = std::filesystem::absolute(library)};
+  const Provider provider{.name = std::string(name), .plugin = absolute_path(library)};
   return plugins.try_emplace(provider.name + '\n' + provider.plugin.string(), provider)
       .first->second;
 }
@@ -213,7 +236,8 @@ const Provider& provider_named(std::string_view name) {
     if (provider.name == name) return provider;
     names.push_back(provider.name);
   }
-  if (name.find('/') != std::string_view::npos || name.find(".so") != std::string_view::npos) {
+  if (name.find_first_of("/\\") != std::string_view::npos ||
+      name.find(".so") != std::string_view::npos || name.ends_with(".dll")) {
     return plugin_provider(name, name);
   }
   for (const auto& [package, library] : find_plugin_packages()) {
@@ -224,6 +248,6 @@ const Provider& provider_named(std::string_view name) {
          name, fmt::join(names, ", "));
 }
 
-std::filesystem::path plugin_path() { return library_folder() / "libferry_cpu.so"; }
+std::filesystem::path plugin_path() { return library_folder() / library_file("ferry_cpu"); }
 
 }  // namespace ferry

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "image/preprocess.h"
 #include "os/mapped_file.h"
+#include "os/paths.h"
 #include "tasks/model_recipe.h"
 
 namespace ferry {
@@ -28,7 +29,7 @@ void choose_precision(ProviderSetup& setup, const Version& tensorrt) {
   if (table != settings.end()) {
     if (is_quantized) refuse("the model has its own scales; leave out {}", table->first);
     // ORT would look for it in the cache's folder.
-    table->second = std::filesystem::absolute(table->second);
+    table->second = absolute_path(table->second).string();
   }
   const bool asks_int8 = is_on(settings, "trt_int8_enable");
   if (tensorrt.major >= 11 && (asks_int8 || is_on(settings, "trt_fp16_enable"))) {
@@ -103,7 +104,7 @@ std::string model_key(const ProviderSetup& setup) {
 
 /// Everything that a cached engine depends on, except the settings.
 std::string engine_key(const ProviderSetup& setup, const Version& tensorrt) {
-  const NvidiaDriver driver = ask_driver(LibrarySearch().find(NvidiaDriver::soname));
+  const NvidiaDriver driver = ask_driver(LibrarySearch().find(nvidia_library("cuda")));
   const int device = setup.memory->device;
   if (driver.gpus.empty()) refuse("{}", driver.obstacle());
   if (device >= std::ssize(driver.gpus)) {
@@ -112,7 +113,7 @@ std::string engine_key(const ProviderSetup& setup, const Version& tensorrt) {
   const Gpu& gpu = driver.gpus[device];
   return fmt::format("{} {} {} {} {} {}", model_key(setup), setup.loaded.ort.version,
                      to_string(tensorrt),
-                     to_string(ask_version(library_named(setup.loaded, "libcudart."))), gpu.name,
+                     to_string(ask_version(library_named(setup.loaded, "cudart"))), gpu.name,
                      to_string(gpu.capability));
 }
 
@@ -131,9 +132,9 @@ void use_cache(ProviderSetup& setup, const Version& tensorrt) {
         "{}; the engine is built anew each time, unless you set FERRY_CACHE_DIR", error.what()));
   }
   settings["trt_engine_cache_enable"] = "1";
-  settings["trt_engine_cache_path"] = setup.cache->engine_folder();
+  settings["trt_engine_cache_path"] = setup.cache->engine_folder().string();
   settings.emplace("trt_timing_cache_enable", "1");
-  settings.emplace("trt_timing_cache_path", setup.cache->timing_folder());
+  settings.emplace("trt_timing_cache_path", setup.cache->timing_folder().string());
   if (setup.cache->is_empty())
     log::note("building a TensorRT engine, which can take minutes, once");
 }
@@ -149,7 +150,7 @@ void tune_tensorrt(ProviderSetup& setup) {
     return !entry.first.starts_with("trt_") && entry.first != "device_id";
   });
 
-  const Version tensorrt = ask_version(library_named(setup.loaded, "libnvinfer."));
+  const Version tensorrt = ask_version(library_named(setup.loaded, "nvinfer"));
   spell_out_size(settings, "trt_max_workspace_size");
   choose_precision(setup, tensorrt);
   const auto given =

@@ -67,7 +67,7 @@ void tune_cuda(ProviderSetup& setup) {
   if (std::ranges::any_of(setup.header.inputs, has_dynamic_size)) {
     settings.emplace("cudnn_conv_algo_search", "HEURISTIC");
   }
-  setup.memory = cuda_memory(library_named(setup.loaded, "libcudart."), device);
+  setup.memory = cuda_memory(library_named(setup.loaded, "cudart"), device);
   // TensorRT replays its one graph whatever a run asks for.
   using enum DeviceMemory::Graphs;
   if (is_on(settings, "enable_cuda_graph")) {
@@ -106,9 +106,9 @@ void tune_qnn(ProviderSetup& setup) {
   const std::string& kind = setup.device.kind;
   if (setup.loaded.devices.empty()) take_device_number(setup);
   if (setup.settings.contains("backend_type")) return;
-  const char* backend = kind == "cpu"   ? "libQnnCpu.so"
-                        : kind == "gpu" ? "libQnnGpu.so"
-                                        : "libQnnHtp.so";
+  const std::string backend = library_file(kind == "cpu"   ? "QnnCpu"
+                                           : kind == "gpu" ? "QnnGpu"
+                                                           : "QnnHtp");
   const std::filesystem::path packaged =
       find_files(setup.loaded.provider).plugin.parent_path() / backend;
   setup.settings.emplace("backend_path", is_there(packaged) ? packaged.string() : backend);
@@ -118,6 +118,8 @@ void tune_cann(ProviderSetup& setup) {
   take_device_number(setup);
   spell_out_size(setup.settings, "npu_mem_limit");
 }
+
+void tune_directml(ProviderSetup& setup) { take_device_number(setup); }
 
 void tune_xnnpack(ProviderSetup& setup) {
   setup.has_own_threads = true;
@@ -147,11 +149,11 @@ void spell_out_size(ProviderSettings& settings, const std::string& key) {
   size = std::to_string(about(key, [&] { return parse_byte_size(size); }));
 }
 
-const NeededLibrary& library_named(const LoadedProvider& loaded, const std::string& start) {
+const NeededLibrary& library_named(const LoadedProvider& loaded, const std::string& stem) {
   for (const NeededLibrary& library : loaded.libraries) {
-    if (library.soname.starts_with(start)) return library;
+    if (stem_of(library.soname) == stem) return library;
   }
-  refuse("its library is not linked to {}so", start);
+  refuse("its library is not linked to {}", library_file(stem));
 }
 
 }  // namespace ferry

@@ -12,6 +12,7 @@ void tune_tensorrt(ProviderSetup& setup);
 void tune_openvino(ProviderSetup& setup);
 void tune_qnn(ProviderSetup& setup);
 void tune_cann(ProviderSetup& setup);
+void tune_directml(ProviderSetup& setup);
 void tune_xnnpack(ProviderSetup& setup);
 void tune_ferry(ProviderSetup& setup);
 
@@ -21,6 +22,6 @@ bool is_on(const ProviderSettings& settings, const std::string& key, bool otherw
 void spell_out_size(ProviderSettings& settings, const std::string& key);
 
 /// The first of the provider's libraries whose name begins so.
-const NeededLibrary& library_named(const LoadedProvider& loaded, const std::string& start);
+const NeededLibrary& library_named(const LoadedProvider& loaded, const std::string& stem);
 
 }  // namespace ferry

@@ -1,11 +1,10 @@
 #include "os/shared_library.h"
 
 #include <dlfcn.h>
-
-#include <cstdlib>
+#include <link.h>
 
 #include "base/error.h"
-#include "os/elf.h"
+#include "os/binary.h"
 
 namespace ferry {
 namespace {
@@ -14,11 +13,7 @@ namespace {
 void check_file(const std::filesystem::path& library) {
   std::error_code ignored;
   if (!library.has_parent_path() || !is_regular_file(library, ignored)) return;
-  const std::optional<ElfFile> elf = read_elf(library);
-  if (elf && elf->architecture != own_architecture()) {
-    refuse("{}: is built for {}, and this machine is {}", library.string(), elf->architecture,
-           own_architecture());
-  }
+  if (const auto binary = read_binary(library)) check_suits_this_machine(*binary, library);
 }
 
 }  // namespace
@@ -39,8 +34,19 @@ void* load_symbol(const std::filesystem::path& library, const char* name) {
   return ::dlsym(load_library(library), name);
 }
 
-void set_default_variable(const char* name, const char* value) {
-  ::setenv(name, value, /*overwrite=*/0);
+std::filesystem::path loaded_library(const std::string& soname) {
+  std::filesystem::path path;
+  // With RTLD_NOLOAD, dlopen would still search the disk for the name.
+  const auto visit = [&](const dl_phdr_info& library) {
+    const std::filesystem::path file = library.dlpi_name;
+    if (file.filename() == soname) path = file;
+  };
+  const auto call = [](dl_phdr_info* library, std::size_t, void* visitor) {
+    (*static_cast<decltype(&visit)>(visitor))(*library);
+    return 0;
+  };
+  ::dl_iterate_phdr(call, const_cast<void*>(static_cast<const void*>(&visit)));
+  return path;
 }
 
 }  // namespace ferry

@@ -9,9 +9,10 @@
 #include <string>
 #include <thread>
 
-#include "os/cgroup.h"
-#include "os/elf.h"
 #include "os/lines.h"
+#include "os/platform.h"
+#include "os/posix/cgroup.h"
+#include "os/posix/quotas.h"
 
 namespace ferry {
 namespace {

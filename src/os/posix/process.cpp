@@ -22,19 +22,40 @@
 #include <boost/process/v1/search_path.hpp>
 
 #include "base/error.h"
+#include "os/socket.h"
 
 namespace ferry {
 namespace {
 
 namespace bp = boost::process::v1;
 
+constexpr int channel_in_child = 3;
+
 }  // namespace
+
+struct Channel::Ends : Socket {
+  using Socket::Socket;
+};
+
+Channel Channel::to_parent() { return Channel(std::make_shared<Ends>(channel_in_child)); }
+
+void Channel::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const std::ptrdiff_t count = ends_->write(bytes, Deadline::max());
+    if (count < 0) return;
+    bytes.remove_prefix(count);
+  }
+}
+
+std::size_t Channel::read_some(std::span<char> buffer) const {
+  return std::max<std::ptrdiff_t>(ends_->read(buffer, Deadline::max()), 0);
+}
 
 struct ChildProcess::Child : bp::child {
   using child::child;
 };
 
-ChildProcess::ChildProcess(std::vector<std::string> arguments) {
+ChildProcess::ChildProcess(std::vector<std::string> arguments, Output output) {
   const std::string program = arguments.front();
   arguments.erase(arguments.begin());
   const auto refuse_start = [&](const std::error_code& error) {
@@ -44,7 +65,7 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     refuse_start({errno, std::generic_category()});
-  channel_.emplace(ends[0]);
+  channel_.emplace(std::make_shared<Channel::Ends>(ends[0]));
   // Copied onto itself, a descriptor would stay close-on-exec.
   const Socket made(ends[1]), theirs(::fcntl(ends[1], F_DUPFD_CLOEXEC, channel_in_child + 1));
   const std::filesystem::path path = program.find('/') == std::string::npos
@@ -53,9 +74,20 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments) {
   if (path.empty()) refuse_start(std::make_error_code(std::errc::no_such_file_or_directory));
   // fork() would have to copy the page tables of a server that holds gigabytes.
   std::error_code error;
-  child_ = std::make_unique<Child>(bp::exe = path.string(), bp::args = arguments,
-                                   bp::posix::fd.bind(channel_in_child, theirs.descriptor()),
-                                   bp::std_out > stderr, bp::posix::use_vfork, error);
+  const auto start = [&](auto... streams) {
+    child_ = std::make_unique<Child>(bp::exe = path.string(), bp::args = arguments,
+                                     bp::posix::fd.bind(channel_in_child, theirs.descriptor()),
+                                     streams..., bp::posix::use_vfork, error);
+  };
+  if (output == Output::to_stderr) {
+    start(bp::std_out > stderr);
+  } else {
+    const Socket nowhere(::open("/dev/null", O_RDWR | O_CLOEXEC));
+    const int printed = (output == Output::nowhere ? nowhere : theirs).descriptor();
+    const int errors = output == Output::stdout_to_channel ? STDERR_FILENO : printed;
+    start(bp::posix::fd.bind(STDIN_FILENO, nowhere.descriptor()),
+          bp::posix::fd.bind(STDOUT_FILENO, printed), bp::posix::fd.bind(STDERR_FILENO, errors));
+  }
   if (error) refuse_start(error);
   // It removes its own temporary files, and may be writing among ours.
   cleanup_.emplace([id = child_->id()] {
@@ -69,29 +101,6 @@ ChildProcess::~ChildProcess() {
   if (!cleanup_) return;
   ::kill(child_->id(), SIGTERM);
   wait();
-}
-
-void ChildProcess::write_line(std::string_view line) {
-  const std::string text = std::string(line) + '\n';
-  for (std::string_view rest = text; !rest.empty();) {
-    const std::ptrdiff_t count = channel_->write(rest, Deadline::max());
-    if (count < 0) return;
-    rest.remove_prefix(count);
-  }
-}
-
-std::optional<std::string> ChildProcess::read_line() {
-  std::size_t end = unread_.find('\n');
-  while (end == std::string::npos) {
-    std::array<char, 16384> block{};
-    const std::ptrdiff_t count = channel_->read(block, Deadline::max());
-    if (count <= 0) return std::nullopt;
-    unread_.append(block.data(), count);
-    end = unread_.find('\n', unread_.size() - count);
-  }
-  std::string line = unread_.substr(0, end);
-  unread_.erase(0, end + 1);
-  return line;
 }
 
 ChildProcess::Ending ChildProcess::wait() {

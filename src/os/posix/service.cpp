@@ -44,11 +44,6 @@ FileStamp stamp_of(const std::filesystem::path& path) {
           status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec};
 }
 
-std::filesystem::path own_program() {
-  std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored);
-}
-
 std::size_t resident_memory_bytes() {
   std::size_t mapped_pages = 0;
   std::size_t resident_pages = 0;

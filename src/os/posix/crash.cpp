@@ -11,7 +11,7 @@
 #include <span>
 #include <string_view>
 
-#include "base/error_marks.h"
+#include "os/crash_words.h"
 
 namespace ferry {
 namespace {
@@ -31,14 +31,6 @@ std::array<Crash, 4> crashes = {{{SIGABRT, "it aborted"},
 std::atomic<int> calls = 0;
 std::atomic_flag is_explained;
 pid_t program = 0;
-
-void say(std::initializer_list<std::string_view> texts) {
-  for (const std::string_view text : texts) {
-    [[maybe_unused]] const ssize_t count = ::write(STDERR_FILENO, text.data(), text.size());
-  }
-}
-
-enum class Culprit { onnxruntime, kernels, ferry };
 
 /// The owner of the innermost frame on this thread that is ferry's or ONNX Runtime's, so that a
 /// crash in memcpy or CUDA is blamed on its caller.
@@ -65,15 +57,10 @@ void on_crash(int signal) {
   if (::getpid() == program) {
     while (is_explained.test_and_set()) ::pause();
     const Culprit culprit = calls == 0 ? Culprit::ferry : find_culprit();
-    if (culprit == Culprit::onnxruntime) {
-      say({"ferry: error: ONNX Runtime crashed while it loaded or ran the model (", crash.name,
-           "); try other inputs, another --provider, or another release through "
-           "FERRY_ORT_LIBRARY\n"});
-      ::_exit(1);
+    for (const std::string_view text : crash_words(culprit, crash.name)) {
+      [[maybe_unused]] const ssize_t count = ::write(STDERR_FILENO, text.data(), text.size());
     }
-    const bool is_kernel = culprit == Culprit::kernels;
-    say({"ferry: error: ", internal_error_mark, is_kernel ? "its CPU kernels" : "it", " crashed (",
-         crash.name, is_kernel ? "); --provider cpu runs without them\n" : ")\n"});
+    if (culprit == Culprit::onnxruntime) ::_exit(1);
   }
   // Our own crash ends as any does, with its core file.
   ::sigaction(signal, &crash.before, nullptr);

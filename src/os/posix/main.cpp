@@ -1,0 +1,3 @@
+#include "os/entry.h"
+
+int main(int argc, char** argv) { return ferry_command(argc, argv); }
