@@ -24,7 +24,9 @@ bool winograd_applies(const Window& window) {
 double estimate_cycles(const WinogradProblem& problem, Index tile_size, const Machine& machine) {
   const double multiplies_per_cycle =  // Of whole vectors.
       machine.cpu.isa.has(Feature::avx512) && machine.cpu.splits_avx512 ? 0.95 : 1.8;
-  constexpr double bytes_per_cycle = 5;   // From beyond L2.
+  // From beyond L2. One core of Intel's servers has few misses in flight, and each takes long.
+  const bool is_intel_server = machine.cpu.isa.has(Feature::avx512) && !machine.cpu.is_amd;
+  const double bytes_per_cycle = is_intel_server ? 2.5 : 5;
   constexpr double cycles_per_point = 5;  // To transform one vector, in or out.
 
   const Dims& output = problem.output;
