@@ -21,6 +21,7 @@ from bench import (
     serve,
     simplify,
     start,
+    windows,
 )
 from bench.support import ROOT, machine
 
@@ -48,6 +49,7 @@ def main() -> None:
         "native": native.measure,
         "start": start.measure,
         "neon": neon.measure,
+        "windows": windows.measure,
         "simplify": simplify.measure,
         "optimize": optimize.measure,
         "quantize": lambda cache: quantize.measure(cache, arguments.photos),

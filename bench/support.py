@@ -15,6 +15,7 @@ FERRY = ROOT / "build" / "bin" / "ferry"
 # By family, model and vectors. The top of docs/performance.md describes each.
 _KNOWN_CPUS = {
     ("6", "85", "AVX-512"): "Skylake",
+    ("6", "106", "AVX-512"): "Ice Lake",
     ("25", "1", "AVX2"): "Zen 3",
     ("25", "17", "AVX-512"): "Zen 4",
     ("26", "2", "AVX-512"): "Zen 5",
@@ -53,8 +54,8 @@ def peer_environment(folder: Path, requirements: Path, *pip_options: str) -> Pat
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Markdown, with every column but the first set to the right."""
-    lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    head, *body = ("| " + " | ".join(map(str, line)) + " |" for line in [header, *rows])
+    return "\n".join([head, "|---|" + "--:|" * (len(header) - 1), *body])
 
 
 def _cpu_facts() -> dict[str, str]:

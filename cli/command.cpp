@@ -180,6 +180,7 @@ Status dispatch(const std::vector<CommandEntry>& commands, int argc, char** argv
   CLI::App app("", "ferry");
   app.set_version_flag("--version", describe_versions);
   app.require_subcommand(0, 1);
+  app.allow_windows_style_options(false);  // A path may begin with a slash.
 
   bool verbose = false;
   std::map<const CLI::App*, Command::Action> actions;

@@ -78,6 +78,7 @@ class Unit:
         # warnings are the build's business.
         return [
             *self.flags,
+            *(["--target=x86_64-w64-mingw32"] if "mingw32" in self.compiler else []),
             *system_include_flags(self.compiler),
             "-DHWY_COMPILE_ONLY_STATIC",
             "-w",

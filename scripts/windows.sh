@@ -113,6 +113,11 @@ build_windows_wheel() {
     python -m hatchling build --target wheel --directory dist
 }
 
+lint_windows() {
+  compile_for windows-standalone ferry_core
+  python scripts/clang_tidy.py build/windows-standalone src/os/windows tests/cpp/base/windows_test.cpp
+}
+
 # Wine's files live in the environment. It has no .NET, no browser and no debugger to offer.
 enter_wine() {
   export WINEPREFIX=$environment/targets/wine WINEDEBUG=-all LC_ALL=C.UTF-8

@@ -15,6 +15,7 @@
 #include "export.h"
 #include "images.h"
 #include "model.h"
+#include "os/paths.h"
 #include "steps.h"
 
 namespace ferry::python {
@@ -45,7 +46,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's names and parameters are nano
   ferry::use_python(ferry::python_interpreter());
   module.attr("__version__") = FERRY_VERSION;
   module.attr("PLUGIN_NAME") = ferry::plugin_name;
-  module.def("plugin_path", &ferry::plugin_path);
+  module.def("plugin_path", [] { return ferry::plain_form(ferry::plugin_path()); });
 
   PyObject* error = PyErr_NewExceptionWithDoc(
       "ferry.Error", "Bad input, or a check or a run that failed.", PyExc_RuntimeError, nullptr);

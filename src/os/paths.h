@@ -24,6 +24,10 @@ std::filesystem::path end_of_links(std::filesystem::path path);
 /// For a library that opens the file itself: on Windows, a name that has no limit to its length.
 std::filesystem::path long_form(const std::filesystem::path& path);
 
+/// The same, and in letters that the code page has, where Windows keeps a short name. ONNX Runtime
+/// fails on others.
+std::filesystem::path plain_form(const std::filesystem::path& path);
+
 /// What a shell on Linux has done already, and none on Windows does. A word that matches nothing
 /// stays.
 std::vector<std::string> expand_wildcards(const std::vector<std::string>& words);

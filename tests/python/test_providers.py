@@ -51,7 +51,7 @@ def options(**settings):
     [
         (
             ["--provider=cdua"],
-            "auto, cuda, tensorrt, directml, openvino, qnn, cann, rknpu, vsinpu, dnnl, xnnpack, ferry",
+            "auto, cuda, tensorrt, directml, openvino, qnn, cann, rknpu, vsinpu, dnnl, xnnpack",
         ),
         (["--provider=cuda", *options(tf32=1)], 'no option "tf32"; it has gpu_mem_limit, '),
         (["--provider=tensorrt", *options(fp16=1)], "it has trt_fp16_enable, "),

@@ -195,10 +195,9 @@ def test_doctor_finds_nvidias_dlls_where_their_installers_put_them(exe, system, 
     for_13 = programs / "NVIDIA/CUDNN/v9.1/bin/13.0/x64/cudnn64_9.dll"
     stand_in(for_13, cudnn=90100, for_cuda=13000)
     stand_in(programs / "NVIDIA/CUDNN/v9.1/bin/14.0/cudnn64_9.dll", cudnn=90100, for_cuda=14000)
-    needs = [stand_in(tmp_path / "absent" / "cudart64_13.dll", runtime=13000)]
-    source = (
-        "int cudaSetDevice(int); __declspec(dllexport) int use(void) { return cudaSetDevice(0); }"
-    )
+    # Like Microsoft's, it is linked to cuBLAS and not to the CUDA runtime.
+    needs = [stand_in(tmp_path / "absent" / "cublas64_13.dll", runtime=13000)]
+    source = "int cudaSetDevice(int); int use(void) { return cudaSetDevice(0); }"
     capi = tmp_path / "site" / "onnxruntime" / "capi"
     compile_c(capi / "onnxruntime_providers_cuda.dll", source, "-shared", *needs)
     shutil.copy(exe.parent / "ferry.libs/onnxruntime.dll", capi)

@@ -141,6 +141,11 @@ def test_wildcards_are_expanded_in_lists_of_files(bundle, exe, tmp_path):
     assert "*.bmp" in result.stderr
 
 
+def test_a_path_that_begins_with_a_slash_is_no_option(bundle, exe, scores):
+    result = wine(exe, "run", str(bundle / "model.onnx"), str(PHOTO), "--json")
+    check_answer(json.loads(result.stdout), scores)
+
+
 def test_a_locked_file_is_named_and_costs_only_itself(bundle, exe, tmp_path):
     held, free = (tiny.save_image(tmp_path / name, "red") for name in ("held.png", "free.png"))
     with locked(held, tmp_path):

@@ -21,13 +21,23 @@ from wine import TARGETS, started, temporary_files, wine
 
 # Wine's own UCRT lacks functions that NumPy needs, and its propsys one that Python 3.12 calls.
 NATIVE = {"WINEDLLOVERRIDES": "mscoree,mshtml=;winedbg.exe=d;ucrtbase=n,b;propsys="}
+NATIVE["KMP_AFFINITY"] = "disabled"  # PyTorch's OpenMP would ask for NUMA nodes, which wine lacks.
 
 
 def fetch(python, *packages):
     """Windows' packages, by this machine's pip, which knows how to reach the registry."""
     folder = TARGETS / f"windows-python-{python}" / "packages" / packages[0].partition("=")[0]
     if not folder.exists():
-        command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", *packages]
+        command = [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--no-compile",
+            "--no-warn-conflicts",
+            *packages,
+        ]
         command += ["--platform=win_amd64", f"--python-version={python}", "--only-binary=:all:"]
         subprocess.run([*command, "--target", folder], check=True)
     return folder
@@ -74,6 +84,21 @@ def photos(tmp_path):
         (tmp_path / "照片").mkdir(exist_ok=True)
         shutil.copy(PHOTO.with_name(f"{name}.png"), tmp_path / "照片")
     return tmp_path / "照片"
+
+
+def pinned(*names):
+    return [f"{name}=={version(name).partition('+')[0]}" for name in names]
+
+
+def add_onnxruntime(installed):
+    installed.add(*pinned("onnxruntime", "onnx"), "pytest", "colorama", "pillow")
+
+
+def add_pytorch(installed):
+    add_onnxruntime(installed)
+    # pip would take PyTorch's needs on Linux for its needs on Windows.
+    installed.add(*pinned("torch"), "--no-deps")
+    installed.add(*pinned("onnxscript", "transformers"), "sympy", "networkx", "jinja2", "fsspec")
 
 
 def scores_of(model):
@@ -130,7 +155,7 @@ def test_a_mapped_model_with_its_weights_is_simplified_in_place(installed, model
 
 
 def test_ncnn_checks_a_conversion_in_a_child_process(installed, model, tmp_path):
-    installed.add(f"ncnn=={version('ncnn')}", "--no-deps")
+    installed.add(*pinned("ncnn"), "--no-deps")
     report = json.loads(
         installed.ferry("convert", model, "--to", "ncnn", "-o", tmp_path / "网", "--json").stdout
     )
@@ -172,22 +197,57 @@ def test_ctrl_c_removes_temporary_files(installed, model, photos, tmp_path):
     assert temporary_files() == before and not (tmp_path / "d").exists()
 
 
+def test_onnxruntime_works_from_folders_that_the_code_page_cannot_name(installed, model, tmp_path):
+    script = """if True:
+        import ferry, json, onnxruntime, sys
+        plugin = {"provider": "ferry", "provider_options": {"backend": "plugin"}}
+        options = [{"provider": "cpu"}, plugin]
+        found = [ferry.Model(sys.argv[1], **each).classify(sys.argv[2])[0] for each in options]
+        ferry.optimize(sys.argv[1], sys.argv[3], level="extended", force=True)
+        assert ferry.register()
+        print(json.dumps([each.probability for each in found]))"""
+    add_onnxruntime(installed)
+    best = scores_of(model).max()
+    (folder := tmp_path / "权重").mkdir()
+    onnx.save(onnx.load(model), folder / model.name, save_as_external_data=True, size_threshold=0)
+    result = installed.run("-c", script, folder / model.name, PHOTO, folder / "优.onnx")
+    assert json.loads(result.stdout) == pytest.approx([best, best], 1e-4)
+
+
+def test_the_real_directml_loads_and_finds_no_gpu(installed, model):
+    env = {"PYTHONPATH": fetch(installed.version, "onnxruntime-directml", "--no-deps")}
+    command = ["run", model, PHOTO, "--provider", "directml"]
+    result = wine(installed.native / "bin/ferry.exe", *command, env=env, status=2)
+    assert "there is no GPU 0 with DirectX 12" in result.stderr
+
+
 def test_the_provider_tests_pass_in_microsofts_onnxruntime(installed, request):
-    pinned = [f"{name}=={version(name)}" for name in ("onnxruntime", "onnx")]
-    installed.add(*pinned, "pytest", "colorama", "pillow")
+    add_onnxruntime(installed)
     suites = sorted((ROOT / "tests/python").glob("test_provider_*.py"))
     if request.config.getoption("--full"):
-        installed.add("torch", "torchvision", "onnxscript", "transformers")
+        add_pytorch(installed)
     else:
         suites = [suite for suite in suites if "import torch" not in suite.read_text()]
-    env = {"FERRY_TEST_PLUGIN": installed.native / "bin/ferry_cpu.dll", "PYTHONUTF8": "1"}
-    result = installed.run("-m", "pytest", "-p", "no:cacheprovider", *suites, env=env, cwd=ROOT)
+    # The test that is left out reads an ELF file.
+    env = {"FERRY_TEST_PLUGIN": ROOT / "build/windows-tools/bin/ferry_cpu.dll", "PYTHONUTF8": "1"}
+    result = installed.run(
+        "-m",
+        "pytest",
+        "-p",
+        "no:cacheprovider",
+        "--tb=line",
+        "-k",
+        "not needs_no_library",
+        *suites,
+        env=env,
+        cwd=ROOT,
+    )
     print(result.stdout)
 
 
 @pytest.mark.full
 def test_it_exports_through_the_users_python(installed, tmp_path):
-    installed.add("torch", "torchvision", "onnxscript", "transformers")
+    add_pytorch(installed)
     script = "import torch\ndef make():\n    print('好')\n    return torch.nn.Conv2d(3, 4, 3)\n"
     (tmp_path / "网络.py").write_text(script)
     command = ["export", "网络.py:make", "--shape", "1,3,8,8", "-o", "卷积.onnx"]

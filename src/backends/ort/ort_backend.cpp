@@ -81,7 +81,8 @@ void OrtBackend::open(const ModelFile& file, const Options& options,
   for (session_ = nullptr; !session_;) {
     const auto settings = session_options(setup);
     if (profile_folder_) {
-      ort.check(ort->EnableProfiling(settings.get(), (profile_folder_->path() / "trace").c_str()));
+      ort.check(ort->EnableProfiling(settings.get(),
+                                     plain_form(profile_folder_->path() / "trace").c_str()));
     }
     exact_int8.add_to(ort, settings.get());
     setup.add_to(settings.get());

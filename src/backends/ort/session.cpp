@@ -66,7 +66,7 @@ OrtPointer<OrtSession> open_session(const OrtLibrary& ort, const OrtSessionOptio
   const ModelCall call;
   OrtSession* session = nullptr;
   ort.check(model.empty()
-                ? ort->CreateSession(ort.environment, long_form(path).c_str(), &settings, &session)
+                ? ort->CreateSession(ort.environment, plain_form(path).c_str(), &settings, &session)
                 : ort->CreateSessionFromArray(ort.environment, model.data(), model.size(),
                                               &settings, &session));
   return {session, ort->ReleaseSession};

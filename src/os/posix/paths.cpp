@@ -35,6 +35,8 @@ fs::path end_of_links(fs::path path) {
 
 fs::path long_form(const fs::path& path) { return path; }
 
+fs::path plain_form(const fs::path& path) { return path; }
+
 std::vector<std::string> expand_wildcards(const std::vector<std::string>& words) { return words; }
 
 bool is_writable(const fs::path& folder) { return ::access(folder.c_str(), W_OK | X_OK) == 0; }

@@ -42,6 +42,26 @@ fs::path end_of_links(fs::path path) {
 
 fs::path long_form(const fs::path& path) { return win32::long_form(path.native()); }
 
+fs::path plain_form(const fs::path& path) {
+  const auto is_plain = [](const fs::path& text) {
+    BOOL is_lost = FALSE;
+    if (::GetACP() != CP_UTF8)
+      ::WideCharToMultiByte(CP_ACP, WC_NO_BEST_FIT_CHARS, text.c_str(), -1, nullptr, 0, nullptr,
+                            &is_lost);
+    return !is_lost;
+  };
+  const auto shortened = [](const fs::path& whole) -> fs::path {
+    const std::wstring name = text_from(
+        [&](wchar_t* text, DWORD size) { return ::GetShortPathNameW(whole.c_str(), text, size); });
+    return name.empty() ? whole.native() : name;
+  };
+  const fs::path whole = long_form(absolute_path(path));
+  if (is_plain(whole)) return long_form(path);
+  // Others may know a library by its own name, so that is kept if it can be.
+  return is_plain(whole.filename()) ? shortened(whole.parent_path()) / whole.filename()
+                                    : shortened(whole);
+}
+
 bool is_writable(const fs::path& folder) {
   return open(folder, FILE_ADD_FILE, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS) != nullptr ||
          ::GetLastError() != ERROR_ACCESS_DENIED;

@@ -34,7 +34,8 @@ Devices register_plugin(const OrtLibrary& ort, const fs::path& plugin, const std
   const fs::path file = real_path(plugin);
   if (const auto known = registered.find(file); known != registered.end()) return known->second;
   const Devices before = all_devices(ort);
-  ort.check(ort->RegisterExecutionProviderLibrary(ort.environment, name.c_str(), plugin.c_str()));
+  ort.check(ort->RegisterExecutionProviderLibrary(ort.environment, name.c_str(),
+                                                  plain_form(plugin).c_str()));
   Devices devices = all_devices(ort);
   std::erase_if(devices, [&](auto* device) { return std::ranges::count(before, device) > 0; });
   return registered[file] = devices;
@@ -110,8 +111,11 @@ std::vector<std::string> cuda_extras(const LibrarySearch& search) {
   };
   std::vector<std::string> extras;
   if (major_needed("cudnn") == 0) extras.push_back(nvidia_library("cudnn", 9));
+  // For Windows it holds a CUDA runtime of its own, and ferry needs one for its copies.
+  const int linked = major_needed("cudart");
+  const int cuda = linked != 0 ? linked : major_needed("cublas");
+  if (linked == 0 && cuda != 0) extras.push_back(nvidia_library("cudart", cuda));
   // Few models need these, so they are taken if they are there.
-  const int cuda = major_needed("cudart");
   for (const std::string& soname :
        {nvidia_library("nvrtc", cuda), nvidia_library("cufft", cuda - 1)}) {
     if (search.find(soname).is_usable()) extras.push_back(soname);

@@ -69,7 +69,14 @@ void append_directml(const OrtLibrary& ort, OrtSessionOptions* session,
   ort.check(ort->DisableMemPattern(session));
   ort.check(ort->SetSessionExecutionMode(session, ORT_SEQUENTIAL));
   const int device = settings.contains("device_id") ? std::stoi(settings.at("device_id")) : 0;
-  append_by_export("OrtSessionOptionsAppendExecutionProvider_DML", ort, session, device);
+  try {
+    append_by_export("OrtSessionOptionsAppendExecutionProvider_DML", ort, session, device);
+  } catch (const Error& error) {
+    // All that it says is a line of its source, and one of DXGI's numbers.
+    if (std::string_view(error.what()).find(" 887A000") == std::string_view::npos) throw;
+    refuse("there is no GPU {} with DirectX 12; choose another with --device, or update the driver",
+           device);
+  }
 }
 
 constexpr const char* cuda_options =
