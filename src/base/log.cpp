@@ -31,6 +31,7 @@ void write(int level, std::string_view prefix, std::string_view message) {
   }
   try {
     fmt::print(stderr, "{}", fmt::format("{}{}\n", prefix, text));  // In one write.
+    std::fflush(stderr);
   } catch (const std::system_error&) {
     return;  // There is nowhere to say so.
   }

@@ -20,7 +20,7 @@ if(WIN32)
   of_this_system(core processors.cpp thread_storage.cpp win32.cpp)
   target_link_libraries(ferry_core PUBLIC
     -Wl,--wrap=__mingwthr_key_dtor,--undefined=__wrap___mingwthr_key_dtor)
-  of_this_system(runtime folders.cpp wildcards.cpp)
+  of_this_system(runtime folders.cpp remove_folder.cpp wildcards.cpp)
   target_link_libraries(ferry_runtime PRIVATE setupapi ws2_32 -Wl,--undefined=_wopendir)
 else()
   of_this_system(runtime cgroup.cpp)

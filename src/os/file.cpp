@@ -12,8 +12,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+fs::path find_this_library() noexcept { return own_library(); }
+
 // Found while the library loads: its name may be relative to a folder that the program leaves.
-const fs::path this_library = []() noexcept { return own_library(); }();
+const fs::path this_library = find_this_library();
 
 }  // namespace
 

@@ -39,6 +39,9 @@ bool is_writable(const std::filesystem::path& folder);
 std::filesystem::path make_private_folder(const std::filesystem::path& start,
                                           std::error_code& error);
 
+/// With all that it holds, and as far as it can.
+void remove_folder(const std::filesystem::path& folder);
+
 /// Gives a file or a folder the permissions of another, where the file system has any.
 void copy_permissions(const std::filesystem::path& from, const std::filesystem::path& to);
 

@@ -9,17 +9,6 @@
 
 namespace ferry {
 
-namespace {
-
-void remove_folder(const std::filesystem::path& folder) {
-  // After an interruption, another thread may still be adding files.
-  constexpr int most_tries = 8;
-  std::error_code error;
-  for (int i = 0; i < most_tries && (i == 0 || error); ++i) remove_all(folder, error);
-}
-
-}  // namespace
-
 TemporaryFolder::TemporaryFolder() {
   std::error_code error;
   const std::filesystem::path parent = std::filesystem::temp_directory_path(error);

@@ -16,7 +16,6 @@ import ferry
 import tiny_models as tiny
 from boards import PHOTO, ROOT
 from bundle_support import check_notices, reference, save_network
-from serving import wait_until
 from wine import TARGETS, started, temporary_files, wine
 
 # Wine's own UCRT lacks functions that NumPy needs, and its propsys one that Python 3.12 calls.
@@ -43,6 +42,13 @@ def fetch(python, *packages):
     return folder
 
 
+def tidily(*command, **options):
+    before = temporary_files()
+    result = wine(*command, **options)
+    assert temporary_files() == before
+    return result
+
+
 class Installed:
     def __init__(self, python, folder):
         self.version, self.folder = python, folder / "环境 1"
@@ -59,13 +65,10 @@ class Installed:
         (self.native.parents[1] / f"{Path(folder).name}.pth").write_text(folder)
 
     def run(self, *arguments, env=None, **options):
-        return wine(self.python, *arguments, env=NATIVE | (env or {}), **options)
+        return tidily(self.python, *arguments, env=NATIVE | (env or {}), **options)
 
     def ferry(self, *arguments, **options):
-        before = temporary_files()
-        result = wine(self.python.with_name("ferry.exe"), *arguments, env=NATIVE, **options)
-        assert temporary_files() == before
-        return result
+        return tidily(self.python.with_name("ferry.exe"), *arguments, env=NATIVE, **options)
 
 
 @pytest.fixture(scope="module")
@@ -188,10 +191,10 @@ def test_it_bundles_and_tests_the_bundle(installed, model, tmp_path):
 def test_ctrl_c_removes_temporary_files(installed, model, photos, tmp_path):
     command = ["deploy", model, "-o", tmp_path / "d", "--data", photos, "--seconds", 600]
     before = temporary_files()
-    with started(installed.native / "bin/ferry.exe", *command, env=NATIVE) as process:
-        wait_until(
-            lambda: [file for each in temporary_files() - before for file in each.rglob("*.onnx")]
-        )
+    program = installed.native / "bin/ferry.exe"
+    with started(program, *command, env=NATIVE, stderr=subprocess.PIPE) as process:
+        assert any(b"timing the candidates" in line for line in process.stderr)
+        assert temporary_files() > before
         process.send_signal(signal.SIGINT)
         assert process.wait(60) != 0
     assert temporary_files() == before and not (tmp_path / "d").exists()

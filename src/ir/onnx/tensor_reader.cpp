@@ -117,6 +117,12 @@ std::optional<Kind> kind_within(Kind outer, field::Number number) {
   return std::nullopt;
 }
 
+fs::path path_named(const std::string& location) try {
+  return location;
+} catch (const fs::filesystem_error&) {  // On Windows, only UTF-8 names a file.
+  refuse("the name of its external data is not UTF-8; export the model again");
+}
+
 }  // namespace
 
 bool is_model_data(const fs::path& real, const fs::path& folder, const fs::path& model) {
@@ -131,7 +137,8 @@ bool is_model_data(const fs::path& real, const fs::path& folder, const fs::path&
 std::vector<fs::path> TensorReader::files_read() const {
   std::vector<fs::path> paths;
   paths.reserve(files_.size());
-  for (const auto& [location, file] : files_) paths.push_back(source_.folder / location);
+  for (const auto& [location, file] : files_)
+    paths.push_back(source_.folder / path_named(location));
   return paths;
 }
 
@@ -145,7 +152,7 @@ const std::shared_ptr<const MappedFile>& TensorReader::open(const std::string& l
   const auto refuse_outside = [&] {
     refuse("its external data \"{}\" is outside the model's folder; it must lie within", location);
   };
-  const fs::path relative = fs::path(location).lexically_normal();
+  const fs::path relative = path_named(location).lexically_normal();
   if (relative.empty() || location.find('\0') != std::string::npos) {
     refuse("its data is external, but no file is named; export the model again");
   }

@@ -48,6 +48,13 @@ fs::path make_private_folder(const fs::path& start, std::error_code& error) {
   return {};
 }
 
+void remove_folder(const fs::path& folder) {
+  // After an interruption, another thread may still be adding files.
+  constexpr int most_tries = 8;
+  std::error_code error;
+  for (int i = 0; i < most_tries && (i == 0 || error); ++i) remove_all(folder, error);
+}
+
 void copy_permissions(const fs::path& from, const fs::path& to) {
   std::error_code error;
   const fs::perms permissions = fs::status(from, error).permissions();

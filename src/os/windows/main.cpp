@@ -45,6 +45,7 @@ int wmain(int count, wchar_t** wide_words) {
   // A file or a pipe gets the bytes that it would on Linux.
   ::_setmode(::_fileno(stdout), _O_BINARY);
   ::_setmode(::_fileno(stderr), _O_BINARY);
+  std::setvbuf(stderr, nullptr, _IONBF, 0);
 
   static wchar_t library[longest_path + 16];
   ::GetModuleFileNameW(nullptr, library, longest_path);
