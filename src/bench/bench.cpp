@@ -63,7 +63,7 @@ void rank(std::vector<Candidate>& rivals) {
 }
 
 /// Why the model does not run on the inputs, or nothing.
-const Question why_it_fails("failure", [](const Words& words) -> Words {
+Words try_inputs(const Words& words) {
   const IsolatedRun run(words);
   const auto backend = open_backend(run.file, run.options);
   try {
@@ -72,10 +72,11 @@ const Question why_it_fails("failure", [](const Words& words) -> Words {
   } catch (const Error& error) {
     return {error.what(), std::to_string(static_cast<int>(error.kind()))};
   }
-});
+}
+const Question why_it_fails("failure", try_inputs);
 
 /// The fields of a Footprint.
-const Question what_it_takes("footprint", [](const Words& words) -> Words {
+Words take_footprint(const Words& words) {
   const IsolatedRun run(words);
   const CpuCounters counters;  // Before the threads start, so that they are counted.
   std::unique_ptr<Backend> backend;
@@ -87,7 +88,8 @@ const Question what_it_takes("footprint", [](const Words& words) -> Words {
   return {fmt::to_string(load_ms), fmt::to_string(first_run_ms),
           fmt::to_string(peak_memory_bytes()),
           fmt::to_string(counters.instructions_per_cycle(run_once).value_or(0))};
-});
+}
+const Question what_it_takes("footprint", take_footprint);
 
 class Bench {
  public:

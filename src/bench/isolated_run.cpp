@@ -19,9 +19,11 @@ ModelFile file_in(std::span<const std::string> words) {
   return ModelFile(std::filesystem::path(words[path]), words[name]);
 }
 
+Words list_providers(const Words& /*arguments*/) { return installed_providers(); }
+
 }  // namespace
 
-const Question which_providers("providers", [](const Words&) { return installed_providers(); });
+const Question which_providers("providers", list_providers);
 
 Words words_of(const Options& options) {
   Words words = {options.provider,

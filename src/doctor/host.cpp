@@ -39,7 +39,7 @@ std::map<std::string, std::string> packages_in(const fs::path& folder) {
 }
 
 /// The version, and then the providers.
-const Question what_ort_has("onnxruntime", [](const Words& arguments) {
+Words ask_ort(const Words& arguments) {
   const fs::path path = arguments.front();
   Words words = {ort_version(path)};
   for (const std::string& name : built_in_providers(path)) {
@@ -47,7 +47,8 @@ const Question what_ort_has("onnxruntime", [](const Words& arguments) {
     if (known != all_providers().end()) words.push_back(known->name);
   }
   return words;
-});
+}
+const Question what_ort_has("onnxruntime", ask_ort);
 
 }  // namespace
 

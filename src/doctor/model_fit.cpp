@@ -20,14 +20,15 @@ namespace {
 constexpr unsigned seconds_for_a_model = 1800;
 
 /// Of a provider, an opset and an IR version.
-const Question what_it_reads("versions", [](const Words& words) {
+Words ask_limits(const Words& words) {
   const Provider& provider = provider_named(words[0]);
   return Words{ort_version(provider), std::to_string(newest_opset(provider, std::stoll(words[1]))),
                reads_ir_version(provider, std::stoll(words[2])) ? "reads" : ""};
-});
+}
+const Question what_it_reads("versions", ask_limits);
 
 /// The number of nodes on the CPU and what they are, the peak memory, and why it did not run.
-const Question how_it_runs("model", [](const Words& arguments) {
+Words load_and_run(const Words& arguments) {
   const IsolatedRun run(arguments);
   const auto backend = open_backend(run.file, run.options);
   const Words& left = backend->placement().cpu_nodes;
@@ -40,7 +41,8 @@ const Question how_it_runs("model", [](const Words& arguments) {
     words[3] = error.what();
   }
   return words;
-});
+}
+const Question how_it_runs("model", load_and_run);
 
 class Fitting {
  public:

@@ -71,20 +71,22 @@ Words ask_management_library(const Words& arguments) {
 
 const Question about_management("nvml", ask_management_library);
 
-const Question about_driver("driver", [](const Words& arguments) {
+Words ask_driver_library(const Words& arguments) {
   const NvidiaDriver said = ask_driver(loaded(arguments));
   Words words = {to_string(said.cuda), std::to_string(said.error)};
   add_gpus(said.gpus, words);
   return words;
-});
+}
+const Question about_driver("driver", ask_driver_library);
 
 /// Its version, and that of the CUDA that it was built for.
-const Question about_library("library", [](const Words& arguments) {
+Words ask_library(const Words& arguments) {
   const NeededLibrary library = loaded(arguments);
   auto* built_for = function_in<std::size_t()>(library, "cudnnGetCudartVersion");
   const Version cuda = cuda_version(built_for == nullptr ? 0 : static_cast<int>(built_for()));
   return Words{to_string(ask_version(library)), to_string(cuda)};
-});
+}
+const Question about_library("library", ask_library);
 
 class Survey {
  public:

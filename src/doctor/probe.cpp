@@ -8,13 +8,14 @@ namespace ferry::doctor {
 
 namespace {
 
-const Question what_it_prints("output", [](const Words& command) {
+Words run_and_listen(const Words& command) {
   ChildProcess child(command, ChildProcess::Output::stdout_to_channel);
   Words lines;
   while (auto line = child.channel().read_line()) lines.push_back(*line);
   child.wait();
   return lines;
-});
+}
+const Question what_it_prints("output", run_and_listen);
 
 }  // namespace
 

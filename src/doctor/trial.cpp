@@ -112,11 +112,12 @@ Words run_trial(const Words& words) {
 
 const Question how_right_it_is("trial", run_trial);
 
-const Question what_auto_takes("auto", [](const Words&) {
+Words open_automatically(const Words& /*arguments*/) {
   const std::string model = model_of(Problem());
   const auto backend = open_backend(ModelFile(as_bytes(model)), {.threads = 1});
   return Words{backend->provider(), backend->placement().reason};
-});
+}
+const Question what_auto_takes("auto", open_automatically);
 
 }  // namespace
 

@@ -116,15 +116,17 @@ TEST(OrderedWork, StopsAtAnException) {
 }
 
 int count = 0;
-const Question counts("counts", [](const Words& words) {
-  return Words{words.at(0), std::to_string(words.at(1).size()), "", std::to_string(++count)};
-});
-const Question refuses("refuses", [](const Words&) -> Words { refuse("no"); });
-const Question crashes("crashes", [](const Words&) -> Words { std::abort(); });
-const Question hangs("hangs", [](const Words&) -> Words {
+Words count_up(const Words& words) {
+  return {words.at(0), std::to_string(words.at(1).size()), "", std::to_string(++count)};
+}
+Words say_no(const Words& /*words*/) { refuse("no"); }
+Words crash(const Words& /*words*/) { std::abort(); }
+Words hang(const Words& words) {
   std::this_thread::sleep_for(std::chrono::hours(1));
-  return {};
-});
+  return words;
+}
+const Question counts("counts", count_up), refuses("refuses", say_no), crashes("crashes", crash),
+    hangs("hangs", hang);
 
 TEST(Question, GivesAnAnswerAnErrorOrALoss) {
   EXPECT_EQ(counts.ask({"a\r\n\"b", std::string(1 << 20, '\0')}),
