@@ -140,7 +140,8 @@ def main() -> int:
     units = [
         Unit.of(entry)
         for source, entry in entries.items()
-        if any(source.is_relative_to(path) for path in wanted)
+        if source.suffix != ".rc"
+        and any(source.is_relative_to(path) for path in wanted)
         and not (source.is_relative_to(sys.prefix) or source.is_relative_to(build))
     ]
     with TemporaryDirectory() as scratch, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -13,7 +13,7 @@ import ferry
 import tiny_models as tiny
 from boards import PHOTO, ROOT, squeezenet  # noqa: F401
 from bundle_support import reference
-from wine import TARGETS, compile_c, locked, temporary_files, windows, wine
+from wine import TARGETS, build_with_cmake, compile_c, locked, temporary_files, windows, wine
 
 NVIDIA = (Path(__file__).parent / "stand_ins" / "nvidia.c").read_text()
 
@@ -60,6 +60,13 @@ def test_it_classifies_as_pytorch_does(bundle, exe, squeezenet, options):
     ]
     assert [each["class"] for each in top] == list(np.argsort(-squeezenet[1])[:5])
     assert top[0]["probability"] == pytest.approx(squeezenet[1].max(), rel=1e-3)
+
+
+def test_deploys_example_builds_and_takes_its_dlls_along(bundle, squeezenet, tmp_path):
+    build_with_cmake(bundle, tmp_path)
+    assert (tmp_path / "ferry.libs" / "onnxruntime.dll").exists()
+    probability = wine(tmp_path / "example.exe", PHOTO).stdout.splitlines()[1].split()[-1]
+    assert float(probability) == pytest.approx(squeezenet[1].max(), rel=1e-3)
 
 
 def test_the_plugin_shares_a_model_with_onnxruntime_and_profiles_it(exe, tmp_path):

@@ -21,8 +21,8 @@ from boards import PHOTO, ROOT
 from bundle_support import RECIPE, check_notices, reference, save_network
 from serving import Server, request_of, wait_until
 from wine import (
-    MINGW,
     TARGETS,
+    build_with_cmake,
     compile_c,
     imports_and_exports,
     locked,
@@ -263,12 +263,9 @@ def test_threads_and_the_process_end_cleanly(bundle, tmp_path):
 
 def test_the_examples_build_with_cmake_and_another_standard_library(bundle, scores, tmp_path):
     """libstdc++'s debug mode has other layouts, as Visual Studio's Debug does."""
-    options = [f"-DCMAKE_C_COMPILER={MINGW}gcc", f"-DCMAKE_CXX_COMPILER={MINGW}g++", "-GNinja"]
-    options += ["-DCMAKE_SYSTEM_NAME=Windows", f"-DCMAKE_PREFIX_PATH={bundle}"]
-    options += ["-DCMAKE_CXX_FLAGS=-static -D_GLIBCXX_DEBUG -include windows.h -std=c++17"]
-    source = bundle / "share/ferry/examples"
-    subprocess.run(["cmake", "-S", source, "-B", tmp_path, *options], check=True)
-    subprocess.run(["cmake", "--build", tmp_path], check=True)
+    flags = "-DCMAKE_CXX_FLAGS=-D_GLIBCXX_DEBUG -include windows.h -std=c++17"
+    examples = bundle / "share/ferry/examples"
+    build_with_cmake(examples, tmp_path, f"-DCMAKE_PREFIX_PATH={bundle}", flags)
     model = shutil.copy(bundle / "model.onnx", tmp_path)
     for program in ["classify.exe", "classify_c.exe"]:
         text = wine(tmp_path / program, Path(model), PHOTO).stdout

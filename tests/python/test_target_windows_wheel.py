@@ -217,11 +217,16 @@ def test_onnxruntime_works_from_folders_that_the_code_page_cannot_name(installed
     assert json.loads(result.stdout) == pytest.approx([best, best], 1e-4)
 
 
-def test_the_real_directml_loads_and_finds_no_gpu(installed, model):
+def test_the_real_directml_loads_and_finds_no_gpu(installed, model, tmp_path):
     env = {"PYTHONPATH": fetch(installed.version, "onnxruntime-directml", "--no-deps")}
     command = ["run", model, PHOTO, "--provider", "directml"]
     result = wine(installed.native / "bin/ferry.exe", *command, env=env, status=2)
     assert "there is no GPU 0 with DirectX 12" in result.stderr
+
+    library = env["PYTHONPATH"] / "onnxruntime/capi/onnxruntime.dll"
+    report = ferry.bundle(model, tmp_path / "b", target="windows", ort_library=library)
+    assert list(env["PYTHONPATH"].glob(f"onnxruntime_directml-{report.onnxruntime}.*"))
+    assert (tmp_path / "b/bin/ferry.libs/DirectML.dll").exists()
 
 
 def test_the_provider_tests_pass_in_microsofts_onnxruntime(installed, request):

@@ -65,6 +65,13 @@ def compile_c(path, source, *flags):
     return path
 
 
+def build_with_cmake(source, folder, *options):
+    compilers = [f"-DCMAKE_C_COMPILER={MINGW}gcc", f"-DCMAKE_CXX_COMPILER={MINGW}g++"]
+    cross = ["-GNinja", "-DCMAKE_SYSTEM_NAME=Windows", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
+    subprocess.run(["cmake", "-S", source, "-B", folder, *compilers, *cross, *options], check=True)
+    subprocess.run(["cmake", "--build", folder], check=True)
+
+
 def imports_and_exports(path):
     lines = subprocess.check_output([f"{MINGW}objdump", "-p", path], text=True).splitlines()
     imports = {line.split()[-1].lower() for line in lines if "DLL Name:" in line}

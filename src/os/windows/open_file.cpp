@@ -17,7 +17,7 @@ void check(bool succeeded) {
   if (!succeeded) throw std::system_error(last_error());
 }
 
-HANDLE handle_of(std::intptr_t number) { return reinterpret_cast<HANDLE>(number); }
+HANDLE handle_of(std::intptr_t number) { return ::LongToHandle(static_cast<long>(number)); }
 
 std::intptr_t checked(Handle file) {
   check(file != nullptr);

@@ -33,6 +33,7 @@ fs::path resolved_path(const fs::path& path, std::error_code& error) {
   return error ? fs::path() : real / whole.filename();
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): on Linux it is changed.
 fs::path end_of_links(fs::path path) {
   const DWORD attributes = ::GetFileAttributesW(long_form(path).c_str());
   const bool is_link =

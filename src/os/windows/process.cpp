@@ -86,7 +86,8 @@ PROCESS_INFORMATION start_suspended(const std::filesystem::path& program, std::w
   const std::shared_ptr<_PROC_THREAD_ATTRIBUTE_LIST> owner(startup.lpAttributeList,
                                                            ::DeleteProcThreadAttributeList);
   check(::UpdateProcThreadAttribute(startup.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
-                                    handles.data(), sizeof handles, nullptr, nullptr));
+                                    static_cast<void*>(handles.data()), sizeof handles, nullptr,
+                                    nullptr));
 
   DWORD flags = CREATE_SUSPENDED | CREATE_UNICODE_ENVIRONMENT | EXTENDED_STARTUPINFO_PRESENT;
   if (::GetConsoleCP() == 0) flags |= CREATE_NO_WINDOW;

@@ -68,7 +68,8 @@ MachineNames machine_names() {
   constexpr int first_of_11 = 22000;  // Its product's name still says 10.
   const std::string build = registry_text(versions, L"CurrentBuildNumber");
   std::string system = registry_text(versions, L"ProductName");
-  if (std::atoi(build.c_str()) >= first_of_11 && system.starts_with("Windows 10")) system[9] = '1';
+  if (std::strtol(build.c_str(), nullptr, 10) >= first_of_11 && system.starts_with("Windows 10"))
+    system[9] = '1';
   return {.system = system,
           .kernel = "build " + build,
           .cpu = registry_text(LR"(HARDWARE\DESCRIPTION\System\CentralProcessor\0)",

@@ -7,7 +7,7 @@
 namespace ferry {
 
 bool is_terminal(std::FILE* stream) {
-  const auto console = reinterpret_cast<HANDLE>(::_get_osfhandle(::_fileno(stream)));
+  const HANDLE console = ::LongToHandle(static_cast<long>(::_get_osfhandle(::_fileno(stream))));
   DWORD mode = 0;
   return ::GetConsoleMode(console, &mode) &&
          ::SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING);

@@ -19,6 +19,7 @@ void clear(void* freed) {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-identifier-naming)
 extern "C" int __real___mingwthr_key_dtor(DWORD key, void (*destroy)(void*));
 
 // The linker puts it in the place of MinGW's own. Those that are added last run first.
@@ -27,3 +28,4 @@ extern "C" int __wrap___mingwthr_key_dtor(DWORD key, void (*destroy)(void*)) {
   __real___mingwthr_key_dtor(key, clear);
   return __real___mingwthr_key_dtor(key, destroy);
 }
+// NOLINTEND(readability-identifier-naming)

@@ -74,8 +74,7 @@ class Bundler {
       write_text("README.txt", report_.standalone ? standalone_txt_template : readme_txt_template);
     }
     list_files();
-    if (layout_.architecture == own_architecture() && layout_.is_for_windows == is_windows())
-      test_bundle();
+    if (can_test_here()) test_bundle();
     if (!report_.tested && loads_here_) test_models();
     draft_.publish();
     return std::move(report_);
@@ -183,6 +182,12 @@ class Bundler {
     }
     write_manifest(draft_.path(), manifest_);
     report_.runtime_bytes += fs::file_size(at(Manifest::file_name));
+  }
+
+  bool can_test_here() const {
+    // Without the script, nothing would clear the variable.
+    if (is_windows() && !report_.standalone && !variable("FERRY_ORT_LIBRARY").empty()) return false;
+    return layout_.architecture == own_architecture() && layout_.is_for_windows == is_windows();
   }
 
   /// Runs the bundle's own self-test, which shows what its own ONNX Runtime makes of the model.

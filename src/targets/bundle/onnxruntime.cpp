@@ -76,6 +76,9 @@ RuntimeBuild examine_ort(const fs::path& library, const std::string& target) {
   }
   RuntimeBuild build{.version = binary.version,
                      .is_minimal = holds("ONNX format model is not supported in this build")};
+  // Some DLLs have their year of making where the patch's number would be.
+  if (!build.version.empty() && !holds('\0' + build.version + '\0'))
+    build.version.resize(build.version.rfind('.'));
   for (const std::string& version : binary.defined_versions) {
     if (version.starts_with("VERS_1.")) build.version = version.substr(version.find('_') + 1);
   }

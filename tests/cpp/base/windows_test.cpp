@@ -31,8 +31,8 @@ TEST(Processors, EfficiencyCoresAreLeftOutAndComeLast) {
 }
 
 TEST(Processors, EveryGroupsCoresComeBeforeSecondThreads) {
-  std::vector<win32::Processor> server;
-  for (int thread = 0; thread < 128; ++thread) server.push_back({thread / 64, 0, thread % 2 == 1});
+  std::vector<win32::Processor> server(128);
+  for (int thread = 0; thread < 128; ++thread) server[thread] = {thread / 64, 0, thread % 2 == 1};
   EXPECT_EQ(win32::threads_for(server), 128);
   const auto order = win32::in_order_of_use(server);
   for (int i = 0; i < 128; ++i) EXPECT_EQ(order[i].group, i / 32 % 2) << i;
@@ -48,7 +48,7 @@ TEST(CommandLine, IsSplitByWindowsIntoTheSameWords) {
     wchar_t** split = ::CommandLineToArgvW(win32::wide(win32::command_line(words)).c_str(), &count);
     Words again;
     for (int i = 0; i < count; ++i) again.push_back(win32::narrow(split[i]));
-    ::LocalFree(split);
+    ::LocalFree(static_cast<void*>(split));
     ASSERT_EQ(again, words);
   }
 }
