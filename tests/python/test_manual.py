@@ -127,7 +127,7 @@ def test_names_exist():
         *cmake_targets,
     }
 
-    files_and_keys = {"h", "recipe", "labels", "limits"}
+    files_and_keys = {"h", "dll", "libs", "props", "recipe", "labels", "limits"}
     modules = {path.stem for path in (ROOT / "python" / "ferry").glob("*.py")}
     names = set(re.findall(r"(?<![\w/-])ferry\.(\w+)", text))
     assert names <= {*ferry.__all__, *modules, *files_and_keys}
