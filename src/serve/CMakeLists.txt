@@ -36,7 +36,7 @@ endif()
 list(APPEND sources ../base/tensor.cpp ../os/posix/service.cpp ../os/socket.cpp)
 add_library(ferry_serve_tsan SHARED EXCLUDE_FROM_ALL ${sources})
 set_target_properties(ferry_serve_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-target_include_directories(ferry_serve_tsan PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(ferry_serve_tsan PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ../os/posix)
 target_link_libraries(ferry_serve_tsan PRIVATE ferry_boost ferry::tools ferry_internal)
 target_compile_options(ferry_serve_tsan PRIVATE -fsanitize=thread -O0 -g1)
 target_link_options(ferry_serve_tsan PRIVATE -fsanitize=thread
