@@ -11,21 +11,15 @@
 #include <mutex>
 #include <thread>
 
+#include "os/cleanups.h"
+
 namespace ferry {
+
+using cleanups::registry;
+
 namespace {
 
 constexpr std::array stop_signals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-
-/// Never destroyed, since a signal may come while the process exits.
-struct Registry {
-  std::recursive_mutex mutex;
-  std::list<std::function<void()>> cleanups;
-};
-
-Registry& registry() {
-  static auto& instance = *new Registry;
-  return instance;
-}
 
 std::atomic<bool> is_wanted = false;
 std::atomic<pid_t> cleaned_process = 0;  // A fork has no copy of the thread that cleans.
@@ -47,9 +41,7 @@ void on_stop_signal(int signal) {
 
 void clean_up_and_die() {
   while (::sem_wait(&interruptions) != 0) continue;
-  // It stays locked: a thread that would make or finish a temporary file stops there.
-  registry().mutex.lock();
-  for (const auto& undo : registry().cleanups) undo();
+  registry().undo_all();
   die_of(caught_signal);
 }
 

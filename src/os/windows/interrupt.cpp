@@ -4,29 +4,18 @@
 #include <atomic>
 #include <mutex>
 
+#include "os/cleanups.h"
 #include "os/windows/win32.h"
 
 namespace ferry {
+
+using cleanups::registry;
+
 namespace {
-
-/// Never destroyed, since Ctrl-C may come while the process exits.
-struct Registry {
-  std::recursive_mutex mutex;
-  std::list<std::function<void()>> cleanups;
-};
-
-Registry& registry() {
-  static auto& instance = *new Registry;
-  return instance;
-}
 
 BOOL WINAPI clean_up_and_die(DWORD /*event*/) {
   static std::atomic_flag is_cleaning;  // Ctrl-C again means "at once".
-  if (!is_cleaning.test_and_set()) {
-    // It stays locked: a thread that would make or finish a temporary file stops there.
-    registry().mutex.lock();
-    for (const auto& undo : registry().cleanups) undo();
-  }
+  if (!is_cleaning.test_and_set()) registry().undo_all();
   return ::TerminateProcess(::GetCurrentProcess(), STATUS_CONTROL_C_EXIT);
 }
 
