@@ -32,7 +32,7 @@ OTHERS_FLAGS |= {"--strip", "--full", "--quick", "--cache", "--photos", "--only"
 NOT_RUN = {
     "a download": r"timm:|torchvision:|hf:",
     "a GPU": r"--provider (cuda|tensorrt)",
-    "a cross build": r"--target aarch64|ferry self-test",
+    "a cross build": r"--target (aarch64|windows)|ferry self-test",
     "a cluster": r"ferry\.ray",
     "a timing": r"ferry(\.|::)(prune|quantize)\(|ferry::deploy",
 }
