@@ -71,10 +71,10 @@ struct Accuracy {
   struct Top1 {
     double agreement = 1;           ///< As counted.
     double expected_agreement = 1;  ///< On more data of the same kind.
-    double expected_drop = 0;       ///< Likewise. The budget is checked against this.
+    double expected_drop = 0;       ///< Likewise.
     double drop_low = 0;            ///< With `drop_high`, a 90% interval for the drop.
-    double drop_high = 0;
-    std::size_t labelled = 0;  ///< If it is 0, `before` and `after` are too.
+    double drop_high = 0;           ///< The budget is checked against this.
+    std::size_t labelled = 0;       ///< If it is 0, `before` and `after` are too.
     double before = 0;
     double after = 0;
     std::vector<Change> changes;

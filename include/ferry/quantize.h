@@ -22,8 +22,8 @@ struct QuantizeOptions {
   double percentile = 99.999;  ///< The share of values that "percentile" keeps in range.
   /// "compensated" offsets each weight's error with the weights after it; or "nearest".
   std::string rounding = "compensated";
-  /// Weights have 7 bits, on which no CPU saturates, unless the target is "aarch64", "tensorrt" or
-  /// "ncnn". This keeps them to 7 there too.
+  /// Weights have 8 bits, with neighbours bounded so that no CPU saturates unless the target is
+  /// "aarch64", "tensorrt" or "ncnn". This keeps them to 7 bits, for every target.
   bool reduce_range = false;
   std::vector<std::string> keep_float;  ///< Layers to leave alone, by node or output name.
 
@@ -33,7 +33,7 @@ struct QuantizeOptions {
   std::vector<std::string> shapes;  ///< New shapes for inputs, as in SimplifyOptions.
   bool force = false;               ///< Writes a result that is slower or past the budget.
 
-  std::string provider = "auto";  ///< The result is judged and timed on it.
+  std::string provider = "auto";  ///< The result is made for it, and judged and timed on it.
   int threads = 0;
 
   auto fields() {
@@ -50,8 +50,8 @@ struct QuantizeOptions {
             Option(rounding,
                    {"rounding", "RULE", "How weights are rounded", "compensated|nearest"}),
             Option(reduce_range, {"reduce_range", "",
-                                  "7-bit weights also for aarch64, tensorrt and ncnn, so that x86 "
-                                  "can run the file"}),
+                                  "7-bit weights, so that x86 can also run a file for aarch64, "
+                                  "tensorrt or ncnn"}),
             Option(keep_float, {"keep_float", "A,B", "Layers to leave in float"})),
         accuracy.fields(),
         std::tuple(Option(shapes, common::shapes), Option(force, common::force),

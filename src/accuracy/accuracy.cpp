@@ -259,7 +259,7 @@ struct Judge::State {
   }
 
   Accuracy judge(const Runner& candidate, const Answers& part, std::size_t most) const {
-    Accuracy accuracy{.is_held_out = &part == &evidence.held_out && !evidence.parts_overlap,
+    Accuracy accuracy{.is_held_out = &part == &evidence.held_out,
                       .is_generated = evidence.is_generated};
     try {
       std::optional<TaskMeter> task_meter = evidence.task_meter;

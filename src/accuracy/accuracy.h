@@ -27,7 +27,7 @@ class Judge {
 
   /// All have been read once without fault. Images are read anew by each `inputs()`.
   std::span<const Sample> calibration() const;
-  std::span<const Sample> judged() const;  ///< The same ones, where there are too few to split.
+  std::span<const Sample> judged() const;  ///< The same ones, where there is only one.
   bool is_generated() const;
 
   /// The recipe's, or `classify` if the data's labels show that.

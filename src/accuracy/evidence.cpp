@@ -167,9 +167,9 @@ bool is_unlike_scores(const Evidence& evidence) {
 void hold_out_a_part(Evidence& evidence) {
   const std::size_t rows = evidence.calibration.rows();
   const std::size_t count = evidence.calibration.samples.size();
-  if (rows < 2 * fewest_held_out || count < 2) return;
-  const std::size_t held_rows =
-      std::max({fewest_held_out, rows / 3, rows - std::min(rows, most_for_calibration)});
+  if (count < 2) return;
+  const std::size_t held_rows = std::max(
+      {std::min(fewest_held_out, rows / 2), rows / 3, rows - std::min(rows, most_for_calibration)});
   const std::size_t held = std::min(count - 1, (count * held_rows + rows - 1) / rows);
   Answers all = std::exchange(evidence.calibration, {});
   for (std::size_t i = 0; i < count; ++i) {
@@ -180,22 +180,34 @@ void hold_out_a_part(Evidence& evidence) {
   }
 }
 
-void look_for_overlap(Evidence& evidence) {
+/// Takes the test data's files out of calibration.
+void remove_overlap(Evidence& evidence) {
   const auto file_of = [](const Sample& sample) {
     std::error_code error;
     const std::string file = resolved_path(sample.title, error).string();
     return error ? sample.title : file;
   };
   std::set<std::string> files;
-  for (const Sample& sample : evidence.calibration.samples) files.insert(file_of(sample));
-  for (const Sample& sample : evidence.held_out.samples) {
-    if (!files.contains(file_of(sample))) continue;
-    evidence.parts_overlap = true;
-    evidence.warnings.push_back(
-        fmt::format("the test data is not held out, which flatters the result: {} is in --data too",
-                    sample.title));
-    return;
+  for (const Sample& sample : evidence.held_out.samples) files.insert(file_of(sample));
+  Answers all = std::exchange(evidence.calibration, {});
+  std::string shared;
+  for (std::size_t i = 0; i < all.samples.size(); ++i) {
+    if (files.contains(file_of(all.samples[i]))) {
+      if (shared.empty()) shared = all.samples[i].title;
+      continue;
+    }
+    evidence.calibration.samples.push_back(std::move(all.samples[i]));
+    evidence.calibration.outputs.push_back(std::move(all.outputs[i]));
   }
+  if (shared.empty()) return;
+  const bool is_all_shared = evidence.calibration.samples.empty();
+  evidence.warnings.push_back(
+      fmt::format("the test data is not held out: {} is in --data too; {}", shared,
+                  is_all_shared ? "so a part of it is used for calibration, and the rest judged"
+                                : "such samples are only judged"));
+  if (!is_all_shared) return;
+  std::swap(evidence.calibration, evidence.held_out);
+  hold_out_a_part(evidence);
 }
 
 void choose_task_meter(const ModelHeader& header, const std::optional<Recipe>& recipe,
@@ -352,9 +364,8 @@ Evidence gather_evidence(const ir::Module& original, const AccuracyOptions& opti
   };
   keep(data, on_data, evidence.calibration);
   keep(test, on_test, evidence.held_out);
-  if (test.empty()) hold_out_a_part(evidence);
+  test.empty() ? hold_out_a_part(evidence) : remove_overlap(evidence);
   look_for_blanks(original, evidence);
-  if (!test.empty()) look_for_overlap(evidence);
   if (evidence.scores) drop_senseless_labels(evidence);
   if (evidence.scores && is_unlike_scores(evidence)) evidence.scores.reset();
   choose_task_meter(header, recipe, evidence);

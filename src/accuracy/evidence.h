@@ -24,9 +24,8 @@ struct Answers {
 
 struct Evidence {
   Answers calibration;
-  Answers held_out;  ///< Empty, if there are too few samples to spare any.
+  Answers held_out;  ///< Empty, if there is only one sample.
   bool is_generated = false;
-  bool parts_overlap = false;        ///< The user's test data has files of the calibration data.
   std::optional<Recipe::Task> task;  ///< Absent if nobody has said it.
   bool has_recipe = false;
   std::vector<std::string> names_from_data;  ///< For a model whose classes had none.

@@ -11,6 +11,7 @@ add_library(ferry_engine STATIC
   dense/elementwise.cpp
   dense/generators.cpp
   dense/indexing.cpp
+  dense/integer_products.cpp
   dense/linear.cpp
   dense/movement.cpp
   dense/normalization.cpp
@@ -32,6 +33,8 @@ add_library(ferry_engine STATIC
   kernels/int8/depthwise.cpp
   kernels/int8/gemm.cpp
   kernels/int8/im2col.cpp
+  kernels/int8/mmla.cpp
+  kernels/int8/rows.cpp
   kernels/int8/table.cpp
   kernels/int8/winograd.cpp
   kernels/normalize.cpp
@@ -53,6 +56,8 @@ add_library(ferry_engine STATIC
   layers/int8/constant.cpp
   layers/int8/convert.cpp
   layers/int8/convolution.cpp
+  layers/int8/direct.cpp
+  layers/int8/dynamic.cpp
   layers/int8/filters.cpp
   layers/layer_normalization.cpp
   layers/lower_attention.cpp
@@ -84,8 +89,10 @@ add_library(ferry_engine STATIC
   plan/trace.cpp
   plan/workspace.cpp
   rewrite/decompose.cpp
+  rewrite/fuse_dynamic.cpp
   rewrite/fuse_patterns.cpp
   schedule/bridges.cpp
+  schedule/expand_qlinear.cpp
   schedule/fuse_weights.cpp
   schedule/obstacles.cpp
   schedule/prepare.cpp
@@ -96,6 +103,7 @@ target_link_libraries(ferry_engine PRIVATE ferry_core ferry_fmt ferry_highway Th
 ferry_precompile(ferry_engine <fmt/format.h>)
 if(FERRY_SMALL)
   ferry_shrink(TARGET ferry_engine dense/attention.cpp dense/generators.cpp dense/movement.cpp
+               dense/integer_products.cpp layers/int8/dynamic.cpp
                dense/operator.cpp dense/recurrent.cpp layers/lower*.cpp layers/operators.cpp
                layers/reshape.cpp layers/sizes.cpp layers/slice.cpp plan/fuse*.cpp plan/memory.cpp
                plan/network.cpp plan/partition.cpp plan/trace.cpp rewrite/*.cpp schedule/*.cpp)

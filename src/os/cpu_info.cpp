@@ -22,7 +22,11 @@ constexpr auto all_named = std::to_array<NamedIsa>({
     {"avx512_vnni", {avx2, avx512, avx512_vnni}, {avx512_bf16}},
 });
 #elif defined(__aarch64__)
-constexpr auto all_named = std::to_array<NamedIsa>({{"neon"}, {"neon_dot", {neon_dot}}});
+constexpr auto all_named = std::to_array<NamedIsa>({
+    {"neon"},
+    {"neon_dot", {neon_dot}},
+    {"neon_i8mm", {neon_dot, neon_i8mm}},
+});
 #else
 constexpr auto all_named = std::to_array<NamedIsa>({{"neon"}});
 #endif

@@ -15,6 +15,7 @@ enum class Feature {
   avx512_vnni,
   avx512_bf16,
   neon_dot,
+  neon_i8mm,
 };
 
 /// A set of features.

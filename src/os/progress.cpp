@@ -1,6 +1,7 @@
 #include "os/progress.h"
 
 #include <fmt/format.h>
+#include <utility>
 
 #include "base/log.h"
 #include "os/platform.h"
@@ -13,11 +14,29 @@ constexpr const char* erase_line = "\r\x1b[K";
 
 bool can_draw() { return is_terminal(stderr) && !log::is_verbose() && variable("TERM") != "dumb"; }
 
+/// Whether work has gone on, in one stage or in several, for long enough without a line.
+bool is_line_due() {
+  using namespace std::chrono_literals;
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point last_call, silent_since;
+  const Clock::time_point now = Clock::now();
+  if (now - std::exchange(last_call, now) > 1min || silent_since == Clock::time_point())
+    silent_since = now;
+  if (now - silent_since < 10s) return false;
+  silent_since = now;
+  return true;
+}
+
 }  // namespace
 
 Progress::Progress(std::string unit) : unit_(std::move(unit)), is_enabled_(can_draw()) {}
 
+void Progress::announce(const std::string& step) {
+  is_line_due() ? log::note(step) : log::detail(step);
+}
+
 void Progress::update(std::size_t done, std::size_t total) {
+  if (!is_enabled_ && is_line_due()) log::note(fmt::format("{} of {} {}", done, total, unit_));
   const Clock::time_point now = Clock::now();
   if (!is_enabled_ || done == 0 || done >= total || now < next_drawing_) return;
   next_drawing_ = now + std::chrono::milliseconds(100);

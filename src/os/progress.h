@@ -7,8 +7,8 @@
 
 namespace ferry {
 
-/// A bar on stderr, drawn only on a terminal, and only once the work has taken a moment.
-/// One thread may use it at a time.
+/// A bar on stderr, drawn once the work has taken a moment. Where stderr is no terminal, long work
+/// logs a line now and then instead. One thread may use it at a time.
 class Progress {
  public:
   /// `unit` names what is counted, as in "images".
@@ -16,6 +16,9 @@ class Progress {
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { make_way_for(stderr); }
+
+  /// A step of long work. It is logged if a line is due, or else as a detail.
+  static void announce(const std::string& step);
 
   void update(std::size_t done, std::size_t total);
 

@@ -28,6 +28,11 @@ target_sources(ferry_tools PRIVATE
   prune/stop.cpp
   prune/tracker.cpp
   quantize/calibration.cpp
+  quantize/channel_scales.cpp
+  quantize/cycles.cpp
+  quantize/dynamic_writer.cpp
+  quantize/embeddings.cpp
+  quantize/equalize.cpp
   quantize/float_values.cpp
   quantize/histogram.cpp
   quantize/layers.cpp
@@ -39,9 +44,9 @@ target_sources(ferry_tools PRIVATE
   quantize/saturation.cpp
   quantize/search.cpp
   quantize/settings.cpp
+  quantize/waves.cpp
   quantize/weight_writer.cpp
-  quantize/write_dynamic.cpp
-  quantize/write_static.cpp
+  quantize/write.cpp
   simplify/affine.cpp
   simplify/arithmetic.cpp
   simplify/branches.cpp

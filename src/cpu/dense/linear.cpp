@@ -1,6 +1,7 @@
-// Products of two tensors that are both computed: MatMul, Gemm and Einsum.
+// Products of two tensors that are both computed: MatMul, MatMulInteger, Gemm and Einsum.
 #include <map>
 
+#include "cpu/dense/integer_products.h"
 #include "cpu/dense/operator.h"
 #include "cpu/kernels/transpose.h"
 
@@ -22,10 +23,17 @@ Tensor by_second_input(const Call& call, const Tensor& a, const Tensor& b, bool 
 }
 
 Tensor matrix_product(Call& call) {
-  const Tensor& a = call.with_rank(0, 1, INT32_MAX);
-  const Tensor& b = call.with_rank(1, 1, INT32_MAX);
-  const Tensor y = by_second_input(call, rank(a) > 1 ? a : reshape(a, {1, count(a)}),
-                                   rank(b) > 1 ? b : reshape(b, {count(b), 1}), false);
+  const bool is_integer = call.node.is("MatMulInteger");
+  const auto operand = [&](std::size_t index) {
+    const Tensor& x = call.with_rank(index, 1, INT32_MAX);
+    return is_integer ? centred(call, index, index + 2, index == 0 ? 1 : 0) : x;
+  };
+  const Tensor a = operand(0);
+  const Tensor b = operand(1);
+  const Tensor left = rank(a) > 1 ? a : reshape(a, {1, count(a)});
+  const Tensor right = rank(b) > 1 ? b : reshape(b, {count(b), 1});
+  const Tensor y = is_integer ? integer_matmul(call.context, left, right)
+                              : by_second_input(call, left, right, false);
   Shape shape = y.shape();
   if (rank(a) == 1) shape.erase(shape.end() - 2);
   if (rank(b) == 1) shape.pop_back();
@@ -36,7 +44,7 @@ Form product_form(const Node& node, std::size_t /*output*/) {
   const std::optional<Index> a = node.input(0)->rank();
   const std::optional<Index> b = node.input(1)->rank();
   return {
-      node.input(0)->type(),
+      node.is("MatMulInteger") ? ElementType::int32 : node.input(0)->type(),
       a && b ? std::optional(std::max({*a, *b, Index{2}}) - (a == 1) - (b == 1)) : std::nullopt};
 }
 
@@ -279,6 +287,7 @@ Tensor matmul(const Context& context, const Tensor& a, const Tensor& b, bool b_i
 Operators linear_operators() {
   return {
       {"MatMul", 2, product_form, matrix_product},
+      {"MatMulInteger", 2, product_form, matrix_product},
       {"Gemm", 2, [](const Node& node, std::size_t) { return Form{node.input(0)->type(), 2}; },
        gemm},
       {"Einsum", 1, einsum_form, einsum},

@@ -10,7 +10,7 @@ using Family = Operators();
 Family elementwise_operators, arithmetic_operators, movement_operators, generator_operators,
     indexing_operators, reduction_operators, sorting_operators, normalization_operators,
     linear_operators, window_operators, resize_operators, sampling_operators, recurrent_operators,
-    attention_operators;
+    attention_operators, dynamic_quantization_operators;
 
 const Operator* find_operator(const Node& node) {
   static const auto table = [] {
@@ -19,7 +19,7 @@ const Operator* find_operator(const Node& node) {
          {elementwise_operators, arithmetic_operators, movement_operators, generator_operators,
           indexing_operators, reduction_operators, sorting_operators, normalization_operators,
           linear_operators, window_operators, resize_operators, sampling_operators,
-          recurrent_operators, attention_operators}) {
+          recurrent_operators, attention_operators, dynamic_quantization_operators}) {
       for (const Operator& each : family()) all.emplace(each.name, each);
     }
     return all;

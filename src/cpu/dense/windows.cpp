@@ -1,6 +1,7 @@
 // Convolutions and pools in the forms that the layers decline, with any number of axes.
 #include <cmath>
 
+#include "cpu/dense/integer_products.h"
 #include "cpu/dense/operator.h"
 #include "cpu/dense/taps.h"
 
@@ -70,7 +71,8 @@ Index groups_of(const Call& call) {
   const Index groups = call.node.get_int("group", 1);
   const Shape& weights = call[1].shape();
   if (groups < 1 || weights[0] % groups != 0 ||
-      call[0].shape()[1] != (call.node.is("Conv") ? times(weights[1], groups) : weights[0])) {
+      call[0].shape()[1] !=
+          (call.node.is("ConvTranspose") ? weights[0] : times(weights[1], groups))) {
     refuse("its weights {} in {} groups do not suit its input {}", describe(call[1]), groups,
            describe(call[0]));
   }
@@ -83,8 +85,9 @@ Tensor convolve(Call& call) {
   const Shape kernel = kernel_of(call);
   std::vector<Axis> axes = read_axes(call.node, kernel);
   const Index groups = groups_of(call);
-  const Tensor zero = scalar(context, 0, call[0].type());
-  Tensor x = call[0];
+  const bool is_integer = call.node.is("ConvInteger");
+  Tensor x = is_integer ? centred(call, 0, 2, 0) : call[0];
+  const Tensor zero = scalar(context, 0, x.type());
   Shape result{x.shape()[0], call[1].shape()[0]};
   for (Index i = 0; i < std::ssize(axes); ++i) {
     const Index size = x.shape()[2 + i];
@@ -105,9 +108,10 @@ Tensor convolve(Call& call) {
   const Index depth = product(call[1].shape(), 1);
   const Tensor columns =
       reshape(strided(context, x, shape, strides), {result[0], groups, depth, product(result, 2)});
-  return with_bias(
-      call, reshape(matmul(context, reshape(call[1], {groups, result[1] / groups, depth}), columns),
-                    result));
+  const Tensor weights = reshape(is_integer ? centred(call, 1, 3, rank(x) - 1) : call[1],
+                                 {groups, result[1] / groups, depth});
+  if (is_integer) return reshape(integer_matmul(context, weights, columns), result);
+  return with_bias(call, reshape(matmul(context, weights, columns), result));
 }
 
 /// One product gives what each pixel adds at each tap, and col2im then sums those.
@@ -192,7 +196,7 @@ Tensor pool(Call& call) {
 /// The weights or the kernel give the rank back, where a Reshape has lost it.
 Form windowed(const Node& node, std::size_t /*output*/) {
   const Shape kernel = node.get_ints("kernel_shape");
-  return {node.input(0)->type(),
+  return {node.is("ConvInteger") ? ElementType::int32 : node.input(0)->type(),
           !kernel.empty() ? 2 + std::ssize(kernel) : form_of(node.input(1)).rank};
 }
 
@@ -211,9 +215,9 @@ std::optional<Declined> check_window(const Node& node) {
       (skips || std::ranges::any_of(node.get_ints("dilations"), is_large))) {
     return Declined{"it has SAME padding with a dilation, or with a stride past its kernel"};
   }
-  const bool is_byte_pool =
-      node.is("MaxPool") && node.input(0)->type() && bits_per_element(*node.input(0)->type()) == 8;
-  return is_byte_pool ? std::nullopt : only_float32(node);
+  const bool takes_bytes = (node.is("MaxPool") || node.is("ConvInteger")) &&
+                           node.input(0)->type() && bits_per_element(*node.input(0)->type()) == 8;
+  return takes_bytes ? std::nullopt : only_float32(node);
 }
 
 }  // namespace
@@ -248,6 +252,7 @@ Tensor mix_along(const Context& context, const Tensor& x, Index axis, const Taps
 Operators window_operators() {
   return {
       {"Conv", 2, windowed, convolve, check_window},
+      {"ConvInteger", 2, windowed, convolve, check_window},
       {"ConvTranspose", 2, windowed, convolve_transposed, check_window},
       {"MaxPool", 1, windowed, pool, check_window},
       {"AveragePool", 1, windowed, pool, check_window},

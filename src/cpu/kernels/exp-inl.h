@@ -12,22 +12,29 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 
 /// The highest power comes first.
-template <std::size_t Count>
-HWY_INLINE Vector polynomial(Vector x, const float (&coefficients)[Count]) {
-  Vector sum = splat(coefficients[0]);
+template <typename V, std::size_t Count>
+HWY_INLINE V polynomial(V x, const float (&coefficients)[Count]) {
+  const hn::DFromV<V> tag;
+  V sum = hn::Set(tag, coefficients[0]);
   FERRY_UNROLL
-  for (std::size_t i = 1; i < Count; ++i) sum = hn::MulAdd(sum, x, splat(coefficients[i]));
+  for (std::size_t i = 1; i < Count; ++i) sum = hn::MulAdd(sum, x, hn::Set(tag, coefficients[i]));
   return sum;
 }
 
 /// Gives 0 or next to it for a very negative x, and infinity for a large one.
-HWY_INLINE Vector fast_exp2(Vector x) {
+template <typename V>
+HWY_INLINE V fast_exp2(V x) {
 #if HWY_TARGET == HWY_AVX3
   // A minimax fit on [0, 1].
   constexpr float fit[] = {0.00186714665F, 0.00901699517F, 0.0557999383F,
                            0.240164443F,   0.693151312F,   1.0F};
-  const Vector fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF)};
-  return Vector{_mm512_maskz_scalef_ps(0xffff, polynomial(fraction, fit).raw, x.raw)};
+  if constexpr (sizeof(V) == 64) {
+    const V fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF)};
+    return V{_mm512_maskz_scalef_ps(0xffff, polynomial(fraction, fit).raw, x.raw)};
+  } else {
+    const V fraction{_mm256_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF)};
+    return V{_mm256_scalef_ps(polynomial(fraction, fit).raw, x.raw)};
+  }
 #else
   // A minimax fit on [-1/2, 1/2].
   constexpr float fit[] = {0.00132647272F, 0.00967151281F, 0.0555073374F,

@@ -199,7 +199,10 @@ HWY_NOINLINE void gemm_ukernel(const GemmFor<Multiplier>& gemm, Index row,
   tile.start(gemm);
   if (gemm.residual != nullptr)
     tile.prefetch(gemm.residual + row * gemm.residual_stride, gemm.residual_stride);
-  if (gemm.residual != gemm.c) tile.prefetch(gemm.c + row * gemm.c_stride, gemm.c_stride);
+  const bool is_scratch = std::is_integral_v<typename Multiplier::Element> && gemm.destination;
+  const Index stride = is_scratch ? gemm.destination_stride : gemm.c_stride;
+  if (gemm.residual != gemm.c)
+    tile.prefetch((is_scratch ? gemm.destination : gemm.c) + row * stride, stride);
   Prefetcher prefetcher = shared_prefetcher;
   tile.accumulate(gemm, row, prefetcher);
   shared_prefetcher.next = prefetcher.next;
@@ -227,9 +230,14 @@ void gemm_block(const GemmFor<Multiplier>& gemm) {
   const int count =
       taller_tiles * prefetches(fewest_rows + 1, gemm.vectors, Multiplier::unroll) +
       (tiles - taller_tiles) * prefetches(fewest_rows, gemm.vectors, Multiplier::unroll);
-  Prefetcher prefetcher{reinterpret_cast<std::uintptr_t>(gemm.b) +
-                            static_cast<std::uintptr_t>(gemm.taps * gemm.depth * row_bytes),
-                        std::min<Index>(4 * row_bytes / count, cache_line_bytes)};
+  const Index bytes = gemm.taps * gemm.depth * row_bytes;
+  Prefetcher prefetcher{
+      reinterpret_cast<std::uintptr_t>(gemm.b) + static_cast<std::uintptr_t>(bytes),
+      std::min<Index>(4 * row_bytes / count, cache_line_bytes)};
+  if (gemm.parts > 1) {
+    prefetcher.next += bytes * gemm.part / gemm.parts;
+    prefetcher.step = divide_up(prefetcher.step, gemm.parts);
+  }
   for (Index tile = 0, row = 0; tile < tiles; ++tile) {
     const Index rows = fewest_rows + (tile < taller_tiles ? 1 : 0);
     ukernels[(gemm.vectors - 1) * mr + rows - 1](gemm, row, prefetcher);

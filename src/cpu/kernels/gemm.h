@@ -22,9 +22,15 @@ struct GemmOf {
   /// [taps * depth][vectors * lanes]. The memory after it is prefetched, so store panels in the
   /// order of their use.
   const T* b = nullptr;
+  /// Where `parts` calls in a row share B, each prefetches its own part of what follows.
+  Index part = 0;
+  Index parts = 1;
 
   T* c = nullptr;
   Index c_stride = 0;
+  /// If C is scratch, the rows that its sums will go to. They are prefetched in its place.
+  const T* destination = nullptr;
+  Index destination_stride = 0;
 
   const T* bias = nullptr;
   const T* residual = nullptr;  ///< May be `c`.

@@ -12,7 +12,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 
-// In gemm.cpp, sparse.cpp, bf16.cpp and int8/gemm.cpp.
+// In gemm.cpp, sparse.cpp, bf16.cpp, int8/gemm.cpp and int8/mmla.cpp.
 void f32_gemm(const Gemm& gemm);
 void f32_sparse_gemm(const SparseGemm& sparse);
 void bf16_gemm(const Gemm& gemm);
@@ -22,6 +22,7 @@ void s16_gemm(const Int8Gemm& gemm);
 void s16_gemm_vnni(const Int8Gemm& gemm);
 void i8_gemm_dot(const Int8Gemm& gemm);
 void i8_gemm_maddubs(const Int8Gemm& gemm);
+void i8_gemm_mmla(const Int8Gemm& gemm);
 
 constexpr RegisterTile tile = {mr, tile_vectors, lanes};
 
@@ -41,6 +42,7 @@ constexpr Int8GemmKernel int8_rows[] = {
     {Packing::i8, {Feature::avx_vnni}, tile, 1, i8_gemm_dot},
     {Packing::s16, {Feature::avx_vnni}, tile, 1, s16_gemm_vnni},
 #elif HWY_ARCH_ARM_A64
+    {Packing::i8_matrix, {Feature::neon_i8mm}, tile, 1, i8_gemm_mmla},
     {Packing::i8, {Feature::neon_dot}, tile, 1, i8_gemm_dot},
 #endif
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2

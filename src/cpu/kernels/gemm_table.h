@@ -15,12 +15,20 @@ enum class Packing {
   /// The same layout for x86 without VNNI. vpmaddubsw saturates each pair of products at 16 bits,
   /// so B must hold no pair that could_saturate(). It takes three instructions to s16's four.
   i8_pairs,
+  /// Eight, over two elements, for ARM's USMMLA, which multiplies two rows by two columns.
+  i8_matrix,
 };
 
-/// kr: the values along K in one element.
+/// kr: the values along K that lie together.
 constexpr Index kr_of(Packing packing) {
   if (packing == Packing::f32) return 1;
+  if (packing == Packing::i8_matrix) return 8;
   return packing == Packing::bf16 || packing == Packing::s16 ? 2 : 4;
+}
+
+/// The elements that hold this many values along K.
+constexpr Index elements_for(Index values, Packing packing) {
+  return divide_up(values, kr_of(packing)) * (packing == Packing::i8_matrix ? 2 : 1);
 }
 
 /// The mr x nr block of C that a microkernel keeps in registers.

@@ -29,6 +29,7 @@ class ArithmeticLayer : public Layer {
   std::optional<Arithmetic> binary_operation() const override {
     return weight_ ? std::nullopt : std::optional(arithmetic_);
   }
+  std::span<const float> channel_factors() const override;
   float map_element(float first, float last) const override;
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override;

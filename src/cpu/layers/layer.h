@@ -47,10 +47,16 @@ struct Job {
   Index scratch_bytes = 0;  ///< For each thread.
   std::function<void(Index task, std::byte* scratch)> run;
 
-  /// A layer of floats that has this can be part of a chain (see plan/chain.cpp).
+  /// If each task writes whole pixels, which ones.
+  std::function<Range(Index task)> pixels_of;
+  /// With Traits::follows_tasks, does its work for some pixels.
+  std::function<void(Range pixels)> run_on_pixels;
+
+  /// A layer that has this can be part of a chain (see plan/chain.cpp).
   struct Band {
     Axis rows;  ///< Which rows of the input a row of the output reads.
-    /// Computes whole output rows, on these views instead of the scheduled operands.
+    /// Computes whole output rows, on these views instead of the scheduled operands. An int8
+    /// tensor is passed as a View of its bytes: see moved_to().
     std::function<void(const View& input, const View& output, Range pixels, std::byte* scratch)>
         run;
   } band;
@@ -63,6 +69,16 @@ struct Job {
   std::string_view arithmetic = "f32";
 };
 
+/// The same tensor, with its data where a band has it.
+template <typename Tensor>
+Tensor moved_to(Tensor tensor, const View& band) {
+  if (tensor.data == nullptr) return tensor;
+  tensor.data = reinterpret_cast<decltype(tensor.data)>(band.data);
+  tensor.stride = band.stride;
+  tensor.first = band.first;
+  return tensor;
+}
+
 /// A layer's tensors, and what has been fused into it. Each tensor has a float and an int8 view,
 /// and only the one of its type has data.
 struct Operands {
@@ -74,6 +90,7 @@ struct Operands {
   Int8View int8_output;
   Int8View int8_residual;
   std::optional<Quantization> addend;  ///< See Requantization.
+  const float* factors = nullptr;      ///< Likewise.
 
   Activation activation;
   bool is_prepadded = false;  ///< Whether the input was laid out as Layer::prepadding() asked.
@@ -107,6 +124,8 @@ class Layer {
     bool is_pointwise = false;
     /// It is elementwise, with one function for all elements: see map_element().
     bool maps_elements = false;
+    /// It is pointwise, and may run within the tasks that write its input, while that is in cache.
+    bool follows_tasks = false;
     bool reads_host = false;   ///< It copies in one of a region's inputs.
     bool writes_host = false;  ///< It copies out one of a region's outputs.
   };
@@ -123,6 +142,7 @@ class Layer {
   virtual std::optional<Arithmetic> binary_operation() const { return std::nullopt; }
   virtual std::optional<Quantization> quantizes() const { return std::nullopt; }
   virtual std::optional<Quantization> dequantizes() const { return std::nullopt; }
+  virtual std::span<const float> channel_factors() const { return {}; }
 
   /// With Traits::maps_elements, an element of the result from those of the first and last input.
   virtual float map_element(float first, float /*last*/) const { return first; }

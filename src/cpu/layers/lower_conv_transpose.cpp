@@ -2,42 +2,81 @@
 // depth-to-space.
 #include "cpu/kernels/transpose.h"
 #include "cpu/layers/convolution.h"
+#include "cpu/layers/int8/convolution.h"
 #include "cpu/layers/lowering.h"
 #include "ferry/error.h"
 
 namespace ferry::cpu {
 namespace {
 
+/// From [inputs][channels][taps] to [inputs][taps][channels].
+template <typename T>
+void put_taps_first(Isa isa, const SourceFilters& filters, Index taps, const T* from, T* to) {
+  const Index channels = filters.outputs / taps;
+  for (Index row = 0; row < filters.inputs * filters.outputs; row += filters.outputs) {
+    if constexpr (std::is_same_v<T, float>) {
+      transpose(isa, channels, taps, from + row, taps, to + row, channels);
+    } else {
+      transpose(isa, channels, taps, from + row, taps, to + row, channels, 0);
+    }
+  }
+}
+
 /// Its outputs are [taps][channels].
 class TapProduct : public Convolution {
  public:
-  /// The weights are [inputs][channels][taps].
-  TapProduct(const float* weights, std::span<const float> bias, Index inputs, Index channels,
-             Index taps)
-      : Convolution(
-            {.filters = {nullptr, taps * channels, inputs}, .bias = bias, .transposed = true}),
-        weights_(weights),
-        taps_(taps) {}
+  TapProduct(const ConvolutionDescription& description, Index taps)
+      : Convolution(description), taps_(taps) {}
 
   void prepare(const Machine& machine, WeightStore& store) override {
     SourceFilters& filters = description().filters;
     std::vector<float> reordered(filters.inputs * filters.outputs);
-    for (Index row = 0; row < std::ssize(reordered); row += filters.outputs) {
-      transpose(machine.cpu.isa, filters.outputs / taps_, taps_, weights_ + row, taps_,
-                &reordered[row], filters.outputs / taps_);
-    }
+    put_taps_first(machine.cpu.isa, filters, taps_, filters.weights, reordered.data());
     filters.weights = reordered.data();
     Convolution::prepare(machine, store);
   }
 
  private:
-  const float* weights_;  ///< Dangles after prepare().
   Index taps_;
 };
 
+class QuantizedTapProduct : public QuantizedConvolution {
+ public:
+  using QuantizedConvolution::QuantizedConvolution;
+
+  void prepare(const Machine& machine, WeightStore& store) override {
+    const Tensor& integers = weights().integers();
+    Tensor reordered(integers.type(), integers.shape());
+    put_taps_first(machine.cpu.isa, description().filters,
+                   description().filters.outputs / integers.shape()[1],
+                   static_cast<const std::uint8_t*>(integers.data()),
+                   static_cast<std::uint8_t*>(reordered.data()));
+    weights().set_integers(reordered);
+    QuantizedConvolution::prepare(machine, store);
+  }
+};
+
+/// The layer, and the value that it reads.
+std::pair<std::shared_ptr<Layer>, Value*> make_product(const Node& node, const Lowering& lowering,
+                                                       const Dims& window) {
+  const Index taps = window.h * window.w;
+  ConvolutionDescription description{.filters = {nullptr, taps * window.c, window.n},
+                                     .bias = lowering.floats(node.input(2)),
+                                     .transposed = true};
+  const Lowering::Dequantized* input = lowering.dequantized(node.input(0));
+  const QuantizedConstant* weights = lowering.quantized_constant(node.input(1));
+  if (input != nullptr && weights != nullptr &&
+      QuantizedConvolution::takes(description, *weights)) {
+    return {std::make_shared<QuantizedTapProduct>(description, *weights, input->quantization),
+            input->bytes};
+  }
+  description.filters.weights = lowering.floats(node.input(1)).data();
+  return {std::make_shared<TapProduct>(description, taps), node.input(0)};
+}
+
 OrDeclined<Lowered> lower_conv_transpose(const Node& node, const Lowering& lowering) {
-  const std::span<const float> weights = lowering.floats(node.input(1));
-  if (weights.empty()) return Declined{"its weights are not float32 or int8 constants"};
+  if (lowering.floats(node.input(1)).empty())
+    return Declined{"its weights are not float32 or int8 constants"};
   const Integers& shape = lowering.weight_shape(node.input(1));
   const std::optional<int> rank = lowering.rank(node.input(0), shape.size());
   if (!rank || *rank == 2) return lowering.unsuitable(node.input(0));
@@ -61,9 +100,10 @@ OrDeclined<Lowered> lower_conv_transpose(const Node& node, const Lowering& lower
     return Declined{"its bias is not a constant with a value for each channel"};
   }
   const Dims window = dims_of(shape, Layout::channels_first);
-  const auto product =
-      std::make_shared<TapProduct>(weights.data(), bias, window.n, window.c, window.h * window.w);
-  const Trace trace = [=, input = node.input(0)](Tracer& tracer) {
+  std::shared_ptr<Layer> product;
+  Value* input = nullptr;
+  std::tie(product, input) = make_product(node, lowering, window);
+  const Trace trace = [=](Tracer& tracer) {
     if (std::ssize(tracer.shape(input)) != rank)
       throw Error("the input's axes do not match the weights'");
     const BufferId products =
@@ -78,7 +118,7 @@ OrDeclined<Lowered> lower_conv_transpose(const Node& node, const Lowering& lower
                        ->transposed(Integers{0, 5, 1, 3, 2, 4})
                        .reshaped(shape_of(output, *rank, Layout::channels_first))};
   };
-  return Lowered{product, {node.input(0)}, *rank, *rank, Layout::channels_first, trace};
+  return Lowered{product, {input}, *rank, *rank, Layout::channels_first, trace};
 }
 
 }  // namespace

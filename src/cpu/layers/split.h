@@ -47,18 +47,30 @@ inline Index task_count(Index floats, int threads) {
   return threads == 1 ? 1 : std::min<Index>(8 * threads, floats / least_floats);
 }
 
-/// A job that runs `kernel(Range pixels)` over a tensor, in whole rows unless they are long.
+/// For light work on a tensor, in whole rows unless they are long.
+inline Split split_pixels(const Dims& dims, int threads) {
+  constexpr Index long_row = 256;
+  return {dims.pixels(), task_count(dims.pixels() * dims.c, threads),
+          dims.h > 1 && dims.w > 0 && dims.w < long_row ? dims.w : 1};
+}
+
+/// A job that runs `kernel(Range pixels)` over a tensor.
 template <typename Kernel>
 Job job_over_pixels(std::string name, double flops, const Dims& dims, int threads,
                     const Kernel& kernel) {
-  constexpr Index long_row = 256;
-  const Split pixels(dims.pixels(), task_count(dims.pixels() * dims.c, threads),
-                     dims.h > 1 && dims.w > 0 && dims.w < long_row ? dims.w : 1);
+  const Split pixels = split_pixels(dims, threads);
   return {std::move(name), flops, pixels.size(), 0,
           [=](Index task, std::byte* /*scratch*/) { kernel(pixels[task]); }};
 }
 
-/// The same for `kernel(input, output, pixels)` on floats, which can then be part of a chain.
+struct PixelsOfTasks {
+  Split pixels;
+
+  Range operator()(Index task) const { return pixels[task]; }
+};
+
+/// job_over_pixels() for `kernel(input, output, pixels)` on floats, which can then be part of a
+/// chain.
 template <typename Kernel>
 Job job_over_bands(std::string name, double flops, const Operands& operands, const Axis& rows,
                    int threads, const Kernel& kernel) {
@@ -67,6 +79,7 @@ Job job_over_bands(std::string name, double flops, const Operands& operands, con
                                 Range pixels) { kernel(input, output, pixels); });
   job.band = {rows, [=](const View& input, const View& output, Range pixels,
                         std::byte* /*scratch*/) { kernel(input, output, pixels); }};
+  job.pixels_of = PixelsOfTasks{split_pixels(operands.output.dims, threads)};
   return job;
 }
 

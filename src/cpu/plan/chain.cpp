@@ -14,31 +14,43 @@ constexpr Index fewest_rows = 14;      ///< Per task, when a thread gets several
 constexpr Index rows_per_overlap = 6;  ///< The fewest output rows per recomputed halo row.
 
 struct Link {
-  Call call;
-  Buffer input;  ///< Of no pixels, if the layer reads the caller's tensor.
-  Buffer output;
+  Call call;  ///< It has no input if the layer reads the caller's tensor.
+  std::vector<Buffer> buffers;
+
+  Link(Call original, const Program& program) : call(std::move(original)) {
+    const auto renumber = [&](BufferId& value) {
+      if (value == no_buffer) return;
+      buffers.push_back(program.buffers[value]);
+      value = static_cast<BufferId>(buffers.size()) - 1;
+    };
+    std::ranges::for_each(call.inputs, renumber);
+    renumber(call.output);
+    renumber(call.residual);
+  }
+
+  /// Its tensors have their sizes and types. Their addresses are not to be used.
+  Operands operands(const Machine& machine) const {
+    static std::byte nowhere;
+    return operands_of(call, buffers, [&](BufferId value) {
+      return std::pair(&nowhere, pixel_stride(buffers[value], machine));
+    });
+  }
 };
 
-View view_of(const Buffer& buffer, const Machine& machine) {
-  return {nullptr, buffer.dims, pixel_stride(buffer, machine)};
-}
-
-/// Its tensors have their sizes, but no addresses.
-Operands operands_of(const Link& link, const Machine& machine) {
-  return {.inputs = {view_of(link.input, machine)},
-          .output = view_of(link.output, machine),
-          .activation = link.call.activation,
-          .is_prepadded = link.input.is_prepadded,
-          .follows_relu = link.input.follows_relu};
+/// As Job::Band takes it, whichever type it has.
+View band_view(const View& floats, const Int8View& bytes) {
+  return floats.data ? floats
+                     : View{reinterpret_cast<float*>(bytes.data), bytes.dims, bytes.stride};
 }
 
 /// A scheduled link.
 struct Stage {
   Job::Band band;
   View output;
+  Index element_size = 0;
   Index offset = 0;  ///< Of its output within the scratch, unless it is the last.
 
-  Index row_floats() const { return output.dims.w * output.stride; }
+  Index row_bytes() const { return output.dims.w * output.stride * element_size; }
 
   /// The input rows that these output rows read.
   Range sources(Range rows, Index height) const {
@@ -86,7 +98,7 @@ class Runner {
       const Axis& reader = stages_[i + 1].band.rows;
       rows = std::min((rows - 1) * reader.stride + reader.extent(), stages_[i].output.dims.h);
       stages_[i].offset = layer_scratch_ + size;
-      size += round_up(rows * stages_[i].row_floats() * sizeof(float), cache_line_bytes);
+      size += round_up(rows * stages_[i].row_bytes(), cache_line_bytes);
     }
     return size;
   }
@@ -111,9 +123,10 @@ class Runner {
         output.data = reinterpret_cast<float*>(scratch + stage.offset);
         output.first = pixel_at(needed[i].begin);
         if (const Index kept = missing[i].begin - needed[i].begin; kept > 0) {
-          std::memmove(output.data,
-                       output.data + (needed[i].begin - held[i].begin) * stage.row_floats(),
-                       kept * stage.row_floats() * sizeof(float));
+          std::memmove(
+              output.data,
+              scratch + stage.offset + (needed[i].begin - held[i].begin) * stage.row_bytes(),
+              kept * stage.row_bytes());
         }
         held[i] = needed[i];
       }
@@ -140,10 +153,12 @@ class Chain : public Layer {
     Job total{.kernel = "bands"};
     std::vector<Stage> stages;
     for (const Link& link : links_) {
-      Operands own = operands_of(link, machine);
+      Operands own = link.operands(machine);
       if (&link == &links_.back()) {
         own.output = operands.output;
         own.residual = operands.residual;
+        own.int8_output = operands.int8_output;
+        own.int8_residual = operands.int8_residual;
       }
       Job job = link.call.layer->schedule(own, machine, threads);
       total.flops += job.flops;
@@ -156,10 +171,12 @@ class Chain : public Layer {
           return (earlier ? earlier() : 0) + latest();
         };
       }
-      stages.push_back({std::move(job.band), own.output});
+      stages.push_back({std::move(job.band), band_view(own.output, own.int8_output),
+                        link.buffers[link.call.output].element_size()});
     }
-    const Runner runner(std::move(stages), operands.inputs.empty() ? View{} : operands.inputs[0],
-                        total.scratch_bytes, machine);
+    const View input =
+        operands.inputs.empty() ? View{} : band_view(operands.inputs[0], operands.int8_inputs[0]);
+    const Runner runner(std::move(stages), input, total.scratch_bytes, machine);
     // Each task recomputes its halo rows, so keep the tasks few.
     const Index rows = operands.output.dims.n * operands.output.dims.h;
     const Split parts(
@@ -214,9 +231,7 @@ class Chainer {
     const Buffer& between = program_.buffers[before.output];
     const auto is_simple = [&](const Call& call) {
       const Buffer& output = program_.buffers[call.output];
-      return call.inputs.size() <= 1 && output.is_float32() && output.dims.h > 1 &&
-             output.size() > 0 &&
-             (call.inputs.empty() || program_.buffers[call.inputs[0]].is_float32());
+      return call.inputs.size() <= 1 && output.dims.h > 1 && output.size() > 0;
     };
     // Traffic between AMD's core complexes is slow, so there even a smaller tensor repays the
     // recomputed rows.
@@ -226,22 +241,19 @@ class Chainer {
            between.size() > 1.0 * threads_ * machine_.l2_bytes() / share_of_l2;
   }
 
-  Link link_of(const Call& call) const {
-    return {call, call.inputs.empty() ? Buffer{{.n = 0}} : program_.buffers[call.inputs[0]],
-            program_.buffers[call.output]};
-  }
-
   Job dry_run(const Call& call) const {
-    return call.layer->schedule(operands_of(link_of(call), machine_), machine_, threads_);
+    return call.layer->schedule(Link(call, program_).operands(machine_), machine_, threads_);
   }
 
   Call join(std::span<const Call> calls) const {
     Call joined{.inputs = calls.front().inputs,
                 .output = calls.back().output,
-                .residual = calls.back().residual};
+                .residual = calls.back().residual,
+                .quantizations = {.output = calls.back().quantizations.output,
+                                  .residual = calls.back().quantizations.residual}};
     std::vector<Link> links;
     for (const Call& call : calls) {
-      links.push_back(link_of(call));
+      links.emplace_back(call, program_);
       if (call.inputs.empty()) continue;
       if (joined.name.empty()) joined.name = call.name;
       joined.op.append(joined.op.empty() ? "" : "+").append(call.op);

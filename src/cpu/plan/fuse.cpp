@@ -13,7 +13,7 @@ class Fuser {
       : program_(program), producers_(program.buffers.size()), readers_(program.buffers.size()) {
     for (Call& call : program.calls) {
       producers_[call.output] = &call;
-      for (const BufferId input : call.inputs) ++readers_[input];
+      for (const BufferId input : call.reads()) ++readers_[input];
     }
   }
 
@@ -34,16 +34,21 @@ class Fuser {
     }
   }
 
-  void fuse_residual(Call& call) {
-    if (call.layer->binary_operation() != Arithmetic::add) return;
+  /// Into a layer that has the trait.
+  void fuse_residual(Call& call, bool Layer::Traits::* trait) {
+    if (call.layer->binary_operation() != Arithmetic::add ||
+        !program_.buffers[call.output].is_float32()) {
+      return;
+    }
     if (program_.buffers[call.inputs[0]].dims != program_.buffers[call.inputs[1]].dims) return;
     // Prefer the later producer: its input is still in cache.
     const int later = producers_[call.inputs[0]] < producers_[call.inputs[1]] ? 1 : 0;
     for (const int side : {later, 1 - later}) {
       Call* producer = sole_feeder(call.inputs[side]);
-      if (producer != nullptr && producer->layer->traits().fuses_residual &&
+      if (producer != nullptr && producer->layer->traits().*trait &&
           producer->residual == no_buffer && producer->activation == Activation{}) {
         producer->residual = call.inputs[1 - side];
+        producer->activation = call.activation;
         return absorb(*producer, call);
       }
     }
@@ -110,11 +115,17 @@ void fuse(Program& program) {
   for (Call& call : program.calls) fuser.fuse_gate(call);
   for (Call& call : program.calls) {
     if (call.layer == nullptr) continue;
-    fuser.fuse_residual(call);
+    fuser.fuse_residual(call, &Layer::Traits::fuses_residual);
     fuser.fuse_activation(call);
   }
-  std::erase_if(program.calls, [](const Call& call) { return call.layer == nullptr; });
+  const auto is_absorbed = [](const Call& call) { return call.layer == nullptr; };
+  std::erase_if(program.calls, is_absorbed);
+
+  // Only the sums that are left in float after this can take an int8 layer's floats.
   fuse_int8(program);
+  Fuser in_float(program);
+  for (Call& call : program.calls) in_float.fuse_residual(call, &Layer::Traits::requantizes);
+  std::erase_if(program.calls, is_absorbed);
   chain_concats(program);
   mark_relu_results(program);
 }

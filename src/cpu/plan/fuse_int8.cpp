@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "cpu/kernels/int8/convert.h"
 #include "cpu/kernels/pool.h"
 #include "cpu/layers/activation.h"
 #include "cpu/layers/int8/convert.h"
@@ -151,7 +152,8 @@ class Tabulator {
 const Call* open_convolution(const Pass& pass, BufferId value) {
   const Call& call = pass.producer(value);
   const bool open = call.layer->traits().requantizes && pass.has_one_reader(value) &&
-                    call.residual == no_buffer && call.activation == Activation{};
+                    call.residual == no_buffer && call.activation == Activation{} &&
+                    call.quantizations.factors == nullptr;
   return open ? &call : nullptr;
 }
 
@@ -196,20 +198,64 @@ std::optional<Call> read_int8(const Pass& pass, Call call) {
   return call;
 }
 
-/// Fuses a Quantize into the layer before it.
+/// The call that makes a Quantize's input, if nothing else reads that.
+const Call* feeder_of(const Pass& pass, const Call& quantize) {
+  return pass.has_one_reader(quantize.inputs[0]) ? &pass.producer(quantize.inputs[0]) : nullptr;
+}
+
+/// Takes in the multiplication by a constant for each channel that equalization leaves.
+void absorb_factors(const Pass& pass, Call& quantize) {
+  const Call* feeder = feeder_of(pass, quantize);
+  if (feeder == nullptr || feeder->activation != Activation{}) return;
+  const std::span<const float> factors = feeder->layer->channel_factors();
+  if (factors.size() < 2 || std::ssize(factors) != pass.dims(feeder->inputs[0]).c) return;
+  quantize.quantizations.factors = factors.data();
+  quantize.inputs[0] = feeder->inputs[0];
+}
+
+/// Takes in the multiplication by a squeeze-and-excitation gate.
+void absorb_gate(const Pass& pass, Call& quantize) {
+  const Call* feeder = feeder_of(pass, quantize);
+  if (feeder == nullptr || feeder->activation != Activation{} ||
+      feeder->layer->binary_operation() != Arithmetic::multiply) {
+    return;
+  }
+  const Dims whole = pass.dims(quantize.output);
+  for (const int side : {0, 1}) {
+    if (pass.dims(feeder->inputs[side]) != whole || whole.h * whole.w == 1 ||
+        pass.dims(feeder->inputs[1 - side]) != Dims{.n = whole.n, .c = whole.c}) {
+      continue;
+    }
+    quantize.op = feeder->op + "+" + quantize.op;
+    quantize.inputs = {feeder->inputs[side], feeder->inputs[1 - side]};
+    return;
+  }
+}
+
+/// The call before a Quantize, in a form that can write int8.
+std::optional<Call> writer_for(const Pass& pass, const Call& quantize) {
+  const Call* feeder = feeder_of(pass, quantize);
+  if (feeder == nullptr) return std::nullopt;
+  if (feeder->layer->traits().requantizes && is_applied_in_registers(feeder->activation))
+    return *feeder;
+  if (has_curve(*feeder) || quantize.quantizations.factors != nullptr) return std::nullopt;
+  const std::optional<Call> adding = add_in_convolution(pass, *feeder);
+  return adding ? adding : read_int8(pass, *feeder);
+}
+
+/// Fuses a Quantize with the layers before it.
 void write_int8(Pass& pass, Call call) {
   const std::optional<Quantization> quantization = call.layer->quantizes();
-  if (!quantization || !pass.has_one_reader(call.inputs[0]) ||
-      has_curve(pass.producer(call.inputs[0]))) {
+  if (!quantization) return pass.add(std::move(call));
+  absorb_factors(pass, call);
+  std::optional<Call> fused = writer_for(pass, call);
+  if (!fused) {
+    absorb_gate(pass, call);
     return pass.add(std::move(call));
   }
-  const Call& producer = pass.producer(call.inputs[0]);
-  std::optional<Call> fused =
-      producer.layer->traits().requantizes ? producer : add_in_convolution(pass, producer);
-  if (!fused) fused = read_int8(pass, producer);
-  if (!fused) return pass.add(std::move(call));
   fused->output = call.output;
   fused->quantizations.output = *quantization;
+  fused->quantizations.factors = call.quantizations.factors;
   pass.add(*std::move(fused));
 }
 

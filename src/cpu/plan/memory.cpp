@@ -127,6 +127,9 @@ MemoryLayout lay_out_memory(const Program& program, const Machine& machine) {
   const auto touched_by = [](const Call& call) {
     std::vector<BufferId> values = call.reads();
     values.push_back(call.output);
+    // It may run beside the call before it.
+    if (call.layer->traits().follows_tasks)
+      std::ranges::copy((&call)[-1].reads(), std::back_inserter(values));
     return values;
   };
   std::vector<const Call*> last_users(homes.size());

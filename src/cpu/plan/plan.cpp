@@ -1,17 +1,37 @@
 #include "cpu/plan/plan.h"
 
+#include <utility>
 #include "cpu/plan/program.h"
 
 namespace ferry::cpu {
 namespace {
 
-Operands place_operands(const Call& call, const Program& program, const MemoryLayout& layout,
-                        std::byte* memory) {
+double bytes_moved(const Call& call, const Program& program) {
+  double bytes = program.buffers[call.output].size();
+  for (const BufferId value : call.reads()) bytes += program.buffers[value].size();
+  const Layer::Traits traits = call.layer->traits();
+  return traits.reads_host || traits.writes_host ? 2 * bytes : bytes;
+}
+
+/// Does the second job's work within the tasks of the first.
+void join(Job& first, const Job& second) {
+  first.kernel += ", " + second.kernel;
+  first.run = [run = first.run, pixels_of = first.pixels_of, then = second.run_on_pixels](
+                  Index task, std::byte* scratch) {
+    run(task, scratch);
+    then(pixels_of(task));
+  };
+}
+
+}  // namespace
+
+Operands operands_of(const Call& call, const std::vector<Buffer>& buffers,
+                     const std::function<std::pair<std::byte*, Index>(BufferId)>& data_of) {
   const auto view = [&]<typename T>(BufferId value, T /*element*/) {
     if (value == no_buffer) return ViewOf<T>{};
-    const Buffer& buffer = program.buffers[value];
-    const auto [offset, stride] = layout.places[value];
-    T* data = buffer.type == element_type_of<T>() ? reinterpret_cast<T*>(memory + offset) : nullptr;
+    const Buffer& buffer = buffers[value];
+    const auto [address, stride] = data_of(value);
+    T* data = buffer.type == element_type_of<T>() ? reinterpret_cast<T*>(address) : nullptr;
     return ViewOf<T>{data, buffer.dims, stride};
   };
   const auto floats = [&](BufferId value) { return view(value, float{}); };
@@ -26,24 +46,16 @@ Operands place_operands(const Call& call, const Program& program, const MemoryLa
                     .int8_output = bytes(call.output, quantizations.output),
                     .int8_residual = bytes(call.residual, quantizations.residual),
                     .addend = quantizations.addend,
+                    .factors = quantizations.factors,
                     .activation = call.activation};
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     operands.inputs.push_back(floats(call.inputs[i]));
     operands.int8_inputs.push_back(bytes(call.inputs[i], quantizations.inputs[i]));
-    operands.is_prepadded = program.buffers[call.inputs[i]].is_prepadded;
-    operands.follows_relu = program.buffers[call.inputs[i]].follows_relu;
+    operands.is_prepadded = buffers[call.inputs[i]].is_prepadded;
+    operands.follows_relu = buffers[call.inputs[i]].follows_relu;
   }
   return operands;
 }
-
-double bytes_moved(const Call& call, const Program& program) {
-  double bytes = program.buffers[call.output].size();
-  for (const BufferId value : call.reads()) bytes += program.buffers[value].size();
-  const Layer::Traits traits = call.layer->traits();
-  return traits.reads_host || traits.writes_host ? 2 * bytes : bytes;
-}
-
-}  // namespace
 
 Plan::Plan(const Network& network, Integers sizes, const Machine& machine, int thread_count,
            const std::function<std::byte*(std::size_t)>& reserve)
@@ -57,9 +69,18 @@ Plan::Plan(const Network& network, Integers sizes, const Machine& machine, int t
   chain(program, machine, threads);
   const MemoryLayout layout = lay_out_memory(program, machine);
   std::byte* memory = reserve(layout.size);
+  const auto data_of = [&](BufferId value) {
+    return std::pair(memory + layout.places[value].offset, layout.places[value].stride);
+  };
+  BufferId last_written = no_buffer;
   for (const Call& call : program.calls) {
-    Job job = call.layer->schedule(place_operands(call, program, layout, memory), machine, threads);
+    Job job = call.layer->schedule(operands_of(call, program.buffers, data_of), machine, threads);
+    const BufferId before = std::exchange(last_written, job.tasks > 0 ? call.output : no_buffer);
     if (job.tasks == 0) continue;
+    if (call.layer->traits().follows_tasks && call.inputs[0] == before && jobs.back().pixels_of) {
+      join(jobs.back(), job);
+      continue;
+    }
     scratch_bytes = std::max(scratch_bytes, round_up(job.scratch_bytes, cache_line_bytes));
     job.bytes += bytes_moved(call, program);
     jobs.push_back(std::move(job));

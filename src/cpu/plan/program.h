@@ -26,6 +26,7 @@ struct Call {
     Quantization output;
     Quantization residual;
     std::optional<Quantization> addend;  ///< See Requantization.
+    const float* factors = nullptr;      ///< Likewise.
   } quantizations;
 
   std::vector<BufferId> reads() const {
@@ -84,6 +85,10 @@ struct MemoryLayout {
   std::vector<Place> places;
   Index size = 0;
 };
+
+/// `data_of` gives a buffer's address and its pixel stride.
+Operands operands_of(const Call& call, const std::vector<Buffer>& buffers,
+                     const std::function<std::pair<std::byte*, Index>(BufferId)>& data_of);
 
 /// Buffers with disjoint lifetimes may share memory, and a Concat's inputs lie inside its output.
 MemoryLayout lay_out_memory(const Program& program, const Machine& machine);

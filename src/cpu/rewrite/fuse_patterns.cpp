@@ -126,6 +126,7 @@ void replace(Fusion fusion, ir::Rewriter& rewriter, Members& members) {
 Members fuse_patterns(ir::Module& module) {
   ir::Rewriter rewriter(module);
   Members members;
+  fuse_dynamic_products(module, members);
   for (const auto match : {fuse_gelu, fuse_layer_norm, fuse_attention, fuse_matmul_epilogue}) {
     for (const Node* node : module.graph().nodes()) {
       if (node->is_erased() || !node->output()) continue;

@@ -16,8 +16,8 @@ using ir::Value;
 constexpr int no_region = -1;
 
 bool can_bridge(const Node& node) {
-  // ONNX Runtime makes int8 layers of what lies between these.
-  if (node.is("QuantizeLinear") || node.is("DequantizeLinear")) return false;
+  // ONNX Runtime makes int8 layers of these, and of what lies between them.
+  if (node.op().ends_with("uantizeLinear") || node.op().ends_with("Integer")) return false;
   const dense::Operator* op = dense::find_operator(node);
   const auto suits = [](const Value* x) {
     return !x || (x->type() && dense::is_supported(*x->type()));

@@ -1,6 +1,7 @@
 #include "cpu/schedule/prepare.h"
 
 #include "cpu/dense/operator.h"
+#include "cpu/schedule/expand_qlinear.h"
 #include "cpu/schedule/fuse_weights.h"
 #include "ir/rewriter.h"
 
@@ -177,6 +178,7 @@ Obstacles prepare(ir::Module& module, const Machine& machine, Threads& threads) 
   Preparation preparation(module, machine, threads);
   Obstacles& obstacles = preparation.obstacles;
   if (module.opset() >= oldest_opset && module.opset() <= newest_opset) {
+    expand_qlinear(module);
     preparation.prepare(graph);
   } else {
     obstacles.add(fmt::format("its opset is {}, expected {} to {}", module.opset(), oldest_opset,

@@ -36,7 +36,9 @@ CpuInfo detect_cpu() {
 }
 #elif defined(__aarch64__)
 CpuInfo detect_cpu() {
-  return {(::getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? Isa{neon_dot} : Isa{}};
+  constexpr unsigned long hwcap2_i8mm = 1 << 13;  // Newer than the oldest supported glibc.
+  if ((::getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0) return {};
+  return {(::getauxval(AT_HWCAP2) & hwcap2_i8mm) != 0 ? Isa{neon_dot, neon_i8mm} : Isa{neon_dot}};
 }
 #else
 CpuInfo detect_cpu() { return {}; }

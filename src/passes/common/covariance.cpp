@@ -11,7 +11,8 @@ constexpr std::size_t strip_rows = 256;
 
 std::size_t block_size(const Layer& layer) {
   const std::size_t blocks = (layer.depth + largest_block - 1) / largest_block;
-  return (layer.depth + blocks - 1) / blocks;
+  const std::size_t pair = 2 * layer.taps;  // Rounding bounds two neighbouring inputs together.
+  return std::min(layer.depth, ((layer.depth + blocks - 1) / blocks + pair - 1) / pair * pair);
 }
 
 }  // namespace

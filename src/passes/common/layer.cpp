@@ -37,9 +37,11 @@ std::string why_not_a_layer(const Node& node) {
     return fmt::format("its weights are {}, not float32", to_string(weight->type()));
   }
   const std::size_t rank = weight->shape().size();
-  if (weight->size() == 0 || (node.is("Conv") ? rank < 3 : rank != 2)) {
+  const bool is_product = node.is("Gemm") || node.is("MatMul");
+  if (weight->size() == 0 || (is_product ? rank != 2 : rank < 3)) {
     return "its weights are not a matrix";
   }
+  if (is_recurrent(node) && !node.constant_input(2)) return "its state's weights are computed";
   if (node.get_int("transA", 0) != 0) return "its input is transposed";
   if (node.get_float("alpha", 1) != 1 || (node.input(2) && node.get_float("beta", 1) != 1)) {
     return "its alpha or beta is not 1";
@@ -47,18 +49,29 @@ std::string why_not_a_layer(const Node& node) {
   return {};
 }
 
-Layer layer_of(const Node& node) {
+bool is_recurrent(const Node& node) { return node.is("LSTM") || node.is("GRU") || node.is("RNN"); }
+
+Layer layer_of(const Node& node, std::size_t weight_input) {
   using enum Layer::Kind;
-  const Layer::Kind kind = node.is("Conv") ? convolution : node.is("Gather") ? table : product;
+  const Layer::Kind kind = node.is("Conv")            ? convolution
+                           : node.is("ConvTranspose") ? transposed_convolution
+                           : node.is("Gather")        ? table
+                           : is_recurrent(node)       ? recurrent
+                                                      : product;
+  const bool has_channels_second =
+      kind == transposed_convolution || (kind == product && node.get_int("transB", 0) == 0);
   Layer layer = {.node = &node,
                  .kind = kind,
                  .input = node.input(kind == table ? 1 : 0),
-                 .weight = node.input(kind == table ? 0 : 1),
-                 .axis = kind == product && node.get_int("transB", 0) == 0 ? 1 : 0};
+                 .weight = node.input(kind == table ? 0 : weight_input),
+                 .axis = has_channels_second ? 1 : 0};
   const Tensor& weight = *layer.weight->constant();
-  layer.channels = weight.shape()[layer.axis];
+  const Shape& shape = weight.shape();
+  layer.channels = kind == recurrent ? shape[0] * shape[1] : shape[layer.axis];
   layer.depth = weight.size() / layer.channels;
-  layer.groups = node.get_int("group", 1);
+  if (kind == recurrent) return layer;
+  layer.taps = weight.size() / (shape[0] * shape[1]);
+  if (kind == convolution) layer.groups = node.get_int("group", 1);
   const Tensor* bias = node.constant_input(2);
   if (bias && bias->size() == layer.channels && !bias->shape().empty() &&
       bias->shape().back() == static_cast<std::int64_t>(layer.channels)) {

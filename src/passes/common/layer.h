@@ -14,6 +14,8 @@ struct Layer {
     convolution,
     product,  ///< Gemm or MatMul.
     table,    ///< A Gather of embeddings. Its channels are the rows.
+    transposed_convolution,
+    recurrent,  ///< One of the two weights of an LSTM, a GRU or an RNN. Its channels are the rows.
   };
 
   const ir::Node* node = nullptr;
@@ -25,11 +27,18 @@ struct Layer {
   std::size_t channels = 0;
   std::size_t depth = 0;
   std::size_t groups = 1;
-  bool shares_weight = false;  ///< With another layer.
+  std::size_t taps = 1;         ///< A term is a tap of an input channel, with the taps last.
+  bool shares_weight = false;   ///< With another layer.
+  bool is_weight_only = false;  ///< Quantized, it still computes in float.
+  bool is_dynamic = false;  ///< Quantized, it finds a grid for each row of its input as it runs.
 
   std::size_t weight_index(std::size_t channel, std::size_t term) const {
-    return axis == 0 ? channel * depth + term : term * channels + channel;
+    if (axis == 0) return channel * depth + term;
+    if (taps == 1) return term * channels + channel;
+    return (term / taps * channels + channel) * taps + term % taps;
   }
+  std::size_t group_inputs() const { return depth / taps; }
+  bool is_depthwise() const { return groups > 1 && groups == channels && group_inputs() == 1; }
   bool is_nested() const { return node->graph().owner() != nullptr; }
 };
 
@@ -39,11 +48,13 @@ const std::string& name_of(const ir::Node& node);
 /// Its count of elements. Axes of unknown size count as 1.
 double known_size(const ir::Value& value);
 
-/// Why a Conv, Gemm or MatMul is not a Layer of float32 weights; empty if it is one.
+/// Why a node with weights is not a Layer of float32 weights; empty if it is one.
 std::string why_not_a_layer(const ir::Node& node);
 
-/// Of such a node, or of a Gather from a constant matrix.
-Layer layer_of(const ir::Node& node);
+/// Of such a node, or of a Gather from a constant matrix. A recurrent node has a second weight.
+Layer layer_of(const ir::Node& node, std::size_t weight_input = 1);
+
+bool is_recurrent(const ir::Node& node);
 
 bool has_finite_weights(const Layer& layer);
 

@@ -2,22 +2,21 @@
 
 #include <cmath>
 #include <map>
+#include <mutex>
 
 #include "base/error.h"
 #include "compare/runner.h"
 #include "data/interface.h"
-#include "ir/builder.h"
 #include "os/progress.h"
 #include "passes/common/parallel.h"
 #include "passes/common/patches.h"
+#include "passes/quantize/waves.h"
 
 namespace ferry::passes::quantization {
 namespace {
 
 using verification::Sample;
 
-/// A model whose statistics and activations take more goes through the samples several times.
-constexpr double most_bytes = 768 << 20;
 /// The patches that are tried for saturation.
 constexpr std::size_t kept_patches = 256;
 
@@ -27,8 +26,21 @@ struct Tap {
   std::vector<const Layer*> layers;
 };
 
+bool has_patches(const Layer& layer) {
+  return layer.kind == Layer::Kind::convolution || layer.kind == Layer::Kind::product;
+}
+
 bool needs_covariance(const Layer& layer, const Settings& settings) {
-  return settings.compensates && !layer.shares_weight;
+  return settings.compensates && !layer.shares_weight && has_patches(layer);
+}
+
+double statistics_bytes(const Tap& tap, const Settings& settings) {
+  std::size_t bytes = 1 << 19;  // The histogram.
+  for (const Layer* layer : tap.layers) {
+    bytes += kept_patches * layer->groups * layer->depth * sizeof(float) +
+             (needs_covariance(*layer, settings) ? Covariance::bytes_for(*layer) : 0);
+  }
+  return static_cast<double>(bytes);
 }
 
 /// What has been seen of one tap.
@@ -48,16 +60,15 @@ class Observer {
     const Range range = histogram_.add(tensor.values<float>());
     if (std::isnan(range.low) || std::isnan(range.high)) return false;
     if (std::isinf(range.magnitude())) return true;
-    const auto share_of = [&](std::size_t total) {
-      return (index + 1) * total / count - index * total / count;
-    };
     for (Reader& reader : readers_) {
       const Layer& layer = *reader.layer;
+      if (!has_patches(layer)) continue;
       const auto seed = static_cast<unsigned>(index);
-      reader.patches.append(sample_patches(layer, tensor, share_of(kept_patches), seed));
+      reader.patches.append(
+          sample_patches(layer, tensor, share_of(kept_patches, index, count), seed));
       reader.grids.resize(reader.patches.rows(), grid_over(range, false));
       if (!reader.covariance) continue;
-      const std::size_t most = share_of(Covariance::enough_patches(layer));
+      const std::size_t most = share_of(Covariance::enough_patches(layer), index, count);
       reader.covariance->add(sample_patches(layer, tensor, most, seed), multiplier_);
     }
     return true;
@@ -75,13 +86,15 @@ class Observer {
     for (Reader& reader : readers_) {
       const Layer& layer = *reader.layer;
       auto& [rounded, saturates] = result.weights.at(layer.node);
-      rounded = round_to_nearest(layer, settings_.largest_weight, input_scale);
+      const bool is_static = input_scale && !layer.is_dynamic;
+      rounded = round_to_nearest(layer, limit_for(layer, settings_),
+                                 is_static ? input_scale : std::nullopt);
       if (reader.covariance) {
         reader.covariance->finish(multiplier_);
-        compensate(rounded, layer, settings_.largest_weight, *reader.covariance, multiplier_);
+        compensate(rounded, layer, limit_for(layer, settings_), *reader.covariance, multiplier_);
         reader.covariance.reset();
       }
-      if (input_scale) std::ranges::fill(reader.grids, activation.grid);
+      if (is_static) std::ranges::fill(reader.grids, activation.grid);
       saturates = find_saturation(layer, rounded.values, reader.patches, reader.grids);
     }
   }
@@ -126,55 +139,30 @@ bool has_nan(const Tensor& tensor) {
   refuse("an activation holds NaN on {}, and int8 has no NaN", sample.title);
 }
 
-/// Cuts the taps into runs that each fit in memory.
-std::vector<std::vector<Tap>> waves_of(const std::map<std::uint32_t, Tap>& taps,
-                                       const Module& module, const Tensors& inputs,
-                                       const Settings& settings) {
-  Module sized = verification::with_shapes(module, verification::shapes_of(inputs));
-  std::vector<std::vector<Tap>> waves;
-  double bytes = 0;
-  for (const auto& [id, tap] : taps) {
-    constexpr std::int64_t size_if_unknown = 1 << 20;
-    const auto& shape = ir::Builder::twin(sized, *tap.value).shape();
-    const auto size = (shape ? product(*shape).number() : std::nullopt).value_or(size_if_unknown);
-    double cost = 2.0 * sizeof(float) * static_cast<double>(size) + (1 << 19);
-    for (const Layer* layer : tap.layers) {
-      cost += static_cast<double>(
-          kept_patches * layer->groups * layer->depth * sizeof(float) +
-          (needs_covariance(*layer, settings) ? Covariance::bytes_for(*layer) : 0));
-    }
-    if (waves.empty() || bytes + cost > most_bytes) {
-      waves.emplace_back();
-      bytes = 0;
-    }
-    bytes += cost;
-    waves.back().push_back(tap);
-  }
-  return waves;
-}
+using Taps =
+    std::map<std::uint32_t, Tap>;  // By id, which is about the order in which they are made.
 
-void observe(const Module& module, const std::vector<Tap>& wave, std::span<const Sample> samples,
-             const Settings& settings, Calibration& result) {
+void observe(const Module& module, const std::vector<const Value*>& wave, const Taps& taps,
+             std::span<const Sample> samples, const Settings& settings, Calibration& result) {
   const Multiplier multiplier;
-  std::vector<const Value*> values;
   std::vector<Observer> observers;
-  for (const Tap& tap : wave) {
-    values.push_back(tap.value);
-    observers.emplace_back(tap, settings, multiplier);
-    result.activations[tap.value];
+  for (const Value* value : wave) {
+    observers.emplace_back(taps.at(value->id()), settings, multiplier);
+    result.activations[value];
   }
-  const analysis::Session session(module, values, settings.threads);
-  Progress progress("samples");
-  for (std::size_t s = 0; s < samples.size(); ++s) {
-    progress.update(s, samples.size());
-    const std::vector<Tensor> tensors = session.run(samples[s].inputs());
-    std::vector<char> is_sound(wave.size());
-    in_parallel(wave.size(), settings.threads, [&](std::size_t i) {
-      is_sound[i] = static_cast<char>(observers[i].add(tensors[i], s, samples.size()));
-    });
-    if (std::ranges::count(is_sound, 0) > 0) refuse_nan(module, samples[s]);
-  }
-  in_parallel(wave.size(), settings.threads, [&](std::size_t i) { observers[i].finish(result); });
+  watch(module, wave, samples, settings.threads,
+        [&](std::size_t i, std::size_t sample, const Tensor& tensor) {
+          if (!observers[i].add(tensor, sample, samples.size()))
+            refuse_nan(module, samples[sample]);
+        });
+  Progress progress("tensors rounded");
+  std::mutex mutex;
+  std::size_t done = 0;
+  in_parallel(wave.size(), settings.threads, [&](std::size_t i) {
+    observers[i].finish(result);
+    const std::lock_guard lock(mutex);
+    progress.update(++done, wave.size());
+  });
 }
 
 }  // namespace
@@ -183,21 +171,22 @@ Calibration calibrate(const Module& module, const std::vector<Layer>& layers,
                       const std::vector<const Value*>& watched, std::span<const Sample> samples,
                       const Settings& settings) {
   Calibration result;
-  std::map<std::uint32_t, Tap> taps;  // By id, which is about the order in which they are made.
+  Taps taps;
   for (const Value* value : watched) taps[value->id()].value = value;
   for (const Layer& layer : layers) {
     auto& [rounded, saturates] = result.weights[layer.node];
-    if (layer.kind == Layer::Kind::table || layer.is_nested()) {
-      rounded = round_to_nearest(layer, settings.largest_weight, std::nullopt);
+    if ((layer.is_weight_only && !has_patches(layer)) || layer.is_nested()) {
+      rounded = round_to_nearest(layer, limit_for(layer, settings));
       saturates = find_saturation(layer, rounded.values, Matrix(0, 1), {});
     } else {
       taps[layer.input->id()].value = layer.input;
       taps[layer.input->id()].layers.push_back(&layer);
     }
   }
-  for (const std::vector<Tap>& wave : waves_of(taps, module, samples.front().inputs(), settings)) {
-    observe(module, wave, samples, settings, result);
-  }
+  std::vector<Watched> all;
+  for (const auto& [id, tap] : taps) all.push_back({tap.value, statistics_bytes(tap, settings)});
+  for (const auto& wave : waves_of(all, module, samples.front().inputs()))
+    observe(module, wave, taps, samples, settings, result);
   return result;
 }
 

@@ -16,9 +16,12 @@ using ir::Value;
 
 /// In the order in which they run. Nodes with weights that cannot be int8 go to `left_float`, as do
 /// those that `keep_float` names.
-std::vector<Layer> find_layers(const Module& module, Mode mode,
+std::vector<Layer> find_layers(const Module& module, const Settings& settings,
                                const std::vector<std::string>& keep_float,
                                std::vector<QuantizeReport::FloatLayer>& left_float);
+
+/// Those that read an input on a grid from calibration.
+std::vector<Layer> static_layers(std::vector<Layer> layers);
 
 /// Dynamic where matrix products do more of the arithmetic than convolutions, on these inputs.
 Mode suitable_mode(const Module& module, const Tensors& inputs);

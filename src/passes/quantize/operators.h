@@ -22,6 +22,16 @@ std::span<Value* const> data_inputs(const Node& node);
 /// The node's output, or that of a rectifier that alone reads it.
 const Value& result_of(const Node& node);
 
+/// The result of the SiLU, hard-swish or the like that alone reads the value; or else the value.
+const Value& after_curve(const Value& value);
+
+/// Whether a Mul reads it, other than that of a SiLU or a hard-swish: a squeeze-and-excitation
+/// gate, or the factors that equalize it.
+bool is_gated(const Value& value);
+
+/// Whether it is float anyway, for an engine that fuses activations.
+bool is_made_in_float(const Value& value);
+
 /// A float32 value that is not constant.
 bool is_activation(const Value* value);
 

@@ -15,9 +15,13 @@ bool has_int8_form(const Node& node) {
 
 class Placer {
  public:
-  Placer(const Module& module, const std::vector<Layer>& layers, const ValueSet& mixed)
-      : nodes_(module.graph().nodes()), mixed_(mixed), exposed_(find_exposed(module)) {
-    for (const Layer& layer : layers) {
+  Placer(const Module& module, const std::vector<Layer>& layers, const ValueSet& mixed,
+         const Settings& settings)
+      : nodes_(module.graph().nodes()),
+        mixed_(mixed),
+        settings_(settings),
+        exposed_(find_exposed(module)) {
+    for (const Layer& layer : static_layers(layers)) {
       layers_.insert(layer.node);
       placement_.int8_nodes.insert(layer.node);
       placement_.quantized[layer.input] = layer.input;
@@ -26,7 +30,8 @@ class Placer {
     for (const Node* node : nodes_ | std::views::reverse) look_back_through(*node);
   }
 
-  Placement place(Form form) && {
+  Placement place() && {
+    const Form form = settings_.form;
     for (const Node* node : nodes_) {
       if (form == Form::whole_regions) extend_region(*node);
       if (form == Form::tensorrt) place_for_tensorrt(*node);
@@ -35,11 +40,20 @@ class Placer {
   }
 
  private:
+  /// An engine that fuses activations rounds only after them, and after gates.
+  bool may_be_int8(const Node& node) const {
+    if (!has_int8_form(node)) return false;
+    return !settings_.fuses_activations ||
+           (!node.is("Sigmoid") &&
+            std::ranges::none_of(data_inputs(node), [](const Value* x) { return is_gated(*x); }) &&
+            !node.is("Mul"));
+  }
+
   void look_back_through(const Node& node) {
     const auto has_output_in = [&](const ValueSet& set) {
       return std::ranges::any_of(node.outputs(), [&](const Value* v) { return set.contains(v); });
     };
-    if (has_int8_form(node) && has_output_in(wanted_) && !has_output_in(mixed_) &&
+    if (may_be_int8(node) && has_output_in(wanted_) && !has_output_in(mixed_) &&
         !has_output_in(exposed_)) {
       for (const Value* input : data_inputs(node)) wanted_.insert(input);
     }
@@ -51,7 +65,8 @@ class Placer {
   }
 
   bool may_quantize(const Value* value) const {
-    return !mixed_.contains(value) && !exposed_.contains(value);
+    return !mixed_.contains(value) && !exposed_.contains(value) &&
+           !(settings_.fuses_activations && is_gated(*value));
   }
   bool is_wanted(const Value* value) const { return wanted_.contains(value); }
 
@@ -68,16 +83,22 @@ class Placer {
 
   void extend_region(const Node& node) {
     if (layers_.contains(&node)) {
+      if (const Value* curved = &after_curve(*node.output());
+          settings_.fuses_activations && curved != node.output()) {
+        if (is_wanted(curved) && may_quantize(curved)) make_in_int8(*curved, *curved);
+        return;
+      }
       // ONNX Runtime has int8 GEMMs with a float result, but no such convolution. What comes
       // after the last layers stays float all the same: nothing is left to average out its error.
       const Value* result = &result_of(node);
       const bool is_needed =
-          is_wanted(result) || (node.is("Conv") && feeds_layer_.contains(result));
+          is_wanted(result) ||
+          (!settings_.fuses_activations && node.is("Conv") && feeds_layer_.contains(result));
       if (is_needed && may_quantize(result)) quantize_result(node);
       return;
     }
     const auto is_quantized = [&](const Value* v) { return placement_.quantized.contains(v); };
-    if (!has_int8_form(node) || !std::ranges::all_of(data_inputs(node), is_quantized) ||
+    if (!may_be_int8(node) || !std::ranges::all_of(data_inputs(node), is_quantized) ||
         !std::ranges::any_of(node.outputs(), [&](const Value* v) { return is_wanted(v); }) ||
         !std::ranges::all_of(node.outputs(), [&](const Value* v) { return may_quantize(v); })) {
       return;
@@ -105,6 +126,7 @@ class Placer {
 
   std::vector<Node*> nodes_;
   const ValueSet& mixed_;
+  const Settings& settings_;
   ValueSet exposed_;
   std::unordered_set<const Node*> layers_;
   ValueSet wanted_;       // It reaches an int8 layer by way of operators that can be int8.
@@ -115,19 +137,19 @@ class Placer {
 }  // namespace
 
 Placement place(const Module& module, const std::vector<Layer>& layers, const ValueSet& mixed,
-                Form form) {
-  return Placer(module, layers, mixed).place(form);
+                const Settings& settings) {
+  return Placer(module, layers, mixed, settings).place();
 }
 
 std::vector<const Value*> quantizable_values(const Module& module, const std::vector<Layer>& layers,
-                                             Form form) {
+                                             const Settings& settings) {
   std::vector<const Value*> values;
-  const Placement widest = place(module, layers, {}, form);
+  const Placement widest = place(module, layers, {}, settings);
   values.reserve(widest.quantized.size());
   for (const auto& [value, owner] : widest.quantized) values.push_back(value);
   for (const Node* node : module.graph().nodes()) {
     // Either input may turn out to be the shortcut.
-    if (form == Form::tensorrt && node->is("Add") && has_int8_form(*node)) {
+    if (settings.form == Form::tensorrt && node->is("Add") && has_int8_form(*node)) {
       values.insert(values.end(), node->inputs().begin(), node->inputs().end());
     }
   }

@@ -23,10 +23,10 @@ struct Placement {
 
 /// None of the layers may read a `mixed` value.
 Placement place(const Module& module, const std::vector<Layer>& layers, const ValueSet& mixed,
-                Form form);
+                const Settings& settings);
 
 /// The values that `place` may quantize, given any of these layers.
 std::vector<const Value*> quantizable_values(const Module& module, const std::vector<Layer>& layers,
-                                             Form form);
+                                             const Settings& settings);
 
 }  // namespace ferry::passes::quantization

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "data/interface.h"
 #include "ir/onnx/io.h"
+#include "passes/quantize/embeddings.h"
+#include "passes/quantize/equalize.h"
 #include "passes/quantize/operators.h"
 #include "passes/quantize/search.h"
 #include "passes/quantize/write.h"
@@ -26,12 +28,15 @@ Module prepared(const Module& simplified, const verification::Judge& judge,
                       Purpose::to_work_on)
                  .module;
   }
+  if (!settings.is_symmetric()) unfuse_embeddings(module);
   return verification::with_named_values(module);
 }
 
 Declined without_layers(const QuantizeReport& report) {
   if (report.float_layers.empty())
-    return {"has nothing to quantize: no Conv, Gemm or MatMul with constant weights"};
+    return {
+        "has nothing to quantize: no convolution, matrix product or recurrent layer with constant "
+        "weights"};
   const QuantizeReport::FloatLayer& first = report.float_layers.front();
   return {fmt::format("none of its layers can be quantized; \"{}\" stays float: {}", first.layer,
                       first.reason)};
@@ -41,8 +46,7 @@ std::vector<const Value*> values_to_watch(const Module& module, const std::vecto
                                           const Settings& settings) {
   std::vector<const Value*> values = wholes_and_parts(module);
   if (settings.mode == Mode::static_ranges) {
-    std::ranges::copy(quantizable_values(module, layers, settings.form),
-                      std::back_inserter(values));
+    std::ranges::copy(quantizable_values(module, layers, settings), std::back_inserter(values));
   }
   return values;
 }
@@ -53,7 +57,9 @@ QuantizeReport::Saturation count_saturation(const std::vector<Layer>& layers,
   QuantizeReport::Saturation count;
   for (const Layer& layer : layers) {
     // ONNX Runtime runs a convolution in float unless its result is quantized.
-    if (layer.node->is("Conv") && !placement.quantized.contains(&result_of(*layer.node))) continue;
+    if (layer.node->is("Conv") && !layer.is_dynamic &&
+        !placement.quantized.contains(&result_of(*layer.node)))
+      continue;
     const Saturates saturates = calibration.weights.at(layer.node).saturates;
     if (layer.shares_weight || saturates == Saturates::never) continue;
     ++count.possible;
@@ -62,19 +68,22 @@ QuantizeReport::Saturation count_saturation(const std::vector<Layer>& layers,
   return count;
 }
 
-OrDeclined<Quantized> quantize_with(const Module& module, const verification::Judge& judge,
+OrDeclined<Quantized> quantize_with(const Module& original, const verification::Judge& judge,
                                     const QuantizeOptions& options, const Settings& settings) {
   const bool is_static = settings.mode == Mode::static_ranges;
   QuantizeReport report = {.mode = is_static ? "static" : "dynamic",
                            .target = options.target,
                            .ranges = is_static ? options.ranges : "",
                            .rounding = settings.compensates ? "compensated" : "nearest",
-                           .weight_bits = settings.largest_weight > 63 ? 8 : 7,
-                           .bytes_before = ir::serialized_size(module)};
-  std::vector<Layer> layers =
-      find_layers(module, settings.mode, options.keep_float, report.float_layers);
-  if (layers.empty()) return without_layers(report);
+                           .weight_bits = settings.reduces_range ? 7 : 8,
+                           .bytes_before = ir::serialized_size(original)};
+  const std::vector<Layer> found =
+      find_layers(original, settings, options.keep_float, report.float_layers);
+  if (found.empty()) return without_layers(report);
 
+  const Equalized equalized = equalize(original, found, judge.calibration(), settings);
+  const Module& module = equalized.module;
+  std::vector<Layer> layers = equalized.layers;
   const Calibration calibration = calibrate(
       module, layers, values_to_watch(module, layers, settings), judge.calibration(), settings);
   if (!judge.is_generated()) {
@@ -83,23 +92,29 @@ OrDeclined<Quantized> quantize_with(const Module& module, const verification::Ju
   const Mixed mixed = find_mixed(module, calibration);
   report.mixed_tensors = mixed.names;
   std::erase_if(layers, [&](const Layer& layer) {
-    if (!mixed.values.contains(layer.input)) return false;
+    if (layer.is_weight_only || !mixed.values.contains(layer.input)) return false;
     report.float_layers.push_back({name_of(*layer.node), "no one scale suits its input"});
     return true;
   });
   if (layers.empty()) return without_layers(report);
 
   const auto placement_of = [&](const std::vector<Layer>& chosen) {
-    return is_static ? place(module, chosen, mixed.values, settings.form) : Placement();
+    return place(module, chosen, mixed.values, settings);
   };
-  const Writer write = [&](const std::vector<Layer>& chosen) {
-    return is_static ? write_static(module, chosen, placement_of(chosen), calibration, settings)
-                     : write_dynamic(module, chosen, calibration);
+  const auto write = [&](const std::vector<Layer>& chosen) {
+    Module written = write_int8(module, chosen, placement_of(chosen), calibration, settings);
+    drop_needless_factors(written, equalized);
+    return written;
   };
-  Candidate best = fit_to_budget(layers, write, judge, {options.provider, options.threads});
-  for (const Layer& layer : best.float_layers) {
-    report.float_layers.push_back({name_of(*layer.node), "to keep within the budget"});
-  }
+  // A transformer's layers are much alike, and slow to try one by one.
+  Candidate best = choose_precisions(
+      {.layers = layers,
+       .cycles = estimate_cycles(module, layers, judge.calibration().front().inputs()),
+       .write = write,
+       .judge = judge,
+       .engine = {options.provider, options.threads},
+       .spares_bad_bargains = is_static});
+  std::ranges::move(best.float_layers, std::back_inserter(report.float_layers));
   report.int8_layers = best.int8_layers.size();
   report.bytes_after = ir::serialized_size(best.module);
   report.accuracy = std::move(best.accuracy);

@@ -58,6 +58,8 @@ Range percentile_range(const Bins& bins, double percentile) {
 }
 
 double squared_error(const Bins& bins, const QuantParams& grid) {
+  // Later sums average rounding errors out, but clipping always errs in one direction.
+  constexpr double weight_of_clipping = 6;
   const Range range = grid.range();
   const double rounding = double{grid.scale} * grid.scale / 12;
   double error = 0;
@@ -65,7 +67,7 @@ double squared_error(const Bins& bins, const QuantParams& grid) {
     const double x = bin.middle();
     const double clipped = std::max({range.low - x, x - range.high, 0.0});
     // A value near 0, such as most that follow a Relu, is off by no more than itself.
-    error += bin.count * (clipped * clipped + std::min(x * x, rounding));
+    error += bin.count * (weight_of_clipping * clipped * clipped + std::min(x * x, rounding));
   }
   return error;
 }

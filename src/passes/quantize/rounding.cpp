@@ -15,9 +15,41 @@ constexpr std::size_t terms_at_once = 128;
 /// A quarter of int32, which leaves room for the sum of products.
 constexpr double largest_bias = 1 << 29;
 
-float rounded(float steps, int largest) {
+/// `partner` is the other weight of its pair, or 0.
+float rounded(float steps, int largest, float partner = 0) {
   const auto bound = static_cast<float>(largest);
-  return std::rint(std::clamp(steps, -bound, bound));
+  const float taken = std::rint(partner);
+  return std::rint(std::clamp(steps, std::max(-bound, -largest_pair - std::min(taken, 0.0F)),
+                              std::min(bound, largest_pair - std::max(taken, 0.0F))));
+}
+
+/// For each place in `order`, the place of the term that it is paired with.
+std::vector<std::size_t> partners_in(const std::vector<std::size_t>& order, std::size_t taps) {
+  std::vector<std::size_t> places(order.size());
+  for (std::size_t i = 0; i < order.size(); ++i) places[order[i]] = i;
+  std::vector<std::size_t> partners;
+  partners.reserve(order.size());
+  for (const std::size_t term : order)
+    partners.push_back(places[term / taps % 2 == 0 ? term + taps : term - taps]);
+  return partners;
+}
+
+/// Calls `action(index, channel, is_second)` for each weight in the order of memory. The second of
+/// a pair comes `partner_distance` after the first.
+void for_each_weight(const Layer& layer, const auto& action) {
+  const std::size_t inputs = layer.group_inputs();
+  const std::size_t columns = layer.axis == 0 ? inputs : layer.channels;
+  for (std::size_t row = 0, at = 0; at < layer.channels * layer.depth; ++row) {
+    for (std::size_t column = 0; column < columns; ++column) {
+      const auto [channel, input] =
+          layer.axis == 0 ? std::pair(row, column) : std::pair(column, row);
+      for (std::size_t tap = 0; tap < layer.taps; ++tap) action(at++, channel, input % 2 == 1);
+    }
+  }
+}
+
+std::size_t partner_distance(const Layer& layer) {
+  return layer.taps * (layer.axis == 0 ? 1 : layer.channels);
 }
 
 /// GPTQ's act-order: by rising energy, so the strongest are rounded first and best compensated.
@@ -49,7 +81,7 @@ Matrix damped(const Matrix& products, const std::vector<std::size_t>& order, std
 
 /// Rounds `steps`, which has a row for each term and a column for each channel. Returns the errors.
 Matrix round_against(const Matrix& factor, Matrix& steps, int largest,
-                     const Multiplier& multiplier) {
+                     const std::vector<std::size_t>& partners, const Multiplier& multiplier) {
   const std::size_t size = steps.rows(), channels = steps.columns();
   Matrix errors(size, channels);  // Until a row is rounded, it holds its term of R e so far.
   for (std::size_t end = size; end > 0;) {
@@ -63,9 +95,11 @@ Matrix round_against(const Matrix& factor, Matrix& steps, int largest,
       for (std::size_t j = i + 1; j < end; ++j) {
         add_scaled(errors[i], errors[j], factor[i][j], channels);
       }
+      const float* partner = partners.empty() ? nullptr : steps[partners[i]];
       for (std::size_t c = 0; c < channels; ++c) {
         const float exact = steps[i][c];
-        steps[i][c] = rounded(exact - errors[i][c] / factor[i][i], largest);
+        steps[i][c] =
+            rounded(exact - errors[i][c] / factor[i][i], largest, partner ? partner[c] : 0);
         errors[i][c] = steps[i][c] - exact;
       }
     }
@@ -76,7 +110,17 @@ Matrix round_against(const Matrix& factor, Matrix& steps, int largest,
 
 }  // namespace
 
-RoundedWeights round_to_nearest(const Layer& layer, int largest, std::optional<float> input_scale) {
+WeightLimit limit_for(const Layer& layer, const Settings& settings) {
+  constexpr WeightLimit seven_bits = {63};
+  if (settings.reduces_range) return seven_bits;
+  // Depthwise kernels widen each product.
+  if (!settings.may_saturate || layer.is_weight_only || layer.is_depthwise()) return {};
+  // Runtimes differ in how they pair an odd number of channels.
+  return layer.group_inputs() % 2 == 0 ? WeightLimit{.bounds_pairs = true} : seven_bits;
+}
+
+RoundedWeights round_to_nearest(const Layer& layer, WeightLimit limit,
+                                std::optional<float> input_scale) {
   const Tensor& tensor = *layer.weight->constant();
   const std::span<const float> exact = tensor.values<float>();
   RoundedWeights weights = {Tensor(ElementType::int8, tensor.shape()),
@@ -84,32 +128,31 @@ RoundedWeights round_to_nearest(const Layer& layer, int largest, std::optional<f
   if (layer.bias) {
     weights.bias.assign(layer.bias->values<float>().begin(), layer.bias->values<float>().end());
   }
-  const auto for_each_weight = [&](auto action) {
-    const std::size_t width = layer.axis == 0 ? layer.depth : layer.channels;
-    for (std::size_t row = 0, at = 0; at < exact.size(); ++row) {
-      for (std::size_t column = 0; column < width; ++column, ++at) {
-        action(at, weights.scales[layer.axis == 0 ? row : column]);
-      }
-    }
-  };
-
-  for_each_weight([&](std::size_t at, float& top) { top = std::max(top, std::abs(exact[at])); });
+  const std::size_t distance = partner_distance(layer);
+  for_each_weight(layer, [&](std::size_t at, std::size_t channel, bool is_second) {
+    float& scale = weights.scales[channel];
+    scale = std::max(scale, std::abs(exact[at]) / static_cast<float>(limit.largest));
+    if (limit.bounds_pairs && is_second)
+      scale = std::max(scale, std::abs(exact[at] + exact[at - distance]) / largest_pair);
+  });
   for (std::size_t c = 0; c < layer.channels; ++c) {
     constexpr double finest = 1e-20;  // Its product with the input's scale must not vanish.
-    double scale = std::max<double>(weights.scales[c] / static_cast<float>(largest), finest);
+    double scale = std::max<double>(weights.scales[c], finest);
     if (input_scale && layer.bias) {
       scale = std::max(scale, std::abs(weights.bias[c]) / (*input_scale * largest_bias));
     }
     weights.scales[c] = static_cast<float>(scale);
   }
   const std::span<std::int8_t> values = weights.values.values<std::int8_t>();
-  for_each_weight([&](std::size_t at, float scale) {
-    values[at] = static_cast<std::int8_t>(rounded(exact[at] / scale, largest));
+  for_each_weight(layer, [&](std::size_t at, std::size_t channel, bool is_second) {
+    const float partner = limit.bounds_pairs && is_second ? values[at - distance] : 0;
+    values[at] = static_cast<std::int8_t>(
+        rounded(exact[at] / weights.scales[channel], limit.largest, partner));
   });
   return weights;
 }
 
-void compensate(RoundedWeights& weights, const Layer& layer, int largest,
+void compensate(RoundedWeights& weights, const Layer& layer, WeightLimit limit,
                 const Covariance& covariance, const Multiplier& multiplier) {
   const std::size_t patches = covariance.patch_count();
   if (patches == 0) return;
@@ -121,7 +164,7 @@ void compensate(RoundedWeights& weights, const Layer& layer, int largest,
     Matrix factor = damped(block.products, order, patches);
     if (!multiplier.factor(factor)) continue;  // Its inputs were all zero.
 
-    const auto for_each_weight = [&](auto action) {
+    const auto for_each_in_block = [&](auto action) {
       for (std::size_t c = 0; c < channels; ++c) {
         const std::size_t channel = block.group * channels + c;
         for (std::size_t i = 0; i < order.size(); ++i) {
@@ -130,15 +173,17 @@ void compensate(RoundedWeights& weights, const Layer& layer, int largest,
       }
     };
     Matrix steps(order.size(), channels);
-    for_each_weight([&](std::size_t i, std::size_t c, std::size_t channel, std::size_t at) {
+    for_each_in_block([&](std::size_t i, std::size_t c, std::size_t channel, std::size_t at) {
       steps[i][c] = exact[at] / weights.scales[channel];
     });
-    const Matrix errors = round_against(factor, steps, largest, multiplier);
+    const std::vector<std::size_t> partners =
+        limit.bounds_pairs ? partners_in(order, layer.taps) : std::vector<std::size_t>();
+    const Matrix errors = round_against(factor, steps, limit.largest, partners, multiplier);
     const float* sums = covariance.sums().data() + block.group * layer.depth + block.first;
     // Bias correction: absorbs the mean remaining error, shrunk if there are few patches.
     const float share = 1 / static_cast<float>(patches + 16);
     std::vector<float> shifts(channels);
-    for_each_weight([&](std::size_t i, std::size_t c, std::size_t channel, std::size_t at) {
+    for_each_in_block([&](std::size_t i, std::size_t c, std::size_t channel, std::size_t at) {
       values[at] = static_cast<std::int8_t>(steps[i][c]);
       shifts[c] += errors[i][c] * weights.scales[channel] * sums[order[i]] * share;
     });

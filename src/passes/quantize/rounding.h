@@ -15,11 +15,23 @@ struct RoundedWeights {
   std::vector<float> bias;  ///< Empty if the layer has none.
 };
 
+struct WeightLimit {
+  int largest = 127;
+  /// Two weights of one sign, for input channels 2i and 2i + 1, add up to `largest_pair` at most.
+  bool bounds_pairs = false;
+};
+
+/// 255 times this fits in 16 bits.
+constexpr int largest_pair = 128;
+
+WeightLimit limit_for(const Layer& layer, const Settings& settings);
+
 /// With an `input_scale`, no scale is so fine that the bias would overflow int32.
-RoundedWeights round_to_nearest(const Layer& layer, int largest, std::optional<float> input_scale);
+RoundedWeights round_to_nearest(const Layer& layer, WeightLimit limit,
+                                std::optional<float> input_scale = std::nullopt);
 
 /// Rounds the weights again, so that the error in the layer's output is least for such inputs.
-void compensate(RoundedWeights& weights, const Layer& layer, int largest,
+void compensate(RoundedWeights& weights, const Layer& layer, WeightLimit limit,
                 const Covariance& covariance, const Multiplier& multiplier);
 
 }  // namespace ferry::passes::quantization

@@ -15,11 +15,12 @@ int step_of(float value, const QuantParams& grid) {
 
 Saturates find_saturation(const Layer& layer, const Tensor& weights, const Matrix& patches,
                           const std::vector<QuantParams>& grids) {
-  const bool is_convolution = layer.kind == Layer::Kind::convolution;
-  const std::size_t planes = is_convolution ? weights.shape()[1] : layer.depth;
-  const bool is_depthwise = is_convolution && planes == 1 && layer.groups == layer.channels;
-  // Depthwise kernels widen each product, and a table has none.
-  if (is_depthwise || layer.kind == Layer::Kind::table) return Saturates::never;
+  // Depthwise kernels widen each product, and ONNX Runtime has no int8 ConvTranspose.
+  if (layer.is_depthwise() || layer.is_weight_only ||
+      layer.kind == Layer::Kind::transposed_convolution) {
+    return Saturates::never;
+  }
+  const std::size_t planes = layer.group_inputs();
 
   // The kernels take a window with its channels last.
   std::vector<std::size_t> order(layer.depth);

@@ -38,25 +38,26 @@ bool may_saturate_on(const std::string& target) {
 }  // namespace
 
 Settings settings_of(const QuantizeOptions& options) {
-  Settings settings = {
-      .mode = meaning_of<Mode>("the mode", options.mode,
-                               {{"auto", Mode::automatic},
-                                {"static", Mode::static_ranges},
-                                {"dynamic", Mode::dynamic_ranges}}),
-      .ranges = meaning_of<RangeRule>("the rule for ranges", options.ranges,
-                                      {{"least-error", RangeRule::least_error},
-                                       {"min-max", RangeRule::min_max},
-                                       {"percentile", RangeRule::percentile},
-                                       {"entropy", RangeRule::entropy}}),
-      .percentile = options.percentile,
-      .form = form_for(options.target),
-      .compensates = meaning_of<bool>("the rounding", options.rounding,
-                                      {{"compensated", true}, {"nearest", false}}),
-      .largest_weight = options.reduce_range || may_saturate_on(options.target) ? 63 : 127,
-      .threads = options.threads > 0 ? options.threads : default_threads()};
+  Settings settings = {.mode = meaning_of<Mode>("the mode", options.mode,
+                                                {{"auto", Mode::automatic},
+                                                 {"static", Mode::static_ranges},
+                                                 {"dynamic", Mode::dynamic_ranges}}),
+                       .ranges = meaning_of<RangeRule>("the rule for ranges", options.ranges,
+                                                       {{"least-error", RangeRule::least_error},
+                                                        {"min-max", RangeRule::min_max},
+                                                        {"percentile", RangeRule::percentile},
+                                                        {"entropy", RangeRule::entropy}}),
+                       .percentile = options.percentile,
+                       .form = form_for(options.target),
+                       .compensates = meaning_of<bool>("the rounding", options.rounding,
+                                                       {{"compensated", true}, {"nearest", false}}),
+                       .may_saturate = may_saturate_on(options.target),
+                       .reduces_range = options.reduce_range,
+                       .threads = options.threads > 0 ? options.threads : default_threads()};
   if (!(options.percentile > 50 && options.percentile <= 100)) {
     refuse("the percentile is {}; expected more than 50, up to 100", options.percentile);
   }
+  settings.fuses_activations = !settings.is_symmetric() && options.provider != "cpu";
   if (settings.is_symmetric()) {
     if (settings.mode == Mode::dynamic_ranges) {
       refuse("{} cannot run dynamic quantization; leave out --dynamic, and give --data",

@@ -20,8 +20,12 @@ struct Settings {
   RangeRule ranges = RangeRule::least_error;
   double percentile = 100;
   Form form = Form::whole_regions;
+  /// ferry's engine applies an activation, and factors for each channel, before it quantizes a
+  /// layer's result. ONNX Runtime computes in int8 only if that is quantized at once.
+  bool fuses_activations = true;
   bool compensates = true;
-  int largest_weight = 127;
+  bool may_saturate = true;  ///< The file may meet a CPU that adds pairs of products in 16 bits.
+  bool reduces_range = false;
   int threads = 1;
 
   bool is_symmetric() const { return form != Form::whole_regions; }

@@ -11,6 +11,9 @@
 
 namespace ferry::passes::quantization {
 
+/// The node of a clone that stands for `original`.
+Node& twin_of(Module& clone, const Node& original);
+
 /// A copy of the float model that is being rewritten. Its arguments are parts of the original.
 class WeightWriter {
  public:
@@ -23,7 +26,7 @@ class WeightWriter {
 
   ir::Rewriter& rewriter() { return rewriter_; }
   Value& twin(const Value& original);
-  Node& twin(const Node& original) { return *twin(*original.output()).producer(); }
+  Node& twin(const Node& original) { return twin_of(copy_, original); }
 
   /// An initializer beside `owner`, named for it.
   Value* constant(const Value& owner, std::string_view suffix, Tensor tensor);
@@ -37,6 +40,11 @@ class WeightWriter {
                           bool may_share);
   Value* zero_points(const Layer& layer, const Stored& stored);
 
+  /// For a layer that is_weight_only. Runtimes dequantize its weights on load, or a table's rows as
+  /// they are read, so only the file shrinks.
+  void store_only(const Layer& layer, const RoundedWeights& rounded);
+  Value* to_float(Node& before, Value* integers);
+
   /// Puts the bias that rounding corrected in place of the layer's own.
   void set_float_bias(const Layer& layer, const RoundedWeights& rounded);
 
@@ -47,6 +55,9 @@ class WeightWriter {
     Tensor values, scales;
     Stored stored;
   };
+
+  /// With a scale for each channel, in a shape that broadcasts over it.
+  Stored store_to_broadcast(const Layer& layer, const RoundedWeights& rounded);
 
   Module copy_;
   ir::Rewriter rewriter_;

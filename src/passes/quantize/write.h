@@ -8,13 +8,9 @@
 
 namespace ferry::passes::quantization {
 
-/// With QuantizeLinear and DequantizeLinear, from opset 13.
-Module write_static(const Module& module, const std::vector<Layer>& layers,
-                    const Placement& placement, const Calibration& calibration,
-                    const Settings& settings);
-
-/// With DynamicQuantizeLinear and MatMulInteger, from opset 11.
-Module write_dynamic(const Module& module, const std::vector<Layer>& layers,
-                     const Calibration& calibration);
+/// Static layers get QuantizeLinear and DequantizeLinear, which need opset 13.
+Module write_int8(const Module& module, const std::vector<Layer>& layers,
+                  const Placement& placement, const Calibration& calibration,
+                  const Settings& settings);
 
 }  // namespace ferry::passes::quantization

@@ -1,9 +1,11 @@
 #include "cpu/kernels/int8/convert.h"
 
+#include "cpu/kernels/int8/rows.h"
 #include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/int8/convert.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/kernels/int8/activate-inl.h"
 #include "cpu/kernels/int8/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,44 +18,55 @@ HWY_INLINE Vector load_sum(const std::int32_t* from) {
 }
 
 template <typename T>
-void write_floats(const Sums<T> sums, const Requantization& requantization) {
+HWY_INLINE void write_floats(const Sums<T> sums, const Requantization& requantization,
+                             const auto& activate) {
   const View output = requantization.floats;
-  const Vector low = splat(requantization.activation.low);
-  const Vector high = splat(requantization.activation.high);
+  const View residual = requantization.float_residual;
+  const ViewOf<std::uint8_t> grids = requantization.grids;
   for (Index c = sums.channels.begin; c < sums.channels.end; c += lanes) {
     const Vector scale = load(requantization.scales + c);
     const Vector bias = load(requantization.bias + c);
+    const Vector weight_sum = grids.data ? load(requantization.weight_sums + c) : splat(0);
     const T* from = sums.data + c - sums.channels.begin;
-    for (Index pixel = sums.pixels.begin; pixel < sums.pixels.end; ++pixel, from += sums.stride)
-      store(clamp(load_sum(from) * scale + bias, low, high), output.pixel(pixel) + c);
+    for (Index pixel = sums.pixels.begin; pixel < sums.pixels.end; ++pixel, from += sums.stride) {
+      Vector real = load_sum(from) * scale;
+      if (grids.data != nullptr) {
+        const RowGrid& grid = grid_at(grids, pixel);
+        real = real * splat(grid.step) + weight_sum * splat(grid.low);
+      }
+      real += bias;
+      if (residual.data != nullptr) real += load(residual.pixel(pixel) + c);
+      store(activate(real), output.pixel(pixel) + c);
+    }
   }
-  finish(requantization.activation, output.pixel(sums.pixels.begin) + sums.channels.begin,
-         output.stride, sums.pixels.size(), sums.channels.size());
 }
 
 /// Requantizes `Vectors` vectors from channel `c`. The sums are first scaled to steps of `unit`,
-/// and `end(steps, residual)` turns those into the output's steps.
+/// and `end(steps, residual, factor)` turns those into the output's steps.
 template <int Vectors, typename T>
 HWY_INLINE void write_vectors(const Sums<T>& sums, const Requantization& requantization, Index c,
                               float unit, const Packer<Floats>& pack, const auto& end) {
+  const Int8View output = requantization.bytes;
+  const Int8View residual = requantization.residual.data ? requantization.residual : output;
   Vector scales[Vectors];
   Vector bias[Vectors];
+  Vector factors[Vectors];
   FERRY_UNROLL
   for (int v = 0; v < Vectors; ++v) {
     scales[v] = load(requantization.scales + c + v * lanes) * splat(1 / unit);
     bias[v] = load(requantization.bias + c + v * lanes) * splat(1 / unit);
+    factors[v] = splat(1 / output.quantization.scale);
+    if (requantization.factors) factors[v] *= load(requantization.factors + c + v * lanes);
   }
-  const Int8View output = requantization.bytes;
-  const Int8View residual = requantization.residual.data ? requantization.residual : output;
   const T* from = sums.data + c - sums.channels.begin;
   for (Index pixel = sums.pixels.begin; pixel < sums.pixels.end; ++pixel, from += sums.stride) {
     Vector steps[4];
     FERRY_UNROLL
     for (int v = 0; v < 4; ++v) {
-      steps[v] = v < Vectors
-                     ? end(load_sum(from + v * lanes) * scales[v % Vectors] + bias[v % Vectors],
-                           residual.pixel(pixel) + c + v * lanes)
-                     : steps[v % Vectors];
+      const int own = v % Vectors;
+      steps[v] = v < Vectors ? end(load_sum(from + v * lanes) * scales[own] + bias[own],
+                                   residual.pixel(pixel) + c + v * lanes, factors[own])
+                             : steps[own];
     }
     store_packed<Vectors>(pack(steps[0], steps[1], steps[2], steps[3]), output.pixel(pixel) + c);
   }
@@ -62,7 +75,8 @@ HWY_INLINE void write_vectors(const Sums<T>& sums, const Requantization& requant
 template <typename T>
 HWY_INLINE void write_int8(const Sums<T> sums, const Requantization& requantization, float unit,
                            const auto end) {
-  const Packer<Floats> pack(requantization.bytes.quantization, requantization.activation);
+  const Packer<Floats> pack(requantization.bytes.quantization,
+                            requantization.is_affine() ? requantization.activation : Activation{});
   for (Index c = sums.channels.begin; c < sums.channels.end; c += 4 * lanes) {
     switch (divide_up(sums.channels.end - c, lanes)) {
       case 1: return write_vectors<1>(sums, requantization, c, unit, pack, end);
@@ -77,23 +91,38 @@ HWY_INLINE void write_int8(const Sums<T> sums, const Requantization& requantizat
 
 template <typename T>
 void requantize(const Sums<T>& sums, const Requantization& requantization) {
-  if (requantization.bytes.data == nullptr) return write_floats(sums, requantization);
+  using Byte = const std::uint8_t*;
+  const Activation& activation = requantization.activation;
+  if (const View output = requantization.floats; requantization.bytes.data == nullptr) {
+    with_activation(activation, [&](const auto& activate)
+                                    HWY_ATTR { write_floats(sums, requantization, activate); });
+    if (is_applied_in_registers(activation)) return;
+    return finish(activation, output.pixel(sums.pixels.begin) + sums.channels.begin, output.stride,
+                  sums.pixels.size(), sums.channels.size());
+  }
+  if (!requantization.is_affine()) {
+    return with_activation(activation, [&](const auto& activate) HWY_ATTR {
+      write_int8(sums, requantization, 1, [&](Vector real, Byte, Vector factor) HWY_ATTR {
+        return activate(real) * factor;
+      });
+    });
+  }
   const float unit = requantization.bytes.quantization.scale;
   if (requantization.residual.data == nullptr) {
     return write_int8(sums, requantization, unit,
-                      [](Vector steps, const std::uint8_t*) HWY_ATTR { return steps; });
+                      [](Vector steps, Byte, Vector) HWY_ATTR { return steps; });
   }
   const auto [scale, zero] = requantization.residual.quantization;
   const Dequantizer residual({scale * (1 / unit), zero});
   if (!requantization.addend) {
-    return write_int8(sums, requantization, unit,
-                      [=](Vector steps, const std::uint8_t* bytes)
-                          HWY_ATTR { return steps + residual(load_widened(bytes)); });
+    return write_int8(sums, requantization, unit, [=](Vector steps, Byte bytes, Vector) HWY_ATTR {
+      return steps + residual(load_widened(bytes));
+    });
   }
   const Quantizer addend(*requantization.addend);
   const Vector ratio = splat(requantization.addend->scale * (1 / unit));
   write_int8(sums, requantization, requantization.addend->scale,
-             [=](Vector steps, const std::uint8_t* bytes) HWY_ATTR {
+             [=](Vector steps, Byte bytes, Vector) HWY_ATTR {
                return addend.round_steps(steps) * ratio + residual(load_widened(bytes));
              });
 }

@@ -8,6 +8,7 @@
 #define HWY_TARGET_INCLUDE "cpu/kernels/int8/depthwise.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/kernels/int8/activate-inl.h"
 #include "cpu/kernels/int8/bytes-inl.h"
 #include "cpu/kernels/int8/dot-inl.h"
 
@@ -24,6 +25,7 @@ class Block {
   using Sums = hn::RebindToSigned<Reals>;
   using Byte = hn::Vec<Bytes>;
   using Sum = hn::Vec<Sums>;
+  using Real = hn::Vec<Reals>;
   static constexpr Index width = hn::MaxLanes(Bytes());
   static constexpr int groups = divide_up(Size, 4);
   static constexpr int unfinished = divide_up(Size, Stride);  ///< Outputs that share a column.
@@ -32,7 +34,8 @@ class Block {
   HWY_INLINE Block(const DotDepthwise& depthwise, Range channels)
       : depthwise_(depthwise),
         channels_(channels),
-        pack_(depthwise.output.bytes.quantization, depthwise.output.activation) {
+        pack_(depthwise.output.bytes.quantization,
+              depthwise.output.is_affine() ? depthwise.output.activation : Activation{}) {
     const Index stride = depthwise.input.dims.c;
     const auto* first = reinterpret_cast<const std::uint8_t*>(depthwise.weights) + channels.begin;
     const int zero = depthwise.input.quantization.zero;
@@ -50,13 +53,20 @@ class Block {
       }
     }
     for (Sum& offset : offsets_) offset = hn::Neg(offset);
-    shuffle(depthwise.output.scales, scales_);
-    shuffle(depthwise.output.bias, bias_);
+    const float inverse = 1 / depthwise.output.bytes.quantization.scale;
+    shuffle(depthwise.output.scales, depthwise.output.is_affine() ? inverse : 1, scales_);
+    shuffle(depthwise.output.bias, depthwise.output.is_affine() ? inverse : 1, bias_);
+    for (Real& factor : factors_) factor = hn::Set(Reals(), inverse);
+    if (depthwise.output.factors != nullptr) shuffle(depthwise.output.factors, inverse, factors_);
   }
 
   HWY_INLINE void convolve_row(Index n, Index y) const {
     const Int8View input = depthwise_.input;
-    const Int8View output = depthwise_.output.bytes;
+    const Int8View bytes = depthwise_.output.bytes;
+    const View floats = depthwise_.output.floats;
+    const Activation activation = depthwise_.output.activation;
+    const bool is_affine = depthwise_.output.is_affine();
+    const Dims output = depthwise_.output.dims();
     const std::uint8_t* rows[Size];
     FERRY_UNROLL
     for (int tap = 0; tap < Size; ++tap) {
@@ -65,14 +75,14 @@ class Block {
     }
     const Byte zero = hn::Set(Bytes(), input.quantization.zero);
     const Index count = round_up(channels_.size(), lanes);
-    std::uint8_t* to = output.at(n, y, 0) + channels_.begin;
+    Index pixel = (n * output.h + y) * output.w;
 
     // Each input column is added to all the outputs that use it; sums[0] is the newest.
     Sum sums[unfinished][4];
     FERRY_UNROLL
     for (int i = 0; i < 4 * unfinished; ++i) sums[i / 4][i % 4] = hn::Zero(Sums());
     Index column = -depthwise_.window.x.pad_begin;
-    for (Index x = 1 - unfinished; x < output.dims.w; ++x) {
+    for (Index x = 1 - unfinished; x < output.w; ++x) {
       FERRY_UNROLL
       for (int v = 0; v < 4; ++v) {
         FERRY_UNROLL
@@ -89,15 +99,61 @@ class Block {
         });
       }
       if (x < 0) continue;
-      const auto steps = [&](int v) HWY_ATTR {
-        return hn::ConvertTo(Reals(), sums[unfinished - 1][v]) * scales_[v] + bias_[v];
-      };
-      hn::StoreN(pack_(steps(0), steps(1), steps(2), steps(3)), Bytes(), to, count);
-      to += output.stride;
+      Real reals[4];
+      FERRY_UNROLL
+      for (int v = 0; v < 4; ++v)
+        reals[v] = hn::ConvertTo(Reals(), sums[unfinished - 1][v]) * scales_[v] + bias_[v];
+      if (!is_affine) {
+        with_activation(activation, [&](const auto& activate) HWY_ATTR {
+          FERRY_UNROLL
+          for (Real& real : reals) real = activate(real);
+        });
+        if (floats.data != nullptr) {
+          store_unshuffled(reals, floats.pixel(pixel++) + channels_.begin, count);
+          continue;
+        }
+        FERRY_UNROLL
+        for (int v = 0; v < 4; ++v) reals[v] *= factors_[v];
+      }
+      hn::StoreN(pack_(reals[0], reals[1], reals[2], reals[3]), Bytes(),
+                 bytes.pixel(pixel++) + channels_.begin, count);
     }
   }
 
  private:
+  /// Block b of 128 bits in vector v holds the channels from 16 b + 4 v.
+  static HWY_INLINE void store_unshuffled(Real (&reals)[4], float* to, Index count) {
+    constexpr Index each = width / 4;
+    if constexpr (each == 8) {
+      const Real blocks[] = {hn::ConcatLowerLower(Reals(), reals[1], reals[0]),
+                             hn::ConcatLowerLower(Reals(), reals[3], reals[2]),
+                             hn::ConcatUpperUpper(Reals(), reals[1], reals[0]),
+                             hn::ConcatUpperUpper(Reals(), reals[3], reals[2])};
+      FERRY_UNROLL
+      for (int v = 0; v < 4; ++v) reals[v] = blocks[v];
+    }
+#if HWY_TARGET == HWY_AVX3
+    if constexpr (each == 16) {
+      const auto evens = [](Real a, Real b) HWY_ATTR {
+        return Real{_mm512_maskz_shuffle_f32x4(0xffff, a.raw, b.raw, 0x88)};
+      };
+      const auto odds = [](Real a, Real b) HWY_ATTR {
+        return Real{_mm512_maskz_shuffle_f32x4(0xffff, a.raw, b.raw, 0xdd)};
+      };
+      const Real halves[] = {evens(reals[0], reals[1]), evens(reals[2], reals[3]),
+                             odds(reals[0], reals[1]), odds(reals[2], reals[3])};
+      reals[0] = evens(halves[0], halves[1]);
+      reals[1] = evens(halves[2], halves[3]);
+      reals[2] = odds(halves[0], halves[1]);
+      reals[3] = odds(halves[2], halves[3]);
+    }
+#endif
+    FERRY_UNROLL
+    for (int v = 0; v < 4; ++v) {
+      if (v * each < count) hn::StoreU(reals[v], Reals(), to + v * each);
+    }
+  }
+
   static HWY_INLINE void interleave(const Byte (&rows)[4], Sum (&columns)[4]) {
     const hn::Repartition<std::uint16_t, Reals> words;
     const auto as_words = [&](Byte bytes) HWY_ATTR { return hn::BitCast(words, bytes); };
@@ -111,13 +167,13 @@ class Block {
     columns[3] = hn::BitCast(Sums(), hn::InterleaveUpper(words, top_high, bottom_high));
   }
 
-  /// Permutes per-channel values to match the accumulators, and divides by the output scale.
-  HWY_INLINE void shuffle(const float* reals, hn::Vec<Reals> (&result)[4]) const {
+  /// Permutes per-channel values to match the accumulators, and multiplies them.
+  HWY_INLINE void shuffle(const float* reals, float factor, Real (&result)[4]) const {
     HWY_ALIGN float shuffled[4][width / 4]{};
     for (Index c = 0; c < channels_.size(); c += 4)
       std::memcpy(&shuffled[c / 4 % 4][c / 16 * 4], reals + channels_.begin + c, 4 * sizeof(float));
-    const auto inverse = hn::Set(Reals(), 1 / depthwise_.output.bytes.quantization.scale);
-    for (int v = 0; v < 4; ++v) result[v] = hn::Load(Reals(), shuffled[v]) * inverse;
+    for (int v = 0; v < 4; ++v)
+      result[v] = hn::Load(Reals(), shuffled[v]) * hn::Set(Reals(), factor);
   }
 
   HWY_INLINE void add_column(Sum (&sums)[unfinished][4], int first_tap, const auto& read) const {
@@ -148,8 +204,9 @@ class Block {
   Packer<Reals> pack_;
   Sum weights_[groups][Size][4];
   Sum offsets_[4];  ///< The correction for the input's zero point.
-  hn::Vec<Reals> scales_[4];
-  hn::Vec<Reals> bias_[4];
+  Real scales_[4];
+  Real bias_[4];
+  Real factors_[4];  ///< From the activation's result to the output's steps.
 };
 
 template <typename Reals, int Size, int Stride>
@@ -194,8 +251,8 @@ namespace ferry::cpu {
 bool suits_dot_depthwise(Isa isa, const Window& window, const Requantization& output) {
   const Axis& x = window.x;
   return has_dot_product(isa) && (x.kernel == 3 || x.kernel == 5) && window.y.kernel == x.kernel &&
-         x.stride <= 2 && x.dilation == 1 && output.bytes.data != nullptr &&
-         output.residual.data == nullptr;
+         x.stride <= 2 && x.dilation == 1 && is_applied_in_registers(output.activation) &&
+         output.residual.data == nullptr && output.float_residual.data == nullptr;
 }
 
 void convolve(Isa isa, const DotDepthwise& depthwise, Range rows, Range channels) {

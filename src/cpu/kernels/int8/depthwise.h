@@ -12,7 +12,8 @@ struct DotDepthwise {
   const std::int8_t* weights = nullptr;  ///< [taps][channels], and `overrun_bytes` more.
 };
 
-/// True for a 3x3 or 5x5 window of stride 1 or 2, with int8 output and no residual.
+/// True for a 3x3 or 5x5 window of stride 1 or 2, with no residual, and an activation that
+/// is_applied_in_registers().
 bool suits_dot_depthwise(Isa isa, const Window& window, const Requantization& output);
 
 /// `rows` is numbered across the whole batch. `channels` starts on a whole vector.

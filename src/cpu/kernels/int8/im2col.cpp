@@ -10,14 +10,16 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Stores whole vectors of `Width` elements. The next piece overwrites the excess.
+/// Stores whole vectors of `Width` elements. The next piece overwrites the excess. Signed
+/// bytes have dot_product_offset subtracted.
 template <typename T, std::size_t Width = 4 * lanes / sizeof(T)>
 HWY_INLINE T* append(const std::uint8_t* from, Index count, T* to) {
   const hn::CappedTag<T, Width> tag;
   const hn::Rebind<std::uint8_t, decltype(tag)> bytes;
   for (Index i = 0; i < count; i += hn::MaxLanes(tag)) {
     if constexpr (sizeof(T) == 1) {
-      hn::StoreU(hn::LoadU(bytes, from + i) - hn::Set(bytes, dot_product_offset), tag, to + i);
+      const auto offset = hn::Set(bytes, std::is_signed_v<T> ? dot_product_offset : 0);
+      hn::StoreU(hn::BitCast(tag, hn::LoadU(bytes, from + i) - offset), tag, to + i);
     } else {
       hn::StoreU(hn::PromoteTo(tag, hn::LoadU(bytes, from + i)), tag, to + i);
     }
@@ -110,6 +112,10 @@ void gather_as(const Im2col& gather, Range pixels, std::int32_t* rows, Index row
 }  // namespace
 
 void im2col(const Im2col& gather, Range pixels, std::int32_t* rows, Index row_stride) {
+  if constexpr (dot_product_offset != 0) {
+    if (gather.packing == Packing::i8)
+      return gather_as<std::int8_t>(gather, pixels, rows, row_stride);
+  }
   const bool widens = gather.packing == Packing::s16;
   (widens ? gather_as<std::int16_t> : gather_as<std::uint8_t>)(gather, pixels, rows, row_stride);
 }

@@ -10,8 +10,9 @@ int integer_at(const Tensor& constant, Index index) {
   }
 }
 
-OrDeclined<QuantizedConstant> QuantizedConstant::read(const ir::Node& dequantize) {
-  const Tensor& integers = *dequantize.constant_input(0);
+OrDeclined<QuantizedConstant> QuantizedConstant::read(const ir::Node& dequantize,
+                                                      std::size_t first_input) {
+  const Tensor& integers = *dequantize.constant_input(first_input);
   if (integers.size() == 0 ||
       (!is_8_bit(integers.type()) && integers.type() != ElementType::int32) ||
       dequantize.output()->type() != ElementType::float32 ||
@@ -21,7 +22,7 @@ OrDeclined<QuantizedConstant> QuantizedConstant::read(const ir::Node& dequantize
   }
   QuantizedConstant constant;
   constant.integers_ = &integers;
-  constant.scales_ = elements_of<float>(dequantize.input(1));
+  constant.scales_ = elements_of<float>(dequantize.input(first_input + 1));
   const Index slices = std::ssize(constant.scales_);
   if (slices != 1) {
     const Index rank = std::ssize(integers.shape());
@@ -34,8 +35,8 @@ OrDeclined<QuantizedConstant> QuantizedConstant::read(const ir::Node& dequantize
   }
 
   constant.zeros_.resize(slices);
-  if (!dequantize.input(2)) return constant;
-  const Tensor* zeros = dequantize.constant_input(2);
+  if (!dequantize.input(first_input + 2)) return constant;
+  const Tensor* zeros = dequantize.constant_input(first_input + 2);
   if (!zeros || zeros->type() != integers.type() || zeros->size() != constant.zeros_.size()) {
     return Declined{"it does not have a constant zero point for each scale"};
   }

@@ -22,9 +22,12 @@ std::span<const T> elements_of(const ir::Value* value) {
 class QuantizedConstant {
  public:
   /// Takes 8- or 32-bit integers, quantized per tensor or per axis.
-  static OrDeclined<QuantizedConstant> read(const ir::Node& dequantize);
+  static OrDeclined<QuantizedConstant> read(const ir::Node& dequantize,
+                                            std::size_t first_input = 0);
 
   const Tensor& integers() const { return *integers_; }
+  /// For the same weights in another order. Slices then count round and round.
+  void set_integers(const Tensor& integers) { integers_ = &integers; }
 
   /// Whether it is quantized per tensor, or along this axis.
   bool is_sliced_by(int axis) const { return scales_.size() == 1 || axis == axis_; }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "cpu/kernels/dense.h"
 #include "cpu/kernels/int8/convert.h"
 #include "cpu/layers/lowering.h"
 #include "cpu/layers/split.h"
@@ -35,6 +36,36 @@ template <typename Kernel>
 Job convert(const char* name, const Dims& dims, int threads, const Kernel& kernel) {
   return job_over_pixels(name, 1.0 * dims.pixels() * dims.c, dims, threads, kernel);
 }
+
+/// Quantizes input * factors * gate. Either may be absent, and the gate has one pixel for each
+/// image.
+struct ScaledQuantize {
+  Isa isa;
+  const float* factors;
+  View gate;
+
+  void run(const View& input, const Int8View& output, Range pixels, float* scratch) const {
+    constexpr Index most_at_once = 32;  // The kernel goes down a few channels at a time.
+    const Index channels = output.dims.c;
+    const Index padded = round_up(channels, cache_line_floats);
+    const Index area = output.dims.h * output.dims.w;
+    std::fill_n(scratch, 2 * padded, 0.0F);
+    Requantization epilogue{.scales = factors, .bias = scratch, .bytes = output};
+    for (Index first = pixels.begin, end = first; first < pixels.end; first = end) {
+      end = std::min({first + most_at_once, round_up(first + 1, area), pixels.end});
+      if (gate.data != nullptr && (first == pixels.begin || first % area == 0)) {
+        epilogue.scales = gate.pixel(first / area);
+        if (factors != nullptr) {
+          zip_floats(isa, ZipKernel::multiply, epilogue.scales, 1, factors, 1, scratch + padded,
+                     channels);
+          epilogue.scales = scratch + padded;
+        }
+      }
+      requantize(isa, Sums<float>{input.pixel(first), input.stride, {first, end}, {0, channels}},
+                 epilogue);
+    }
+  }
+};
 
 OrDeclined<Lowered> lower_quantize(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.any_rank(node.input(0));
@@ -77,10 +108,23 @@ float Dequantize::map_element(float byte, float /*last*/) const {
 Job Quantize::schedule(const Operands& operands, const Machine& machine, int threads) const {
   Int8View output = operands.int8_output;
   output.quantization = quantization();
-  return convert("quantize", output.dims, threads,
-                 [=, isa = machine.cpu.isa, input = operands.inputs[0]](Range pixels) {
-                   quantize(isa, input, output, pixels);
-                 });
+  const ScaledQuantize scaled{machine.cpu.isa, operands.factors,
+                              operands.inputs.size() > 1 ? operands.inputs[1] : View{}};
+  const auto run = [=](const View& input, const Int8View& bytes, Range pixels, std::byte* scratch) {
+    if (scaled.factors == nullptr && scaled.gate.data == nullptr)
+      return quantize(scaled.isa, input, bytes, pixels);
+    scaled.run(input, bytes, pixels, reinterpret_cast<float*>(scratch));
+  };
+  const Split parts = split_pixels(output.dims, threads);
+  return {.kernel = "quantize",
+          .flops = 1.0 * output.dims.pixels() * output.dims.c,
+          .tasks = parts.size(),
+          .scratch_bytes = 2 * round_up(output.dims.c, cache_line_floats) * Index{sizeof(float)},
+          .run = [=, input = operands.inputs[0]](
+                     Index task, std::byte* scratch) { run(input, output, parts[task], scratch); },
+          .band = {{}, [=](const View& input, const View& band, Range pixels, std::byte* scratch) {
+                     run(input, moved_to(output, band), pixels, scratch);
+                   }}};
 }
 
 Job Dequantize::schedule(const Operands& operands, const Machine& machine, int threads) const {

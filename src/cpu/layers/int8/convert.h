@@ -19,6 +19,7 @@ class Conversion : public Layer {
   Quantization quantization_;
 };
 
+/// The planner may fuse Operands::factors into it, and a gate as a second input.
 class Quantize : public Conversion {
  public:
   using Conversion::Conversion;

@@ -3,12 +3,29 @@
 #include "cpu/kernels/int8/depthwise.h"
 #include "cpu/layers/depthwise.h"
 #include "cpu/layers/int8/algorithms.h"
+#include "cpu/layers/winograd_blocks.h"
 
 namespace ferry::cpu {
+namespace {
+
+template <typename Depthwise>
+Job schedule_in_bands(const Depthwise& depthwise, const Machine& machine, int threads) {
+  const Dims dims = depthwise.output.dims();
+  Job job = schedule_depthwise("int8 depthwise", depthwise, dims, machine, threads);
+  job.band = {depthwise.window.y, [=, isa = machine.cpu.isa](const View& input, const View& output,
+                                                             Range pixels, std::byte* /*scratch*/) {
+                Depthwise band = depthwise;
+                band.input = moved_to(band.input, input);
+                band.output = moved_to(band.output, output);
+                convolve(isa, band, {pixels.begin / dims.w, pixels.end / dims.w}, {0, dims.c});
+              }};
+  return job;
+}
+
+}  // namespace
 
 bool QuantizedConvolution::takes(const ConvolutionDescription& description,
                                  const QuantizedConstant& weights) {
-  constexpr Index longest_sum = std::numeric_limits<std::int32_t>::max() / (255 * 255);
   return is_8_bit(weights.integers().type()) &&
          weights.is_sliced_by(description.transposed ? 1 : 0) &&
          description.filters.filter_size() <= longest_sum;
@@ -17,12 +34,12 @@ bool QuantizedConvolution::takes(const ConvolutionDescription& description,
 void QuantizedConvolution::prepare(const Machine& machine, WeightStore& store) {
   SourceFilters shape = description_.filters;
   store_ = &store;
-  filters_.emplace(shape, *weights_, description_.transposed, machine.cpu.isa);
+  filters_.emplace(shape, weights_, description_.transposed, machine.cpu.isa);
   bias_ = description_.pack_bias(machine, store);
 
   float* scales = store.allocate(machine.padded(shape.outputs));
   for (Index c = 0; c < shape.outputs; ++c)
-    scales[c] = input_.scale * weights_->scale(c) * description_.weight_scale;
+    scales[c] = input_.scale * weights_.scale(c) * description_.weight_scale;
   scales_ = scales;
 
   auto* padding = store.allocate<std::uint8_t>(shape.inputs + overrun_bytes);
@@ -33,7 +50,10 @@ void QuantizedConvolution::prepare(const Machine& machine, WeightStore& store) {
     const std::vector<float> weights = filters_->centred();
     shape.weights = weights.data();
     depthwise_weights_ = pack_depthwise(shape, machine, store);
-    if (filters_->direct_packing() == Packing::i8) depthwise_taps_ = filters_->pack_taps(store);
+    if (filters_->fits_int8()) depthwise_taps_ = filters_->pack_taps(store);
+  } else if (!winograd_applies(description_.rule.stated())) {
+    packed_[0] = filters_->pack(0, input_.zero, machine, store);
+    filters_->release_weights();
   }
 }
 
@@ -42,17 +62,23 @@ std::optional<Window> QuantizedConvolution::prepadding(const Dims& /*input*/) co
   return description_.wants_dense_pixels() ? std::optional(Window{}) : std::nullopt;
 }
 
+Requantization QuantizedConvolution::epilogue_of(const Operands& operands) const {
+  return {.scales = scales_,
+          .bias = bias_,
+          .activation = operands.activation,
+          .bytes = operands.int8_output,
+          .floats = operands.output,
+          .residual = operands.int8_residual,
+          .addend = operands.addend,
+          .float_residual = operands.residual,
+          .factors = operands.factors};
+}
+
 Job QuantizedConvolution::schedule(const Operands& operands, const Machine& machine,
                                    int threads) const {
   Int8View input = operands.int8_inputs[0];
   input.quantization = input_;
-  const Requantization output{scales_,
-                              bias_,
-                              operands.activation,
-                              operands.int8_output,
-                              operands.output,
-                              operands.int8_residual,
-                              operands.addend};
+  const Requantization output = epilogue_of(operands);
   Job job =
       choose_algorithm({nullptr, input, description_.rule.window_for(input.dims), output, padding_},
                        machine, threads);
@@ -66,16 +92,14 @@ Job QuantizedConvolution::choose_algorithm(IntegerConvolution convolution, const
                                            int threads) const {
   if (depthwise_taps_ != nullptr &&
       suits_dot_depthwise(machine.cpu.isa, convolution.window, convolution.output)) {
-    const DotDepthwise depthwise{convolution.input, convolution.output, convolution.window,
-                                 depthwise_taps_};
-    return schedule_depthwise("int8 depthwise", depthwise, convolution.output.dims(), machine,
-                              threads);
+    return schedule_in_bands(
+        DotDepthwise{convolution.input, convolution.output, convolution.window, depthwise_taps_},
+        machine, threads);
   }
   if (depthwise_weights_ != nullptr) {
-    const Int8Depthwise depthwise{convolution.input, convolution.output, convolution.window,
-                                  depthwise_weights_};
-    return schedule_depthwise("int8 depthwise", depthwise, convolution.output.dims(), machine,
-                              threads);
+    return schedule_in_bands(Int8Depthwise{convolution.input, convolution.output,
+                                           convolution.window, depthwise_weights_},
+                             machine, threads);
   }
   const Index tile_size =
       choose_winograd_tile(*filters_, convolution.window, convolution.output.dims(), machine);

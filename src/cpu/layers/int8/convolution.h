@@ -5,16 +5,19 @@
 
 namespace ferry::cpu {
 
-/// A Conv, Gemm or MatMul whose input and weights both come from DequantizeLinear. It reads int8,
-/// accumulates exactly, and writes float, or int8 if a QuantizeLinear is fused into it.
+/// A Conv, Gemm or MatMul with int8 inputs and weights. It accumulates exactly, and writes float,
+/// or int8 if a QuantizeLinear is fused into it.
 class QuantizedConvolution : public Layer {
  public:
+  /// The most 8-bit products whose sum fits in 32 bits.
+  static constexpr Index longest_sum = INT32_MAX / (255 * 255);
+
   /// Whether the scales factor out of the sums, and the sums fit in 32 bits.
   static bool takes(const ConvolutionDescription& description, const QuantizedConstant& weights);
 
   QuantizedConvolution(const ConvolutionDescription& description, const QuantizedConstant& weights,
                        const Quantization& input)
-      : description_(description), weights_(&weights), input_(input) {}
+      : description_(description), weights_(weights), input_(input) {}
 
   Traits traits() const override {
     return {
@@ -29,12 +32,20 @@ class QuantizedConvolution : public Layer {
   std::optional<Window> prepadding(const Dims& input) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
+ protected:
+  virtual Requantization epilogue_of(const Operands& operands) const;
+
+  ConvolutionDescription& description() { return description_; }
+  QuantizedConstant& weights() { return weights_; }
+  /// After prepare(), what an input of all ones gives in this channel, before the bias.
+  float weight_sum(Index output) const { return filters_->sum(output) * scales_[output]; }
+
  private:
   Job choose_algorithm(IntegerConvolution convolution, const Machine& machine, int threads) const;
 
   // The pointers in these two dangle after prepare().
   ConvolutionDescription description_;
-  const QuantizedConstant* weights_;
+  QuantizedConstant weights_;
 
   Quantization input_;
   WeightStore* store_ = nullptr;

@@ -63,8 +63,10 @@ IntegerFilters::IntegerFilters(const SourceFilters& shape, const QuantizedConsta
 }
 
 Packing IntegerFilters::choose_packing(Isa isa) const {
-  if (least_ < -128 || most_ > 127) return Packing::s16;
-  if (find_int8_gemm_kernel(isa, Packing::i8)) return Packing::i8;
+  if (!fits_int8()) return Packing::s16;
+  for (const Packing packing : {Packing::i8_matrix, Packing::i8}) {
+    if (find_int8_gemm_kernel(isa, packing)) return packing;
+  }
   const Int8GemmKernel* in_pairs = find_int8_gemm_kernel(isa, Packing::i8_pairs);
   if (!in_pairs) return Packing::s16;
 
@@ -74,10 +76,12 @@ Packing IntegerFilters::choose_packing(Isa isa) const {
   for (Index output = 0; output < shape_.outputs; ++output) {
     const std::uint8_t* filter = &bytes_[output * size];
     const int zero = zeros_[output];
-    for (Index i = 0; i + shape_.taps < size; ++i)
-      risky += could_saturate(filter[i] - zero, filter[i + shape_.taps] - zero) ? 1 : 0;
+    for (Index pair = 0; pair + shape_.taps < size; pair += 2 * shape_.taps) {
+      for (Index i = pair; i < pair + shape_.taps; ++i)
+        risky += could_saturate(filter[i] - zero, filter[i + shape_.taps] - zero) ? 1 : 0;
+    }
   }
-  const double per_vector = 2.0 * in_pairs->tile.lanes * risky / std::ssize(bytes_);
+  const double per_vector = 4.0 * in_pairs->tile.lanes * risky / std::ssize(bytes_);
   constexpr double break_even = 0.35;
   return per_vector < break_even ? Packing::i8_pairs : Packing::s16;
 }
@@ -88,9 +92,8 @@ bool IntegerFilters::suits_winograd(Index tile_size) const {
 }
 
 /// Tap t of the panel's input i is at depth t * tap_size + i.
-template <typename T>
+template <std::size_t Group, typename T>
 void IntegerFilters::scatter(const Panel& panel, Index tap_size, Index width, T* packed) const {
-  constexpr std::size_t group = sizeof(std::int32_t) / sizeof(T);
   const Index group_inputs = shape_.inputs / shape_.groups;
   const Index taps = shape_.taps;
   for (Index output = panel.outputs.begin; output < panel.outputs.end; ++output) {
@@ -103,8 +106,8 @@ void IntegerFilters::scatter(const Panel& panel, Index tap_size, Index width, T*
       for (Index input = 0; input < group_inputs; ++input) {
         const std::size_t depth = tap * tap_size + first + input;
         const Index position =
-            group == 2 ? word_position(column, depth % group) : column * group + depth % group;
-        packed[depth / group * group * width + position] =
+            Group == 2 ? word_position(column, depth % Group) : column * Group + depth % Group;
+        packed[depth / Group * Group * width + position] =
             static_cast<T>(filter[input * taps + tap] - zero);
       }
     }
@@ -120,19 +123,21 @@ PackedIntegers IntegerFilters::pack(Index tile_size, int input_zero, const Machi
   for (const Panel& panel : lay_out_panels(shape_, tile)) {
     const Index width = panel.vectors * tile.lanes;
     const Index inputs = panel.inputs.size();
-    const Index depth = tile_size == 0 ? divide_up(shape_.taps * inputs, kr_of(packing))
+    const Index depth = tile_size == 0 ? elements_for(shape_.taps * inputs, packing)
                                        : Tiling(tile_size, {}).points() * divide_up(inputs, 2);
     auto* weights = store.allocate<std::int32_t>(depth * width);
     if (tile_size != 0) {
       const Index tap_size = round_up(inputs, 2);
       untransformed.assign(shape_.taps * tap_size * width, 0);
-      scatter(panel, tap_size, width, untransformed.data());
+      scatter<2>(panel, tap_size, width, untransformed.data());
       transform_filters(machine.cpu.isa, tile_size, untransformed.data(), tap_size * width,
                         reinterpret_cast<std::int16_t*>(weights));
     } else if (packing == Packing::s16) {
-      scatter(panel, inputs, width, reinterpret_cast<std::int16_t*>(weights));
+      scatter<2>(panel, inputs, width, reinterpret_cast<std::int16_t*>(weights));
+    } else if (packing == Packing::i8_matrix) {
+      scatter<8>(panel, inputs, width, reinterpret_cast<std::int8_t*>(weights));
     } else {
-      scatter(panel, inputs, width, reinterpret_cast<std::int8_t*>(weights));
+      scatter<4>(panel, inputs, width, reinterpret_cast<std::int8_t*>(weights));
     }
     packed.remainders.emplace_back();
     if (packing == Packing::i8_pairs)

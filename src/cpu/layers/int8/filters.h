@@ -38,14 +38,21 @@ class IntegerFilters {
   PackedIntegers pack(Index tile_size, int input_zero, const Machine& machine,
                       WeightStore& store) const;
 
-  /// For a DotDepthwise. Needs Packing::i8.
+  /// Nothing can be packed afterwards.
+  void release_weights() { bytes_ = std::vector<std::uint8_t>(); }
+
+  /// The sum of one output's weights, minus their zero point.
+  int sum(Index output) const { return sums_[output]; }
+  bool fits_int8() const { return least_ >= -128 && most_ <= 127; }
+
+  /// For a DotDepthwise. Needs fits_int8().
   const std::int8_t* pack_taps(WeightStore& store) const;
 
   /// The weights minus their zero points, as floats.
   std::vector<float> centred() const;
 
  private:
-  template <typename T>
+  template <std::size_t Group, typename T>
   void scatter(const Panel& panel, Index tap_size, Index width, T* packed) const;
 
   Packing choose_packing(Isa isa) const;
@@ -68,5 +75,12 @@ struct IntegerConvolution {
   Requantization output;
   const std::uint8_t* padding = nullptr;  ///< One input pixel filled with the zero point.
 };
+
+/// The same epilogue, with its output where a band has it.
+inline Requantization moved_to(Requantization output, const View& band) {
+  output.bytes = moved_to(output.bytes, band);
+  output.floats = moved_to(output.floats, band);
+  return output;
+}
 
 }  // namespace ferry::cpu

@@ -1,9 +1,10 @@
+#include "passes/quantize/write.h"
+
 #include <cmath>
 #include <limits>
 
+#include "passes/quantize/dynamic_writer.h"
 #include "passes/quantize/operators.h"
-#include "passes/quantize/weight_writer.h"
-#include "passes/quantize/write.h"
 
 namespace ferry::passes::quantization {
 namespace {
@@ -17,10 +18,10 @@ bool suffers_from_fusing(const Node& node) {
   return is_layer && node.constant_input(1);
 }
 
-class StaticWriter {
+class ModelWriter {
  public:
-  StaticWriter(const Module& module, const Placement& placement, const Calibration& calibration,
-               const Settings& settings)
+  ModelWriter(const Module& module, const Placement& placement, const Calibration& calibration,
+              const Settings& settings)
       : module_(module),
         placement_(placement),
         calibration_(calibration),
@@ -29,11 +30,17 @@ class StaticWriter {
         rewriter_(writer_.rewriter()) {}
 
   Module write(const std::vector<Layer>& layers) && {
-    for (const Layer& layer : layers) quantize_weights(layer);
+    for (const Layer& layer : static_layers(layers)) quantize_weights(layer);
     for (const Value* input : module_.graph().inputs()) quantize_activation(input);
     for (const Node* node : module_.graph().nodes()) {
       keep_from_fusing(*node);
       for (const Value* output : node->outputs()) quantize_activation(output);
+    }
+    DynamicWriter dynamic(writer_);
+    for (const Layer& layer : layers) {
+      const RoundedWeights& rounded = calibration_.weights.at(layer.node).rounded;
+      if (layer.is_weight_only) writer_.store_only(layer, rounded);
+      if (layer.is_dynamic) dynamic.write(layer, rounded);
     }
     return std::move(writer_).finish();
   }
@@ -133,10 +140,10 @@ class StaticWriter {
 
 }  // namespace
 
-Module write_static(const Module& module, const std::vector<Layer>& layers,
-                    const Placement& placement, const Calibration& calibration,
-                    const Settings& settings) {
-  return StaticWriter(module, placement, calibration, settings).write(layers);
+Module write_int8(const Module& module, const std::vector<Layer>& layers,
+                  const Placement& placement, const Calibration& calibration,
+                  const Settings& settings) {
+  return ModelWriter(module, placement, calibration, settings).write(layers);
 }
 
 }  // namespace ferry::passes::quantization
