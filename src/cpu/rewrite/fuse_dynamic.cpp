@@ -3,10 +3,12 @@
 //   bytes, scale, zero = DynamicQuantizeLinear(x)
 //   y = Cast(MatMulInteger(bytes, weights, zero, zeros)) * (scale * scales) + bias
 //
-// ferry's own quantizer first spreads each row from 0 to 1, which gives it a grid of its own:
+// ferry's own quantizer spells that out for each row, after factors for the channels:
 //
-//   low = ReduceMin(x * factors), range = Max(ReduceMax(x * factors) - low, tiny)
-//   y = product((x * factors - low) / range) * range + low * weight_sums + bias
+//   low = Min(ReduceMin(x), 0), step = (Max(ReduceMax(x), tiny) - low) / 255
+//   first = Round(low / step), bytes = QuantizeLinear(x / step - first, 1, 0)
+//   y = Cast(MatMulInteger(bytes, weights, 0, zeros)) * (step * scales)
+//       + first * step * weight_sums + bias
 //
 // Either becomes one QuantizeRows, and a DynamicMatMul for each product that shares it.
 #include <algorithm>
@@ -35,6 +37,21 @@ Value* partner_in(const Node* node, std::string_view op, const Value* first) {
 
 bool is_row(const Value* value, Index length) {
   return std::ssize(elements_of<float>(value)) == length && value->constant()->shape().size() <= 1;
+}
+
+/// An input of the node that makes the value, if that is this operator with two inputs at most.
+Value* operand(const Value* value, std::string_view op, std::size_t index) {
+  const Node* node = value ? value->produced_by(op) : nullptr;
+  return node && node->inputs().size() <= 2 ? node->input(index) : nullptr;
+}
+
+bool is_number(const Value* value, float number) {
+  return is_row(value, 1) && elements_of<float>(value)[0] == number;
+}
+
+bool is_zero_byte(const Value* value) {
+  const std::span bytes = elements_of<std::uint8_t>(value);
+  return bytes.size() == 1 && bytes[0] == 0;
 }
 
 bool reduces_rows(const Node* node, const Value* input) {
@@ -69,35 +86,12 @@ struct Product {
   }
 };
 
-std::optional<Product> match_product(Node& matmul, const Node& quantize) {
-  const Tensor* weights = matmul.is("MatMulInteger") ? matmul.constant_input(1) : nullptr;
-  if (!weights || !matmul.output() || matmul.input(2) != quantize.output(2) ||
-      !is_8_bit(weights->type()) || weights->shape().size() != 2 || weights->size() == 0 ||
-      weights->shape()[0] > QuantizedConvolution::longest_sum) {
-    return std::nullopt;
-  }
-  Node* cast = matmul.output()->only_user();
-  if (!cast || !cast->is("Cast") || !cast->output() ||
-      cast->get_int("to", 0) != static_cast<int>(ElementType::float32)) {
-    return std::nullopt;
-  }
-  Product product{{&matmul, cast}};
-  product.scales = product.extend_by_multiple("Mul", quantize.output(1));
-  if (!is_row(product.scales, 1) && !is_row(product.scales, weights->shape()[1]))
-    return std::nullopt;
-  const Tensor* zeros = matmul.constant_input(3);
-  if (matmul.input(3) && (!zeros || zeros->type() != weights->type() ||
-                          zeros->size() != product.scales->constant()->size())) {
-    return std::nullopt;
-  }
-  return product;
-}
-
 struct Match {
-  Nodes quantizer;
+  Nodes quantizer;  ///< The one that gives the bytes comes first.
   Value* input = nullptr;
+  Value* step = nullptr;
+  Value* first = nullptr;  ///< Null unless each row has a grid of its own.
   Value* factors = nullptr;
-  bool by_row = false;
   std::vector<Product> products;
 
   Index depth() const { return products[0].shape()[0]; }
@@ -123,53 +117,92 @@ struct Match {
 
 std::optional<Match> match_by_tensor(Node& quantize) {
   if (!quantize.input(0) || quantize.outputs().size() != 3 ||
-      std::ranges::count(quantize.outputs(), nullptr) > 0 || quantize.output()->uses().empty()) {
+      std::ranges::count(quantize.outputs(), nullptr) > 0) {
     return std::nullopt;
   }
-  Match match{{&quantize}, quantize.input(0)};
-  for (const ir::Use& use : quantize.output()->uses()) {
-    const std::optional<Product> product = match_product(*use.node, quantize);
+  return Match{{&quantize}, quantize.input(0), quantize.output(1)};
+}
+
+std::optional<Match> match_by_row(Node& quantize) {
+  Value* steps = quantize.input(0);
+  Value* divided = operand(steps, "Sub", 0);
+  Value* first = operand(steps, "Sub", 1);
+  Value* input = operand(divided, "Div", 0);
+  Value* step = operand(divided, "Div", 1);
+  Value* range = operand(step, "Div", 0);
+  Value* high = operand(range, "Sub", 0);
+  Value* low = operand(range, "Sub", 1);
+  Value* unrounded = operand(first, "Round", 0);
+  Value* most = operand(high, "Max", 0);
+  Value* least = operand(low, "Min", 0);
+  if (!input || !most || !least || operand(unrounded, "Div", 0) != low ||
+      operand(unrounded, "Div", 1) != step || !is_number(operand(step, "Div", 1), 255) ||
+      !is_number(operand(high, "Max", 1), least_row_range) ||
+      !is_number(operand(low, "Min", 1), 0) ||
+      !reduces_rows(most->produced_by("ReduceMax"), input) ||
+      !reduces_rows(least->produced_by("ReduceMin"), input) || !is_number(quantize.input(1), 1) ||
+      !is_zero_byte(quantize.input(2)) || !quantize.output()) {
+    return std::nullopt;
+  }
+  Match match{{&quantize}, input, step, first};
+  for (const Value* value : {steps, divided, first, unrounded, step, range, high, low, most, least})
+    match.quantizer.push_back(value->producer());
+  return match;
+}
+
+/// Takes in the term for the rows' zero points. `first * step` joins the quantizer.
+bool match_weight_sums(Product& product, Match& match) {
+  const auto makes_low = [&](const ir::Use& use) {
+    return partner_in(use.node, "Mul", match.first) == match.step;
+  };
+  const auto low = std::ranges::find_if(match.first->uses(), makes_low);
+  if (low == match.first->uses().end()) return false;
+  if (match.products.empty()) match.quantizer.push_back(low->node);
+  product.weight_sums = product.extend_by_multiple("Add", low->node->output());
+  return is_row(product.weight_sums, product.shape()[1]);
+}
+
+std::optional<Product> match_product(Node& matmul, Match& match) {
+  const Tensor* weights = matmul.is("MatMulInteger") ? matmul.constant_input(1) : nullptr;
+  if (!weights || !matmul.output() || !is_8_bit(weights->type()) || weights->shape().size() != 2 ||
+      weights->size() == 0 || weights->shape()[0] > QuantizedConvolution::longest_sum ||
+      (match.first ? matmul.input(2) && !is_zero_byte(matmul.input(2))
+                   : matmul.input(2) != match.quantizer[0]->output(2))) {
+    return std::nullopt;
+  }
+  Node* cast = matmul.output()->only_user();
+  if (!cast || !cast->is("Cast") || !cast->output() ||
+      cast->get_int("to", 0) != static_cast<int>(ElementType::float32)) {
+    return std::nullopt;
+  }
+  Product product{{&matmul, cast}};
+  product.scales = product.extend_by_multiple("Mul", match.step);
+  if (!is_row(product.scales, 1) && !is_row(product.scales, weights->shape()[1]))
+    return std::nullopt;
+  const Tensor* zeros = matmul.constant_input(3);
+  if (matmul.input(3) && (!zeros || zeros->type() != weights->type() ||
+                          zeros->size() != product.scales->constant()->size())) {
+    return std::nullopt;
+  }
+  if (match.first && !match_weight_sums(product, match)) return std::nullopt;
+  return product;
+}
+
+std::optional<Match> with_products(Match match) {
+  for (const ir::Use& use : match.quantizer[0]->output()->uses()) {
+    const std::optional<Product> product = match_product(*use.node, match);
     if (!product) return std::nullopt;
     match.products.push_back(*product);
     if (product->shape()[0] != match.depth()) return std::nullopt;
   }
-  return match.is_closed() ? std::optional(match) : std::nullopt;
-}
+  if (match.products.empty() || !match.is_closed()) return std::nullopt;
 
-std::optional<Match> widen_to_rows(Match match) {
-  const auto operand = [](const Value* value, std::string_view op, std::size_t index) {
-    const Node* node = value ? value->produced_by(op) : nullptr;
-    return node && node->inputs().size() == 2 ? node->input(index) : nullptr;
-  };
-  Value* shifted = operand(match.input, "Div", 0);
-  Value* range = operand(match.input, "Div", 1);
-  Value* input = operand(shifted, "Sub", 0);
-  Value* low = operand(shifted, "Sub", 1);
-  Value* spread = operand(range, "Max", 0);
-  Value* high = operand(spread, "Sub", 0);
-  if (!input || !low || !high || operand(spread, "Sub", 1) != low ||
-      ir::scalar_of(operand(range, "Max", 1)) != least_row_range ||
-      !is_row(operand(range, "Max", 1), 1) || !reduces_rows(low->produced_by("ReduceMin"), input) ||
-      !reduces_rows(high->produced_by("ReduceMax"), input)) {
-    return std::nullopt;
-  }
-  for (const Value* value : {match.input, shifted, range, low, spread, high})
-    match.quantizer.push_back(value->producer());
-  for (Product& product : match.products) {
-    if (product.extend("Mul") != range) return std::nullopt;
-    product.weight_sums = product.extend_by_multiple("Add", low);
-    if (!is_row(product.weight_sums, product.shape()[1])) return std::nullopt;
-  }
-  match.input = input;
-  match.by_row = true;
-  if (!match.is_closed()) return std::nullopt;
-
-  if (!operand(input, "Mul", 0) || !is_row(operand(input, "Mul", 1), match.depth())) return match;
   Match scaled = match;
-  scaled.quantizer.push_back(input->producer());
-  scaled.input = operand(input, "Mul", 0);
-  scaled.factors = operand(input, "Mul", 1);
-  return scaled.is_closed() ? scaled : match;
+  scaled.quantizer.push_back(match.input->producer());
+  scaled.input = operand(match.input, "Mul", 0);
+  scaled.factors = operand(match.input, "Mul", 1);
+  const bool has_factors = match.first && scaled.input && is_row(scaled.factors, match.depth());
+  return has_factors && scaled.is_closed() ? scaled : match;
 }
 
 void replace(Match match, ir::Rewriter& rewriter, Members& members) {
@@ -183,7 +216,7 @@ void replace(Match match, ir::Rewriter& rewriter, Members& members) {
   };
   Value* rows = add("QuantizeRows", *match.quantizer[0], match.quantizer, {ElementType::uint8},
                     {match.input, match.factors},
-                    {{"depth", match.depth()}, {"by_row", std::int64_t{match.by_row}}});
+                    {{"depth", match.depth()}, {"by_row", std::int64_t{match.first != nullptr}}});
   for (Product& product : match.products) {
     const Value* result = product.result();
     if (is_row(partner_in(result->only_user(), "Add", result), product.shape()[1]))
@@ -203,9 +236,12 @@ void replace(Match match, ir::Rewriter& rewriter, Members& members) {
 void fuse_dynamic_products(ir::Module& module, Members& members) {
   ir::Rewriter rewriter(module);
   for (Node* node : module.graph().nodes()) {
-    if (node->is_erased() || !node->is("DynamicQuantizeLinear")) continue;
-    if (const std::optional<Match> match = match_by_tensor(*node))
-      replace(widen_to_rows(*match).value_or(*match), rewriter, members);
+    if (node->is_erased()) continue;
+    std::optional<Match> match;
+    if (node->is("DynamicQuantizeLinear")) match = match_by_tensor(*node);
+    if (node->is("QuantizeLinear")) match = match_by_row(*node);
+    if (match) match = with_products(*match);
+    if (match) replace(*match, rewriter, members);
   }
 }
 

@@ -23,7 +23,7 @@ using Members = std::map<std::uint32_t, std::vector<int>>;
 /// Fuses each GELU, layer norm and attention into one node, and each MatMul with bias and scale.
 Members fuse_patterns(ir::Module& module);
 
-/// Part of fuse_patterns(), for DynamicQuantizeLinear and the MatMulIntegers that read it.
+/// Part of fuse_patterns(), for dynamic quantization and the MatMulIntegers that read it.
 void fuse_dynamic_products(ir::Module& module, Members& members);
 
 /// For a node that would have a kernel after one of those rewrites, but was left as it is.

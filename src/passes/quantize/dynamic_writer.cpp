@@ -37,16 +37,22 @@ Value* DynamicWriter::reduce_rows(Node& before, std::string_view op, Value* inpu
   return rewriter_.add(before, op, {input, rewriter_.constant_ints(before, {-1})});
 }
 
-/// DynamicQuantizeLinear has one grid for the whole tensor, but here that is always the same one.
+/// What DynamicQuantizeLinear does for a whole tensor. As there, 0 is exact: most of a GELU's
+/// results are next to it, and would otherwise all be off in one direction.
 DynamicWriter::Rows DynamicWriter::quantize_rows(Node& reader) {
+  const auto add = [&](std::string_view op, Value* a, Value* b) {
+    return rewriter_.add(reader, op, {a, b});
+  };
+  const auto number = [&](auto value) { return rewriter_.constant(reader, scalar_of(value)); };
   Value* input = reader.input(0);
   if (reader.is("Conv")) input = rewriter_.add(reader, "Flatten", {input});
-  Value* low = reduce_rows(reader, "ReduceMin", input);
-  Value* spread = rewriter_.add(reader, "Sub", {reduce_rows(reader, "ReduceMax", input), low});
-  Value* least = rewriter_.constant(reader, scalar_of(cpu::least_row_range), "least_range");
-  Value* range = rewriter_.add(reader, "Max", {spread, least});
-  Value* unit = rewriter_.add(reader, "Div", {rewriter_.add(reader, "Sub", {input, low}), range});
-  return {&rewriter_.add_node(reader, "", "DynamicQuantizeLinear", {unit}, {}, 3), low, range};
+  Value* low = add("Min", reduce_rows(reader, "ReduceMin", input), number(0.0F));
+  Value* high = add("Max", reduce_rows(reader, "ReduceMax", input), number(cpu::least_row_range));
+  Value* step = add("Div", add("Sub", high, low), number(255.0F));
+  Value* first = rewriter_.add(reader, "Round", {add("Div", low, step)});
+  Value* steps = add("Sub", add("Div", input, step), first);
+  return {rewriter_.add(reader, "QuantizeLinear", {steps, number(1.0F), number(std::uint8_t{0})}),
+          step, add("Mul", first, step)};
 }
 
 void DynamicWriter::write(const Layer& layer, const RoundedWeights& rounded) {
@@ -56,17 +62,15 @@ void DynamicWriter::write(const Layer& layer, const RoundedWeights& rounded) {
     return rewriter_.add(node, op, {a, b});
   };
   Rows& rows = quantized_inputs_[{node.input(0), &node.graph()}];
-  if (!rows.quantize) rows = quantize_rows(node);
-  const std::vector<Value*>& bytes = rows.quantize->outputs();
+  if (!rows.bytes) rows = quantize_rows(node);
   const Tensor weights = with_channels_last(layer, rounded.values);
   const auto stored = writer_.store_for_kernel(layer, weights, rounded.scales, true);
-  Value* sums =
-      rewriter_.add(node, "MatMulInteger",
-                    {bytes[0], stored.values, bytes[2], writer_.zero_points(layer, stored)});
+  Value* sums = rewriter_.add(node, "MatMulInteger",
+                              {rows.bytes, stored.values, rows.bytes->producer()->input(2),
+                               writer_.zero_points(layer, stored)});
   ir::Builder::set_name(*sums->producer(), node.name());
   ir::Builder::set_name(node, "");
-  Value* scales = add("Mul", bytes[1], stored.scales);
-  Value* result = add("Mul", add("Mul", writer_.to_float(node, sums), scales), rows.range);
+  Value* result = add("Mul", writer_.to_float(node, sums), add("Mul", rows.step, stored.scales));
   Value* weight_sums =
       writer_.constant(*layer.weight, "_sums", column_sums(weights, rounded.scales));
   result = add("Add", result, add("Mul", rows.low, weight_sums));

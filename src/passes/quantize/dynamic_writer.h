@@ -15,11 +15,11 @@ class DynamicWriter {
   void write(const Layer& layer, const RoundedWeights& rounded);
 
  private:
-  /// An input whose rows are each spread from 0 to 1, and then quantized.
+  /// real = bytes * step + low, with a step and a low for each row.
   struct Rows {
-    Node* quantize = nullptr;
+    Value* bytes = nullptr;
+    Value* step = nullptr;
     Value* low = nullptr;
-    Value* range = nullptr;
   };
 
   Value* reduce_rows(Node& before, std::string_view op, Value* input);

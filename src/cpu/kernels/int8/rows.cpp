@@ -41,17 +41,16 @@ Extremes find_extremes(const float* from, const float* factors, Index count) {
 void quantize_by_row(const View input, const float* factors, const ViewOf<std::uint8_t> output,
                      Range pixels) {
   const Index depth = input.dims.c;
-  const Packer<Floats> pack({}, {});
   for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
     const float* from = input.pixel(pixel);
     std::uint8_t* to = output.pixel(pixel);
     const Extremes extremes = find_extremes(from, factors, depth);
-    const float range = std::max(extremes.high - extremes.low, least_row_range);
-    grid_at(grids_of(output, depth), pixel) = {range / 255, extremes.low};
-    const Vector low = splat(extremes.low);
-    const Vector inverse = splat(255 / range);
-    const auto steps = [&](Index c)
-                           HWY_ATTR { return (load_scaled(from, factors, c) - low) * inverse; };
+    const Quantization grid =
+        dynamic_quantization({extremes.low, std::max(extremes.high, least_row_range)});
+    grid_at(grids_of(output, depth), pixel) = row_grid_of(grid);
+    const Packer<Floats> pack(grid, {});
+    const Vector inverse = splat(1 / grid.scale);
+    const auto steps = [&](Index c) HWY_ATTR { return load_scaled(from, factors, c) * inverse; };
     Index c = 0;
     for (; c + 3 * lanes < depth; c += 4 * lanes) {
       store_packed<4>(pack(steps(c), steps(c + lanes), steps(c + 2 * lanes), steps(c + 3 * lanes)),

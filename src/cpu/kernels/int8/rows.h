@@ -12,6 +12,10 @@ struct RowGrid {
   float low = 0;
 };
 
+constexpr RowGrid row_grid_of(const Quantization& quantization) {
+  return {quantization.scale, -quantization.zero * quantization.scale};
+}
+
 /// A quantized row has its bytes, and then its RowGrid on a cache line of its own.
 constexpr Index grid_offset(Index depth) { return round_up(depth, cache_line_bytes); }
 constexpr Index quantized_row_bytes(Index depth) { return grid_offset(depth) + cache_line_bytes; }
@@ -33,14 +37,14 @@ struct Extremes {
 /// Of `count` floats, which is at least 1, each times its factor if there are any.
 Extremes find_extremes(Isa isa, const float* from, const float* factors, Index count);
 
-/// Multiplies each row by `factors`, if there are any, and spreads it from 0 to 255.
+/// Multiplies each row by `factors`, if there are any, and quantizes it dynamically.
 void quantize_by_row(Isa isa, const View& input, const float* factors,
                      const ViewOf<std::uint8_t>& output, Range pixels);
 
 /// What ONNX's DynamicQuantizeLinear chooses for such values.
 Quantization dynamic_quantization(Extremes extremes);
 
-/// A row's range is taken to be at least this, so that it can be divided by.
+/// A row's grid reaches at least this high, so that its step is never 0.
 constexpr float least_row_range = 1e-20F;
 
 }  // namespace ferry::cpu

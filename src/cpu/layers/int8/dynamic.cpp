@@ -101,7 +101,7 @@ class QuantizeAlike : public Layer {
       const Quantization grid = dynamic_quantization(all);
       quantize(isa, input, {{bytes.data, input.dims, bytes.stride}, grid}, pixels);
       for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel)
-        grid_at(grids_of(bytes, input.dims.c), pixel) = {grid.scale, -grid.zero * grid.scale};
+        grid_at(grids_of(bytes, input.dims.c), pixel) = row_grid_of(grid);
     };
     return job_over_pixels("quantize", 1.0 * input.dims.pixels() * input.dims.c, input.dims,
                            threads, work);
