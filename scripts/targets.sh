@@ -124,7 +124,7 @@ test_aarch64_quickly() {
   compile_for aarch64 cpu_test
   test_as cortex-a72 cpu_test
   test_as cortex-a76 cpu_test '*Int8.*/neon_dot'
-  test_as max cpu_test '*Kernels.*/neon_dot:*Int8.TheLargest*'
+  test_as max cpu_test '*Kernels.*/neon_dot:*Int8.*/neon_i8mm'
 }
 
 # test_armv7 PROGRAM...

@@ -23,10 +23,23 @@ class Budget {
  public:
   Budget(double max_drop, Accuracy& accuracy) : max_drop_(max_drop), accuracy_(accuracy) {}
 
-  void hold_drop(double points) {
-    hold(points, max_drop_, fmt::format("top-1 drops {:g} {} at most", max_drop_, unit()),
-         fmt::format("top-1 is expected to drop {:.3g} points, and {:g} is allowed", points,
-                     max_drop_));
+  /// `samples` counts all the data, since the held-out part grows with it.
+  void hold_drop(const Accuracy::Top1& top1, std::size_t samples) {
+    std::string breach = fmt::format("top-1 is expected to drop {:.3g} points, and {:g} is allowed",
+                                     top1.expected_drop, max_drop_);
+    if (const auto needed = samples_to_tell(top1, samples, max_drop_)) {
+      breach = fmt::format(
+          "top-1 is expected to drop {:.2g} points, but {} samples cannot rule out {:.3g}, and "
+          "{:g} "
+          "is allowed; about {} would tell",
+          top1.expected_drop, samples, top1.drop_high, max_drop_, *needed);
+    } else if (top1.expected_drop <= max_drop_) {
+      breach = fmt::format(
+          "top-1 may drop {:.3g} points, though {:.2g} is expected, and {:g} is allowed",
+          top1.drop_high, top1.expected_drop, max_drop_);
+    }
+    hold(top1.drop_high, max_drop_, fmt::format("top-1 drops {:g} {} at most", max_drop_, unit()),
+         std::move(breach));
   }
 
   /// The drop grows as the square of the share of answers that change.
@@ -220,7 +233,7 @@ struct Judge::State {
     constexpr double strict_db = 20;
     Budget budget(max_drop, accuracy);
     if (const auto& top1 = accuracy.top1) {
-      budget.hold_drop(top1->expected_drop);
+      budget.hold_drop(*top1, evidence.rows());
       if (top1->labelled < fewest_to_predict) {
         budget.hold_agreement("answers are expected to", top1->expected_agreement);
       }
@@ -232,8 +245,7 @@ struct Judge::State {
       if (accuracy.snr_db >= 110) value.rms_error = 0;  // Float32's own rounding always passes.
       budget.hold_value(value, max_error);
     }
-    const bool can_predict =
-        evidence.calibration.rows() + evidence.held_out.rows() >= fewest_to_predict;
+    const bool can_predict = evidence.rows() >= fewest_to_predict;
     for (const Accuracy::Output& output : accuracy.outputs) {
       if (output.agreement) {
         budget.hold_agreement(fmt::format("the elements of \"{}\"", output.name),
@@ -300,6 +312,11 @@ Judge::~Judge() = default;
 
 std::span<const Sample> Judge::calibration() const { return state_->evidence.calibration.samples; }
 std::span<const Sample> Judge::judged() const { return state_->judged().samples; }
+std::vector<Sample> Judge::all() const {
+  std::vector<Sample> samples = state_->evidence.calibration.samples;
+  std::ranges::copy(state_->evidence.held_out.samples, std::back_inserter(samples));
+  return samples;
+}
 bool Judge::is_generated() const { return state_->evidence.is_generated; }
 std::optional<Recipe::Task> Judge::task() const { return state_->evidence.task; }
 const std::vector<std::string>& Judge::names_from_data() const {

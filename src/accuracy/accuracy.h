@@ -18,8 +18,8 @@ namespace ferry::verification {
 /// Holds the original's answers, which are computed once, and judges candidates against them.
 class Judge {
  public:
-  /// Reads the data, runs the original on it, and sets a part aside for judging where there is
-  /// enough. A sample that cannot be read or run, or that gives NaN, is left out with a warning;
+  /// Reads the data, runs the original on it, and sets a part aside for judging.
+  /// A sample that cannot be read or run, or that gives NaN, is left out with a warning;
   /// data of which nothing is left is refused. With no data, inputs are generated.
   Judge(const ir::Module& original, const AccuracyOptions& options, int threads = 0,
         const std::string& name = "the model");
@@ -28,6 +28,7 @@ class Judge {
   /// All have been read once without fault. Images are read anew by each `inputs()`.
   std::span<const Sample> calibration() const;
   std::span<const Sample> judged() const;  ///< The same ones, where there is only one.
+  std::vector<Sample> all() const;         ///< Both parts.
   bool is_generated() const;
 
   /// The recipe's, or `classify` if the data's labels show that.

@@ -35,6 +35,7 @@ struct Evidence {
   std::vector<std::string> warnings;
   std::string unchecked;  ///< Why the judged answers show nothing; empty if they do.
 
+  std::size_t rows() const { return calibration.rows() + held_out.rows(); }
   const Answers& judged() const { return held_out.samples.empty() ? calibration : held_out; }
 
   /// Those of all samples, if there are scores.

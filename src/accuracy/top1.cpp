@@ -220,4 +220,15 @@ Accuracy::Top1 DropPredictor::predict(std::span<const LabelledLogits> before,
   return top1;
 }
 
+std::optional<std::size_t> samples_to_tell(const Accuracy::Top1& top1, std::size_t samples,
+                                           double max_drop) {
+  constexpr double most_worth_asking = 10'000;
+  if (top1.expected_drop >= max_drop || top1.drop_high <= max_drop) return std::nullopt;
+  const double needed =
+      static_cast<double>(samples) *
+      squared((top1.drop_high - top1.expected_drop) / (max_drop - top1.expected_drop));
+  if (needed > most_worth_asking) return std::nullopt;
+  return 10 * static_cast<std::size_t>(std::ceil(needed / 10));
+}
+
 }  // namespace ferry::verification

@@ -55,4 +55,8 @@ class DropPredictor {
   std::vector<Field> fields_;
 };
 
+/// About how many samples would bring the interval under `max_drop`, where these leave it open.
+std::optional<std::size_t> samples_to_tell(const Accuracy::Top1& top1, std::size_t samples,
+                                           double max_drop);
+
 }  // namespace ferry::verification

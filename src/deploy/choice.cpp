@@ -43,7 +43,7 @@ bool may_win(const Candidate& candidate, const DeployOptions& options) {
   if (!candidate.accuracy || candidate.accuracy->is_generated) return false;
   if (precision_of(candidate) == Precision::bf16) {
     // Narrow layers stay float32. If all do, any gain is noise, and bf16 only limits the CPUs.
-    return candidate.accuracy->samples >= fewest_samples &&
+    return candidate.accuracy->samples >= fewest_samples / 2 &&
            candidate.accuracy->snr_db < verification::min_snr_db(verification::Precision::float32);
   }
   // A CPU computes float16 in float32, so a gain there would be noise.

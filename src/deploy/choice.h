@@ -9,8 +9,8 @@
 
 namespace ferry::deployment {
 
-/// For int8 and bf16. Fewer are too few to calibrate on, or to measure the accuracy loss.
-constexpr std::size_t fewest_samples = 8;
+/// For int8 and bf16: half to calibrate on, and half to measure the loss on.
+constexpr std::size_t fewest_samples = 16;
 
 struct Choice {
   std::size_t candidate = 0;

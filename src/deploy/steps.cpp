@@ -84,7 +84,7 @@ std::string why_not_int8(const ir::Module& module, const verification::Judge& ju
   if (!judge.unchecked().empty()) return "int8 cannot be judged, since " + judge.unchecked();
   if (judge.is_generated()) return "int8 needs samples of your inputs; give some with --data";
   std::size_t rows = 0;
-  for (const verification::Sample& sample : judge.calibration()) rows += sample.rows;
+  for (const verification::Sample& sample : judge.all()) rows += sample.rows;
   if (rows >= fewest_samples) return "";
   return fmt::format("int8 needs {} samples or more, and the data has {}; a hundred is better",
                      fewest_samples, rows);

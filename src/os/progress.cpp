@@ -36,9 +36,10 @@ void Progress::announce(const std::string& step) {
 }
 
 void Progress::update(std::size_t done, std::size_t total) {
+  if (done == 0 || done >= total) return;
   if (!is_enabled_ && is_line_due()) log::note(fmt::format("{} of {} {}", done, total, unit_));
   const Clock::time_point now = Clock::now();
-  if (!is_enabled_ || done == 0 || done >= total || now < next_drawing_) return;
+  if (!is_enabled_ || now < next_drawing_) return;
   next_drawing_ = now + std::chrono::milliseconds(100);
 
   constexpr std::size_t width = 24;

@@ -1,5 +1,7 @@
 """Quantizes small models, and runs the results on stock ONNX Runtime."""
 
+import json
+import subprocess
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,7 @@ import onnxruntime
 from onnx import numpy_helper
 
 import ferry
+from serving import FERRY
 from simplify_helpers import model_of, normal, run
 
 EXACT = {"session.x64quantprecision": "1"}
@@ -53,6 +56,19 @@ def stock_session(model, config=EXACT, optimized=None):
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
+def run_natively(path, inputs, threads=2):
+    model = ferry.Model(path, provider_options={"backend": "native"}, threads=threads)
+    return list(model.run(inputs).values())
+
+
+def native_kernels(path, inputs):
+    np.savez(path.with_suffix(".npz"), **inputs)
+    words = ["--provider=ferry", "--provider-option=backend=native", "--runs=1", "--threads=2"]
+    command = [FERRY, "bench", path, "--data", path.with_suffix(".npz"), "--profile", "--json"]
+    [result] = json.loads(subprocess.check_output([*command, *words]))["results"]
+    return [row["kernel"] for row in result["layers"]]
+
+
 def decibels(expected, actual):
     expected, actual = np.asarray(expected, float), np.asarray(actual, float)
     return 10 * np.log10(np.sum(expected**2) / max(np.sum((actual - expected) ** 2), 1e-300))
@@ -75,6 +91,13 @@ class Result:
 
     def snr(self, samples, **options):
         return decibels(*self.answers(samples, **options))
+
+    def kernels(self, inputs):
+        """ferry's own, whose answers must be those of the file as ONNX defines it."""
+        outputs = run_natively(self.path, inputs)
+        for expected, actual in zip(run(self.model, inputs), outputs, strict=True):
+            assert decibels(expected, actual) > 50  # A tie may round the other way.
+        return native_kernels(self.path, inputs)
 
     def fused_ops(self):
         """What ONNX Runtime runs, once it has optimized the model."""

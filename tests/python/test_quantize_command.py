@@ -34,17 +34,18 @@ def command(cli, folder):
 
 
 def fragile_net():
-    """The input of the layer `fragile` has one loud channel, which that layer ignores."""
-    loud = np.ones((32, 1), np.float32)
-    loud[0] = 1000
+    """The layer `fragile` ignores a loud part of its input, which lies in every channel alike."""
+    centring = np.eye(32, dtype=np.float32) - np.float32(1 / 32)
     return model_of(
         "float[2,20,32] x",
-        """a = MatMul(x, w0); b = Tanh(a); c = MatMul(b, w1); d = Abs(c); fragile = MatMul(d, w2)
-        e = Tanh(fragile); y = MatMul(e, w3)""",
+        """a = MatMul(x, w0); b = Tanh(a); c = MatMul(b, w1); m = ReduceMean<axes=[2]>(x)
+        loud = Mul(m, big); d = Add(c, loud); fragile = MatMul(d, w2); e = Tanh(fragile)
+        y = MatMul(e, w3)""",
         w0=weights(32, 32),
-        w1=weights(32, 32, seed=1) * loud.T,
-        w2=weights(32, 32, seed=2) / loud,
+        w1=weights(32, 32, seed=1),
+        w2=centring @ weights(32, 32, seed=2),
         w3=weights(32, 32, seed=3),
+        big=5000.0,
     )
 
 
@@ -52,16 +53,16 @@ def fragile_net():
 def test_only_the_sensitive_layer_goes_back_to_float(tmp_path, mode):
     data, other = samples_of(2, 20, 32), samples_of(2, 20, 32, seed=7)
     result = quantized(tmp_path, fragile_net(), data, mode=mode, max_drop=1)
-    assert result.float_layers() == {"fragile": "to keep within the budget"}
+    assert list(result.float_layers()) == ["fragile"]
     assert result.snr(other) > 25
 
 
-def test_the_budget_is_judged_on_other_data_where_there_is_enough(tmp_path):
+def test_the_budget_is_judged_on_other_data(tmp_path):
     report = quantized(tmp_path, residual_net(), samples_of(1, 3, 16, 16, count=100)).report
     assert report.accuracy["held_out"]
     assert report.calibration_samples + report.accuracy["samples"] == 100
     report = quantized(tmp_path, residual_net(), samples_of(1, 3, 16, 16)).report
-    assert not report.accuracy["held_out"]
+    assert (report.accuracy["held_out"], report.calibration_samples) == (True, 4)
 
 
 def test_a_model_past_the_budget_is_declined_unless_forced(command, folder):
@@ -102,7 +103,7 @@ def test_photos_go_through_the_recipe_and_bad_ones_are_left_out(command, folder)
     (folder / "photos" / "empty.jpg").touch()
 
     result = command("--data", "photos", "--force", "--json")
-    assert json.loads(result.stdout)["calibration_samples"] == 4
+    assert json.loads(result.stdout)["calibration_samples"] == 2
     assert "2.png" in result.stderr
     assert "empty.jpg" in result.stderr
     assert onnx.load(folder / "q.onnx").metadata_props == model.metadata_props
@@ -150,7 +151,6 @@ def test_a_quantized_model_is_refused(command, folder, mode):
     ("body", "message"),
     [
         ("y = Relu(x)", "nothing to quantize"),
-        ("y = ConvTranspose(x, w)", "does not quantize ConvTranspose"),
         ("h = Cast<to=10>(x); c = Conv(h, half); y = Cast<to=1>(c)", "float16, not float32"),
     ],
 )

@@ -8,8 +8,17 @@ import pytest
 from onnx import numpy_helper
 
 import ferry
-from quantize_helpers import decibels, quantized, residual_net, samples_of, stock_session, weights
+from quantize_helpers import (
+    decibels,
+    quantized,
+    residual_net,
+    run_natively,
+    samples_of,
+    stock_session,
+    weights,
+)
 from simplify_helpers import model_of, normal, run
+from tiny_transformers import tiny_transformer, tokens
 
 CASE = Path(__file__).resolve().parents[1] / "data" / "quantize" / "dynamic-conv"
 
@@ -36,9 +45,61 @@ def test_an_encoder_needs_no_data(tmp_path, opset):
     report = result.report
     assert (report.mode, report.int8_layers, report.accuracy["generated"]) == ("dynamic", 4, True)
     assert report.bytes_after < report.bytes_before / 3.5
-    ops = result.fused_ops()
-    assert ops["DynamicQuantizeMatMul"] + ops["MatMulIntegerToFloat"] == 3
-    assert result.snr([{"ids": np.random.default_rng(0).integers(-2000, 2000, (3, 20))}]) > 30
+    inputs = {"ids": np.random.default_rng(0).integers(-2000, 2000, (3, 20))}
+    assert result.snr([inputs]) > 30
+    assert result.kernels(inputs).count("int8 direct") == 3
+
+
+def test_an_answer_does_not_depend_on_its_batch(tmp_path):
+    model = model_of(
+        "float[N,T,64] x",
+        "h = MatMul(x, w); g = Gelu(h); o = MatMul(g, v); y = Add(o, x)",
+        opset=20,
+        w=weights(64, 100),
+        v=weights(100, 64),
+    )
+    result = quantized(tmp_path, model, mode="dynamic")
+    batch = normal(4, 5, 64) * np.float32([1, 1000, 0, 1e-6])[:, None, None]
+    batch[3] = -np.abs(batch[3])
+    engines = [
+        lambda x: stock_session(result.model).run(None, {"x": x})[0],
+        lambda x: run_natively(result.path, {"x": x})[0],
+    ]
+    for engine in engines:
+        together = engine(batch)
+        for i, expected in enumerate(run(model, {"x": batch})[0]):
+            np.testing.assert_array_equal(together[i], engine(batch[i : i + 1])[0])
+            assert decibels(expected, together[i]) > 35 or not (expected.any() or together[i].any())
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+@pytest.mark.parametrize(("op", "gates"), [("LSTM", 4), ("GRU", 3), ("RNN", 1)])
+def test_recurrent_layers_store_bytes(tmp_path, op, gates, mode):
+    model = model_of(
+        "float[7,2,64] x",
+        f'y = {op}<hidden_size=64, direction="bidirectional">(x, w, r)',
+        w=normal(2, gates * 64, 64) / 8,
+        r=normal(2, gates * 64, 64, seed=1) / 8,
+    )
+    result = quantized(tmp_path, model, samples_of(7, 2, 64), mode=mode)
+    assert result.report.bytes_after < result.report.bytes_before / 3
+    assert result.snr(samples_of(7, 2, 64, seed=7)) > 35
+
+
+def test_the_table_of_a_fused_model_is_quantized(tmp_path):
+    tiny_transformer(tmp_path / "bert.onnx", "bert", "old", "eager")
+    ferry.optimize(tmp_path / "bert.onnx", tmp_path / "fused.onnx", force=True)
+    fused = onnx.load(tmp_path / "fused.onnx")
+    [embed] = [node for node in fused.graph.node if node.op_type == "EmbedLayerNormalization"]
+    [table] = [each for each in fused.graph.initializer if each.name == embed.input[2]]
+    rows = np.tile(numpy_helper.to_array(table), (400, 1))
+    table.CopyFrom(numpy_helper.from_array(rows, table.name))
+    del fused.graph.value_info[:]
+    result = quantized(tmp_path, fused, mode="dynamic")
+    assert result.report.bytes_after < result.report.bytes_before / 3
+    inputs = tokens(2, 9, [each.name for each in fused.graph.input])
+    assert result.snr([inputs]) > 30
+    assert "int8 direct" in result.kernels(inputs)
 
 
 def test_convolutions_are_static_unless_asked(tmp_path):
@@ -74,7 +135,8 @@ def test_each_kind_of_layer_loads_and_is_close(tmp_path, body, input_shape, weig
     result = quantized(tmp_path, model, samples_of(*input_shape), mode="dynamic")
     expected, actual = result.answers(samples_of(*input_shape, seed=7))
     assert np.abs(actual - expected).max() < 0.03 * np.abs(expected).max()
-    assert not {"ConvInteger", "Cast"} & set(result.fused_ops())
+    assert not result.nodes("ConvInteger")
+    result.kernels(samples_of(*input_shape, seed=7)[0])
 
 
 def test_layers_inside_branches(tmp_path):

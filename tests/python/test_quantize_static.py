@@ -58,8 +58,9 @@ BETWEEN = {
 }
 
 
+@pytest.mark.parametrize("provider", ["auto", "cpu"])
 @pytest.mark.parametrize("name", BETWEEN)
-def test_operators_between_layers(tmp_path, name):
+def test_operators_between_layers(tmp_path, name, provider):
     body, kernels = BETWEEN[name]
     model = model_of(
         "float[N,3,16,16] x",
@@ -74,9 +75,28 @@ def test_operators_between_layers(tmp_path, name):
         twice=[1.0, 1.0, 2.0, 2.0],
         plane=1 + normal(14, 14) / 10,
     )
-    result = quantized(tmp_path, model, PICTURES)
-    assert {"QLinearConv", *kernels} <= set(result.fused_ops())
+    result = quantized(tmp_path, model, PICTURES, provider=provider)
     assert result.snr(OTHER_PICTURES) > 29
+    if provider == "cpu":
+        assert {"QLinearConv", *kernels} <= set(result.fused_ops())
+    else:
+        assert result.kernels(OTHER_PICTURES[0]).count("int8 direct") >= 2
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_transposed_convolution(tmp_path, size):
+    model = model_of(
+        "float[N,32,16,16] x",
+        "c = ConvTranspose<strides=[2,2]>(x, w, b); t = Relu(c); y = Conv(t, v)",
+        w=weights(32, 48, size, size),
+        b=normal(48) / 4,
+        v=weights(16, 48, 1, 1),
+    )
+    result = quantized(tmp_path, model, samples_of(1, 32, 16, 16))
+    assert result.report.bytes_after < result.report.bytes_before / 2.5
+    assert result.snr(samples_of(1, 32, 16, 16, seed=7)) > 30
+    kernels = result.kernels({"x": normal(2, 32, 16, 16)})
+    assert kernels.count("int8 direct") == (2 if size == 2 else 1)
 
 
 def smooth(*shape, seed):
@@ -124,13 +144,16 @@ def test_compensation_lowers_the_error_on_other_inputs(tmp_path, op, input_shape
 def input_grid(tmp_path, values, **options):
     model = model_of("float[1,1,T] x", "y = Conv(x, w)", w=weights(2, 1, 3))
     data = [{"x": part.astype(np.float32)[None, None]} for part in np.split(values, 4)]
-    result = quantized(tmp_path, model, data, **options)
+    np.save(tmp_path / "test.npy", normal(2, 1, 50))
+    result = quantized(tmp_path, model, data, test_data=tmp_path / "test.npy", **options)
     scale, zero = map(result.constant, result.nodes("QuantizeLinear")[0].input[1:])
     return float(scale), int(zero)
 
 
 def error_on(values, scale, zero):
-    return np.mean(((np.clip(np.rint(values / scale) + zero, 0, 255) - zero) * scale - values) ** 2)
+    """Clipping counts six times, since unseen inputs clip more, and in one direction."""
+    clipped = np.clip(values, -zero * scale, (255 - zero) * scale)
+    return np.mean((np.rint(clipped / scale) * scale - clipped) ** 2 + 6 * (clipped - values) ** 2)
 
 
 @pytest.mark.parametrize("is_signed", [False, True])
@@ -265,7 +288,7 @@ def test_a_shared_weight_is_stored_once(tmp_path, mode):
     body = "a = MatMul(x, w); b = Tanh(a); c = MatMul(b, w); d = Tanh(c); y = MatMul(d, w)"
     model = model_of("float[2,9,128] x", body, w=weights(128, 128))
     result = quantized(tmp_path, model, samples_of(2, 9, 128), mode=mode)
-    assert result.report.bytes_after < result.report.bytes_before / 3
+    assert 128 * 128 < result.report.bytes_after < 2 * 128 * 128
     assert result.snr(samples_of(2, 9, 128)) > 30
 
 
@@ -327,6 +350,6 @@ def test_saturation_is_foretold_for_a_target_that_gets_all_8_bits(tmp_path):
 )
 def test_other_weights_cannot_saturate(tmp_path, options):
     result = quantized(tmp_path, all_large_weights(), BRIGHT, **options)
-    assert largest_weight(result) == 63
+    assert largest_weight(result) in ([63] if "reduce_range" in options else range(64, 71))
     assert result.report.saturation == {"possible": 0, "seen": 0}
     assert result.snr(BRIGHT, config={}) > 40

@@ -183,5 +183,6 @@ def test_doctor_names_the_cores_features_and_kernels(board, bundle, core):
         has_dot_product = core != "cortex-a72"
         assert ("asimddp" in report["cpu"]["features"]) == has_dot_product
         assert ("sve" in report["cpu"]["features"]) == (core == "max")
-        assert report["cpu"]["isa"] == ("neon_dot" if has_dot_product else "neon")
+        best = {"cortex-a72": "neon", "cortex-a76": "neon_dot", "max": "neon_i8mm"}
+        assert report["cpu"]["isa"] == best[core]
         assert core == "max" or report["board"]["cores"][0]["name"].lower() == core

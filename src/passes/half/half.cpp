@@ -168,7 +168,7 @@ OrDeclined<Halved> to_half(const Module& module, const verification::Judge& judg
   }
   analysis::infer_shapes(source);
 
-  const auto all = judge.calibration();
+  const std::vector<verification::Sample> all = judge.all();  // Any of them could overflow.
   const std::size_t count = std::min(all.size(), options.most_samples);
   std::vector<verification::Sample> samples;
   samples.reserve(count);

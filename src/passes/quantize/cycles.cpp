@@ -11,7 +11,7 @@ namespace {
 bool suits_winograd(const Layer& layer) {
   const auto is_one = [](std::int64_t each) { return each == 1; };
   return layer.kind == Layer::Kind::convolution && layer.taps == 9 && layer.groups == 1 &&
-         std::ranges::all_of(layer.node->get_ints("strides"), is_one);
+         layer.group_inputs() >= 8 && std::ranges::all_of(layer.node->get_ints("strides"), is_one);
 }
 
 Cycles cycles_of(const Layer& layer, double inputs, double outputs) {

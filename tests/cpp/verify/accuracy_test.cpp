@@ -68,22 +68,22 @@ class Budget : public ::testing::Test {
     return candidate([=, this](float value, std::size_t) { return value + size * noise(); });
   }
 
-  float noise() { return normal_(random_); }
+  float noise() { return normal_(random); }
 
   std::optional<Recipe> recipe;
+  std::mt19937 random{1};
 
  private:
   std::string output_;
-  std::mt19937 random_{1};
   std::normal_distribution<float> normal_;
 };
 
 float as_it_is(float value, std::size_t) { return value; }
 float tripled(float value, std::size_t) { return 3 * value; }
 
-TEST_F(Budget, HoldsOutSamplesWhereThereAreEnough) {
+TEST_F(Budget, NeverJudgesOnTheSamplesThatCalibrate) {
   for (const auto& [count, calibration, judged] :
-       {std::tuple(63, 63U, 63U), {83, 51, 32}, {150, 100, 50}, {2000, 128, 512}}) {
+       {std::tuple(2, 1U, 1U), {16, 8, 8}, {83, 51, 32}, {150, 100, 50}, {2000, 128, 512}}) {
     const Judge judge = judge_of("logits", {1, 10}, count, as_it_is);
     EXPECT_EQ(judge.calibration().size(), calibration);
     EXPECT_EQ(judge.judged().size(), judged);
@@ -91,8 +91,8 @@ TEST_F(Budget, HoldsOutSamplesWhereThereAreEnough) {
     for (const auto part : {judge.calibration(), judge.judged()}) {
       for (const Sample& sample : part) titles.insert(sample.title);
     }
-    EXPECT_EQ(titles.size(), count < 64 ? judged : calibration + judged);
-    EXPECT_EQ(judge.judge(noisy(0)).is_held_out, count >= 64);
+    EXPECT_EQ(titles.size(), calibration + judged);
+    EXPECT_TRUE(judge.judge(noisy(0)).is_held_out);
   }
 }
 
@@ -105,6 +105,21 @@ TEST_F(Budget, PassesSmallErrorsInScoresAndNoLargeOnes) {
   EXPECT_NEAR(scaled.top1->expected_agreement, 1, 1e-9);
   EXPECT_FALSE(judge.judge(candidate([](float, std::size_t) { return 0.0F; })).is_within_budget);
   EXPECT_TRUE(judge_of("logits", {1, 100}, 100, tripled, 20).judge(noisy(0.8)).is_within_budget);
+}
+
+TEST_F(Budget, IsHeldAgainstTheUpperEndAndSaysHowManySamplesWouldTell) {
+  const Accuracy loose = judge_of("logits", {1, 100}, 60, tripled, 100).judge(noisy(0.1));
+  const double between = (loose.top1->expected_drop + loose.top1->drop_high) / 2;
+  random.seed(1);
+  const Accuracy tight = judge_of("logits", {1, 100}, 60, tripled, between).judge(noisy(0.1));
+  EXPECT_LT(tight.top1->expected_drop, between);
+  EXPECT_FALSE(tight.is_within_budget);
+  EXPECT_NE(tight.reason.find("60 samples cannot rule out"), std::string::npos) << tight.reason;
+  EXPECT_EQ(samples_to_tell({.expected_drop = 0.5, .drop_high = 1.5}, 60, 1), 240U);
+}
+
+TEST_F(Budget, PassesRoundingErrorsOnFewSamples) {
+  EXPECT_TRUE(judge_of("logits", {1, 100}, 4, tripled).judge(noisy(0.003F)).is_within_budget);
 }
 
 TEST_F(Budget, SeesScoresBesideBoxes) {
