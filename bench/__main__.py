@@ -21,6 +21,7 @@ from bench import (
     serve,
     simplify,
     start,
+    threads,
     windows,
 )
 from bench.support import ROOT, machine
@@ -48,6 +49,7 @@ def main() -> None:
         "memory": memory.measure,
         "native": native.measure,
         "start": start.measure,
+        "threads": threads.measure,
         "neon": neon.measure,
         "windows": windows.measure,
         "simplify": simplify.measure,

@@ -109,12 +109,34 @@ def load_mnn(job: Job, inputs: Inputs) -> Run:
     return run
 
 
+def load_litert(job: Job, inputs: Inputs) -> Run:
+    from ai_edge_litert.interpreter import Interpreter
+
+    net = Interpreter(job.model, num_threads=job.threads)
+    net.allocate_tensors()
+    feeds = {}
+    for details in net.get_input_details():
+        [array] = (each for name, each in inputs.items() if name in details["name"])
+        channels_last = np.moveaxis(array, 1, -1) if array.ndim == 4 else array
+        feeds[details["index"]] = np.ascontiguousarray(channels_last, details["dtype"])
+    outputs = [details["index"] for details in net.get_output_details()]
+
+    def run() -> list[Any]:
+        for index, array in feeds.items():
+            net.set_tensor(index, array)
+        net.invoke()
+        return [net.get_tensor(index) for index in outputs]
+
+    return run
+
+
 LOADERS = {
     "ferry": load_ferry,
     "onnxruntime": load_onnxruntime,
     "openvino": load_openvino,
     "ncnn": load_ncnn,
     "mnn": load_mnn,
+    "litert": load_litert,
 }
 
 

@@ -1,5 +1,6 @@
 """What each engine is given to run. Every file is made once, and kept beside the model."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,11 +14,13 @@ import onnx
 
 import ferry
 from bench.networks import Network
-from bench.race import Entry, agreement
+from bench.nncf_peer import quantize_by_nncf
+from bench.race import Entry, agreement, random_inputs
 from bench.support import ROOT, peer_environment
 
 REQUIREMENTS = Path(__file__).with_name("requirements-engines.txt")
-PEERS = ("ORT", "OpenVINO", "ncnn", "MNN")
+LITERT_REQUIREMENTS = Path(__file__).with_name("requirements-litert.txt")
+PEERS = ("ORT", "OpenVINO", "XNNPACK", "ncnn", "MNN")
 EXACT_ORT = "ORT, exact"
 
 
@@ -57,11 +60,27 @@ def _calibration(network: Network) -> list[dict[str, Any]]:
     return [{"input": random.standard_normal(network.shape, np.float32)} for _ in range(8)]
 
 
-def _quantized_by_ferry(network: Network, source: Path, target: Any = None) -> Path:
-    path = source.with_name(f"int8-{target or 'ferry'}.onnx")
+def _quantized_by_ferry(network: Network, source: Path, **options: Any) -> Path:
+    path = source.with_name("-".join(["int8", *(options.values() or ["ferry"])]) + ".onnx")
     if not path.exists():
-        data = _calibration(network)
-        ferry.quantize(source, path, data=data, target=target, max_drop=100, force=True)
+        data = [] if network.has_attention else _calibration(network)
+        ferry.quantize(source, path, data=data, max_drop=100, force=True, **options)
+    return path
+
+
+def _dynamically_by_ort(source: Path) -> Path:
+    path = source.with_name(f"int8-ort-{source.stem}.onnx")
+    if not path.exists():
+        from onnxruntime import quantization
+
+        quantization.quantize_dynamic(
+            source,
+            path.with_suffix(".part"),
+            ["MatMul", "Attention"],
+            per_channel=True,
+            extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+        )
+        path.with_suffix(".part").rename(path)
     return path
 
 
@@ -119,6 +138,7 @@ class Entries:
     def versions(self) -> str:
         folders = [str(each) for each in self._environment.glob("lib/*/site-packages")]
         found = {each.name.lower(): each.version for each in distributions(path=folders)}
+        found["xnnpack"] = f"in LiteRT {found['ai-edge-litert']}"
         return ", ".join(f"{peer} {found[peer.lower()]}" for peer in PEERS[1:])
 
     def against_ort(self, network: Network) -> list[Entry]:
@@ -133,7 +153,7 @@ class Entries:
     def fp32(self, network: Network) -> list[Entry]:
         source = self._for_peers(network)
         others = [self._openvino(source), *self._ncnn(source), *self._mnn(source)]
-        return [*self.against_ort(network), *others]
+        return [*self.against_ort(network), *others, *self._xnnpack(network, "fp32")]
 
     def bf16(self, network: Network) -> list[Entry]:
         source = network.fixed(self._cache)
@@ -144,12 +164,23 @@ class Entries:
 
     def int8(self, network: Network) -> list[Entry]:
         source = network.fixed(self._cache)
-        ours, orts = _quantized_by_ferry(network, source), _quantized_by_ort(network, source)
+        if network.has_attention:
+            plain = self._for_peers(network)
+            ours = _quantized_by_ferry(network, source)
+            return [
+                Entry("ferry", "ferry", ours),
+                *self._int8_peers(_dynamically_by_ort(plain)),
+                Entry("ORT", "onnxruntime", _dynamically_by_ort(_fused(source))),
+                self._openvino(self._by_nncf(network, plain)),
+                *self._xnnpack(network, "dynamic"),
+            ]
         return [
-            Entry("ferry", "ferry", ours),
-            *self._int8_peers(ours),
-            *self._int8_peers(orts),
-            *self._ncnn(_quantized_by_ferry(network, source, "ncnn")),
+            Entry("ferry", "ferry", _quantized_by_ferry(network, source)),
+            *self._int8_peers(_quantized_by_ferry(network, source, provider="cpu")),
+            *self._int8_peers(_quantized_by_ort(network, source)),
+            self._openvino(self._by_nncf(network, source)),
+            *self._xnnpack(network, "static"),
+            *self._ncnn(_quantized_by_ferry(network, source, target="ncnn")),
         ]
 
     def saturating(self) -> list[str]:
@@ -173,6 +204,32 @@ class Entries:
 
     def _openvino(self, source: Path) -> Entry:
         return Entry("OpenVINO", "openvino", source, python=self._python)
+
+    def _by_nncf(self, network: Network, source: Path) -> Path:
+        path = source.with_name("int8-nncf.onnx")
+        if not path.exists():
+            samples = [random_inputs(source, seed) for seed in range(4)]
+            quantize_by_nncf(self._cache, source, path, samples, network.has_attention)
+        return path
+
+    def _xnnpack(self, network: Network, form: str) -> list[Entry]:
+        source = self._for_peers(network)
+        converted = source.with_name(f"{form}.tflite")
+        log = source.with_name("litert.log")  # A failure takes minutes, and is not tried again.
+        if not log.exists():
+            tools = peer_environment(self._cache / "litert", LITERT_REQUIREMENTS)
+            script = ROOT / "bench" / "to_litert.py"
+            forms = {"fp32", "dynamic" if network.has_attention else "static"}
+            with tempfile.TemporaryDirectory() as folder:
+                command: list[Path | str] = [tools / "bin" / "python", script, source, *forms]
+                done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+                for file in Path(folder).glob("*.tflite"):
+                    shutil.move(file, source.with_name(file.name))
+            log.write_text(done.stdout + done.stderr)
+        if not converted.exists():
+            print(f"no model for XNNPACK; see {log}", file=sys.stderr)
+            return []
+        return [Entry("XNNPACK", "litert", source, converted, python=self._python)]
 
     def _ncnn(self, source: Path) -> list[Entry]:
         converted = source.with_suffix(".param")

@@ -20,7 +20,7 @@ from bench.race import Entry, race
 from bench.support import ROOT, cpu_flags, machine, widest_vectors
 
 CHART = ROOT / "docs" / "speed.svg"
-QUANTIZED = ("resnet18", "resnet50", "mobilenet2", "efficientnet")
+QUANTIZED = ("resnet18", "resnet50", "mobilenet3", "efficientnet", "vit", "bert")
 HALVED = ("resnet50", "vit")
 VERSION = 1  # Of the file of figures.
 

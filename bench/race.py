@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
@@ -58,21 +59,26 @@ def _reference(source: Path) -> tuple[Path, dict[str, NDArray[Any]]]:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 3  # Errors only.
         session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
-        feed: dict[str, Any] = {each.name: _input(each) for each in session.get_inputs()}
+        feed = random_inputs(source)
         names = [each.name for each in session.get_outputs()]
         np.savez(inputs, **feed)
         np.savez(answers, **dict(zip(names, session.run(names, feed), strict=True)))
     return inputs, dict(np.load(answers))
 
 
-def _input(declared: Any) -> NDArray[Any]:
-    random = np.random.default_rng(1)
-    shape: list[int] = declared.shape
-    if declared.type == "tensor(float)":
-        return random.standard_normal(shape, np.float32)
-    if declared.name == "input_ids":
-        return random.integers(1000, 20000, shape)
-    return np.full(shape, int("mask" in declared.name))
+def random_inputs(source: Path, seed: int = 1) -> dict[str, Any]:
+    """Normal noise, or tokens with no padding, for a model of fixed shapes."""
+    random = np.random.default_rng(seed)
+
+    def draw(declared: onnx.ValueInfoProto) -> NDArray[Any]:
+        shape = [axis.dim_value for axis in declared.type.tensor_type.shape.dim]
+        if declared.type.tensor_type.elem_type == onnx.TensorProto.FLOAT:
+            return random.standard_normal(shape, np.float32)
+        if declared.name == "input_ids":
+            return random.integers(1000, 20000, shape)
+        return np.full(shape, int("mask" in declared.name))
+
+    return {each.name: draw(each) for each in onnx.load(source).graph.input}
 
 
 def _decibels(expected: NDArray[Any], found: NDArray[Any]) -> float:
@@ -170,7 +176,7 @@ def race(entries: Sequence[Entry]) -> list[Result]:
         return [
             Result(
                 runner.entry.engine,
-                runner.entry.source.stem,
+                (runner.entry.converted or runner.entry.source).stem,
                 statistics.median(runner.times),
                 runner.decibels(),
             )

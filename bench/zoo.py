@@ -9,11 +9,12 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bench import simplify_models
-from bench.networks import OTHERS, TUNED, Shape, exported, randomized
+from bench.networks import OTHERS, TUNED, Shape, exported, randomized, untrained
 from bench.support import output_of
 
 TIMM_COUNT = 60
@@ -67,11 +68,7 @@ def _paddle(cache: Path, title: str) -> Specimen:
 def named(cache: Path) -> Iterator[Specimen]:
     import transformers
 
-    from bench.zoo_networks import DetectorWithNms, StyleTransfer, TextReader
-
-    def segformer() -> Any:
-        config = transformers.SegformerConfig(num_labels=150)
-        return randomized(transformers.SegformerForSemanticSegmentation(config))
+    from bench.zoo_networks import DetectorWithNms
 
     def yolo() -> Any:
         net = randomized(DetectorWithNms(), (2, 3, 640, 640))
@@ -90,12 +87,12 @@ def named(cache: Path) -> Iterator[Specimen]:
         raw = simplify_models.MODELS[name]
         path = simplify_models.raw_model(cache, name)
         yield Specimen(raw.title, path, next(iter(raw.shapes.values())))
-    yield _traced(cache, "SegFormer-B0", segformer, (1, 3, 256, 256))
+    yield _traced(cache, "SegFormer-B0", partial(untrained, "segformer"), (1, 3, 256, 256))
     yield _traced(cache, "YOLO with NMS", yolo, (1, 3, 640, 640))
     yield _traced(cache, "Whisper-tiny encoder", whisper, (1, 80, 3000))
     yield from (_paddle(cache, title) for title in _PADDLE)
-    yield _traced(cache, "CRNN", lambda: randomized(TextReader()), (1, 3, 32, 256))
-    yield _traced(cache, "Style transfer", lambda: randomized(StyleTransfer()), (1, 3, 256, 256))
+    yield _traced(cache, "CRNN", partial(untrained, "crnn"), (1, 3, 32, 256))
+    yield _traced(cache, "Style transfer", partial(untrained, "style"), (1, 3, 256, 256))
 
 
 def _timm(cache: Path, name: str) -> Specimen | None:
@@ -110,14 +107,7 @@ def _timm(cache: Path, name: str) -> Specimen | None:
             return None
         size = outline.pretrained_cfg["input_size"]
 
-        def build() -> Any:
-            net = timm.create_model(name, exportable=True)
-            for weight in net.parameters():  # Some heads start at zero, and would hide any error.
-                if weight.squeeze().ndim > 1 and not weight.any():
-                    weight.data.normal_(std=0.02)
-            return randomized(net, (2, *size))
-
-        return _traced(cache, name, build, (1, *size))
+        return _traced(cache, name, partial(untrained, f"timm/{name}", (2, *size)), (1, *size))
     except (RuntimeError, NotImplementedError) as error:
         print(f"{name} is passed over: {str(error)[:100]}", file=sys.stderr)
         return None

@@ -1,12 +1,15 @@
 """Kinds of network that no library here has: a text reader, style transfer, and YOLO with NMS."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
 import torchvision
+import transformers
 from torch import Tensor, nn
 
 from bench.detector import Detector
+from bench.unet import UNet
 
 
 class TextReader(nn.Module):
@@ -72,3 +75,25 @@ class DetectorWithNms(Detector):
         boxes = torchvision.ops.box_convert(table[best, :4], "cxcywh", "xyxy")
         rows = torch.cat([boxes, scores[:, None], classes[best, None].float()], 1)
         return rows[torchvision.ops.nms(boxes, scores, 0.45)]
+
+
+def _segformer() -> nn.Module:
+    config = transformers.SegformerConfig(num_labels=150)
+    return transformers.SegformerForSemanticSegmentation(config)
+
+
+def _whisper_encoder() -> nn.Module:
+    sizes = {"d_model": 384, "encoder_layers": 4, "encoder_attention_heads": 6}
+    config = transformers.WhisperConfig(decoder_layers=0, encoder_ffn_dim=1536, **sizes)
+    encoder: nn.Module = transformers.WhisperModel(config).encoder
+    return encoder
+
+
+BY_NAME: dict[str, Callable[[], nn.Module]] = {
+    "crnn": TextReader,
+    "detector": Detector,
+    "segformer": _segformer,
+    "style": StyleTransfer,
+    "unet": UNet,
+    "whisper": _whisper_encoder,
+}

@@ -36,3 +36,9 @@ add_subdirectory(cpp/graph)
 add_subdirectory(cpp/verify)
 add_subdirectory(cpp/passes)
 add_subdirectory(cpp/deploy)
+
+# `./dev bench threads` runs it, and pytest checks it.
+add_executable(simulate EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/simulate.cpp)
+target_link_libraries(simulate PRIVATE ferry_internal ferry::tools ferry_engine)
+set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_dependencies(tests simulate)

@@ -35,10 +35,16 @@ std::vector<double> by_place(const Logits& logits, const std::vector<int>& ranki
   return places;
 }
 
-/// Temperature scaling: maximizes the labels' likelihood, with a prior that pulls towards 1.
-double fit_temperature(std::span<const LabelledLogits> logit_rows) {
-  double best = 1;
-  double least_cost = INFINITY;
+struct Temperatures {
+  double likeliest = 1;
+  double lowest =
+      1;  ///< That is still plausible: the lower it is, the more a changed answer costs.
+};
+
+/// Temperature scaling: maximizes the labels' likelihood, with a prior that pulls towards 1. With
+/// no labels the lowest is 0.5, since networks trained on smoothed labels come near that.
+Temperatures fit_temperature(std::span<const LabelledLogits> logit_rows) {
+  std::vector<std::pair<double, double>> costs;
   for (int step = -18; step <= 9; ++step) {
     const double temperature = std::exp2(step / 3.0);
     double cost = 2 * squared(std::log(temperature));
@@ -48,9 +54,11 @@ double fit_temperature(std::span<const LabelledLogits> logit_rows) {
         cost -= std::log(probability_of(logit_row.logits, *logit_row.label, temperature) + 1e-4);
       }
     }
-    if (cost < least_cost) std::tie(least_cost, best) = std::pair(cost, temperature);
+    costs.emplace_back(cost, temperature);
   }
-  return best;
+  const auto least = std::ranges::min(costs);
+  const auto is_plausible = [&](const auto& each) { return each.first <= least.first + 1.35; };
+  return {least.second, std::ranges::find_if(costs, is_plausible)->second};
 }
 
 struct LogitError {
@@ -89,6 +97,13 @@ std::span<const LogitError> nearest(std::span<const LogitError> all, double gap)
   const auto middle = std::ranges::lower_bound(all, gap, {}, &LogitError::gap) - all.begin();
   return all.subspan(std::clamp<std::ptrdiff_t>(middle - count / 2, 0, std::ssize(all) - count),
                      count);
+}
+
+/// The RMS error of the top-2 margin.
+double error_in_margins(std::span<const LogitError> all) {
+  double sum = 0;
+  for (const LogitError& each : all) sum += squared(each.errors[0] - each.errors[1]);
+  return std::sqrt(sum / static_cast<double>(all.size()));
 }
 
 struct Estimate {
@@ -153,13 +168,17 @@ double probability_of(const Logits& logits, int index, double temperature) {
 }
 
 DropPredictor::DropPredictor(std::span<const LabelledLogits> logit_rows) {
-  const double temperature = fit_temperature(logit_rows);
+  const Temperatures temperatures = fit_temperature(logit_rows);
   for (const LabelledLogits& logit_row : logit_rows) {
-    Field& field = fields_.emplace_back(by_place(logit_row.logits, ranking_of(logit_row.logits)));
-    const double best = probability_of(logit_row.logits, best_class(logit_row.logits), temperature);
-    for (const double logit : field.logits) {
-      field.probabilities.push_back(best * std::exp((logit - field.logits[0]) / temperature));
-    }
+    const Logits& all = logit_row.logits;
+    const std::vector<double> places = by_place(all, ranking_of(all));
+    const auto losses_at = [&](double temperature) {
+      const double best = probability_of(all, best_class(all), temperature);
+      std::vector<double> losses = places;
+      for (double& each : losses) each = best * (1 - std::exp((each - places[0]) / temperature));
+      return losses;
+    };
+    fields_.push_back({places, losses_at(temperatures.likeliest), losses_at(temperatures.lowest)});
   }
 }
 
@@ -170,6 +189,7 @@ Accuracy::Top1 DropPredictor::predict(std::span<const LabelledLogits> before,
   const auto samples = static_cast<double>(before.size());
   double changed = 0;
   double mean_square = 0;
+  double sharp_drop = 0;
   Estimate drop;
   for (const Field& field : fields_) {
     const auto tried = nearest(disturbances, field.logits[0] - field.logits[1]);
@@ -178,15 +198,18 @@ Accuracy::Top1 DropPredictor::predict(std::span<const LabelledLogits> before,
       Logits disturbed = field.logits;
       std::ranges::transform(disturbed, disturbance.errors, disturbed.begin(), std::plus());
       const int winner = best_class(disturbed);
-      loss += (field.probabilities[0] - field.probabilities[winner]) / tried.size();
+      loss += field.losses[winner] / tried.size();
+      sharp_drop += field.sharp_losses[winner] / (logit_rows * tried.size());
       if (winner != 0) changed += 1 / (logit_rows * tried.size());
     }
     drop.value += loss / logit_rows;
     mean_square += squared(loss) / logit_rows;
   }
-  // The sampling variance of the margins and of the errors, plus the method's own error.
+  // The sampling variance of the margins and of the errors, the method's own error, and that of the
+  // temperature.
   drop.variance = std::max(0.0, mean_square - squared(drop.value)) / logit_rows +
-                  squared(drop.value) * (2 / samples + squared(0.35));
+                  squared(drop.value) * (2 / samples + squared(0.35)) +
+                  squared((sharp_drop - drop.value) / 1.645);
 
   Accuracy::Top1 top1;
   double differing = 0, lost = 0, gained = 0, right = 0;
@@ -208,9 +231,12 @@ Accuracy::Top1 DropPredictor::predict(std::span<const LabelledLogits> before,
     const double swings = std::max({lost + gained, changed * labelled, 1.0});
     drop = combined(drop, {(lost - gained) / labelled, swings / squared(labelled)});
   }
-  // No near tie among the samples does not prove that there is none.
   const double margin = 1.645 * std::sqrt(drop.variance);
-  const double unseen = 0.25 / logit_rows;
+  // No near tie among the samples does not prove that there is none. A larger error would break
+  // more of them, and one far below int8's only those that cost nothing.
+  constexpr double usual_int8_error = 0.1;
+  const double size = error_in_margins(disturbances) / usual_int8_error;
+  const double unseen = 0.25 / logit_rows * std::min({size, std::sqrt(size), 4.0});
   const auto points = [](double share) { return 100 * std::clamp(share, 0.0, 1.0); };
   top1.agreement = 1 - differing / samples;
   top1.expected_agreement = 1 - std::min(changed, 1.0);

@@ -49,7 +49,9 @@ class DropPredictor {
  private:
   struct Field {
     std::vector<double> logits;  ///< Of the leading classes, best first.
-    std::vector<double> probabilities;
+    /// What it costs if each wins: by the likeliest temperature, and by the lowest.
+    std::vector<double> losses;
+    std::vector<double> sharp_losses;
   };
 
   std::vector<Field> fields_;

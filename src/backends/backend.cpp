@@ -17,7 +17,7 @@ constexpr int most_threads = 1024;
 
 int thread_count(int wanted, std::string_view option) {
   if (wanted < 0 || wanted > most_threads) {
-    refuse("{} is {}, expected 1 to {}, or 0 for one on each CPU", option, wanted, most_threads);
+    refuse("{} is {}, expected 1 to {}, or 0 for one on each core", option, wanted, most_threads);
   }
   return wanted == 0 ? default_threads() : wanted;
 }

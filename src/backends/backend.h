@@ -37,6 +37,12 @@ class Backend {
   /// The same, and gives back all the memory that no run is using.
   Tensors run_and_release(const Tensors& inputs) const { return run(inputs, true); }
 
+  /// The same weights, for `lanes` callers side by side, each with `threads` threads of its own.
+  /// Null if this backend cannot share them.
+  virtual std::unique_ptr<Backend> in_lanes(int /*threads*/, int /*lanes*/) const {
+    return nullptr;
+  }
+
   void set_reason(std::string reason) { placement_.reason = std::move(reason); }
 
  protected:

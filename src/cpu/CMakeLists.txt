@@ -64,25 +64,34 @@ add_library(ferry_engine STATIC
   layers/lower_conv_transpose.cpp
   layers/lower_convolution.cpp
   layers/lowering.cpp
+  layers/matrices.cpp
+  layers/matrix_product.cpp
+  layers/moments.cpp
   layers/operators.cpp
+  layers/pad.cpp
   layers/planar.cpp
   layers/pool.cpp
   layers/rearrange.cpp
   layers/reshape.cpp
   layers/resize.cpp
+  layers/scale_channels.cpp
   layers/sizes.cpp
   layers/slice.cpp
   layers/sparse.cpp
   layers/stem.cpp
   layers/strided_view.cpp
+  layers/tap_sum.cpp
   layers/window.cpp
   layers/winograd.cpp
   layers/winograd_blocks.cpp
+  plan/blueprint.cpp
   plan/chain.cpp
   plan/fuse.cpp
   plan/fuse_int8.cpp
   plan/memory.cpp
   plan/network.cpp
+  plan/outliers.cpp
+  plan/padding.cpp
   plan/partition.cpp
   plan/plan.cpp
   plan/team.cpp
@@ -91,6 +100,7 @@ add_library(ferry_engine STATIC
   rewrite/decompose.cpp
   rewrite/fuse_dynamic.cpp
   rewrite/fuse_patterns.cpp
+  rewrite/narrow_rows.cpp
   schedule/bridges.cpp
   schedule/expand_qlinear.cpp
   schedule/fuse_weights.cpp
@@ -105,8 +115,9 @@ if(FERRY_SMALL)
   ferry_shrink(TARGET ferry_engine dense/attention.cpp dense/generators.cpp dense/movement.cpp
                dense/integer_products.cpp layers/int8/dynamic.cpp
                dense/operator.cpp dense/recurrent.cpp layers/lower*.cpp layers/operators.cpp
+               layers/matri*.cpp layers/moments.cpp layers/scale_channels.cpp layers/tap_sum.cpp
                layers/reshape.cpp layers/sizes.cpp layers/slice.cpp plan/fuse*.cpp plan/memory.cpp
-               plan/network.cpp plan/partition.cpp plan/trace.cpp rewrite/*.cpp schedule/*.cpp)
+               plan/blueprint.cpp plan/network.cpp plan/padding.cpp plan/partition.cpp plan/trace.cpp rewrite/*.cpp schedule/*.cpp)
 endif()
 # These only call kernels, and a standalone bundle is the tightest.
 if(NOT FERRY_ONNXRUNTIME OR WIN32)

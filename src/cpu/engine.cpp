@@ -3,14 +3,19 @@
 #include <thread>
 #include <utility>
 
+#include "cpu/plan/outliers.h"
 #include "ferry/error.h"
+#include "os/platform.h"
 
 namespace ferry::cpu {
 namespace {
 
+Index count_of(std::span<const std::int64_t> shape) {
+  return std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies());
+}
+
 void append_signature(const Network::Port& port, const Host::Input& input, Integers& signature) {
-  const Index count =
-      std::reduce(input.shape.begin(), input.shape.end(), Index{1}, std::multiplies());
+  const Index count = count_of(input.shape);
   if (port.rank && std::ssize(input.shape) != port.rank) {
     throw Error("\"" + port.value->name() + "\" has " + std::to_string(input.shape.size()) +
                 " axes, but the node that reads it takes " + std::to_string(*port.rank));
@@ -43,6 +48,7 @@ Engine::Engine(const EngineOptions& options)
       machine_(options.cpu, options.precision, options.profile),
       most_threads_(options.threads > 0 ? options.threads
                                         : std::max<int>(std::thread::hardware_concurrency(), 1)),
+      cpus_(allowed_cpus()),
       threads_seen_(options.threads) {}
 
 const Engine::Region& Engine::add_region(const std::string& name, ir::Module graph,
@@ -77,32 +83,51 @@ void Engine::release_idle_memory() {
   });
 }
 
-void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
+Plan& Engine::choose_plan(Workspace& workspace, const Region& region, Host& host,
+                          int threads) const {
   const Network& network = region.network;
-  workspace.signature().clear();
-  for (std::size_t i = 0; i < network.inputs.size(); ++i) {
-    append_signature(network.inputs[i], host.input(i), workspace.signature());
+  PlanKey& key = workspace.key();
+  key.signature.clear();
+  for (std::size_t i = 0; i < network.inputs.size(); ++i)
+    append_signature(network.inputs[i], host.input(i), key.signature);
+  key.threads = threads;
+  key.has_outliers = false;
+  Plan& usual = workspace.plan_for(network, *region.blueprints, machine_);
+  for (std::size_t i = 0; usual.spreads_outliers && i < network.inputs.size(); ++i) {
+    if (network.inputs[i].value->type() != ElementType::float32) continue;
+    const Host::Input input = host.input(i);
+    const std::span floats(static_cast<const float*>(input.data), count_of(input.shape));
+    key.has_outliers = has_outliers(machine_.cpu.isa, floats, host, threads);
+    if (key.has_outliers) return workspace.plan_for(network, *region.blueprints, machine_);
   }
+  return usual;
+}
 
+void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
   // ONNX Runtime does not tell a provider its pool size, so plan for the most threads seen so far.
   // Results do not depend on the thread count.
   int seen = threads_seen_;
   constexpr int first_guess = 8;
-  const int threads = seen > 0 ? seen : std::min(most_threads_, first_guess);
-  Plan& plan = workspace.plan_for(network, machine_, threads);
-  for (std::size_t i = 0; i < plan.inputs.size(); ++i) plan.inputs[i] = host.input(i).data;
-  for (std::size_t i = 0; i < plan.outputs.size(); ++i) {
-    plan.outputs[i] = host.output(i, plan.results[i].shape);
-    std::ranges::copy(plan.results[i].integers, static_cast<std::int64_t*>(plan.outputs[i]));
+  const int most = std::min(most_threads_, host.most_threads());
+  const int threads = std::min(most, seen > 0 ? seen : first_guess);
+  Plan& plan = choose_plan(workspace, region, host, threads);
+  for (std::size_t i = 0; i < plan.host.inputs.size(); ++i)
+    plan.host.inputs[i] = host.input(i).data;
+  for (std::size_t i = 0; i < plan.host.outputs.size(); ++i) {
+    const Program::Result& result = plan.blueprint->program.results[i];
+    plan.host.outputs[i] = host.output(i, result.shape);
+    std::ranges::copy(result.integers, static_cast<std::int64_t*>(plan.host.outputs[i]));
   }
 
+  const int members = std::min(most, cpus_);
+  std::byte* scratch =
+      workspace.scratch(std::max(members * plan.scratch_bytes, plan.shared_scratch_bytes));
+  if (options_.run_jobs) return options_.run_jobs(plan.jobs, scratch);
   std::vector<Team::Clock::duration> times(options_.profile ? plan.jobs.size() : 0);
   Team& team = workspace.team();
-  team.start(plan.jobs, plan.threads, workspace.scratch(most_threads_ * plan.scratch_bytes),
-             plan.scratch_bytes, times);
+  team.start(plan.jobs, threads, scratch, plan.scratch_bytes, times);
   host.parallel_for(
-      most_threads_, [](void* members, std::size_t) { static_cast<Team*>(members)->work(); },
-      &team);
+      members, [](void* own, std::size_t) { static_cast<Team*>(own)->work(); }, &team);
 
   while (seen < team.members() && !threads_seen_.compare_exchange_weak(seen, team.members())) {
   }
@@ -112,11 +137,13 @@ void Engine::run_in(Workspace& workspace, const Region& region, Host& host) {
 void Engine::record(const Region& region, const Plan& plan,
                     std::span<const Team::Clock::duration> times) {
   for (std::size_t i = 0; i < times.size(); ++i) {
-    const auto& [name, op, ignored] = plan.labels[i];
+    const Call& call = *plan.calls[i];
+    Team::Clock::duration time = times[i];
     const Job& job = plan.jobs[i];
+    while (i + 1 < times.size() && plan.calls[i + 1] == &call) time += times[++i];
     const double skipped = job.take_skipped_flops ? job.take_skipped_flops() : 0;
-    record({region.name, name, op, job.kernel, 1,
-            std::chrono::duration<double, std::micro>(times[i]).count(), job.flops,
+    record({region.name, call.name, call.op, job.kernel, 1,
+            std::chrono::duration<double, std::micro>(time).count(), job.flops,
             job.flops * job.share_executed - skipped, job.bytes, std::string(job.arithmetic)});
   }
 }

@@ -9,34 +9,19 @@
 #include <string>
 #include <vector>
 
+#include "cpu/host.h"
 #include "cpu/plan/workspace.h"
 #include "ir/graph.h"
 
 namespace ferry::cpu {
-
-/// What one run needs from its caller. Tensors have the graph's types, and ONNX's layout.
-class Host {
- public:
-  struct Input {
-    const void* data = nullptr;
-    std::span<const std::int64_t> shape;
-  };
-
-  virtual ~Host() = default;
-
-  virtual Input input(std::size_t index) = 0;
-  virtual void* output(std::size_t index, std::span<const std::int64_t> shape) = 0;
-
-  /// Calls `work(argument, i)` for each i below `count`, on as many threads as it has to spare.
-  virtual void parallel_for(std::size_t count, void (*work)(void*, std::size_t),
-                            void* argument) = 0;
-};
 
 struct EngineOptions {
   CpuInfo cpu;
   Precision precision = Precision::f32;  ///< bf16 only if the CPU has it.
   int threads = 0;                       ///< The host's pool size; 0 to detect it while running.
   bool profile = false;
+  /// If set, it runs a region's jobs in place of the threads, as a simulation does.
+  std::function<void(std::span<const Job> jobs, std::byte* scratch)> run_jobs;
 };
 
 /// "f32" or "bf16". Refuses any other, and one that the CPU lacks.
@@ -63,6 +48,7 @@ class Engine {
   struct Region {
     std::string name;
     Network network;
+    std::unique_ptr<Blueprints> blueprints = std::make_unique<Blueprints>();
   };
 
   explicit Engine(const EngineOptions& options);
@@ -85,12 +71,14 @@ class Engine {
 
  private:
   std::unique_ptr<Workspace> borrow_workspace();
+  Plan& choose_plan(Workspace& workspace, const Region& region, Host& host, int threads) const;
   void run_in(Workspace& workspace, const Region& region, Host& host);
   void record(const Region& region, const Plan& plan, std::span<const Team::Clock::duration> times);
 
   EngineOptions options_;
   Machine machine_;
   int most_threads_;
+  int cpus_;
   std::atomic<int> threads_seen_ = 0;
   WeightStore weights_;
 

@@ -39,6 +39,9 @@ void set_default_variable(const char* name, const char* value);
 
 int process_id();
 
+/// The CPUs that this thread may run on. More workers than that would only take turns.
+int allowed_cpus();
+
 /// A pool's thread calls it first, with its number from 1.
 void settle_worker(int number);
 

@@ -1,5 +1,6 @@
 #include "os/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -114,7 +115,7 @@ ThreadPool::~ThreadPool() {
 ThreadPool::Workers& ThreadPool::workers() {
   Workers* known = workers_;
   if (known != nullptr && known->is_in_this_process()) return *known;
-  auto fresh = std::make_unique<Workers>(threads_ - 1);
+  auto fresh = std::make_unique<Workers>(std::min(threads_, allowed_cpus()) - 1);
   return workers_.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
 }
 

@@ -17,7 +17,7 @@ class Threads {
 };
 
 /// Workers that spin briefly for the next call, and then sleep. They start when they are first
-/// needed, and again in the child of a fork.
+/// needed, and again in the child of a fork, and never outnumber the CPUs.
 class ThreadPool final : public Threads {
  public:
   /// The caller of parallel_for() is one of the `threads`.

@@ -88,7 +88,7 @@ Tensors Batcher::queue_and_run(const Runner& runner, const Tensors& inputs, std:
   queue_.front()->turn.notify_one();  // There may now be a request for every lane.
   while (!job.is_done) {
     const bool is_first = !queue_.empty() && queue_.front() == &job;
-    if (const Width width = is_first ? width_to_start() : Width::none; width != Width::none) {
+    if (const std::size_t width = is_first ? width_to_start() : 0; width > 0) {
       lead(width, lock);
     } else {
       job.turn.wait_for(lock, client_poll_interval);
@@ -109,16 +109,19 @@ void Batcher::look_while_queued(Job& job, const CancelCheck& look) {
   }
 }
 
-Batcher::Width Batcher::width_to_start() const {
-  const std::size_t lanes = queue_.front()->runner.lanes;
-  if (wide_runs_ > 0 || narrow_runs_ >= lanes) return Width::none;
-  if (lanes > 1 && queue_.size() + narrow_runs_ >= lanes) return Width::narrow;
-  return narrow_runs_ == 0 ? Width::wide : Width::none;
+std::size_t Batcher::width_to_start() const {
+  const Runner& runner = queue_.front()->runner;
+  // The narrowest lanes that leave no thread idle.
+  const std::size_t requests = queue_.size() + running_;
+  const std::size_t width = std::ranges::find_if(runner.widths, [&](const auto& each) {
+                              return runner.threads() / each.first <= requests;
+                            })->first;
+  return busy_threads_ + width <= runner.threads() ? width : 0;
 }
 
-std::vector<Batcher::Job*> Batcher::take_batch(Width width) {
+std::vector<Batcher::Job*> Batcher::take_batch(std::size_t width) {
   const Job& first = *queue_.front();
-  const std::size_t free_lanes = width == Width::wide ? 1 : first.runner.lanes - narrow_runs_;
+  const std::size_t free_lanes = (first.runner.threads() - busy_threads_) / width;
   const std::size_t fair_share = (queue_.size() + free_lanes - 1) / free_lanes;
   std::vector<Job*> batch;
   std::size_t rows = 0;
@@ -141,12 +144,11 @@ std::vector<Batcher::Job*> Batcher::take_batch(Width width) {
   return batch;
 }
 
-void Batcher::lead(Width width, std::unique_lock<std::mutex>& lock) {
+void Batcher::lead(std::size_t width, std::unique_lock<std::mutex>& lock) {
   const std::vector<Job*> batch = take_batch(width);
-  const Runner& runner = batch.front()->runner;
-  const Runner::Run& run = width == Width::wide ? runner.wide : runner.narrow;
-  std::size_t& running = width == Width::wide ? wide_runs_ : narrow_runs_;
-  ++running;
+  const Runner::Run& run = batch.front()->runner.widths.at(width);
+  ++running_;
+  busy_threads_ += width;
   if (!queue_.empty()) queue_.front()->turn.notify_one();
   lock.unlock();
 
@@ -157,7 +159,8 @@ void Batcher::lead(Width width, std::unique_lock<std::mutex>& lock) {
   }
 
   lock.lock();
-  --running;
+  --running_;
+  busy_threads_ -= width;
   counts_.runs += ran_together ? 1 : batch.size();
   counts_.run_seconds += seconds_since(start);
   if (!queue_.empty()) queue_.front()->turn.notify_one();

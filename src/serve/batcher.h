@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -15,11 +16,12 @@ namespace ferry::serve {
 struct Runner {
   using Run = std::function<Tensors(const Tensors&)>;
 
-  Run wide;    ///< On all the threads, one run at a time.
-  Run narrow;  ///< On one thread, `lanes` runs side by side. Unused if there is one lane.
-  std::size_t lanes = 1;
+  /// By the threads that a run takes. The widest has all of them, and the others go side by side.
+  std::map<std::size_t, Run> widths;
   std::size_t largest_batch = 0;   ///< In rows. 0 if requests must be run as they come.
   std::size_t batched_inputs = 0;  ///< A request with more overrides a default, and runs alone.
+
+  std::size_t threads() const { return widths.rbegin()->first; }
 
   /// The rows that may be split up, or joined with others. 0 if these must be run as they are.
   std::size_t batched_rows(const Tensors& inputs) const;
@@ -29,8 +31,8 @@ struct Runner {
 /// Nothing waits for a batch to fill.
 ///
 /// It has no thread: the caller at the head of the queue runs the batch, so a lone request needs no
-/// hand-off, and runs wide. Once every lane has a request they run narrow, which has higher latency
-/// but no intra-op threading overhead.
+/// hand-off, and runs wide. The more requests there are, the narrower their lanes, which have
+/// higher latency but less intra-op threading overhead.
 class Batcher {
  public:
   struct Counts {
@@ -53,19 +55,18 @@ class Batcher {
 
  private:
   struct Job;
-  enum class Width { none, wide, narrow };
 
   Tensors queue_and_run(const Runner& runner, const Tensors& inputs, std::size_t rows,
                         const CancelCheck& look);
   void look_while_queued(Job& job, const CancelCheck& look);
-  Width width_to_start() const;
-  std::vector<Job*> take_batch(Width width);
-  void lead(Width width, std::unique_lock<std::mutex>& lock);
+  std::size_t width_to_start() const;  ///< 0 if the first in the queue must wait.
+  std::vector<Job*> take_batch(std::size_t width);
+  void lead(std::size_t width, std::unique_lock<std::mutex>& lock);
 
   mutable std::mutex mutex_;
   std::deque<Job*> queue_;
-  std::size_t wide_runs_ = 0;
-  std::size_t narrow_runs_ = 0;
+  std::size_t running_ = 0;
+  std::size_t busy_threads_ = 0;
   Counts counts_;
 };
 

@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 constexpr int usual_batch = 8;
-// Narrow runs take a session of their own, and so a second copy of the weights.
+// In ONNX Runtime, narrow runs take a session of their own, and so a second copy of the weights.
 constexpr std::size_t largest_model_with_lanes = 256 << 20;
 
 std::set<std::string> weight_files(Bytes model, const fs::path& path) {
@@ -80,12 +80,9 @@ void LoadedModel::open(const ModelFile& file, const Options& options) {
   check_datatypes(file.header());
   prepare_for_images(file.header(), options);
   wide_ = open_backend(file, options);
-  runner_.wide = [this](const Tensors& inputs) { return run(*wide_, inputs); };
-  if (options.threads > 1 && is_on_cpu(provider()) &&
-      file.byte_size() <= largest_model_with_lanes) {
-    open_lanes(file, options);
-  }
-  rehearsal_ = warm_up(*wide_, narrow_ ? *narrow_ : *wide_,
+  runner_.widths[options.threads] = [this](const Tensors& inputs) { return run(*wide_, inputs); };
+  if (is_on_cpu(provider())) open_lanes(file, options);
+  rehearsal_ = warm_up(*wide_, narrower_.empty() ? *wide_ : *narrower_.front(),
                        feeder_ ? std::optional(feeder_->recipe()) : std::nullopt);
   runner_.largest_batch = rehearsal_.batch_problem.empty() ? options.largest_batch : 0;
   runner_.batched_inputs = header().inputs.size();
@@ -125,19 +122,26 @@ void LoadedModel::release_memory_if_idle() const {
   }
   // ONNX Runtime gives memory back only at the end of a run.
   try {
-    for (const auto* backend : {&wide_, &narrow_}) {
-      if (*backend) (*backend)->run_and_release(rehearsal_.row);
-    }
+    wide_->run_and_release(rehearsal_.row);
+    for (const auto& backend : narrower_) backend->run_and_release(rehearsal_.row);
   } catch (const std::exception& error) {
     log::detail(error.what());
   }
 }
 
 void LoadedModel::open_lanes(const ModelFile& file, Options options) {
-  runner_.lanes = std::exchange(options.threads, 1);
+  const int threads = std::exchange(options.threads, 1);
   options.provider = provider();
-  narrow_ = open_backend(file, options, Backend::Voice::quiet);
-  runner_.narrow = [this](const Tensors& inputs) { return run(*narrow_, inputs); };
+  for (int width = 1; 2 * width <= threads; width *= 2) {
+    std::unique_ptr<Backend> lanes = wide_->in_lanes(width, threads / width);
+    if (!lanes && width == 1 && file.byte_size() <= largest_model_with_lanes)
+      lanes = open_backend(file, options, Backend::Voice::quiet);
+    if (!lanes) return;
+    runner_.widths[width] = [this, backend = lanes.get()](const Tensors& inputs) {
+      return run(*backend, inputs);
+    };
+    narrower_.push_back(std::move(lanes));
+  }
 }
 
 /// As in Model, only a recipe or labels that the user gave are refused at once.

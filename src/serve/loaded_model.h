@@ -52,7 +52,7 @@ class LoadedModel {
 
   std::optional<TemporaryFolder> own_files_;
   std::unique_ptr<Backend> wide_;
-  std::unique_ptr<Backend> narrow_;
+  std::vector<std::unique_ptr<Backend>> narrower_;  ///< The narrowest first.
   Runner runner_;
   Warmup rehearsal_;
   std::optional<ImageFeeder> feeder_;

@@ -61,12 +61,16 @@ def run_natively(path, inputs, threads=2):
     return list(model.run(inputs).values())
 
 
-def native_kernels(path, inputs):
+def native_layers(path, inputs):
     np.savez(path.with_suffix(".npz"), **inputs)
     words = ["--provider=ferry", "--provider-option=backend=native", "--runs=1", "--threads=2"]
     command = [FERRY, "bench", path, "--data", path.with_suffix(".npz"), "--profile", "--json"]
     [result] = json.loads(subprocess.check_output([*command, *words]))["results"]
-    return [row["kernel"] for row in result["layers"]]
+    return result["layers"]
+
+
+def native_kernels(path, inputs):
+    return [row["kernel"] for row in native_layers(path, inputs)]
 
 
 def decibels(expected, actual):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tiny_models as tiny
-from bench import race
+from bench import race, threads
 from bench.chart import draw_chart
 from bench.inference_tables import Standings
 
@@ -36,6 +36,14 @@ def test_each_peer_counts_at_its_best_right_answer():
     ]
     standings = Standings({"resnet18": figures}, "")
     text = standings.tables()["inference"]
-    assert "| ResNet-18 | 6.0 | fails | 7.0 | fails | 2.0 | **3.00x** | 120 |" in text
+    assert "| ResNet-18 | 6.0 | fails | fails | 7.0 | fails | 2.0 | **3.00x** | 120 |" in text
     assert "ncnn on ResNet-18 (50)" in text
     assert ">3.00x<" in draw_chart(standings.panels())
+
+
+def test_the_simulation_charges_a_barrier_for_each_job(tmp_path, monkeypatch):
+    graph = "(float[1,64,64,64] x) => (float[1,64,64,64] y) { y = Conv(x, w) }"
+    path = tiny.save(tmp_path / "conv.onnx", graph, w=np.ones((64, 64, 1, 1), np.float32))
+    monkeypatch.setattr(threads, "BARRIER_MICROSECONDS", 1e6)
+    one, many = threads.simulated(path, (1, 16))
+    assert (one // 1000, many // 1000) == (0, 3)  # The layer, and a copy on each side.

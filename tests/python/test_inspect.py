@@ -106,11 +106,11 @@ def test_nodes_go_to_the_provider_that_is_named(make):
     [
         ("Softmax(c)", "no kernel for this operator"),
         ("Concat<axis=2>(c, c)", "joins along axis 2"),
-        ("ConvTranspose(c, k)", "its stride differs from its kernel"),
+        ('ConvTranspose<auto_pad="SAME_UPPER">(c, k)', "SAME padding or an output_shape"),
         ("Conv(x, c)", "weights are not float32 or int8 constants"),
         ('Conv<auto_pad="SAME_UPPER", dilations=[2,2]>(c, k)', "SAME padding with a dilation"),
-        ("MatMul(c, c)", "second input is not a constant matrix"),
-        ("ReduceMean<axes=[1]>(c)", "other axes than height and width"),
+        ('Pad<mode="edge">(c, pads)', "mirrors the channels"),
+        ("ReduceMean<axes=[2]>(c)", "other axes than height and width"),
         ("AveragePool<kernel_shape=[3,3], ceil_mode=1, count_include_pad=1>(c)", "ceil_mode"),
         ("Flatten(c)", "it would end a region"),
     ],
@@ -118,7 +118,8 @@ def test_nodes_go_to_the_provider_that_is_named(make):
 def test_a_node_that_is_left_to_onnx_runtime_has_a_reason(make, node, reason):
     result = "float[?,?]" if node.startswith("Flatten") else "float[?,?,?,?]"
     text = f"(float[1,16,8,8] x) => ({result} y) {{ [conv] c = Conv(x, k) [left] y = {node} }}"
-    (declined,) = ferry.inspect(make(text, k=KERNEL)).declined
+    pads = {"pads": np.array([0, 1, 1, 1] * 2)} if "pads" in node else {}
+    (declined,) = ferry.inspect(make(text, k=KERNEL, **pads)).declined
     assert declined["nodes"] == ["left"] and node.startswith(declined["op"])
     assert reason in declined["reason"]
 

@@ -63,7 +63,7 @@ def test_an_image_gets_the_same_bits_whatever_is_beside_it(tmp_path):
     among_zeros, _, sparse = run(rectified, x, tmp_path, threads=1)
     x[1] = 1
     x = np.concatenate([x, *[x[1:]] * 6])
-    among_ones, _, dense = run(rectified, x, tmp_path, threads=3)
+    among_ones, _, dense = run(rectified, x, tmp_path, threads=1)
     assert sparse["executed_flops"] < 0.2 * sparse["flops"]
     assert dense["executed_flops"] == dense["flops"]
     np.testing.assert_array_equal(among_zeros[0], among_ones[0])

@@ -18,11 +18,19 @@ OTHER_PICTURES = samples_of(2, 3, 16, 16, seed=200)
 
 @pytest.mark.parametrize("opset", [9, 13, 17, 21])
 def test_stock_onnx_runtime_fuses_the_whole_network(tmp_path, opset):
-    result = quantized(tmp_path, residual_net(opset), PICTURES)
+    result = quantized(tmp_path, residual_net(opset), PICTURES, provider="cpu")
     ops = result.fused_ops()
     assert (ops["QLinearConv"], ops["QLinearAdd"], ops["QGemm"]) == (3, 1, 1)
     assert not {"Conv", "Relu", "Add", "Gemm", "GlobalAveragePool"} & set(ops)
     assert result.producer("y").op_type == "Gemm"
+    assert result.snr(OTHER_PICTURES) > 35
+
+
+def test_a_shortcut_is_added_to_the_exact_sums(tmp_path):
+    result = quantized(tmp_path, residual_net(), PICTURES)
+    addends = [result.producer(x).op_type for x in result.nodes("Add")[0].input]
+    assert addends == ["Conv", "DequantizeLinear"]
+    assert not {"elementwise", "int8 elementwise"} & set(result.kernels(OTHER_PICTURES[0]))
     assert result.snr(OTHER_PICTURES) > 35
 
 
@@ -293,7 +301,7 @@ def test_a_shared_weight_is_stored_once(tmp_path, mode):
 
 
 def test_onnx_runtime_leaves_a_float_layer_in_float(tmp_path):
-    result = quantized(tmp_path, residual_net(), PICTURES, keep_float=["c1"])
+    result = quantized(tmp_path, residual_net(), PICTURES, keep_float=["c1"], provider="cpu")
     assert result.float_layers() == {"c1": "as asked"}
     ops = result.fused_ops()
     assert (ops["QLinearConv"], ops["Conv"] + ops["FusedConv"]) == (2, 1)

@@ -1,5 +1,8 @@
 #include "backends/native/native_backend.h"
 
+#include <list>
+#include <mutex>
+
 #include "cpu/schedule/prepare.h"
 #include "cpu/schedule/schedule.h"
 #include "ir/onnx/io.h"
@@ -34,41 +37,65 @@ ModelHeader without_optional_inputs(ModelHeader header) {
   return header;
 }
 
-class NativeBackend final : public Backend {
- public:
-  NativeBackend(const ModelFile& file, const Options& options, bool profiles = false)
-      : Backend(without_optional_inputs(file.header())),
-        pool_(options.threads),
-        engine_(engine_options(options, profiles)) {
+struct Compiled {
+  Compiled(const ModelFile& file, const Options& options, bool profiles = false)
+      : engine(engine_options(options, profiles)) {
+    ThreadPool pool(options.threads);
     ir::Module module =
         file.path().empty() ? ir::parse_onnx(file.bytes()) : ir::read_onnx(file.path());
-    obstacles = cpu::prepare(module, engine_.machine(), pool_);
-    if (obstacles.empty()) schedule_.emplace("", std::move(module), engine_, pool_, obstacles);
+    obstacles = cpu::prepare(module, engine.machine(), pool);
+    if (obstacles.empty()) schedule.emplace("", std::move(module), engine, pool, obstacles);
+  }
+
+  cpu::Engine engine;
+  cpu::Obstacles obstacles;  ///< If there are any, it cannot run.
+  std::optional<cpu::Schedule> schedule;
+};
+
+class NativeBackend final : public Backend {
+ public:
+  /// Callers beyond the `lanes` share the first one's threads.
+  NativeBackend(const ModelHeader& header, std::shared_ptr<const Compiled> compiled, int threads,
+                int lanes = 1)
+      : Backend(without_optional_inputs(header)), compiled_(std::move(compiled)) {
+    while (std::ssize(lanes_) < lanes) lanes_.emplace_back(threads);
   }
 
   const std::string& provider() const override { return provider_; }
-  std::vector<cpu::LayerProfile> profile() const { return engine_.profile(); }
 
-  cpu::Obstacles obstacles;  ///< If there are any, it cannot run.
+  std::unique_ptr<Backend> in_lanes(int threads, int lanes) const override {
+    return std::make_unique<NativeBackend>(header(), compiled_, threads, lanes);
+  }
 
  private:
+  struct Lane {
+    explicit Lane(int threads) : pool(threads) {}
+
+    ThreadPool pool;
+    std::mutex taken;
+  };
+
   Tensors run_once(const Tensors& inputs, bool releases) const override {
-    Tensors outputs = schedule_->run(inputs, pool_);
-    if (releases) schedule_->release_idle_memory();
+    std::unique_lock<std::mutex> turn;
+    const auto free = std::ranges::find_if(lanes_, [&](Lane& lane) {
+      return (turn = std::unique_lock(lane.taken, std::try_to_lock)).owns_lock();
+    });
+    Tensors outputs = compiled_->schedule->run(inputs, (turn ? *free : lanes_.front()).pool);
+    if (releases) compiled_->schedule->release_idle_memory();
     return outputs;
   }
 
   std::string provider_ = "ferry";
-  mutable ThreadPool pool_;
-  cpu::Engine engine_;
-  std::optional<cpu::Schedule> schedule_;
+  std::shared_ptr<const Compiled> compiled_;
+  mutable std::list<Lane> lanes_;
 };
 
 OrDeclined<std::unique_ptr<Backend>> open(const ModelFile& file, const Options& options) {
   if (const auto declined = check_request(file, options)) return *declined;
-  auto backend = std::make_unique<NativeBackend>(file, options);
-  if (!backend->obstacles.empty()) return Declined{backend->obstacles.text()};
-  return std::unique_ptr<Backend>(std::move(backend));
+  const auto compiled = std::make_shared<Compiled>(file, options);
+  if (!compiled->obstacles.empty()) return Declined{compiled->obstacles.text()};
+  return std::unique_ptr<Backend>(
+      std::make_unique<NativeBackend>(file.header(), compiled, options.threads));
 }
 
 }  // namespace
@@ -105,12 +132,14 @@ std::unique_ptr<Backend> insist_on_native_backend(const ModelFile& file, const O
 
 std::vector<LayerTime> time_native_layers(const ModelFile& file, const Options& options,
                                           const Tensors& inputs, int runs) {
-  const NativeBackend backend(file, checked_options(options, file.header()), /*profiles=*/true);
+  const Options checked = checked_options(options, file.header());
+  const auto compiled = std::make_shared<Compiled>(file, checked, /*profiles=*/true);
+  const NativeBackend backend(file.header(), compiled, checked.threads);
   backend.run(inputs);
-  const std::vector<cpu::LayerProfile> first = backend.profile();
+  const std::vector<cpu::LayerProfile> first = compiled->engine.profile();
   for (int run = 0; run < runs; ++run) backend.run(inputs);
   std::vector<LayerTime> layers;
-  for (const cpu::LayerProfile& layer : backend.profile()) {
+  for (const cpu::LayerProfile& layer : compiled->engine.profile()) {
     const cpu::LayerProfile& before = first.at(layers.size());
     const double calls = static_cast<double>(layer.calls - before.calls) / runs;
     layers.push_back({layer.name, layer.op, backend.provider(), layer.kernel,

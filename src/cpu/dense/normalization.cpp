@@ -19,15 +19,44 @@ Tensor softmax_input(const Call& call) {
                  {product(shape, 0, axis), product(shape, axis, last), product(shape, last)});
 }
 
+/// Along the middle of three axes, a strip of columns at a time, which stays in cache.
+Tensor softmax_of_columns(const Context& context, const Tensor& x) {
+  constexpr Index strip = 256;
+  const Index rows = x.shape()[1];
+  const Index columns = x.shape()[2];
+  const Index strips = divide_up(columns, strip);
+  Tensor y = context.make(x.type(), x.shape());
+  context.for_ranges(x.shape()[0] * strips, 4 * rows * strip, [&](Range tasks) {
+    for (Index task = tasks.begin; task < tasks.end; ++task) {
+      const Index count = std::min(strip, columns - task % strips * strip);
+      const Index corner = task / strips * rows * columns + task % strips * strip;
+      const auto zip = [&](ZipKernel kernel, const float* a, const float* b, float* to) {
+        zip_floats(context.isa(), kernel, a, 1, b, 1, to, count);
+      };
+      const auto from = [&](Index row) {
+        return x.values<float>().data() + corner + row * columns;
+      };
+      const auto to = [&](Index row) { return data(y) + corner + row * columns; };
+      std::array<float, strip> largest;
+      std::array<float, strip> sums{};
+      largest.fill(-INFINITY);
+      for (Index row = 0; row < rows; ++row)
+        zip(ZipKernel::max, largest.data(), from(row), largest.data());
+      for (Index row = 0; row < rows; ++row) {
+        zip(ZipKernel::subtract, from(row), largest.data(), to(row));
+        map_floats(context.isa(), MapKernel::exp, 0, to(row), to(row), count);
+        zip(ZipKernel::add, sums.data(), to(row), sums.data());
+      }
+      for (Index row = 0; row < rows; ++row) zip(ZipKernel::divide, to(row), sums.data(), to(row));
+    }
+  });
+  return y;
+}
+
 Tensor softmax(Call& call) {
   const Context& context = call.context;
   const Tensor x = softmax_input(call);
-  if (x.shape()[2] != 1) {
-    const Tensor powers =
-        map(context, binary(context, subtract, x, reduce(context, max, x, {1})), MapKernel::exp);
-    return reshape(binary(context, divide, powers, reduce(context, add, powers, {1})),
-                   call[0].shape());
-  }
+  if (x.shape()[2] != 1) return reshape(softmax_of_columns(context, x), call[0].shape());
   return reshape(softmax_of_rows(context, reshape(x, {x.shape()[0], x.shape()[1]})),
                  call[0].shape());
 }

@@ -47,13 +47,14 @@ struct Weights {
 /// One direction of a layer.
 class Cell {
  public:
-  Cell(const Call& call, const Weights& weights, Index direction)
+  /// Its steps run in `context`.
+  Cell(const Call& call, const Context& context, const Weights& weights, Index direction)
       : call_(call),
-        context_(call.context),
+        context_(context),
         weights_(weights),
         is_lstm_(call.node.is("LSTM")),
         batch_(call[0].shape()[1]),
-        inputs_(sum(weights.input.multiply(context_, call[0]), weights.bias)) {
+        inputs_(sum(weights.input.multiply(call.context, call[0]), weights.bias)) {
     hidden = own_part(call, 5, direction, {batch_, weights.size});
     cell = own_part(call, 6, direction, {batch_, weights.size});
   }
@@ -149,20 +150,29 @@ Tensor recur(Call& call) {
     while (std::ssize(all) < directions) all.emplace_back(call, std::ssize(all));
     return all;
   });
-  std::vector<Tensor> hidden, cells;
-  for (Index direction = 0; direction < directions; ++direction) {
-    Cell cell(call, (*weights)[direction], direction);
+  // A step is so short that a few threads do better with a direction each.
+  const bool is_side_by_side = directions == 2 && context.threads().count() < 4;
+  ThreadPool one(1);
+  const Context stepping = is_side_by_side ? context.on(one) : context;
+  std::vector<Cell> passes;
+  while (std::ssize(passes) < directions)
+    passes.emplace_back(call, stepping, (*weights)[passes.size()], std::ssize(passes));
+  (is_side_by_side ? context.threads() : one).parallel_for(directions, [&](Index direction) {
+    Cell& cell = passes[direction];
     for (Index i = 0; i < steps && y.size() > 0; ++i) {
       const Index time = way == "reverse" || direction == 1 ? steps - 1 - i : i;
       const Tensor last_hidden = cell.hidden;
       const Tensor last_cell = cell.cell;
       cell.step(time);
-      const Tensor shown = while_running(context, lengths, time, cell.hidden, zeros);
+      const Tensor shown = while_running(stepping, lengths, time, cell.hidden, zeros);
       std::copy_n(data(shown), batch * size,
                   data(y) + (time * directions + direction) * batch * size);
-      cell.hidden = while_running(context, lengths, time, cell.hidden, last_hidden);
-      cell.cell = while_running(context, lengths, time, cell.cell, last_cell);
+      cell.hidden = while_running(stepping, lengths, time, cell.hidden, last_hidden);
+      cell.cell = while_running(stepping, lengths, time, cell.cell, last_cell);
     }
+  });
+  std::vector<Tensor> hidden, cells;
+  for (const Cell& cell : passes) {
     hidden.push_back(reshape(cell.hidden, {1, batch, size}));
     cells.push_back(reshape(cell.cell, {1, batch, size}));
   }

@@ -116,6 +116,16 @@ void quantize_floats(const float* from, Quantization quantization, std::uint8_t 
   }
 }
 
+std::uint32_t largest_magnitude(const float* from, Index count) {
+  const hn::RebindToSigned<Floats> bits;
+  auto largest = hn::Zero(bits);
+  Index i = 0;
+  for (; i + lanes <= count; i += lanes)
+    largest = hn::Max(largest, hn::BitCast(bits, hn::Abs(load(from + i))));
+  const Vector rest = hn::LoadN(Floats(), from + i, count - i);
+  return hn::ReduceMax(bits, hn::Max(largest, hn::BitCast(bits, hn::Abs(rest))));
+}
+
 }  // namespace ferry::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -143,6 +153,10 @@ void affine_floats(Isa isa, const float* from, float center, float scale, float 
 void quantize_floats(Isa isa, const float* from, Quantization quantization, std::uint8_t flip,
                      std::uint8_t* to, Index count) {
   FERRY_FOR_ISA(isa, quantize_floats)(from, quantization, flip, to, count);
+}
+
+std::uint32_t largest_magnitude(Isa isa, const float* from, Index count) {
+  return FERRY_FOR_ISA(isa, largest_magnitude)(from, count);
 }
 
 }  // namespace ferry::cpu

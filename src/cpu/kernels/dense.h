@@ -20,6 +20,9 @@ void zip_floats(Isa isa, ZipKernel kernel, const float* a, Index a_step, const f
 /// The sum of x - center, or of its square.
 double sum_floats(Isa isa, const float* from, Index count, float center, bool squares);
 
+/// The largest |x|, as its bits. Those of a NaN are above infinity's.
+std::uint32_t largest_magnitude(Isa isa, const float* from, Index count);
+
 /// (x - center) * scale + shift
 void affine_floats(Isa isa, const float* from, float center, float scale, float shift, float* to,
                    Index count);

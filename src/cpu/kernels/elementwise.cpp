@@ -107,18 +107,20 @@ void binary_op(Arithmetic arithmetic, const Tensor& a, const Tensor& b, const Te
   }
 }
 
-void scale_channels(const View& input, const float* scale, const float* shift, const View& output,
-                    const Activation& activation, Range pixels) {
-  const Vector low = splat(activation.low);
-  const Vector high = splat(activation.high);
+void scale_channels(const View input, const float* scale, const Epilogue epilogue,
+                    const View output, Range pixels) {
+  const Vector low = splat(epilogue.activation.low);
+  const Vector high = splat(epilogue.activation.high);
   const Index channels = output.dims.c;
   for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
     const float* from = input.pixel(pixel);
     float* to = output.pixel(pixel);
     for (Index c = 0; c < channels; c += lanes) {
-      store(clamp(hn::MulAdd(load(from + c), load(scale + c), load(shift + c)), low, high), to + c);
+      Vector real = hn::MulAdd(load(from + c), load(scale + c), load(epilogue.bias + c));
+      if (epilogue.residual.data != nullptr) real += load(epilogue.residual.pixel(pixel) + c);
+      store(clamp(real, low, high), to + c);
     }
-    finish(activation, to, 0, 1, channels);
+    finish(epilogue.activation, to, 0, 1, channels);
   }
 }
 
@@ -138,9 +140,9 @@ void binary_op(Isa isa, Arithmetic arithmetic, const Int8View& a, const Int8View
   FERRY_FOR_ISA(isa, binary_op<Int8View>)(arithmetic, a, b, output, activation, pixels);
 }
 
-void scale_channels(Isa isa, const View& input, const float* scale, const float* shift,
-                    const View& output, const Activation& activation, Range pixels) {
-  FERRY_FOR_ISA(isa, scale_channels)(input, scale, shift, output, activation, pixels);
+void scale_channels(Isa isa, const View& input, const float* scale, const Epilogue& epilogue,
+                    const View& output, Range pixels) {
+  FERRY_FOR_ISA(isa, scale_channels)(input, scale, epilogue, output, pixels);
 }
 
 }  // namespace ferry::cpu

@@ -20,8 +20,8 @@ void binary_op(Isa isa, Arithmetic arithmetic, const View& a, const View& b, con
 void binary_op(Isa isa, Arithmetic arithmetic, const Int8View& a, const Int8View& b,
                const Int8View& output, const Activation& activation, Range pixels);
 
-/// output = activation(input * scale + shift), with a scale and a shift for each channel.
-void scale_channels(Isa isa, const View& input, const float* scale, const float* shift,
-                    const View& output, const Activation& activation, Range pixels);
+/// Multiplies by a scale for each channel, before the epilogue.
+void scale_channels(Isa isa, const View& input, const float* scale, const Epilogue& epilogue,
+                    const View& output, Range pixels);
 
 }  // namespace ferry::cpu

@@ -1,5 +1,7 @@
 #include "cpu/kernels/pool.h"
 
+#include <span>
+
 #include "os/simd.h"
 #define HWY_TARGET_INCLUDE "cpu/kernels/pool.cpp"
 #include <hwy/foreach_target.h>
@@ -157,6 +159,50 @@ void sum_pixels(const View& input, Range pixels, Range channels, float scale, fl
   }
 }
 
+void sum_squares(const View& input, Range pixels, Range channels, const float* means,
+                 float* result) {
+  constexpr Index stretch = 32;
+  for (Index c = channels.begin; c < channels.end; c += lanes) store(splat(0), result + c);
+  for (Index first = pixels.begin; first < pixels.end; first += stretch) {
+    const Index count = std::min(stretch, pixels.end - first);
+    for (Index c = channels.begin; c < channels.end; c += lanes) {
+      const Vector mean = load(means + c);
+      const float* from = input.pixel(first) + c;
+      Vector sum = splat(0);
+      for (Index i = 0; i < count; ++i, from += input.stride)
+        sum += (load(from) - mean) * (load(from) - mean);
+      store(load(result + c) + sum, result + c);
+    }
+  }
+}
+
+void sum_taps(const View input, const TapOffsets& rows, const TapOffsets& columns,
+              const Epilogue epilogue, const View output, Range pixels) {
+  const Vector low = splat(epilogue.activation.low);
+  const Vector high = splat(epilogue.activation.high);
+  const auto offsets_at = [](const TapOffsets& axis, Index place) {
+    return std::span(axis.offsets.data() + axis.starts[place],
+                     axis.offsets.data() + axis.starts[place + 1]);
+  };
+  while (pixels.size() > 0) {
+    const Run run = take_run(pixels, output.dims);
+    const float* image = input.at(run.n, 0, 0);
+    const auto down = offsets_at(rows, run.y);
+    float* first = output.at(run.n, run.y, run.x);
+    for (Index i = 0; i < run.count; ++i) {
+      const auto across = offsets_at(columns, run.x + i);
+      for (Index c = 0; c < output.dims.c; c += lanes) {
+        Vector sum = load(epilogue.bias + c);
+        for (const Index row : down) {
+          for (const Index column : across) sum += load(image + row + column + c);
+        }
+        store(clamp(sum, low, high), first + i * output.stride + c);
+      }
+    }
+    finish(epilogue.activation, first, output.stride, run.count, output.dims.c);
+  }
+}
+
 }  // namespace ferry::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -176,6 +222,16 @@ void pool(Isa isa, Pooling pooling, const Window& window, const Int8View& input,
 void sum_pixels(Isa isa, const View& input, Range pixels, Range channels, float scale,
                 float* result) {
   FERRY_FOR_ISA(isa, sum_pixels)(input, pixels, channels, scale, result);
+}
+
+void sum_squares(Isa isa, const View& input, Range pixels, Range channels, const float* means,
+                 float* result) {
+  FERRY_FOR_ISA(isa, sum_squares)(input, pixels, channels, means, result);
+}
+
+void sum_taps(Isa isa, const View& input, const TapOffsets& rows, const TapOffsets& columns,
+              const Epilogue& epilogue, const View& output, Range pixels) {
+  FERRY_FOR_ISA(isa, sum_taps)(input, rows, columns, epilogue, output, pixels);
 }
 
 }  // namespace ferry::cpu

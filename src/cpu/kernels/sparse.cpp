@@ -62,9 +62,8 @@ double sparse_share_of_time(const CpuInfo& cpu, bool bf16, Index vectors, double
   if (!cpu.isa.has(Feature::avx2)) return INFINITY;  // It has not been timed there.
   const bool is_wide = cpu.isa.has(Feature::avx512);
   const double multiplies_per_cycle = is_wide && cpu.splits_avx512 ? 1 : 2;
-  // Each nonzero costs a load too. AVX-512's slice can outgrow L1, and L2 gives a vector a cycle.
-  const double loading =
-      is_wide && !cpu.splits_avx512 ? vectors : (vectors + 1) / multiplies_per_cycle;
+  // Each nonzero costs a load too. Intel's cores keep up with only one wide vector a cycle.
+  const double loading = is_wide && !cpu.is_amd ? vectors : (vectors + 1) / multiplies_per_cycle;
   const double latency = bf16 ? 6 : 4;
   const double for_marks_and_rows = cpu.is_amd ? 0.2 : 0.3;
   return for_marks_and_rows +

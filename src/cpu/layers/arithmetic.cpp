@@ -87,8 +87,8 @@ Dims ArithmeticLayer::output_dims(std::span<const Dims> inputs) const {
   return {broadcast(a.n, b.n), broadcast(a.h, b.h), broadcast(a.w, b.w), broadcast(a.c, b.c)};
 }
 
-std::span<const float> ArithmeticLayer::channel_factors() const {
-  if (!weight_ || arithmetic_ != Arithmetic::multiply || weight_->dims.pixels() != 1) return {};
+std::span<const float> ArithmeticLayer::row_for(Arithmetic wanted) const {
+  if (!weight_ || arithmetic_ != wanted || weight_->dims.pixels() != 1) return {};
   return {packed_weight_.data, static_cast<std::size_t>(weight_->dims.c)};
 }
 

@@ -29,13 +29,16 @@ class ArithmeticLayer : public Layer {
   std::optional<Arithmetic> binary_operation() const override {
     return weight_ ? std::nullopt : std::optional(arithmetic_);
   }
-  std::span<const float> channel_factors() const override;
+  std::span<const float> channel_factors() const override { return row_for(Arithmetic::multiply); }
+  std::span<const float> channel_offsets() const override { return row_for(Arithmetic::add); }
   float map_element(float first, float last) const override;
   void prepare(const Machine& machine, WeightStore& store) override;
   Dims output_dims(std::span<const Dims> inputs) const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:
+  std::span<const float> row_for(Arithmetic wanted) const;
+
   Arithmetic arithmetic_;
   std::optional<Weight> weight_;
   View packed_weight_;

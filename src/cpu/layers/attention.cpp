@@ -2,79 +2,40 @@
 
 #include <cmath>
 
+#include "cpu/kernels/int8/rows.h"
 #include "cpu/kernels/normalize.h"
-#include "cpu/kernels/transpose.h"
-#include "cpu/layers/filters.h"
-#include "cpu/layers/split.h"
 
 namespace ferry::cpu {
 namespace {
 
-constexpr Index most_queries = 24;  // At a time.
-
-/// One matrix for each head of each batch.
-struct Matrices {
-  const float* data = nullptr;
-  Index batch_step = 0;
-  Index head_step = 0;
-  Index row_step = 0;
-  Index column_step = 0;
-
-  const float* row(Index batch, Index head, Index index = 0) const {
-    return data + batch * batch_step + head * head_step + index * row_step;
-  }
-};
-
-/// K or V, packed as the GEMM's B.
-class PackedMatrix {
+/// For each sequence, the keys up to the last that any query gives weight to.
+class Lengths : public Layer {
  public:
-  PackedMatrix(Index depth, Index columns, const Machine& machine)
-      : machine_(machine),
-        depth_(depth),
-        stride_(spread_stride(columns)),
-        panels_(lay_out_panels({.outputs = columns, .inputs = depth}, machine.tile)) {}
+  Lengths(const Attention::Sizes& sizes, const MatrixSteps& mask) : sizes_(sizes), mask_(mask) {}
 
-  Index size() const { return depth_ * stride_; }
-  Index result_stride() const { return stride_; }
+  Dims output_dims(std::span<const Dims> /*inputs*/) const override { return {.n = sizes_.batch}; }
 
-  void pack(const Matrices& matrices, Index batch, Index head, float* packed) const {
-    for (const Panel& panel : panels_) {
-      const Index width = panel.vectors * machine_.tile.lanes;
-      const float* from = matrices.row(batch, head) + panel.outputs.begin * matrices.column_step;
-      float* to = packed + panel.outputs.begin * depth_;
-      if (matrices.column_step > 1) {
-        transpose(machine_.cpu.isa, panel.outputs.size(), depth_, from, matrices.column_step, to,
-                  width);
-        continue;
+  Job schedule(const Operands& operands, const Machine& machine, int /*threads*/) const override {
+    const auto run = [sizes = sizes_, mask = Matrices(mask_, operands.inputs[0]),
+                      isa = machine.cpu.isa,
+                      output = operands.output](Index batch, std::byte* /*scratch*/) {
+      constexpr float masking = 9000;  // The mildest mask in use is -10000.
+      Index length = 1;
+      for (Index query = 0; query < (mask.row_step == 0 ? 1 : sizes.queries); ++query) {
+        const float* row = mask.row(batch, 0, query);
+        Index end = sizes.keys;
+        const float open = length < end ? find_extremes(isa, row, nullptr, end).high : 0;
+        while (end > length && row[end - 1] < open - masking) --end;
+        length = end;
       }
-      for (Index row = 0; row < depth_; ++row) {
-        std::copy_n(from + row * matrices.row_step, panel.outputs.size(), to + row * width);
-      }
-    }
-  }
-
-  /// `table` has room for a pointer to each row.
-  void gemm_rows(const float* first, Index step, Index rows, const float** table,
-                 const float* packed, float* result) const {
-    for (Index row = 0; row < rows; ++row) table[row] = first + row * step;
-    for (const Panel& panel : panels_) {
-      machine_.f32->gemm(
-          {.rows = rows,
-           .vectors = panel.vectors,
-           .depth = depth_,
-           .a = table,
-           .b = packed + panel.outputs.begin * depth_,
-           .c = result + panel.outputs.begin,
-           .c_stride = stride_,
-           .kc = choose_kc(machine_.cpu, machine_.tile, most_queries, panel.vectors)});
-    }
+      *output.pixel(batch) = static_cast<float>(length);
+    };
+    return {.kernel = "lengths", .tasks = sizes_.batch, .run = run};
   }
 
  private:
-  Machine machine_;
-  Index depth_;
-  Index stride_;
-  std::vector<Panel> panels_;
+  Attention::Sizes sizes_;
+  MatrixSteps mask_;
 };
 
 struct Head {
@@ -86,34 +47,39 @@ struct Head {
   PackedMatrix values;
   float scale;
   bool zeroes_nan;
+  LiveRows live;
 
   Index scratch_floats() const {
     return keys.size() + values.size() +
-           most_queries * (keys.result_stride() + values.result_stride());
+           rows_at_once * (keys.result_stride() + values.result_stride());
   }
 
   void attend(Index batch, Index head, Range queries, float* packed_keys) const {
     const auto& [q, k, v, mask] = inputs;
     float* packed_values = packed_keys + keys.size();
     float* scores = packed_values + values.size();
-    float* sums = scores + most_queries * keys.result_stride();
-    keys.pack(k, batch, head, packed_keys);
-    values.pack(v, batch, head, packed_values);
+    float* sums = scores + rows_at_once * keys.result_stride();
+    const Index length = live.length_of(batch, sizes.keys);
+    queries.end = std::min(queries.end, live.length_of(batch, sizes.queries));
+    if (queries.size() <= 0) return;
+    keys.pack(k, batch, head, {sizes.depth, length}, packed_keys);
+    values.pack(v, batch, head, {length, sizes.value_depth}, packed_values);
 
-    std::array<const float*, most_queries> table;
-    std::array<float, most_queries> totals;
-    const Split blocks(queries.size(), divide_up(queries.size(), most_queries));
+    std::array<const float*, rows_at_once> table;
+    std::array<float, rows_at_once> totals;
+    const Split blocks(queries.size(), divide_up(queries.size(), rows_at_once));
     for (Index block = 0; block < blocks.size(); ++block) {
       const Index first = queries.begin + blocks[block].begin;
       const Index rows = blocks[block].size();
-      keys.gemm_rows(q.row(batch, head, first), q.row_step, rows, table.data(), packed_keys,
-                     scores);
+      keys.gemm_rows(q.row(batch, head, first), q.row_step, rows, table.data(),
+                     {sizes.depth, length}, packed_keys, scores, keys.result_stride());
       for (Index row = 0; row < rows; ++row) {
         totals[row] =
-            exponentiate(isa, {scores + row * keys.result_stride(), sizes.keys, scale,
+            exponentiate(isa, {scores + row * keys.result_stride(), length, scale,
                                mask.row(batch, head, first + row), mask.column_step == 0});
       }
-      values.gemm_rows(scores, keys.result_stride(), rows, table.data(), packed_values, sums);
+      values.gemm_rows(scores, keys.result_stride(), rows, table.data(),
+                       {length, sizes.value_depth}, packed_values, sums, values.result_stride());
       for (Index row = 0; row < rows; ++row) {
         float* to = output.at(batch, 0, first + row) + head * sizes.value_depth;
         if (zeroes_nan && std::isnan(totals[row])) {
@@ -128,6 +94,27 @@ struct Head {
 };
 
 }  // namespace
+
+std::optional<Layer::KeyMask> Attention::key_mask() const {
+  const Index length = sizes_.keys;
+  if (inputs_.size() < 4 || length < 2 || sizes_.queries != length || sizes_.batch == 0)
+    return std::nullopt;
+  for (std::size_t i = 0; i < 3; ++i) {
+    const auto& [origin, steps] = inputs_[i];
+    const std::size_t tokens = i == 1 ? 3 : 2;
+    if (origin.pixels != 0 || steps[0].pixels != (sizes_.batch > 1 ? length : 0) ||
+        steps[1].pixels != 0 || steps[tokens] != Step{1, 0} || steps[5 - tokens].pixels != 0) {
+      return std::nullopt;
+    }
+  }
+  const auto& [origin, steps] = inputs_[3];
+  if (steps[1] != Step{} || steps[3] != Step{0, 1}) return std::nullopt;
+  return KeyMask{sizes_.batch,
+                 length,
+                 {sizes_.batch, length, origin.pixels, origin.channels, steps[0].pixels,
+                  steps[0].channels, steps[2].pixels, steps[2].channels},
+                 std::make_shared<Lengths>(sizes_, inputs_[3])};
+}
 
 Job Attention::schedule(const Operands& operands, const Machine& machine, int threads) const {
   if (sizes_.keys == 0) {  // A sum of no values.
@@ -144,19 +131,15 @@ Job Attention::schedule(const Operands& operands, const Machine& machine, int th
             {sizes_.depth, sizes_.keys, machine},
             {sizes_.keys, sizes_.value_depth, machine},
             scale_,
-            zeroes_nan_};
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    const auto& [origin, steps] = inputs_[i];
-    const Index stride = operands.inputs[i].stride;
-    head.inputs[i] = {operands.inputs[i].data + origin.elements(stride), steps[0].elements(stride),
-                      steps[1].elements(stride), steps[2].elements(stride),
-                      steps[3].elements(stride)};
-  }
+            zeroes_nan_,
+            operands.live};
+  for (std::size_t i = 0; i < inputs_.size(); ++i)
+    head.inputs[i] = {inputs_[i], operands.inputs[i]};
 
   // Each task packs its own K and V, so a head is split only when there are too few heads.
   const Index heads = sizes_.batch * sizes_.heads;
-  const Index wanted = threads == 1 ? 1 : divide_up(3 * threads, std::max<Index>(heads, 1));
-  const Split queries(sizes_.queries, wanted, most_queries);
+  const Split queries(sizes_.queries,
+                      balanced_parts(1, heads, sizes_.queries / rows_at_once, threads));
   return {.kernel = "attention",
           .flops = 2.0 * heads * sizes_.queries * sizes_.keys * (sizes_.depth + sizes_.value_depth),
           .tasks = heads * queries.size(),

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <array>
-
-#include "cpu/layers/layer.h"
-#include "cpu/layers/strided_view.h"
+#include "cpu/layers/matrices.h"
 
 namespace ferry::cpu {
 
@@ -20,26 +17,20 @@ class Attention : public Layer {
     Index value_depth = 1;
   };
 
-  /// Strides for batch, head, row and column; zero on a broadcast axis. The column stride is 1,
-  /// except in K, where the row stride may be instead.
-  struct Input {
-    Step origin;
-    std::array<Step, 4> steps;
-  };
-
   /// `inputs` are Q, K, V and an optional mask. With `zeroes_nan`, a fully masked query gives
   /// zeros.
-  Attention(const Sizes& sizes, std::vector<Input> inputs, float scale, bool zeroes_nan)
+  Attention(const Sizes& sizes, std::vector<MatrixSteps> inputs, float scale, bool zeroes_nan)
       : sizes_(sizes), inputs_(std::move(inputs)), scale_(scale), zeroes_nan_(zeroes_nan) {}
 
   Dims output_dims(std::span<const Dims> /*inputs*/) const override {
     return {sizes_.batch, 1, sizes_.queries, sizes_.heads * sizes_.value_depth};
   }
+  std::optional<KeyMask> key_mask() const override;
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:
   Sizes sizes_;
-  std::vector<Input> inputs_;
+  std::vector<MatrixSteps> inputs_;
   float scale_;
   bool zeroes_nan_;
 };

@@ -43,8 +43,8 @@ class BatchNormalization : public Layer {
     return job_over_bands("elementwise", 2.0 * dims.pixels() * dims.c, operands, {}, threads,
                           [this, isa = machine.cpu.isa, activation = operands.activation](
                               const View& input, const View& output, Range pixels) {
-                            scale_channels(isa, input, scale_.data(), shift_.data(), output,
-                                           activation, pixels);
+                            scale_channels(isa, input, scale_.data(),
+                                           {shift_.data(), {}, activation}, output, pixels);
                           });
   }
 

@@ -94,8 +94,8 @@ Job Convolution::schedule(const Operands& operands, const Machine& machine, int 
   const Window window = description_.rule.window_for(operands.inputs[0].dims);
   const Epilogue epilogue{bias_, operands.residual, operands.activation};
   Job job = choose_algorithm({panels_, operands.inputs[0], operands.output, window, epilogue,
-                              zeros_, kernel_, operands.follows_relu},
-                             operands.is_prepadded, machine, threads);
+                              zeros_, kernel_, operands.follows_relu, operands.live},
+                             operands, machine, threads);
   job.flops = description_.flops(operands.output.dims);
   if (job.bytes == 0)
     job.bytes =
@@ -103,7 +103,7 @@ Job Convolution::schedule(const Operands& operands, const Machine& machine, int 
   return job;
 }
 
-Job Convolution::choose_algorithm(PackedConvolution convolution, bool is_prepadded,
+Job Convolution::choose_algorithm(PackedConvolution convolution, const Operands& operands,
                                   const Machine& machine, int threads) const {
   if (is_depthwise()) {
     const Depthwise depthwise{convolution.input, convolution.output, convolution.window,
@@ -120,12 +120,14 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool is_prepadd
         }};
     return job;
   }
+  const bool is_prepadded = operands.is_prepadded;
   const bool is_stem =
-      is_prepadded &&
+      is_prepadded && !operands.has_outliers &&
       is_winograd_stem(convolution.window, convolution.input.dims.c, convolution.output.dims);
-  const Index tile_size = is_stem        ? Stem::tile_size
-                          : is_prepadded ? 0
-                                         : choose_winograd_tile(convolution, machine);
+  const Index tile_size = is_stem ? Stem::tile_size
+                          : is_prepadded || operands.has_outliers
+                              ? 0
+                              : choose_winograd_tile(convolution, machine);
   if (tile_size != 0 || convolution.is_bf16()) {
     const std::lock_guard lock(derived_mutex_);
     std::vector<Panel>& derived = derived_panels_[tile_size];
@@ -138,8 +140,10 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, bool is_prepadd
     convolution.panels = derived;
   }
   if (tile_size == 0) return schedule_direct(convolution, is_prepadded, machine, threads);
-  return is_stem ? schedule_stem(convolution, machine, threads)
-                 : schedule_winograd(convolution, tile_size, machine, threads);
+  Job job = is_stem ? schedule_stem(convolution, machine, threads)
+                    : schedule_winograd(convolution, tile_size, machine, threads);
+  job.spreads_outliers = true;
+  return job;
 }
 
 }  // namespace ferry::cpu

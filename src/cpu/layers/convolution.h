@@ -55,8 +55,8 @@ class Convolution : public Layer {
  private:
   bool is_depthwise() const { return description_.filters.is_depthwise(); }
   std::vector<Panel> pack(const Machine& machine, WeightStore& store) const;
-  Job choose_algorithm(PackedConvolution convolution, bool is_prepadded, const Machine& machine,
-                       int threads) const;
+  Job choose_algorithm(PackedConvolution convolution, const Operands& operands,
+                       const Machine& machine, int threads) const;
 
   ConvolutionDescription description_;  ///< Its pointers dangle after prepare().
   WeightStore* store_ = nullptr;

@@ -1,45 +1,16 @@
 #include "cpu/layers/direct.h"
 
+#include "cpu/layers/indirection.h"
 #include "cpu/layers/sparse.h"
 #include "cpu/layers/split.h"
 
 namespace ferry::cpu {
 namespace {
 
-/// Fills the indirection buffer, [tap][output pixel], with pointers into the input.
 void fill_indirection(const PackedConvolution& convolution, const View& input, Range pixels,
                       const float** table) {
-  const Window& window = convolution.window;
-  const float* zeros = convolution.zeros;
-  const Index rows = pixels.size();
-  if (window == Window{} && input.dims.pixels() == convolution.output.dims.pixels()) {
-    const float* pixel = input.pixel(pixels.begin);
-    for (Index row = 0, stride = input.stride; row < rows; ++row, pixel += stride)
-      table[row] = pixel;
-    return;
-  }
-  while (pixels.size() > 0) {
-    const Run run = take_run(pixels, convolution.output.dims);
-    for (Index tap_x = 0; tap_x < window.x.kernel; ++tap_x) {
-      const auto source = [&](Index i) { return window.x.source(run.x + i, tap_x); };
-      Range inside{0, run.count};
-      while (inside.size() > 0 && source(inside.begin) < 0) ++inside.begin;
-      while (inside.size() > 0 && source(inside.end - 1) >= input.dims.w) --inside.end;
-
-      for (Index tap_y = 0; tap_y < window.y.kernel; ++tap_y) {
-        const float** entries = table + (tap_y * window.x.kernel + tap_x) * rows;
-        const Index y = window.y.source(run.y, tap_y);
-        const Range real = y >= 0 && y < input.dims.h ? inside : Range{};
-        std::fill(entries, entries + real.begin, zeros);
-        std::fill(entries + real.end, entries + run.count, zeros);
-        if (real.size() == 0) continue;
-        const float* first = input.at(run.n, y, source(real.begin));
-        const Index step = window.x.stride * input.stride;
-        for (Index i = 0; i < real.size(); ++i) entries[real.begin + i] = first + i * step;
-      }
-    }
-    table += run.count;
-  }
+  cpu::fill_indirection(convolution.window, input, convolution.zeros, convolution.output.dims,
+                        pixels, table);
 }
 
 /// The input pixels, in whole rows, that these output pixels read.
@@ -69,16 +40,21 @@ Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, i
                              convolution.output.dims.c * sizeof(float);
   const bool one_block =
       weight_bytes > 2 * pixels * pixel_bytes && pixels * pixel_bytes <= machine.l2_bytes() * 3 / 4;
-  const Split blocks(pixels, one_block ? 1 : divide_up(pixels, rows), convolution.kernel->tile.mr);
+  const Index panels = std::ssize(convolution.panels);
+  const Index mr = convolution.kernel->tile.mr;
+  const Index least = one_block ? 1 : divide_up(pixels, rows);
+  const Index parts = balanced_parts(least, panels, pixels / mr, threads);
+  const Split blocks(pixels, parts, parts > least ? 1 : mr);
   // With bf16 or sparsity each task converts or scans its own rows, so split blocks less.
   const bool is_sparse = may_skip_zeros(convolution, machine);
   const Index wanted = threads == 1 ? 1 : (convolution.is_bf16() || is_sparse ? 2 : 8) * threads;
   // The sparse GEMM is faster on several panels at once, as long as no thread is left idle.
-  const Index panels = std::ssize(convolution.panels);
   Index unit = is_sparse ? panels_at_once(machine) : 1;
   const auto pieces = [&] { return blocks.size() * divide_up(panels, unit); };
   while (unit > 1 && pieces() % threads != 0 && pieces() < 4 * threads) unit /= 2;
-  return {blocks, Split(panels, divide_up(wanted, std::max<Index>(blocks.size(), 1)), unit)};
+  const Index groups = divide_up(wanted, std::max<Index>(blocks.size(), 1));
+  return {blocks,
+          Split(panels, balanced_parts(groups, blocks.size(), panels / unit, threads), unit)};
 }
 
 struct Direct {
@@ -166,12 +142,14 @@ Job schedule_direct(const PackedConvolution& original, bool is_prepadded, const 
   }
   const Grid grid = choose_grid(convolution, machine, threads);
   Direct direct{convolution, machine.cpu, is_prepadded ? original.window.x.kernel : 1,
-                grid.rows.largest()};
+                round_up(grid.rows.largest(), convolution.kernel->tile.mr)};
   if (may_skip_zeros(convolution, machine)) direct.skipper.emplace(convolution, machine);
 
   const auto run = [=](Index task, std::byte* scratch) {
-    direct.gemm_rows(direct.convolution.input, direct.convolution.output, grid.rows_of(task),
-                     grid.panels_of(task), scratch);
+    direct.convolution.live.for_each_run(grid.rows_of(task), [&](Range rows) {
+      direct.gemm_rows(direct.convolution.input, direct.convolution.output, rows,
+                       grid.panels_of(task), scratch);
+    });
   };
   const auto run_band = [=, unit = convolution.kernel->tile.mr](const View& input,
                                                                 const View& output, Range pixels,

@@ -62,6 +62,7 @@ struct PackedConvolution {
   const float* zeros = nullptr;        ///< One input pixel of zeros.
   const GemmKernel* kernel = nullptr;  ///< For direct convolution.
   bool follows_relu = false;           ///< See Operands.
+  LiveRows live;                       ///< Likewise.
 
   bool is_bf16() const { return kernel->packing == Packing::bf16; }
 };

@@ -47,6 +47,11 @@ struct Job {
   Index scratch_bytes = 0;  ///< For each thread.
   std::function<void(Index task, std::byte* scratch)> run;
 
+  /// Further steps of the same layer, each after a barrier. They and this one then have a single
+  /// scratch for all threads, which keeps its contents from one to the next.
+  std::vector<Job> then;
+  bool shares_scratch = false;
+
   /// If each task writes whole pixels, which ones.
   std::function<Range(Index task)> pixels_of;
   /// With Traits::follows_tasks, does its work for some pixels.
@@ -60,6 +65,9 @@ struct Job {
     std::function<void(const View& input, const View& output, Range pixels, std::byte* scratch)>
         run;
   } band;
+
+  /// Its rounding errors follow the largest value nearby, and not just those in the window.
+  bool spreads_outliers = false;
 
   // For the profile.
   double share_executed = 1;  ///< Of `flops`.
@@ -79,6 +87,41 @@ Tensor moved_to(Tensor tensor, const View& band) {
   return tensor;
 }
 
+/// The caller's tensors, for the run in progress.
+struct HostTensors {
+  std::vector<const void*> inputs;
+  std::vector<void*> outputs;
+};
+
+/// x * factor + offset, with each absent or one for each channel.
+struct ChannelTerms {
+  const float* factors = nullptr;
+  const float* offsets = nullptr;
+};
+
+/// A batch of sequences, one row to a token, of which only each one's first rows are ever read.
+struct LiveRows {
+  View lengths;  ///< One for each sequence, found as it runs. Null data if all rows are live.
+  Index padded_length = 0;
+
+  Index length_of(Index sequence, Index otherwise) const {
+    return lengths.data != nullptr ? static_cast<Index>(*lengths.pixel(sequence)) : otherwise;
+  }
+
+  /// Calls `work(Range)` for each run of live ones among these rows.
+  void for_each_run(Range rows, const auto& work) const {
+    if (lengths.data == nullptr) return work(rows);
+    Range run{rows.begin, rows.begin};
+    for (Index sequence = rows.begin / padded_length; run.begin < rows.end; ++sequence) {
+      const Index next = std::min((sequence + 1) * padded_length, rows.end);
+      run.end = std::min(sequence * padded_length + length_of(sequence, 0), rows.end);
+      if (run.end == next && next < rows.end) continue;
+      if (run.size() > 0) work(run);
+      run.begin = next;
+    }
+  }
+};
+
 /// A layer's tensors, and what has been fused into it. Each tensor has a float and an int8 view,
 /// and only the one of its type has data.
 struct Operands {
@@ -93,6 +136,12 @@ struct Operands {
   const float* factors = nullptr;      ///< Likewise.
 
   Activation activation;
+  ChannelTerms terms;
+  const HostTensors* host = nullptr;
+  LiveRows live;  ///< A layer may leave the others unwritten.
+  /// The region's input holds a no-data mark or a wild value, which must spoil only the results
+  /// that read it.
+  bool has_outliers = false;
   bool is_prepadded = false;  ///< Whether the input was laid out as Layer::prepadding() asked.
   bool follows_relu = false;  ///< Whether the input comes from a ReLU, and so is sparse.
 
@@ -110,7 +159,9 @@ class Layer {
  public:
   struct Traits {
     bool fuses_activation = false;
-    bool fuses_residual = false;     ///< It can add a tensor to its result, before the activation.
+    bool fuses_residual = false;  ///< It can add a tensor to its result, before the activation.
+    /// It can take in a factor and then an offset for each channel, before the residual.
+    bool fuses_channel_terms = false;
     bool supports_in_place = false;  ///< It can write over an input that is shaped like its result.
     /// It has a kernel for the case that all its inputs and its output are int8.
     bool supports_int8 = false;
@@ -143,6 +194,21 @@ class Layer {
   virtual std::optional<Quantization> quantizes() const { return std::nullopt; }
   virtual std::optional<Quantization> dequantizes() const { return std::nullopt; }
   virtual std::span<const float> channel_factors() const { return {}; }
+  virtual std::span<const float> channel_offsets() const { return {}; }
+  /// It copies its input's channels from this one on, for an input of this size.
+  virtual std::optional<Index> channel_slice(const Dims& /*input*/) const { return std::nullopt; }
+
+  /// It reads only the pixels of its input whose numbers are multiples of this.
+  virtual Index pixel_period() const { return 1; }
+
+  /// For self-attention whose last input is a mask, and whose others have a row for each token.
+  struct KeyMask {
+    Index sequences = 0;
+    Index length = 0;
+    std::vector<Index> reading;            ///< Equal for layers that read the mask in the same way.
+    std::shared_ptr<const Layer> measure;  ///< From the mask to LiveRows::lengths.
+  };
+  virtual std::optional<KeyMask> key_mask() const { return std::nullopt; }
 
   /// With Traits::maps_elements, an element of the result from those of the first and last input.
   virtual float map_element(float first, float /*last*/) const { return first; }

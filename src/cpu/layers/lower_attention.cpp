@@ -12,24 +12,6 @@ namespace {
 
 constexpr std::size_t key_input = 1;
 
-Integers with_four_axes(Integers shape) {
-  shape.insert(shape.begin(), 4 - shape.size(), 1);
-  return shape;
-}
-
-std::optional<Attention::Input> read_in_place(const StridedView& given, bool either_way_round) {
-  const StridedView arrangement = *given.reshaped(with_four_axes(given.shape()));
-  Attention::Input input{arrangement.origin(), {}};
-  for (std::size_t axis = 0; axis < input.steps.size(); ++axis) {
-    if (!arrangement.step_along(axis)) return std::nullopt;
-    input.steps[axis] = *arrangement.step_along(axis);
-  }
-  const auto side_by_side = [](Step step) { return step == Step{} || step == Step{0, 1}; };
-  const bool readable =
-      side_by_side(input.steps[3]) || (either_way_round && side_by_side(input.steps[2]));
-  return readable || std::ranges::count(given.shape(), 0) > 0 ? std::optional(input) : std::nullopt;
-}
-
 Attention::Sizes check_sizes(const std::vector<Integers>& shapes) {
   const auto require = [&](bool agree, const std::string& what) {
     if (agree) return;
@@ -76,14 +58,13 @@ OrDeclined<Lowered> lower_attention(const Node& node, const Lowering& lowering) 
 
   const Trace trace = [=, &node](Tracer& tracer) {
     std::vector<Integers> shapes;
-    std::vector<Attention::Input> inputs;
+    std::vector<MatrixSteps> inputs;
     std::vector<BufferId> buffers;
     for (std::size_t i = 0; i < node.inputs().size(); ++i) {
-      Placed tensor = tracer.find(node.input(i));
-      if (!read_in_place(tensor.arrangement, i == key_input)) tensor = tracer.copy_to_rows(tensor);
-      shapes.push_back(with_four_axes(tensor.arrangement.shape()));
-      inputs.push_back(*read_in_place(tensor.arrangement, i == key_input));
-      buffers.push_back(tensor.buffer);
+      const MatrixOperand operand(tracer, node.input(i), i == key_input);
+      shapes.push_back(operand.shape);
+      inputs.push_back(operand.steps);
+      buffers.push_back(operand.buffer);
     }
     const Attention::Sizes sizes = check_sizes(shapes);
     const float stated = node.get_float("scale", 0.0F);

@@ -47,11 +47,13 @@ Dims Load::output_dims(std::span<const Dims> /*inputs*/) const {
 }
 
 template <typename T>
-Job Load::schedule_for(const ViewOf<T>& output, Isa isa, int threads) const {
+Job Load::schedule_for(const HostTensors* host, const ViewOf<T>& output, Isa isa,
+                       int threads) const {
   const Dims dims = as_planes(dims_, layout_);
   const Index plane = dims.h * dims.w;
   const auto load = [=, source = source_, is_signed = is_signed_](Index n, Range pixels, T* to) {
-    const T* from = static_cast<const T*>(*source) + n * dims.c * plane + pixels.begin;
+    const void* whole = source.constant != nullptr ? source.constant : host->inputs[source.input];
+    const T* from = static_cast<const T*>(whole) + n * dims.c * plane + pixels.begin;
     convert(isa, is_signed, dims.c, pixels.size(), from, plane, to, output.stride);
   };
   if (!prepadding_ || layout_ == Layout::channels_last) {
@@ -83,7 +85,7 @@ Job Load::schedule_for(const ViewOf<T>& output, Isa isa, int threads) const {
 
 Job Load::schedule(const Operands& operands, const Machine& machine, int threads) const {
   return operands.visit([&](const auto& /*inputs*/, const auto& output) {
-    return schedule_for(output, machine.cpu.isa, threads);
+    return schedule_for(operands.host, output, machine.cpu.isa, threads);
   });
 }
 
@@ -92,10 +94,11 @@ Job Store::schedule(const Operands& operands, const Machine& machine, int thread
     const ViewOf<T> input = inputs[0];
     const Dims dims = as_planes(input.dims, layout_);
     const Index plane = dims.h * dims.w;
-    const auto store = [=, isa = machine.cpu.isa, is_signed = is_signed_, target = target_](
-                           Index n, Range pixels) {
+    const auto store = [=, isa = machine.cpu.isa, is_signed = is_signed_, host = operands.host,
+                        target = target_](Index n, Range pixels) {
       convert<T>(isa, is_signed, pixels.size(), dims.c, input.pixel(n * plane + pixels.begin),
-                 input.stride, static_cast<T*>(*target) + n * dims.c * plane + pixels.begin, plane);
+                 input.stride,
+                 static_cast<T*>(host->outputs[target]) + n * dims.c * plane + pixels.begin, plane);
     };
     return job_over_planes(dims, threads, store);
   });

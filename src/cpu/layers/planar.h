@@ -9,8 +9,14 @@ namespace ferry::cpu {
 /// Brings one of a region's inputs in, prepadded if a window is given (see Layer::prepadding()).
 class Load : public Layer {
  public:
-  /// `*source` is read at each run. With `is_signed`, it holds int8.
-  Load(const void* const* source, bool is_signed, const Dims& dims, Layout layout,
+  /// A constant, or else one of the host's inputs.
+  struct Source {
+    const void* constant = nullptr;
+    std::size_t input = 0;
+  };
+
+  /// With `is_signed`, the source holds int8.
+  Load(const Source& source, bool is_signed, const Dims& dims, Layout layout,
        const std::optional<Window>& prepadding)
       : source_(source),
         is_signed_(is_signed),
@@ -24,9 +30,9 @@ class Load : public Layer {
 
  private:
   template <typename T>
-  Job schedule_for(const ViewOf<T>& output, Isa isa, int threads) const;
+  Job schedule_for(const HostTensors* host, const ViewOf<T>& output, Isa isa, int threads) const;
 
-  const void* const* source_;
+  Source source_;
   bool is_signed_;
   Dims dims_;
   Layout layout_;
@@ -36,8 +42,8 @@ class Load : public Layer {
 /// Writes one of a region's outputs.
 class Store : public Layer {
  public:
-  /// `*target` is read at each run. With `is_signed`, it holds int8.
-  Store(void* const* target, bool is_signed, Layout layout)
+  /// `target` is the number of the host's output. With `is_signed`, that holds int8.
+  Store(std::size_t target, bool is_signed, Layout layout)
       : target_(target), is_signed_(is_signed), layout_(layout) {}
 
   Traits traits() const override { return {.writes_host = true}; }
@@ -45,7 +51,7 @@ class Store : public Layer {
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 
  private:
-  void* const* target_;
+  std::size_t target_;
   bool is_signed_;
   Layout layout_;
 };

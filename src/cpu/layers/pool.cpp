@@ -3,6 +3,8 @@
 #include <atomic>
 #include <set>
 
+#include "cpu/kernels/dense.h"
+#include "cpu/layers/indices.h"
 #include "cpu/layers/lowering.h"
 #include "cpu/layers/split.h"
 #include "cpu/layers/window.h"
@@ -113,6 +115,33 @@ class GlobalAverage : public Layer {
   }
 };
 
+class ChannelAverage : public Layer {
+ public:
+  Traits traits() const override { return {.is_pointwise = true}; }
+
+  Dims output_dims(std::span<const Dims> inputs) const override {
+    return {inputs[0].n, inputs[0].h, inputs[0].w, 1};
+  }
+
+  Job schedule(const Operands& operands, const Machine& machine, int threads) const override {
+    const View input = operands.inputs[0];
+    const auto work = [=, isa = machine.cpu.isa, output = operands.output](Range pixels) {
+      for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+        const double sum = sum_floats(isa, input.pixel(pixel), input.dims.c, 0, false);
+        *output.pixel(pixel) = static_cast<float>(sum / static_cast<double>(input.dims.c));
+      }
+    };
+    return job_over_pixels("average", 1.0 * input.dims.pixels() * input.dims.c, input.dims, threads,
+                           work);
+  }
+};
+
+bool reduces_channels(const Node& node, const Lowering& lowering, int rank) {
+  const Index channels = lowering.layout(node.input(0)) == Layout::channels_first ? 1 : rank - 1;
+  return rank == 4 && node.get_int("keepdims", 1) != 0 &&
+         resolve_axes(lowering.constant_integers(node, 1, "axes"), rank) == Integers{channels};
+}
+
 bool reduces_every_pixel(const Node& node, const Lowering& lowering, int rank) {
   const auto from_input = lowering.integers(node.input(1));
   const auto axes = node.get_ints("axes", std::vector(from_input.begin(), from_input.end()));
@@ -148,8 +177,15 @@ OrDeclined<Lowered> lower_pool(const Node& node, const Lowering& lowering) {
 OrDeclined<Lowered> lower_global_average(const Node& node, const Lowering& lowering) {
   const std::optional<int> rank = lowering.rank(node.input(0));
   if (!rank || *rank == 2) return lowering.unsuitable(node.input(0));
+  if (node.op() == "ReduceMean" && reduces_channels(node, lowering, *rank)) {
+    return Lowered{std::make_shared<ChannelAverage>(),
+                   {node.input(0)},
+                   *rank,
+                   *rank,
+                   lowering.layout(node.input(0))};
+  }
   if (node.op() == "ReduceMean" && !reduces_every_pixel(node, lowering, *rank)) {
-    return Declined{"it reduces other axes than height and width"};
+    return Declined{"it reduces other axes than height and width, or the channels"};
   }
   const bool keeps_rank = node.get_int("keepdims", 1) != 0;
   return Lowered{std::make_shared<GlobalAverage>(), {node.input(0)}, *rank, keeps_rank ? *rank : 2};

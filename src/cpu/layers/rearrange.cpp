@@ -1,5 +1,7 @@
 #include "cpu/layers/rearrange.h"
 
+#include <numeric>
+
 #include "cpu/kernels/transpose.h"
 #include "cpu/layers/split.h"
 
@@ -54,12 +56,18 @@ Job schedule_copy(const T* from, T* to, std::vector<Loop> loops, Isa isa, int th
   if (loops.empty()) loops.emplace_back();
   Index count = 1;
   for (const Loop& loop : loops) count *= loop.size;
-  const Split parts(count, task_count(count * rows.size * columns.size, threads));
+  const Index wanted = task_count(count * rows.size * columns.size, threads);
+  const Split parts(count, wanted);
+  // A few large matrices are cut along their longer side.
+  const bool cuts_rows = rows.size > columns.size;
+  const Loop side = cuts_rows ? rows : columns;
+  const Split pieces(side.size, wanted / parts.size(), cache_line_bytes);
 
   const auto run = [=](Index task, std::byte* /*scratch*/) {
-    for (Range part = parts[task]; part.size() > 0;) {
-      const T* source = from;
-      T* target = to;
+    const Range piece = pieces[task % pieces.size()];
+    for (Range part = parts[task / pieces.size()]; part.size() > 0;) {
+      const T* source = from + piece.begin * side.from;
+      T* target = to + piece.begin * side.to;
       Index rest = part.begin;
       for (const Loop& loop : loops) {
         source += rest % loop.size * loop.from;
@@ -69,21 +77,38 @@ Job schedule_copy(const T* from, T* to, std::vector<Loop> loops, Isa isa, int th
       const Loop& inner = loops[0];
       const Index steps = std::min(part.size(), inner.size - part.begin % inner.size);
       for (Index i = 0; i < steps; ++i) {
-        transpose(isa, rows.size, columns.size, source + i * inner.from, rows.from,
+        transpose(isa, cuts_rows ? piece.size() : rows.size,
+                  cuts_rows ? columns.size : piece.size(), source + i * inner.from, rows.from,
                   target + i * inner.to, columns.to);
       }
       part.begin += steps;
     }
   };
-  return {.kernel = "copy", .tasks = parts.size(), .run = run};
+  return {.kernel = "copy", .tasks = parts.size() * pieces.size(), .run = run};
 }
 
 }  // namespace
+
+std::optional<Index> Rearrange::channel_slice(const Dims& input) const {
+  const bool keeps_pixels = input.pixels() == output_.pixels() && from_.axes() == to_.axes();
+  return keeps_pixels && from_.origin().pixels == 0 ? std::optional(from_.origin().channels)
+                                                    : std::nullopt;
+}
+
+Index Rearrange::pixel_period() const {
+  Index period = from_.origin().pixels;
+  for (const StridedView::Factors& axis : from_.axes()) {
+    for (const StridedView::Factor& factor : axis) period = std::gcd(period, factor.step.pixels);
+  }
+  return period;
+}
 
 Job Rearrange::schedule(const Operands& operands, const Machine& machine, int threads) const {
   if (output_.pixels() * output_.c == 0) return {};
   return operands.visit([&]<typename T>(const auto& inputs, const ViewOf<T>& output) {
     const Index stride = inputs[0].stride;
+    const std::optional<Index> slice = channel_slice(inputs[0].dims);
+    if (slice && inputs[0].data + *slice == output.data) return Job{};
     return schedule_copy<T>(inputs[0].data + from_.origin().elements(stride), output.data,
                             nest_loops(from_, stride, to_, output.stride), machine.cpu.isa,
                             threads);

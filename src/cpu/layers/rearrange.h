@@ -14,6 +14,8 @@ class Rearrange : public Layer {
       : from_(std::move(from)), to_(std::move(to)), output_(output) {}
 
   Traits traits() const override { return {.selects = true}; }
+  std::optional<Index> channel_slice(const Dims& input) const override;
+  Index pixel_period() const override;
   Dims output_dims(std::span<const Dims> /*inputs*/) const override { return output_; }
   Job schedule(const Operands& operands, const Machine& machine, int threads) const override;
 

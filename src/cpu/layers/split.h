@@ -83,6 +83,20 @@ Job job_over_bands(std::string name, double flops, const Operands& operands, con
   return job;
 }
 
+/// The fewest parts, from `least` to `most`, to cut each of `pieces` equal pieces of work into, so
+/// that the threads finish at nearly the same time. More parts cost more than they share out.
+inline Index balanced_parts(Index least, Index pieces, Index most, int threads) {
+  const auto time_of = [&](Index parts) {
+    constexpr double cost_of_a_part = 0.02;
+    return (1 + cost_of_a_part * parts / least) * divide_up(parts * pieces, threads) / parts;
+  };
+  Index best = least = std::max<Index>(least, 1);
+  for (Index parts = least + 1; parts <= std::min(most, least + threads); ++parts) {
+    if (time_of(parts) < time_of(best)) best = parts;
+  }
+  return best;
+}
+
 /// A GEMM's tasks: row blocks by panel groups. Consecutive tasks share rows, so a thread keeps to
 /// the part of the image that is in its own cache.
 struct Grid {

@@ -29,6 +29,7 @@ class Tracer {
   // Lookups for values that have already been traced.
   virtual Integers shape(const Value* value) const = 0;
   virtual const Integers& integers(const Value* value) const = 0;
+  virtual Dims dims(BufferId buffer) const = 0;
   virtual Placed find(const Value* value) = 0;
 
   /// A buffer that holds exactly this value in this layout, with leading 1s added to reach `rank`.

@@ -13,12 +13,15 @@ class WindowRule {
  public:
   /// A window of one pixel.
   WindowRule() = default;
+  explicit WindowRule(const Window& window) : window_(window) {}
 
   /// Declines attributes that are not valid, or that ONNX Runtime reads in a way of its own.
   static OrDeclined<WindowRule> read(const ir::Node& node, std::span<const std::int64_t> kernel);
 
   /// The window without the padding that `auto_pad` will add.
   const Window& stated() const { return window_; }
+
+  bool has_stated_padding() const { return padding_ == Padding::stated; }
 
   Window window_for(const Dims& input) const;
 

@@ -1,5 +1,6 @@
 #include "cpu/layers/winograd.h"
 
+#include "cpu/layers/copy.h"
 #include "cpu/layers/sparse.h"
 #include "cpu/layers/winograd_blocks.h"
 
@@ -7,23 +8,28 @@ namespace ferry::cpu {
 namespace {
 
 WinogradProblem problem_of(const PackedConvolution& convolution, const Machine& machine) {
+  const Index depth = std::ranges::max(convolution.panels, {}, [](const Panel& panel) {
+                        return panel.inputs.size();
+                      }).inputs.size();
+  const Index inputs = convolution.input.dims.c;
+  const bool is_grouped =
+      convolution.panels[0].inputs.size() < inputs || convolution.panels.back().inputs.begin > 0;
+  const Index lanes = machine.tile.lanes;
   return {.output = convolution.output.dims,
-          .depth = convolution.input.dims.c,
+          .depth = depth,
           // Winograd would magnify bfloat16's rounding, so only direct convolution gains from it.
-          .direct_depth = divide_up(convolution.input.dims.c, convolution.kernel->kr()),
+          .direct_depth = divide_up(depth, convolution.kernel->kr()),
           .panels = std::ssize(convolution.panels),
           .panel_width = convolution.panels[0].vectors * machine.tile.lanes,
-          .direct_instructions = expected_share_of_time(convolution, machine)};
+          .direct_instructions = expected_share_of_time(convolution, machine),
+          .grouped_inputs = is_grouped ? inputs : 0,
+          .inputs_at_once = std::max<Index>(64, machine.padded(depth) + lanes)};
 }
 
 }  // namespace
 
 Index choose_winograd_tile(const PackedConvolution& convolution, const Machine& machine) {
   if (!winograd_applies(convolution.window)) return 0;
-  const auto grouped = [&](const Panel& panel) {
-    return panel.inputs.size() != convolution.input.dims.c;
-  };
-  if (std::ranges::any_of(convolution.panels, grouped)) return 0;
   return std::ranges::min({0, 2, 4}, {}, [&](Index tile_size) {
     return estimate_cycles(problem_of(convolution, machine), tile_size, machine);
   });
@@ -48,9 +54,9 @@ Job schedule_winograd(const PackedConvolution& convolution, Index tile_size, con
   return schedule_tiles<float>(
       "winograd", problem_of(convolution, machine), tiling, convolution.panels, *machine.f32,
       machine, threads,
-      [=](Range tiles, const TransformedTiles<float>& inputs) {
-        transform_inputs(isa, tiling, tiles, convolution.input, convolution.window,
-                         convolution.zeros, inputs);
+      [=](Range tiles, Range channels, const TransformedTiles<float>& inputs) {
+        transform_inputs(isa, tiling, tiles, channels_of(convolution.input, channels),
+                         convolution.window, convolution.zeros, inputs);
       },
 
       [=](Range tiles, const TransformedTiles<float>& products, Range channels) {

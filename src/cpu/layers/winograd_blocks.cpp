@@ -9,7 +9,8 @@ namespace {
 /// block streams all the weights, and too few tiles cannot hide that.
 Index tiles_per_block(const WinogradProblem& problem, const Tiling& tiling,
                       const Machine& machine) {
-  const Index tile_bytes = tiling.points() * (problem.depth + problem.panel_width) * sizeof(float);
+  const Index tile_bytes =
+      tiling.points() * (problem.transformed_depth() + problem.panel_width) * sizeof(float);
   return std::clamp(machine.l2_bytes() / 2 / tile_bytes, 5 * machine.tile.mr, 10 * machine.tile.mr);
 }
 
@@ -45,7 +46,9 @@ double estimate_cycles(const WinogradProblem& problem, Index tile_size, const Ma
   const double weight_bytes = weight_vectors * machine.tile.lanes * sizeof(float);
   const double streamed_bytes = weight_bytes * (2 * weight_bytes > machine.l2_bytes() ? passes : 1);
   const double streaming = streamed_bytes / bytes_per_cycle;
-  const double vectors = divide_up(problem.depth, machine.tile.lanes) + output_vectors;
+  const double vectors =
+      divide_up(std::max(problem.depth, problem.grouped_inputs), machine.tile.lanes) +
+      output_vectors;
   const double transforms = tile_size == 0 ? 0 : rows * points * vectors * cycles_per_point;
   // Prefetching overlaps arithmetic and streaming, which hides most of the shorter one.
   return std::max(arithmetic, streaming) + 0.25 * std::min(arithmetic, streaming) + transforms;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t most_links = 8;
 constexpr Index fewest_rows = 14;      ///< Per task, when a thread gets several.
-constexpr Index rows_per_overlap = 6;  ///< The fewest output rows per recomputed halo row.
+constexpr Index rows_per_overlap = 3;  ///< The fewest output rows per recomputed halo row.
 
 struct Link {
   Call call;  ///< It has no input if the layer reads the caller's tensor.
@@ -26,6 +26,7 @@ struct Link {
     std::ranges::for_each(call.inputs, renumber);
     renumber(call.output);
     renumber(call.residual);
+    call.lengths = no_buffer;
   }
 
   /// Its tensors have their sizes and types. Their addresses are not to be used.
@@ -154,6 +155,7 @@ class Chain : public Layer {
     std::vector<Stage> stages;
     for (const Link& link : links_) {
       Operands own = link.operands(machine);
+      own.host = operands.host;
       if (&link == &links_.back()) {
         own.output = operands.output;
         own.residual = operands.residual;
@@ -234,11 +236,11 @@ class Chainer {
       return call.inputs.size() <= 1 && output.dims.h > 1 && output.size() > 0;
     };
     // Traffic between AMD's core complexes is slow, so there even a smaller tensor repays the
-    // recomputed rows.
+    // recomputed rows. With more threads it would fit their caches, but a barrier costs more.
     const Index share_of_l2 = threads_ > 1 && machine_.cpu.is_amd ? 8 : 2;
     return after.inputs == std::vector{before.output} && readers_[before.output] == 1 &&
            before.residual == no_buffer && is_simple(before) && is_simple(after) &&
-           between.size() > 1.0 * threads_ * machine_.l2_bytes() / share_of_l2;
+           between.size() > 1.0 * std::min(threads_, 2) * machine_.l2_bytes() / share_of_l2;
   }
 
   Job dry_run(const Call& call) const {

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "cpu/layers/activation.h"
+#include "cpu/layers/scale_channels.h"
 #include "cpu/plan/program.h"
 
 namespace ferry::cpu {
@@ -32,6 +33,25 @@ class Fuser {
       --readers_[gate->inputs[0]];
       return absorb(*gate, call);
     }
+  }
+
+  /// A constant factor or offset for each channel joins the scaling before it, as in a group norm.
+  void fuse_channel_terms(Call& call) {
+    const std::span<const float> factors = call.layer->channel_factors();
+    const std::span<const float> row = factors.empty() ? call.layer->channel_offsets() : factors;
+    if (row.size() < 2 || std::ssize(row) != program_.buffers[call.inputs[0]].dims.c) return;
+    Call* producer = sole_feeder(call.inputs[0]);
+    if (producer == nullptr || producer->residual != no_buffer ||
+        producer->activation != Activation{} || producer->terms.offsets != nullptr ||
+        (!factors.empty() && producer->terms.factors != nullptr)) {
+      return;
+    }
+    // Before a Quantize, the factors have a better place.
+    if (!has_int8_ && multiplies_by_rows(*producer))
+      producer->layer = std::make_shared<ScaleChannels>();
+    if (!producer->layer->traits().fuses_channel_terms) return;
+    (factors.empty() ? producer->terms.offsets : producer->terms.factors) = row.data();
+    absorb(*producer, call);
   }
 
   /// Into a layer that has the trait.
@@ -65,6 +85,12 @@ class Fuser {
   }
 
  private:
+  bool multiplies_by_rows(const Call& call) const {
+    if (call.layer->binary_operation() != Arithmetic::multiply) return false;
+    const Dims& whole = program_.buffers[call.inputs[0]].dims;
+    return program_.buffers[call.inputs[1]].dims == Dims{.n = whole.n, .c = whole.c};
+  }
+
   /// The call that makes a value, if only one other reads it.
   Call* sole_feeder(BufferId value) const {
     return readers_[value] == 1 ? producers_[value] : nullptr;
@@ -80,6 +106,7 @@ class Fuser {
   Program& program_;
   std::vector<Call*> producers_;
   std::vector<int> readers_;
+  bool has_int8_ = !std::ranges::all_of(program_.buffers, &Buffer::is_float32);
 };
 
 /// After concat(a, b), concat(a, b, c) becomes concat(concat(a, b), c). The two then share memory,
@@ -93,6 +120,35 @@ void chain_concats(Program& program) {
     prefix.pop_back();
     if (const auto found = made.find(prefix); found != made.end()) {
       call.inputs = {found->second, call.inputs.back()};
+    }
+  }
+}
+
+/// A Concat of all the slices of a tensor, as in YOLO's C2f block, takes the tensor itself, which
+/// is then written in its place.
+void rejoin_slices(Program& program) {
+  std::map<BufferId, std::pair<BufferId, Range>> slices;
+  for (Call& call : program.calls) {
+    if (call.inputs.size() == 1) {
+      if (const auto first = call.layer->channel_slice(program.buffers[call.inputs[0]].dims))
+        slices[call.output] = {call.inputs[0],
+                               {*first, *first + program.buffers[call.output].dims.c}};
+    }
+    for (auto first = call.inputs.begin();
+         call.layer->traits().concatenates && first != call.inputs.end(); ++first) {
+      if (!slices.contains(*first)) continue;
+      const BufferId whole = slices[*first].first;
+      auto last = first;
+      Index covered = 0;
+      for (; last != call.inputs.end() && slices.contains(*last) && slices[*last].first == whole &&
+             slices[*last].second.begin == covered;
+           ++last)
+        covered = slices[*last].second.end;
+      Dims joined = program.buffers[*first].dims;
+      joined.c = covered;
+      if (joined != program.buffers[whole].dims || last == first) continue;
+      *first = whole;
+      call.inputs.erase(first + 1, last);
     }
   }
 }
@@ -115,6 +171,7 @@ void fuse(Program& program) {
   for (Call& call : program.calls) fuser.fuse_gate(call);
   for (Call& call : program.calls) {
     if (call.layer == nullptr) continue;
+    fuser.fuse_channel_terms(call);
     fuser.fuse_residual(call, &Layer::Traits::fuses_residual);
     fuser.fuse_activation(call);
   }
@@ -126,6 +183,7 @@ void fuse(Program& program) {
   Fuser in_float(program);
   for (Call& call : program.calls) in_float.fuse_residual(call, &Layer::Traits::requantizes);
   std::erase_if(program.calls, is_absorbed);
+  rejoin_slices(program);
   chain_concats(program);
   mark_relu_results(program);
 }

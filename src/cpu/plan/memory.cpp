@@ -11,12 +11,12 @@ class Nesting {
     Index channel = 0;
   };
 
-  explicit Nesting(std::size_t values) : hosts_(values), in_concat_(values) {}
+  explicit Nesting(std::size_t values) : hosts_(values), is_shared_(values) {}
 
   /// Kernels write whole vectors, so an input must start on a vector boundary, and end on one
   /// unless it is the last.
   void nest_concat(const Program& program, const Call& concat, Index lanes) {
-    in_concat_[concat.output] = true;
+    is_shared_[concat.output] = true;
     const Index total = program.buffers[concat.output].dims.c;
     Index channel = 0;
     for (const BufferId input : concat.inputs) {
@@ -24,22 +24,33 @@ class Nesting {
       if (hosts_[input].value == no_buffer && channel % lanes == 0 &&
           (end % lanes == 0 || end == total)) {
         hosts_[input] = {concat.output, channel};
-        in_concat_[input] = true;
+        is_shared_[input] = true;
       }
       channel = end;
     }
   }
 
+  /// A slice of channels that is only read can stay where it is.
+  void nest_slice(const Program& program, const Call& call) {
+    if (call.inputs.size() != 1 || is_shared_[call.output] ||
+        !program.buffers[call.output].is_float32())
+      return;
+    const auto first = call.layer->channel_slice(program.buffers[call.inputs[0]].dims);
+    if (!first) return;
+    hosts_[call.output] = {call.inputs[0], *first};
+    is_shared_[call.output] = is_shared_[call.inputs[0]] = true;
+  }
+
   /// Runs a call in place on an operand that nothing reads afterwards, which is warm in cache.
   void nest_in_place(const Program& program, const Call& call,
                      const std::vector<const Call*>& last_readers) {
-    if (in_concat_[call.output]) return;
+    if (is_shared_[call.output]) return;
     std::vector<BufferId> operands;
     if (call.layer->traits().supports_in_place) operands = call.inputs;
     if (call.residual != no_buffer && std::ranges::count(call.inputs, call.residual) == 0)
       operands.push_back(call.residual);
     for (const BufferId operand : operands) {
-      if (last_readers[operand] == &call && !in_concat_[operand] &&
+      if (last_readers[operand] == &call && !is_shared_[operand] &&
           program.buffers[operand].dims == program.buffers[call.output].dims &&
           program.buffers[operand].type == program.buffers[call.output].type) {
         hosts_[operand] = {call.output, 0};
@@ -48,21 +59,19 @@ class Nesting {
     }
   }
 
-  /// A containing buffer is produced after those inside it, so one backward pass resolves all.
-  std::vector<Home> homes(const Program& program) const {
+  std::vector<Home> homes() const {
     std::vector<Home> homes(hosts_.size());
-    for (auto call = program.calls.rbegin(); call != program.calls.rend(); ++call) {
-      const auto [host, channel] = hosts_[call->output];
-      homes[call->output] = host == no_buffer
-                                ? Home{call->output, 0}
-                                : Home{homes[host].value, homes[host].channel + channel};
+    for (BufferId value = 0; value < std::ssize(homes); ++value) {
+      Home& home = homes[value] = {value, 0};
+      for (; hosts_[home.value].value != no_buffer; home.value = hosts_[home.value].value)
+        home.channel += hosts_[home.value].channel;
     }
     return homes;
   }
 
  private:
   std::vector<Home> hosts_;
-  std::vector<bool> in_concat_;
+  std::vector<bool> is_shared_;
 };
 
 std::vector<Nesting::Home> find_homes(const Program& program, Index lanes) {
@@ -72,8 +81,9 @@ std::vector<Nesting::Home> find_homes(const Program& program, Index lanes) {
     for (const BufferId value : call.reads()) last_readers[value] = &call;
     if (call.layer->traits().concatenates) nesting.nest_concat(program, call, lanes);
   }
+  for (const Call& call : program.calls) nesting.nest_slice(program, call);
   for (const Call& call : program.calls) nesting.nest_in_place(program, call, last_readers);
-  return nesting.homes(program);
+  return nesting.homes();
 }
 
 /// Tensors of similar size reuse a slot, centred in it. Each thread then writes about where it

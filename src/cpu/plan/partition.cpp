@@ -20,6 +20,9 @@ bool repays_its_own_copies(const Node& node) {
 
 bool has_own_layout(const Node* node) {
   if (node->is("GlobalAveragePool") || node->is("ReduceMean")) return false;  // Best as they lie.
+  if (node->is("MatMul") && node->input(1) && node->input(1)->producer() &&
+      !node->input(1)->produced_by("DequantizeLinear"))
+    return false;
   const Operator* op = find_operator(*node);
   return op != nullptr && (op->need == Need::channels_first || op->need == Need::channels_last);
 }

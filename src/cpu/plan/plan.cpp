@@ -1,7 +1,6 @@
 #include "cpu/plan/plan.h"
 
 #include <utility>
-#include "cpu/plan/program.h"
 
 namespace ferry::cpu {
 namespace {
@@ -47,7 +46,10 @@ Operands operands_of(const Call& call, const std::vector<Buffer>& buffers,
                     .int8_residual = bytes(call.residual, quantizations.residual),
                     .addend = quantizations.addend,
                     .factors = quantizations.factors,
-                    .activation = call.activation};
+                    .activation = call.activation,
+                    .terms = call.terms,
+                    .live = {floats(call.lengths), call.padded_length},
+                    .has_outliers = call.has_outliers};
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     operands.inputs.push_back(floats(call.inputs[i]));
     operands.int8_inputs.push_back(bytes(call.inputs[i], quantizations.inputs[i]));
@@ -57,34 +59,36 @@ Operands operands_of(const Call& call, const std::vector<Buffer>& buffers,
   return operands;
 }
 
-Plan::Plan(const Network& network, Integers sizes, const Machine& machine, int thread_count,
-           const std::function<std::byte*(std::size_t)>& reserve)
-    : signature(std::move(sizes)),
-      threads(thread_count),
-      inputs(network.inputs.size()),
-      outputs(network.outputs.size()) {
+Plan::Plan(std::shared_ptr<const Blueprint> shared, const Network& network, const Machine& machine,
+           std::byte* memory)
+    : blueprint(std::move(shared)) {
   const FlushDenormals flush;  // Scheduling may transform weights.
-  Program program = trace(network, *this);
-  fuse(program);
-  chain(program, machine, threads);
-  const MemoryLayout layout = lay_out_memory(program, machine);
-  std::byte* memory = reserve(layout.size);
+  host.inputs.resize(network.inputs.size());
+  host.outputs.resize(network.outputs.size());
+  const Program& program = blueprint->program;
+  const MemoryLayout& layout = blueprint->layout;
   const auto data_of = [&](BufferId value) {
     return std::pair(memory + layout.places[value].offset, layout.places[value].stride);
   };
   BufferId last_written = no_buffer;
   for (const Call& call : program.calls) {
-    Job job = call.layer->schedule(operands_of(call, program.buffers, data_of), machine, threads);
+    Operands operands = operands_of(call, program.buffers, data_of);
+    operands.host = &host;
+    Job job = call.layer->schedule(operands, machine, blueprint->key.threads);
+    spreads_outliers |= job.spreads_outliers;
     const BufferId before = std::exchange(last_written, job.tasks > 0 ? call.output : no_buffer);
     if (job.tasks == 0) continue;
     if (call.layer->traits().follows_tasks && call.inputs[0] == before && jobs.back().pixels_of) {
       join(jobs.back(), job);
       continue;
     }
-    scratch_bytes = std::max(scratch_bytes, round_up(job.scratch_bytes, cache_line_bytes));
+    Index& room = job.shares_scratch ? shared_scratch_bytes : scratch_bytes;
+    room = std::max(room, round_up(job.scratch_bytes, cache_line_bytes));
     job.bytes += bytes_moved(call, program);
+    std::vector<Job> then = std::move(job.then);
     jobs.push_back(std::move(job));
-    labels.push_back({call.name, call.op, call.layer});
+    std::ranges::move(then, std::back_inserter(jobs));
+    calls.resize(jobs.size(), &call);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/tensor.h"
 #include "cpu/layers/layer.h"
+#include "cpu/layers/strided_view.h"
 
 namespace ferry::cpu {
 
@@ -19,6 +20,10 @@ struct Call {
   BufferId output = no_buffer;
   BufferId residual = no_buffer;
   Activation activation;
+  ChannelTerms terms;
+  BufferId lengths = no_buffer;  ///< With `padded_length`, see LiveRows.
+  Index padded_length = 0;
+  bool has_outliers = false;  ///< See Operands.
 
   /// Of its int8 operands, where Q and DQ have been fused into it.
   struct Quantizations {
@@ -32,6 +37,7 @@ struct Call {
   std::vector<BufferId> reads() const {
     std::vector<BufferId> values = inputs;
     if (residual != no_buffer) values.push_back(residual);
+    if (lengths != no_buffer) values.push_back(lengths);
     return values;
   }
 };
@@ -48,15 +54,20 @@ struct Buffer {
 };
 
 struct Program {
+  struct Result {
+    Integers shape;
+    Integers integers;  ///< The contents, for an int64 output.
+  };
+
+  std::vector<Result> results;
   std::vector<Call> calls;
   std::vector<Buffer> buffers;
 };
 
 struct Network;
-struct Plan;
 
-/// Follows the network's operations for the plan's inputs, and fills in the plan's results.
-Program trace(const Network& network, Plan& plan);
+/// Follows the network's operations, for inputs with this PlanKey::signature.
+Program trace(const Network& network, const Integers& signature);
 
 /// Drops each call whose result neither another call nor `kept` needs.
 void remove_unused(std::vector<Call>& calls, std::size_t buffer_count,
@@ -69,6 +80,10 @@ void fuse(Program& program);
 /// Removes float tensors between DequantizeLinear and QuantizeLinear wherever a layer has an int8
 /// kernel. Part of fuse().
 void fuse_int8(Program& program);
+
+/// Has the layers of a transformer leave out the padding at the end of each sequence, if no output
+/// shows it.
+void skip_padding(Program& program);
 
 /// Joins layers that gain by running together, a band of rows at a time.
 void chain(Program& program, const Machine& machine, int threads);

@@ -17,7 +17,16 @@ class Team {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// Prepares one run. Each job's tasks are split into `shares` contiguous ranges. `scratch` has
+  /// The shares that a thread steals from as soon as its own is done. It looks at all the others
+  /// only if it then has to wait, so that a barrier does not cost the square of the threads.
+  static constexpr Index neighbours = 3;
+
+  static Range tasks_of_share(Index share, Index shares, Index tasks) {
+    return {divide_up(share * tasks, shares), divide_up((share + 1) * tasks, shares)};
+  }
+
+  /// Prepares one run. Each job's tasks are split into `shares` contiguous ranges, or into as many
+  /// as it has tasks, and the other threads sit it out. `scratch` has
   /// `scratch_stride` bytes for each call of work(). `times`, unless empty, gets each job's
   /// duration.
   void start(std::span<const Job> jobs, int shares, std::byte* scratch, Index scratch_stride,
@@ -30,22 +39,33 @@ class Team {
   int members() const { return members_; }
 
  private:
-  /// Counts claimed tasks over all jobs, so that it never needs resetting in mid-run.
-  struct alignas(2 * cache_line_bytes) Counter {
-    std::atomic<Index> value = 0;
+  template <typename T>
+  struct alignas(2 * cache_line_bytes) Alone {
+    std::atomic<T> value = 0;
   };
 
-  Index work_on(const Job& job, Index share, Range tickets, std::byte* scratch);
-  void wait_for(Index tickets) const;
+  /// A job as one thread sees it. Tasks are numbered over all jobs, so no counter is ever reset.
+  struct Turn {
+    int job = 0;
+    int member = 0;
+    Index first_task = 0;
+  };
+
+  /// Drains `count` shares, from the thread's own.
+  void help(const Turn& turn, Index count);
+  void wait_for(const Turn& turn);
+  bool is_done(const Turn& turn) const {
+    return jobs_done_.value.load(std::memory_order_acquire) > turn.job;
+  }
 
   std::span<const Job> jobs_;
   std::span<Clock::duration> times_;
   std::byte* scratch_ = nullptr;
   Index scratch_stride_ = 0;
-  std::vector<Counter> claimed_;
+  std::vector<Alone<Index>> next_task_;  ///< Of each share.
   std::atomic<int> members_ = 0;
-  std::atomic<bool> over_ = false;
-  Counter finished_;
+  Alone<Index> tasks_done_;
+  Alone<int> jobs_done_;  ///< Waiting threads watch this, which is written once a job.
 };
 
 }  // namespace ferry::cpu

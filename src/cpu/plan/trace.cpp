@@ -2,7 +2,7 @@
 
 #include "cpu/layers/planar.h"
 #include "cpu/layers/rearrange.h"
-#include "cpu/plan/plan.h"
+#include "cpu/plan/network.h"
 #include "cpu/plan/program.h"
 #include "ferry/error.h"
 
@@ -16,9 +16,9 @@ ElementType buffer_type(const Value& value) {
 /// Propagates shapes, and inserts a layout conversion wherever a layer needs one.
 class ProgramBuilder final : public Tracer {
  public:
-  ProgramBuilder(const Network& network, Plan& plan)
-      : network_(network), plan_(plan), values_(network.module.value_id_limit()) {
-    auto next = plan.signature.begin();
+  ProgramBuilder(const Network& network, const Integers& signature)
+      : network_(network), values_(network.module.value_id_limit()) {
+    auto next = signature.begin();
     for (std::size_t i = 0; i < network.inputs.size(); ++i) {
       const Network::Port& port = network.inputs[i];
       const Integers numbers(next + 1, next + 1 + *next);
@@ -26,14 +26,14 @@ class ProgramBuilder final : public Tracer {
       if (port.holds_integers()) {
         values_[port.value->id()] = numbers;
       } else {
-        sources_[port.value] = {port.value->name(), &plan.inputs[i], numbers, port.is_signed()};
+        sources_[port.value] = {port.value->name(), {.input = i}, numbers, port.is_signed()};
       }
     }
     for (const auto& [value, constant] : network.constants) {
       if (constant.floats == nullptr) {
         values_[value->id()] = constant.integers;
       } else {
-        sources_[value] = {"constant", &constant.floats, constant.shape};
+        sources_[value] = {"constant", {constant.floats}, constant.shape};
       }
     }
   }
@@ -55,10 +55,10 @@ class ProgramBuilder final : public Tracer {
     for (std::size_t i = 0; i < network_.outputs.size(); ++i) {
       const Network::Port& port = network_.outputs[i];
       if (port.holds_integers()) {
-        plan_.results.push_back({Integers(*port.rank, port.length), integers(port.value)});
+        program_.results.push_back({Integers(*port.rank, port.length), integers(port.value)});
       } else {
-        plan_.results.push_back({shape(port.value), {}});
-        results.push_back(store(port, &plan_.outputs[i]));
+        program_.results.push_back({shape(port.value), {}});
+        results.push_back(store(port, i));
       }
     }
     // An int8 convolution bypasses its DequantizeLinear, which may now be unused.
@@ -74,6 +74,8 @@ class ProgramBuilder final : public Tracer {
   const Integers& integers(const Value* value) const override {
     return std::get<Integers>(*values_[value->id()]);
   }
+
+  Dims dims(BufferId buffer) const override { return program_.buffers[buffer].dims; }
 
   Placed find(const Value* value) override { return find_or_load(value, Layout::channels_last); }
 
@@ -113,12 +115,10 @@ class ProgramBuilder final : public Tracer {
   /// A tensor in the caller's memory, which is converted when it is first needed.
   struct Source {
     std::string name;
-    const void* const* data = nullptr;
+    Load::Source data;
     Integers shape;
     bool is_signed = false;
   };
-
-  Dims dims(BufferId buffer) const { return program_.buffers[buffer].dims; }
 
   [[noreturn]] void throw_wrong_rank(const Value* value, int expected) const {
     throw Error("the input has " + std::to_string(shape(value).size()) + " axes; expected " +
@@ -179,7 +179,7 @@ class ProgramBuilder final : public Tracer {
     return buffer;
   }
 
-  BufferId store(const Network::Port& port, void* const* target) {
+  BufferId store(const Network::Port& port, std::size_t target) {
     name_ = port.value->name();
     Placed tensor = find(port.value);
     const bool in_planes =
@@ -213,7 +213,6 @@ class ProgramBuilder final : public Tracer {
   }
 
   const Network& network_;
-  Plan& plan_;
   Program program_;
   std::vector<std::optional<Traced>> values_;
   std::map<const Value*, Source> sources_;
@@ -224,6 +223,8 @@ class ProgramBuilder final : public Tracer {
 
 }  // namespace
 
-Program trace(const Network& network, Plan& plan) { return ProgramBuilder(network, plan).build(); }
+Program trace(const Network& network, const Integers& signature) {
+  return ProgramBuilder(network, signature).build();
+}
 
 }  // namespace ferry::cpu

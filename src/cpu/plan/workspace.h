@@ -12,8 +12,8 @@ namespace ferry::cpu {
 /// it. It grows to fit the largest input seen.
 class Workspace {
  public:
-  /// The plan for signature(), from the region's LRU cache if it is there.
-  Plan& plan_for(const Network& network, const Machine& machine, int threads);
+  /// The plan for key(), from the region's LRU cache if it is there.
+  Plan& plan_for(const Network& network, Blueprints& blueprints, const Machine& machine);
 
   std::byte* scratch(std::size_t bytes);
 
@@ -21,15 +21,15 @@ class Workspace {
 
   Team& team() { return team_; }
 
-  /// Room for a run's Plan::signature, kept here so that a run need not allocate.
-  Integers& signature() { return signature_; }
+  /// Kept here so that a run need not allocate.
+  PlanKey& key() { return key_; }
 
  private:
   Team team_;
   Pages tensors_;
   Pages scratch_;
   std::map<const Network*, std::list<Plan>> plans_;  ///< The latest first.
-  Integers signature_;
+  PlanKey key_;
 };
 
 }  // namespace ferry::cpu

@@ -26,6 +26,9 @@ Members fuse_patterns(ir::Module& module);
 /// Part of fuse_patterns(), for dynamic quantization and the MatMulIntegers that read it.
 void fuse_dynamic_products(ir::Module& module, Members& members);
 
+/// Has the layers before a Gather of one token compute only that token.
+void narrow_to_rows_read(ir::Module& module);
+
 /// For a node that would have a kernel after one of those rewrites, but was left as it is.
 std::optional<Declined> why_not_decomposed(const ir::Node& node);
 std::optional<Declined> why_not_fused(const ir::Node& node);
@@ -33,6 +36,7 @@ std::optional<Declined> why_not_fused(const ir::Node& node);
 inline void rewrite(ir::Module& module) {
   for (ir::Node* node : module.graph().nodes()) decompose(*node);
   fuse_patterns(module);
+  narrow_to_rows_read(module);
 }
 
 }  // namespace ferry::cpu

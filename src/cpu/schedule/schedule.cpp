@@ -88,6 +88,7 @@ class RegionHost : public Host {
     return (outputs[index] = context_.make(*results_[index]->type(), {shape.begin(), shape.end()}))
         .data();
   }
+  int most_threads() const override { return context_.threads().count(); }
   void parallel_for(std::size_t count, void (*work)(void*, std::size_t), void* argument) override {
     context_.threads().parallel_for(count, [=](std::size_t i) { work(argument, i); });
   }

@@ -92,13 +92,11 @@ class FileRun {
   void run(const Work::Consume& report) {
     const int threads = options_.threads > 0 ? options_.threads : default_threads();
     Work::Pacing plan = make_pacing(threads);
-    // Threads that have no image of their own help with the others' layers.
-    options_.threads = threads - static_cast<int>(plan.workers) + 1;
     options_.largest_batch = feeder_ ? static_cast<int>(plan.chunk) : settings_.batch;
     // Loading the model and planning its first run keep only one core busy.
     HeadStart<Prepared> images(inputs_.size(), threads > 1 ? most_bytes_prepared_early : 0,
                                [this](std::size_t index) { return prepare(inputs_[index]); });
-    backend_ = open_backend(file_, options_);
+    backend_ = open_in_lanes(threads, static_cast<int>(plan.workers));
     const bool is_ours_to_choose = settings_.batch == 0 && plan.is_even;
     const bool is_short = inputs_.size() < fewest_images_for_batches * plan.workers;
     if (is_ours_to_choose && is_short && backend_->provider() == "ferry") plan.chunk = 1;
@@ -122,6 +120,14 @@ class FileRun {
 
   const ModelHeader& header() const { return file_.header(); }
   bool has_one_output() const { return header().outputs.size() == 1; }
+
+  /// Threads that have no input of their own help with the others' layers.
+  std::unique_ptr<Backend> open_in_lanes(int threads, int workers) {
+    options_.threads = threads - workers + 1;
+    std::unique_ptr<Backend> whole = open_backend(file_, options_);
+    std::unique_ptr<Backend> lanes = whole->in_lanes(threads / workers, workers);
+    return lanes ? std::move(lanes) : std::move(whole);
+  }
 
   bool locates() const { return reader_ && reader_->row_reader() == nullptr; }
 

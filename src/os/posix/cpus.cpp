@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 #include <string>
 #include <thread>
@@ -42,6 +43,24 @@ std::vector<int> cpus_in_affinity_mask() {
   return cpus;
 }
 
+fs::path folder_of(int cpu, const fs::path& root) {
+  return root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
+}
+
+/// Such as "0-3,8".
+std::vector<int> read_cpu_list(const fs::path& path) {
+  std::vector<int> cpus;
+  for (const std::string& line : read_lines(path)) {
+    for (const std::string& range : split_at(line, ',')) {
+      char* rest = nullptr;
+      const long first = std::strtol(range.c_str(), &rest, 10);
+      const long last = *rest == '-' ? std::strtol(rest + 1, nullptr, 10) : first;
+      for (long cpu = first; cpu <= last; ++cpu) cpus.push_back(static_cast<int>(cpu));
+    }
+  }
+  return cpus;
+}
+
 int within_quota(const std::vector<int>& cpus) {
   const auto count = static_cast<double>(cpus.size());
   return static_cast<int>(
@@ -62,8 +81,7 @@ std::optional<double> cgroup_cpu_quota(const fs::path& root) {
 std::vector<int> big_cores(const std::vector<int>& cpus, const fs::path& root) {
   std::vector<double> capacities;
   for (const int cpu : cpus) {
-    const fs::path folder = root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
-    const std::vector<double> stated = read_numbers(folder / "cpu_capacity");
+    const std::vector<double> stated = read_numbers(folder_of(cpu, root) / "cpu_capacity");
     if (stated.empty() || stated[0] <= 0) return cpus;
     capacities.push_back(stated[0]);
   }
@@ -75,11 +93,29 @@ std::vector<int> big_cores(const std::vector<int>& cpus, const fs::path& root) {
   return big;
 }
 
+std::vector<int> performance_cores(const std::vector<int>& cpus, const fs::path& root) {
+  const std::vector<int> listed = read_cpu_list(root / "sys/devices/cpu_core/cpus");
+  std::vector<int> fast;
+  std::ranges::set_intersection(cpus, listed, std::back_inserter(fast));
+  return fast.empty() ? cpus : fast;
+}
+
+std::vector<int> one_for_each_core(const std::vector<int>& cpus, const fs::path& root) {
+  std::vector<int> firsts;
+  for (const int cpu : cpus) {
+    const std::vector<int> siblings =
+        read_cpu_list(folder_of(cpu, root) / "topology/thread_siblings_list");
+    if (std::ranges::find_first_of(siblings, firsts) == siblings.end()) firsts.push_back(cpu);
+  }
+  return firsts;
+}
+
 int usable_cpus() { return within_quota(cpus_in_affinity_mask()); }
 
 int default_threads() {
   const std::vector<int> cpus = cpus_in_affinity_mask();
-  return within_quota(own_architecture() == "x86_64" ? cpus : big_cores(cpus));
+  return within_quota(one_for_each_core(own_architecture() == "x86_64" ? performance_cores(cpus)
+                                                                       : big_cores(cpus)));
 }
 
 }  // namespace ferry

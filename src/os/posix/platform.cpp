@@ -1,7 +1,10 @@
 #include "os/platform.h"
 
+#include <sched.h>
 #include <unistd.h>
 
+#include <array>
+#include <climits>
 #include <cstdlib>
 
 namespace ferry {
@@ -15,6 +18,13 @@ std::string variable(const char* name) {
 
 void set_default_variable(const char* name, const char* value) {
   ::setenv(name, value, /*overwrite=*/0);
+}
+
+int allowed_cpus() {
+  std::array<cpu_set_t, 8> mask{};  // One set holds 1,024 CPUs.
+  return ::sched_getaffinity(0, sizeof mask, mask.data()) == 0
+             ? CPU_COUNT_S(sizeof mask, mask.data())
+             : INT_MAX;
 }
 
 int process_id() { return ::getpid(); }

@@ -21,6 +21,8 @@ void set_default_variable(const char* name, const char* value) {
   if (variable(name).empty()) ::_putenv_s(name, value);  // It sets Windows' copy too.
 }
 
+int allowed_cpus() { return static_cast<int>(win32::usable_processors().size()); }
+
 int process_id() { return static_cast<int>(::GetCurrentProcessId()); }
 
 void settle_worker(int number) {

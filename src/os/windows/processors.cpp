@@ -49,7 +49,9 @@ std::vector<Processor> in_order_of_use(std::vector<Processor> processors) {
 
 int threads_for(const std::vector<Processor>& processors) {
   const int best = std::ranges::max(processors, {}, &Processor::efficiency_class).efficiency_class;
-  return static_cast<int>(std::ranges::count(processors, best, &Processor::efficiency_class));
+  return static_cast<int>(std::ranges::count_if(processors, [&](const Processor& each) {
+    return each.efficiency_class == best && !each.is_second_thread;
+  }));
 }
 
 std::size_t l2_bytes_of_first_core() {

@@ -18,7 +18,7 @@ std::vector<Processor> usable_processors();
 /// In the order in which threads should take them: the fastest cores, one thread each at first.
 std::vector<Processor> in_order_of_use(std::vector<Processor> processors);
 
-/// Those of the fastest class, since a layer is as slow as its slowest thread.
+/// One for each core of the fastest class, since a layer is as slow as its slowest thread.
 int threads_for(const std::vector<Processor>& processors);
 
 std::size_t l2_bytes_of_first_core();

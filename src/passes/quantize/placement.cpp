@@ -35,6 +35,7 @@ class Placer {
     for (const Node* node : nodes_) {
       if (form == Form::whole_regions) extend_region(*node);
       if (form == Form::tensorrt) place_for_tensorrt(*node);
+      passed_.insert(node);
     }
     return std::move(placement_);
   }
@@ -81,11 +82,23 @@ class Placer {
     if (&result != node.output()) placement_.implied.insert(result.producer());
   }
 
+  /// The engine adds a shortcut to a layer's exact sums.
+  bool is_last_addend(const Value& value) const {
+    const Node* sum = value.only_user();
+    if (!sum || !sum->is("Add") || !has_int8_form(*sum)) return false;
+    const Node* other = sum->input(sum->input(0) == &value ? 1 : 0)->producer();
+    return !other || passed_.contains(other);
+  }
+
   void extend_region(const Node& node) {
     if (layers_.contains(&node)) {
       if (const Value* curved = &after_curve(*node.output());
           settings_.fuses_activations && curved != node.output()) {
         if (is_wanted(curved) && may_quantize(curved)) make_in_int8(*curved, *curved);
+        return;
+      }
+      if (settings_.fuses_activations && is_last_addend(*node.output())) {
+        unrounded_.insert(node.output());
         return;
       }
       // ONNX Runtime has int8 GEMMs with a float result, but no such convolution. What comes
@@ -97,7 +110,9 @@ class Placer {
       if (is_needed && may_quantize(result)) quantize_result(node);
       return;
     }
-    const auto is_quantized = [&](const Value* v) { return placement_.quantized.contains(v); };
+    const auto is_quantized = [&](const Value* v) {
+      return placement_.quantized.contains(v) || unrounded_.contains(v);
+    };
     if (!may_be_int8(node) || !std::ranges::all_of(data_inputs(node), is_quantized) ||
         !std::ranges::any_of(node.outputs(), [&](const Value* v) { return is_wanted(v); }) ||
         !std::ranges::all_of(node.outputs(), [&](const Value* v) { return may_quantize(v); })) {
@@ -129,6 +144,8 @@ class Placer {
   const Settings& settings_;
   ValueSet exposed_;
   std::unordered_set<const Node*> layers_;
+  std::unordered_set<const Node*> passed_;
+  ValueSet unrounded_;    // Layers' results that an int8 Add takes as they are.
   ValueSet wanted_;       // It reaches an int8 layer by way of operators that can be int8.
   ValueSet feeds_layer_;  // It reaches any layer, by any way.
   Placement placement_;

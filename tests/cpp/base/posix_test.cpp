@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <array>
 
 #include "os/posix/quotas.h"
 #include "os/temporary_folder.h"
@@ -26,6 +27,25 @@ TEST(Cores, AreBigFromTwoThirdsOfTheFastest) {
   EXPECT_EQ(big(two_kinds, {0, 1}), (std::vector{0, 1}));
   EXPECT_EQ(big({280, 280, 280, 855, 855, 855, 855, 1024}, all), (std::vector{3, 4, 5, 6, 7}));
   EXPECT_EQ(big(std::vector(8, 1024), all), all);
+}
+
+TEST(Cores, SecondThreadsAndEfficiencyCoresAreLeftOut) {
+  const TemporaryFolder folder;
+  const auto chosen = [&](const std::vector<int>& cpus) {
+    return one_for_each_core(performance_cores(cpus, folder.path()), folder.path());
+  };
+  const std::vector<int> all = {0, 1, 2, 3, 4, 5};
+  EXPECT_EQ(chosen(all), all);
+  const std::array siblings = {"0-1", "0-1", "2,5", "3", "4", "2,5"};
+  for (const int cpu : all) {
+    write_text(folder.path() / ("sys/devices/system/cpu/cpu" + std::to_string(cpu)) /
+                   "topology/thread_siblings_list",
+               std::string(siblings[cpu]) + "\n");
+  }
+  write_text(folder.path() / "sys/devices/cpu_core/cpus", "0-2,5\n");
+  EXPECT_EQ(chosen(all), (std::vector{0, 2}));
+  EXPECT_EQ(chosen({1, 5}), (std::vector{1, 5}));
+  EXPECT_EQ(chosen({3, 4}), (std::vector{3, 4}));
 }
 
 TEST(Cgroup, Version2TakesTheTightestAncestor) {

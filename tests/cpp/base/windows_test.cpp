@@ -22,7 +22,7 @@ TEST(Processors, EfficiencyCoresAreLeftOutAndComeLast) {
   std::vector<win32::Processor> hybrid(
       8);  // As on an i7-13700: 8 and 8, with two threads on each fast one.
   for (int thread = 0; thread < 16; ++thread) hybrid.push_back({0, 1, thread % 2 == 1});
-  EXPECT_EQ(win32::threads_for(hybrid), 16);
+  EXPECT_EQ(win32::threads_for(hybrid), 8);
   const auto order = win32::in_order_of_use(hybrid);
   for (int i = 0; i < 24; ++i) {
     EXPECT_EQ(order[i].efficiency_class, i < 16 ? 1 : 0);
@@ -33,7 +33,7 @@ TEST(Processors, EfficiencyCoresAreLeftOutAndComeLast) {
 TEST(Processors, EveryGroupsCoresComeBeforeSecondThreads) {
   std::vector<win32::Processor> server(128);
   for (int thread = 0; thread < 128; ++thread) server[thread] = {thread / 64, 0, thread % 2 == 1};
-  EXPECT_EQ(win32::threads_for(server), 128);
+  EXPECT_EQ(win32::threads_for(server), 64);
   const auto order = win32::in_order_of_use(server);
   for (int i = 0; i < 128; ++i) EXPECT_EQ(order[i].group, i / 32 % 2) << i;
 }

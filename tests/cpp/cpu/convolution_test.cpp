@@ -17,7 +17,7 @@ class Convolutions : public KernelTest {
 
   static void run(const Job& job) {
     std::vector<std::byte> scratch(job.scratch_bytes, std::byte{0xff});
-    for (Index task = job.tasks - 1; task >= 0; --task) job.run(task, scratch.data());
+    run_backwards(job, scratch.data());
   }
 
   /// `convolve(filters, convolution)` gets everything but the packed weights.
@@ -123,7 +123,7 @@ TEST_P(Convolutions, SkippingZerosChangesNoResult) {
   EXPECT_GE(trials_that_skipped, 3);
 }
 
-TEST_P(Convolutions, WinogradWithEitherTileAndAnyPadding) {
+TEST_P(Convolutions, WinogradWithEitherTileAndAnyPaddingOrGroups) {
   for (int trial = 0; trial < 80; ++trial) {
     const Index tile_size = trial % 2 == 0 ? 2 : 4;
     const Window window{{3, 1, 1, pick(0, 3), pick(0, 3)}, {3, 1, 1, pick(0, 3), pick(0, 3)}};
@@ -133,7 +133,9 @@ TEST_P(Convolutions, WinogradWithEitherTileAndAnyPadding) {
       convolution.panels = panels;
       run(schedule_winograd(convolution, tile_size, machine, pick(1, 8)));
     };
-    ASSERT_TRUE(check(window, pick(1, 80), pick(1, 140), 1, tile_size == 2 ? 2e-6 : 1e-5, convolve))
+    const Index groups = trial % 3 == 0 ? pick(2, 20) : 1;
+    ASSERT_TRUE(check(window, groups * pick(2, 200 / (groups + 2)), groups * pick(1, 140 / groups),
+                      groups, tile_size == 2 ? 2e-6 : 1e-5, convolve))
         << "trial " << trial;
   }
 }

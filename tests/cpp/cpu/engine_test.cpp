@@ -120,7 +120,7 @@ TEST_P(Engines, ThreadsDoNotChangeOneBit) {
   const Integers shape{2, 3, 21, 30};
   const std::vector<float> expected = run_alone(shape, 1, 1);
   ASSERT_EQ(expected.size(), 2U * 128 * 21 * 30);
-  for (const auto& [told, lent] : {std::pair(2, 2), {7, 7}, {16, 1}, {0, 3}}) {
+  for (const auto& [told, lent] : {std::pair(2, 2), {7, 7}, {16, 1}, {64, 2}, {0, 3}}) {
     EXPECT_EQ(run_alone(shape, told, lent), expected) << told << " told, " << lent << " lent";
   }
 }
@@ -139,6 +139,17 @@ TEST_P(Engines, ConcurrentRunsOfChangingSizesKeepApart) {
       }
     });
   }
+}
+
+TEST_P(Engines, CallersShareABlueprint) {
+  Engine engine({.cpu = cpu_with(GetParam())});
+  const Engine::Region& region = engine.add_region("net", Builder().network());
+  std::array<Workspace, 2> workspaces;
+  const auto plan_in = [&](Workspace& workspace) -> const Plan& {
+    workspace.key() = {{4, 1, 3, 8, 8}, 4};
+    return workspace.plan_for(region.network, *region.blueprints, engine.machine());
+  };
+  EXPECT_EQ(plan_in(workspaces[0]).blueprint, plan_in(workspaces[1]).blueprint);
 }
 
 TEST_P(Engines, FusesEpiloguesAndCopiesNothingForConcats) {

@@ -74,6 +74,12 @@ inline std::vector<Activation> all_activations() {
           {gelu_tanh}};
 }
 
+/// Its tasks may come in any order, so they come backwards.
+inline void run_backwards(const Job& job, std::byte* scratch) {
+  for (Index task = job.tasks - 1; task >= 0; --task) job.run(task, scratch);
+  for (const Job& next : job.then) run_backwards(next, scratch);
+}
+
 inline CpuInfo cpu_with(Isa isa) {
   CpuInfo cpu = this_cpu();
   cpu.isa = isa;

@@ -141,7 +141,7 @@ class Int8 : public KernelTest {
                            : schedule_winograd(convolution, tile_size, machine, pick(1, 4));
     }
     std::vector<std::byte> scratch(job.scratch_bytes, std::byte{0xa5});
-    for (Index task = job.tasks - 1; task >= 0; --task) job.run(task, scratch.data());
+    run_backwards(job, scratch.data());
   }
 
   static std::int64_t scalar_sum(const Filters& filters, const Window& window,

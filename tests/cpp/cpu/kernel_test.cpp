@@ -119,8 +119,8 @@ TEST_P(Kernels, ScaleChannels) {
     const TestTensor output = empty_tensor(dims);
     const Activation activation = random_activation();
     in_two_parts(dims, [&](Range pixels) {
-      scale_channels(isa, input.view(), scale.view().data, shift.view().data, output.view(),
-                     activation, pixels);
+      scale_channels(isa, input.view(), scale.view().data, {shift.view().data, {}, activation},
+                     output.view(), pixels);
     });
     ASSERT_TRUE(matches(output, 5e-7, [&](auto... at) {
       return scalar_activation(activation,

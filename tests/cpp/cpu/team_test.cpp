@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <ctime>
 #include <random>
 #include <thread>
 
@@ -60,6 +61,21 @@ TEST(Team, RunsEachTaskOnceAndEachJobInTurnHoweverManyThreadsTurnUp) {
     // Before the helpers have left, as the engine reads its results.
     ASSERT_EQ(stages.take_values(), expected) << "trial " << trial;
   }
+}
+
+TEST(Team, ThreadsSleepThroughALongTask) {
+  const auto nap = [](Index, std::byte*) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(400));
+  };
+  const std::vector<Job> jobs{{.tasks = 1, .run = nap}};
+  Team team;
+  team.start(jobs, 8, nullptr, 0, {});
+  const std::clock_t before = std::clock();
+  {
+    std::vector<std::jthread> threads;
+    while (threads.size() < 8) threads.emplace_back([&] { team.work(); });
+  }
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 5);  // One that spun would take twice that.
 }
 
 }  // namespace

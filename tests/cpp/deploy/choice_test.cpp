@@ -13,11 +13,12 @@ namespace {
 using Candidate = DeployReport::Candidate;
 
 Candidate candidate(std::string precision, std::string provider, double milliseconds) {
-  return {.precision = std::move(precision),
-          .provider = std::move(provider),
-          .median_ms = milliseconds,
-          .accuracy = Accuracy{.reason = "it is far off", .samples = fewest_samples, .snr_db = 40},
-          .is_within_budget = true};
+  return {
+      .precision = std::move(precision),
+      .provider = std::move(provider),
+      .median_ms = milliseconds,
+      .accuracy = Accuracy{.reason = "it is far off", .samples = fewest_samples / 2, .snr_db = 40},
+      .is_within_budget = true};
 }
 
 /// Whether it is kept in place of fp32, which takes 10 ms.

@@ -77,7 +77,7 @@ class Batching : public ::testing::Test {
   }
 
   Batcher batcher;
-  Runner runner{model("wide"), model("narrow"), 1, 4, 1};
+  Runner runner{{{2, model("wide")}}, 4, 1};
   Runs runs;
   bool gives_one_row = false;
 
@@ -89,8 +89,8 @@ class Batching : public ::testing::Test {
 };
 
 TEST_F(Batching, ALoneRequestRunsWideOnItsOwnThread) {
-  runner.lanes = 2;
-  runner.wide = [caller = std::this_thread::get_id()](const Tensors& inputs) {
+  runner.widths[1] = model("narrow");
+  runner.widths[2] = [caller = std::this_thread::get_id()](const Tensors& inputs) {
     EXPECT_EQ(std::this_thread::get_id(), caller);
     return inputs;
   };
@@ -137,7 +137,7 @@ TEST_F(Batching, AModelThatFailedTheCheckIsNeitherJoinedNorSplit) {
 }
 
 TEST_F(Batching, TwoVersionsOfAModelShareNoBatch) {
-  const Runner replacement{model("new"), nullptr, 1, 4, 1};
+  const Runner replacement{{{2, model("new")}}, 4, 1};
   hold();
   auto old_answer = enqueue(runner, rows_of({1}));
   auto new_answer = enqueue(replacement, rows_of({2}));
@@ -148,9 +148,8 @@ TEST_F(Batching, TwoVersionsOfAModelShareNoBatch) {
 }
 
 TEST_F(Batching, ADeepQueueIsSharedAmongTheLanes) {
-  runner.lanes = 2;
   std::atomic<int> started = 0;
-  runner.narrow = [&, run = model("narrow")](const Tensors& inputs) {
+  runner.widths[1] = [&, run = model("narrow")](const Tensors& inputs) {
     for (++started; started < 2;) std::this_thread::yield();
     return run(inputs);
   };
@@ -159,8 +158,20 @@ TEST_F(Batching, ADeepQueueIsSharedAmongTheLanes) {
   EXPECT_EQ(runs, (Runs{{"narrow", {1, 2}}, {"narrow", {3, 4}}}));
 }
 
+TEST_F(Batching, AFewRequestsGetAFewThreadsEach) {
+  std::atomic<int> started = 0;
+  runner.widths = {{1, model("narrow")}, {4, nullptr}, {8, model("wide")}};
+  runner.widths[4] = [&, run = model("middle")](const Tensors& inputs) {
+    for (++started; started < 2;) std::this_thread::yield();
+    return run(inputs);
+  };
+  send_while_busy({rows_of({1}), rows_of({2}), rows_of({3})});
+  std::ranges::sort(runs);
+  EXPECT_EQ(runs, (Runs{{"middle", {1, 2}}, {"middle", {3}}}));
+}
+
 TEST_F(Batching, EveryCallerGetsItsOwnRows) {
-  runner.lanes = 3;
+  runner.widths = {{1, model("narrow")}, {2, model("middle")}, {5, model("wide")}};
   std::vector<std::jthread> callers;
   for (int caller = 1; caller <= 32; ++caller) {
     callers.emplace_back([this, caller] {

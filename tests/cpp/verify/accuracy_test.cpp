@@ -168,7 +168,7 @@ float finished_rows(std::size_t place) {
 
 TEST_F(Budget, MatchesADetectorsBoxesInAnyOrder) {
   recipe = Recipe{.task = Recipe::Task::detect};
-  const Judge judge = judge_of("y", {1, 8, 6}, 8, [](float noise, std::size_t i) {
+  const Judge judge = judge_of("y", {1, 8, 6}, 16, [](float noise, std::size_t i) {
     return finished_rows(i) + (i % 6 == 4 ? noise / 1000 : 0);
   });
   const auto with_column = [&](std::size_t column, float added) {

@@ -23,20 +23,20 @@ HWY_INLINE void write_floats(const Sums<T> sums, const Requantization& requantiz
   const View output = requantization.floats;
   const View residual = requantization.float_residual;
   const ViewOf<std::uint8_t> grids = requantization.grids;
-  for (Index c = sums.channels.begin; c < sums.channels.end; c += lanes) {
-    const Vector scale = load(requantization.scales + c);
-    const Vector bias = load(requantization.bias + c);
-    const Vector weight_sum = grids.data ? load(requantization.weight_sums + c) : splat(0);
-    const T* from = sums.data + c - sums.channels.begin;
-    for (Index pixel = sums.pixels.begin; pixel < sums.pixels.end; ++pixel, from += sums.stride) {
-      Vector real = load_sum(from) * scale;
-      if (grids.data != nullptr) {
-        const RowGrid& grid = grid_at(grids, pixel);
-        real = real * splat(grid.step) + weight_sum * splat(grid.low);
-      }
-      real += bias;
+  const float* scales = requantization.scales;
+  const float* bias = requantization.bias;
+  const float* weight_sums = requantization.weight_sums;
+  const T* from = sums.data - sums.channels.begin;
+  for (Index pixel = sums.pixels.begin; pixel < sums.pixels.end; ++pixel, from += sums.stride) {
+    const RowGrid grid = grids.data != nullptr ? grid_at(grids, pixel) : RowGrid{};
+    float* to = output.pixel(pixel);
+    for (Index c = sums.channels.begin; c < sums.channels.end; c += lanes) {
+      Vector real = load_sum(from + c) * load(scales + c);
+      if (grids.data != nullptr)
+        real = real * splat(grid.step) + load(weight_sums + c) * splat(grid.low);
+      real += load(bias + c);
       if (residual.data != nullptr) real += load(residual.pixel(pixel) + c);
-      store(activate(real), output.pixel(pixel) + c);
+      store(activate(real), to + c);
     }
   }
 }

@@ -47,7 +47,7 @@ Job schedule_winograd(const IntegerConvolution& convolution, Index tile_size,
                                              std::ssize(panels), panels[0].vectors, machine);
   return schedule_tiles<std::int32_t>(
       "int8 winograd", problem, tiling, panels, *convolution.weights->kernel, machine, threads,
-      [=](Range tiles, const TransformedTiles<std::int32_t>& inputs) {
+      [=](Range tiles, Range /*channels*/, const TransformedTiles<std::int32_t>& inputs) {
         const TransformedTiles<std::int16_t> words{reinterpret_cast<std::int16_t*>(inputs.data),
                                                    2 * inputs.point_stride, 2 * inputs.tile_stride};
         transform_inputs(isa, tiling, tiles, convolution.input, convolution.window,

@@ -5,7 +5,7 @@
 
 namespace ferry::cpu {
 
-/// Any convolution, as im2col and a GEMM.
+/// Any convolution, as a GEMM, by indirection or after im2col.
 Job schedule_direct(const IntegerConvolution& convolution, const Machine& machine, int threads);
 
 /// The tile size that should be fastest, 2 or 4; or 0 for direct convolution.

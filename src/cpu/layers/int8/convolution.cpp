@@ -79,9 +79,9 @@ Job QuantizedConvolution::schedule(const Operands& operands, const Machine& mach
   Int8View input = operands.int8_inputs[0];
   input.quantization = input_;
   const Requantization output = epilogue_of(operands);
-  Job job =
-      choose_algorithm({nullptr, input, description_.rule.window_for(input.dims), output, padding_},
-                       machine, threads);
+  Job job = choose_algorithm(
+      {nullptr, input, description_.rule.window_for(input.dims), output, padding_, operands.live},
+      machine, threads);
   job.flops = description_.flops(output.dims());
   if (job.bytes == 0) job.bytes = 1.0 * description_.filters.filter_size() * output.dims().c;
   if (depthwise_weights_ == nullptr) job.arithmetic = "int8";

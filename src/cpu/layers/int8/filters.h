@@ -74,6 +74,7 @@ struct IntegerConvolution {
   Window window;
   Requantization output;
   const std::uint8_t* padding = nullptr;  ///< One input pixel filled with the zero point.
+  LiveRows live;
 };
 
 /// The same epilogue, with its output where a band has it.
