@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from html import escape
 
 COLUMNS = 3
-PANEL_WIDTH, PANEL_HEIGHT = 280, 132
+PANEL_WIDTH, PANEL_HEIGHT = 280, 150
 TOP = 34
 LABEL_WIDTH, LONGEST_BAR, BAR_HEIGHT, BAR_PITCH = 74, 150, 12, 18
 TEXT, OURS, THEIRS = "#727d8a", "#2b7cee", "#8b949e"

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ from bench.support import ROOT, peer_environment
 REQUIREMENTS = Path(__file__).with_name("requirements-engines.txt")
 LITERT_REQUIREMENTS = Path(__file__).with_name("requirements-litert.txt")
 PEERS = ("ORT", "OpenVINO", "XNNPACK", "ncnn", "MNN")
-EXACT_ORT = "ORT, exact"
+OWN_FP32 = "ferry, fp32"
 
 
 def _unguarded(source: Path) -> Path:
@@ -169,13 +168,17 @@ class Entries:
             ours = _quantized_by_ferry(network, source)
             return [
                 Entry("ferry", "ferry", ours),
-                *self._int8_peers(_dynamically_by_ort(plain)),
-                Entry("ORT", "onnxruntime", _dynamically_by_ort(_fused(source))),
+                Entry(OWN_FP32, "ferry", source),
+                *(
+                    Entry("ORT", "onnxruntime", _dynamically_by_ort(each))
+                    for each in (plain, _fused(source))
+                ),
                 self._openvino(self._by_nncf(network, plain)),
                 *self._xnnpack(network, "dynamic"),
             ]
         return [
             Entry("ferry", "ferry", _quantized_by_ferry(network, source)),
+            Entry(OWN_FP32, "ferry", source),
             *self._int8_peers(_quantized_by_ferry(network, source, provider="cpu")),
             *self._int8_peers(_quantized_by_ort(network, source)),
             self._openvino(self._by_nncf(network, source)),
@@ -198,9 +201,8 @@ class Entries:
         return _unguarded(source) if network.has_attention else source
 
     def _int8_peers(self, source: Path) -> list[Entry]:
-        ort = Entry("ORT", "onnxruntime", source)
-        exact = replace(ort, engine=EXACT_ORT, options={"session.x64quantprecision": "1"})
-        return [ort, exact, self._openvino(source)]  # MNN's converter fails on QDQ files.
+        # MNN's converter fails on QDQ files.
+        return [Entry("ORT", "onnxruntime", source), self._openvino(source)]
 
     def _openvino(self, source: Path) -> Entry:
         return Entry("OpenVINO", "openvino", source, python=self._python)

@@ -1,4 +1,4 @@
-"""ferry beside ONNX Runtime, OpenVINO, ncnn and MNN, one model at a time.
+"""ferry beside ONNX Runtime, OpenVINO, XNNPACK, ncnn and MNN, one model at a time.
 
 Each contest's figures are kept in the cache, so that some can be run again without the rest.
 """
@@ -15,9 +15,9 @@ from typing import Any
 from bench.chart import draw_chart
 from bench.entries import Entries
 from bench.inference_tables import Standings
-from bench.networks import OTHERS, TUNED, Network
+from bench.networks import MINILM, TUNED, ZOO_TUNED, ZOO_UNTUNED, Network
 from bench.race import Entry, race
-from bench.support import ROOT, cpu_flags, machine, widest_vectors
+from bench.support import ROOT, cpu_flags, machine
 
 CHART = ROOT / "docs" / "speed.svg"
 QUANTIZED = ("resnet18", "resnet50", "mobilenet3", "efficientnet", "vit", "bert")
@@ -38,7 +38,8 @@ def _contests(cache: Path, entries: Entries) -> dict[str, Callable[[], Any]]:
             contests[f"{name}-int8"] = partial(_race, entries.int8, network)
         if name in HALVED and "avx512_bf16" in cpu_flags():
             contests[f"{name}-bf16"] = partial(_race, entries.bf16, network)
-    for network in OTHERS:
+    contests["minilm-int8"] = partial(_race, entries.int8, MINILM)
+    for network in (*ZOO_TUNED, *ZOO_UNTUNED):
         contests[network.name] = partial(_race, entries.against_ort, network)
     return contests | {"saturation-int8": entries.saturating}
 
@@ -66,7 +67,5 @@ def measure(cache: Path, only: Sequence[str]) -> dict[str, str]:
         print("\n\n".join(standings.tables().values()))
         print(f"\nThe docs are left alone until these have run too: {', '.join(missing)}")
         return {}
-    if widest_vectors() == "AVX2":  # Other kernels run there, so it has a section of its own.
-        return {"inference-avx2": standings.all_but_bf16()}
     CHART.write_text(draw_chart(standings.panels()))
     return standings.tables() | {"headline": standings.headline()}

@@ -2,22 +2,25 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from bench.chart import Panel
-from bench.entries import EXACT_ORT, PEERS
-from bench.networks import OTHERS, TUNED, Network
+from bench.entries import OWN_FP32, PEERS
+from bench.networks import MINILM, TUNED, ZOO_TUNED, ZOO_UNTUNED, Network
 from bench.race import Result
 from bench.support import table
 
 FULL_PRECISION_DB = 80
 WRONG_DB = 20  # An fp32 answer under this is no answer, and its time does not count.
 
+INT8_PEERS = PEERS[:-1]
+
 Best = dict[str, Result]  # By engine.
 
 
 def _time(best: Best, engine: str) -> str:
-    return f"{best[engine].milliseconds:.1f}" if engine in best else "fails"
+    return f"{best[engine].milliseconds:.1f}" if engine in best else "none"
 
 
 def _speed(best: Best, peers: Iterable[str], ours: str = "ferry") -> float:
@@ -34,13 +37,6 @@ def _decibels(best: Best, engine: str) -> str:
     return f"{best[engine].decibels:.0f}" if engine in best else ""
 
 
-def _int8_cell(best: Best, engine: str) -> str:
-    if engine not in best:
-        return "fails"
-    mark = "‡" if best[engine].file == "int8-ort" else ""
-    return f"{_time(best, engine)}{mark} ({_decibels(best, engine)})"
-
-
 def _span(speeds: Sequence[float]) -> str:
     return f"{min(speeds):.2f}x to {max(speeds):.2f}x"
 
@@ -53,13 +49,10 @@ class Standings:
     def tables(self) -> dict[str, str]:
         return {
             "inference": self._fp32(),
-            "inference-others": self._others(),
+            "inference-zoo": self._zoo(),
             "inference-int8": self._int8(),
             "inference-bf16": self._bf16(),
         }
-
-    def all_but_bf16(self) -> str:
-        return "\n\n".join([self._fp32(), self._others(), self._int8()])
 
     def panels(self) -> list[Panel]:
         return [
@@ -68,22 +61,18 @@ class Standings:
         ]
 
     def headline(self) -> str:
+        def row(title: str, against: str, speeds: Sequence[float]) -> list[str]:
+            mean = statistics.geometric_mean(speeds)
+            return [f"{len(speeds)} {title}", against, f"{_span(speeds)}; mean {mean:.2f}x"]
+
         fp32 = [_speed(best, PEERS) for _, best in self._races(TUNED)]
-        others = [_speed(best, ["ORT"]) for _, best in self._races(OTHERS)]
-        int8 = [_speed(best, PEERS) for _, best in self._races(TUNED, "-int8")]
-        exact = [_speed(best, self._exact_peers()) for _, best in self._races(TUNED, "-int8")]
-        mean = statistics.geometric_mean(fp32)
+        untuned = [_speed(best, ["ORT"]) for _, best in self._races(ZOO_UNTUNED)]
+        int8 = [_speed(best, PEERS) for _, best in self._races([*TUNED, MINILM], "-int8")]
         rows = [
-            [
-                f"These {len(fp32)}, in fp32",
-                "The fastest of the four",
-                f"{_span(fp32)}; geometric mean {mean:.2f}x",
-            ],
-            [f"{len(others)} more, not tuned on", "ONNX Runtime", _span(others)],
-            [f"{len(int8)} in int8", "The fastest of ONNX Runtime, OpenVINO and ncnn", _span(int8)],
+            row("above, in fp32", "The fastest of five", fp32),
+            row("more, not tuned on", "ONNX Runtime", untuned),
+            row("in int8", "The fastest of four", int8),
         ]
-        if exact != int8:
-            rows.append(["", "The fastest whose sums do not overflow", _span(exact)])
         return table(["Models", "Against", "ferry's speed"], rows)
 
     def _races(self, networks: Sequence[Network], kind: str = "") -> list[tuple[str, Best]]:
@@ -98,12 +87,6 @@ class Standings:
             if counted:
                 races.append((network.title, {result.engine: result for result in counted}))
         return races
-
-    def _saturating(self) -> list[str]:
-        return list(self._figures.get("saturation-int8", []))
-
-    def _exact_peers(self) -> list[str]:
-        return [peer for peer in (*PEERS, EXACT_ORT) if peer not in self._saturating()]
 
     def _fp32(self) -> str:
         rows, rough = [], []
@@ -120,33 +103,31 @@ class Standings:
         note += f", but for these: {'; '.join(rough)}." if rough else "."
         return f"{table(header, rows)}\n\n{note} The peers are {self._versions}."
 
-    def _others(self) -> str:
+    def _zoo(self) -> str:
+        halves, decibels = [], []
+        for networks in (ZOO_TUNED, ZOO_UNTUNED):
+            races = self._races(networks)
+            speeds = {title: _speed(best, ["ORT"]) for title, best in races}
+            speeds["Geometric mean"] = statistics.geometric_mean(speeds.values() or [1])
+            halves.append([[title, _bold(speed)] for title, speed in speeds.items()])
+            decibels += [best["ferry"].decibels for _, best in races]
+        rows = [[*tuned, *other] for tuned, other in zip_longest(*halves, fillvalue=["", ""])]
+        text = table(["Tuned on", "Over ORT", "Not tuned on", "Over ORT"], rows)
+        return f"{text}\n\nThe worst answer has {min(decibels, default=0):.0f} dB."
+
+    def _int8(self) -> str:
+        engines = [*INT8_PEERS, "ferry"]
         rows = [
             [
                 title,
-                _time(best, "ORT"),
-                _time(best, "ferry"),
-                _bold(_speed(best, ["ORT"])),
-                _decibels(best, "ferry"),
+                *(_time(best, engine) for engine in engines),
+                *(_bold(_speed(best, rivals)) for rivals in (PEERS, [OWN_FP32])),
             ]
-            for title, best in self._races(OTHERS)
+            for title, best in self._races([*TUNED, MINILM], "-int8")
         ]
-        return table(["Model", "ORT, ms", "ferry", "Speed", "dB"], rows)
-
-    def _int8(self) -> str:
-        engines = ["ORT", EXACT_ORT, "OpenVINO", "ncnn", "ferry"]
-        names = [engine + "†" * (engine in self._saturating()) for engine in engines]
-        rivals = {"Over ORT": ["ORT"], "Over OpenVINO": ["OpenVINO"]}
-        note = "No engine's sums saturate on this CPU."
-        if self._saturating():
-            rivals["Over any without †"] = self._exact_peers()
-            note = "† Its sums saturate on this CPU."
-        rows = []
-        for title, best in self._races(TUNED, "-int8"):
-            cells = [_int8_cell(best, engine) for engine in engines]
-            rows.append([title, *cells, *(_bold(_speed(best, each)) for each in rivals.values())])
-        header = ["Model, ms (dB)", *names, *rivals]
-        return f"{table(header, rows)}\n\n{note} ‡ Faster on the file from ORT's quantizer."
+        header = ["Model, ms", *engines, "Over the fastest", "Over its fp32"]
+        saturating = ", ".join(self._figures.get("saturation-int8", [])) or "none"
+        return f"{table(header, rows)}\n\nEngines that saturate on this CPU: {saturating}."
 
     def _bf16(self) -> str:
         rows = [

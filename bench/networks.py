@@ -118,6 +118,9 @@ TUNED = [
     Network("vit", "ViT-B/16", "hf:google/vit-base-patch16-224", has_attention=True),
     Network("bert", "BERT, 128 tokens", "hf:google-bert/bert-base-uncased", (1, 128), True),
 ]
+MINILM = Network(
+    "minilm", "MiniLM, 128 tokens", "hf:sentence-transformers/all-MiniLM-L6-v2", (1, 128), True
+)
 OTHERS = [
     Network("densenet", "DenseNet-121", "densenet121"),
     Network("regnet", "RegNetY-400MF", "regnet_y_400mf"),

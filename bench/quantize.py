@@ -1,5 +1,6 @@
-"""What int8 costs in accuracy and gains in speed. Stock ONNX Runtime takes the accuracy figures."""
+"""What int8 costs in accuracy, on ferry and on stock ONNX Runtime, beside NNCF's."""
 
+import os
 import re
 import statistics
 import sys
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import onnxruntime
@@ -17,39 +19,53 @@ from numpy.typing import NDArray
 import ferry
 from bench.labelled import held_out, is_labelled
 from bench.networks import RESNET18, exported
+from bench.nncf_peer import quantize_by_nncf
 from bench.simplify_models import raw_model
 from bench.support import table
 
-NETWORKS = {"ResNet-18": RESNET18, "ResNet-50": "timm:resnet50.a1_in1k"}
+CLASSIFIERS = {
+    "ResNet-18": RESNET18,
+    "ResNet-50": "timm:resnet50.a1_in1k",
+    "MobileNetV3-L": "timm:mobilenetv3_large_100.ra_in1k",
+    "EfficientNet-B0": "timm:efficientnet_b0.ra_in1k",
+    "ViT-B/16": "hf:google/vit-base-patch16-224",
+}
+ENCODERS = {"MiniLM": "minilm", "BERT": "bert"}
 
 
-def stock(path: Path, threads: int = 0) -> Callable[[Any], Any]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    return partial(onnxruntime.InferenceSession(path, options).run, None)
+def stock(path: Path) -> Callable[[Any], Any]:
+    return partial(onnxruntime.InferenceSession(path).run, None)
 
 
-def size_and_layers(report: ferry.QuantizeReport) -> list[str]:
-    return [
-        f"{report.int8_layers} of {report.int8_layers + len(report.float_layers)}",
-        f"{report.bytes_after / 1e6:.1f}",
-        f"{report.bytes_before / report.bytes_after:.2f}x",
-    ]
+def ours(path: Path) -> Callable[[Any], Any]:
+    run = ferry.Model(path, provider="ferry", threads=2).run
+    return lambda inputs: list(run(inputs).values())
 
 
-def compare_classifiers(original: Path, quantized: Path, photos: Path) -> list[str]:
-    batches, labels = held_out(photos, original)
-    inputs = [{"input": batch} for batch in batches]
-    before, after = (
+def measure_classifier(cache: Path, source: str, photos: Path) -> list[str]:
+    original = exported(cache, source)
+    quantized = cache / "quantize" / original.name
+    by_nncf = quantized.with_suffix(".nncf.onnx")
+    report = ferry.quantize(original, quantized, data=photos / "calibration", force=True)
+    model = ferry.Model(original)
+    name = model.inputs[0].name
+    assert model.recipe is not None
+    if not by_nncf.exists():
+        images = sorted((photos / "calibration").iterdir())
+        samples = [{name: ferry.preprocess(image, model.recipe)} for image in images]
+        ferry.simplify(original, by_nncf, shapes={name: samples[0][name].shape})
+        quantize_by_nncf(cache, by_nncf, by_nncf, samples, report.mode == "dynamic")
+    inputs = [{name: batch} for batch in held_out(photos, original)[0]]
+    before, *afters = (
         np.concatenate([run(each)[0] for each in inputs])
-        for run in map(stock, (original, quantized))
+        for run in (stock(original), ours(quantized), stock(quantized), stock(by_nncf))
     )
-    snr = 10 * np.log10(np.sum(before**2) / np.sum((after - before) ** 2))
-    return [
-        f"{snr:.1f}",
-        f"{np.mean(before.argmax(1) == after.argmax(1)):.1%}",
-        *(f"{np.mean(logits.argmax(1) == labels):.1%}" for logits in (before, after)),
-    ]
+
+    def agreement(after: NDArray[Any]) -> str:
+        snr = 10 * np.log10(np.sum(before**2) / np.sum((after - before) ** 2))
+        return f"{snr:.1f}, {np.mean(before.argmax(1) == after.argmax(1)):.1%}"
+
+    return [*map(agreement, afters), avx2_speed(original, quantized, inputs[0])]
 
 
 def median_times(rivals: Sequence[Callable[[], object]]) -> list[float]:
@@ -66,20 +82,17 @@ def median_times(rivals: Sequence[Callable[[], object]]) -> list[float]:
     return [statistics.median(taken) for taken in times]
 
 
-def compare_speeds(original: Path, quantized: Path, threads: int) -> list[str]:
-    inputs = {"input": np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)}
-    runs = [
-        ferry.Model(quantized, provider="ferry", threads=threads).run,
-        stock(quantized, threads=threads),
-        ferry.Model(original, provider="ferry", threads=threads).run,
-        stock(original, threads=threads),
-    ]
-    ours, *others = median_times([partial(run, inputs) for run in runs])
-    return [f"{ours:.1f}", *(f"{other:.1f} ({other / ours:.2f}x)" for other in others)]
+def avx2_speed(original: Path, quantized: Path, inputs: dict[str, Any]) -> str:
+    """Over fp32, with the kernels of a CPU that has no VNNI."""
+    with mock.patch.dict(os.environ, FERRY_ISA="avx2"):
+        before, after = median_times(
+            [partial(ours(path), inputs) for path in (original, quantized)]
+        )
+    return f"{before / after:.2f}x"
 
 
 def sentences() -> list[dict[str, NDArray[np.int64]]]:
-    """400 sentences of Python's language reference, as MiniLM takes them."""
+    """200 sentences of Python's language reference, as MiniLM and BERT take them."""
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
@@ -92,62 +105,40 @@ def sentences() -> list[dict[str, NDArray[np.int64]]]:
             "attention_mask": np.array([tokens.attention_mask]),
             "token_type_ids": np.array([tokens.type_ids]),
         }
-        for tokens in tokenizer.encode_batch(found[:400])
+        for tokens in tokenizer.encode_batch(found[:200])
     ]
 
 
-def measure_embeddings(cache: Path) -> str:
-    original, quantized = raw_model(cache, "minilm"), cache / "quantize" / "minilm.onnx"
-    samples = sentences()
+def measure_encoder(cache: Path, name: str) -> list[str]:
+    original, quantized = raw_model(cache, name), cache / "quantize" / f"{name}.onnx"
+    report = ferry.quantize(original, quantized, force=True)
+    names = [each.name for each in ferry.Model(quantized).inputs]
+    samples = [{name: each[name] for name in names} for each in sentences()]
 
     def embeddings(run: Callable[[Any], Any]) -> NDArray[np.float32]:
-        means = np.concatenate([run(sample)[0].mean(1) for sample in samples[1::2]])
+        means = np.concatenate([run(sample)[0].mean(1) for sample in samples])
         return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True))
 
-    before = embeddings(stock(original))
-    rows = []
-    for title, data in {"None": [], f"{len(samples[::2])} other sentences": samples[::2]}.items():
-        report = ferry.quantize(original, quantized, data=data, force=True)
-        each = np.sum(before * embeddings(stock(quantized)), axis=1)
-        cosines = [f"{value:.4f}" for value in (each.mean(), each.min())]
-        assert report.timing
-        speed = report.timing["before_ms"] / report.timing["after_ms"]
-        rows.append([title, *size_and_layers(report), *cosines, f"{speed:.2f}x"])
-    header = ["Mean cosine", "Least", "Speed"]
-    return table(["MiniLM's data", "int8 layers", "MB", "Smaller", *header], rows)
+    before, *afters = map(embeddings, (stock(original), ours(quantized), stock(quantized)))
+    long = {name: np.resize(array, (1, 128)) for name, array in samples[0].items()}
+    return [
+        f"{report.bytes_before / 1e6:.0f} to {report.bytes_after / 1e6:.0f}",
+        *(f"{np.sum(before * after, axis=1).mean():.4f}" for after in afters),
+        avx2_speed(original, quantized, long),
+    ]
 
 
 def measure(cache: Path, photos: Path | None) -> dict[str, str]:
-    """`photos` holds calibration/, test/ and labels.csv. Without those, only speed is measured."""
-    if photos and not is_labelled(photos):
-        photos = None
-    if not photos:
-        print("the ResNets' accuracy needs --photos; see docs/performance.md", file=sys.stderr)
-    noise = [{"input": np.random.default_rng(0).standard_normal((8, 3, 224, 224), np.float32)}]
+    """`photos` holds calibration/, test/ and labels.csv."""
     (cache / "quantize").mkdir(exist_ok=True)
-    accuracies, speeds = [], []
-    for title, source in NETWORKS.items():
-        print(f"quantizing {title}", file=sys.stderr)
-        original = exported(cache, source)
-        quantized = cache / "quantize" / original.name
-        if photos:
-            start = time.perf_counter()
-            report = ferry.quantize(original, quantized, data=photos / "calibration", force=True)
-            seconds = f"{time.perf_counter() - start:.0f}"
-            figures = compare_classifiers(original, quantized, photos)
-            accuracies.append([title, seconds, *size_and_layers(report), *figures])
-        else:
-            ferry.quantize(original, quantized, data=noise, max_drop=100, force=True)
-        speeds += [[title, str(n), *compare_speeds(original, quantized, n)] for n in (1, 2)]
-
-    rivals = ["ORT int8", "ferry fp32", "ORT fp32"]
-    tables = {
-        "int8-speed": table(["Model", "Threads", "ferry int8, ms", *rivals], speeds),
-        "int8-embeddings": measure_embeddings(cache),
-    }
-    if accuracies:
-        header = ["dB", "Same top-1", "Top-1: float", "int8"]
-        tables["int8-accuracy"] = table(
-            ["Model", "Seconds", "int8 layers", "MB", "Smaller", *header], accuracies
-        )
-    return tables
+    speed = "Over fp32, with AVX2"
+    rows = [[title, *measure_encoder(cache, name)] for title, name in ENCODERS.items()]
+    tables = {"int8-embeddings": table(["Mean cosine", "MB", "On ferry", "On ORT", speed], rows)}
+    if not photos or not is_labelled(photos):
+        print("the classifiers need --photos; see docs/performance.md", file=sys.stderr)
+        return tables
+    rows = [
+        [title, *measure_classifier(cache, each, photos)] for title, each in CLASSIFIERS.items()
+    ]
+    header = ["dB, and same top-1", "On ferry", "On ORT", "NNCF's, on ORT", speed]
+    return tables | {"int8-accuracy": table(header, rows)}

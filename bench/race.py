@@ -23,7 +23,7 @@ from bench.support import ROOT
 
 THREADS = 2
 LEAST_ROUNDS = 10
-LEAST_SECONDS = 15.0  # A shared machine is slow for seconds at a time, which must not tip a median.
+LEAST_SECONDS = 10.0  # A shared machine is slow for seconds at a time, which must not tip a median.
 TURN_SECONDS = 0.08
 
 

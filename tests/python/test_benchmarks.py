@@ -36,7 +36,7 @@ def test_each_peer_counts_at_its_best_right_answer():
     ]
     standings = Standings({"resnet18": figures}, "")
     text = standings.tables()["inference"]
-    assert "| ResNet-18 | 6.0 | fails | fails | 7.0 | fails | 2.0 | **3.00x** | 120 |" in text
+    assert "| ResNet-18 | 6.0 | none | none | 7.0 | none | 2.0 | **3.00x** | 120 |" in text
     assert "ncnn on ResNet-18 (50)" in text
     assert ">3.00x<" in draw_chart(standings.panels())
 

@@ -237,7 +237,7 @@ class Chainer {
     };
     // Traffic between AMD's core complexes is slow, so there even a smaller tensor repays the
     // recomputed rows. With more threads it would fit their caches, but a barrier costs more.
-    const Index share_of_l2 = threads_ > 1 && machine_.cpu.is_amd ? 8 : 2;
+    const Index share_of_l2 = threads_ > 1 && machine_.cpu.is_amd && between.is_float32() ? 8 : 2;
     return after.inputs == std::vector{before.output} && readers_[before.output] == 1 &&
            before.residual == no_buffer && is_simple(before) && is_simple(after) &&
            between.size() > 1.0 * std::min(threads_, 2) * machine_.l2_bytes() / share_of_l2;
