@@ -20,7 +20,8 @@ def quantize_by_nncf(
     python = peer_environment(cache / "nncf", REQUIREMENTS) / "bin" / "python"
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "samples.npz"
-        np.savez(data, **{name: [each[name] for each in samples] for name in samples[0]})
+        arrays: dict[str, Any] = {name: [each[name] for each in samples] for name in samples[0]}
+        np.savez(data, **arrays)
         kind = "transformer" if is_transformer else ""
         subprocess.run(
             [python, "-m", "bench.nncf_peer", source, target, data, kind],

@@ -10,7 +10,7 @@ import numpy as np
 import ferry
 from bench.labelled import held_out, is_labelled
 from bench.networks import exported
-from bench.quantize import NETWORKS, median_times, stock
+from bench.quantize import CLASSIFIERS, median_times, stock
 from bench.support import table
 
 
@@ -74,9 +74,9 @@ def measure(cache: Path, photos: Path | None) -> dict[str, str]:
         print("pruning needs labelled --photos; see docs/performance.md", file=sys.stderr)
         return {}
     pruned = cache / "pruned.onnx"
-    rows = measure_curve(exported(cache, NETWORKS["ResNet-18"]), pruned, photos)
+    rows = measure_curve(exported(cache, CLASSIFIERS["ResNet-18"]), pruned, photos)
     header = ["Speed", "FLOPs", "Weights", "dB", "Same top-1", "Top-1"]
     return {
         "prune-curve": table(header, rows),
-        "prune-target": measure_target(exported(cache, NETWORKS["ResNet-50"]), pruned, photos),
+        "prune-target": measure_target(exported(cache, CLASSIFIERS["ResNet-50"]), pruned, photos),
     }

@@ -19,7 +19,7 @@ SAMPLES = "calibration_image_sample_data_20x128x128x3_float32.npy"
 
 
 def with_zeros_around_pools(source: str) -> onnx.ModelProto:
-    """onnx2tf pads a MaxPool with minus infinity, which int8 cannot hold. After a Relu, zeros do."""
+    """onnx2tf pads a MaxPool with minus infinity, which int8 lacks. After a Relu, zeros do."""
     model = onnx.load(source)
     rectified = {node.output[0] for node in model.graph.node if node.op_type == "Relu"}
     for index, pool in reversed(list(enumerate(model.graph.node))):

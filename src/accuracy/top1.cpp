@@ -234,8 +234,8 @@ Accuracy::Top1 DropPredictor::predict(std::span<const LabelledLogits> before,
   const double margin = 1.645 * std::sqrt(drop.variance);
   // No near tie among the samples does not prove that there is none. A larger error would break
   // more of them, and one far below int8's only those that cost nothing.
-  constexpr double usual_int8_error = 0.1;
-  const double size = error_in_margins(disturbances) / usual_int8_error;
+  constexpr double usual_int8_error = 0.15;
+  const double size = error_in_margins(nearest(disturbances, 0)) / usual_int8_error;
   const double unseen = 0.25 / logit_rows * std::min({size, std::sqrt(size), 4.0});
   const auto points = [](double share) { return 100 * std::clamp(share, 0.0, 1.0); };
   top1.agreement = 1 - differing / samples;

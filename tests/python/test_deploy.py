@@ -144,10 +144,12 @@ def test_the_figures_and_the_page_are_those_of_the_written_model(deploy, photos,
     assert Page(tmp_path / "out" / "report.html").sources == []  # The folder is made to be shipped.
     report = deploy(*asked, "--include-samples")
 
-    pictures = sorted(photos.iterdir())
+    every = sorted(photos.iterdir())
+    pictures = [each for i, each in enumerate(every) if (i + 1) * 32 // 70 > i * 32 // 70]
     before, after = (logits_of(m, pictures) for m in (model, tmp_path / "out" / "model.onnx"))
     accuracy = kept(report)["accuracy"]
-    assert not accuracy["held_out"] and "not held out" in report["warnings"][0]
+    assert accuracy["held_out"] and "not held out" in report["warnings"][0]
+    assert accuracy["samples"] == len(pictures)
     snr = 10 * np.log10((before**2).sum() / ((before - after) ** 2).sum())
     assert accuracy["snr_db"] == pytest.approx(snr, abs=0.5)
     changes = accuracy["top1"]["changes"]
@@ -378,7 +380,8 @@ def test_python_takes_a_module(tmp_path):
         **options,
     )
     assert [step["name"] for step in report.steps] == ["export", "simplify", "optimize"]
-    assert "matches PyTorch" in str(report) and report.candidates[0]["accuracy"]["samples"] == 40
+    assert "matches PyTorch" in str(report)
+    assert 16 <= report.candidates[0]["accuracy"]["samples"] <= 24  # About half is held out.
     [answer] = ferry.Model(report.model, threads=1).run({"input": x.numpy()}).values()
     np.testing.assert_allclose(answer, net(x).detach().numpy(), atol=1e-5)
     assert ferry.deploy(report.model, tmp_path / "again", **options).precision == "fp32"

@@ -61,7 +61,8 @@ def test_quantize_counts_a_detectors_boxes(tmp_path, photos):
     model, output = save_tiny(tmp_path / "m.onnx", "detect"), tmp_path / "q.onnx"
     report = ferry.quantize(model, output, data=photos, force=True, threads=1)
     # At the tensor's own size, no box is clipped differently.
-    pictures = [np.asarray(Image.open(path).resize((64, 48), 2)) for path in photos.iterdir()]
+    held_out = sorted(photos.iterdir())[1::2]
+    pictures = [np.asarray(Image.open(path).resize((64, 48), 2)) for path in held_out]
     boxes = report.accuracy["boxes"]
     assert boxes["before"] == sum(map(len, ferry.Model(model).detect(pictures))) > 32
     assert boxes["agreement"] > 0.9 and 0.9 < boxes["overlap"] <= 1

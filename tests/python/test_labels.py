@@ -1,7 +1,8 @@
-"""`--data` with labels. The model names an image's colour, and one label in six is wrong."""
+"""Data with labels. The model names an image's colour, and one label in six is wrong."""
 
 import json
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,11 +17,11 @@ QUICK = ["--precision", "fp32", "--provider", "cpu", "--threads", 1, "--seconds"
 
 @pytest.fixture
 def judged(cli, tmp_path):
-    """Gives the counted top-1 and the warnings, or the error."""
+    """Gives the counted top-1 and the warnings, or the error. Test data is judged whole."""
 
-    def run(*arguments, labels=NAMES, status=0):
+    def run(*arguments, labels=NAMES, status=0, flag="--test-data"):
         model = tiny.save_classifier(tmp_path / "m.onnx", recipe=tiny.RECIPE | {"labels": labels})
-        data = ["--data", tmp_path / "data", *arguments]
+        data = [flag, tmp_path / "data", *arguments]
         result = cli("deploy", model, "-o", tmp_path / "out", *data, *QUICK, status=status)
         if status:
             return result.stderr
@@ -183,7 +184,13 @@ def test_unreadable_images_cost_only_themselves(judged, data):
     assert "img 0.png" in warnings and "img 1.png" in warnings
 
 
+def test_half_of_a_few_samples_is_held_out_with_its_labels(judged, data):
+    (data / "labels.csv").write_bytes(TABLES["plain"])
+    assert judged(flag="--data") == (6, pytest.approx(4 / 6), "")
+
+
 def test_data_of_no_use_is_refused(judged, tmp_path):
+    judged = partial(judged, flag="--data")
     data = tmp_path / "data"
     data.mkdir()
     assert "holds no images" in judged(status=2)

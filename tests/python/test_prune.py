@@ -215,10 +215,10 @@ def two_layers(w0, w1, between="Relu(h)", **constants):
 @pytest.mark.parametrize("between", ["Relu(h)", "LayerNormalization(h, gamma, beta)"])
 def test_the_weights_are_those_of_least_squares(tmp_path, between):
     model = two_layers(weights(64, 48).T, weights(4, 64).T, between, **NORM)
-    data = samples_of(1, 500, 48)
+    data = samples_of(1, 500, 48, count=16)
     result = pruned(tmp_path, model, data)
     assert result.widths()["h"] == 16
-    inputs = {"x": np.concatenate([sample["x"] for sample in data], axis=1)}
+    inputs = {"x": np.concatenate([sample["x"] for sample in data[::2]], axis=1)}
     result.model.graph.output.add(name="r")
     (wanted,), (actual, kept) = run(model, inputs), run(result.model, inputs)
     terms = np.column_stack([kept[0], np.ones(4000)])

@@ -214,7 +214,9 @@ SAMPLES = {"x": np.random.default_rng(1).normal(size=(60, 3, 8, 8)).astype(np.fl
 def quantized(tmp_path, task, bias=0, **options):
     """The report, and the two models' answers."""
     before, after = save_layers(tmp_path / "m.onnx", task, bias), tmp_path / "int8.onnx"
-    report = ferry.quantize(before, after, data=SAMPLES, force=True, threads=1, **options)
+    np.savez(tmp_path / "test.npz", **SAMPLES)
+    options |= {"data": SAMPLES, "test_data": tmp_path / "test.npz"}
+    report = ferry.quantize(before, after, force=True, threads=1, **options)
     return report, *(ferry.Model(each, threads=1).run(SAMPLES)["y"] for each in (before, after))
 
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <ranges>
 #include <set>
+#include <algorithm>
 
 #include "cpu/rewrite/rewrite.h"
 #include "ir/rewriter.h"
