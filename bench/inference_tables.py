@@ -63,7 +63,11 @@ class Standings:
     def headline(self) -> str:
         def row(title: str, against: str, speeds: Sequence[float]) -> list[str]:
             mean = statistics.geometric_mean(speeds)
-            return [f"{len(speeds)} {title}", against, f"{_span(speeds)}; mean {mean:.2f}x"]
+            return [
+                f"{len(speeds)} {title}",
+                against,
+                f"{_span(speeds)}; geometric mean {mean:.2f}x",
+            ]
 
         fp32 = [_speed(best, PEERS) for _, best in self._races(TUNED)]
         untuned = [_speed(best, ["ORT"]) for _, best in self._races(ZOO_UNTUNED)]

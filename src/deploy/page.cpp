@@ -56,8 +56,9 @@ std::string tiles(const DeployReport& report) {
   const std::string samples =
       fmt::format("on {} {}samples", accuracy.samples, accuracy.is_generated ? "generated " : "");
   if (const auto& top1 = accuracy.top1) {
-    html += tile("Expected top-1 drop", fmt::format("{:.2f}", top1->expected_drop),
-                 fmt::format("points, of {:g} allowed", report.max_drop));
+    html += tile(
+        "Expected top-1 drop", fmt::format("{:.2f}", top1->expected_drop),
+        fmt::format("points; at most {:.2f}, of {:g} allowed", top1->drop_high, report.max_drop));
     return html + tile("Same answer", fmt::format("{:.1f}%", 100 * top1->agreement), samples);
   }
   if (const auto& boxes = accuracy.boxes; boxes && boxes->before > 0) {

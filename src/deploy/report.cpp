@@ -25,7 +25,7 @@ std::string candidates_text(const DeployReport& report) {
   for (const Candidate& each : report.candidates) {
     width = std::max(width, printable(name_of(each)).size());
   }
-  constexpr std::string_view format = "{:<{}}  {:>9}  {:>6}  {:>9}  {:>6}  {:>10}{}\n";
+  constexpr std::string_view format = "{:<{}}  {:>9}  {:>6}  {:>9}  {:>6}  {:>14}{}\n";
   std::string text = fmt::format(format, "", width, "median ms", "speed", "size", "SNR dB",
                                  has_top1(report) ? "top-1 drop" : "of budget", "");
   for (const Candidate& each : report.candidates) {
@@ -80,7 +80,11 @@ bool has_top1(const DeployReport& report) {
 std::optional<std::string> loss_text(const DeployReport& report, const Candidate& candidate) {
   const std::optional<Accuracy>& accuracy = candidate.accuracy;
   if (!accuracy) return std::nullopt;
-  if (accuracy->top1) return fmt::format("{:.2f}", accuracy->top1->expected_drop);
+  if (const auto& top1 = accuracy->top1) {
+    // The budget is held against the upper end.
+    return fmt::format("{:.2f}", top1->expected_drop) +
+           (top1->drop_high < 0.005 ? "" : fmt::format(" (to {:.2f})", top1->drop_high));
+  }
   if (has_top1(report)) return std::nullopt;
   return fmt::format("{:.0f}%", 100 * accuracy->budget_used);
 }

@@ -360,6 +360,13 @@ def test_the_folder_can_be_a_bundle(build, deploy, model, photos, tmp_path):
     assert {file.name for file in out.glob("[!.]*")} == FILES
 
 
+def test_too_few_samples_keep_float_and_say_how_many_are_needed(deploy, photos, tmp_path):
+    few = [word for path in sorted(photos.iterdir())[:15] for word in ("--data", path)]
+    report = deploy(save_network(tmp_path / "m.onnx"), *few, "--precision", "fp32,int8")
+    assert report["precision"] == "fp32"
+    assert "int8 needs 16 samples or more, and the data has 15" in report["reason"]
+
+
 def test_python_takes_a_module(tmp_path):
     import torch
 

@@ -53,6 +53,12 @@ def test_results_keep_their_order_and_a_bad_image_costs_only_itself(cli, tmp_pat
     assert f"{expected.count('error')} of 301 inputs failed" in result.stderr
 
 
+def test_a_few_images_share_many_threads_in_lanes(cli, model, tmp_path):
+    files = [tiny.save_image(tmp_path / f"{colour}.png", colour) for colour in tiny.COLOURS]
+    result = cli("run", model, *files, "--json", "--threads", 13)
+    assert labels_of(tiny.json_lines(result)) == list(tiny.COLOURS)
+
+
 def test_what_is_taken_from_a_folder(cli, model, tmp_path):
     folder = tmp_path / "photos"
     taken = ["B.JPG", "a/deep/z.webp", "a/no extension", "c.png"]

@@ -66,7 +66,7 @@ def test_every_caller_gets_its_own_answer_at_64_connections(tmp_path):
                 assert result.get_response()["id"] == f"{caller}"
                 np.testing.assert_allclose(result.as_numpy("y"), expected[ids], atol=1e-3)
 
-    with serving(path, "--threads", 2) as server, ThreadPoolExecutor(64) as pool:
+    with serving(path, "--threads", 8) as server, ThreadPoolExecutor(64) as pool:
         assert server.models["m"]["batch"] == 8
         list(pool.map(call, range(64)))
         assert server.metric('requests_total{model="m",code="200"}') == 512

@@ -1,9 +1,9 @@
 // A classifier reads one token of its last block. Everything after the last attention works row by
 // row, so that token is picked before those layers, and not after.
+#include <algorithm>
 #include <map>
 #include <ranges>
 #include <set>
-#include <algorithm>
 
 #include "cpu/rewrite/rewrite.h"
 #include "ir/rewriter.h"
