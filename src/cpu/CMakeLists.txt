@@ -111,19 +111,17 @@ add_library(ferry_engine STATIC
 target_include_directories(ferry_engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ferry_engine PRIVATE ferry_core ferry_fmt ferry_highway Threads::Threads)
 ferry_precompile(ferry_engine <fmt/format.h>)
+# These plan, or only call kernels.
 if(FERRY_SMALL)
-  ferry_shrink(TARGET ferry_engine dense/attention.cpp dense/generators.cpp dense/movement.cpp
-               dense/integer_products.cpp layers/int8/dynamic.cpp
-               dense/operator.cpp dense/recurrent.cpp layers/lower*.cpp layers/operators.cpp
-               layers/matri*.cpp layers/moments.cpp layers/scale_channels.cpp layers/tap_sum.cpp
-               layers/reshape.cpp layers/sizes.cpp layers/slice.cpp plan/fuse*.cpp plan/memory.cpp
-               plan/blueprint.cpp plan/network.cpp plan/padding.cpp plan/partition.cpp plan/trace.cpp rewrite/*.cpp schedule/*.cpp)
-endif()
-# These only call kernels, and a standalone bundle is the tightest.
-if(NOT FERRY_ONNXRUNTIME OR WIN32)
-  ferry_shrink(TARGET ferry_engine dense/normalization.cpp dense/resize.cpp layers/activation.cpp
-               layers/batch_normalization.cpp layers/convolution.cpp layers/int8/convolution.cpp
-               layers/layer_normalization.cpp layers/pool.cpp layers/window.cpp plan/plan.cpp)
+  ferry_shrink(TARGET ferry_engine engine.cpp rewrite/*.cpp schedule/*.cpp
+    dense/attention.cpp dense/generators.cpp dense/integer_products.cpp dense/linear.cpp
+    dense/movement.cpp dense/normalization.cpp dense/operator.cpp dense/recurrent.cpp dense/resize.cpp
+    layers/a*.cpp layers/batch_normalization.cpp layers/con*.cpp layers/l*.cpp layers/matri*.cpp
+    layers/moments.cpp layers/operators.cpp layers/pool.cpp layers/res*.cpp layers/scale_channels.cpp
+    layers/sizes.cpp layers/slice.cpp layers/st*.cpp layers/tap_sum.cpp layers/win*.cpp
+    layers/int8/algorithms.cpp layers/int8/con*.cpp layers/int8/dynamic.cpp
+    plan/blueprint.cpp plan/chain.cpp plan/fuse*.cpp plan/memory.cpp plan/network.cpp plan/p*.cpp
+    plan/trace.cpp plan/workspace.cpp)
 endif()
 # int8 results must not depend on whether the CPU fuses a multiplication with an addition. And the
 # int8 GEMM reads, as 32-bit elements, what was written as 8- and 16-bit integers.

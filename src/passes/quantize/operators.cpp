@@ -48,25 +48,25 @@ const Value& result_of(const Node& node) {
   return is_rectified ? *user->output() : *node.output();
 }
 
-const Value& after_curve(const Value& value) {
+const Value* after_curve(const Value& value) {
   const Node* user = value.only_user();
   if (user && &user->graph() == &value.graph() &&
       is_one_of(*user, {"HardSwish", "Gelu", "Sigmoid", "Tanh"}))
-    return *user->output();
-  if (value.is_output() || value.uses().size() != 2) return value;
+    return user->output();
+  if (value.is_output() || value.uses().size() != 2) return nullptr;
   for (const int side : {0, 1}) {
     const Node* gate = value.uses()[side].node;
     const Node* product = value.uses()[1 - side].node;
     if (is_one_of(*gate, {"Sigmoid", "HardSigmoid"}) && product->is("Mul") &&
         gate->output()->only_user() == product && &product->graph() == &value.graph()) {
-      return *product->output();
+      return product->output();
     }
   }
-  return value;
+  return nullptr;
 }
 
 bool is_gated(const Value& value) {
-  return &after_curve(value) == &value &&
+  return !after_curve(value) &&
          std::ranges::any_of(value.uses(), [](const ir::Use& use) { return use.node->is("Mul"); });
 }
 

@@ -22,8 +22,8 @@ std::span<Value* const> data_inputs(const Node& node);
 /// The node's output, or that of a rectifier that alone reads it.
 const Value& result_of(const Node& node);
 
-/// The result of the SiLU, hard-swish or the like that alone reads the value; or else the value.
-const Value& after_curve(const Value& value);
+/// The result of the SiLU, hard-swish or the like that alone reads the value; or null.
+const Value* after_curve(const Value& value);
 
 /// Whether a Mul reads it, other than that of a SiLU or a hard-swish: a squeeze-and-excitation
 /// gate, or the factors that equalize it.

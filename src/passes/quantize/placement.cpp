@@ -92,8 +92,8 @@ class Placer {
 
   void extend_region(const Node& node) {
     if (layers_.contains(&node)) {
-      if (const Value* curved = &after_curve(*node.output());
-          settings_.fuses_activations && curved != node.output()) {
+      if (const Value* curved = after_curve(*node.output());
+          settings_.fuses_activations && curved) {
         if (is_wanted(curved) && may_quantize(curved)) make_in_int8(*curved, *curved);
         return;
       }
