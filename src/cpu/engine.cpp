@@ -1,5 +1,7 @@
 #include "cpu/engine.h"
 
+#include <functional>
+#include <numeric>
 #include <thread>
 #include <utility>
 

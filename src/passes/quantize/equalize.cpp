@@ -209,6 +209,7 @@ Equalized equalize(const Module& module, const std::vector<Layer>& layers,
   const std::size_t count = settings.mode == Mode::static_ranges
                                 ? samples.size()
                                 : std::min(samples.size(), most_dynamic_samples);
+  used.reserve(count);
   for (std::size_t i = 0; i < count; ++i) used.push_back(samples[i * samples.size() / count]);
   choose_scales(sites, module, used, settings);
 
