@@ -9,7 +9,8 @@ target_compile_features(ferry_runtime INTERFACE
 if(NOT WIN32)
   # Beside ONNX Runtime the command shares the library's C++. Otherwise only the C interface shows,
   # so that the linker drops all that it does not need.
-  set(exports ${PROJECT_SOURCE_DIR}/cmake/$<IF:$<BOOL:${FERRY_ONNXRUNTIME}>,ferry.map,c_api.map>)
+  set(shared $<IF:$<BOOL:${FERRY_RUNTIME_ONLY}>,bundle.map,ferry.map>)
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/$<IF:$<BOOL:${FERRY_ONNXRUNTIME}>,${shared},c_api.map>)
   target_link_options(ferry_runtime PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined
                       $<$<BOOL:${FERRY_RUNTIME_ONLY}>:LINKER:--gc-sections>)
   # conda's linker does not follow a library's run path to find the libraries that it needs.

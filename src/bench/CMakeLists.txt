@@ -8,4 +8,5 @@ target_sources(ferry_tools PRIVATE
   timing.cpp
   workload.cpp
 )
-ferry_shrink(TARGET ferry_tools bench.cpp generated_inputs.cpp peaks.cpp workload.cpp)
+ferry_shrink(TARGET ferry_tools bench.cpp generated_inputs.cpp isolated_run.cpp layer_times.cpp peaks.cpp
+             workload.cpp)

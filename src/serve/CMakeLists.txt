@@ -24,7 +24,7 @@ target_link_libraries(ferry_tools PRIVATE ferry_boost)
 ferry_embed_texts(ferry_tools serve/page.h NAMESPACE ferry::serve TEXTS page_html=page/page.html
                   PARTS page/style.css page/script.js FOR routes.cpp)
 ferry_shrink(TARGET ferry_tools admission.cpp cost.cpp hosts.cpp http.cpp incoming_request.cpp
-             inference.cpp loaded_model.cpp metrics.cpp
+             inference.cpp loaded_model.cpp metrics.cpp served_model.cpp
              warmup.cpp replies.cpp request.cpp routes.cpp server.cpp token.cpp trial.cpp)
 
 if(WIN32)
