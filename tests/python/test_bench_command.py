@@ -51,9 +51,12 @@ def test_ranks_every_provider_by_threads_and_batch(bench, model):
 
 
 def test_each_candidate_has_its_own_peak_memory(bench, tmp_path):
-    model = tiny.save(tmp_path / "m.onnx", "(float[n,262144] x) => (float[n,?] y) { y = Neg(x) }")
-    large, small = bench(model, "--provider", "cpu", "--batch", "16,1")["results"]
-    assert large["peak_memory_mib"] > small["peak_memory_mib"] + 2 * 14
+    # The length of the name moves the heap, and with it what the allocator keeps of a freed input.
+    for length in range(1, 120, 16):
+        path = tmp_path / f"{'m' * length}.onnx"
+        model = tiny.save(path, "(float[n,262144] x) => (float[n,?] y) { y = Neg(x) }")
+        large, small = bench(model, "--provider", "cpu", "--batch", "16,1")["results"]
+        assert large["peak_memory_mib"] > small["peak_memory_mib"] + 2 * 14
 
 
 def test_profile_joins_our_layers_with_onnx_runtimes(bench, model):

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <malloc.h>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -68,6 +69,9 @@ Words Question::ask(const Words& arguments, unsigned seconds) const {
   if (shared == MAP_FAILED) fail_to_start();
   const std::shared_ptr<Verdict> verdict(new (shared) Verdict,
                                          [](void* memory) { ::munmap(memory, length); });
+#ifdef __GLIBC__
+  ::malloc_trim(0);  // What was freed but kept would count in the child's peak memory.
+#endif
   const pid_t child = ::fork();
   if (child < 0) fail_to_start();
   if (child == 0) {
