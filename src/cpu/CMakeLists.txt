@@ -123,6 +123,9 @@ if(FERRY_SMALL)
     plan/blueprint.cpp plan/chain.cpp plan/fuse*.cpp plan/memory.cpp plan/network.cpp plan/p*.cpp
     plan/trace.cpp plan/workspace.cpp)
 endif()
+# On x86 g++ interleaves independent chains only when asked to.
+set_source_files_properties(kernels/activation.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 # int8 results must not depend on whether the CPU fuses a multiplication with an addition. And the
 # int8 GEMM reads, as 32-bit elements, what was written as 8- and 16-bit integers.
 target_compile_options(ferry_engine PRIVATE -ffp-contract=off -fno-strict-aliasing)

@@ -53,7 +53,19 @@ template <Curve Kind>
 void apply(const Activation& activation, float* data, Index stride, Index pixels, Index channels) {
   const Vector alpha = splat(activation.alpha);
   const Vector beta = splat(activation.beta);
-  for (Index pixel = 0; pixel < pixels; ++pixel, data += stride) {
+  // A curve is one long chain of dependent steps, so several run side by side.
+  constexpr int abreast = 3;
+  for (; pixels >= abreast; pixels -= abreast, data += abreast * stride) {
+    for (Index c = 0; c < channels; c += lanes) {
+      Vector values[abreast];
+      FERRY_UNROLL
+      for (int i = 0; i < abreast; ++i)
+        values[i] = curve<Kind>(load(data + i * stride + c), alpha, beta);
+      FERRY_UNROLL
+      for (int i = 0; i < abreast; ++i) store(values[i], data + i * stride + c);
+    }
+  }
+  for (; pixels > 0; --pixels, data += stride) {
     for (Index c = 0; c < channels; c += lanes) {
       store(curve<Kind>(load(data + c), alpha, beta), data + c);
     }

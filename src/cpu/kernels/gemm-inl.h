@@ -95,6 +95,26 @@ class Tile {
     }
   }
 
+  HWY_INLINE void accumulate(const StridedGemm& strided, Index row) {
+    // One register reaches three rows, since x86 scales an index by 1 or 2.
+    constexpr int bases = divide_up(Rows, 3);
+    const auto stride = opaque(strided.row_stride * Index{sizeof(T)});
+    const T* b = strided.gemm.b;
+    const T* corner = strided.a + row * strided.row_stride;
+    for (Index tap = strided.gemm.taps; tap > 0; --tap, corner += strided.tap_stride) {
+      const std::byte* a[bases];
+      FERRY_UNROLL
+      for (int i = 0; i < bases; ++i)
+        a[i] = reinterpret_cast<const std::byte*>(corner) + 3 * i * stride;
+      for (const T* end = b + strided.gemm.depth * Vectors * lanes; b < end; b += Vectors * lanes) {
+        add_outer_product(
+            b, [&](int r) { return reinterpret_cast<const T*>(a[r / 3] + r % 3 * stride); });
+        FERRY_UNROLL
+        for (int i = 0; i < bases; ++i) a[i] = opaque(a[i] + sizeof(T));
+      }
+    }
+  }
+
   HWY_INLINE void write(const Gemm& gemm, Index row) {
     if constexpr (std::is_same_v<T, float>) clamp_sums(gemm.activation);
     const Index stride = gemm.c_stride;
@@ -156,12 +176,16 @@ class Tile {
   }
 
   HWY_INLINE void add_outer_product(const T* (&a)[Rows], Index k, const T* b) {
+    add_outer_product(b, [&](int r) { return a[r] + k; });
+  }
+
+  HWY_INLINE void add_outer_product(const T* b, const auto& element_of_row) {
     Sum weights[Vectors];
     FERRY_UNROLL
     for (int v = 0; v < Vectors; ++v) weights[v] = read(b + v * lanes);
     FERRY_UNROLL
     for (int r = 0; r < Rows; ++r) {
-      const Sum value = broadcast(a[r] + k);
+      const Sum value = broadcast(element_of_row(r));
       FERRY_UNROLL
       for (int v = 0; v < Vectors; ++v) Multiplier::template add<0>(sums_[r][v], value, weights[v]);
     }

@@ -43,6 +43,17 @@ struct GemmOf {
 
 using Gemm = GemmOf<float>;
 
+/// A GEMM with a short reduction, whose rows of A are evenly spaced. There the indirection buffer
+/// and a call for each tile would show in the time. `gemm.a` is not used.
+struct StridedGemm {
+  static constexpr Index most_taps = 7;
+
+  Gemm gemm;
+  const float* a = nullptr;
+  Index row_stride = 0;
+  Index tap_stride = 0;
+};
+
 using Int8Gemm = GemmOf<std::int32_t>;
 
 }  // namespace ferry::cpu

@@ -14,6 +14,7 @@ namespace ferry::cpu::HWY_NAMESPACE {
 
 // In gemm.cpp, sparse.cpp, bf16.cpp, int8/gemm.cpp and int8/mmla.cpp.
 void f32_gemm(const Gemm& gemm);
+void f32_strided_gemm(const StridedGemm& strided);
 void f32_sparse_gemm(const SparseGemm& sparse);
 void bf16_gemm(const Gemm& gemm);
 void bf16_sparse_gemm(const SparseGemm& sparse);
@@ -28,7 +29,11 @@ constexpr RegisterTile tile = {mr, tile_vectors, lanes};
 
 // The microkernels for this vector width. Within a packing, the best comes first.
 constexpr GemmKernel float_rows[] = {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+    {Packing::f32, {}, tile, 1, f32_gemm, f32_sparse_gemm, nullptr, f32_strided_gemm},
+#else
     {Packing::f32, {}, tile, 1, f32_gemm, f32_sparse_gemm},
+#endif
 #if HWY_TARGET == HWY_AVX3
     {Packing::bf16, {Feature::avx512_bf16}, tile, 1, bf16_gemm, bf16_sparse_gemm, f32_to_bf16},
 #endif

@@ -52,6 +52,7 @@ struct GemmKernelOf {
   void (*sparse_gemm)(const SparseGemm&) = nullptr;
   /// Packs `count` floats as elements of A; null for f32. It writes whole vectors, zero-padded.
   void (*pack_a)(const float* from, Index count, T* to) = nullptr;
+  void (*strided_gemm)(const StridedGemm&) = nullptr;
 
   constexpr Index kr() const { return kr_of(packing); }
 };

@@ -11,8 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ferry::cpu::HWY_NAMESPACE {
 namespace {
 
-using namespace six_points;  // NOLINT(*-using-namespace)
-
 constexpr int span = 6;
 constexpr int size = Stem::tile_size;
 constexpr Index tiles_at_once = Stem::tiles_at_once;
@@ -25,26 +23,7 @@ constexpr Index tile_floats = 2 * half_floats;
 /// Sums that have been transformed along their rows: [span][size] vectors for each tile.
 constexpr Index halfway_floats = span * size * lanes;
 
-HWY_INLINE void filter_1d(const Vector (&g)[4], Vector (&r)[6]) {
-  const Vector even_at_a = scale_add(aa, g[2], g[0]);
-  const Vector odd_at_a = scale_add(aa, g[3], g[1]);
-  const Vector even_at_b = scale_add(bb, g[2], g[0]);
-  const Vector odd_at_b = scale_add(bb, g[3], g[1]);
-  r[0] = g[0] * splat(1 / (aa * bb));
-  r[1] = scale_add(a, odd_at_a, even_at_a) * splat(1 / (2 * aa * (aa - bb)));
-  r[2] = scale_subtract(a, odd_at_a, even_at_a) * splat(1 / (2 * aa * (aa - bb)));
-  r[3] = scale_add(b, odd_at_b, even_at_b) * splat(1 / (2 * bb * (bb - aa)));
-  r[4] = scale_subtract(b, odd_at_b, even_at_b) * splat(1 / (2 * bb * (bb - aa)));
-  r[5] = g[3];
-}
-
-HWY_INLINE void output_1d(const Vector (&p)[6], Vector (&r)[3]) {
-  const Vector even_at_a = p[1] + p[2];
-  const Vector even_at_b = p[3] + p[4];
-  r[0] = p[0] + even_at_a + even_at_b;
-  r[1] = scale_add(a, p[1] - p[2], (p[3] - p[4]) * splat(b));
-  r[2] = scale_add(aa, even_at_a, scale_add(bb, even_at_b, p[5]));
-}
+using SixPoints = Interpolation<span>;
 
 /// A vector may be wider than a point. Each store's excess is overwritten by the next.
 HWY_NOINLINE void transform_tile(const View& padded, const Run& corner, float* tile) {
@@ -54,7 +33,7 @@ HWY_NOINLINE void transform_tile(const View& padded, const Run& corner, float* t
     for (Index c = 0; c < pair; c += lanes) {
       const float* from = padded.at(corner.n, 2 * corner.y + half, 2 * corner.x) + c;
       float* to = tile + half * half_floats + c;
-      transform_2d<Vector, span, span, transform_input>(
+      transform_2d<Vector, span, span, SixPoints::input>(
           [&](int y, int x) HWY_ATTR { return load(opaque(from + 2 * y * row) + x * pair); },
           [&](int y, int x, Vector value)
               HWY_ATTR { store(value, to + (y * span + x) * point_floats); });
@@ -83,7 +62,7 @@ HWY_NOINLINE void multiply_row(const float* tiles, Index pair, const float* weig
   FERRY_UNROLL
   for (int t = 0; t < tile_vectors; ++t) {
     Vector results[size];
-    output_1d(sums[t], results);
+    SixPoints::output(sums[t], results);
     FERRY_UNROLL
     for (int x = 0; x < size; ++x) store(results[x], halfway + t * halfway_floats + x * lanes);
   }
@@ -104,7 +83,7 @@ HWY_INLINE void write_tile(const float* halfway, const Run& corner, Index channe
     Vector results[size];
     FERRY_UNROLL
     for (int y = 0; y < span; ++y) column[y] = load(halfway + (y * size + x) * lanes);
-    output_1d(column, results);
+    SixPoints::output(column, results);
     FERRY_UNROLL
     for (int y = 0; y < size; ++y) {
       if (y >= rows) continue;
@@ -125,7 +104,7 @@ HWY_INLINE void write_tile(const float* halfway, const Run& corner, Index channe
 void transform_stem_filters(const float* filters, Index depth, float* result) {
   // In the order in which multiply_row() reads them.
   for (Index k = 0; k < depth; ++k) {
-    transform_2d<Vector, Stem::kernel, span, filter_1d>(
+    transform_2d<Vector, Stem::kernel, span, SixPoints::filter>(
         [&](int y, int x)
             HWY_ATTR { return load(filters + ((y * Stem::kernel + x) * depth + k) * lanes); },
         [&](int y, int x, Vector value)

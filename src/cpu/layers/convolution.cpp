@@ -58,7 +58,7 @@ void Convolution::prepare(const Machine& machine, WeightStore& store) {
   kernel_ = is_bf16 ? machine.bf16 : machine.f32;
   if (is_depthwise()) {
     depthwise_weights_ = pack_depthwise(filters, machine, store);
-  } else if (is_bf16 && !winograd_applies(description_.rule.stated())) {
+  } else if (is_bf16 && tile_sizes_for(description_.rule.stated()).empty()) {
     WeightStore temporary;
     derived_panels_[0] = panels_to_bf16(pack(machine, temporary), filters.taps, machine, store);
   } else {
@@ -134,7 +134,7 @@ Job Convolution::choose_algorithm(PackedConvolution convolution, const Operands&
     if (derived.empty()) {
       derived = is_stem ? transform_stem(panels_, convolution.window, machine, *store_)
                 : tile_size != 0
-                    ? transform_panels(panels_, tile_size, machine, *store_)
+                    ? transform_panels(panels_, convolution.window, tile_size, machine, *store_)
                     : panels_to_bf16(panels_, convolution.window.taps(), machine, *store_);
     }
     convolution.panels = derived;

@@ -57,12 +57,27 @@ Grid choose_grid(const PackedConvolution& convolution, const Machine& machine, i
           Split(panels, balanced_parts(groups, blocks.size(), panels / unit, threads), unit)};
 }
 
+/// Each tap is one piece that lies inside the image, and the weights are too few to prefetch.
+bool suits_strided_gemm(const PackedConvolution& convolution, Index merged_taps,
+                        bool is_prepadded) {
+  constexpr Index longest_reduction = 128;
+  const Window& window = convolution.window;
+  const Dims& output = convolution.output.dims;
+  const bool is_inside =
+      is_prepadded || window == Window{{.stride = window.y.stride}, {.stride = window.x.stride}};
+  const Index reduction = window.taps() * merged_taps * convolution.panels[0].inputs.size();
+  return convolution.kernel->strided_gemm != nullptr && is_inside &&
+         reduction <= longest_reduction && window.taps() <= StridedGemm::most_taps &&
+         output.pixels() > output.c;
+}
+
 struct Direct {
   PackedConvolution convolution;
   CpuInfo cpu;
   Index merged_taps;
   Index most_rows;
   std::optional<ZeroSkipper> skipper;
+  bool is_strided = false;
 
   Index narrow_stride() const { return spread_stride(divide_up(convolution.input.dims.c, 2)); }
 
@@ -91,10 +106,48 @@ struct Direct {
       convolution.kernel->pack_a(std::exchange(table[i], narrowed), input.dims.c, narrowed);
   }
 
+  /// Everything but A.
+  Gemm gemm_for(const Panel& panel, const View& output, Range pixels) const {
+    const auto& [bias, residual, activation] = convolution.epilogue;
+    const Index first = panel.outputs.begin;
+    return {.rows = pixels.size(),
+            .vectors = panel.vectors,
+            .taps = convolution.window.taps(),
+            .depth = convolution.is_bf16() ? divide_up(convolution.input.dims.c, 2)
+                                           : panel.inputs.size() * merged_taps,
+            .b = panel.weights,
+            .c = output.pixel(pixels.begin) + first,
+            .c_stride = output.stride,
+            .bias = bias + first,
+            .residual = residual.data ? residual.pixel(pixels.begin) + first : nullptr,
+            .residual_stride = residual.stride,
+            .activation = activation,
+            .kc = choose_kc(cpu, convolution.kernel->tile, output.dims.pixels(), panel.vectors)};
+  }
+
+  void multiply_strided(const View& input, const View& output, Range pixels, Range panels) const {
+    const Window& window = convolution.window;
+    const bool is_one_run = window == Window{} && input.dims.pixels() == output.dims.pixels();
+    while (pixels.size() > 0) {
+      const Index first = pixels.begin;
+      const float* a = nullptr;
+      if (is_one_run) {
+        a = input.pixel(std::exchange(pixels.begin, pixels.end));
+      } else {
+        const Run run = take_run(pixels, output.dims);
+        a = input.at(run.n, window.y.source(run.y, 0), window.x.source(run.x, 0));
+      }
+      for (const Panel& panel : convolution.panels.subspan(panels.begin, panels.size())) {
+        convolution.kernel->strided_gemm({gemm_for(panel, output, {first, pixels.begin}),
+                                          a + panel.inputs.begin, window.x.stride * input.stride,
+                                          window.y.dilation * input.dims.w * input.stride});
+      }
+    }
+  }
+
   void gemm_rows(const View& input, const View& output, Range pixels, Range panels,
                  std::byte* scratch) const {
-    const auto& [bias, residual, activation] = convolution.epilogue;
-    const Index taps = convolution.window.taps();
+    if (is_strided) return multiply_strided(input, output, pixels, panels);
     auto* narrowed = reinterpret_cast<float*>(scratch + skipper_bytes());
     auto* table = reinterpret_cast<const float**>(narrowed + narrowed_floats());
     if (convolution.is_bf16()) {
@@ -104,24 +157,9 @@ struct Direct {
     }
     const double density = skipper ? skipper->mark(table, pixels.size(), scratch) : 1;
     for (auto left = convolution.panels.subspan(panels.begin, panels.size()); !left.empty();) {
-      const Panel& panel = left.front();
-      const Index first = panel.outputs.begin;
-      const Gemm gemm{
-          .rows = pixels.size(),
-          .vectors = panel.vectors,
-          .taps = taps,
-          .depth = convolution.is_bf16() ? divide_up(input.dims.c, 2)
-                                         : panel.inputs.size() * merged_taps,
-          .a = table,
-          .a_offset = panel.inputs.begin,
-          .b = panel.weights,
-          .c = output.pixel(pixels.begin) + first,
-          .c_stride = output.stride,
-          .bias = bias + first,
-          .residual = residual.data ? residual.pixel(pixels.begin) + first : nullptr,
-          .residual_stride = residual.stride,
-          .activation = activation,
-          .kc = choose_kc(cpu, convolution.kernel->tile, output.dims.pixels(), panel.vectors)};
+      Gemm gemm = gemm_for(left.front(), output, pixels);
+      gemm.a = table;
+      gemm.a_offset = left.front().inputs.begin;
       const Index done = skipper ? skipper->run(gemm, left, density, scratch) : 0;
       left = left.subspan(std::max<Index>(done, 1));
       if (done == 0) convolution.kernel->gemm(gemm);
@@ -144,6 +182,8 @@ Job schedule_direct(const PackedConvolution& original, bool is_prepadded, const 
   Direct direct{convolution, machine.cpu, is_prepadded ? original.window.x.kernel : 1,
                 round_up(grid.rows.largest(), convolution.kernel->tile.mr)};
   if (may_skip_zeros(convolution, machine)) direct.skipper.emplace(convolution, machine);
+  direct.is_strided =
+      !direct.skipper && suits_strided_gemm(convolution, direct.merged_taps, is_prepadded);
 
   const auto run = [=](Index task, std::byte* scratch) {
     direct.convolution.live.for_each_run(grid.rows_of(task), [&](Range rows) {

@@ -16,6 +16,7 @@ WinogradProblem problem_of(const PackedConvolution& convolution, const Machine& 
       convolution.panels[0].inputs.size() < inputs || convolution.panels.back().inputs.begin > 0;
   const Index lanes = machine.tile.lanes;
   return {.output = convolution.output.dims,
+          .window = convolution.window,
           .depth = depth,
           // Winograd would magnify bfloat16's rounding, so only direct convolution gains from it.
           .direct_depth = divide_up(depth, convolution.kernel->kr()),
@@ -29,19 +30,22 @@ WinogradProblem problem_of(const PackedConvolution& convolution, const Machine& 
 }  // namespace
 
 Index choose_winograd_tile(const PackedConvolution& convolution, const Machine& machine) {
-  if (!winograd_applies(convolution.window)) return 0;
-  return std::ranges::min({0, 2, 4}, {}, [&](Index tile_size) {
+  std::vector<Index> sizes = tile_sizes_for(convolution.window);
+  if (sizes.empty()) return 0;
+  sizes.insert(sizes.begin(), 0);
+  return std::ranges::min(sizes, {}, [&](Index tile_size) {
     return estimate_cycles(problem_of(convolution, machine), tile_size, machine);
   });
 }
 
-std::vector<Panel> transform_panels(std::span<const Panel> panels, Index tile_size,
-                                    const Machine& machine, WeightStore& store) {
+std::vector<Panel> transform_panels(std::span<const Panel> panels, const Window& window,
+                                    Index tile_size, const Machine& machine, WeightStore& store) {
+  const Tiling tiling(tile_size, {}, window);
   std::vector<Panel> transformed(panels.begin(), panels.end());
   for (Panel& panel : transformed) {
     const Index count = panel.inputs.size() * panel.vectors * machine.tile.lanes;
-    float* weights = store.allocate(Tiling(tile_size, {}).points() * count);
-    transform_filters(machine.cpu.isa, tile_size, panel.weights, count, weights);
+    float* weights = store.allocate(tiling.points() * count);
+    transform_filters(machine.cpu.isa, tiling, panel.weights, count, weights);
     panel.weights = weights;
   }
   return transformed;
@@ -50,13 +54,13 @@ std::vector<Panel> transform_panels(std::span<const Panel> panels, Index tile_si
 Job schedule_winograd(const PackedConvolution& convolution, Index tile_size, const Machine& machine,
                       int threads) {
   const Isa isa = machine.cpu.isa;
-  const Tiling tiling(tile_size, convolution.output.dims);
+  const Tiling tiling(tile_size, convolution.output.dims, convolution.window);
   return schedule_tiles<float>(
       "winograd", problem_of(convolution, machine), tiling, convolution.panels, *machine.f32,
       machine, threads,
       [=](Range tiles, Range channels, const TransformedTiles<float>& inputs) {
         transform_inputs(isa, tiling, tiles, channels_of(convolution.input, channels),
-                         convolution.window, convolution.zeros, inputs);
+                         convolution.zeros, inputs);
       },
 
       [=](Range tiles, const TransformedTiles<float>& products, Range channels) {

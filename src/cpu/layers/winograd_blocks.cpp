@@ -1,7 +1,5 @@
 #include "cpu/layers/winograd_blocks.h"
 
-#include <array>
-
 namespace ferry::cpu {
 namespace {
 
@@ -16,12 +14,6 @@ Index tiles_per_block(const WinogradProblem& problem, const Tiling& tiling,
 
 }  // namespace
 
-bool winograd_applies(const Window& window) {
-  return std::ranges::all_of(std::array{window.y, window.x}, [](const Axis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  });
-}
-
 double estimate_cycles(const WinogradProblem& problem, Index tile_size, const Machine& machine) {
   const double multiplies_per_cycle =  // Of whole vectors.
       machine.cpu.isa.has(Feature::avx512) && machine.cpu.splits_avx512 ? 0.95 : 1.8;
@@ -31,9 +23,9 @@ double estimate_cycles(const WinogradProblem& problem, Index tile_size, const Ma
   constexpr double cycles_per_point = 5;  // To transform one vector, in or out.
 
   const Dims& output = problem.output;
-  const Tiling tiling(std::max<Index>(tile_size, 1), output);
+  const Tiling tiling(std::max<Index>(tile_size, 1), output, problem.window);
   const double rows = tiling.grid.pixels();
-  const double points = tile_size == 0 ? 9 : tiling.points();
+  const double points = tiling.points();
   const double inputs = tile_size == 0 ? problem.direct_depth : problem.depth;
   const double instructions = tile_size == 0 ? problem.direct_instructions : problem.instructions;
   const double output_vectors = divide_up(output.c, machine.tile.lanes);

@@ -11,6 +11,7 @@ namespace ferry::cpu {
 
 struct WinogradProblem {
   Dims output;
+  Window window = three_by_three;
   Index depth = 0;         ///< K, in 32-bit elements.
   Index direct_depth = 0;  ///< The same for direct convolution.
   Index panels = 0;
@@ -25,8 +26,6 @@ struct WinogradProblem {
 };
 
 constexpr Index most_tiles_in_steps = 256;
-
-bool winograd_applies(const Window& window);
 
 /// A rough count for one core, good enough to rank the algorithms. A tile size of 0 is direct.
 double estimate_cycles(const WinogradProblem& problem, Index tile_size, const Machine& machine);
@@ -152,10 +151,10 @@ Job schedule_tiles(const std::string& name, const WinogradProblem& problem, cons
           : Job{.tasks = grid.size(),
                 .scratch_bytes = static_cast<Index>(elements * sizeof(T) + most_tiles * sizeof(T*)),
                 .run = run};
-  job.kernel = name + (tiling.size == 4 ? " 4x4" : " 2x2");
+  job.kernel = name + " " + std::to_string(tiling.height) + "x" + std::to_string(tiling.width);
   for (Job& step : job.then) step.kernel = job.kernel;
   job.share_executed = 1.0 * tiling.points() * tiling.grid.pixels() /
-                       std::max<Index>(9 * problem.output.pixels(), 1);
+                       std::max<Index>(problem.window.taps() * problem.output.pixels(), 1);
   job.bytes = 1.0 * sizeof(T) * tiling.points() * problem.depth * problem.output.c;
   return job;
 }

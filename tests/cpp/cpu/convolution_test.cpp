@@ -104,6 +104,18 @@ TEST_P(Convolutions, DirectWithAnyWindowAndGroups) {
   }
 }
 
+TEST_P(Convolutions, PointwiseWithFewInputs) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const Window window{{.stride = pick(1, 2)}, {.stride = pick(1, 2)}};
+    const auto convolve = [&](const SourceFilters& filters, PackedConvolution convolution) {
+      const std::vector<Panel> panels = pack_panels(filters, machine, store);
+      convolution.panels = panels;
+      run(schedule_direct(convolution, false, machine, pick(1, 4)));
+    };
+    ASSERT_TRUE(check(window, pick(1, 70), pick(1, 100), 1, 2e-6, convolve)) << "trial " << trial;
+  }
+}
+
 TEST_P(Convolutions, SkippingZerosChangesNoResult) {
   if (!isa.has(Feature::avx2)) GTEST_SKIP() << "these kernels skip no zeros";
   spare_size = 9;
@@ -123,19 +135,30 @@ TEST_P(Convolutions, SkippingZerosChangesNoResult) {
   EXPECT_GE(trials_that_skipped, 3);
 }
 
-TEST_P(Convolutions, WinogradWithEitherTileAndAnyPaddingOrGroups) {
-  for (int trial = 0; trial < 80; ++trial) {
-    const Index tile_size = trial % 2 == 0 ? 2 : 4;
-    const Window window{{3, 1, 1, pick(0, 3), pick(0, 3)}, {3, 1, 1, pick(0, 3), pick(0, 3)}};
+TEST_P(Convolutions, WinogradWithAnyTileAndPaddingOrGroups) {
+  constexpr std::array<std::array<Index, 3>, 9> forms = {{{3, 3, 2},
+                                                          {3, 3, 4},
+                                                          {5, 5, 2},
+                                                          {1, 3, 6},
+                                                          {3, 1, 6},
+                                                          {1, 5, 4},
+                                                          {5, 1, 4},
+                                                          {1, 7, 2},
+                                                          {7, 1, 2}}};
+  for (int trial = 0; trial < 108; ++trial) {
+    const auto& form = forms[trial / 12];
+    const Index tile_size = form[2];
+    const Window window{{form[0], 1, 1, pick(0, 3), pick(0, 3)},
+                        {form[1], 1, 1, pick(0, 3), pick(0, 3)}};
     const auto convolve = [&](const SourceFilters& filters, PackedConvolution convolution) {
       const std::vector<Panel> panels =
-          transform_panels(pack_panels(filters, machine, store), tile_size, machine, store);
+          transform_panels(pack_panels(filters, machine, store), window, tile_size, machine, store);
       convolution.panels = panels;
       run(schedule_winograd(convolution, tile_size, machine, pick(1, 8)));
     };
     const Index groups = trial % 3 == 0 ? pick(2, 20) : 1;
     ASSERT_TRUE(check(window, groups * pick(2, 200 / (groups + 2)), groups * pick(1, 140 / groups),
-                      groups, tile_size == 2 ? 2e-6 : 1e-5, convolve))
+                      groups, form == forms[0] ? 2e-6 : 1e-5, convolve))
         << "trial " << trial;
   }
 }

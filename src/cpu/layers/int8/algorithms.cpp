@@ -21,10 +21,14 @@ WinogradProblem problem_of(Index inputs, const Dims& output, Index panels, Index
 
 }  // namespace
 
+bool has_integer_winograd(const Window& window) {
+  return window.y.kernel == 3 && window.x.kernel == 3 && !tile_sizes_for(window).empty();
+}
+
 Index choose_winograd_tile(const IntegerFilters& filters, const Window& window, const Dims& output,
                            const Machine& machine) {
   const SourceFilters& shape = filters.shape();
-  if (!winograd_applies(window) || shape.groups > 1) return 0;
+  if (!has_integer_winograd(window) || shape.groups > 1) return 0;
   const std::vector<Panel> panels =
       lay_out_panels(shape, find_int8_gemm_kernel(machine.cpu.isa, Packing::s16)->tile);
   WinogradProblem problem =

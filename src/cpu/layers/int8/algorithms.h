@@ -5,6 +5,8 @@
 
 namespace ferry::cpu {
 
+bool has_integer_winograd(const Window& window);
+
 /// Any convolution, as a GEMM, by indirection or after im2col.
 Job schedule_direct(const IntegerConvolution& convolution, const Machine& machine, int threads);
 

@@ -51,7 +51,7 @@ void QuantizedConvolution::prepare(const Machine& machine, WeightStore& store) {
     shape.weights = weights.data();
     depthwise_weights_ = pack_depthwise(shape, machine, store);
     if (filters_->fits_int8()) depthwise_taps_ = filters_->pack_taps(store);
-  } else if (!winograd_applies(description_.rule.stated())) {
+  } else if (!has_integer_winograd(description_.rule.stated())) {
     packed_[0] = filters_->pack(0, input_.zero, machine, store);
     filters_->release_weights();
   }
