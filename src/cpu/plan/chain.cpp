@@ -68,7 +68,8 @@ class Runner {
         input_(input),
         layer_scratch_(round_up(layer_scratch, cache_line_bytes)) {
     const Index height = stages_.back().output.dims.h;
-    const Index room = machine.l2_bytes() / 3;
+    // Taller bands move fewer kept rows, and on AMD what spills from L2 comes back quickly.
+    const Index room = machine.l2_bytes() / (machine.cpu.is_amd ? 2 : 3);
     while (band_height_ < height && lay_out(band_height_ + 1) <= room) ++band_height_;
     scratch_bytes_ = layer_scratch_ + lay_out(band_height_) + overrun_bytes;
   }
