@@ -10,6 +10,7 @@ option(FERRY_PNG "Decode PNG, with libpng" ON)
 option(FERRY_WEBP "Decode WebP, with libwebp" ${whole})
 option(FERRY_TIFF "Decode TIFF, which takes 3 MB of libraries" ${whole})
 option(FERRY_YAML "Read labels from YAML, with libyaml" ${whole})
+option(FERRY_TEXT "Tokenize texts, with PCRE2 and utf8proc" ${whole})
 option(FERRY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 include(CMakeDependentOption)
 cmake_dependent_option(FERRY_RUNTIME_ONLY "Build only what a board runs: no steps and no Python"

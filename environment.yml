@@ -22,6 +22,8 @@ dependencies:
   - yaml>=0.2.5
   - cpu_features>=0.9
   - utfcpp>=4
+  - libutf8proc>=2.8
+  - pcre2>=10.40
   - libonnx>=1.22
   - cli11>=2.4
   - libboost-headers>=1.86 # Beast and Process

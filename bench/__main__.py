@@ -10,6 +10,7 @@ from bench import (
     deploy,
     doctor,
     folder,
+    frames,
     inference,
     memory,
     native,
@@ -21,6 +22,7 @@ from bench import (
     serve,
     simplify,
     start,
+    texts,
     threads,
     windows,
 )
@@ -46,6 +48,8 @@ def main() -> None:
     benchmarks: dict[str, Callable[[Path], dict[str, str]]] = {
         "inference": lambda cache: inference.measure(cache, arguments.only),
         "folder": lambda cache: folder.measure(cache, arguments.photos),
+        "frames": frames.measure,
+        "texts": texts.measure,
         "memory": memory.measure,
         "native": native.measure,
         "start": start.measure,

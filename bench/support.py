@@ -42,11 +42,13 @@ def output_of(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True)
 
 
-def peer_environment(folder: Path, requirements: Path, *pip_options: str) -> Path:
+def peer_environment(
+    folder: Path, requirements: Path, *pip_options: str, sees_ours: bool = False
+) -> Path:
     """A virtual environment, which is made anew when its requirements change."""
     stamp = folder / requirements.name
     if not stamp.exists() or stamp.read_text() != requirements.read_text():
-        venv.create(folder, clear=True, with_pip=True)
+        venv.create(folder, system_site_packages=sees_ours, clear=True, with_pip=True)
         output_of(folder / "bin" / "pip", "install", "-q", *pip_options, "-r", requirements)
         shutil.copyfile(requirements, stamp)
     return folder

@@ -11,6 +11,7 @@ endif()
 target_sources(${command} PRIVATE
   bench.cpp
   command.cpp
+  embedding_matrix.cpp
   flags.cpp
   help.cpp
   main.cpp
@@ -42,6 +43,7 @@ target_sources(${command} PRIVATE
   bundle.cpp
   convert.cpp
   deploy.cpp
+  eval.cpp
   export.cpp
   inspect.cpp
   optimize.cpp

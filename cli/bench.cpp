@@ -17,6 +17,7 @@
 #include "tasks/model_recipe.h"
 #ifndef FERRY_RUNTIME_ONLY
 #include "data/data.h"
+#include "model_file/model_file.h"
 #endif
 
 namespace ferry::cli {
@@ -206,7 +207,7 @@ BenchReport measure(Arguments arguments) {
   };
 #endif
   Progress progress("steps");
-  return bench(arguments.model, settings,
+  return bench(model_in(arguments.model), settings,
                [&](auto done, auto total) { progress.update(done, total); });
 }
 

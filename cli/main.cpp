@@ -19,9 +19,9 @@ namespace ferry::cli {
 // Each is defined in the file of its name, and onnx2ncnn in convert.cpp.
 using Declaration = Command::Action(Command& command);
 Declaration declare_bench, declare_bundle, declare_convert, declare_onnx2ncnn, declare_deploy,
-    declare_doctor, declare_export, declare_inspect, declare_optimize, declare_preprocess,
-    declare_prune, declare_quantize, declare_run, declare_self_test, declare_serve,
-    declare_simplify, declare_verify;
+    declare_doctor, declare_eval, declare_export, declare_inspect, declare_optimize,
+    declare_preprocess, declare_prune, declare_quantize, declare_run, declare_self_test,
+    declare_serve, declare_simplify, declare_verify;
 
 namespace {
 
@@ -29,7 +29,7 @@ Status run_command_line(int argc, char** argv) {
   const std::vector<CommandEntry> commands = {
       {"preprocess", "Write the tensor that a model is fed, or compare yours with it",
        declare_preprocess},
-      {"run", "Run a model on images, folders or arrays", declare_run},
+      {"run", "Run a model on images, texts, camera frames or arrays", declare_run},
       {"serve", "Serve models over HTTP, by the Open Inference Protocol", declare_serve},
       {"bench", "Time a model on each provider", declare_bench},
 #ifdef FERRY_ONNXRUNTIME
@@ -39,6 +39,7 @@ Status run_command_line(int argc, char** argv) {
       {"self-test", "Check a bundle on this machine, and rank the providers", declare_self_test},
 #ifndef FERRY_RUNTIME_ONLY
       {"deploy", "Export, simplify, quantize and time a model, and keep the best", declare_deploy},
+      {"eval", "Say how good a model is on labelled data, or compare two", declare_eval},
       {"export", "Write a PyTorch model as ONNX, checked against PyTorch", declare_export},
       {"inspect", "Describe a model: its inputs, operators, cost and problems", declare_inspect},
       {"simplify", "Write a model with fewer nodes and the same answers", declare_simplify},

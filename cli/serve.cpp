@@ -57,6 +57,7 @@ void print_json(const std::vector<serve::ModelSummary>& models, const std::strin
     Json entry = {{"name", model.name},
                   {"provider", model.provider},
                   {"takes_pictures", model.takes_images},
+                  {"takes_texts", model.takes_texts},
                   {"batch", model.largest_batch}};
     if (model.largest_batch == 0) entry["not_batched_because"] = model.batch_problem;
     json["models"].push_back(entry);
@@ -67,7 +68,10 @@ void print_json(const std::vector<serve::ModelSummary>& models, const std::strin
 void print_text(const std::vector<serve::ModelSummary>& models, const std::string& url) {
   for (const serve::ModelSummary& model : models) {
     fmt::print("{}: takes {} on the {} provider, {}\n", printable(model.name),
-               model.takes_images ? "images and tensors" : "tensors", printable(model.provider),
+               model.takes_images  ? "images and tensors"
+               : model.takes_texts ? "texts and tensors"
+                                   : "tensors",
+               printable(model.provider),
                model.largest_batch > 0 ? fmt::format("in batches of up to {}", model.largest_batch)
                                        : "unbatched: " + printable(model.batch_problem));
   }

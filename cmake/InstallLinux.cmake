@@ -7,9 +7,13 @@ endif()
 # Left to itself, CMake makes room for another run path with an empty entry, which the loader takes
 # for the working folder.
 if(FERRY_RUNTIME_ONLY AND FERRY_ONNXRUNTIME)
-  set(plugin ferry_cpu)
+  set(modules ferry_cpu)
 endif()
-set_target_properties(ferry ${libraries} ${plugin} PROPERTIES
+if(FERRY_TEXT)
+  list(APPEND modules ferry_text)
+  install(TARGETS ferry_text LIBRARY DESTINATION lib)
+endif()
+set_target_properties(ferry ${libraries} ${modules} PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
 
 # A board's own libstdc++ is older than the cross compiler's, or absent, so a program takes ours.

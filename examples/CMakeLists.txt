@@ -8,6 +8,9 @@ find_package(ferry 0.1 REQUIRED)
 add_executable(classify classify.cpp)
 target_link_libraries(classify PRIVATE ferry::runtime)
 
+add_executable(camera camera.cpp)
+target_link_libraries(camera PRIVATE ferry::runtime)
+
 include(CheckLanguage)
 check_language(C)
 if(CMAKE_C_COMPILER)

@@ -58,15 +58,17 @@ def run_cmake(root: Path, tools: Path, *arguments: str) -> None:
     subprocess.run([tools / "bin" / "cmake", *arguments], cwd=root, env=variables, check=True)
 
 
-def install_from_source(root: Path, scratch: Path, prefix: Path) -> Path:
-    """Returns the environment that has the toolchain."""
+def install_from_source(root: Path, scratch: Path, prefixes: dict[str, Path]) -> Path:
+    """Installs each preset in its prefix, and returns the environment that has the toolchain."""
     if (system := f"{platform.system()} {platform.machine()}") != "Linux x86_64":
         sys.exit(f"ferry's Python package builds on Linux x86_64, and this is {system}")
     tools, options = prepare(root, scratch)
     jobs = os.environ.get("FERRY_JOBS") or str(len(os.sched_getaffinity(0)))
-    # As deep in the tree as ./dev's own build folder, so that the two share a compiler cache.
-    with tempfile.TemporaryDirectory(prefix="build-", dir=root) as build:
-        run_cmake(root, tools, "--preset", "release", "-B", build, *options)
-        run_cmake(root, tools, "--build", build, "--parallel", jobs)
-        install(tools, Path(build), prefix)
+    # As deep in the tree as ./dev's own build folders, so that they share a compiler cache.
+    with tempfile.TemporaryDirectory(prefix="build-", dir=root) as top:
+        for preset, prefix in prefixes.items():
+            build = top if preset == "release" else f"{top}/{preset}"
+            run_cmake(root, tools, "--preset", preset, "-B", build, *options)
+            run_cmake(root, tools, "--build", build, "--parallel", jobs)
+            install(tools, Path(build), prefix)
     return tools

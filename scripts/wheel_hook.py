@@ -22,12 +22,15 @@ class WheelHook(BuildHookInterface[Any]):
         if built := os.environ.get("FERRY_WHEEL_FROM"):
             tools = Path(os.environ["FERRY_ENVIRONMENT"])
             install(tools, Path(built), prefix)
+            runtimes = [*map(Path, os.environ["FERRY_WHEEL_RUNTIMES"].split())]
         else:
             from source_build import install_from_source  # It needs py-rattler; ./dev does not.
 
-            tools = install_from_source(Path(self.root), Path(self._scratch.name), prefix)
+            runtimes = [Path(self._scratch.name, "x86_64")]
+            prefixes = {"release": prefix, "x86_64": runtimes[0]}
+            tools = install_from_source(Path(self.root), Path(self._scratch.name), prefixes)
         lay_out(tools, prefix, package)
-        add_runtimes(package, [*map(Path, os.environ.get("FERRY_WHEEL_RUNTIMES", "").split())])
+        add_runtimes(package, runtimes)
         build_data.update(pure_python=False, tag=tag(package))
         build_data["force_include"][str(package)] = "ferry"
 

@@ -48,7 +48,8 @@ compile_library() {
   case $1 in
     zlib | onnx) cross_compile targets/windows-libraries "$build" -DLIBRARY="$1" -DSOURCES="$source" ;;
     libpng1.6) cross_compile "$source" "$build" -DPNG_{SHARED,TESTS,EXECUTABLES}=OFF ;;
-    libyaml) cross_compile "$source" "$build" ;;
+    libyaml | utf8proc) cross_compile "$source" "$build" ;;
+    pcre2) cross_compile "$source" "$build" -DPCRE2_BUILD_{PCRE2GREP,TESTS}=OFF ;;
     libjpeg-turbo)
       cross_compile "$source" "$build" -D{ENABLE_SHARED,WITH_TURBOJPEG}=OFF -DREQUIRE_SIMD=ON \
         -DCMAKE_ASM_NASM_COMPILER="$FERRY_MINGW/bin/nasm"
@@ -89,7 +90,7 @@ ensure_windows_toolchain() {
     exit 2
   fi
   ensure_environment "$FERRY_MINGW" targets/windows-toolchain.yml
-  ensure_windows_libraries mingw-w64 zlib libpng1.6 libjpeg-turbo libyaml
+  ensure_windows_libraries mingw-w64 zlib libpng1.6 libjpeg-turbo libyaml pcre2 utf8proc
   share_headers "$windows_libraries" fmt
   # With no folder of their own, so that the presets' flags are alike.
   ln -sf -t "$windows_libraries/include" "$environment"/include/onnxruntime/core/session/*.h

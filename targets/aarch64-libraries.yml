@@ -11,3 +11,5 @@ dependencies:
   - zlib
   - yaml>=0.2.5
   - fmt>=10
+  - libutf8proc>=2.8
+  - pcre2>=10.40

@@ -14,7 +14,7 @@ namespace ferry {
 /// What a step that trades accuracy for speed may lose, and the data that it is judged on.
 /// docs/accuracy.md has the rules.
 struct AccuracyOptions {
-  /// Images, .npy and .npz files, and folders of those or of test_data_set_N folders.
+  /// Images, texts, .npy and .npz files, and folders of those or of test_data_set_N folders.
   std::vector<std::string> data;
   std::vector<Tensors> samples;        ///< More of the same, in memory.
   std::vector<std::string> test_data;  ///< To judge on, in place of a part of `data`.
@@ -88,6 +88,7 @@ struct Accuracy {
     double agreement = 1;                ///< The share of both models' boxes that have a match.
     double overlap = 1;                  ///< The mean intersection over union (IoU) of the matches.
     std::optional<double> mask_overlap;  ///< The same for their masks.
+    std::optional<double> keypoint_similarity;  ///< The mean OKS of their keypoints.
   };
 
   /// A segmentation's classes, against the original's.

@@ -104,7 +104,18 @@ ferry_status ferry_recipe_set_texts(ferry_recipe* recipe, const char* field,
 
 /* ---- Images ---- */
 
-enum { FERRY_RGB, FERRY_BGR, FERRY_RGBA, FERRY_BGRA, FERRY_GREY };
+enum {
+  FERRY_RGB,
+  FERRY_BGR,
+  FERRY_RGBA,
+  FERRY_BGRA,
+  FERRY_GREY,
+  FERRY_NV12,
+  FERRY_NV21,
+  FERRY_I420,
+  FERRY_YUYV
+};
+enum { FERRY_BT601 = 1, FERRY_BT709, FERRY_BT601_FULL, FERRY_BT709_FULL };
 
 /* Set `path`, or `encoded`, or else the pixels. */
 typedef struct ferry_image {
@@ -119,6 +130,13 @@ typedef struct ferry_image {
   int32_t format;
   int32_t has_alpha; /* Otherwise a fourth channel is ignored. */
   size_t stride;     /* Bytes from one row to the next; 0 if the rows have no gaps. */
+  size_t
+      size; /* For a camera's frame, these are the members of ferry::ImageView, in ferry/image.h. */
+  int32_t matrix;
+  int32_t depth;
+  const uint8_t* chroma;
+  const uint8_t* second_chroma;
+  size_t chroma_stride;
 } ferry_image;
 
 /* A file's RGB pixels, read as the recipe says. With NULL, they are what a person sees. */
@@ -140,7 +158,9 @@ enum {
   FERRY_EMBED,
   FERRY_MULTILABEL,
   FERRY_REGRESS,
-  FERRY_RAW
+  FERRY_RAW,
+  FERRY_POSE,
+  FERRY_OBB
 };
 enum { FERRY_OPTIMIZE_NONE = 1, FERRY_OPTIMIZE_BASIC, FERRY_OPTIMIZE_EXTENDED, FERRY_OPTIMIZE_ALL };
 enum { FERRY_EACH_CPU = INT32_MAX };
@@ -174,7 +194,7 @@ typedef struct ferry_options {
   int32_t reserved;
 } ferry_options;
 
-/* `options` may be NULL. */
+/* `path` is an ONNX file, or a folder from `ferry deploy`. `options` may be NULL. */
 ferry_status ferry_model_open(const char* path, const ferry_options* options, ferry_model** model);
 ferry_status ferry_model_from_memory(const void* bytes, size_t size, const ferry_options* options,
                                      ferry_model** model);
@@ -215,7 +235,7 @@ ferry_status ferry_run(const ferry_model* model, const ferry_tensor* inputs, siz
 
 typedef struct ferry_task_options {
   size_t struct_size;
-  double threshold; /* For multilabel, detect and segment, if has_threshold is set. */
+  double threshold; /* For labels and objects, if has_threshold is set. */
   double iou;       /* Of NMS, if has_iou is set. */
   int32_t has_threshold;
   int32_t has_iou;
@@ -237,6 +257,10 @@ typedef struct ferry_item {
   int32_t mask_width;
   int32_t mask_height;
   const uint8_t* mask; /* 1 or 0, row by row. */
+  size_t keypoint_count;
+  const float* keypoints; /* From pose: x, y and a score for each. */
+  float oriented_box[5]; /* From obb: the centre's x and y, width, height, and clockwise radians. */
+  int32_t reserved;
 } ferry_item;
 
 typedef struct ferry_answer {
@@ -254,6 +278,11 @@ typedef struct ferry_answer {
  * FERRY_CLASSIFY or another, or 0 for the model's own. `options` may be NULL. */
 ferry_status ferry_predict(const ferry_model* model, int32_t task, const ferry_image* images,
                            size_t count, const ferry_task_options* options, ferry_answer** answers);
+
+/* The same for texts. With `seconds`, each is the first of a pair, as a reranker's query is. */
+ferry_status ferry_predict_texts(const ferry_model* model, int32_t task, const ferry_texts* texts,
+                                 const ferry_texts* seconds, const ferry_task_options* options,
+                                 ferry_answer** answers);
 void ferry_answer_release(ferry_answer* answer);
 
 #ifdef __cplusplus

@@ -48,6 +48,7 @@ struct DeployOptions {
   bool include_samples = false;
 
   bool standalone = false;  ///< For a bundle: see BundleOptions.
+  int batch = 0;  ///< The rows to time at. 0 is one sample of the data, or the model's usual shape.
 
   auto fields() {
     namespace common = common_options;
@@ -77,6 +78,8 @@ struct DeployOptions {
                    common::providers.with_help(
                        "The providers to time, beside cpu (ferry, and the one that auto picks)")),
             Option(threads, common::threads),
+            Option(batch,
+                   OptionInfo{"batch", "N", "The batch size to time at (1)"}.between(1, 4096)),
             Option(seconds, {"seconds", "S", "How long each candidate is timed"})));
   }
 };

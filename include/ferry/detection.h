@@ -1,7 +1,9 @@
-// What Model::detect and Model::segment return. Coordinates are in pixels of the original image:
-// (0, 0) is its top left corner and (width, height) its bottom right.
+// What Model::detect, segment, pose and obb return. Coordinates are in pixels of the original
+// image: (0, 0) is its top left corner and (width, height) its bottom right.
 #pragma once
 
+#include <array>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -31,6 +33,46 @@ struct Detection {
   float score = 0;
   Box box;
   std::optional<Mask> mask;  ///< From a model that gives masks.
+};
+
+struct Keypoint {
+  float x = 0;
+  float y = 0;
+  float score = 1;  ///< How likely it is to be visible, if the model says.
+};
+
+struct Pose {
+  int index = 0;
+  std::string label;
+  float score = 0;
+  Box box;
+  std::vector<Keypoint> keypoints;  ///< In the model's order.
+};
+
+/// A rectangle that is turned about its centre. It may pass the image's edge.
+struct OrientedBox {
+  float x = 0;
+  float y = 0;
+  float width = 0;
+  float height = 0;
+  float angle = 0;  ///< In radians, clockwise.
+
+  /// x and y of each corner, in turn around it.
+  std::array<std::array<float, 2>, 4> corners() const {
+    const auto corner = [&](float along, float across) {
+      return std::array<float, 2>{x + along * std::cos(angle) - across * std::sin(angle),
+                                  y + along * std::sin(angle) + across * std::cos(angle)};
+    };
+    return {corner(width / 2, height / 2), corner(width / 2, -height / 2),
+            corner(-width / 2, -height / 2), corner(-width / 2, height / 2)};
+  }
+};
+
+struct OrientedDetection {
+  int index = 0;
+  std::string label;
+  float score = 0;
+  OrientedBox box;
 };
 
 /// What is left unset is as in the library that the model comes from; docs/detection.md lists it.

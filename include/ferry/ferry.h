@@ -7,6 +7,7 @@
 #include "ferry/deploy.h"
 #include "ferry/detection.h"
 #include "ferry/error.h"
+#include "ferry/evaluate.h"
 #include "ferry/image.h"
 #include "ferry/inspect.h"
 #include "ferry/model.h"

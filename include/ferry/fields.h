@@ -60,8 +60,9 @@ namespace common_options {
 using Form = OptionInfo::Form;
 
 constexpr auto data =
-    OptionInfo{"data", "PATH", "Samples: images, .npy, .npz, or test_data_set_N folders"}.as(
-        Form::data);
+    OptionInfo{"data", "PATH",
+               "Samples: images, a .txt of texts, .npy, .npz, or test_data_set_N folders"}
+        .as(Form::data);
 /// In Python they are the dicts among `data`.
 constexpr auto samples = OptionInfo{"samples"}.without_flag().without_keyword();
 constexpr auto shapes =

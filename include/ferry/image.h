@@ -11,7 +11,21 @@
 namespace ferry {
 
 /// The order of a pixel's bytes. OpenCV's is `bgr`.
-enum class PixelFormat { rgb, bgr, rgba, bgra, grey };
+enum class PixelFormat {
+  rgb,
+  bgr,
+  rgba,
+  bgra,
+  grey,
+  nv12,  ///< A plane of Y, and one of U and V in turn, at half the width and height.
+  nv21,  ///< The same with V first.
+  i420,  ///< Planes of Y, U and V, the last two at half the width and height.
+  yuyv,  ///< Y, U, Y, V for each two pixels.
+  bgrx = bgra,
+};
+
+/// How Y, U and V become colours. Y is from 16 to 235, unless the range is full.
+enum class ColorMatrix { unstated, bt601, bt709, bt601_full, bt709_full };
 
 /// Somebody else's pixels, which must outlive the view. For a cv::Mat:
 /// `ImageView{mat.data, mat.cols, mat.rows, PixelFormat::bgr, mat.step}`.
@@ -24,6 +38,14 @@ struct ImageView {
   bool has_alpha = false;  ///< Otherwise a fourth channel is ignored, as a camera's padding is.
   /// In place of `pixels`, for 16 bits a channel. The recipe's depth says how many are used.
   const std::uint16_t* deep_pixels = nullptr;
+
+  std::size_t size =
+      0;  ///< Of the buffer, in bytes. If it is set, one that is too short is refused.
+  ColorMatrix matrix = ColorMatrix::unstated;  ///< Required for YUV.
+  int depth = 0;  ///< The bits that `deep_pixels` use, in place of the recipe's depth.
+  const std::uint8_t* chroma = nullptr;         ///< The second plane, unless it follows the first.
+  const std::uint8_t* second_chroma = nullptr;  ///< I420's V, unless it follows U.
+  std::size_t chroma_stride = 0;                ///< By default `stride`, or half of it for I420.
 };
 
 /// A decoded image: 8-bit RGB, row by row.
@@ -64,6 +86,12 @@ inline ferry_image image_of(const ImageView& view) {
   image.format = static_cast<std::int32_t>(view.format);
   image.has_alpha = view.has_alpha;
   image.stride = view.stride;
+  image.size = view.size;
+  image.matrix = static_cast<std::int32_t>(view.matrix);
+  image.depth = view.depth;
+  image.chroma = view.chroma;
+  image.second_chroma = view.second_chroma;
+  image.chroma_stride = view.chroma_stride;
   return image;
 }
 

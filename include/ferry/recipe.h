@@ -13,11 +13,11 @@
 
 namespace ferry {
 
-/// How an image becomes a model's input, and what the output means. A model carries it as JSON
-/// under the metadata key `ferry.recipe`; docs/recipe.md describes each field.
+/// How an image or a text becomes a model's input, and what the output means. A model carries it as
+/// JSON under the metadata key `ferry.recipe`; docs/recipe.md describes each field.
 struct Recipe {
   /// With `arrays` the recipe says only what the outputs mean, and the model takes no image.
-  enum class Input { picture, arrays };
+  enum class Input { picture, arrays, text };
 
   /// Where the smaller of two rectangles lies in the larger.
   enum class Anchor { center, top_left, top_right, bottom_left, bottom_right };
@@ -107,7 +107,7 @@ struct Recipe {
 
   enum class Color { rgb, bgr, grey, grey3 };
   enum class Layout { nchw, nhwc };
-  enum class Task { classify, detect, segment, embed, multilabel, regress, raw };
+  enum class Task { classify, detect, segment, embed, multilabel, regress, raw, pose, obb };
 
   /// What the scores are. `automatic` goes by the range that the graph proves for them.
   enum class Scores { automatic, logits, probabilities, log_probabilities };
@@ -152,6 +152,23 @@ struct Recipe {
     FERRY_COMPARABLE(Outputs);
   };
 
+  /// How a text becomes tokens.
+  struct Text {
+    std::string tokenizer;  ///< The contents of Hugging Face's tokenizer.json.
+    int max_length = 0;     ///< In tokens, the special ones included. A longer text is cut.
+    std::string prefix;     ///< Goes before each text, or the first of a pair.
+
+    FERRY_COMPARABLE(Text);
+  };
+
+  /// For `pose`: what follows each box.
+  struct Keypoints {
+    int count = 0;
+    int values = 3;  ///< x, y and a score; or 2, for no score.
+
+    FERRY_COMPARABLE(Keypoints);
+  };
+
   Input input = Input::picture;
   DecodeOptions decode;
   Color color = Color::rgb;
@@ -182,6 +199,9 @@ struct Recipe {
 
     bool operator==(const Origin&) const { return true; }
   } origin;
+
+  Text text;
+  Keypoints keypoints;
 
   /// A preset's name ("imagenet", "imagenet-stretch", "yolo") or a JSON file's path.
   static Recipe load(const std::string& preset_or_path);

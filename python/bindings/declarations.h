@@ -6,6 +6,7 @@
 
 #include "base/report_json.h"
 #include "ferry/convert.h"
+#include "ferry/evaluate.h"
 #include "ferry/simplify.h"
 
 namespace ferry::python {
@@ -21,6 +22,8 @@ template <>
 inline constexpr const char* class_name<OutputComparison> = "OutputComparison";
 template <>
 inline constexpr const char* class_name<NodeDifference> = "NodeDifference";
+template <>
+inline constexpr const char* class_name<Evaluation> = "Evaluation";
 
 struct Declarations {
   Json options =

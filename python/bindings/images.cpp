@@ -9,6 +9,8 @@
 #include "image/preprocess.h"
 #include "image/recipe.h"
 #include "tasks/model_recipe.h"
+#include "text/tokenizer.h"
+#include "texts.h"
 
 namespace ferry::python {
 
@@ -31,6 +33,19 @@ void bind_images(nb::module_& module) {
       Image decoded;
       return input_tensor(argument.view(recipe.decode, decoded), recipe);
     }));
+  });
+  module.def("tokenize", [](const std::vector<TextArgument>& texts, std::string_view json) {
+    const std::vector<TextView> views = views_of(texts);
+    return without_gil([&] {
+      const Recipe recipe = parse_recipe(json);
+      if (recipe.input != Recipe::Input::text) refuse("the recipe has no tokenizer");
+      const Tokenizer tokenizer(recipe.text);
+      std::vector<std::vector<std::int32_t>> ids;
+      for (const TextView& text : views)
+        ids.push_back(
+            about(fmt::format("text {}", ids.size()), [&] { return tokenizer.encode(text).ids; }));
+      return ids;
+    });
   });
   module.def("read_labels", &read_labels);
   nb::class_<Recipe>(module, "Recipe")

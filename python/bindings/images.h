@@ -3,16 +3,19 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 
+#include <optional>
 #include <variant>
 
 #include "arrays.h"
 #include "base/error.h"
 #include "calls.h"
 #include "image/decode/decode.h"
+#include "image/view.h"
 
 namespace ferry::python {
 
-/// A path, a file's bytes, or an array of pixels. Construction needs the GIL; `view` does not.
+/// A path, a file's bytes, an array of pixels, or a Frame. Construction needs the GIL; `view` does
+/// not.
 class ImageArgument {
  public:
   explicit ImageArgument(nb::handle value) {
@@ -22,6 +25,10 @@ class ImageArgument {
       std::filesystem::path path;
       if (!nb::try_cast(value, path)) refuse("{} is not a valid path", nb::repr(value).c_str());
       source_ = path;
+    } else if (nb::hasattr(value, "_frame_format")) {
+      frame_ = parse_frame_format(nb::cast<std::string>(value.attr("_frame_format")));
+      frame_->stride = nb::cast<std::size_t>(value.attr("stride"));
+      source_ = to_tensor(value.attr("_bytes"));
     } else if (nb::hasattr(value, "rgba")) {
       source_ = to_tensor(value.attr("rgba"));
       has_alpha_ = true;
@@ -33,6 +40,7 @@ class ImageArgument {
   /// The view is of the caller's array, or of `decoded`.
   ImageView view(const DecodeOptions& options, Image& decoded) const {
     if (const auto* pixels = std::get_if<Tensor>(&source_)) {
+      if (frame_) return frame_in(pixels->values<std::uint8_t>(), *frame_);
       ImageView view = to_image_view(*pixels);
       view.has_alpha = has_alpha_;
       return view;
@@ -45,6 +53,7 @@ class ImageArgument {
 
  private:
   std::variant<Tensor, std::filesystem::path, nb::bytes> source_;
+  std::optional<ImageView> frame_;
   bool has_alpha_ = false;
 };
 

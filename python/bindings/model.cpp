@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -42,22 +43,53 @@ auto on_images(const Model& model, const nb::list& values, Action action) {
   });
 }
 
+/// The same, or for a text model with its strings, which come as UTF-8.
+template <typename Action>
+auto on_inputs(const Model& model, const nb::list& values, Action action) {
+  if (!model.recipe() || model.recipe()->input != Recipe::Input::text)
+    return on_images(model, values, action);
+  std::vector<std::string> texts;
+  for (const nb::handle value : values)
+    texts.emplace_back(as_text(bytes_of(nb::cast<nb::bytes>(value))));
+  return without_gil([&] { return action(Model::Strings(texts)); });
+}
+
+std::vector<TextPair> pairs_of(const std::vector<std::pair<nb::bytes, nb::bytes>>& values) {
+  std::vector<TextPair> pairs;
+  pairs.reserve(values.size());
+  for (const auto& [first, second] : values)
+    pairs.push_back(
+        {std::string(as_text(bytes_of(first))), std::string(as_text(bytes_of(second)))});
+  return pairs;
+}
+
 std::vector<std::vector<Prediction>> classify(const Model& model, const nb::list& values, int top) {
-  return on_images(model, values, [&](auto views) { return model.classify(views, top); });
+  return on_inputs(model, values, [&](auto inputs) { return model.classify(inputs, top); });
+}
+
+std::vector<std::vector<Prediction>> classify_pairs(
+    const Model& model, const std::vector<std::pair<nb::bytes, nb::bytes>>& values, int top) {
+  return without_gil([&, pairs = pairs_of(values)] { return model.classify_pairs(pairs, top); });
+}
+
+std::vector<double> score(const Model& model,
+                          const std::vector<std::pair<nb::bytes, nb::bytes>>& values) {
+  return without_gil([&, pairs = pairs_of(values)] { return model.score(pairs); });
 }
 
 std::vector<std::vector<Prediction>> multilabel(const Model& model, const nb::list& values,
                                                 double threshold) {
-  return on_images(model, values, [&](auto views) { return model.multilabel(views, threshold); });
+  return on_inputs(model, values, [&](auto inputs) { return model.multilabel(inputs, threshold); });
 }
 
 std::vector<std::vector<Measurement>> regress(const Model& model, const nb::list& values) {
-  return on_images(model, values, [&](auto views) { return model.regress(views); });
+  return on_inputs(model, values, [&](auto inputs) { return model.regress(inputs); });
 }
 
 nb::list embed(const Model& model, const nb::list& values) {
   nb::list rows;
-  for (Embedding& row : on_images(model, values, [&](auto views) { return model.embed(views); })) {
+  for (Embedding& row :
+       on_inputs(model, values, [&](auto inputs) { return model.embed(inputs); })) {
     const auto kept = std::make_shared<Embedding>(std::move(row));
     rows.append(
         to_array(Tensor::view(ElementType::float32, {std::ssize(*kept)}, kept->data(), kept)));
@@ -93,6 +125,37 @@ nb::list detect(const Model& model, const nb::list& values, std::optional<double
       objects.append(nb::make_tuple(index, label, score, tuple_of(box), part,
                                     nb::make_tuple(sizes[i].height, sizes[i].width)));
     }
+    results.append(objects);
+  }
+  return results;
+}
+
+nb::tuple fields_of(const Pose& pose) {
+  nb::list points;
+  for (const auto& [x, y, score] : pose.keypoints) points.append(nb::make_tuple(x, y, score));
+  return nb::make_tuple(pose.index, pose.label, pose.score, tuple_of(pose.box), points);
+}
+
+nb::tuple fields_of(const OrientedDetection& object) {
+  const auto [x, y, width, height, angle] = object.box;
+  nb::list corners;
+  for (const auto [across, down] : object.box.corners())
+    corners.append(nb::make_tuple(across, down));
+  return nb::make_tuple(object.index, object.label, object.score, nb::make_tuple(x, y),
+                        nb::make_tuple(width, height), angle, corners);
+}
+
+/// For each image, a list with the fields of each ferry.Pose or ferry.OrientedDetection.
+template <typename Found,
+          std::vector<std::vector<Found>> (Model::*Find)(Model::Images, const DetectOptions&) const>
+nb::list find(const Model& model, const nb::list& values, std::optional<double> threshold,
+              std::optional<double> iou, int top) {
+  nb::list results;
+  for (const auto& found : on_images(model, values, [&](auto views) {
+         return (model.*Find)(views, {threshold, iou, top});
+       })) {
+    nb::list objects;
+    for (const Found& each : found) objects.append(fields_of(each));
     results.append(objects);
   }
   return results;
@@ -188,11 +251,17 @@ void bind_model(nb::module_& module) {
                    })
       .def("run", &run)
       .def("classify", &classify)
+      .def("classify_pairs", &classify_pairs)
+      .def("score", &score)
       .def("multilabel", &multilabel)
       .def("regress", &regress)
       .def("embed", &embed)
       .def("detect", &detect, nb::arg("images"), nb::arg("threshold").none(), nb::arg("iou").none(),
            nb::arg("top"))
+      .def("pose", &find<Pose, &Model::pose>, nb::arg("images"), nb::arg("threshold").none(),
+           nb::arg("iou").none(), nb::arg("top"))
+      .def("obb", &find<OrientedDetection, &Model::obb>, nb::arg("images"),
+           nb::arg("threshold").none(), nb::arg("iou").none(), nb::arg("top"))
       .def("segment", &segment, nb::arg("images"), nb::arg("threshold").none(),
            nb::arg("iou").none(), nb::arg("top"));
 }

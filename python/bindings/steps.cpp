@@ -11,6 +11,7 @@
 #include "deploy/deploy.h"
 #include "deploy/export.h"
 #include "deploy/report.h"
+#include "evaluate/report.h"
 #include "inspect/report.h"
 #include "options.h"
 #include "steps/optimize_report.h"
@@ -86,6 +87,8 @@ void bind_steps(nb::module_& module) {
                                              quantize);
   bind_step<PruneOptions, PruneReport>(module, declared, "prune", steps::to_text, prune);
   bind_step<VerifyOptions, VerifyReport>(module, declared, "verify", verification::to_text, verify);
+  bind_step<EvaluateOptions, EvaluateReport>(module, declared, "evaluate", evaluation::to_text,
+                                             evaluate);
   bind_step<ConvertOptions, ConvertReport>(module, declared, "convert", ncnn::to_text, convert);
   bind_step<BundleOptions, BundleReport>(module, declared, "bundle", bundling::to_text, bundle);
   bind_step<DeployOptions, DeployReport>(

@@ -5,6 +5,7 @@ from ferry._core import Error, __version__
 from ferry._declared import (
     BundleReport,
     ConvertReport,
+    EvaluateReport,
     InspectReport,
     OptimizeReport,
     PruneReport,
@@ -12,13 +13,24 @@ from ferry._declared import (
 )
 from ferry._deploy import DeployReport, deploy
 from ferry._export import ExportReport, export
-from ferry._found import Detection, Segment, Segmentation
-from ferry._images import WithAlpha, preprocess, read_image
+from ferry._found import Detection, OrientedDetection, Pose, Segment, Segmentation
+from ferry._images import Frame, WithAlpha, preprocess, read_image
 from ferry._model import Measurement, Model, Placement, Prediction, TensorInfo
 from ferry._register import register
 from ferry._report import DeclinedError
 from ferry._simplify import SimplifyReport, simplify
-from ferry._steps import VerifyReport, bundle, convert, inspect, optimize, prune, quantize, verify
+from ferry._steps import (
+    VerifyReport,
+    bundle,
+    convert,
+    evaluate,
+    inspect,
+    optimize,
+    prune,
+    quantize,
+    verify,
+)
+from ferry._texts import tokenize
 
 __all__ = [
     "BundleReport",
@@ -27,12 +39,16 @@ __all__ = [
     "DeployReport",
     "Detection",
     "Error",
+    "EvaluateReport",
     "ExportReport",
+    "Frame",
     "InspectReport",
     "Measurement",
     "Model",
     "OptimizeReport",
+    "OrientedDetection",
     "Placement",
+    "Pose",
     "Prediction",
     "PruneReport",
     "QuantizeReport",
@@ -46,6 +62,7 @@ __all__ = [
     "bundle",
     "convert",
     "deploy",
+    "evaluate",
     "export",
     "inspect",
     "optimize",
@@ -55,5 +72,6 @@ __all__ = [
     "read_image",
     "register",
     "simplify",
+    "tokenize",
     "verify",
 ]

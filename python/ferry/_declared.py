@@ -105,6 +105,21 @@ class VerifyOptions(TypedDict, total=False):
     threads: int | None
 
 
+class EvaluateOptions(TypedDict, total=False):
+    data: Dataset | None
+    labels: Paths | None
+    recipe: RecipeSource | None
+    task: Task | None
+    answer: str | None
+    scores: str | None
+    head: str | None
+    threshold: float | None
+    html: FilePath | None
+    csv: FilePath | None
+    provider: str | None
+    threads: int | None
+
+
 class ConvertOptions(TypedDict, total=False):
     to: Literal["ncnn"] | None
     shapes: Shapes | None
@@ -150,6 +165,7 @@ class DeployOptions(TypedDict, total=False):
     include_samples: bool
     providers: Sequence[str] | None
     threads: int | None
+    batch: int | None
     seconds: float | None
 
 
@@ -266,6 +282,57 @@ class VerifyReport(Report):
     samples: list[str]
     notes: list[str]
     first_difference: NodeDifference | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str
+    task: str
+    samples: int
+    top1: float | None
+    top5: float | None
+    exact_match: float | None
+    micro_f1: float | None
+    macro_f1: float | None
+    mae: float | None
+    rmse: float | None
+    r2: float | None
+    pixel_accuracy: float | None
+    mean_iou: float | None
+    map: float | None
+    map50: float | None
+    map75: float | None
+    classes: list[dict[str, Any]] = field(repr=False)
+    confusion: list[list[int]]
+    mistakes: list[dict[str, Any]] = field(repr=False)
+    failures: list[str]
+
+
+@dataclass(frozen=True)
+class EvaluateReport(Report):
+    model: str
+    task: str
+    samples: int
+    top1: float | None
+    top5: float | None
+    exact_match: float | None
+    micro_f1: float | None
+    macro_f1: float | None
+    mae: float | None
+    rmse: float | None
+    r2: float | None
+    pixel_accuracy: float | None
+    mean_iou: float | None
+    map: float | None
+    map50: float | None
+    map75: float | None
+    classes: list[dict[str, Any]] = field(repr=False)
+    confusion: list[list[int]]
+    mistakes: list[dict[str, Any]] = field(repr=False)
+    failures: list[str]
+    second: Evaluation | None
+    changes: list[dict[str, Any]] = field(repr=False)
+    warnings: list[str]
 
 
 @dataclass(frozen=True)

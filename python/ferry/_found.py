@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Box: TypeAlias = tuple[float, float, float, float]
+Point: TypeAlias = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,30 @@ class Detection:
         mask = np.zeros(self._size, bool)
         mask[y : y + pixels.shape[0], x : x + pixels.shape[1]] = pixels
         return mask
+
+
+@dataclass(frozen=True)
+class Pose:
+    """An object, with x, y and a score for each of its keypoints."""
+
+    index: int
+    label: str
+    score: float
+    box: Box
+    keypoints: list[tuple[float, float, float]]
+
+
+@dataclass(frozen=True)
+class OrientedDetection:
+    """An object in a rectangle that is turned clockwise about its centre, by `angle` radians."""
+
+    index: int
+    label: str
+    score: float
+    center: Point
+    size: Point
+    angle: float
+    corners: list[Point]
 
 
 @dataclass(frozen=True)

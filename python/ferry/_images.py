@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -20,10 +21,12 @@ if TYPE_CHECKING:
 FilePath: TypeAlias = str | PathLike[str]
 FileBytes: TypeAlias = bytes | bytearray | memoryview
 ImageSource: TypeAlias = (
-    "FilePath | FileBytes | NDArray[np.uint8] | NDArray[np.uint16] | WithAlpha | Image"
+    "FilePath | FileBytes | NDArray[np.uint8] | NDArray[np.uint16] | WithAlpha | Frame | Image"
 )
 RecipeSource: TypeAlias = Mapping[str, Any] | FilePath
-Task: TypeAlias = Literal["classify", "multilabel", "regress", "embed", "detect", "segment", "raw"]
+Task: TypeAlias = Literal[
+    "classify", "multilabel", "regress", "embed", "detect", "segment", "pose", "obb", "raw"
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,41 @@ class WithAlpha:
     """Pixels of shape (height, width, 4) whose fourth channel is alpha, and not padding."""
 
     rgba: NDArray[np.uint8] | NDArray[np.uint16]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A camera's frame, which is read where it lies.
+
+    Args:
+        data: Its bytes, in any contiguous buffer or array.
+        width: In pixels.
+        height: Likewise.
+        format: "nv12", "nv21", "i420", "yuyv", "bgrx", "gray12le" or another of docs/images.md.
+        matrix: For YUV: "bt601", "bt709", "bt601_full" or "bt709_full".
+        stride: Bytes from one row to the next; 0 if the rows have no gaps.
+    """
+
+    data: FileBytes | NDArray[Any]
+    width: int
+    height: int
+    format: str
+    matrix: str | None = None
+    stride: int = 0
+
+    def __post_init__(self) -> None:
+        if self.stride < 0 or not memoryview(self.data).c_contiguous:  # type: ignore[arg-type]
+            raise _core.Error(
+                "a Frame takes its whole contiguous buffer, and a stride of 0 or more"
+            )
+
+    @property
+    def _frame_format(self) -> str:
+        return ",".join(filter(None, (self.format, f"{self.width}x{self.height}", self.matrix)))
+
+    @property
+    def _bytes(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.data, np.uint8)
 
 
 def read_image(source: FilePath | FileBytes, recipe: RecipeSource | None = None) -> NDArray[Any]:
@@ -70,7 +108,10 @@ def recipe_json(recipe: RecipeSource | None) -> str:
 
 def _required(recipe: RecipeSource | None) -> _core.Recipe:
     if isinstance(recipe, Mapping):
-        return _core.Recipe.from_json(json.dumps(dict(recipe)))
+        fields = dict(recipe)
+        if not str(fields.get("tokenizer", "{")).lstrip().startswith("{"):
+            fields["tokenizer"] = Path(fields["tokenizer"]).read_text("utf-8-sig")
+        return _core.Recipe.from_json(json.dumps(fields))
     if isinstance(recipe, str | PathLike):
         return _core.Recipe.load(recipe)
     raise _core.Error(f"a recipe is a dict, a preset's name or a JSON file's path, got {recipe!r}")

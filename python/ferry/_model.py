@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ferry import _core
-from ferry._found import Detection, Segment, Segmentation
+from ferry._found import Detection, OrientedDetection, Pose, Segment, Segmentation
 from ferry._images import (
     FileBytes,
     FilePath,
@@ -25,6 +25,7 @@ from ferry._images import (
     plain_image,
     recipe_of,
 )
+from ferry._texts import TextPair, is_pair, utf8, utf8_pair
 
 # Of a long list, this many are held decoded at once, unless the model has a fixed batch.
 _IMAGES_AT_ONCE = 8
@@ -72,7 +73,7 @@ class Model:
     """A loaded ONNX model. Any number of threads may use it at once, and it releases the GIL.
 
     Args:
-        source: The model's path, or its file's bytes.
+        source: The model's path, a folder from `deploy`, or its file's bytes.
         provider: "ferry" for ferry's CPU kernels, "cpu" for ONNX Runtime's, "cuda", "tensorrt" or
             another of docs/providers.md, a plugin library's path, or "auto" for the best.
         provider_options: Passed on to the provider.
@@ -145,6 +146,7 @@ class Model:
                 "write a PyTorch model out with ferry.export first"
             )
         self._recipe = self.recipe or {}
+        self._takes_texts = self._recipe.get("input") == "text"
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -185,8 +187,11 @@ class Model:
         """The `top` likeliest classes, best first; for a list of images, a list of those.
 
         An image is a path, a file's bytes, a PIL image, or an array of RGB or grey pixels. A
-        fourth channel is ignored, unless the array is given as `ferry.WithAlpha(array)`.
+        fourth channel is ignored, unless the array is given as `ferry.WithAlpha(array)`. It may be
+        a `ferry.Frame` too. For a text model, a str is a text, and a list may be of pairs.
         """
+        if self._takes_texts and isinstance(pictures, list | tuple) and any(map(is_pair, pictures)):
+            return _predictions(self._model.classify_pairs(list(map(utf8_pair, pictures)), top))
         return self._for_each(
             pictures, lambda group: _predictions(self._model.classify(group, top))
         )
@@ -221,8 +226,12 @@ class Model:
     def embed(
         self, pictures: ImageSource | list[Any] | tuple[ImageSource, ...]
     ) -> NDArray[np.float32]:
-        """An image's vector; for a list of images, a matrix with a row for each."""
+        """An image's or a text's vector; for a list of them, a matrix with a row for each."""
         return np.asarray(self._for_each(pictures, self._model.embed), np.float32)
+
+    def score(self, pairs: Sequence[TextPair]) -> NDArray[np.float32]:
+        """A reranker's score for each (query, passage), as the model gives it."""
+        return np.asarray(self._model.score(list(map(utf8_pair, pairs))), np.float32)
 
     @overload
     def detect(
@@ -259,11 +268,65 @@ class Model:
             top: The most objects for one image.
         """
 
-        def detect_group(group: list[Any]) -> list[list[Detection]]:
-            rows = self._model.detect(group, threshold, iou, top)
-            return [[Detection(*fields) for fields in row] for row in rows]
+        return self._find(Detection, self._model.detect, pictures, threshold, iou, top)
 
-        return self._for_each(pictures, detect_group)
+    @overload
+    def pose(
+        self,
+        pictures: ImageSource,
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[Pose]: ...
+    @overload
+    def pose(
+        self,
+        pictures: list[Any] | tuple[ImageSource, ...],
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[list[Pose]]: ...
+    def pose(
+        self,
+        pictures: Any,
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[Pose] | list[list[Pose]]:
+        """As `detect`, for objects with keypoints."""
+        return self._find(Pose, self._model.pose, pictures, threshold, iou, top)
+
+    @overload
+    def obb(
+        self,
+        pictures: ImageSource,
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[OrientedDetection]: ...
+    @overload
+    def obb(
+        self,
+        pictures: list[Any] | tuple[ImageSource, ...],
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[list[OrientedDetection]]: ...
+    def obb(
+        self,
+        pictures: Any,
+        *,
+        threshold: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+    ) -> list[OrientedDetection] | list[list[OrientedDetection]]:
+        """As `detect`, for objects in oriented boxes."""
+        return self._find(OrientedDetection, self._model.obb, pictures, threshold, iou, top)
 
     @overload
     def segment(
@@ -305,9 +368,20 @@ class Model:
 
         return self._for_each(pictures, segment_group)
 
+    def _find(
+        self, kind: Callable[..., _Answer], find: Callable[..., Any], pictures: Any, *options: Any
+    ) -> list[_Answer] | list[list[_Answer]]:
+        return self._for_each(
+            pictures, lambda group: [[kind(*each) for each in row] for row in find(group, *options)]
+        )
+
     def _for_each(
         self, pictures: Any, answer: Callable[[list[Any]], list[_Answer]]
     ) -> _Answer | list[_Answer]:
+        if self._takes_texts and isinstance(pictures, str | bytes):
+            return answer([utf8(pictures)])[0]
+        if self._takes_texts:  # All at once, so that they can be sorted by length.
+            return answer(list(map(utf8, pictures if np.iterable(pictures) else [pictures])))
         if not isinstance(pictures, list | tuple):
             return answer([plain_image(pictures, self._recipe)])[0]
         size = self._group_size()

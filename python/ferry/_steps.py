@@ -9,6 +9,8 @@ from ferry._declared import (
     BundleReport,
     ConvertOptions,
     ConvertReport,
+    EvaluateOptions,
+    EvaluateReport,
     InspectOptions,
     InspectReport,
     OptimizeOptions,
@@ -35,6 +37,15 @@ def verify(
 ) -> VerifyReport:
     """Runs two models on the same inputs, or one model on two providers, and compares them."""
     return VerifyReport.parse(*_core.verify(first, second, core_options("VerifyOptions", options)))
+
+
+@takes("EvaluateOptions")
+def evaluate(
+    first: FilePath, second: FilePath | None = None, **options: Unpack[EvaluateOptions]
+) -> EvaluateReport:
+    """Says how good a model is on all of the labelled `data`, or compares two."""
+    chosen = core_options("EvaluateOptions", options)
+    return EvaluateReport.parse(*_core.evaluate(first, second, chosen))
 
 
 @takes("InspectOptions")

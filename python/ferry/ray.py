@@ -1,10 +1,10 @@
-"""A predictor for Ray Data: photos in, one row each out. It needs `pip install onnx-ferry[ray]`."""
+"""For Ray Data: photos or texts in, one row each out. It needs `pip install onnx-ferry[ray]`."""
 
 from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ferry import _core
-from ferry._images import FileBytes, FilePath, preprocess
+from ferry._images import FileBytes, FilePath, Frame, preprocess
 from ferry._model import Model
 
 try:
@@ -27,6 +27,7 @@ __all__ = ["Predictor", "predict"]
 
 _PHOTOS_IN_A_BLOCK = 64
 _IN_THE_RECIPE = ("labels", "task", "answer", "scores", "head")
+_FLOATS = pa.list_(pa.float32())
 
 
 def _list_of(**fields: Any) -> Any:
@@ -41,9 +42,20 @@ _COLUMNS = {
         "values",
         pa.list_(pa.struct({"index": pa.int32(), "label": pa.string(), "value": pa.float64()})),
     ),
-    "detect": ("detections", _list_of(score=pa.float32(), box=pa.list_(pa.float32()))),
-    "segment": ("segments", _list_of(pixels=pa.int64(), box=pa.list_(pa.float32()))),
-    "embed": ("embedding", pa.list_(pa.float32())),
+    "detect": ("detections", _list_of(score=pa.float32(), box=_FLOATS)),
+    "pose": ("detections", _list_of(score=pa.float32(), box=_FLOATS, keypoints=pa.list_(_FLOATS))),
+    "obb": (
+        "detections",
+        _list_of(
+            score=pa.float32(),
+            center=_FLOATS,
+            size=_FLOATS,
+            angle=pa.float32(),
+            corners=pa.list_(_FLOATS),
+        ),
+    ),
+    "segment": ("segments", _list_of(pixels=pa.int64(), box=_FLOATS)),
+    "embed": ("embedding", _FLOATS),
     "raw": (
         "outputs",
         pa.list_(
@@ -72,7 +84,8 @@ def predict(
 
     Args:
         model: An ONNX file. It is sent to the workers, unless it keeps weights in other files.
-        photos: Files and folders that every node can read, or a dataset as `Predictor` takes it.
+        photos: Files and folders that every node can read, or a dataset as `Predictor` takes it,
+            such as `ray.data.read_text` gives.
         actors: How many copies of the model run. By default Ray adds them while it has room.
         cpus_per_actor: Each actor gets this many CPUs, and runs as many threads.
         gpus_per_actor: And this many GPUs.
@@ -99,14 +112,16 @@ def predict(
 class Predictor:
     """One model, for `Dataset.map_batches(Predictor, batch_format="pyarrow", ...)`.
 
-    A photo is in the column `bytes`, or else in the file that `path` names. The result has the
-    other columns, the answer, and `error`, which is null unless the photo is bad.
+    A photo is in the column `bytes`, or else in the file that `path` names. A text is in `text`,
+    and the first of a pair in `query`. The result has the other columns, the answer, and `error`,
+    which is null unless the row is bad.
 
     Args:
         model: An ONNX file's path or bytes.
         top: The most classes or objects for a photo.
         threshold: The least probability or score.
         iou: Of two of YOLO's boxes that overlap more, one is kept.
+        frame: If `bytes` holds raw frames, the arguments of `ferry.Frame` but for its data.
         options: Those of `ferry.Model`. `threads` is by default the actor's number of CPUs.
     """
 
@@ -117,6 +132,7 @@ class Predictor:
         top: int | None = None,
         threshold: float | None = None,
         iou: float | None = None,
+        frame: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> None:
         self.threads: int = options.pop("threads", None) or _cpus_of_actor()
@@ -128,20 +144,28 @@ class Predictor:
             )
         self._recipe = recipe
         self._task = recipe["task"]
+        self._takes_texts = recipe.get("input") == "text"
+        self._frame = frame
+        if self._takes_texts and self._task == "raw":
+            raise _core.Error(
+                'the model does not say what its outputs mean; give it a task, as in task="embed"'
+            )
         self._top: dict[str, Any] = {} if top is None else {"top": top}
         self._threshold = threshold
         self._finding: dict[str, Any] = {"threshold": threshold, "iou": iou, **self._top}
         # A fault of the model's must stop the job, and not be put down to every photo.
-        self._answer([np.zeros((480, 640, 3), np.uint8)])
+        self._answer(["text" if self._takes_texts else np.zeros((480, 640, 3), np.uint8)])
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         if not isinstance(batch, pa.Table):
             raise _core.Error(
                 'Predictor takes Arrow tables; give map_batches batch_format="pyarrow"'
             )
-        photos = _photos_in(batch)
+        photos = _texts_in(batch) if self._takes_texts else _photos_in(batch)
+        if self._frame:
+            photos = [None if each is None else Frame(each, **self._frame) for each in photos]
         # In small groups, since one bad photo has its whole group run again.
-        size = self._model._group_size()
+        size = _PHOTOS_IN_A_BLOCK if self._takes_texts else self._model._group_size()
         groups = (photos[start : start + size] for start in range(0, len(photos), size))
         results = [result for group in groups for result in self._answers_or_errors(group)]
         name, kind = _COLUMNS[self._task]
@@ -155,7 +179,7 @@ class Predictor:
     def _answers_or_errors(self, photos: list[Any]) -> list[tuple[Any, str | None]]:
         try:
             if any(photo is None for photo in photos):
-                raise _core.Error("the row holds no photo")
+                raise _core.Error(f"the row holds no {'text' if self._takes_texts else 'photo'}")
             return [(answer, None) for answer in self._answer(photos)]
         except _core.Error as error:
             if len(photos) == 1:
@@ -176,6 +200,8 @@ class Predictor:
         if self._task == "multilabel":
             rows = model.multilabel(photos, 0.5 if threshold is None else threshold)
             return [list(map(astuple, row[: self._top.get("top")])) for row in rows]
+        if self._task == "regress" and isinstance(photos[0], tuple):
+            return [[(0, "score", float(score))] for score in model.score(photos)]
         if self._task == "regress":
             return [list(map(astuple, row)) for row in model.regress(photos)]
         if self._task == "embed":
@@ -185,6 +211,9 @@ class Predictor:
                 [(each.index, each.label, each.score, list(each.box)) for each in row]
                 for row in model.detect(photos, **self._finding)
             ]
+        if self._task in ("pose", "obb"):
+            found = getattr(model, self._task)(photos, **self._finding)
+            return [list(map(astuple, row)) for row in found]
         if self._task == "segment":
             return [
                 [(each.index, each.label, each.pixels, list(each.box)) for each in row.segments]
@@ -214,7 +243,7 @@ def _cpus_of_actor() -> int:
 
 def _check_on_driver(model: FilePath, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Fails at once on bad input. Gives what the workers load, and its recipe with labels."""
-    own = {"top", "threshold", "iou"}
+    own = {"top", "threshold", "iou", "frame"}
     known = {*inspect.signature(Model).parameters, *own} - {"source"}
     if unknown := sorted(options.keys() - known):
         raise _core.Error(f"there is no option {unknown[0]}; there are {', '.join(sorted(known))}")
@@ -246,6 +275,18 @@ def _list_photos(photos: FilePath | Sequence[FilePath]) -> ray.data.Dataset:
     return ray.data.from_arrow(
         [table.take(np.arange(i, min(i + size, len(files)))) for i in range(0, len(files), size)]
     )
+
+
+def _texts_in(batch: pa.Table) -> list[Any]:
+    if "text" not in batch.column_names:
+        raise _core.Error(f"the dataset has the columns {batch.column_names}, expected text")
+    texts = list(batch["text"].to_pylist())
+    if "query" not in batch.column_names:
+        return texts
+    return [
+        None if None in pair else pair
+        for pair in zip(batch["query"].to_pylist(), texts, strict=True)
+    ]
 
 
 def _photos_in(batch: pa.Table) -> list[Any]:

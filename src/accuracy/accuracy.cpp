@@ -55,6 +55,8 @@ class Budget {
     hold_share(boxes.agreement, "the share of boxes that match");
     hold_share(boxes.overlap, "the mean IoU of matched boxes");
     if (boxes.mask_overlap) hold_share(*boxes.mask_overlap, "the mean IoU of matched masks");
+    if (boxes.keypoint_similarity)
+      hold_share(*boxes.keypoint_similarity, "the mean OKS of matched keypoints");
   }
 
   void hold_masks(const Accuracy::Masks& masks) {

@@ -45,8 +45,10 @@ std::string boxes_text(const Accuracy::Boxes& boxes) {
   if (boxes.before == 0) {
     return fmt::format("the original finds no object to match, and this finds {}", boxes.added);
   }
-  const std::string masks =
-      boxes.mask_overlap ? fmt::format(" (masks {:.3f})", *boxes.mask_overlap) : "";
+  const std::string masks = boxes.mask_overlap ? fmt::format(" (masks {:.3f})", *boxes.mask_overlap)
+                            : boxes.keypoint_similarity
+                                ? fmt::format(" (keypoints {:.3f})", *boxes.keypoint_similarity)
+                                : "";
   const std::size_t kept = boxes.before - boxes.lost;
   return fmt::format(
       "keeps {} of {} boxes{}, and adds {}", kept, boxes.before,
@@ -103,9 +105,13 @@ Json values_json(const std::vector<Accuracy::Value>& values) {
 }
 
 Json boxes_json(const Accuracy::Boxes& boxes) {
-  return {{"before", boxes.before},   {"lost", boxes.lost},
-          {"added", boxes.added},     {"agreement", boxes.agreement},
-          {"overlap", boxes.overlap}, {"mask_overlap", or_null(boxes.mask_overlap)}};
+  return {{"before", boxes.before},
+          {"lost", boxes.lost},
+          {"added", boxes.added},
+          {"agreement", boxes.agreement},
+          {"overlap", boxes.overlap},
+          {"mask_overlap", or_null(boxes.mask_overlap)},
+          {"keypoint_similarity", or_null(boxes.keypoint_similarity)}};
 }
 
 Json masks_json(const Accuracy::Masks& masks) {

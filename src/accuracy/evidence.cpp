@@ -214,7 +214,7 @@ void choose_task_meter(const ModelHeader& header, const std::optional<Recipe>& r
                        Evidence& evidence) {
   using enum Recipe::Task;
   const Recipe::Task task = evidence.task.value_or(raw);
-  if (task == detect || task == segment) {
+  if (finds_objects(task) || task == segment) {
     const Answers& part = evidence.judged();
     try {
       evidence.task_meter.emplace(header, *recipe, part.samples.front(), part.outputs.front());

@@ -73,6 +73,10 @@ void TaskMeter::add_objects(const Tensors& before, const Tensors& after, const G
   pairs_ += matching.pairs.size();
   overlaps_ += matching.overlaps;
   for (const auto& [was, is] : matching.pairs) {
+    if (!was.keypoints.empty()) {
+      ++pose_pairs_;
+      similarities_ += keypoint_similarity(was, is);
+    }
     if (!was.mask || !is.mask) continue;
     ++mask_pairs_;
     mask_overlaps_ += iou_of(*was.mask, *is.mask);
@@ -115,6 +119,7 @@ void TaskMeter::report(Accuracy& accuracy) const {
   if (all > 0) boxes.agreement = 2.0 * pairs_ / all;
   if (pairs_ > 0) boxes.overlap = overlaps_ / pairs_;
   if (mask_pairs_ > 0) boxes.mask_overlap = mask_overlaps_ / mask_pairs_;
+  if (pose_pairs_ > 0) boxes.keypoint_similarity = similarities_ / pose_pairs_;
   if (has_sorted_rows_) accuracy.outputs.push_back(best_scores_.result("best scores"));
 }
 

@@ -45,8 +45,8 @@ class TaskMeter {
   bool has_sorted_rows_ = false;
 
   Accuracy::Boxes boxes_;
-  std::size_t pairs_ = 0, mask_pairs_ = 0;
-  double overlaps_ = 0, mask_overlaps_ = 0;
+  std::size_t pairs_ = 0, mask_pairs_ = 0, pose_pairs_ = 0;
+  double overlaps_ = 0, mask_overlaps_ = 0, similarities_ = 0;
   SignalMeter best_scores_{std::nullopt};
 
   std::map<int, Pixels> classes_;

@@ -13,6 +13,8 @@ class OwnedAnswer : public ferry_answer {
     add_if_it_is<std::vector<Prediction>>();
     add_if_it_is<std::vector<Measurement>>();
     add_if_it_is<std::vector<Detection>>();
+    add_if_it_is<std::vector<Pose>>();
+    add_if_it_is<std::vector<OrientedDetection>>();
     add_if_it_is<Segmentation>();
     add_if_it_is<Embedding>();
     for (const ferry_item& item : items_) pointers_.push_back(&item);
@@ -52,6 +54,19 @@ class OwnedAnswer : public ferry_answer {
     item.mask = found.mask->pixels.data();
   }
 
+  void add(const Pose& found) {
+    static_assert(sizeof(Keypoint) == 3 * sizeof(float));
+    ferry_item& item = add(found.index, found.label, found.score, found.box);
+    item.keypoint_count = found.keypoints.size();
+    item.keypoints = &found.keypoints.front().x;
+  }
+
+  void add(const OrientedDetection& found) {
+    const OrientedBox& box = found.box;
+    std::ranges::copy(std::array{box.x, box.y, box.width, box.height, box.angle},
+                      add(found.index, found.label, found.score).oriented_box);
+  }
+
   void add(const Segmentation& found) {
     classes = found.classes.data();
     add(found.segments);
@@ -80,6 +95,19 @@ AnswerOptions options_of(const ferry_task_options* pointer) {
           given.has_iou != 0 ? std::optional(given.iou) : std::nullopt};
 }
 
+std::optional<Recipe::Task> task_of(std::int32_t number) {
+  if (number == 0) return std::nullopt;
+  if (number == FERRY_RAW) refuse("the task is FERRY_RAW, which has no answer; use ferry_run");
+  return choice<Recipe::Task>(number, FERRY_OBB, "task", FERRY_CLASSIFY);
+}
+
+std::vector<std::unique_ptr<OwnedAnswer>> owned(std::vector<Answer> answers) {
+  std::vector<std::unique_ptr<OwnedAnswer>> made;
+  made.reserve(answers.size());
+  for (Answer& answer : answers) made.push_back(std::make_unique<OwnedAnswer>(std::move(answer)));
+  return made;
+}
+
 }  // namespace
 }  // namespace ferry::c_api
 
@@ -91,15 +119,32 @@ ferry_status ferry_predict(const ferry_model* model, int32_t task, const ferry_i
                            ferry_answer** answers) {
   return hand_over_all(answers, count, [&] {
     const Predictor& predictor = required(model, "model")->predictor;
-    std::optional<Recipe::Task> wanted;
-    if (task != 0) wanted = choice<Recipe::Task>(task, FERRY_REGRESS, "task", FERRY_CLASSIFY);
     std::vector<ImageSource> sources;
     while (sources.size() < count)
       sources.push_back(source_of(versioned(images, "images", sources.size())));
-    std::vector<std::unique_ptr<OwnedAnswer>> made;
-    for (Answer& answer : predictor.predict(wanted, sources, options_of(options)))
-      made.push_back(std::make_unique<OwnedAnswer>(std::move(answer)));
-    return made;
+    return owned(predictor.predict(task_of(task), sources, options_of(options)));
+  });
+}
+
+ferry_status ferry_predict_texts(const ferry_model* model, int32_t task, const ferry_texts* texts,
+                                 const ferry_texts* seconds, const ferry_task_options* options,
+                                 ferry_answer** answers) {
+  std::vector<std::string> firsts;
+  if (const ferry_status status =
+          guard([&] { firsts = texts_of(versioned(texts, "texts"), "texts"); }))
+    return status;
+  return hand_over_all(answers, firsts.size(), [&] {
+    const Predictor& predictor = required(model, "model")->predictor;
+    std::vector<std::string> others;
+    if (seconds != nullptr) others = texts_of(versioned(seconds, "seconds"), "seconds");
+    if (seconds != nullptr && others.size() != firsts.size())
+      refuse("there are {} texts and {} seconds; give one for each", firsts.size(), others.size());
+    std::vector<TextView> views(firsts.size());
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      views[i].first = firsts[i];
+      if (seconds != nullptr) views[i].second = others[i];
+    }
+    return owned(predictor.predict(task_of(task), views, options_of(options)));
   });
 }
 

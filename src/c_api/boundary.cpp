@@ -74,13 +74,20 @@ ImageSource source_of(const ferry_image& image) {
     refuse("an image has more than one of path, encoded and pixels; set only one");
   if (image.path != nullptr) return detail::path_from_utf8(image.path);
   if (is_encoded) return Bytes(image.encoded, image.encoded_size);
-  return ImageView{.pixels = image.pixels,
-                   .width = image.width,
-                   .height = image.height,
-                   .format = choice<PixelFormat>(image.format, FERRY_GREY + 1, "an image's format"),
-                   .stride = image.stride,
-                   .has_alpha = image.has_alpha != 0,
-                   .deep_pixels = image.deep_pixels};
+  return ImageView{
+      .pixels = image.pixels,
+      .width = image.width,
+      .height = image.height,
+      .format = choice<PixelFormat>(image.format, FERRY_YUYV + 1, "an image's format"),
+      .stride = image.stride,
+      .has_alpha = image.has_alpha != 0,
+      .deep_pixels = image.deep_pixels,
+      .size = image.size,
+      .matrix = choice<ColorMatrix>(image.matrix, FERRY_BT709_FULL + 1, "an image's matrix"),
+      .depth = image.depth,
+      .chroma = image.chroma,
+      .second_chroma = image.second_chroma,
+      .chroma_stride = image.chroma_stride};
 }
 
 OwnedTensor::OwnedTensor(std::string own_name, Tensor own_tensor)

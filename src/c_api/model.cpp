@@ -96,7 +96,7 @@ const ferry_port* const* ferry_model::describe(const std::vector<TensorInfo>& in
 
 ferry_status ferry_model_open(const char* path, const ferry_options* options, ferry_model** model) {
   return hand_over(model, [&] {
-    const ModelFile file(detail::path_from_utf8(required(path, "path")));
+    const ModelFile file(model_in(detail::path_from_utf8(required(path, "path"))));
     return std::make_unique<ferry_model>(file, options_of(options));
   });
 }

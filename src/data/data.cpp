@@ -12,6 +12,8 @@
 #include "ir/tensors.h"
 #include "model/image_feeder.h"
 #include "model/pipeline/input_files.h"
+#include "model/pipeline/text_files.h"
+#include "model/text_feeder.h"
 #include "model_file/input_check.h"
 #include "os/system.h"
 #include "tasks/model_recipe.h"
@@ -142,6 +144,7 @@ class DataReader {
   void add_file(const InputFile& file) {
     const fs::path path = file.path;
     if (file.kind == InputFile::Kind::unusable) throw Error(file.problem);
+    if (is_named_as_texts(path)) return add_texts(path);
     if (file.kind == InputFile::Kind::image) return add_image(path);
     if (header_.inputs.size() > 1 && path.extension() == ".npy" &&
         std::ranges::count(header_.inputs, path.stem().string(), &TensorInfo::name) > 0) {
@@ -189,6 +192,18 @@ class DataReader {
                           return feeder->make_batch({&image, 1});
                         },
                         /*is_image=*/true});
+  }
+
+  void add_texts(const fs::path& path) {
+    const auto feeder = std::make_shared<const TextFeeder>(
+        header_, require_text_recipe(header_, {.recipe = settings_.recipe}));
+    for (const NamedText& text : read_texts(path)) {
+      samples_.push_back({text.name, [feeder, text] {
+                            const Tokens tokens =
+                                about(text.name, [&] { return feeder->prepare(text.view()); });
+                            return feeder->make_batch(std::array{&tokens});
+                          }});
+    }
   }
 
   /// Cuts arrays that hold many samples into batches that the model takes.

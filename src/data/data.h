@@ -12,9 +12,9 @@ namespace ferry::verification {
 /// A stack of arrays is cut into batches of this many, if the model's batch axis is dynamic.
 constexpr std::int64_t usual_batch = 16;
 
-/// The samples in images, NumPy files, test_data_set_N folders, and folders of any of those.
-/// Arrays that do not suit the model are refused; an image is not opened until it is needed.
-/// Those of `settings.given` come first, and must be whole.
+/// The samples in images, files of texts, NumPy files, test_data_set_N folders, and folders of any
+/// of those. Arrays that do not suit the model are refused; an image is not opened until it is
+/// needed. Those of `settings.given` come first, and must be whole.
 std::vector<Sample> list_samples(const ModelHeader& header, const SampleSettings& settings);
 
 /// Every file that those would be read from. None is opened.

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "data/csv.h"
 #include "formats/unicode.h"
+#include "model/pipeline/input_files.h"
 #include "os/paths.h"
 
 namespace ferry::verification {
@@ -50,6 +51,7 @@ struct Reading {
 
   std::vector<Entry> entries;
   std::vector<CsvRow> above;  ///< The rows before the first entry: titles and the header.
+  std::vector<CsvRow> unmatched;
   std::size_t file_column = 0;
   std::size_t score = 0;
 };
@@ -73,6 +75,11 @@ Reading best_reading(std::string_view text, const fs::path& folder, const ImageI
       const std::size_t first_line = reading.entries.front().row.line;
       std::ranges::copy_if(rows, std::back_inserter(reading.above),
                            [&](const CsvRow& row) { return row.line < first_line; });
+      std::ranges::copy_if(rows, std::back_inserter(reading.unmatched), [&](const CsvRow& row) {
+        const std::string_view cell = cell_at(row, column);
+        return !cell.empty() && (row.line > first_line || is_named_as_image(cell)) &&
+               images.find(cell, folder).parts == 0;
+      });
       best = std::move(reading);
     }
   }
@@ -126,20 +133,32 @@ std::size_t class_column(const Reading& reading, const ClassNames& classes) {
   return columns[0].index;
 }
 
-std::vector<LabelRow> rows_of(const Reading& reading, const ClassNames& classes) {
-  const std::size_t column = class_column(reading, classes);
-  // A table may cover other folders too, whose images have the same names as ours.
+/// A table may cover other folders too, whose images have the same names as ours.
+std::vector<Reading::Entry> own_entries(const Reading& reading) {
   const bool any_is_whole =
       std::ranges::any_of(reading.entries, [](const auto& entry) { return entry.match.is_whole; });
+  std::vector<Reading::Entry> entries = reading.entries;
+  std::erase_if(entries, [&](const Reading::Entry& entry) {
+    const Match& match = entry.match;
+    return !match.is_whole && (match.is_ambiguous || (any_is_whole && match.parts == 1));
+  });
+  return entries;
+}
+
+void check_unambiguous(const CsvRow& row, const Match& match, std::size_t file_column) {
+  if (!match.is_ambiguous) return;
+  refuse("line {}: several images are named \"{}\"; put its folder in front", row.line,
+         row.cells[file_column]);
+}
+
+std::vector<LabelRow> rows_of(const Reading& reading, const ClassNames& classes) {
+  const std::size_t column = class_column(reading, classes);
   std::map<std::size_t, std::pair<LabelRow, std::size_t>> by_image;
-  for (const auto& [row, match] : reading.entries) {
+  for (const auto& [row, match] : own_entries(reading)) {
     const std::string label(cell_at(row, column));
     const std::string& file = row.cells[reading.file_column];
-    const bool is_elsewhere = !match.is_whole && any_is_whole && match.parts == 1;
-    if (label.empty() || is_elsewhere || (match.is_ambiguous && !match.is_whole)) continue;
-    if (match.is_ambiguous) {
-      refuse("line {}: several images are named \"{}\"; put its folder in front", row.line, file);
-    }
+    if (label.empty()) continue;
+    check_unambiguous(row, match, reading.file_column);
     auto& [earlier, parts] = by_image[match.image];
     if (match.parts == parts && label != earlier.label &&
         (!classes.find(label) || classes.find(label) != classes.find(earlier.label))) {
@@ -192,6 +211,31 @@ Match ImageIndex::find(std::string_view cell, const fs::path& folder) const {
     match.is_ambiguous = false;
   }
   return match;
+}
+
+ImageTable read_image_table(const fs::path& path, const ImageIndex& images) {
+  const fs::path folder = absolute_path(path).parent_path();
+  const Reading reading = best_reading(read_text_file(path), folder, images);
+  const auto other_cells = [&](CsvRow row) {
+    if (reading.file_column < row.cells.size())
+      row.cells.erase(row.cells.begin() + static_cast<std::ptrdiff_t>(reading.file_column));
+    return row.cells;
+  };
+  ImageTable table;
+  for (const CsvRow& row : reading.above) {
+    if (row.cells.size() > 1 && !is_named_as_image(cell_at(row, reading.file_column)))
+      table.header = other_cells(row);
+  }
+  for (const Reading::Entry& entry : own_entries(reading)) {
+    about(path.string(), [&] { check_unambiguous(entry.row, entry.match, reading.file_column); });
+    table.rows.push_back({entry.row.line, entry.match.image, other_cells(entry.row)});
+  }
+  for (const CsvRow& row : reading.unmatched) {
+    const std::string& name = row.cells[reading.file_column];
+    if (std::error_code ignored; !exists(folder / with_slashes(name), ignored))
+      table.absent.push_back({row.line, 0, {name}});
+  }
+  return table;
 }
 
 std::vector<LabelRow> read_label_table(const fs::path& path, const ImageIndex& images,

@@ -33,6 +33,21 @@ class ImageIndex {
   std::unordered_map<std::string, Match> by_ending_;
 };
 
+/// A table without its column of images.
+struct ImageTable {
+  struct Row {
+    std::size_t line = 0;
+    std::size_t image = 0;
+    std::vector<std::string> cells;
+  };
+
+  std::vector<std::string> header;  ///< Empty if it has none.
+  std::vector<Row> rows;
+  std::vector<Row> absent;  ///< Those for images that are nowhere. Their one cell is the name.
+};
+
+ImageTable read_image_table(const std::filesystem::path& path, const ImageIndex& images);
+
 struct LabelRow {
   std::size_t line = 0;
   std::size_t image = 0;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "deploy/html.h"
 #include "deploy/report.h"
+#include "page/html.h"
 
 namespace ferry::deployment {
 namespace {
@@ -79,7 +79,8 @@ class Labels {
       if (std::ranges::none_of(taken_, overlaps)) break;
     }
     taken_.push_back(box);
-    return fmt::format(R"(<text x="{:.1f}" y="{:.1f}">{}</text>)", box.x, box.y, escaped(name));
+    return fmt::format(R"(<text x="{:.1f}" y="{:.1f}">{}</text>)", box.x, box.y,
+                       page::escaped(name));
   }
 
   void avoid_dot(double x, double y) { taken_.push_back({x, y + 4, 7}); }
@@ -117,7 +118,7 @@ std::string chart_of(const DeployReport& report) {
                   R"(<text class="start warn" x="{3}" y="{1:.1f}" dy="16">past the budget</text>)",
                   left, y.at(limit), right, left + 8);
   svg += fmt::format(R"(<text x="{}" y="{}">Speed, against {}</text>)", (left + right) / 2,
-                     height - 8, escaped(name_of(first)));
+                     height - 8, page::escaped(name_of(first)));
   svg += fmt::format(R"svg(<text transform="translate(14 {})rotate(-90)">{}</text>)svg",
                      (top + bottom) / 2, has_top1 ? "Expected top-1 drop, points" : "Budget used");
 

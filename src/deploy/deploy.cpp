@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "accuracy/stored_recipe.h"
 #include "analysis/read.h"
@@ -9,6 +10,7 @@
 #include "backends/ort/about.h"
 #include "base/error.h"
 #include "base/report_json.h"
+#include "base/rows.h"
 #include "bench/timing.h"
 #include "compare/tolerance.h"
 #include "data/sources.h"
@@ -20,7 +22,9 @@
 #include "deploy/race.h"
 #include "deploy/report.h"
 #include "deploy/targets.h"
+#include "evaluate/evaluate.h"
 #include "ir/onnx/io.h"
+#include "model_file/input_check.h"
 #include "model_file/model_file.h"
 #include "os/cpu_info.h"
 #include "os/cpus.h"
@@ -58,6 +62,15 @@ class Deployment {
     report_.threads = options_.threads > 0 ? options_.threads : default_threads();
     report_.instruction_set = to_string(best_isa());
     report_.onnxruntime = ort_version();
+  }
+
+  /// Calls `work`. The names of its temporary files would mean nothing to the user.
+  DeployReport in_users_terms(const std::function<DeployReport()>& work) const {
+    try {
+      return work();
+    } catch (const Error& error) {
+      throw Error(without_temporary_names(error.what()), error.kind());
+    }
   }
 
   DeployReport export_and_run() {
@@ -109,6 +122,18 @@ class Deployment {
   }
 
  private:
+  std::string without_temporary_names(std::string text) const {
+    const auto replace = [&](const fs::path& path, const std::string& name) {
+      const std::string old = path.string();
+      for (std::size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += name.size())
+        text.replace(at, old.size(), name);
+    };
+    for (const Form& form : forms_) replace(form.file, report_.source);
+    replace(work_.path() / "exported.onnx", report_.source);
+    replace(made_, report_.folder);
+    return text;
+  }
+
   void announce(const std::string& doing) const {
     if (options_.on_step) options_.on_step(doing);
   }
@@ -178,9 +203,11 @@ class Deployment {
     announce("timing the candidates");
     std::optional<Tensors> inputs;
     if (judge.is_generated()) inputs = passes::usual_inputs(simplified, options_.threads);
-    const Race race(forms_, judge, options_, inputs ? *inputs : judge.judged().front().inputs());
+    const Race race(forms_, judge, options_,
+                    in_batch(inputs ? *inputs : judge.judged().front().inputs()));
     race.run(can_be_judged, report_);
     const DeployReport::Candidate& kept = choose_and_keep(why_no_other());
+    evaluate_kept();
     report_.slowest_layers = race.slowest_layers(form_of(kept), kept.provider);
     if (precision_of(kept) == Precision::int8) {
       std::ranges::move(int8_warnings_[kept.is_pruned], std::back_inserter(report_.warnings));
@@ -188,6 +215,50 @@ class Deployment {
     if (options_.speedup > 0 && !kept.is_pruned) {
       report_.warnings.emplace_back(
           "the model that was kept is not pruned; the step \"prune\" and the candidates show why");
+    }
+  }
+
+  /// Copies of the first row, as many as --batch asks for.
+  Tensors in_batch(const Tensors& inputs) const {
+    if (options_.batch == 0) return inputs;
+    if (count_rows(inputs) == 0)
+      refuse("{}: its inputs share no batch axis; leave out --batch", report_.source);
+    Tensors batch = join_rows(std::vector(options_.batch, slice_rows(inputs, 0, 1)));
+    about(fmt::format("{}: at --batch {}", report_.source, options_.batch),
+          [&] { check_inputs(read_header(forms_.front().file), batch); });
+    return batch;
+  }
+
+  /// The budget was judged on parts of the data. The accuracy that is reported is `ferry eval`'s,
+  /// on all of it, for the first candidate and the kept one.
+  void evaluate_kept() {
+    std::vector<evaluation::Entrant> entrants;
+    std::vector<Accuracy::Top1*> figures;
+    for (DeployReport::Candidate& each : report_.candidates) {
+      if (!each.accuracy || !each.accuracy->top1 ||
+          std::exchange(each.accuracy->top1->labelled, 0) == 0)
+        continue;
+      if (!each.is_kept && &each != &report_.candidates.front()) continue;
+      entrants.push_back({form_of(each).file,
+                          name_of(each),
+                          {.provider = each.provider,
+                           .provider_options = each.provider_options,
+                           .threads = options_.threads}});
+      figures.push_back(&*each.accuracy->top1);
+    }
+    if (entrants.empty()) return;
+    announce("evaluating on the labelled data");
+    const AccuracyOptions& given = options_.accuracy;
+    const bool has_test = !given.test_data.empty();
+    const EvaluateReport evaluated = evaluation::evaluate_all(
+        entrants, {.data = has_test ? given.test_data : given.data,
+                   .samples = has_test ? std::vector<Tensors>() : given.samples,
+                   .labels = given.labels,
+                   .meaning = {.task = Recipe::Task::classify}});
+    for (Accuracy::Top1* top1 : figures) {
+      const Evaluation& own = top1 == figures.front() ? evaluated.first : *evaluated.second;
+      std::tie(top1->labelled, top1->before, top1->after) =
+          std::tie(own.samples, *evaluated.first.top1, *own.top1);
     }
   }
 
@@ -310,6 +381,12 @@ class Deployment {
   }
 
   DeployReport publish() {
+    for (std::string& warning : report_.warnings) warning = without_temporary_names(warning);
+    for (Step& step : report_.steps) {
+      step.result = without_temporary_names(step.result);
+      step.check = without_temporary_names(step.check);
+    }
+    report_.reason = without_temporary_names(report_.reason);
     const Destination destination(report_.folder);
     std::vector<std::string> spared;
     for (const auto& [name, text] : example_files(read_header(made_ / "model.onnx"), report_)) {
@@ -319,12 +396,6 @@ class Deployment {
       report_.warnings.push_back(
           fmt::format("{} has been edited, so it was left as it is; remove it to get a new one",
                       (fs::path(report_.folder) / name).string()));
-    }
-    if (!fs::exists(made_ / "lib/cmake") &&
-        !fs::exists(library_folder().parent_path() / "lib/cmake/ferry")) {
-      report_.warnings.emplace_back(
-          "example.cpp needs ferry's C++ library, which pip does not install; in a checkout, run "
-          "`./dev build && ./dev run cmake --install build --prefix DIR`");
     }
     std::set<std::string> names = {"report.html", "report.json"};
     for (const fs::path& entry : fs::directory_iterator(made_)) {
@@ -355,6 +426,7 @@ class Deployment {
 }  // namespace
 
 void check_request(const fs::path& folder, const DeployOptions& options) {
+  if (options.batch < 0) refuse("batch is {}, expected 1 or more", options.batch);
   if (options.threads < 0) refuse("threads is {}, expected 0 or more", options.threads);
   if (!(options.seconds > 0 && options.seconds <= 3600)) {
     refuse("the time for each candidate is {} seconds, expected up to 3600", options.seconds);
@@ -383,7 +455,7 @@ DeployReport deploy_exported(const std::string& source, const fs::path& file, Ma
                              const fs::path& folder, const DeployOptions& options) {
   Deployment deployment(source, folder, options);
   deployment.record(exported);
-  return deployment.run_exported(file);
+  return deployment.in_users_terms([&] { return deployment.run_exported(file); });
 }
 
 }  // namespace ferry::deployment
@@ -399,7 +471,8 @@ DeployReport deploy(const std::string& source, const std::filesystem::path& fold
   }
   check_request(folder, options);
   Deployment deployment(source, folder, options);
-  if (!is_onnx_file(source)) return deployment.export_and_run();
+  if (!is_onnx_file(source))
+    return deployment.in_users_terms([&] { return deployment.export_and_run(); });
   if (!options.checkpoint.empty() || !options.transform.empty() || !options.weights.empty() ||
       options.depth != 0) {
     refuse(
@@ -408,7 +481,7 @@ DeployReport deploy(const std::string& source, const std::filesystem::path& fold
         "preprocessing with --recipe",
         source);
   }
-  return deployment.run(source);
+  return deployment.in_users_terms([&] { return deployment.run(source); });
 }
 
 }  // namespace ferry

@@ -3,9 +3,10 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
-#include "deploy/fill.h"
 #include "deploy/texts.h"
 #include "os/file.h"
+#include "os/platform.h"
+#include "page/fill.h"
 #include "tasks/answer.h"
 #include "tasks/model_recipe.h"
 
@@ -32,7 +33,7 @@ std::string cmake_literal(std::string_view text) {
 
 /// The lines that call the task's function. Empty if the model suits none.
 std::string_view answer_text(const ModelHeader& header, const std::optional<Recipe>& recipe) {
-  if (!recipe || header.inputs.size() != 1) return {};
+  if (!recipe || (recipe->input == Recipe::Input::picture && header.inputs.size() != 1)) return {};
   try {
     const OutputReader suits_the_task(header, *recipe);
   } catch (const Error&) {
@@ -46,6 +47,13 @@ bool takes_one_image(const ModelHeader& header) {
   if (header.inputs.size() != 1) return false;
   const std::optional<Shape>& shape = header.inputs[0].shape;
   return !shape || (shape->size() == 4 && shape->front() <= 1);
+}
+
+/// The wheel's own libraries serve only Python, and it carries a runtime for C++ programs.
+std::filesystem::path own_cpp_package() {
+  const std::filesystem::path prefix = library_folder().parent_path();
+  return exists(prefix / "lib/cmake/ferry") ? prefix
+                                            : prefix / "share/ferry/runtimes" / own_architecture();
 }
 
 std::string options_text(const DeployReport& report) {
@@ -72,20 +80,27 @@ std::string shapes_text(const ModelHeader& header, const DeployReport& report) {
 
 std::map<std::string, std::string> example_files(const ModelHeader& header,
                                                  const DeployReport& report) {
-  const std::optional<Recipe> recipe = image_recipe(header, {});
+  std::optional<Recipe> recipe = find_recipe(header, {});
+  if (recipe && recipe->input == Recipe::Input::arrays) recipe.reset();
   const std::string_view answer = answer_text(header, recipe);
-  const bool takes_images = !answer.empty() || (recipe && takes_one_image(header));
-  const std::string_view body = !answer.empty() ? texts::task
-                                : takes_images  ? texts::images
-                                                : texts::tensors;
+  const bool is_for_texts = recipe && recipe->input == Recipe::Input::text;
+  const bool takes_texts = is_for_texts && !answer.empty();
+  const bool takes_images =
+      !is_for_texts && (!answer.empty() || (recipe && takes_one_image(header)));
+  const std::string_view body = takes_texts       ? texts::text
+                                : !answer.empty() ? texts::task
+                                : takes_images    ? texts::images
+                                                  : texts::tensors;
   const std::map<std::string, std::string> values = {
       {"options", options_text(report)},
       {"answer", std::string(answer)},
       {"shapes", shapes_text(header, report)},
-      {"arguments", takes_images ? " IMAGE..." : ""},
-      {"prefix", cmake_literal(library_folder().parent_path().generic_string())}};
-  return {{"example.cpp", filled(body, values)},
-          {"CMakeLists.txt", filled(texts::project, values)}};
+      {"arguments", takes_texts    ? " TEXT..."
+                    : takes_images ? " IMAGE..."
+                                   : ""},
+      {"prefix", cmake_literal(own_cpp_package().generic_string())}};
+  return {{"example.cpp", page::filled(body, values)},
+          {"CMakeLists.txt", page::filled(texts::project, values)}};
 }
 
 }  // namespace ferry::deployment

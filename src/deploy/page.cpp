@@ -7,35 +7,17 @@
 #include "base/error.h"
 #include "deploy/chart.h"
 #include "deploy/choice.h"
-#include "deploy/fill.h"
-#include "deploy/html.h"
 #include "deploy/report.h"
 #include "deploy/steps.h"
 #include "deploy/texts.h"
+#include "page/fill.h"
+#include "page/html.h"
 
 namespace ferry::deployment {
 namespace {
 
+using namespace page;  // NOLINT(*-using-namespace)
 using Candidate = DeployReport::Candidate;
-
-/// `remark` is text, and `body` is HTML.
-std::string section(const std::string& title, const std::string& remark, const std::string& body) {
-  return fmt::format("<section>\n<h2>{}</h2>\n<p class=\"remark\">{}</p>\n{}\n</section>\n",
-                     escaped(title), escaped(remark), body);
-}
-
-std::string table(std::string_view head, const std::string& rows) {
-  return fmt::format("<div class=\"scroll\"><table>\n<tr>{}</tr>\n{}</table></div>", head, rows);
-}
-
-std::string bar(double share) {
-  return fmt::format(R"(<td class="bar"><i style="width:{:.1f}%"></i></td>)", 100 * share);
-}
-
-std::string tile(std::string_view title, const std::string& figure, const std::string& remark) {
-  return fmt::format("<div class=\"tile\">{}<b>{}</b>{}</div>\n", title, escaped(figure),
-                     escaped(remark));
-}
 
 std::string tiles(const DeployReport& report) {
   std::string html;
@@ -55,6 +37,8 @@ std::string tiles(const DeployReport& report) {
   const Accuracy& accuracy = *kept->accuracy;
   const std::string samples =
       fmt::format("on {} {}samples", accuracy.samples, accuracy.is_generated ? "generated " : "");
+  if (const Accuracy::Top1* top1 = evaluated_top1(*kept))
+    html += tile("Top-1", fmt::format("{:.1f}%", 100 * top1->after), evaluation_text(*top1));
   if (const auto& top1 = accuracy.top1) {
     html += tile(
         "Expected top-1 drop", fmt::format("{:.2f}", top1->expected_drop),
@@ -135,7 +119,7 @@ std::string candidates(const DeployReport& report) {
         bar(static_cast<double>(each.bytes) / static_cast<double>(most_bytes)));
   }
   const std::optional<Accuracy>& first = report.candidates.front().accuracy;
-  std::string remark = "Up and to the right is better. “cpu” is ONNX Runtime’s own kernels.";
+  std::string remark = "Up and to the right is better.";
   if (first && first->top1) remark += " Whiskers are 90% intervals.";
   if (first && !first->budget.empty()) remark += " The budget: " + first->budget + ".";
   const std::string head = fmt::format(
@@ -207,8 +191,8 @@ std::string changes(const DeployReport& report, const std::optional<DecodeOption
     cards += card(change, thumbnails);
   std::string remark =
       fmt::format("With {}{}, {}.", name_of(*shown), shown->is_kept ? "" : ", which was not kept",
-                  verification::describe(*shown->accuracy));
-  if (top1.labelled > 0 && !all.empty()) remark += " Green is the right answer.";
+                  describe_loss(*shown->accuracy));
+  if (!all.empty() && !all.front().label.empty()) remark += " Green is the right answer.";
   if (all.size() > most_shown) remark += fmt::format(" report.json lists all {}.", all.size());
   if (!thumbnails && !all.empty() && all.front().is_picture) {
     remark += " --include-samples would show the images.";
@@ -226,7 +210,7 @@ std::string to_html(const DeployReport& report, const std::optional<DecodeOption
   const std::string choice = !report.target.empty() ? report.precision + " for " + report.target
                              : kept != nullptr      ? name_of(*kept)
                                                     : report.precision;
-  return filled(texts::page, {{"style", std::string(texts::style)},
+  return filled(texts::page, {{"style", std::string(page::style())},
                               {"source", escaped(report.source)},
                               {"choice", escaped(choice)},
                               {"reason", escaped(report.reason)},

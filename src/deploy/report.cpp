@@ -51,7 +51,8 @@ std::string_view to_string(DeployReport::Step::Outcome outcome) {
 
 std::string name_of(const Candidate& candidate) {
   return fmt::format("{}{}{} on {}", candidate.is_pruned ? "pruned " : "",
-                     candidate.is_fused ? "fused " : "", candidate.precision, candidate.provider);
+                     candidate.is_fused ? "fused " : "", candidate.precision,
+                     candidate.provider == "cpu" ? "ONNX Runtime" : candidate.provider);
 }
 
 std::string conditions_of(const DeployReport& report) {
@@ -89,6 +90,21 @@ std::optional<std::string> loss_text(const DeployReport& report, const Candidate
   return fmt::format("{:.0f}%", 100 * accuracy->budget_used);
 }
 
+const Accuracy::Top1* evaluated_top1(const Candidate& candidate) {
+  const std::optional<Accuracy>& accuracy = candidate.accuracy;
+  return accuracy && accuracy->top1 && accuracy->top1->labelled > 0 ? &*accuracy->top1 : nullptr;
+}
+
+std::string evaluation_text(const Accuracy::Top1& top1) {
+  return fmt::format("from {:.1f}%, on {}", 100 * top1.before,
+                     counted(top1.labelled, "labelled sample"));
+}
+
+std::string describe_loss(Accuracy accuracy) {
+  if (accuracy.top1) accuracy.top1->labelled = 0;
+  return verification::describe(accuracy);
+}
+
 const Candidate* kept_candidate(const DeployReport& report) {
   const auto found = std::ranges::find(report.candidates, true, &Candidate::is_kept);
   return found == report.candidates.end() ? nullptr : &*found;
@@ -108,6 +124,8 @@ std::string to_text(const DeployReport& report) {
   if (kept != nullptr) {
     text += "\n" + candidates_text(report);
     if (kept->accuracy) text += row("budget", kept->accuracy->budget);
+    if (const Accuracy::Top1* top1 = evaluated_top1(*kept))
+      text += row("top-1", fmt::format("{:.1f}%, {}", 100 * top1->after, evaluation_text(*top1)));
   }
   const bool is_here = kept != nullptr && report.target.empty();
   text += row("kept", is_here ? name_of(*kept) : report.precision) + row("because", report.reason);

@@ -25,4 +25,12 @@ std::optional<std::string> loss_text(const DeployReport& report,
 /// Null if nothing was timed.
 const DeployReport::Candidate* kept_candidate(const DeployReport& report);
 
+/// Null unless it was evaluated on labelled data.
+const Accuracy::Top1* evaluated_top1(const DeployReport::Candidate& candidate);
+/// "from 91.2%, on 500 labelled samples"
+std::string evaluation_text(const Accuracy::Top1& top1);
+
+/// Without the accuracy on the judged part, so that a report has one for each model.
+std::string describe_loss(Accuracy accuracy);
+
 }  // namespace ferry::deployment

@@ -10,6 +10,7 @@
 #include "compare/tolerance.h"
 #include "deploy/choice.h"
 #include "deploy/race.h"
+#include "deploy/report.h"
 #include "deploy/targets.h"
 #include "passes/fuse/fuse.h"
 #include "steps/step.h"
@@ -21,7 +22,7 @@ using enum Step::Outcome;
 
 Step judged(std::string result, const Accuracy& accuracy) {
   return {"", accuracy.is_within_budget ? passed : declined, std::move(result),
-          verification::describe(accuracy)};
+          describe_loss(accuracy)};
 }
 
 Step line_of(const OptimizeReport& report) {

@@ -48,16 +48,16 @@ std::string with_line_feeds(std::string_view text) {
   return result;
 }
 
-}  // namespace
-
-std::string read_text_file(const std::filesystem::path& path) {
+std::string read_text(const std::filesystem::path& path, bool keeps_faults) {
   const std::vector<std::uint8_t> bytes = read_file(path, std::size_t{64} << 20);
   if (bytes.empty()) return {};
   if (const auto phrase = lookalike(bytes)) refuse("{}: {}", path.string(), *phrase);
 
   const bool big_endian = as_text(bytes).starts_with("\xfe\xff");
   const bool is_utf16 = big_endian || as_text(bytes).starts_with("\xff\xfe");
-  auto [text, is_whole] = is_utf16 ? from_utf16(bytes, big_endian) : from_utf8(bytes);
+  auto [text, is_whole] = is_utf16       ? from_utf16(bytes, big_endian)
+                          : keeps_faults ? Decoded{std::string(as_text(bytes)), true}
+                                         : from_utf8(bytes);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   text = with_line_feeds(text);
 
@@ -73,6 +73,12 @@ std::string read_text_file(const std::filesystem::path& path) {
   }
   return text;
 }
+
+}  // namespace
+
+std::string read_text_file(const std::filesystem::path& path) { return read_text(path, false); }
+
+std::string read_lines_of_texts(const std::filesystem::path& path) { return read_text(path, true); }
 
 std::string as_valid_utf8(std::string_view text) { return utf8::replace_invalid(text); }
 

@@ -10,6 +10,9 @@ namespace ferry {
 /// file is UTF-8, or UTF-16 with a byte order mark. Anything else is refused.
 std::string read_text_file(const std::filesystem::path& path);
 
+/// The same, but bytes that are not UTF-8 are left in, for a file whose lines stand alone.
+std::string read_lines_of_texts(const std::filesystem::path& path);
+
 /// With U+FFFD for each sequence that is not UTF-8, as in some file names.
 std::string as_valid_utf8(std::string_view text);
 

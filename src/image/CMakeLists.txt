@@ -16,7 +16,10 @@ target_sources(ferry_runtime PRIVATE
   resize/kernels.cpp
   resize/resize.cpp
   resize/weights.cpp
+  source_rows.cpp
   strict_json.cpp
+  view.cpp
+  yuv.cpp
 )
 target_link_libraries(ferry_runtime PRIVATE ferry_highway)
 ferry_add_to_tools(compare/compare.cpp compare/planes.cpp compare/search.cpp compare/values.cpp)
@@ -75,7 +78,7 @@ if(FERRY_SMALL)
   ferry_shrink(decode/decode.cpp decode/exif.cpp)
 endif()
 ferry_shrink(compare/compare.cpp compare/search.cpp decode/left_out.cpp geometry.cpp labels.cpp
-             numbered_lines.cpp recipe*.cpp strict_json.cpp yaml.cpp)
+             numbered_lines.cpp recipe*.cpp strict_json.cpp view.cpp yaml.cpp)
 # A fused multiply-add would round the weights differently from one CPU to the next.
 set_source_files_properties(resize/weights.cpp TARGET_DIRECTORY ferry_runtime
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off SKIP_PRECOMPILE_HEADERS ON)

@@ -9,6 +9,7 @@
 #include <bit>
 #include <cmath>
 
+#include "base/error.h"
 #include "image/recipe.h"
 #include "image/resize/weights.h"
 #include "image/view.h"
@@ -33,7 +34,7 @@ unsigned blended(unsigned level, unsigned alpha, unsigned most_alpha, unsigned b
 void check_depth(unsigned brightest, const DecodeOptions& options) {
   const auto bits = static_cast<int>(std::bit_width(brightest));
   if (brightest > white_of(options)) {
-    refuse("has a value of {}, which takes {} bits, but the recipe's \"depth\" is {}; correct that",
+    refuse("has a value of {}, which takes {} bits, but the \"depth\" is {}; correct that",
            brightest, bits, options.depth);
   }
   // Cameras have up to 14 bits, and many leave them at the low end.
@@ -45,20 +46,31 @@ void check_depth(unsigned brightest, const DecodeOptions& options) {
   }
 }
 
+void check_depth_range(int depth) {
+  if (depth != 0 && (depth < 8 || depth > 16)) refuse("the depth is {}; expected 8 to 16", depth);
+}
+
 /// Adds a row of the window to `sums`, in grey levels from 0 to 255.
-void add_row(const Image& image, const Recipe& recipe, const Geometry& geometry, int row,
-             float weight, std::span<Color> sums) {
+void add_row(const ImageView& image, int depth, const Geometry& geometry, int row, float weight,
+             std::span<float> sums) {
   const int y = geometry.y.start + row;
-  const float to_levels = 255.0F / white_of(recipe.decode);
-  for (int i = 0; i < std::ssize(sums); ++i) {
-    const int x = geometry.x.start + i;
-    const bool is_inside = x >= 0 && x < image.width && y >= 0 && y < image.height;
-    const std::size_t first = 3 * (static_cast<std::size_t>(y) * image.width + x);
-    for (std::size_t c = 0; c < 3; ++c) {
-      sums[i][c] += weight * (is_inside ? image.deep_pixels[first + c] * to_levels
-                                        : static_cast<float>(geometry.window_fill));
-    }
+  const int channels = channels_in(image.format);
+  const int first = geometry.x.start * channels;
+  const auto count = static_cast<int>(sums.size());
+  const int left = y >= 0 && y < image.height ? std::clamp(-first, 0, count) : count;
+  const int right = std::clamp(image.width * channels - first, left, count);
+  const float fill = weight * static_cast<float>(geometry.window_fill);
+  for (float& sum : sums.first(left)) sum += fill;
+  for (float& sum : sums.subspan(right)) sum += fill;
+  if (left == right) return;
+  const std::uint16_t* levels = image.deep_pixels + y * (image.stride / 2);
+  const float scale = weight * 255 / white_of({.depth = depth});
+  std::uint16_t brightest = 0;
+  for (int i = left; i < right; ++i) {
+    sums[i] += scale * levels[first + i];
+    brightest = std::max(brightest, levels[first + i]);
   }
+  check_depth(brightest, {.depth = depth});
 }
 
 void store(double value, ElementType type, void* elements, std::size_t index) {
@@ -93,10 +105,8 @@ void store_row(std::span<const Color> row, std::size_t y, const Recipe& recipe, 
 
 Image from_deep_pixels(const ImageView& view, const DecodeOptions& options) {
   using enum DecodeOptions::Transparency;
-  if (options.depth != 0 && (options.depth < 8 || options.depth > 16)) {
-    refuse("the depth is {}; expected 8 to 16", options.depth);
-  }
-  const std::size_t stride = with_stride(view).stride / 2;
+  check_depth_range(options.depth);
+  const std::size_t stride = checked_view(view).stride / 2;
   const int channels = channels_in(view.format);
   const bool blends = channels == 4 && view.has_alpha && options.transparency != drop;
   const unsigned white_level = white_of(options);
@@ -123,30 +133,33 @@ Image from_deep_pixels(const ImageView& view, const DecodeOptions& options) {
   return image;
 }
 
-void preprocess_deep(const Image& image, const Recipe& recipe, const Geometry& geometry,
-                     void* destination) {
+void preprocess_deep(const ImageView& image, int depth, const Recipe& recipe,
+                     const Geometry& geometry, void* destination) {
+  check_depth_range(depth);
+  const int channels = channels_in(image.format);
   const Axis& x = geometry.x;
   const Axis& y = geometry.y;
   const Recipe::Resize resize = recipe.resize.value_or(Recipe::Resize{});
   const Taps<double> across = real_taps(x, y, resize);
   const Taps<double> down = real_taps(y, x, resize);
   const auto fill = static_cast<float>(geometry.fill);
-  std::vector<Color> sums, row;
+  std::vector<float> sums;
+  std::vector<Color> row;
   for (int i = -y.offset; i < y.size - y.offset; ++i) {
     row.assign(x.size, {fill, fill, fill});
     if (i >= 0 && i < y.count) {
-      sums.assign(x.source, {});
+      sums.assign(x.source * channels, 0);
       int source_row = down.first[i];
       for (const double weight : down.weights_of(i)) {
-        add_row(image, recipe, geometry, source_row++, static_cast<float>(weight), sums);
+        add_row(image, depth, geometry, source_row++, static_cast<float>(weight), sums);
       }
       for (int j = 0; j < x.count; ++j) {
         Color& color = row[x.offset + j] = {};
-        const Color* source = &sums[across.first[j]];
+        const float* source = &sums[across.first[j] * channels];
         for (const double weight : across.weights_of(j)) {
-          for (int c = 0; c < 3; ++c) color[c] += static_cast<float>(weight) * (*source)[c];
-          ++source;
+          for (int c = 0; c < channels; ++c) color[c] += static_cast<float>(weight) * *source++;
         }
+        if (channels == 1) color.fill(color[0]);
       }
     }
     store_row(row, i + y.offset, recipe, y.size, destination);

@@ -10,8 +10,8 @@ namespace ferry {
 /// Refuses values past the depth, and without one an image that leaves its top bits unused.
 Image from_deep_pixels(const ImageView& view, const DecodeOptions& options);
 
-/// Makes the tensor from such an image's `deep_pixels`, in floating point throughout.
-void preprocess_deep(const Image& image, const Recipe& recipe, const Geometry& geometry,
-                     void* destination);
+/// Makes the tensor from a checked view of grey or RGB `deep_pixels`, in floating point throughout.
+void preprocess_deep(const ImageView& image, int depth, const Recipe& recipe,
+                     const Geometry& geometry, void* destination);
 
 }  // namespace ferry

@@ -16,64 +16,6 @@
 namespace ferry {
 namespace {
 
-/// Sets all three channels to the luma of ITU-R 601, in Pillow's fixed point.
-void make_grey(std::span<std::uint8_t> row, bool blue_first) {
-  for (std::size_t i = 0; i < row.size(); i += 3) {
-    const int red = row[i + (blue_first ? 2 : 0)];
-    const int blue = row[i + (blue_first ? 0 : 2)];
-    row[i] = row[i + 1] = row[i + 2] =
-        (19595 * red + 38470 * row[i + 1] + 7471 * blue + 0x8000) >> 16;
-  }
-}
-
-/// The image with three bytes a pixel, as resizing takes it: the caller's own if it will do, or
-/// else a copy in `storage`.
-ImageView with_three_channels(const ImageView& image, const Recipe& recipe,
-                              const PixelKernels& kernels, std::vector<std::uint8_t>& storage) {
-  const int channels = channels_in(image.format);
-  const bool loses_color = is_grey(recipe) && channels > 1;
-  if (channels == 3 && !loses_color) return image;
-
-  const std::size_t stride = 3 * image.width;
-  storage.resize(stride * image.height);
-  for (int y = 0; y < image.height; ++y) {
-    const std::uint8_t* from = image.pixels + y * image.stride;
-    std::uint8_t* to = &storage[y * stride];
-    if (channels == 4) {
-      using enum DecodeOptions::Transparency;
-      kernels.flatten(from, image.width, image.has_alpha ? recipe.decode.transparency : drop, to);
-    } else if (channels == 3) {
-      std::memcpy(to, from, stride);
-    } else {
-      for (int x = 0; x < image.width; ++x) to[3 * x] = to[3 * x + 1] = to[3 * x + 2] = from[x];
-    }
-    if (loses_color) make_grey({to, stride}, is_blue_first(image.format));
-  }
-  return {storage.data(), image.width, image.height,
-          is_blue_first(image.format) ? PixelFormat::bgr : PixelFormat::rgb, stride};
-}
-
-/// The part of an image of three channels that is resized: a view of it if the window is inside,
-/// or else a padded copy in `storage`.
-ImageView window_of(const ImageView& image, const Geometry& geometry,
-                    std::vector<std::uint8_t>& storage) {
-  const Axis& x = geometry.x;
-  const Axis& y = geometry.y;
-  const int left = std::max(x.start, 0), right = std::min(x.start + x.source, image.width);
-  const int top = std::max(y.start, 0), bottom = std::min(y.start + y.source, image.height);
-  const auto row = [&](int index) { return image.pixels + index * image.stride + 3 * left; };
-  if (right - left == x.source && bottom - top == y.source) {
-    return {row(top), x.source, y.source, image.format, image.stride};
-  }
-  const std::size_t stride = 3 * x.source;
-  storage.assign(stride * y.source, geometry.window_fill);
-  for (int i = top; i < bottom && left < right; ++i) {
-    std::copy_n(row(i), 3 * (right - left),
-                &storage[(i - y.start) * stride + 3 * (left - x.start)]);
-  }
-  return {storage.data(), x.source, y.source, image.format, stride};
-}
-
 void clear_canvas(const Recipe& recipe, const Geometry& geometry, void* tensor) {
   const Axis& x = geometry.x;
   const Axis& y = geometry.y;
@@ -153,10 +95,8 @@ class TensorWriter {
 void preprocess_bytes(const ImageView& image, const Recipe& recipe, const Geometry& geometry,
                       Isa isa, void* destination) {
   const PixelKernels& kernels = pixel_kernels(isa);
-  std::vector<std::uint8_t> colored, padded;
-  const ImageView source = window_of(
-      with_three_channels(with_stride(image), recipe, kernels, colored), geometry, padded);
-  TensorWriter writer(recipe, geometry, source.format, kernels, destination);
+  SourceRows source(image, recipe, geometry, isa);
+  TensorWriter writer(recipe, geometry, image.format, kernels, destination);
 
   const Axis& x = geometry.x;
   const Axis& y = geometry.y;
@@ -182,14 +122,19 @@ Shape preprocessed_shape(int width, int height, const Recipe& recipe) {
   return {1, channel_count(recipe), geometry.y.size, geometry.x.size};
 }
 
-void preprocess_into(const ImageView& image, const Recipe& recipe, const Geometry& geometry,
+void preprocess_into(const ImageView& given, const Recipe& recipe, const Geometry& geometry,
                      Isa isa, void* destination) {
+  const ImageView image = checked_view(given);
+  DecodeOptions options = recipe.decode;
+  if (image.depth != 0) options.depth = image.depth;
   if (image.deep_pixels == nullptr) {
     preprocess_bytes(image, recipe, geometry, isa, destination);
-  } else if (const Image deep = from_deep_pixels(image, recipe.decode); deep.deep_pixels.empty()) {
-    preprocess_bytes(deep, recipe, geometry, isa, destination);
+  } else if (image.format == PixelFormat::grey && options.depth != 0) {
+    preprocess_deep(image, options.depth, recipe, geometry, destination);
+  } else if (const Image deep = from_deep_pixels(image, options); deep.deep_pixels.empty()) {
+    preprocess_bytes(checked_view(deep), recipe, geometry, isa, destination);
   } else {
-    preprocess_deep(deep, recipe, geometry, destination);
+    preprocess_deep(checked_view(deep), options.depth, recipe, geometry, destination);
   }
   if (geometry.fill == Recipe::Letterbox::mean_fill) clear_canvas(recipe, geometry, destination);
 }

@@ -16,7 +16,7 @@ Shape preprocessed_shape(int width, int height, const Recipe& recipe);
 void preprocess_into(const ImageView& image, const Recipe& recipe, void* destination);
 
 /// The same with a given geometry in place of the recipe's, on a given instruction set.
-void preprocess_into(const ImageView& image, const Recipe& recipe, const Geometry& geometry,
+void preprocess_into(const ImageView& given, const Recipe& recipe, const Geometry& geometry,
                      Isa isa, void* destination);
 
 }  // namespace ferry

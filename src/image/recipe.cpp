@@ -188,6 +188,13 @@ void validate(const Recipe& recipe) {
     if (recipe.crop) refuse("the recipe has both \"crop\" and \"letterbox\"; keep one of them");
   }
   validate_values(recipe);
+  if (recipe.input == Recipe::Input::text) {
+    validate_range("max_length", recipe.text.max_length, 1, 1 << 20);
+    if (finds_objects(recipe.task) || recipe.task == Recipe::Task::segment)
+      refuse("the recipe's input is text, and its task, {}, is for images", word_for(recipe.task));
+  }
+  validate_range("keypoints.count", recipe.keypoints.count, 0, 1 << 16);
+  validate_range("keypoints.values", recipe.keypoints.values, 2, 3);
 }
 
 Recipe load_recipe(const std::string& preset_or_path) {
@@ -199,7 +206,9 @@ Recipe load_recipe(const std::string& preset_or_path) {
         preset_or_path);
   }
   const std::string json = read_text_file(preset_or_path);
-  Recipe recipe = about(preset_or_path, [&] { return parse_recipe(json); });
+  Recipe recipe = about(preset_or_path, [&] {
+    return parse_recipe(json, std::filesystem::path(preset_or_path).parent_path());
+  });
   recipe.origin.file = absolute_path(preset_or_path);
   return recipe;
 }

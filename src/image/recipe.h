@@ -14,7 +14,8 @@ constexpr int recipe_version = 2;
 
 // What Recipe's own functions reach through the C interface.
 Recipe load_recipe(const std::string& preset_or_path);
-Recipe parse_recipe(std::string_view json);
+/// With a `folder`, the tokenizer may be the name of a file there.
+Recipe parse_recipe(std::string_view json, const std::optional<std::filesystem::path>& folder = {});
 std::string recipe_json(const Recipe& recipe);
 
 /// Throws if the recipe cannot be followed, naming the field as the JSON does.
@@ -31,6 +32,11 @@ Meaning parse_meaning(std::string_view task, std::string_view head, std::string_
 
 /// As `--head` takes it: "ssd,xyxy,fractions".
 std::string head_text(Recipe::Head head, const Recipe::Boxes& boxes);
+
+/// Whether each answer is a list of objects.
+inline bool finds_objects(Recipe::Task task) {
+  return task == Recipe::Task::detect || task == Recipe::Task::pose || task == Recipe::Task::obb;
+}
 
 inline bool has_sizes(const Recipe::Window& window) {
   return window.rule == Recipe::Window::Rule::size || window.rule == Recipe::Window::Rule::padded;
@@ -53,7 +59,7 @@ constexpr auto words_for(DecodeOptions::Orientation) { return word_list("exif", 
 constexpr auto words_for(DecodeOptions::Transparency) {
   return word_list("white", "black", "drop");
 }
-constexpr auto words_for(Recipe::Input) { return word_list("picture", "arrays"); }
+constexpr auto words_for(Recipe::Input) { return word_list("picture", "arrays", "text"); }
 constexpr auto words_for(Recipe::Color) { return word_list("rgb", "bgr", "grey", "grey3"); }
 constexpr auto words_for(Recipe::Anchor) {
   return word_list("center", "top_left", "top_right", "bottom_left", "bottom_right");
@@ -94,7 +100,8 @@ constexpr auto words_for(Recipe::Boxes::Units) { return word_list("auto", "pixel
 constexpr auto words_for(Recipe::Crop::Rounding) { return word_list("even", "down"); }
 constexpr auto words_for(Recipe::Layout) { return word_list("nchw", "nhwc"); }
 constexpr auto words_for(Recipe::Task) {
-  return word_list("classify", "detect", "segment", "embed", "multilabel", "regress", "raw");
+  return word_list("classify", "detect", "segment", "embed", "multilabel", "regress", "raw", "pose",
+                   "obb");
 }
 
 template <typename Enum>

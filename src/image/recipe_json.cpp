@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "base/tensor.h"
+#include "formats/unicode.h"
+#include "image/labels.h"
 #include "image/recipe.h"
 #include "image/strict_json.h"
 
@@ -183,6 +185,19 @@ void read_values(Fields& fields, Recipe& recipe) {
   }
 }
 
+Recipe::Text read_text(Fields& fields, const std::optional<std::filesystem::path>& folder) {
+  Recipe::Text text;
+  fields.read("max_length", text.max_length, /*required=*/true);
+  fields.read("prefix", text.prefix);
+  fields.read("tokenizer", text.tokenizer);
+  if (trimmed(text.tokenizer).starts_with('{')) return text;
+  if (!folder || text.tokenizer.empty())
+    fields.expected("tokenizer",
+                    "the text of a tokenizer.json, or in a recipe's own file its name");
+  text.tokenizer = read_text_file(*folder / detail::path_from_utf8(text.tokenizer));
+  return text;
+}
+
 void read_meaning(Fields& fields, Recipe& recipe) {
   if (recipe.origin.version > 1) recipe.task = Recipe::Task::raw;
   recipe.origin.names_task = fields.find("task") != nullptr;
@@ -201,6 +216,11 @@ void read_meaning(Fields& fields, Recipe& recipe) {
     boxes->read_word("units", recipe.boxes.units);
     boxes->refuse_unknown_keys();
   }
+  if (auto keypoints = fields.step("keypoints")) {
+    keypoints->read("count", recipe.keypoints.count, /*required=*/true);
+    keypoints->read("values", recipe.keypoints.values);
+    keypoints->refuse_unknown_keys();
+  }
   if (const Json* labels = fields.find("labels")) {
     if (!labels->is_array()) fields.expected("labels", "a list of names");
     recipe.labels = names_in_list(*labels);
@@ -209,7 +229,7 @@ void read_meaning(Fields& fields, Recipe& recipe) {
 
 }  // namespace
 
-Recipe parse_recipe(std::string_view json) {
+Recipe parse_recipe(std::string_view json, const std::optional<std::filesystem::path>& folder) {
   Json object;
   try {
     object = parse_strictly(json, /*throw_on_syntax=*/true);
@@ -242,6 +262,7 @@ Recipe parse_recipe(std::string_view json) {
     read_geometry(fields, recipe);
     read_values(fields, recipe);
   }
+  if (recipe.input == Recipe::Input::text) recipe.text = read_text(fields, folder);
   read_meaning(fields, recipe);
   fields.refuse_unknown_keys();
   validate(recipe);

@@ -120,7 +120,14 @@ std::string recipe_json(const Recipe& recipe) {
   text.add(
       "boxes",
       ObjectText().add_if_set("form", recipe.boxes.form).add_if_set("units", recipe.boxes.units));
-  return "{\n  " + text.add("labels", recipe.labels).joined(",\n  ") + "\n}";
+  if (const auto& [count, values] = recipe.keypoints; count > 0)
+    text.add("keypoints", ObjectText().add("count", count).add("values", values));
+  text.add("labels", recipe.labels);
+  if (recipe.input == Recipe::Input::text) {
+    text.add("max_length", recipe.text.max_length).add_if_set("prefix", recipe.text.prefix);
+    text.add("tokenizer", recipe.text.tokenizer);
+  }
+  return "{\n  " + text.joined(",\n  ") + "\n}";
 }
 
 }  // namespace ferry

@@ -1,8 +1,10 @@
 // How the caller's pixels lie in memory.
 #pragma once
 
-#include "base/error.h"
+#include <string_view>
+
 #include "ferry/image.h"
+#include "os/file.h"
 
 namespace ferry {
 
@@ -15,18 +17,19 @@ inline bool is_blue_first(PixelFormat format) {
   return format == PixelFormat::bgr || format == PixelFormat::bgra;
 }
 
-inline ImageView with_stride(ImageView image) {
-  const std::size_t sample_size = image.deep_pixels != nullptr ? 2 : 1;
-  const std::size_t row_size = sample_size * image.width * channels_in(image.format);
-  if (image.pixels == nullptr && image.deep_pixels == nullptr) {
-    refuse("the ImageView's pixels are a null pointer");
-  }
-  if (image.stride == 0) image.stride = row_size;
-  if (image.stride < row_size || image.stride % sample_size != 0) {
-    refuse("the ImageView's stride is {}, but a row of {} pixels takes {} bytes; give it in bytes",
-           image.stride, image.width, row_size);
-  }
-  return image;
-}
+inline bool is_yuv(PixelFormat format) { return format >= PixelFormat::nv12; }
+
+/// With its strides and its planes filled in. Refuses a view that cannot be read as it says.
+ImageView checked_view(ImageView image);
+
+/// The bytes from its first pixel to its last, in the planes that follow one another.
+std::size_t bytes_in(const ImageView& image);
+
+/// A frame with no pixels yet, from words such as "nv12,1920x1080,bt709" or "gray12le,640x480".
+/// ffmpeg's names for formats will do.
+ImageView parse_frame_format(std::string_view words);
+
+/// That frame, in these bytes.
+ImageView frame_in(Bytes bytes, ImageView format);
 
 }  // namespace ferry

@@ -55,6 +55,9 @@ std::string meaning_text(const Recipe& recipe) {
 
 std::string recipe_text(const Recipe& recipe) {
   if (recipe.input == Recipe::Input::arrays) return "arrays; " + meaning_text(recipe);
+  if (recipe.input == Recipe::Input::text)
+    return fmt::format("texts of up to {} tokens; {}", recipe.text.max_length,
+                       meaning_text(recipe));
   std::vector<std::string> steps = {std::string(word_for(recipe.color))};
   if (recipe.decode.depth != 0) steps.push_back(fmt::format("{} bits", recipe.decode.depth));
   if (const auto& window = recipe.window) {

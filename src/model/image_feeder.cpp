@@ -25,6 +25,20 @@ bool has_rows(const Tensor& tensor, std::size_t rows) {
          tensor.size() / rows * bits_per_element(tensor.type()) % 8 == 0;
 }
 
+std::vector<Tensors> split_outputs(const Tensors& outputs, std::size_t count, std::size_t slots) {
+  if (slots == 1) return {outputs};
+  std::vector<Tensors> rows(count);
+  for (const auto& [name, output] : outputs) {
+    // A fixed batch that holds copies of one sample has no rows to tell apart.
+    const bool splits = has_rows(output, slots);
+    if (!splits && count > 1)
+      fail("output \"{}\" is {}, which has no row for each of {} inputs", name, describe(output),
+           slots);
+    for (std::size_t i = 0; i < count; ++i) rows[i][name] = splits ? row_of(output, i) : output;
+  }
+  return rows;
+}
+
 ImageFeeder::ImageFeeder(const ModelHeader& header, Recipe recipe)
     : model_name_(header.name), recipe_(std::move(recipe)) {
   if (header.inputs.size() != 1) {
@@ -100,20 +114,9 @@ Tensors ImageFeeder::make_batch(std::span<const Tensor> images) const {
 std::vector<Tensors> ImageFeeder::run_batch(const Backend& backend,
                                             std::span<const Tensor> images) const {
   const Tensors outputs = backend.run(make_batch(images));
-  const std::size_t slots = std::max(images.size(), fixed_batch_);
-  if (slots == 1) return {outputs};
-  std::vector<Tensors> rows(images.size());
-  for (const auto& [name, output] : outputs) {
-    // A fixed batch that holds copies of one image has no rows to tell apart.
-    const bool splits = has_rows(output, slots);
-    if (!splits && images.size() > 1) {
-      fail("{}: output \"{}\" is {}, which has no row for each of {} images", model_name_, name,
-           describe(output), slots);
-    }
-    for (std::size_t i = 0; i < rows.size(); ++i)
-      rows[i][name] = splits ? row_of(output, i) : output;
-  }
-  return rows;
+  return about(model_name_, [&] {
+    return split_outputs(outputs, images.size(), std::max(images.size(), fixed_batch_));
+  });
 }
 
 std::vector<Outcome> ImageFeeder::run(const Backend& backend,

@@ -22,6 +22,9 @@ struct Outcome {
 Tensor row_of(const Tensor& batch, std::size_t row);
 bool has_rows(const Tensor& tensor, std::size_t rows);
 
+/// The outputs for each of `count` samples, from a run that had `slots` rows.
+std::vector<Tensors> split_outputs(const Tensors& outputs, std::size_t count, std::size_t slots);
+
 /// Feeds images to a model by its recipe, whether its batch axis is dynamic, fixed or absent.
 class ImageFeeder {
  public:

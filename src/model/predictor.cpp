@@ -13,8 +13,8 @@ using Task = Recipe::Task;
 
 /// Detectors may give masks, and segmentation models objects, so each may try the other's task.
 bool can_serve(Task own, Task wanted) {
-  const auto locates = [](Task task) { return definition_of(task).locates(); };
-  return own == wanted || (locates(own) && locates(wanted)) ||
+  const bool is_plain = wanted == Task::detect || wanted == Task::segment;
+  return own == wanted || (definition_of(own).locates() && is_plain) ||
          (own == Task::multilabel && wanted == Task::classify);
 }
 
@@ -23,9 +23,14 @@ bool can_serve(Task own, Task wanted) {
 Predictor::Predictor(const ModelFile& file, const Options& options)
     : recipe_(find_recipe(file.header(), options)) {
   try {
-    const Recipe recipe = require_recipe(file.header(), options);
+    const bool takes_texts = recipe_ && recipe_->input == Recipe::Input::text;
+    const Recipe recipe = takes_texts ? *recipe_ : require_recipe(file.header(), options);
     task_ = recipe.task;
-    feeder_.emplace(file.header(), recipe);
+    if (takes_texts) {
+      text_feeder_.emplace(file.header(), recipe);
+    } else {
+      feeder_.emplace(file.header(), recipe);
+    }
     reader_.emplace(file.header(), recipe);
   } catch (const Error& error) {
     const bool was_given = options.recipe || !options.labels.empty();
@@ -35,12 +40,14 @@ Predictor::Predictor(const ModelFile& file, const Options& options)
   backend_ = open_backend(file, options);
 }
 
-void Predictor::check_serves(Task wanted) const {
+Task Predictor::checked_task(std::optional<Task> task) const {
+  const Task wanted = task.value_or(task_.value_or(Task::classify));
   if (task_ && task_ != Task::raw && !can_serve(*task_, wanted)) {
     refuse("{}: its recipe's task is {}, not {}; use {}", backend_->header().name, word_for(*task_),
            word_for(wanted), word_for(*task_));
   }
   if (!reader_) throw Error(obstacle_);
+  return wanted;
 }
 
 Tensor Predictor::prepare(const ImageSource& source, Geometry& geometry) const {
@@ -65,8 +72,8 @@ Answer Predictor::read(Task task, const Tensors& outputs, const Geometry& geomet
 std::vector<Answer> Predictor::predict(std::optional<Task> task,
                                        std::span<const ImageSource> sources,
                                        const AnswerOptions& options) const {
-  const Task wanted = task.value_or(task_.value_or(Task::classify));
-  check_serves(wanted);
+  const Task wanted = checked_task(task);
+  if (!feeder_) refuse("{}: takes texts, not images", backend_->header().name);
   const std::size_t usual_batch = reader_->row_reader() != nullptr ? 8 : 4;
   const std::size_t batch = feeder_->fixed_batch() > 0 ? feeder_->fixed_batch() : usual_batch;
   std::vector<Answer> answers;
@@ -81,6 +88,27 @@ std::vector<Answer> Predictor::predict(std::optional<Task> task,
       answers.push_back(read(wanted, outcomes[i].outputs, geometries[i], options));
     }
   }
+  return answers;
+}
+
+std::vector<Answer> Predictor::predict(std::optional<Task> task, std::span<const TextView> texts,
+                                       const AnswerOptions& options) const {
+  if (!recipe_ || recipe_->input != Recipe::Input::text) refuse_texts(backend_->header());
+  const Task wanted = checked_task(task);
+  const auto about_text = [&](std::size_t index, const auto& action) {
+    return texts.size() == 1 ? action() : about(fmt::format("text {}", index), action);
+  };
+  std::vector<Tokens> tokens;
+  for (const TextView& text : texts)
+    tokens.push_back(about_text(tokens.size(), [&] { return text_feeder_->prepare(text); }));
+  std::vector<Answer> answers(texts.size());
+  text_feeder_->run([&](const Tensors& inputs) { return backend_->run(inputs); }, tokens,
+                    [&](std::size_t index, const Outcome& outcome) {
+                      answers[index] = about_text(index, [&] {
+                        if (outcome.error) throw Error(*outcome.error);
+                        return read(wanted, outcome.outputs, {}, options);
+                      });
+                    });
   return answers;
 }
 

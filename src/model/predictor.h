@@ -1,4 +1,4 @@
-// What stands behind a Model: a backend, and the way from images to answers.
+// What stands behind a Model: a backend, and the way from images or texts to answers.
 #pragma once
 
 #include <memory>
@@ -8,6 +8,7 @@
 #include "backends/backend.h"
 #include "image/source.h"
 #include "model/image_feeder.h"
+#include "model/text_feeder.h"
 #include "tasks/answer.h"
 
 namespace ferry {
@@ -26,9 +27,11 @@ class Predictor {
   std::vector<Answer> predict(std::optional<Recipe::Task> task,
                               std::span<const ImageSource> sources,
                               const AnswerOptions& options) const;
+  std::vector<Answer> predict(std::optional<Recipe::Task> task, std::span<const TextView> texts,
+                              const AnswerOptions& options) const;
 
  private:
-  void check_serves(Recipe::Task wanted) const;
+  Recipe::Task checked_task(std::optional<Recipe::Task> task) const;
   Tensor prepare(const ImageSource& source, Geometry& geometry) const;
   Answer read(Recipe::Task task, const Tensors& outputs, const Geometry& geometry,
               AnswerOptions options) const;
@@ -36,6 +39,7 @@ class Predictor {
   std::optional<Recipe> recipe_;
   std::optional<Recipe::Task> task_;
   std::optional<ImageFeeder> feeder_;
+  std::optional<TextFeeder> text_feeder_;
   std::optional<OutputReader> reader_;
   std::string obstacle_;  ///< Why there is no reader.
   std::unique_ptr<Backend> backend_;

@@ -76,6 +76,11 @@ void ModelFile::check_contents() {
   }
 }
 
+std::filesystem::path model_in(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return exists(path / "model.onnx", ignored) ? path / "model.onnx" : path;
+}
+
 void protect_model(OutputWriter& writer, const fs::path& path, const ModelHeader& header) {
   writer.protect(path, "the model itself");
   for (const std::string& location : header.external_files) {

@@ -38,6 +38,9 @@ class ModelFile {
   std::size_t byte_size_ = 0;
 };
 
+/// The path itself, or the model of a folder that `ferry deploy` or `ferry bundle` wrote.
+std::filesystem::path model_in(const std::filesystem::path& path);
+
 /// Keeps a command's outputs off the model's file and those of its weights.
 void protect_model(OutputWriter& writer, const std::filesystem::path& path,
                    const ModelHeader& header);

@@ -16,6 +16,7 @@ set(sources
   routes.cpp
   served_model.cpp
   server.cpp
+  texts.cpp
   token.cpp
   trial.cpp
 )
@@ -25,7 +26,7 @@ ferry_embed_texts(ferry_tools serve/page.h NAMESPACE ferry::serve TEXTS page_htm
                   PARTS page/style.css page/script.js FOR routes.cpp)
 ferry_shrink(TARGET ferry_tools admission.cpp cost.cpp hosts.cpp http.cpp incoming_request.cpp
              inference.cpp loaded_model.cpp metrics.cpp served_model.cpp
-             warmup.cpp replies.cpp request.cpp routes.cpp server.cpp token.cpp trial.cpp)
+             warmup.cpp replies.cpp request.cpp routes.cpp server.cpp texts.cpp token.cpp trial.cpp)
 
 if(WIN32)
   return()

@@ -21,6 +21,10 @@ Cost cost_of_parsing(std::size_t json_length) {
   return Cost{.bytes = 9, .seconds = 1e-8} * static_cast<double>(json_length);
 }
 
+Cost cost_of_tokenizing(std::size_t bytes) {
+  return Cost{.bytes = 64, .seconds = 3e-7} * static_cast<double>(bytes);
+}
+
 std::size_t count_elements(const Tensors& tensors) {
   std::size_t count = 0;
   for (const auto& [name, tensor] : tensors) count += tensor.size();

@@ -23,6 +23,7 @@ struct Cost {
 
 Cost cost_of_decoding(ImageSize image);
 Cost cost_of_parsing(std::size_t json_length);
+Cost cost_of_tokenizing(std::size_t bytes);
 
 std::size_t count_elements(const Tensors& tensors);
 

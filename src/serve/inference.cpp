@@ -7,8 +7,10 @@
 #include "image/decode/decode.h"
 #include "image/geometry.h"
 #include "image/preprocess.h"
+#include "image/view.h"
 #include "serve/replies.h"
 #include "serve/request.h"
+#include "serve/texts.h"
 #include "tasks/answer_output.h"
 
 namespace ferry::serve {
@@ -27,7 +29,13 @@ T number_of(const std::string& name, const std::string& text, T least, T most) {
   return value;
 }
 
-AnswerOptions answer_options(const HttpRequest& request) {
+std::optional<std::string> parameter_of(const HttpRequest& request, const std::string& name) {
+  const auto entry = request.query().extract(name);
+  return entry ? std::optional(entry.mapped()) : std::nullopt;
+}
+
+/// `other` is the one parameter more that the caller takes.
+AnswerOptions answer_options(const HttpRequest& request, std::string_view other) {
   AnswerOptions options;
   for (const auto& [name, text] : request.query()) {
     if (name == "top") {
@@ -36,18 +44,30 @@ AnswerOptions answer_options(const HttpRequest& request) {
       options.threshold = number_of(name, text, 0.0, 1.0);
     } else if (name == "iou") {
       options.iou = number_of(name, text, 0.0, 1.0);
-    } else {
-      refuse("the query has \"{}\", expected top, threshold or iou", name);
+    } else if (name != other) {
+      refuse("the query has \"{}\", expected top, threshold, iou or {}", name, other);
     }
   }
   return options;
 }
 
+bool may_be_json(std::string_view body) {
+  const std::size_t start = body.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  return start == std::string_view::npos || body[start] == '{' || body[start] == '[';
+}
+
+bool holds_text(const HttpRequest& request, std::string_view body, const LoadedModel& model) {
+  const std::string type = request.header("Content-Type").value_or("");
+  if (!model.takes_texts() || type.starts_with("application/json")) return false;
+  // Browsers and some clients label their JSON as text.
+  return !may_be_json(body) ||
+         (type.starts_with("text/") && body.find("\"inputs\"") == std::string_view::npos);
+}
+
 /// Sniffs the content first: curl labels every body a form, and some clients label every one JSON.
 bool holds_image(const HttpRequest& request, std::string_view body, const LoadedModel& model) {
-  if (is_image(as_bytes(body))) return true;
-  const std::size_t start = body.find_first_not_of(" \t\r\n\xef\xbb\xbf");
-  if (start == std::string_view::npos || body[start] == '{' || body[start] == '[') return false;
+  if (is_image(as_bytes(body)) || parameter_of(request, "frame")) return true;
+  if (may_be_json(body)) return false;
   const std::string type = request.header("Content-Type").value_or("");
   return type.starts_with("image/") ||
          (model.takes_images() && !type.starts_with("application/json"));
@@ -84,9 +104,13 @@ class Inference {
   const LoadedModel& model() const { return *model_; }
 
   Reply answer_image(std::string_view body) {
-    const AnswerOptions options = answer_options(request_);
+    const AnswerOptions options = answer_options(request_, "frame");
     const ImageFeeder& feeder = model_->feeder();
-    const ImageSize size = stored_size(as_bytes(body), "the body");
+    std::optional<ImageView> frame;
+    if (const auto format = parameter_of(request_, "frame"))
+      frame = checked_view(frame_in(as_bytes(body), parse_frame_format(*format)));
+    const ImageSize size =
+        frame ? ImageSize{frame->width, frame->height} : stored_size(as_bytes(body), "the body");
     const std::string what = fmt::format("an image of {}x{}", size.width, size.height);
     const std::size_t copies = std::max<std::size_t>(feeder.fixed_batch(), 1);
     Cost decoding = cost_of_decoding(size);
@@ -104,7 +128,9 @@ class Inference {
     Tensor prepared;
     {
       const Quota::Share decoder = admission_.take_decoder(decoding, request_);
-      const Image image = decode_named_image(as_bytes(body), feeder.recipe().decode, "the body");
+      Image decoded;
+      if (!frame) decoded = decode_named_image(as_bytes(body), feeder.recipe().decode, "the body");
+      const ImageView image = frame.value_or(decoded);
       geometry = geometry_of(image.width, image.height, feeder.recipe());
       prepared = feeder.prepare(image);
     }
@@ -122,6 +148,26 @@ class Inference {
       add_answer(reply, reader->read(outputs, geometry, options));
     }
     return reply;
+  }
+
+  Reply answer_text(std::string_view body, bool is_list) {
+    const AnswerOptions options = answer_options(request_, "query");
+    const std::size_t limit = (is_list ? 4 : 1) * longest_text;
+    if (body.size() > limit)
+      throw HttpError(
+          413, fmt::format("the body has {} bytes, and texts may take {}", body.size(), limit));
+    TextRequest texts = is_list ? parse_text_list(body) : TextRequest{.texts = {std::string(body)}};
+    if (!texts.query) texts.query = parameter_of(request_, "query");
+    if (texts.query && texts.query->size() * texts.texts.size() > 4 * longest_text)
+      throw HttpError(413, "the query is too long to pair with so many texts");
+    const Quota::Share place = take_slot(cost_of_tokenizing(body.size()));
+    return answer_texts(*model_, texts, options, [&](const Tensors& inputs) {
+      const std::size_t elements = count_elements(inputs);
+      const Cost running = model_->cost_of_run(elements, model_->runner().batched_rows(inputs));
+      admission_.check(running, fmt::format("an input of {} elements", elements));
+      const Quota::Share memory = admission_.take_memory(running, request_);
+      return run(inputs, running);
+    });
   }
 
   Reply answer_tensors(std::string_view body, std::optional<std::size_t> json_length) {
@@ -179,6 +225,9 @@ Reply infer(ServedModel& served, HttpRequest& request, Admission& admission) {
   }
   const std::string_view body = request.read_body(json_length.value_or(0));
   Inference inference(served, request, admission);
+  const bool is_list = request.path().ends_with("/texts");
+  if (is_list || (!json_length && holds_text(request, body, inference.model())))
+    return inference.answer_text(body, is_list);
   return !json_length && holds_image(request, body, inference.model())
              ? inference.answer_image(body)
              : inference.answer_tensors(body, json_length);

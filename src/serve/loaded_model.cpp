@@ -78,7 +78,7 @@ LoadedModel::LoadedModel(const fs::path& path, const std::string& name, Options 
 
 void LoadedModel::open(const ModelFile& file, const Options& options) {
   check_datatypes(file.header());
-  prepare_for_images(file.header(), options);
+  follow_recipe(file.header(), options);
   wide_ = open_backend(file, options);
   runner_.widths[options.threads] = [this](const Tensors& inputs) { return run(*wide_, inputs); };
   if (is_on_cpu(provider())) open_lanes(file, options);
@@ -145,20 +145,33 @@ void LoadedModel::open_lanes(const ModelFile& file, Options options) {
 }
 
 /// As in Model, only a recipe or labels that the user gave are refused at once.
-void LoadedModel::prepare_for_images(const ModelHeader& header, const Options& options) {
+void LoadedModel::follow_recipe(const ModelHeader& header, const Options& options) {
   try {
+    if (const auto recipe = find_recipe(header, options);
+        recipe && recipe->input == Recipe::Input::text) {
+      text_feeder_.emplace(header, *recipe);
+      if (recipe->task != Recipe::Task::raw) reader_.emplace(header, *recipe);
+      recipe_problem_ = header.name + ": takes texts, not images";
+      return;
+    }
     feeder_.emplace(header, require_recipe(header, options));
     if (feeder_->recipe().task != Recipe::Task::raw) reader_.emplace(header, feeder_->recipe());
   } catch (const Error& error) {
     if (options.recipe || !options.labels.empty() || options.meaning != Meaning()) throw;
-    image_problem_ = error.what();
+    recipe_problem_ = error.what();
     if (feeder_) log::warning(fmt::format("{}; an image gets its raw outputs", error.what()));
   }
 }
 
 const ImageFeeder& LoadedModel::feeder() const {
-  if (!feeder_) throw Error(image_problem_);
+  if (!feeder_) throw Error(recipe_problem_);
   return *feeder_;
+}
+
+const TextFeeder& LoadedModel::text_feeder() const {
+  if (text_feeder_) return *text_feeder_;
+  require_text_recipe(header(), {});
+  throw Error(recipe_problem_);
 }
 
 void LoadedModel::check_replaces(const LoadedModel& old) const {
@@ -179,6 +192,7 @@ void LoadedModel::check_replaces(const LoadedModel& old) const {
       refuse_change(fmt::format("has lost its output \"{}\"", output.name));
     }
   }
+  if (old.text_feeder_ && !text_feeder_) refuse_change("no longer takes texts");
   if ((old.feeder_ && !feeder_) || (old.reader_ && !reader_)) {
     refuse_change("no longer answers images by a recipe");
   }

@@ -9,6 +9,7 @@
 
 #include "backends/backend.h"
 #include "model/image_feeder.h"
+#include "model/text_feeder.h"
 #include "os/temporary_folder.h"
 #include "serve/batcher.h"
 #include "serve/warmup.h"
@@ -38,6 +39,8 @@ class LoadedModel {
   bool takes_images() const { return feeder_.has_value(); }
   /// Refuses, with the reason, unless it takes images.
   const ImageFeeder& feeder() const;
+  bool takes_texts() const { return text_feeder_.has_value(); }
+  const TextFeeder& text_feeder() const;  ///< Likewise.
   /// Absent if the outputs for an image are given raw, as an embedding is.
   const std::optional<OutputReader>& reader() const { return reader_; }
 
@@ -48,7 +51,7 @@ class LoadedModel {
   void open(const ModelFile& file, const Options& options);
   Tensors run(const Backend& backend, const Tensors& inputs) const;
   void open_lanes(const ModelFile& file, Options options);
-  void prepare_for_images(const ModelHeader& header, const Options& options);
+  void follow_recipe(const ModelHeader& header, const Options& options);
 
   std::optional<TemporaryFolder> own_files_;
   std::unique_ptr<Backend> wide_;
@@ -56,7 +59,8 @@ class LoadedModel {
   Runner runner_;
   Warmup rehearsal_;
   std::optional<ImageFeeder> feeder_;
-  std::string image_problem_;
+  std::optional<TextFeeder> text_feeder_;
+  std::string recipe_problem_;
   std::optional<OutputReader> reader_;
   /// When the last unusually large run ended; zero once its memory has been given back.
   mutable std::atomic<std::chrono::steady_clock::time_point> large_run_end_;

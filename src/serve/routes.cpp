@@ -124,7 +124,7 @@ Reply Routes::answer_about_model(HttpRequest& request, std::string_view path) {
                                        served.name(), version));
     }
   }
-  if (path == "infer") {
+  if (path == "infer" || path == "texts") {
     return only("POST", request, [&] { return infer_and_count(served, request, admission_); });
   }
   if (!path.empty() && path != "ready" && path != "config") refuse_path(request);

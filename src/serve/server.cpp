@@ -36,7 +36,8 @@ std::vector<ModelSummary> summarize(const std::deque<ServedModel>& models) {
   for (const ServedModel& served : models) {
     const std::shared_ptr<const LoadedModel> model = served.current();
     summaries.push_back({served.name(), model->provider(), model->runner().largest_batch,
-                         model->rehearsal().batch_problem, model->takes_images()});
+                         model->rehearsal().batch_problem, model->takes_images(),
+                         model->takes_texts()});
   }
   return summaries;
 }

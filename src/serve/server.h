@@ -16,6 +16,7 @@ struct ModelSummary {
   std::size_t largest_batch = 0;  ///< 0 if its requests are not batched.
   std::string batch_problem;      ///< Why they are not.
   bool takes_images = false;
+  bool takes_texts = false;
 };
 
 /// Loads and checks the models as a server would, and serves nothing.

@@ -10,6 +10,8 @@ target_sources(ferry_runtime PRIVATE
   masks.cpp
   matching.cpp
   model_recipe.cpp
+  obb.cpp
+  pose.cpp
   regress.cpp
   row_reader.cpp
   scores.cpp
@@ -20,4 +22,5 @@ target_sources(ferry_runtime PRIVATE
   ultralytics.cpp
 )
 ferry_shrink(answer*.cpp classify.cpp detect.cpp embed.cpp regress.cpp row_reader.cpp show.cpp
-             *_layout.cpp layout_choice.cpp matching.cpp model_recipe.cpp ultralytics.cpp)
+             *_layout.cpp layout_choice.cpp matching.cpp model_recipe.cpp obb.cpp pose.cpp
+             ultralytics.cpp)

@@ -20,7 +20,7 @@ OutputReader::OutputReader(const ModelHeader& header, Recipe recipe)
     return;
   }
   about(header_.name, [&] {
-    refuse_other_ultralytics_task(header);
+    refuse_other_ultralytics_task(header, recipe_.task);
     check_output_names(header_.outputs, recipe_);
     const std::optional<OutputShapes> shapes = declared_shapes(header_.outputs);
     if (shapes && layouts_for(*shapes).empty()) semantic_layout(*shapes);

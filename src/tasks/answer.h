@@ -25,18 +25,18 @@ class OutputReader {
 
   Answer read(const Tensors& outputs, const Geometry& geometry, const AnswerOptions& options) const;
 
-  /// For `detect` or `segment`, whichever is the model's own task.
+  /// For a task that locates, whichever of those is the model's own.
   Answer locate(Recipe::Task task, const Tensors& outputs, const Geometry& geometry,
                 const AnswerOptions& options) const;
 
-  /// Null for the tasks `detect` and `segment`, which have no answer without an image.
+  /// Null for the tasks that locate, which have no answer without an image.
   const RowReader* row_reader() const { return rows_ ? &*rows_ : nullptr; }
 
   /// One answer for each sample of a batch. Needs a row_reader().
   std::vector<Answer> read_rows(const Tensors& outputs, const AnswerOptions& options) const;
 
-  std::vector<Detection> detect(const Tensors& outputs, const Geometry& geometry,
-                                const DetectOptions& options) const;
+  std::vector<Finding> detect(const Tensors& outputs, const Geometry& geometry,
+                              const DetectOptions& options) const;
   Segmentation segment(const Tensors& outputs, const Geometry& geometry,
                        const DetectOptions& options) const;
 
@@ -50,8 +50,8 @@ class OutputReader {
   std::vector<DetectorLayout> layouts_for(const OutputShapes& shapes) const;
   std::optional<DetectorLayout> layout_in(const Tensors& outputs, const FloatOutputs& floats,
                                           const DetectOptions& options) const;
-  std::vector<Detection> objects(const FloatOutputs& outputs, const DetectorLayout& layout,
-                                 const Geometry& geometry, const DetectOptions& options) const;
+  std::vector<Finding> objects(const FloatOutputs& outputs, const DetectorLayout& layout,
+                               const Geometry& geometry, const DetectOptions& options) const;
   SemanticLayout semantic_layout(const OutputShapes& shapes) const;
   Segmentation pixels(const Tensors& outputs, const Geometry& geometry,
                       const DetectOptions& options) const;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "image/recipe.h"
+#include "tasks/obb.h"
 #include "tasks/scores.h"
 
 namespace ferry {
@@ -198,6 +199,10 @@ std::vector<ScoredBox> find_boxes(const FloatOutputs& outputs, const DetectorLay
       boxes_above(options.threshold.value_or(head.threshold), outputs, layout, width, height);
   std::ranges::stable_sort(found, std::greater(), &ScoredBox::score);
   const auto top = static_cast<std::size_t>(options.top);
+  if (head.iou > 0 && layout.is_oriented) {
+    const Table angles(outputs, *layout.extras);
+    return suppress_oriented(found, angles, options.iou.value_or(head.iou), top);
+  }
   if (head.iou > 0) return suppress(found, options.iou.value_or(head.iou), top);
   found.resize(std::min(found.size(), top));
   return found;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "image/draw/draw.h"
+#include "image/recipe.h"
 #include "tasks/answer.h"
 #include "tasks/boxes.h"
 #include "tasks/layout_choice.h"
@@ -63,7 +64,8 @@ class MaskMaker {
 
 std::any decode(const OutputReader& reader, const Tensors& outputs, const Geometry& geometry,
                 const DetectOptions& options) {
-  return reader.detect(outputs, geometry, options);
+  std::vector<Finding> found = reader.detect(outputs, geometry, options);
+  return Detections(std::move_iterator(found.begin()), std::move_iterator(found.end()));
 }
 
 Json mask_json(const Mask& mask, const Answer& answer) {
@@ -79,10 +81,7 @@ Json mask_json(const Mask& mask, const Answer& answer) {
 void add_json(Json& object, const Answer& answer) {
   Json& list = object["detections"] = Json::array();
   for (const auto& [index, label, score, box, mask] : answer.as<Detections>()) {
-    list.push_back({{"class", index},
-                    {"label", label},
-                    {"score", rounded(score, float_digits)},
-                    {"box", box_json(box)}});
+    list.emplace_back(object_json(index, label, score))["box"] = box_json(box);
     if (mask) list.back()["mask"] = mask_json(*mask, answer);
   }
 }
@@ -96,7 +95,7 @@ std::string to_text(const Answer& answer) {
         mask ? fmt::format(", a mask of {} pixels", std::ranges::count(mask->pixels, 1)) : "";
     text += score_line(score, index, label, "  " + box_text(box) + area);
   }
-  return text.empty() ? "  no object passes the threshold\n" : text;
+  return text.empty() ? no_object_line : text;
 }
 
 constexpr std::string_view example = R"(
@@ -109,8 +108,8 @@ constexpr std::string_view example = R"(
 
 }  // namespace
 
-std::vector<Detection> OutputReader::detect(const Tensors& outputs, const Geometry& geometry,
-                                            const DetectOptions& options) const {
+std::vector<Finding> OutputReader::detect(const Tensors& outputs, const Geometry& geometry,
+                                          const DetectOptions& options) const {
   check_options(options);
   return about(header_.name, [&] {
     const FloatOutputs floats(outputs);
@@ -137,7 +136,7 @@ std::optional<DetectorLayout> OutputReader::layout_in(const Tensors& outputs,
 }
 
 std::vector<DetectorLayout> OutputReader::layouts_for(const OutputShapes& shapes) const {
-  if (recipe_.task == Recipe::Task::detect || recipe_.head != Recipe::Head::automatic) {
+  if (finds_objects(recipe_.task) || recipe_.head != Recipe::Head::automatic) {
     return layouts_by_shape(shapes, recipe_);
   }
   if (!recipe_.outputs.answer.empty()) return {};
@@ -150,18 +149,27 @@ std::vector<DetectorLayout> OutputReader::layouts_for(const OutputShapes& shapes
   }
 }
 
-std::vector<Detection> OutputReader::objects(const FloatOutputs& outputs,
-                                             const DetectorLayout& layout, const Geometry& geometry,
-                                             const DetectOptions& options) const {
+std::vector<Finding> OutputReader::objects(const FloatOutputs& outputs,
+                                           const DetectorLayout& layout, const Geometry& geometry,
+                                           const DetectOptions& options) const {
   std::optional<MaskMaker> masks;
   if (!layout.masks.empty()) masks.emplace(outputs, layout);
   // transformers and Ultralytics do not clip a DETR's boxes to the image.
   const bool clips = !layout.traits().is_detr;
-  std::vector<Detection> found;
+  std::vector<Finding> found;
   for (const ScoredBox& each :
        find_boxes(outputs, layout, geometry.x.size, geometry.y.size, options)) {
-    Detection object{each.index, label_of(each.index), each.score,
-                     in_image(each.box, geometry, clips)};
+    Finding object{
+        {each.index, label_of(each.index), each.score, in_image(each.box, geometry, clips)}};
+    if (layout.extras) {
+      const Table table(outputs, *layout.extras);
+      std::vector<float> extras(layout.extras->count);
+      for (std::size_t i = 0; i < extras.size(); ++i) {
+        if (!std::isfinite(extras[i] = table.at(each.row, i)))
+          fail("gives an infinite keypoint or angle");
+      }
+      task().read_extras(object, each.box, extras, recipe_, geometry);
+    }
     if (masks) object.mask = masks->make(each.row, object.box, geometry);
     const bool is_void = layout.weights && std::ranges::count(object.mask->pixels, 1) == 0;
     if (!is_void) found.push_back(std::move(object));

@@ -7,6 +7,7 @@
 #include "image/recipe.h"
 #include "model_file/input_check.h"
 #include "tasks/floats.h"
+#include "tasks/task.h"
 
 namespace ferry {
 namespace {
@@ -48,7 +49,9 @@ std::int64_t plane_count(const TensorInfo& output) {
 class Matcher {
  public:
   Matcher(const OutputShapes& outputs, const Recipe& recipe, std::size_t labels)
-      : outputs_(outputs), recipe_(recipe), labels_(labels) {}
+      : outputs_(outputs), recipe_(recipe), labels_(labels) {
+    if (const auto count = definition_of(recipe.task).count_extras) extras_ = count(recipe);
+  }
 
   std::vector<DetectorLayout> match() && {
     const auto has_width = [](std::int64_t width) {
@@ -102,9 +105,11 @@ class Matcher {
   /// Adds the layout once for each box format that it may have.
   void add(Head head, DetectorLayout layout) {
     if (recipe_.head != Head::automatic && !is_stated(head)) return;
+    if (extras_ > 0 && (!layout.extras || (head != Head::yolov8 && head != Head::rows))) return;
     layout.head = head;
+    layout.is_oriented = recipe_.task == Recipe::Task::obb;
     layout.units = recipe_.boxes.units;
-    std::vector forms = {layout.traits().form};
+    std::vector forms = {layout.is_oriented ? Form::cxcywh : layout.traits().form};
     // TensorFlow puts y first.
     const bool takes_channels_last = recipe_.layout == Recipe::Layout::nhwc;
     if (head == Head::lists || head == Head::dense || (head == Head::ssd && takes_channels_last)) {
@@ -183,10 +188,12 @@ class Matcher {
       return &each != &output && ir::is_float(each.type) && plane_count(each) > 0 &&
              (outputs_.size() == 2 || !recipe_.outputs.masks.empty());
     });
-    const std::size_t extra = planes.empty() ? 0 : plane_count(*planes.front());
+    const std::size_t extra =
+        extras_ > 0 || planes.empty() ? extras_ : plane_count(*planes.front());
     const auto add_with_masks = [&](Head head, DetectorLayout made) {
-      if (extra > 0) made.masks = planes.front()->name;
-      if (extra > 0) made.weights = table.part(table.total - extra, extra);
+      if (extra > extras_) made.masks = planes.front()->name;
+      if (extra > 0)
+        (extras_ > 0 ? made.extras : made.weights) = table.part(table.total - extra, extra);
       add(head, std::move(made));
     };
     const auto add_finished = [&](Head head, std::size_t box, std::size_t score,
@@ -241,6 +248,7 @@ class Matcher {
   const OutputShapes& outputs_;
   const Recipe& recipe_;
   std::size_t labels_;
+  std::size_t extras_ = 0;
   std::vector<DetectorLayout> found_;
 };
 

@@ -44,6 +44,8 @@ struct DetectorLayout {
   std::optional<Columns> objectness;  ///< The scores are multiplied by it.
   std::optional<Columns> image;       ///< The batch index.
   std::optional<Columns> weights;     ///< YOLO's mask coefficients.
+  std::optional<Columns> extras;      ///< Keypoints, or an angle.
+  bool is_oriented = false;           ///< The extra column is an angle.
   std::string masks;  ///< One for each row, or those prototypes. Empty if there are none.
   bool counts_background = false;  ///< It is class 0, and the others follow from 1.
 

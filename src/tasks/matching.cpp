@@ -5,7 +5,9 @@
 #include "base/difference.h"
 #include "base/error.h"
 #include "base/tensor.h"
+#include "image/draw/draw.h"
 #include "tasks/boxes.h"
+#include "tasks/obb.h"
 
 namespace ferry {
 namespace {
@@ -16,9 +18,10 @@ constexpr double score_slack = 0.1;
 constexpr float least_overlap = 0.5F;
 
 /// A box that was clipped to nothing overlaps nothing, not even itself.
-float likeness_of(const Box& a, const Box& b) {
-  const bool is_same = a.x0 == b.x0 && a.y0 == b.y0 && a.x1 == b.x1 && a.y1 == b.y1;
-  return is_same ? 1 : iou_of(a, b);
+float likeness_of(const Finding& first, const Finding& second) {
+  const Box &a = first.box, &b = second.box;
+  if (a.x0 == b.x0 && a.y0 == b.y0 && a.x1 == b.x1 && a.y1 == b.y1) return 1;
+  return first.oriented ? iou_of(*first.oriented, *second.oriented) : iou_of(a, b);
 }
 
 Tensor view_of(const std::vector<float>& values) {
@@ -38,8 +41,8 @@ Matching match_objects(const OutputReader& reader, const Tensors& before, const 
                        const Geometry& geometry) {
   const double threshold = reader.detector_layouts(before).front().traits().threshold;
   const DetectOptions options{.threshold = threshold - score_slack};
-  std::vector<Detection> first = reader.detect(before, geometry, options);
-  std::vector<Detection> second = reader.detect(after, geometry, options);
+  std::vector<Finding> first = reader.detect(before, geometry, options);
+  std::vector<Finding> second = reader.detect(after, geometry, options);
   const auto counts = [&](const Detection& object) { return object.score > threshold; };
 
   struct Link {
@@ -50,7 +53,7 @@ Matching match_objects(const OutputReader& reader, const Tensors& before, const 
   for (std::size_t i = 0; i < first.size(); ++i) {
     for (std::size_t j = 0; j < second.size(); ++j) {
       if (first[i].index != second[j].index || !(counts(first[i]) || counts(second[j]))) continue;
-      const float overlap = likeness_of(first[i].box, second[j].box);
+      const float overlap = likeness_of(first[i], second[j]);
       if (overlap >= least_overlap) links.push_back({overlap, i, j});
     }
   }
@@ -85,6 +88,21 @@ double iou_of(const Mask& a, const Mask& b) {
   return either == 0 ? 1 : 1.0 * both / either;
 }
 
+double keypoint_similarity(const Finding& first, const Finding& second) {
+  constexpr double tolerance = 0.1;  // Of the object's size.
+  const Box& box = first.box;
+  const double area = std::max(1.0F, (box.x1 - box.x0) * (box.y1 - box.y0));
+  double sum = 0, count = 0;
+  for (std::size_t i = 0; i < first.keypoints.size(); ++i) {
+    const Keypoint &a = first.keypoints[i], &b = second.keypoints.at(i);
+    if (!is_visible(a)) continue;
+    sum += std::exp(-(std::pow(a.x - b.x, 2) + std::pow(a.y - b.y, 2)) /
+                    (2 * area * tolerance * tolerance));
+    ++count;
+  }
+  return count > 0 ? sum / count : 1;
+}
+
 Tensor best_scores(const OutputReader& reader, const Tensors& outputs) {
   constexpr int count = 8;
   const std::vector<ScoredBox> best =
@@ -101,9 +119,17 @@ double snr_of_objects(const OutputReader& reader, const Tensors& before, const T
   const Matching matching = match_objects(reader, before, after, geometry);
   if (matching.lost + matching.added > 0) return -most_decibels;
   std::vector<float> were, are;
+  const auto add = [](std::vector<float>& places, const Finding& found) {
+    places.insert(places.end(), {found.box.x0, found.box.y0, found.box.x1, found.box.y1});
+    for (const Keypoint& point : found.keypoints) places.insert(places.end(), {point.x, point.y});
+    if (!found.oriented) return;
+    // Mirrored angles have the same upright box.
+    const OrientedBox& box = *found.oriented;
+    places.push_back((box.width - box.height) * std::sin(2 * box.angle));
+  };
   for (const auto& [was, is] : matching.pairs) {
-    were.insert(were.end(), {was.box.x0, was.box.y0, was.box.x1, was.box.y1});
-    are.insert(are.end(), {is.box.x0, is.box.y0, is.box.x1, is.box.y1});
+    add(were, was);
+    add(are, is);
   }
   return measure_error({{"boxes", view_of(were)}, {"scores", best_scores(reader, before)}},
                        {{"boxes", view_of(are)}, {"scores", best_scores(reader, after)}})

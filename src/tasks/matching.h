@@ -17,8 +17,8 @@ Geometry geometry_of_input(const Tensor& input, const Recipe& recipe);
 /// An object counts if it passes the default threshold. Its match has the same class and an IoU of
 /// 0.5 or more, and may score a little under the threshold, so that a borderline box is not lost.
 struct Matching {
-  std::vector<std::pair<Detection, Detection>> pairs;  ///< At least one of each pair counts.
-  std::size_t before = 0;                              ///< Those of the first run that count.
+  std::vector<std::pair<Finding, Finding>> pairs;  ///< At least one of each pair counts.
+  std::size_t before = 0;                          ///< Those of the first run that count.
   std::size_t lost = 0;
   std::size_t added = 0;
   double overlaps = 0;  ///< The sum of the pairs' box IoU.
@@ -29,6 +29,10 @@ Matching match_objects(const OutputReader& reader, const Tensors& before, const 
 
 /// Intersection over union. Two empty masks are the same.
 double iou_of(const Mask& a, const Mask& b);
+
+/// COCO's object keypoint similarity (OKS), over the keypoints that are visible in the first. Each
+/// has the tolerance of a middling joint.
+double keypoint_similarity(const Finding& first, const Finding& second);
 
 /// The top scores, sorted and zero-padded. They can be compared even when no object is found.
 Tensor best_scores(const OutputReader& reader, const Tensors& outputs);

@@ -78,11 +78,11 @@ void keep_meaning(Recipe& given, Recipe own) {
   replace_if_set(own.outputs.boxes, given.outputs.boxes);
   replace_if_set(own.outputs.classes, given.outputs.classes);
   replace_if_set(own.outputs.masks, given.outputs.masks);
+  if (given.keypoints.count == 0) given.keypoints = own.keypoints;
   std::tie(given.task, given.outputs, given.scores, given.head, given.boxes) =
       std::tie(own.task, own.outputs, own.scores, own.head, own.boxes);
 }
 
-/// Version 1 recipes name no output: they mean the first of the best candidates, or for embed, the
 /// Version 1 names no output: it means the first of the best candidates, or for embed, the first.
 void name_answer_of_version_1(Recipe& recipe, const ModelHeader& header) {
   if (recipe.origin.version != 1 || !recipe.outputs.answer.empty() || header.outputs.size() < 2)
@@ -136,8 +136,11 @@ std::optional<Recipe> image_recipe(const ModelHeader& header, const Options& opt
 }
 
 Recipe require_recipe(const ModelHeader& header, const Options& options) {
-  std::optional<Recipe> recipe = image_recipe(header, options);
-  if (!recipe) {
+  std::optional<Recipe> recipe = find_recipe(header, options);
+  if (recipe && recipe->input == Recipe::Input::text)
+    refuse("{}: takes texts, not images; give --text, or a .txt file with one on each line",
+           header.name);
+  if (!recipe || recipe->input != Recipe::Input::picture) {
     refuse(
         "{}: has no recipe for images, so ferry does not know how they were prepared in "
         "training; "
@@ -146,6 +149,19 @@ Recipe require_recipe(const ModelHeader& header, const Options& options) {
         header.name);
   }
   return std::move(*recipe);
+}
+
+Recipe require_text_recipe(const ModelHeader& header, const Options& options) {
+  std::optional<Recipe> recipe = find_recipe(header, options);
+  if (recipe && recipe->input == Recipe::Input::text) return std::move(*recipe);
+  refuse_texts(header);
+}
+
+void refuse_texts(const ModelHeader& header) {
+  refuse(
+      "{}: has no tokenizer, so it takes no texts; export a text model with `ferry export "
+      "hf:NAME`, or give a --recipe that names its tokenizer.json",
+      header.name);
 }
 
 }  // namespace ferry

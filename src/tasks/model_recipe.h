@@ -27,4 +27,8 @@ std::optional<Recipe> image_recipe(const ModelHeader& header, const Options& opt
 /// The same, but refuses a model without one instead of guessing.
 Recipe require_recipe(const ModelHeader& header, const Options& options);
 
+/// Likewise, for texts.
+Recipe require_text_recipe(const ModelHeader& header, const Options& options);
+[[noreturn]] void refuse_texts(const ModelHeader& header);
+
 }  // namespace ferry

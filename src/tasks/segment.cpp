@@ -83,7 +83,10 @@ Segmentation OutputReader::segment(const Tensors& outputs, const Geometry& geome
     const auto layout = layout_in(outputs, floats, options);
     if (!layout) return pixels(outputs, geometry, options);
     if (layout->masks.empty()) refuse("gives boxes, and no masks; use detect");
-    Segmentation result = classes_from(objects(floats, *layout, geometry, options), geometry);
+    std::vector<Finding> found = objects(floats, *layout, geometry, options);
+    const std::vector<Detection> masked(std::move_iterator(found.begin()),
+                                        std::move_iterator(found.end()));
+    Segmentation result = classes_from(masked, geometry);
     result.segments = segments_of(result);
     for (Segmentation::Segment& each : result.segments) each.label = label_of(each.index);
     return result;

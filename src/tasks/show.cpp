@@ -8,11 +8,17 @@
 
 namespace ferry {
 
+Json object_json(int index, const std::string& label, float score) {
+  return {{"class", index}, {"label", label}, {"score", rounded(score, float_digits)}};
+}
+
+Json point_json(double x, double y) {
+  return {std::round(100 * x) / 100 + 0.0, std::round(100 * y) / 100 + 0.0};
+}
+
 Json box_json(const Box& box) {
-  Json corners = Json::array();
-  for (const double value : {box.x0, box.y0, box.x1, box.y1}) {
-    corners.push_back(std::round(100 * value) / 100 + 0.0);
-  }
+  Json corners = point_json(box.x0, box.y0);
+  for (const Json& value : point_json(box.x1, box.y1)) corners.push_back(value);
   return corners;
 }
 

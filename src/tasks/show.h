@@ -12,6 +12,10 @@ namespace ferry {
 
 constexpr int float_digits = 7;
 
+constexpr const char* no_object_line = "  no object passes the threshold\n";
+
+Json object_json(int index, const std::string& label, float score);
+Json point_json(double x, double y);  ///< To a hundredth of a pixel.
 Json box_json(const Box& box);
 std::string box_text(const Box& box);
 

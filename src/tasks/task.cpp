@@ -3,7 +3,7 @@
 namespace ferry {
 
 extern const TaskDefinition classify_task, multilabel_task, regress_task, embed_task, detect_task,
-    segment_task;
+    segment_task, pose_task, obb_task;
 
 const TaskDefinition& definition_of(Recipe::Task task) {
   static constexpr TaskDefinition none;
@@ -14,6 +14,8 @@ const TaskDefinition& definition_of(Recipe::Task task) {
     case Recipe::Task::embed: return embed_task;
     case Recipe::Task::detect: return detect_task;
     case Recipe::Task::segment: return segment_task;
+    case Recipe::Task::pose: return pose_task;
+    case Recipe::Task::obb: return obb_task;
     case Recipe::Task::raw: break;
   }
   return none;

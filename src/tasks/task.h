@@ -5,6 +5,7 @@
 #include <any>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,6 +40,12 @@ struct Answer {
   }
 };
 
+/// An object, with all that any task knows of it.
+struct Finding : Detection {
+  std::vector<Keypoint> keypoints;
+  std::optional<OrientedBox> oriented;  ///< Then `box` is the upright one around it.
+};
+
 struct TaskDefinition {
   /// How well an output fits as the answer; 0 if it cannot be.
   int (*rank_output)(const TensorInfo&, const OutputRange&, const Recipe&) = nullptr;
@@ -50,6 +57,12 @@ struct TaskDefinition {
                          const AnswerOptions&) = nullptr;
   std::any (*decode_image)(const OutputReader&, const Tensors&, const Geometry&,
                            const DetectOptions&) = nullptr;
+
+  // For a detector whose rows end in more than a box: how many columns, and what they mean. `box`
+  // is in the input tensor's pixels.
+  std::size_t (*count_extras)(const Recipe&) = nullptr;
+  void (*read_extras)(Finding&, const Box& box, std::span<const float> extras, const Recipe&,
+                      const Geometry&) = nullptr;
 
   void (*add_json)(nlohmann::ordered_json& object, const Answer&) = nullptr;
   std::string (*to_text)(const Answer&) = nullptr;

@@ -166,6 +166,14 @@ Recipe recipe_of(const ModelHeader& header) {
   recipe.resize->antialias = false;
   recipe.resize->arithmetic = Resize::Arithmetic::opencv;
   recipe.task = task == "semantic" ? Recipe::Task::segment : Recipe::Task::detect;
+  if (task == "pose" || task == "obb") {
+    take_word(task, recipe.task);
+    recipe.head = Recipe::Head::yolov8;
+  }
+  if (task == "pose") {
+    const std::vector<int> sizes = Literal(header, "kpt_shape").numbers();
+    recipe.keypoints = {sizes.front(), sizes.back()};
+  }
   if (is_rtdetr(header)) {
     recipe.head = Recipe::Head::rtdetr;
     return recipe;
@@ -214,12 +222,12 @@ Tensors run_within_batch_limit(const Tensors& inputs, std::size_t limit,
   return std::move(*outputs);
 }
 
-void refuse_other_ultralytics_task(const ModelHeader& header) {
+void refuse_other_ultralytics_task(const ModelHeader& header, Recipe::Task wanted) {
   const std::string_view task = value_of(header, "task");
-  if (!is_theirs(header) || task.empty()) return;
+  if (!is_theirs(header) || task.empty() || task == word_for(wanted)) return;
   if (task == "detect" || task == "segment" || task == "semantic") return;
-  refuse("is an Ultralytics model for the task \"{}\", and ferry decodes only boxes and masks",
-         task);
+  refuse("is an Ultralytics model for the task \"{}\", and its outputs cannot be read for {}", task,
+         word_for(wanted));
 }
 
 }  // namespace ferry

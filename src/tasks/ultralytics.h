@@ -20,7 +20,7 @@ std::size_t ultralytics_batch_limit(const ModelHeader& header);
 Tensors run_within_batch_limit(const Tensors& inputs, std::size_t limit,
                                const std::function<Tensors(const Tensors&)>& run);
 
-/// Refuses a model whose rows hold more than boxes and masks, such as keypoints or angles.
-void refuse_other_ultralytics_task(const ModelHeader& header);
+/// Refuses a model whose rows hold more than the task reads, such as keypoints or angles.
+void refuse_other_ultralytics_task(const ModelHeader& header, Recipe::Task wanted);
 
 }  // namespace ferry

@@ -5,7 +5,7 @@ from ctypes import POINTER, c_char_p, c_double, c_float, c_int32, c_int64, c_siz
 
 OK, BAD_INPUT = 0, 1
 CLASSIFY, DETECT, SEGMENT, EMBED, MULTILABEL, REGRESS = range(1, 7)
-BGR, FLOAT32 = 1, 1
+BGR, I420, BT601, FLOAT32 = 1, 7, 1, 1
 LOG = c.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
 
 
@@ -33,6 +33,11 @@ Image = struct(
     deep_pixels=c_void_p,
     **integers("width height format has_alpha"),
     stride=c_size_t,
+    size=c_size_t,
+    **integers("matrix depth"),
+    chroma=c_void_p,
+    second_chroma=c_void_p,
+    chroma_stride=c_size_t,
 )
 # Only its first members, as a program for an earlier release would have.
 Options = struct(provider=c_char_p, **integers("threads strict"))

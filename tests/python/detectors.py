@@ -52,3 +52,18 @@ def from_runs(mask):
     """COCO's run-length encoding, decoded."""
     values = np.arange(len(mask["counts"])) % 2 == 1
     return np.repeat(values, mask["counts"]).reshape(mask["size"], order="F")
+
+
+def save_ultralytics(path, task, rows, is_finished=False, **metadata):
+    """As Ultralytics writes it. The rows after those given hold nothing."""
+    table = np.zeros((1, 200, len(rows[0])), np.float32)
+    table[0, : len(rows)] = rows
+    metadata |= {
+        "task": task,
+        "names": "{0: 'a', 1: 'b'}",
+        "stride": "32",
+        "end2end": str(is_finished),
+    }
+    return save_constant(
+        path, None, {"output0": table if is_finished else table.mT.copy()}, metadata
+    )

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from detectors import save_ultralytics
 from installs import ROOT, run
 from loopback import on_loopback_only
 from serving import save_detector
+from text_models import save_text_model
 from tiny_models import COLOURS, RECIPE, save_classifier, save_image
 
 JOB = Path(__file__).parent / "ray_job"
@@ -67,6 +69,14 @@ def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, t
     save_classifier(tmp_path / "colours.onnx")
     save_detector(tmp_path / "boxes.onnx")
     save_classifier(tmp_path / "means.onnx", shape="4,3,8,8", recipe={**RECIPE, "task": "embed"})
+    save_text_model(tmp_path / "words.onnx", "classify", labels=COLOURS)
+    save_ultralytics(
+        tmp_path / "pose.onnx",
+        "pose",
+        [[40, 30, 20, 20, 0.1, 0.9, 35, 25, 0.5]],
+        kpt_shape="[1, 3]",
+    )
+    save_ultralytics(tmp_path / "obb.onnx", "obb", [[48, 32, 40, 6, 0.9, 0, 0.25]])
 
     with tempfile.TemporaryDirectory() as short:  # A socket's path has a limit.
         env = {
@@ -109,5 +119,11 @@ def test_every_photo_appears_once_though_a_worker_is_killed(ray_python, build, t
     assert [each["label"] for each in tasks["multilabel"][0]["top"]] == ["red"]
     assert tasks["regress"][0]["values"][0] == {"index": 0, "label": "red", "value": 1}
     assert tasks["raw"][0]["outputs"] == [{"name": "y", "shape": [1, 3], "values": [1, 0, 0]}]
+    others = json.loads((tmp_path / "others.json").read_text())
+    for kind, label, error in [("texts", "red", "is empty"), ("frames", "blue", "5 bytes")]:
+        good, bad = others[kind]
+        assert good["top"][0]["label"] == label and error in bad["error"]
+    assert others["pose"][0]["detections"][0]["keypoints"][0][2] == 0.5
+    assert others["obb"][0]["detections"][0]["angle"] == 0.25
     assert "no option treshold; there are answer, " in (tmp_path / "refused-treshold").read_text()
     assert "iou is 2, expected 0 to 1" in (tmp_path / "refused-iou").read_text()

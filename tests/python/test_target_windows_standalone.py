@@ -20,6 +20,7 @@ import tiny_models as tiny
 from boards import PHOTO, ROOT
 from bundle_support import RECIPE, check_notices, reference, save_network
 from serving import Server, request_of, wait_until
+from text_models import expected_row, save_text_model
 from wine import (
     TARGETS,
     build_with_cmake,
@@ -95,6 +96,27 @@ def test_images_become_the_very_bits_that_they_do_here(bundle, exe, tmp_path):
             wine(exe, "preprocess", bundle / "model.onnx", picture, "-o", tmp_path / "x.npy")
             expected = ferry.preprocess(picture, recipe)
             assert np.load(tmp_path / "x.npy").tobytes() == expected.tobytes(), picture
+
+
+def test_only_a_text_model_gets_the_tokenizer(bundle, tmp_path):
+    assert not (bundle / "bin/ferry_text.dll").exists()
+    out = tmp_path / "out"
+    ferry.bundle(save_text_model(tmp_path / "m.onnx"), out, target="windows", standalone=True)
+    [line] = tiny.json_lines(wine(out / "bin/ferry.exe", "run", out, "--text", "RÉD 猫", "--json"))
+    assert line["embedding"] == pytest.approx(expected_row("RÉD 猫"), abs=1e-4)
+
+
+def test_frames_come_through_a_pipe_untranslated(cli, bundle, exe, tmp_path):
+    frames = bytes([13, 10, 26, 200] * 144)  # A line's end and a file's, to a stream of text.
+    (tmp_path / "frames").write_bytes(frames)
+    words = ["run", bundle / "model.onnx", "--frames", "nv12,16x12,bt709", "--json"]
+    expected = tiny.json_lines(cli(*words, tmp_path / "frames"))
+    with started(exe, *words, "-") as process:
+        lines = process.communicate(frames, 60)[0].splitlines()
+    assert len(lines) == 2
+    assert [json.loads(line)["top"][0]["label"] for line in lines] == [
+        x["top"][0]["label"] for x in expected
+    ]
 
 
 def test_names_are_kept_that_the_code_page_lacks(bundle, exe, scores, tmp_path):

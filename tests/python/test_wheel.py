@@ -13,6 +13,7 @@ import skimage
 
 import tiny_models as tiny
 from installs import BARE, ENVIRONMENT, ROOT, on_oldest_glibc, run, run_paths, shared_symbols, tool
+from text_models import save_text_model
 
 pytestmark = pytest.mark.full
 
@@ -93,14 +94,23 @@ def test_a_bare_venv_classifies_and_simplifies(venv, cli, tmp_path):
     assert_works(venv, cli, tmp_path)
 
 
-def test_its_example_says_where_the_cpp_library_is(venv, tmp_path):
+def test_its_example_builds_with_the_runtime_that_it_carries(venv, tmp_path):
     model, out = tiny.save_classifier(tmp_path / "m.onnx"), tmp_path / "out"
-    assert "cmake --install" in run(
-        venv / "bin/ferry", "deploy", model, "-o", out, "--seconds", 0.01
-    )
+    run(venv / "bin/ferry", "deploy", model, "-o", out, "--seconds", 0.01)
     env = {"PATH": f"{ENVIRONMENT}/bin:{BARE['PATH']}", "CXX": str(tool("g++"))}
-    error = run("cmake", "-G", "Ninja", "-B", "build", status=1, env=env, cwd=out)
-    assert "C++ library was not found" in error
+    run("cmake", "-G", "Ninja", "-B", "build", env=env, cwd=out)
+    run("cmake", "--build", "build", env=env, cwd=out)
+    assert "blue" in run(out / "build" / "example", PHOTO)
+
+
+@pytest.mark.parametrize("flags", [[], ["--standalone"]])
+def test_it_bundles_a_text_model_for_this_machine(venv, tmp_path, flags):
+    model = save_text_model(tmp_path / "m.onnx", "classify", labels=tiny.COLOURS)
+    run(venv / "bin/ferry", "bundle", model, "--target", "x86_64", *flags, "-o", tmp_path / "out")
+    said = run(
+        tmp_path / "out/bin/ferry", "run", tmp_path / "out", "--text", "the BLUE", "--top", 1
+    )
+    assert said.split()[-1] == "blue"
 
 
 def test_it_needs_only_glibc_2_28(venv, tmp_path):

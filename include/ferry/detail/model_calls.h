@@ -2,6 +2,8 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "ferry/answers.h"
@@ -104,6 +106,14 @@ inline ferry_task_options task_options(std::optional<int> top, std::optional<dou
   return options;
 }
 
+inline ferry_task_options task_options(const DetectOptions& options) {
+  return task_options(options.top, options.threshold, options.iou);
+}
+
+/// For overloads that take a string itself, and not the path that it could become.
+template <typename T>
+using IfString = std::enable_if_t<std::is_convertible_v<const T&, std::string_view>>;
+
 inline std::string label_of(const ferry_item& item) { return {item.label, item.label_size}; }
 
 inline Box box_of(const ferry_item& item) {
@@ -129,6 +139,20 @@ inline void receive(const ferry_item& item, Detection& found) {
   found.mask = Mask{item.mask_x, item.mask_y, item.mask_width, item.mask_height, {item.mask, end}};
 }
 
+inline void receive(const ferry_item& item, Pose& found) {
+  found = {item.index, label_of(item), static_cast<float>(item.value), box_of(item), {}};
+  for (std::size_t i = 0; i < 3 * item.keypoint_count; i += 3)
+    found.keypoints.push_back({item.keypoints[i], item.keypoints[i + 1], item.keypoints[i + 2]});
+}
+
+inline void receive(const ferry_item& item, OrientedDetection& found) {
+  const float* box = item.oriented_box;
+  found = {item.index,
+           label_of(item),
+           static_cast<float>(item.value),
+           {box[0], box[1], box[2], box[3], box[4]}};
+}
+
 template <typename Item>
 void receive(const ferry_answer& answer, std::vector<Item>& found) {
   found.resize(answer.item_count);
@@ -146,14 +170,13 @@ inline void receive(const ferry_answer& answer, Segmentation& found) {
   receive(answer, found.segments);
 }
 
-template <typename Found>
-std::vector<Found> predict(const ferry_model& model, std::int32_t task,
-                           const std::vector<ferry_image>& images,
-                           const ferry_task_options& options) {
-  std::vector<Found> found(images.size());
-  std::vector<ferry_answer*> answers(images.size());
-  std::vector<Owned<ferry_answer>> owned(images.size());
-  check(ferry_predict(&model, task, images.data(), images.size(), &options, answers.data()));
+/// Calls `predict(arguments..., answers)` for `count` answers.
+template <typename Found, typename Predict, typename... Arguments>
+std::vector<Found> answers_from(std::size_t count, Predict predict, Arguments... arguments) {
+  std::vector<Found> found(count);
+  std::vector<ferry_answer*> answers(count);
+  std::vector<Owned<ferry_answer>> owned(count);
+  check(predict(arguments..., answers.data()));
   for (std::size_t i = 0; i < owned.size(); ++i) owned[i].reset(answers[i]);
   for (std::size_t i = 0; i < owned.size(); ++i) {
     receive(*owned[i], found[i]);

@@ -79,6 +79,11 @@ void for_each_field(AnyRecipe& recipe, Visit&& visit) {
   visit("boxes.form", recipe.boxes.form);
   visit("boxes.units", recipe.boxes.units);
   visit("labels", recipe.labels);
+  visit("text.tokenizer", recipe.text.tokenizer);
+  visit("text.max_length", recipe.text.max_length);
+  visit("text.prefix", recipe.text.prefix);
+  visit("keypoints.count", recipe.keypoints.count);
+  visit("keypoints.values", recipe.keypoints.values);
   visit("origin.file", recipe.origin.file);
   visit("origin.version", recipe.origin.version);
   visit("origin.names_task", recipe.origin.names_task);

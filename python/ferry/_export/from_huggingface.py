@@ -9,8 +9,10 @@ import torch
 
 from .checkpoint import Checkpoint
 from .errors import refuse, require, summary
+from .recipe import NoEquivalentError
 from .sentence_pooling import add_sentence_pooling
 from .source import Source
+from .text_recipe import read_text_recipe
 
 # A model with one of these heads also returns hidden states, which nobody deploys.
 _HEAD_OUTPUTS = (
@@ -55,6 +57,10 @@ def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
     if takes_text:
         with _loading(title):
             add_sentence_pooling(source, repo)
+        try:
+            source.text_recipe = read_text_recipe(repo, module)
+        except (NoEquivalentError, OSError, ValueError, ImportError) as fault:
+            source.warnings.append(f"{title}: the file has no tokenizer, and takes arrays: {fault}")
         source.example = _text_example(config)
         source.shapes = [("batch", "sequence")] * len(source.example)
         return source
@@ -87,6 +93,8 @@ def note_huggingface_task(source: Source, *, is_retrained: bool) -> None:
             source.task, source.task_origin = _PROBLEMS[problem], "from the config's problem_type"
         elif not is_retrained and config.num_labels > 1:
             source.task = "classify"
+        elif not is_retrained and "Sequence" in name:  # A reranker's one score.
+            source.task = "regress"
     elif name.endswith(("Model", "WithProjection")) and model.main_input_name == "pixel_values":
         source.task = "embed"
 

@@ -19,7 +19,7 @@ from .report import TaskReport
 from .request import Request
 from .source import Source
 
-_OF_THE_OUTPUTS = ("outputs", "scores", "head", "boxes")
+_OF_THE_OUTPUTS = ("outputs", "scores", "head", "boxes", "keypoints")
 
 
 def given_labels(request: Request, stated: Recipe | None) -> list[str]:
@@ -76,7 +76,7 @@ def check_label_count(
 
 
 def with_meaning(
-    images: Recipe | None,
+    preparation: Recipe | None,
     stated: Recipe | None,
     request: Request,
     source: Source,
@@ -85,9 +85,9 @@ def with_meaning(
     labels: list[str],
 ) -> str | None:
     """The whole recipe as JSON, unless it would say nothing."""
-    if not images and task.name == "raw" and not labels:
+    if not preparation and task.name == "raw" and not labels:
         return None
-    recipe = images or {"version": 2, "input": "arrays"}
+    recipe = preparation or {"version": 2, "input": "arrays"}
     if task.name == source.task:
         recipe = recipe | source.meaning | _detr_head(source, plan.traced.expected[0])
         if source.answer_index is not None:
@@ -110,7 +110,7 @@ def settle(
         raise_if_ours(error)
         text = str(error) if str(error).startswith(name) else f"{name}: {error}"
         # A detector may find nothing in the example, and images may yet tell its layout.
-        if is_asked and task.name != "detect":
+        if is_asked and task.name not in ("detect", "pose", "obb"):
             refuse(text)
         journal.warn(text)
         return replace(task, answer=None)

@@ -23,7 +23,7 @@ from .exporters import Candidate, Exporters
 from .journal import Journal
 from .meaning import check_label_count, choose_task, given_labels, settle, with_meaning
 from .network import Network, evaluating
-from .preprocessing import choose_recipe, fit_recipe, stated_recipe
+from .preprocessing import choose_recipe, choose_text_recipe, fit_recipe, stated_recipe
 from .quantizers import with_plain_quantizers
 from .rcnn import with_a_spare_proposal
 from .recipe import Recipe, as_dict, shape_of
@@ -63,6 +63,7 @@ def run_pipeline(request: Request) -> ExportReport:
         image = shape_of(chosen.recipe) if chosen else None
         network, inputs = make_network(module, source, request, image)
         chosen = chosen and fit_recipe(chosen, inputs, journal)
+        chosen = chosen or choose_text_recipe(as_dict(stated), source)
         recipe = chosen.recipe if chosen else None
 
         journal.step("running the model in PyTorch")

@@ -37,7 +37,7 @@ def stated_recipe(request: Request) -> _core.Recipe | None:
 def choose_recipe(
     request: Request, stated: Recipe | None, source: Source, code: UserCode, journal: Journal
 ) -> Preprocessing | None:
-    if stated and stated.get("input") == "arrays":
+    if stated and stated.get("input") in ("arrays", "text"):
         stated = None
     chosen = _choose(request, stated, source, code, journal)
     if request.depth and not chosen:
@@ -45,6 +45,15 @@ def choose_recipe(
     if request.depth and chosen:
         chosen.recipe = canonical(chosen.recipe | {"depth": request.depth})
     return chosen
+
+
+def choose_text_recipe(stated: Recipe | None, source: Source) -> Preprocessing | None:
+    if stated and stated.get("input") == "text":
+        return Preprocessing(stated, RecipeReport("the given tokenizer", checked=False))
+    if stated or not source.text_recipe:
+        return None
+    origin = f"its tokenizer, cut at {source.text_recipe['max_length']} tokens"
+    return Preprocessing(source.text_recipe, RecipeReport(origin, checked=True))
 
 
 def _choose(

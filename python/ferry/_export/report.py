@@ -53,6 +53,8 @@ class RecipeReport:
     def __str__(self) -> str:
         if not self.checked:
             return f"from {self.origin}; not compared with a transform"
+        if self.largest_error is None:
+            return f"matches {self.origin}"
         return f"matches {self.origin} (largest error {self.largest_error:.2f} grey levels)"
 
 

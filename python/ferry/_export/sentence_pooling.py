@@ -21,7 +21,7 @@ _OLD_POOLING_KEYS = {
 
 def add_sentence_pooling(source: Source, repo: str) -> None:
     """Does nothing for a repository that is not one of theirs, or for a model with a head."""
-    listing = _file_in(repo, "modules.json")
+    listing = file_in(repo, "modules.json")
     if listing is None or "For" in type(source.module).__name__:
         return
     modes: list[str] = []
@@ -94,7 +94,7 @@ def _pooling_modes(config: dict[str, Any]) -> list[str]:
 def _dense(repo: str, entry: dict[str, Any]) -> torch.nn.Sequential:
     config = _config_of(repo, entry)
     linear = torch.nn.Linear(config["in_features"], config["out_features"], config["bias"])
-    if file := _file_in(repo, f"{entry['path']}/model.safetensors"):
+    if file := file_in(repo, f"{entry['path']}/model.safetensors"):
         weights = require("safetensors.torch").load_file(file)
     else:
         weights = torch.load(_needed(repo, f"{entry['path']}/pytorch_model.bin"), "cpu")
@@ -111,5 +111,5 @@ def _needed(repo: str, name: str) -> Path:
     return Path(require("transformers.utils").cached_file(repo, name))
 
 
-def _file_in(repo: str, name: str) -> Path | None:
+def file_in(repo: str, name: str) -> Path | None:
     return _needed(repo, name) if require("transformers.utils").has_file(repo, name) else None

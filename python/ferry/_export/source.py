@@ -30,6 +30,7 @@ class Source:
     transform_for: Callable[[Shape], Any] | None = None
     """Makes the transform for other channels, height and width."""
     transform_name: str = ""
+    text_recipe: dict[str, Any] | None = None
     labels: list[str] = field(default_factory=list)
     task: str | None = None
     task_origin: str = ""

@@ -51,6 +51,10 @@ std::string name_of(int index, const std::string& label) {
   return name + "...";
 }
 
+std::string caption_of(const auto& object) {
+  return fmt::format("{} {:.0f}%", name_of(object.index, object.label), 100 * object.score);
+}
+
 /// Lines and letters scale with the image, so that it looks the same when fitted to a screen.
 class Canvas {
  public:
@@ -87,6 +91,23 @@ class Canvas {
     fill({box.x, box.y + box.height - line_, box.width, line_}, colour);
     fill({box.x, box.y, line_, box.height}, colour);
     fill({box.x + box.width - line_, box.y, line_, box.height}, colour);
+  }
+
+  /// `weight` is its width, in usual lines. A stroke of no length is a dot.
+  void stroke(double x0, double y0, double x1, double y1, Colour colour, double weight = 1) {
+    const double radius = weight * line_ / 2, dx = x1 - x0, dy = y1 - y0;
+    const auto reach = static_cast<float>(radius + 1);
+    const auto [left, right] = std::minmax<float>({static_cast<float>(x0), static_cast<float>(x1)});
+    const auto [top, bottom] = std::minmax<float>({static_cast<float>(y0), static_cast<float>(y1)});
+    const Rectangle area = within({left - reach, top - reach, right + reach, bottom + reach});
+    for (int y = area.y; y < area.y + area.height; ++y) {
+      for (int x = area.x; x < area.x + area.width; ++x) {
+        const double u = x + 0.5 - x0, v = y + 0.5 - y0;
+        const double along = std::clamp((u * dx + v * dy) / (dx * dx + dy * dy + 1e-9), 0.0, 1.0);
+        const double cover = radius + 0.5 - std::hypot(u - along * dx, v - along * dy);
+        if (cover > 0) blend(x, y, colour, static_cast<int>(solid * std::min(cover, 1.0)));
+      }
+    }
   }
 
   /// Finds a label a place at the top of a box, or else one that no earlier label has.
@@ -205,9 +226,57 @@ void draw(Image& image, std::span<const Detection> objects) {
   for (const Detection& object : std::views::reverse(objects)) {
     canvas.outline(canvas.within(object.box), colour_of(object.index));
   }
-  for (const auto& [index, label, score, box, mask] : objects) {
-    const std::string text = fmt::format("{} {:.0f}%", name_of(index, label), 100 * score);
-    canvas.label_box(canvas.within(box), text, colour_of(index));
+  for (const Detection& object : objects)
+    canvas.label_box(canvas.within(object.box), caption_of(object), colour_of(object.index));
+  canvas.draw_labels();
+}
+
+void draw(Image& image, std::span<const Pose> poses) {
+  constexpr std::size_t joints_of_coco = 17;
+  constexpr std::array<std::pair<int, int>, 16> limbs = {{{0, 1},
+                                                          {0, 2},
+                                                          {1, 3},
+                                                          {2, 4},
+                                                          {5, 6},
+                                                          {5, 7},
+                                                          {7, 9},
+                                                          {6, 8},
+                                                          {8, 10},
+                                                          {5, 11},
+                                                          {6, 12},
+                                                          {11, 12},
+                                                          {11, 13},
+                                                          {13, 15},
+                                                          {12, 14},
+                                                          {14, 16}}};
+  Canvas canvas(image);
+  for (const Pose& pose : poses) {
+    const std::vector<Keypoint>& points = pose.keypoints;
+    canvas.outline(canvas.within(pose.box), colour_of(pose.index));
+    canvas.label_box(canvas.within(pose.box), caption_of(pose), colour_of(pose.index));
+    for (const auto& [a, b] :
+         std::span(limbs).first(points.size() == joints_of_coco ? limbs.size() : 0)) {
+      if (is_visible(points[a]) && is_visible(points[b]))
+        canvas.stroke(points[a].x, points[a].y, points[b].x, points[b].y, colour_of(b + 1));
+    }
+    for (int i = 0; i < std::ssize(points); ++i) {
+      const auto [x, y, score] = points[i];
+      if (is_visible(points[i])) canvas.stroke(x, y, x, y, colour_of(i + 1), /*weight=*/3.5);
+    }
+  }
+  canvas.draw_labels();
+}
+
+void draw(Image& image, std::span<const OrientedDetection> objects) {
+  Canvas canvas(image);
+  for (const OrientedDetection& object : objects) {
+    const auto corners = object.box.corners();
+    for (std::size_t i = 0; i < corners.size(); ++i) {
+      const auto &from = corners[i], &to = corners[(i + 1) % corners.size()];
+      canvas.stroke(from[0], from[1], to[0], to[1], colour_of(object.index));
+    }
+    const auto [x, y] = std::ranges::min(corners, {}, [](const auto& corner) { return corner[1]; });
+    canvas.label_box(canvas.within({x, y, x, y}), caption_of(object), colour_of(object.index));
   }
   canvas.draw_labels();
 }

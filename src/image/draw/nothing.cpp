@@ -6,5 +6,7 @@ namespace ferry {
 
 void draw(Image& /*image*/, std::span<const Detection> /*objects*/) {}
 void draw(Image& /*image*/, const Segmentation& /*segmentation*/) {}
+void draw(Image& /*image*/, std::span<const Pose> /*poses*/) {}
+void draw(Image& /*image*/, std::span<const OrientedDetection> /*objects*/) {}
 
 }  // namespace ferry

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "image/geometry.h"
+#include "image/source_rows.h"
 #include "os/isa.h"
 
 namespace ferry {
@@ -11,9 +12,8 @@ namespace ferry {
 /// Takes one finished row, which is valid during the call.
 using RowSink = std::function<void(const std::uint8_t* pixels)>;
 
-/// Makes the part of the resized image that the axes keep, and no more, from top to bottom. The
-/// view has three bytes a pixel, and its stride is set.
-void resize_rows(const ImageView& image, const Axis& x, const Axis& y, const Recipe::Resize& resize,
+/// Makes the part of the resized image that the axes keep, and no more, from top to bottom.
+void resize_rows(SourceRows& image, const Axis& x, const Axis& y, const Recipe::Resize& resize,
                  Isa isa, const RowSink& sink);
 
 }  // namespace ferry

@@ -29,7 +29,7 @@ std::string lower_case(std::string text) {
 }
 
 bool is_named_as_arrays(const fs::path& path) {
-  const std::string extension = lower_case(path.extension().string());
+  const std::string extension = extension_of(path);
   return extension == ".npy" || extension == ".npz";
 }
 
@@ -104,11 +104,13 @@ class FolderWalk {
 
 }  // namespace
 
+std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
+
 bool is_named_as_image(const fs::path& path) {
   static constexpr auto extensions = std::to_array<std::string_view>(
       {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic",
        ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm"});
-  return std::ranges::count(extensions, lower_case(path.extension().string())) > 0;
+  return std::ranges::count(extensions, extension_of(path)) > 0;
 }
 
 std::vector<InputFile> list_inputs(const std::vector<std::string>& paths) {
@@ -130,7 +132,7 @@ std::vector<InputFile> list_inputs(const std::vector<std::string>& paths) {
 
 Tensors read_arrays(const fs::path& path, const ModelHeader& header) {
   Tensors tensors;
-  if (lower_case(path.extension().string()) == ".npz") {
+  if (extension_of(path) == ".npz") {
     tensors = read_npz(path);
   } else if (header.inputs.size() == 1) {
     tensors[""] = read_npy(path);

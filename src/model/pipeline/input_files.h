@@ -19,6 +19,9 @@ struct InputFile {
   std::string problem;         ///< Why it is unusable.
 };
 
+/// In lower case, with its dot.
+std::string extension_of(const std::filesystem::path& path);
+
 /// Formats that ferry does not read count too, so that they are reported and not passed over.
 bool is_named_as_image(const std::filesystem::path& path);
 

@@ -3,12 +3,9 @@
 #include "model/pipeline/run_files.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <optional>
 
 #include "backends/backend.h"
-#include "base/elements.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/ordered_work.h"
@@ -31,42 +28,14 @@ namespace fs = std::filesystem;
 using Work = OrderedWork<RunResult>;
 using Kind = InputFile::Kind;
 
-constexpr std::size_t most_values_shown = 1024;
 constexpr std::size_t most_bytes_prepared_early = 96 << 20;
 /// Per worker. With fewer images, planning for a batch costs ferry's kernels more than it saves.
 constexpr std::size_t fewest_images_for_batches = 64;
-
-OutputSummary summarize(const std::string& name, const Tensor& tensor) {
-  std::vector<double> values = to_doubles(tensor);
-  OutputSummary summary{name, tensor.type(), tensor.shape(), NAN, NAN, NAN};
-  if (!values.empty() && std::ranges::none_of(values, [](double v) { return std::isnan(v); })) {
-    summary.least = std::ranges::min(values);
-    summary.most = std::ranges::max(values);
-    summary.mean = std::accumulate(values.begin(), values.end(), 0.0) / values.size();
-  }
-  if (values.size() <= most_values_shown) summary.values = std::move(values);
-  return summary;
-}
 
 void make_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) refuse("{}: cannot be made a folder: {}", folder.string(), error.message());
-}
-
-/// Whatever goes wrong in `action` costs this one input.
-template <typename Action>
-void attempt(RunResult& result, Action action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    result = {result.input, error.what()};
-  } catch (const std::bad_alloc&) {
-    result = {result.input, "there is not enough memory for it"};
-  }
-  if (!result.error.empty() && !result.error.starts_with(result.input + ": ")) {
-    result.error = fmt::format("{}: {}", result.input, result.error);
-  }
 }
 
 void with_raw_as_fix(const std::function<void()>& action) {
@@ -268,9 +237,7 @@ class FileRun {
                                 : reader_->read_rows(outputs, settings_.answer);
       if (is_image && !gives_outputs_too_) return;
     }
-    for (const TensorInfo& output : header().outputs) {
-      result.outputs.push_back(summarize(output.name, outputs.at(output.name)));
-    }
+    result.outputs = summarize(header(), outputs);
   }
 
   std::string save(const fs::path& path, const Tensors& outputs) const {
@@ -296,7 +263,7 @@ class FileRun {
 }  // namespace
 
 void run_files(const fs::path& model, const Options& options, const std::vector<InputFile>& inputs,
-               const RunSettings& settings, const std::function<void(const RunResult&)>& report) {
+               const RunSettings& settings, const Reporter& report) {
   FileRun(model, options, inputs, settings).run(report);
 }
 

@@ -43,6 +43,7 @@ int wmain(int count, wchar_t** wide_words) {
   ::SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
   allow_long_paths();
   // A file or a pipe gets the bytes that it would on Linux.
+  ::_setmode(::_fileno(stdin), _O_BINARY);
   ::_setmode(::_fileno(stdout), _O_BINARY);
   ::_setmode(::_fileno(stderr), _O_BINARY);
   std::setvbuf(stderr, nullptr, _IONBF, 0);

@@ -5,6 +5,7 @@
 
 #include "base/elements.h"
 #include "base/error.h"
+#include "image/recipe.h"
 #include "tasks/answer.h"
 #include "tasks/answer_output.h"
 #include "tasks/layout_choice.h"
@@ -35,7 +36,7 @@ bool reads_alike(const DetectorLayout& a, const DetectorLayout& b) {
 
 /// False for a model that gives no objects.
 bool settle_layout(Recipe& recipe, const ModelHeader& header, std::span<const Tensors> answers) {
-  if (answers.empty()) return recipe.task == Task::detect;
+  if (answers.empty()) return finds_objects(recipe.task);
   const OutputReader reader(header, recipe);
   std::vector<DetectorLayout> fitting = reader.detector_layouts(answers.front());
   if (fitting.empty()) return false;

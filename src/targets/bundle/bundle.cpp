@@ -26,6 +26,7 @@
 #include "targets/bundle/minimal.h"
 #include "targets/bundle/onnxruntime.h"
 #include "targets/bundle/runtime.h"
+#include "tasks/model_recipe.h"
 
 namespace ferry {
 namespace {
@@ -44,6 +45,13 @@ OutputWriter writer_for(const fs::path& model, const ir::Module& module, const f
   return writer;
 }
 
+bool is_for_texts(const std::string& name) {
+  const std::string file = fs::path(name).filename().string();
+  return std::ranges::any_of(
+      std::array{"ferry_text.", "libferry_text.", "libferry-pcre2", "libferry-utf8proc"},
+      [&](const char* start) { return file.starts_with(start); });
+}
+
 class Bundler {
  public:
   Bundler(const fs::path& model, const fs::path& folder, const BundleOptions& options)
@@ -59,6 +67,7 @@ class Bundler {
   BundleReport run() {
     if (report_.standalone) check_runs_alone();
     place_runtime(options_, draft_.path(), report_);
+    fit_text_support();
     if (!report_.standalone) {
       ort_ = examine_ort(at(layout_.onnxruntime), options_.target);
       check_reads(ort_, file_.header());
@@ -82,6 +91,20 @@ class Bundler {
 
  private:
   fs::path at(const std::string& name) const { return draft_.path() / name; }
+
+  /// Only a text model gets the tokenizer, with Unicode's tables.
+  void fit_text_support() const {
+    const std::optional<Recipe> recipe = find_recipe(file_.header(), {});
+    const bool takes_texts = recipe && recipe->input == Recipe::Input::text;
+    bool has_tokenizer = false;
+    for (const std::string& name : files_under(draft_.path())) {
+      if (!is_for_texts(name)) continue;
+      has_tokenizer = true;
+      if (!takes_texts) fs::remove(at(name));
+    }
+    if (takes_texts && !has_tokenizer)
+      refuse("{}: takes texts, and the runtime was built without FERRY_TEXT", file_.header().name);
+  }
 
   void check_runs_alone() const {
     if (RunLimits::of(file_.header()).avoided_provider == "ferry") {

@@ -7,6 +7,7 @@
 #include "analysis/read.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "compare/tolerance.h"
 #include "data/interface.h"
 #include "data/sources.h"
 #include "ir/onnx/io.h"
@@ -196,12 +197,22 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
   passes::restore_nearest_resizes(simplified);
   name_values(simplified);
 
-  Network network = about(name, [&] { return lower(simplified); });
-  fuse_layers(network);
-  prepare_for_writing(network);
+  Network network;
   ConvertReport report;
-  log::detail("running it in ncnn");
-  check(network, original, simplified, name, options, report);
+  try {
+    network = about(name, [&] { return lower(simplified); });
+    fuse_layers(network);
+    prepare_for_writing(network);
+    log::detail("running it in ncnn");
+    check(network, original, simplified, name, options, report);
+  } catch (const Error& error) {
+    rethrow_if_ours(error);
+    if (!verification::is_quantized(original)) throw;
+    throw Error(fmt::format("{}\n  ncnn takes only some int8 models; `ferry quantize --target "
+                            "ncnn` writes its form from the float one",
+                            error.what()),
+                error.kind());
+  }
   describe_network(network, report);
   if (report.check.verdict == Comparison::Verdict::unchecked) {
     report.warnings.push_back(

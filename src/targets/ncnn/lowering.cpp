@@ -45,7 +45,7 @@ const Operator* operator_for(const Node& node) {
   if (node.is("Shape") || node.is("Size")) refuse_dynamic("a size that the model computes with");
   if (op.starts_with("QLinear") || op.ends_with("Integer") || op == "DynamicQuantizeLinear") {
     throw Unsupported("only the QDQ form of quantization is converted",
-                      "quantize the float model with `ferry quantize`");
+                      "quantize the float model with `ferry quantize --target ncnn`");
   }
   if (!node.subgraphs().empty()) {
     throw Unsupported("ncnn has no branches or loops",

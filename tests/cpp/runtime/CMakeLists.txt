@@ -4,8 +4,10 @@ if(WIN32)
   return()
 endif()
 
-# pytest runs it.
-add_executable(classify EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/classify.cpp)
-target_link_libraries(classify PRIVATE ferry::runtime)
-set_target_properties(classify PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
-add_dependencies(tests classify)
+# pytest runs them.
+foreach(example camera classify)
+  add_executable(${example} EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/${example}.cpp)
+  target_link_libraries(${example} PRIVATE ferry::runtime)
+  set_target_properties(${example} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+  add_dependencies(tests ${example})
+endforeach()

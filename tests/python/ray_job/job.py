@@ -66,6 +66,21 @@ try:
     }
     Path("tasks.json").write_text(json.dumps(answers))
 
+    texts = ray.data.from_items([{"text": "the RED"}, {"text": ""}], override_num_blocks=1)
+    frames = ray.data.from_items(
+        [{"bytes": bytes([255, 0, 0, 0] * 64)}, {"bytes": b"short"}], override_num_blocks=1
+    )
+    frame = {"width": 8, "height": 8, "format": "bgrx"}
+    others = {
+        "texts": ferry.ray.predict("words.onnx", texts, top=1),
+        "frames": ferry.ray.predict("colours.onnx", frames, frame=frame, top=1),
+        "pose": ferry.ray.predict("pose.onnx", dataset.limit(1)),
+        "obb": ferry.ray.predict("obb.onnx", dataset.limit(1)),
+    }
+    Path("others.json").write_text(
+        json.dumps({name: rows.take_all() for name, rows in others.items()})
+    )
+
     for name, value in {"treshold": 0.5, "iou": 2}.items():
         try:
             ferry.ray.predict("boxes.onnx", "photos", **{name: value})

@@ -1,4 +1,4 @@
-#include "deploy/html.h"
+#include "page/html.h"
 
 #include <webp/encode.h>
 
@@ -11,8 +11,9 @@
 #include "image/decode/decode.h"
 #include "image/preprocess.h"
 #include "os/file.h"
+#include "page/texts.h"
 
-namespace ferry::deployment {
+namespace ferry::page {
 namespace {
 
 std::string base64(Bytes bytes) {
@@ -41,6 +42,26 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
+std::string section(const std::string& title, const std::string& remark, const std::string& body) {
+  return fmt::format("<section>\n<h2>{}</h2>\n<p class=\"remark\">{}</p>\n{}\n</section>\n",
+                     escaped(title), escaped(remark), body);
+}
+
+std::string table(std::string_view head, const std::string& rows) {
+  return fmt::format("<div class=\"scroll\"><table>\n<tr>{}</tr>\n{}</table></div>", head, rows);
+}
+
+std::string bar(double share) {
+  return fmt::format(R"(<td class="bar"><i style="width:{:.1f}%"></i></td>)", 100 * share);
+}
+
+std::string tile(std::string_view title, const std::string& figure, const std::string& remark) {
+  return fmt::format("<div class=\"tile\">{}<b>{}</b>{}</div>\n", title, escaped(figure),
+                     escaped(remark));
+}
+
+std::string_view style() { return texts::style; }
+
 std::string thumbnail_url(const std::filesystem::path& image, int depth) {
   constexpr int side = 256;
   constexpr float quality = 70;
@@ -59,4 +80,4 @@ std::string thumbnail_url(const std::filesystem::path& image, int depth) {
   return "data:image/webp;base64," + base64({encoded, size});
 }
 
-}  // namespace ferry::deployment
+}  // namespace ferry::page

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace ferry::deployment {
+namespace ferry::page {
 
 /// The text with each {{name}} replaced by its value. Values are not searched for more.
 inline std::string filled(std::string_view text, const std::map<std::string, std::string>& values) {
@@ -18,4 +18,4 @@ inline std::string filled(std::string_view text, const std::map<std::string, std
   return result.append(text);
 }
 
-}  // namespace ferry::deployment
+}  // namespace ferry::page
