@@ -14,8 +14,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Wider vectors gain nothing, since three bytes a pixel are stored in 128-bit blocks.
-constexpr hn::CappedTag<std::uint8_t, 32> d8;
+constexpr hn::ScalableTag<std::uint8_t> d8;
 constexpr hn::Repartition<std::int16_t, decltype(d8)> d16;
 using V8 = hn::Vec<decltype(d8)>;
 using V16 = hn::Vec<decltype(d16)>;

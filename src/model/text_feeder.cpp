@@ -1,7 +1,6 @@
 #include "model/text_feeder.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 
 #include "base/error.h"
@@ -11,14 +10,7 @@ namespace ferry {
 namespace {
 
 /// Enough rows for a GEMM to hide its weights, and few enough for the activations to stay in cache.
-const std::size_t tokens_in_batch = getenv("TB") ? atoi(getenv("TB")) : 512;
-
-/// Each new shape costs a plan, so lengths are rounded up, by an eighth at most.
-std::size_t rounded_length(std::size_t length) {
-  const std::size_t unit =
-      std::max<std::size_t>(1, std::bit_floor(length) / (getenv("TU") ? atoi(getenv("TU")) : 8));
-  return (length + unit - 1) / unit * unit;
-}
+constexpr std::size_t tokens_in_batch = 512;
 
 std::int64_t size_at(const TensorInfo& input, std::size_t axis) {
   return input.shape && input.shape->size() == 2 ? std::max<std::int64_t>((*input.shape)[axis], 0)
@@ -38,8 +30,7 @@ Recipe::Text fitted(Recipe::Text text, const ModelHeader& header) {
 }  // namespace
 
 TextFeeder::TextFeeder(const ModelHeader& header, const Recipe& recipe)
-    : max_length_(recipe.text.max_length),
-      tokenizer_(about(header.name, [&] { return Tokenizer(fitted(recipe.text, header)); })) {
+    : tokenizer_(about(header.name, [&] { return Tokenizer(fitted(recipe.text, header)); })) {
   const std::map<std::string_view, Role> roles = {
       {"input_ids", Role::ids},     {"attention_mask", Role::mask},
       {"input_mask", Role::mask},   {"token_type_ids", Role::types},
@@ -64,7 +55,7 @@ std::size_t TextFeeder::length_for(std::span<const Tokens* const> texts) const {
   if (fixed_length_ > 0) return fixed_length_;
   std::size_t longest = 0;
   for (const Tokens* text : texts) longest = std::max(longest, text->ids.size());
-  return has_mask_ && texts.size() > 1 ? std::min(rounded_length(longest), max_length_) : longest;
+  return longest;
 }
 
 Tensors TextFeeder::make_batch(std::span<const Tokens* const> texts) const {
@@ -107,7 +98,7 @@ void TextFeeder::run(const Run& run_model, std::span<const Tokens> texts, const 
     most_rows = std::min(fixed_batch_, most_rows > 0 ? most_rows : fixed_batch_);
   for (std::span rest(sorted); !rest.empty();) {
     const std::size_t longest = rest.front()->ids.size();
-    const std::size_t length = fixed_length_ > 0 ? fixed_length_ : rounded_length(longest);
+    const std::size_t length = fixed_length_ > 0 ? fixed_length_ : longest;
     const std::size_t most =
         std::min(rest.size(), most_rows > 0 ? most_rows : tokens_in_batch / length);
     // Without a mask, padding would change the answer.

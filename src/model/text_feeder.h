@@ -36,7 +36,6 @@ class TextFeeder {
   std::vector<std::pair<TensorInfo, Role>> inputs_;
   std::size_t fixed_batch_ = 0;
   std::size_t fixed_length_ = 0;
-  std::size_t max_length_ = 0;
   bool has_mask_ = false;
   Tokenizer tokenizer_;
 };

@@ -83,18 +83,9 @@ def test_the_budget_sees_keypoints_and_angles(cli, tmp_path, task, figure):
     }
     tiny.save(tmp_path / "m.onnx", graph, recipe, rows=rows.mT.copy(), offsets=offsets)
     image = tiny.save_image(tmp_path / "a.png", "white", (WIDTH, HEIGHT))
-    words = [
-        "optimize",
-        tmp_path / "m.onnx",
-        "-o",
-        tmp_path / "h.onnx",
-        "--fp16",
-        "--data",
-        image,
-        "--force",
-        "--json",
-    ]
-    boxes = json.loads(cli(*words).stdout)["accuracy"]["boxes"]
+    words = ["optimize", tmp_path / "m.onnx", "-o", tmp_path / "h.onnx", "--fp16", "--data", image]
+    words += ["--force", "--json"]
+    boxes = json.loads(cli(*words).stdout)["fp16"]["accuracy"]["boxes"]
     assert boxes["agreement"] == 1 and 0.3 < boxes[figure] < 0.9
 
 
