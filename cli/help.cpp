@@ -32,7 +32,8 @@ constexpr Guide guides[] = {
      "-o net.onnx"},
     {"run", "Run a model", "running",
      "run net.onnx cat.jpg photos/ --top 3\n"
-     "run net.onnx inputs.npz --save outputs/"},
+     "run net.onnx inputs.npz --save outputs/\n"
+     "run minilm --text \"A sentence.\" --json"},
     {"serve", "Run a model", "serve", "serve net.onnx --port 8000"},
     {"bench", "Run a model", "running",
      "bench net.onnx --threads 1,2 --batch 1,8\n"
@@ -52,6 +53,9 @@ constexpr Guide guides[] = {
     {"convert", "Take it to another machine", "ncnn", "convert net.onnx --to ncnn -o net"},
     {"onnx2ncnn", "Take it to another machine", "ncnn", "onnx2ncnn net.onnx net.param net.bin"},
     {"inspect", "Look and check", "inspect", "inspect net.onnx --html net.html"},
+    {"eval", "Look and check", "eval",
+     "eval net.onnx photos/ --html report.html\n"
+     "eval net.onnx int8.onnx photos/"},
     {"verify", "Look and check", "verify",
      "verify net.onnx small.onnx --data photos/\n"
      "verify net.onnx --provider cpu,ferry"},

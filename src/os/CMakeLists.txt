@@ -7,10 +7,10 @@ endfunction()
 set(core cpu_info.cpp)
 of_this_system(core detect_cpu.cpp open_file.cpp platform.cpp)
 
-set(runtime file.cpp lines.cpp output.cpp swap.cpp temporary_folder.cpp)
+set(runtime binary.cpp elf.cpp file.cpp lines.cpp output.cpp pe.cpp swap.cpp temporary_folder.cpp)
 of_this_system(runtime cpus.cpp interrupt.cpp mapped_file.cpp paths.cpp service.cpp)
 
-set(for_onnxruntime binary.cpp elf.cpp pe.cpp system.cpp)
+set(for_onnxruntime system.cpp)
 of_this_system(for_onnxruntime crash.cpp shared_library.cpp system.cpp)
 
 set(tools channel.cpp progress.cpp socket.cpp)

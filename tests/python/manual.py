@@ -10,6 +10,7 @@ from PIL import Image
 
 import detectors
 import serving
+import text_models
 import tiny_models as tiny
 
 ROOT = Path(__file__).parents[2]
@@ -101,6 +102,9 @@ def furnish(folder):
         save_classifier(folder / f"{name}.onnx")
     for name in ("bert", "minilm"):
         save_text_model(folder / f"{name}.onnx")
+    (folder / "minilm").mkdir()  # Stands for a deployed folder.
+    text_models.save_text_model(folder / "minilm" / "model.onnx")
+    (folder / "sentences.txt").write_text("the red\nthe blue\n")
     serving.save_detector(folder / "detr.onnx")
     head = {
         "rows": detectors.random_rows(0, 126, 3, 32).T[None].copy(),

@@ -161,7 +161,7 @@ def test_wrong_calls_get_a_status_and_a_message(library, tmp_path, picture):
         "struct_size of images is 0": lambda: library.predict(model, 0, [api.Image(struct_size=0)]),
         "upgrade ferry": lambda: library.predict(model, 0, [file(picture)], Newer(later=1)),
         "task is 99": lambda: library.predict(model, 99, [file(picture)]),
-        "format is 5": lambda: library.predict(model, 0, [api.Image(**pixels, format=5)]),
+        "format is 9": lambda: library.predict(model, 0, [api.Image(**pixels, format=9)]),
         "set only one": lambda: library.predict(model, 0, [api.Image(**pixels, path=b"a")]),
         "pixels": lambda: library.predict(model, 0, [api.Image(width=1, height=1)]),
         "output_count is 0": lambda: library.call("run", model, None, one, None, c.c_size_t(0)),

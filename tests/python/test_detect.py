@@ -263,7 +263,8 @@ def test_an_ultralytics_classifier(load):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"task": "pose"}, 'for the task "pose"'),
+        ({"task": "depth"}, 'for the task "depth"'),
+        ({"task": "pose"}, "kpt_shape"),
         ({"names": "{0: 'cat', 2: 'dog'}"}, '"names" has no class 1'),
         ({"names": "{0: 'cat"}, "expected a closing quote"),
         ({"names": ""}, "expected '['"),

@@ -32,6 +32,7 @@ OTHERS_FLAGS |= {"--strip", "--full", "--quick", "--cache", "--photos", "--only"
 NOT_RUN = {
     "a download": r"timm:|torchvision:|hf:",
     "a GPU": r"--provider (cuda|tensorrt)",
+    "a vendor's package": r"rknn|rk3588|webgpu|qnn",
     "a cross build": r"--target (aarch64|windows)|ferry self-test",
     "a cluster": r"ferry\.ray",
     "a timing": r"ferry(\.|::)(prune|quantize)\(|ferry::deploy",
@@ -223,6 +224,7 @@ def test_python_examples_run(folder, text):
         "model_proto": onnx.load("model.onnx"),
         "array": np.zeros((1, 3, 32, 32), "f"),
         "ids": np.load("samples.npz")["input_ids"],
+        "buffer": bytes(2048 * 1620),
         "mask": np.ones((16, 12), np.int64),
     }
     if "val_transform" in text:

@@ -44,7 +44,7 @@ def test_twelve_bits_in_sixteen(tmp_path, save):
             ferry.Error, match=r'brightest value is 4095 of 65535.*"depth", such as 12'
         ):
             ferry.preprocess(picture, PLAIN)
-        with pytest.raises(ferry.Error, match=r'takes 12 bits, but the recipe.s "depth" is 10'):
+        with pytest.raises(ferry.Error, match=r'takes 12 bits, but the "depth" is 10'):
             ferry.preprocess(picture, PLAIN | {"depth": 10})
         tensor = ferry.preprocess(picture, PLAIN | {"depth": 12})
         np.testing.assert_allclose(tensor, planar(DEEP) / 4095, atol=2e-7)
