@@ -6,9 +6,9 @@ WORKDIR /src
 COPY . /src
 RUN ./dev build && ./dev run cmake --install build --prefix /opt/ferry --strip
 
-# These are `ferry doctor --plan cuda` for driver 580 and later. ferry needs only their libraries.
+# For driver 580 and later. ferry needs only the libraries. After 1.28 there are no kernels for a B200.
 FROM python:3.11-slim-bookworm AS nvidia
-ARG ONNXRUNTIME="onnxruntime-gpu[cuda,cudnn]==1.32.*"
+ARG ONNXRUNTIME="onnxruntime-gpu[cuda,cudnn]==1.28.*"
 ARG TENSORRT=""
 # The versions are in the arguments.
 # hadolint ignore=DL3013

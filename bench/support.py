@@ -48,7 +48,9 @@ def peer_environment(
     """A virtual environment, which is made anew when its requirements change."""
     stamp = folder / requirements.name
     if not stamp.exists() or stamp.read_text() != requirements.read_text():
-        venv.create(folder, system_site_packages=sees_ours, clear=True, symlinks=True, with_pip=True)
+        venv.create(
+            folder, system_site_packages=sees_ours, clear=True, symlinks=True, with_pip=True
+        )
         output_of(folder / "bin" / "pip", "install", "-q", *pip_options, "-r", requirements)
         shutil.copyfile(requirements, stamp)
     return folder

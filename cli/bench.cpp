@@ -157,7 +157,9 @@ void print_row(const Candidate& candidate, std::size_t name_width) {
              time(latency.p50), time(latency.p90), time(latency.p99), candidate.throughput,
              candidate.speedup ? fmt::format("{:.2f}x", *candidate.speedup) : "",
              candidate.footprint.load_ms, mebibytes(candidate.footprint.peak_memory_bytes),
-             snr == most_decibels ? "exact" : fmt::format("{:.1f}", snr),
+             std::isnan(snr)        ? ""
+             : snr == most_decibels ? "exact"
+                                    : fmt::format("{:.1f}", snr),
              ipc ? fmt::format(" {:5.2f}", *ipc) : "");
 }
 

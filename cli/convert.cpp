@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "option_flags.h"
 #include "report.h"
+#include "targets/convert/report.h"
 #include "targets/ncnn/operator_table.h"
-#include "targets/ncnn/report.h"
 
 namespace ferry::cli {
 
@@ -18,10 +18,11 @@ Command::Action declare_convert(Command& command) {
   };
   const auto arguments = std::make_shared<Own>();
   command.add("model", arguments->input, "MODEL", "The ONNX model");
-  command.add("--to", arguments->options.to, "FORMAT", "The format (ncnn)").one_of({"ncnn"});
+  command.add("--to", arguments->options.to, "FORMAT", "The format (ncnn)")
+      .one_of({"ncnn", "rknn"});
   flags::output(command, arguments->output)
       .placeholder("PREFIX")
-      .help("Write PREFIX.param, PREFIX.bin and PREFIX.h (beside the model, under its name)");
+      .help("Write PREFIX.param, .bin and .h, or PREFIX.rknn (beside the model, under its name)");
   arguments->declare_options(command);
   command.flag("--operators", arguments->lists_operators, "List what can be converted, and stop");
 
@@ -34,7 +35,7 @@ Command::Action declare_convert(Command& command) {
     std::filesystem::path prefix = arguments->output;
     if (prefix.empty()) prefix = std::filesystem::path(arguments->input).replace_extension();
     return print_report(convert(arguments->input, prefix, arguments->chosen()), arguments->json,
-                        ncnn::to_text);
+                        conversion::to_text);
   };
 }
 
@@ -54,7 +55,7 @@ Command::Action declare_onnx2ncnn(Command& command) {
       refuse("name both OUT.param and OUT.bin, or neither");
     if (files.param.empty()) files = {"ncnn.param", "ncnn.bin"};
     return print_report(ncnn::convert(arguments->input, files, arguments->chosen()),
-                        arguments->json, ncnn::to_text);
+                        arguments->json, conversion::to_text);
   };
 }
 

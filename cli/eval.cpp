@@ -19,7 +19,7 @@ Command::Action declare_eval(Command& command) {
     EvaluateOptions& options = arguments->chosen();
     std::string second;
     if (const std::string extension = extension_of(model_in(options.data.front()));
-        extension == ".onnx" || extension == ".ort") {
+        extension == ".onnx" || extension == ".ort" || extension == ".rknn") {
       second = options.data.front();
       options.data.erase(options.data.begin());
     }

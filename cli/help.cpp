@@ -50,7 +50,9 @@ constexpr Guide guides[] = {
     {"prune", "Make it smaller or faster", "prune",
      "prune net.onnx -o pruned.onnx --data photos/ --speedup 1.2 --max-drop 5"},
     {"bundle", "Take it to another machine", "bundle", "bundle net.onnx --target aarch64 -o board"},
-    {"convert", "Take it to another machine", "ncnn", "convert net.onnx --to ncnn -o net"},
+    {"convert", "Take it to another machine", "ncnn",
+     "convert net.onnx --to ncnn -o net\n"
+     "convert net.onnx --to rknn --soc rk3588 --shape input:1,3,224,224"},
     {"onnx2ncnn", "Take it to another machine", "ncnn", "onnx2ncnn net.onnx net.param net.bin"},
     {"inspect", "Look and check", "inspect", "inspect net.onnx --html net.html"},
     {"eval", "Look and check", "eval",

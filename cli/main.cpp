@@ -49,7 +49,8 @@ Status run_command_line(int argc, char** argv) {
       {"prune", "Write a faster model with fewer channels, and say what it costs", declare_prune},
       {"verify", "Compare two models, or one model on two providers", declare_verify},
       {"bundle", "Write a folder that runs a model on a board or a server", declare_bundle},
-      {"convert", "Write a model for ncnn, checked by running it there", declare_convert},
+      {"convert", "Write a model for ncnn or a Rockchip NPU, checked by running it there",
+       declare_convert},
       {"onnx2ncnn", "Convert to ncnn, with the arguments of its old converter", declare_onnx2ncnn},
 #endif
   };

@@ -17,8 +17,18 @@ ferry_find_headers(ferry_utfcpp utf8.h PATH_SUFFIXES utf8cpp)
 
 # Without locales fmt's types have another layout, so they get a namespace of their own.
 ferry_find_headers(ferry_fmt fmt/format.h)
-target_compile_definitions(ferry_fmt INTERFACE FMT_HEADER_ONLY FMT_USE_LOCALE=0
+set(fmt_settings FMT_USE_LOCALE=0
   "FMT_BEGIN_NAMESPACE=namespace fmt { inline namespace no_locale {" "FMT_END_NAMESPACE=}}")
+# As headers alone it costs each file seconds, and on Windows 30 kB that the linker cannot drop.
+if(FERRY_SMALL AND FERRY_COMMAND)
+  add_library(ferry_fmt_code STATIC ${PROJECT_SOURCE_DIR}/src/base/fmt_code.cpp)
+  target_include_directories(ferry_fmt_code SYSTEM PRIVATE ${FERRY_FMT_DIR})
+  target_compile_definitions(ferry_fmt_code PRIVATE ${fmt_settings})
+  target_link_libraries(ferry_fmt INTERFACE ferry_fmt_code)
+  target_compile_definitions(ferry_fmt INTERFACE ${fmt_settings})
+else()
+  target_compile_definitions(ferry_fmt INTERFACE FMT_HEADER_ONLY ${fmt_settings})
+endif()
 
 if(FERRY_COMMAND AND FERRY_RUNTIME_ONLY)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)

@@ -25,14 +25,14 @@ endif()
 add_library(ferry_internal INTERFACE)
 target_include_directories(ferry_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(ferry_internal INTERFACE FERRY_VERSION="${PROJECT_VERSION}")
-# fmt's library saves time in compiling, and its headers alone save a file.
+# A small build does without fmt's shared library.
 target_link_libraries(ferry_internal INTERFACE
   ferry_json $<IF:$<BOOL:${FERRY_SMALL}>,ferry_fmt,fmt::fmt>)
 target_link_libraries(ferry_runtime PRIVATE ferry_internal Threads::Threads ${CMAKE_DL_LIBS})
 ferry_precompile(ferry_runtime <filesystem> <fmt/format.h> <fmt/ranges.h>)
 
-# What both the runtime and the plugin are made of. The plugin links no library, so here fmt is
-# only headers.
+# What both the runtime and the plugin are made of. The plugin needs no shared library, not even
+# fmt's.
 add_library(ferry_core OBJECT)
 target_include_directories(ferry_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ferry_core PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -84,6 +84,8 @@ add_subdirectory(passes)
 add_subdirectory(steps)
 add_subdirectory(inspect)
 add_subdirectory(targets/ncnn)
+add_subdirectory(targets/rknn)
+add_subdirectory(targets/convert)
 add_subdirectory(targets/bundle)
 add_subdirectory(verify)
 add_subdirectory(page)

@@ -27,6 +27,8 @@ struct BundleOptions {
 
   /// With no ONNX Runtime, so the engine must take the whole model. armv7 always is.
   bool standalone = false;
+  /// "webgpu", or another whose plugin is installed as a Python package. It goes in the bundle.
+  std::string provider;
 
   auto fields() {
     namespace common = common_options;
@@ -41,6 +43,8 @@ struct BundleOptions {
         Option(ort_library,
                {"ort_library", "FILE",
                 "Another ONNX Runtime library, with the provider libraries beside it"}),
+        Option(provider,
+               {"provider", "NAME", "Add the installed plugin of this provider, such as webgpu"}),
         Option(minimal,
                {"minimal", "", "Add model.ort, and what a reduced build of ONNX Runtime needs"}),
         Option(data, common::data.as(common::Form::paths)

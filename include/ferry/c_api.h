@@ -67,6 +67,7 @@ typedef struct ferry_tensor {
   int32_t rank;
   const int64_t* shape;
   const void* data;
+  const char* memory; /* NULL, unless `data` is in a device's: see ferry_run_on_device. */
 } ferry_tensor;
 
 void ferry_tensor_release(ferry_tensor* tensor);
@@ -230,6 +231,15 @@ const ferry_model_info* ferry_model_describe(const ferry_model* model);
  * order. They may outlive the model. */
 ferry_status ferry_run(const ferry_model* model, const ferry_tensor* inputs, size_t input_count,
                        ferry_tensor** outputs, size_t output_count);
+
+/* The same for tensors that stay in the memory of the model's device. `memory` is "cuda:N", with
+ * `data` a device pointer; "webgpu", with a WGPUBuffer; or "cpu" for any other provider. */
+ferry_status ferry_run_on_device(const ferry_model* model, const ferry_tensor* inputs,
+                                 size_t input_count, ferry_tensor** outputs, size_t output_count);
+ferry_status ferry_to_device(const ferry_model* model, const ferry_tensor* tensor,
+                             ferry_tensor** copy);
+ferry_status ferry_to_host(const ferry_model* model, const ferry_tensor* tensor,
+                           ferry_tensor** copy);
 
 /* ---- Tasks ---- */
 

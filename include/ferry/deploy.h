@@ -27,7 +27,8 @@ struct DeployOptions {
   /// The data and the budget. A recipe or class names given here go into the model.
   AccuracyOptions accuracy;
 
-  /// Another machine: "aarch64", "armv7", "x86_64", "windows", "ncnn", "tensorrt" or "openvino".
+  /// Another machine: "aarch64", "armv7", "x86_64", "windows", "rk3588", "ncnn", "tensorrt" or
+  /// "openvino".
   std::string target;
   std::filesystem::path runtime;  ///< For a bundle: see BundleOptions.
 
@@ -61,7 +62,7 @@ struct DeployOptions {
                    OptionInfo{"opset", "N", "The ONNX opset; int8 may raise it"}.between(11, 99)),
             Option(shapes, common::shapes),
             Option(target, {"target", "NAME", "Another machine (this one)",
-                            "aarch64|armv7|x86_64|windows|ncnn|tensorrt|openvino"}),
+                            "aarch64|armv7|x86_64|windows|rk3588|ncnn|tensorrt|openvino"}),
             Option(runtime, {"runtime", "ZIP|DIR",
                              "For a bundle: the runtime's folder or .zip, as for `ferry bundle`"}),
             Option(standalone, {"standalone", "", "For a bundle: leave out ONNX Runtime"}),
@@ -74,9 +75,10 @@ struct DeployOptions {
             Option(include_samples, {"include_samples", "",
                                      "Put some of --data in the folder: thumbnails in the report, "
                                      "a bundle's self-test inputs"}),
-            Option(providers,
-                   common::providers.with_help(
-                       "The providers to time, beside cpu (ferry, and the one that auto picks)")),
+            Option(
+                providers,
+                common::providers.with_help(
+                    "The providers to time, beside cpu (ferry, and those of this machine's GPU)")),
             Option(threads, common::threads),
             Option(batch,
                    OptionInfo{"batch", "N", "The batch size to time at (1)"}.between(1, 4096)),

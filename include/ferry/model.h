@@ -52,7 +52,19 @@ class Model {
 
   /// Neither the inputs nor the outputs are copied. The outputs may outlive the model.
   Tensors run(const Tensors& inputs) const {
-    return detail::run(*state_->handle, inputs, outputs().size());
+    return detail::run(ferry_run, *state_->handle, inputs, outputs().size());
+  }
+
+  /// The same for tensors that stay on the model's GPU, as between two models. On a provider that
+  /// has no memory of its own, the device is the CPU.
+  DeviceTensors run_on_device(const DeviceTensors& inputs) const {
+    return detail::run(ferry_run_on_device, *state_->handle, inputs, outputs().size());
+  }
+  DeviceTensor to_device(const Tensor& tensor) const {
+    return detail::copied<DeviceTensor>(ferry_to_device, *state_->handle, tensor);
+  }
+  Tensor to_host(const DeviceTensor& tensor) const {
+    return detail::copied<Tensor>(ferry_to_host, *state_->handle, tensor);
   }
 
   /// The `top` likeliest classes, best first; also for a multi-label model.

@@ -23,11 +23,12 @@ struct QuantizeOptions {
   /// "compensated" offsets each weight's error with the weights after it; or "nearest".
   std::string rounding = "compensated";
   /// Weights have 8 bits, with neighbours bounded so that no CPU saturates unless the target is
-  /// "aarch64", "tensorrt" or "ncnn". This keeps them to 7 bits, for every target.
+  /// "aarch64", "tensorrt", "qnn" or "ncnn". This keeps them to 7 bits, for every target.
   bool reduce_range = false;
   std::vector<std::string> keep_float;  ///< Layers to leave alone, by node or output name.
 
-  /// Another machine: "x86_64", "aarch64", "openvino", "tensorrt" or "ncnn". Empty is this one.
+  /// Another machine: "x86_64", "aarch64", "openvino", "tensorrt", "qnn" or "ncnn". Empty is this
+  /// one.
   std::string target;
   AccuracyOptions accuracy;         ///< The data, and the budget.
   std::vector<std::string> shapes;  ///< New shapes for inputs, as in SimplifyOptions.
@@ -43,7 +44,7 @@ struct QuantizeOptions {
             Option(mode, OptionInfo{"mode", "", "When ranges are found", "auto|static|dynamic"}
                              .without_flag()),
             Option(target, {"target", "NAME", "Another machine (this one)",
-                            "x86_64|aarch64|openvino|tensorrt|ncnn"}),
+                            "x86_64|aarch64|openvino|tensorrt|qnn|ncnn"}),
             Option(ranges, {"ranges", "RULE", "How ranges are chosen",
                             "least-error|min-max|percentile|entropy"}),
             Option(percentile, {"percentile", "P", "For --ranges percentile"}),

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <bit>
 
 #include "ferry/model.h"
 #include "images.h"
@@ -25,6 +26,12 @@ nb::dict run(const Model& model, const std::map<std::string, nb::object>& arrays
     results[nb::cast(output.name)] = to_array(outputs.at(output.name));
   }
   return results;
+}
+
+DeviceTensor view_on_device(std::string memory, nb::handle dtype, Shape shape,
+                            std::uintptr_t address) {
+  const ElementType type = to_tensor(nb::module_::import_("numpy").attr("empty")(0, dtype)).type();
+  return {std::move(memory), type, std::move(shape), std::bit_cast<const void*>(address)};
 }
 
 /// Calls `action` with views of the images, without the GIL.
@@ -225,6 +232,16 @@ void bind_model(nb::module_& module) {
       .def_ro("index", &Measurement::index)
       .def_ro("label", &Measurement::label)
       .def_ro("value", &Measurement::value);
+  nb::class_<DeviceTensor>(module, "DeviceTensor")
+      .def_static("view", &view_on_device)
+      .def_prop_ro("memory", &DeviceTensor::memory)
+      .def_prop_ro("dtype", [](const DeviceTensor& tensor) { return to_string(tensor.type()); })
+      .def_prop_ro("shape",
+                   [](const DeviceTensor& tensor) { return nb::tuple(nb::cast(tensor.shape())); })
+      .def_prop_ro("address", [](const DeviceTensor& tensor) {
+        return reinterpret_cast<std::uintptr_t>(tensor.address());
+      });
+
   nb::class_<Model>(module, "Model")
       .def(nb::init<const std::filesystem::path&, const Options&>(),
            nb::call_guard<nb::gil_scoped_release>())
@@ -250,6 +267,15 @@ void bind_model(nb::module_& module) {
                                            : std::nullopt;
                    })
       .def("run", &run)
+      .def("run_on_device", &Model::run_on_device, nb::call_guard<nb::gil_scoped_release>())
+      .def("to_device",
+           [](const Model& model, nb::handle array) {
+             return without_gil([&, tensor = to_tensor(array)] { return model.to_device(tensor); });
+           })
+      .def("to_host",
+           [](const Model& model, const DeviceTensor& tensor) {
+             return to_array(without_gil([&] { return model.to_host(tensor); }));
+           })
       .def("classify", &classify)
       .def("classify_pairs", &classify_pairs)
       .def("score", &score)

@@ -20,7 +20,7 @@
 #include "steps/simplify.h"
 #include "steps/simplify_report.h"
 #include "targets/bundle/report.h"
-#include "targets/ncnn/report.h"
+#include "targets/convert/report.h"
 
 namespace ferry::python {
 namespace {
@@ -89,7 +89,8 @@ void bind_steps(nb::module_& module) {
   bind_step<VerifyOptions, VerifyReport>(module, declared, "verify", verification::to_text, verify);
   bind_step<EvaluateOptions, EvaluateReport>(module, declared, "evaluate", evaluation::to_text,
                                              evaluate);
-  bind_step<ConvertOptions, ConvertReport>(module, declared, "convert", ncnn::to_text, convert);
+  bind_step<ConvertOptions, ConvertReport>(module, declared, "convert", conversion::to_text,
+                                           convert);
   bind_step<BundleOptions, BundleReport>(module, declared, "bundle", bundling::to_text, bundle);
   bind_step<DeployOptions, DeployReport>(
       module, declared, "deploy", deployment::to_text,

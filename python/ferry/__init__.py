@@ -1,7 +1,7 @@
 """Takes a PyTorch model to fast, checked C++ inference."""
 
 from ferry import _dlls  # noqa: F401
-from ferry._core import Error, __version__
+from ferry._core import DeviceTensor, Error, __version__
 from ferry._declared import (
     BundleReport,
     ConvertReport,
@@ -38,6 +38,7 @@ __all__ = [
     "DeclinedError",
     "DeployReport",
     "Detection",
+    "DeviceTensor",
     "Error",
     "EvaluateReport",
     "ExportReport",

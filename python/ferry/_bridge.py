@@ -36,6 +36,7 @@ _ncnn = Runner()
 TASKS: dict[str, Callable[[dict[str, Any], bool], Any]] = {
     "export": _export,
     "ncnn import": lambda _, __: _ncnn.import_ncnn(),
+    "ncnn search for a GPU": lambda _, __: _ncnn.use_vulkan(),
     "ncnn loading": lambda arguments, _: _ncnn.load(**arguments),
     "ncnn input": lambda arguments, _: _ncnn.feed(**arguments),
     "ncnn run": lambda arguments, _: _ncnn.extract(**arguments),

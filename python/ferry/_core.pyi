@@ -111,6 +111,14 @@ class Measurement:
     label: str
     value: float
 
+class DeviceTensor:
+    memory: str
+    dtype: str
+    shape: tuple[int, ...]
+    address: int
+    @staticmethod
+    def view(memory: str, dtype: str, shape: Sequence[int], address: int, /) -> DeviceTensor: ...
+
 class Model:
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
@@ -122,6 +130,9 @@ class Model:
     @staticmethod
     def from_memory(contents: bytes, options: Options, /) -> Model: ...
     def run(self, inputs: Mapping[str, ArrayLike], /) -> dict[str, NDArray[Any]]: ...
+    def run_on_device(self, inputs: Mapping[str, DeviceTensor], /) -> dict[str, DeviceTensor]: ...
+    def to_device(self, array: ArrayLike, /) -> DeviceTensor: ...
+    def to_host(self, tensor: DeviceTensor, /) -> NDArray[Any]: ...
     def classify(self, images: list[_Image], top: int, /) -> list[list[Prediction]]: ...
     def classify_pairs(
         self, pairs: list[tuple[bytes, bytes]], top: int, /

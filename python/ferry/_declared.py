@@ -52,7 +52,7 @@ class OptimizeOptions(TypedDict, total=False):
 
 class QuantizeOptions(TypedDict, total=False):
     mode: Literal["auto", "static", "dynamic"] | None
-    target: Literal["x86_64", "aarch64", "openvino", "tensorrt", "ncnn"] | None
+    target: Literal["x86_64", "aarch64", "openvino", "tensorrt", "qnn", "ncnn"] | None
     ranges: Literal["least-error", "min-max", "percentile", "entropy"] | None
     percentile: float | None
     rounding: Literal["compensated", "nearest"] | None
@@ -121,10 +121,14 @@ class EvaluateOptions(TypedDict, total=False):
 
 
 class ConvertOptions(TypedDict, total=False):
-    to: Literal["ncnn"] | None
+    to: Literal["ncnn", "rknn"] | None
     shapes: Shapes | None
     outputs: Sequence[str] | None
     fp16: bool
+    vulkan: bool
+    soc: str | None
+    int8: bool
+    max_drop: float | None
     data: Dataset | None
     recipe: RecipeSource | None
     min_snr_db: float | None
@@ -137,6 +141,7 @@ class BundleOptions(TypedDict, total=False):
     standalone: bool
     runtime: FilePath | None
     ort_library: FilePath | None
+    provider: str | None
     minimal: bool
     data: Paths | None
     shapes: Shapes | None
@@ -156,7 +161,10 @@ class DeployOptions(TypedDict, total=False):
     max_error: float | None
     opset: int | None
     shapes: Shapes | None
-    target: Literal["aarch64", "armv7", "x86_64", "windows", "ncnn", "tensorrt", "openvino"] | None
+    target: (
+        Literal["aarch64", "armv7", "x86_64", "windows", "rk3588", "ncnn", "tensorrt", "openvino"]
+        | None
+    )
     runtime: FilePath | None
     standalone: bool
     precisions: Sequence[Literal["fp32", "fp16", "bf16", "int8"]] | None
@@ -355,6 +363,10 @@ class ConvertReport(CheckedReport):
     phone_check: dict[str, Any]
     float32_layers: list[str]
     allows_fp16_arithmetic: bool
+    vulkan_check: dict[str, Any] | None
+    soc: str | None
+    precision: str | None
+    accuracy: dict[str, Any] | None
     warnings: list[str]
 
 

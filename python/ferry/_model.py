@@ -170,6 +170,20 @@ class Model:
         text = self._model.recipe
         return None if text is None else json.loads(text)
 
+    def to_device(self, array: ArrayLike) -> _core.DeviceTensor:
+        """A copy in the memory of the model's GPU. Without one, the device is the CPU."""
+        return self._model.to_device(array)
+
+    def to_host(self, tensor: _core.DeviceTensor) -> NDArray[Any]:
+        return self._model.to_host(_on_device(tensor))
+
+    def run_on_device(
+        self, inputs: Mapping[str, _core.DeviceTensor]
+    ) -> dict[str, _core.DeviceTensor]:
+        """As `run`, for tensors that stay on the device, as between two models."""
+        outputs = self._model.run_on_device({name: _on_device(x) for name, x in inputs.items()})
+        return {output.name: outputs[output.name] for output in self._model.outputs}
+
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """The outputs by name, in the model's order. Contiguous inputs are not copied."""
         if not isinstance(inputs, Mapping):
@@ -413,3 +427,11 @@ def _describe(info: _core.TensorInfo) -> TensorInfo:
     return TensorInfo(
         info.name, info.type, tuple(n if n >= 0 else name or None for n, name in axes)
     )
+
+
+def _on_device(value: object) -> _core.DeviceTensor:
+    if not isinstance(value, _core.DeviceTensor):
+        raise _core.Error(
+            f"expected a DeviceTensor, as to_device gives, got {type(value).__name__}"
+        )
+    return value

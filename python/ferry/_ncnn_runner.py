@@ -46,6 +46,7 @@ class Runner:
         self._ncnn: Any = None
         self._net: Any = None
         self._extractor: Any = None
+        self._uses_vulkan = False
 
     def import_ncnn(self) -> str:
         """Why it cannot be done, or ""."""
@@ -55,13 +56,26 @@ class Runner:
             return f"{sys.executable} cannot import ncnn ({error}); `pip install ncnn` adds it"
         return ""
 
+    def use_vulkan(self) -> str:
+        """Returns the GPU's name."""
+        with _complaints() as complaint:
+            if not hasattr(self._ncnn, "get_gpu_count") or self._ncnn.get_gpu_count() == 0:
+                raise FailedError(
+                    f"ncnn finds no Vulkan device ({complaint()}); install Vulkan's loader and "
+                    "a driver, for which lavapipe will do, or leave out --vulkan"
+                )
+        self._uses_vulkan = True
+        return str(self._ncnn.get_gpu_info(self._ncnn.get_default_gpu_index()).device_name())
+
     def load(self, param: str, weights: str, threads: int) -> bool:
         """Returns whether any weights are stored as float16."""
         self._extractor = None  # Its blobs are in the old net's memory.
         self._net = net = self._ncnn.Net()
-        # The same arithmetic on every CPU: on ARM, ncnn would compute in 16 bits.
-        net.opt.use_fp16_storage = net.opt.use_fp16_packed = net.opt.use_fp16_arithmetic = False
-        net.opt.use_bf16_storage = net.opt.use_vulkan_compute = False
+        net.opt.use_bf16_storage = False
+        net.opt.use_vulkan_compute = self._uses_vulkan
+        if not self._uses_vulkan:
+            # The same arithmetic on every CPU: on ARM, ncnn would compute in 16 bits.
+            net.opt.use_fp16_storage = net.opt.use_fp16_packed = net.opt.use_fp16_arithmetic = False
         net.opt.num_threads = threads or net.opt.num_threads
         with _complaints() as complaint:
             if net.load_param(param if os.name == "nt" else os.fsencode(param)) != 0:

@@ -90,7 +90,7 @@ def prune(model: FilePath, output: FilePath, **options: Unpack[PruneOptions]) ->
 
 @takes("ConvertOptions")
 def convert(model: FilePath, prefix: FilePath, **options: Unpack[ConvertOptions]) -> ConvertReport:
-    """Writes PREFIX.param, PREFIX.bin and PREFIX.h, once ncnn has given the model's answers."""
+    """Writes PREFIX.param, .bin and .h for ncnn, or PREFIX.rknn, once the result is checked."""
     chosen = core_options("ConvertOptions", options)
     return ConvertReport.parse(*_core.convert(model, prefix, chosen))
 

@@ -43,6 +43,13 @@ Tensors Backend::run(const Tensors& inputs, bool releases) const {
   return outputs;
 }
 
+Tensor Backend::copy_of(const Tensor& tensor) {
+  Tensor copy(tensor.type(), tensor.shape());
+  std::copy_n(static_cast<const char*>(tensor.data()), tensor.byte_size(),
+              static_cast<char*>(copy.data()));
+  return copy;
+}
+
 Options checked_options(Options options, const ModelHeader& header) {
   options.threads = thread_count(options.threads, "threads");
   options.inter_op_threads = thread_count(options.inter_op_threads, "inter_op_threads");

@@ -37,6 +37,12 @@ class Backend {
   /// The same, and gives back all the memory that no run is using.
   Tensors run_and_release(const Tensors& inputs) const { return run(inputs, true); }
 
+  /// Where the next three keep tensors. Without memory of its own, a backend's device is the "cpu".
+  virtual std::string memory() const { return "cpu"; }
+  virtual Tensor to_device(const Tensor& tensor) const { return copy_of(tensor); }
+  virtual Tensor to_host(const Tensor& tensor) const { return copy_of(tensor); }
+  virtual Tensors run_on_device(const Tensors& inputs) const { return run(inputs); }
+
   /// The same weights, for `lanes` callers side by side, each with `threads` threads of its own.
   /// Null if this backend cannot share them.
   virtual std::unique_ptr<Backend> in_lanes(int /*threads*/, int /*lanes*/) const {
@@ -49,6 +55,7 @@ class Backend {
   /// The inputs suit the header.
   virtual Tensors run_once(const Tensors& inputs, bool releases) const = 0;
 
+  static Tensor copy_of(const Tensor& tensor);
   void set_cpu_nodes(std::vector<std::string> nodes) { placement_.cpu_nodes = std::move(nodes); }
 
  private:

@@ -1,6 +1,7 @@
 #include "bench/bench.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/backend.h"
 #include "backends/ort/about.h"
@@ -10,6 +11,7 @@
 #include "bench/isolated_run.h"
 #include "bench/layer_times.h"
 #include "bench/workload.h"
+#include "model_file/rknn_file.h"
 #include "os/counters.h"
 #include "os/cpus.h"
 #include "os/usage.h"
@@ -103,6 +105,10 @@ class Bench {
     report_.model = model.string();
     report_.cpus = usable_cpus();
     report_.exact_int8_mode = ort_int8_saturates() && can_saturate(file_);
+    if (is_rknn(file_.bytes())) {
+      entrants_.emplace_back(settings.options).provider = named_.emplace_back("rknn");
+      return;
+    }
     for (const std::string& name : without_repeats(settings.providers, {"auto"})) {
       if (name != "auto") named_.emplace_back(provider_named(name).name);
     }
@@ -151,6 +157,7 @@ class Bench {
   }
 
   Options reference_options() const {
+    if (is_rknn(file_.bytes())) return entrants_.front();
     return {.provider = all_providers().back().name,
             .threads = std::ranges::max(threads_),
             .optimization = Options::Optimization::none};
@@ -209,6 +216,7 @@ class Bench {
       rival.onnxruntime = backend.version();
       rival.cpu_nodes = backend.placement().cpu_nodes;
       rival.error = measure_error(reference, backend.run(inputs));
+      if (is_rknn(file_.bytes())) rival.error = {NAN, NAN};  // Nothing else can run it.
       for (const auto& [name, tensor] : inputs) rival.inputs[name] = tensor.shape();
       runs.emplace_back([&] { backend.run(inputs); });
     }
@@ -219,7 +227,7 @@ class Bench {
       Candidate& rival = rivals[i];
       rival.latency = latencies[i];
       rival.throughput = 1000 * rival.batch / rival.latency.mean;
-      if (!settings_.profile) continue;
+      if (!settings_.profile || is_rknn(file_.bytes())) continue;
       constexpr std::size_t most_profiled_runs = 50;  // ORT's trace grows by a kilobyte a node.
       rival.layers =
           time_layers(file_, options_for(rival.provider, rival.threads, inputs), inputs,

@@ -90,15 +90,17 @@ ImageSource source_of(const ferry_image& image) {
       .chroma_stride = image.chroma_stride};
 }
 
-OwnedTensor::OwnedTensor(std::string own_name, Tensor own_tensor)
+OwnedTensor::OwnedTensor(std::string own_name, Tensor own_tensor, std::string own_memory)
     : ferry_tensor{sizeof(ferry_tensor)},
       kept_name(std::move(own_name)),
+      kept_memory(std::move(own_memory)),
       kept(std::move(own_tensor)) {
   name = kept_name.c_str();
   type = static_cast<std::int32_t>(kept.type());
   rank = static_cast<std::int32_t>(kept.shape().size());
   shape = kept.shape().data();
   data = kept.data();
+  if (!kept_memory.empty()) memory = kept_memory.c_str();
 }
 
 }  // namespace ferry::c_api

@@ -76,9 +76,9 @@ Shape shape_of(const ferry_tensor& tensor);
 ImageSource source_of(const ferry_image& image);
 
 struct OwnedTensor : ferry_tensor {
-  OwnedTensor(std::string own_name, Tensor own_tensor);
+  OwnedTensor(std::string own_name, Tensor own_tensor, std::string own_memory = {});
 
-  std::string kept_name;
+  std::string kept_name, kept_memory;
   Tensor kept;
 };
 

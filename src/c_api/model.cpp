@@ -54,17 +54,47 @@ Options options_of(const ferry_options* pointer) {
   return options;
 }
 
-Tensors views_of(const ferry_tensor* inputs, std::size_t count) {
+/// `memory` is where its elements must be; empty for the host's.
+Tensor view_of(const ferry_tensor& tensor, const std::string& memory) {
+  const std::string_view stated = tensor.memory != nullptr ? tensor.memory : "";
+  if (stated != memory) {
+    const auto in_words = [](std::string_view name) {
+      return name.empty() ? "the host's memory" : fmt::format("the memory \"{}\"", name);
+    };
+    refuse("it is in {}, expected {}; move it with to_device and to_host", in_words(stated),
+           in_words(memory));
+  }
+  return Tensor::view(static_cast<ElementType>(tensor.type), shape_of(tensor), tensor.data);
+}
+
+Tensors views_of(const ferry_tensor* inputs, std::size_t count, const std::string& memory) {
   Tensors views;
   for (std::size_t i = 0; i < count; ++i) {
     const ferry_tensor input = versioned(inputs, "inputs", i);
     const char* name = required(input.name, "an input's name");
-    const Tensor view = about(fmt::format("input \"{}\"", name), [&] {
-      return Tensor::view(static_cast<ElementType>(input.type), shape_of(input), input.data);
-    });
+    const Tensor view =
+        about(fmt::format("input \"{}\"", name), [&] { return view_of(input, memory); });
     if (!views.emplace(name, view).second) refuse("input \"{}\" is given twice", name);
   }
   return views;
+}
+
+ferry_status run(const ferry_model* model, const ferry_tensor* inputs, size_t input_count,
+                 ferry_tensor** outputs, size_t output_count, bool is_on_device) {
+  return hand_over_all(outputs, output_count, [&] {
+    const Backend& backend = required(model, "model")->predictor.backend();
+    const std::vector<TensorInfo>& infos = backend.header().outputs;
+    if (output_count != infos.size())
+      refuse("output_count is {}, but the model gives {}", output_count, infos.size());
+    const std::string memory = is_on_device ? backend.memory() : "";
+    const Tensors views = views_of(inputs, input_count, memory);
+    const Tensors results = is_on_device ? backend.run_on_device(views) : backend.run(views);
+    std::vector<std::unique_ptr<OwnedTensor>> made;
+    made.reserve(infos.size());
+    for (const TensorInfo& info : infos)
+      made.push_back(std::make_unique<OwnedTensor>(info.name, results.at(info.name), memory));
+    return made;
+  });
 }
 
 }  // namespace
@@ -118,16 +148,28 @@ const ferry_model_info* ferry_model_describe(const ferry_model* model) {
 
 ferry_status ferry_run(const ferry_model* model, const ferry_tensor* inputs, size_t input_count,
                        ferry_tensor** outputs, size_t output_count) {
-  return hand_over_all(outputs, output_count, [&] {
+  return run(model, inputs, input_count, outputs, output_count, /*is_on_device=*/false);
+}
+
+ferry_status ferry_run_on_device(const ferry_model* model, const ferry_tensor* inputs,
+                                 size_t input_count, ferry_tensor** outputs, size_t output_count) {
+  return run(model, inputs, input_count, outputs, output_count, /*is_on_device=*/true);
+}
+
+ferry_status ferry_to_device(const ferry_model* model, const ferry_tensor* tensor,
+                             ferry_tensor** copy) {
+  return hand_over(copy, [&] {
     const Backend& backend = required(model, "model")->predictor.backend();
-    const std::vector<TensorInfo>& infos = backend.header().outputs;
-    if (output_count != infos.size())
-      refuse("output_count is {}, but the model gives {}", output_count, infos.size());
-    const Tensors results = backend.run(views_of(inputs, input_count));
-    std::vector<std::unique_ptr<OwnedTensor>> made;
-    made.reserve(infos.size());
-    for (const TensorInfo& info : infos)
-      made.push_back(std::make_unique<OwnedTensor>(info.name, results.at(info.name)));
-    return made;
+    return std::make_unique<OwnedTensor>(
+        "", backend.to_device(view_of(versioned(tensor, "tensor"), "")), backend.memory());
+  });
+}
+
+ferry_status ferry_to_host(const ferry_model* model, const ferry_tensor* tensor,
+                           ferry_tensor** copy) {
+  return hand_over(copy, [&] {
+    const Backend& backend = required(model, "model")->predictor.backend();
+    return std::make_unique<OwnedTensor>(
+        "", backend.to_host(view_of(versioned(tensor, "tensor"), backend.memory())));
   });
 }

@@ -98,6 +98,9 @@ class Deployment {
     take("simplifying", [&] { return simplify_step(std::move(original), *context_, options_); });
     ir::Module& simplified = context_->simplified();
     add_form(simplified);
+    target_options_ = options_;
+    if (!target_.own_model.empty())
+      options_.precisions = {std::string(word_for(forms_.front().precision))};
     if (report_.steps.back().outcome == Step::Outcome::unchecked) {
       const std::string& why = report_.steps.back().check;
       report_.reason = "the model cannot be checked here, so it was neither timed nor quantized";
@@ -153,6 +156,10 @@ class Deployment {
     const std::uint64_t bytes = ir::write_onnx(module, file, ir::ExternalData::only_if_too_large);
     Form& form = forms_.emplace_back(
         Form{precision_in(module), file, bytes, is_fused, is_pruned, providers_to_try(options_)});
+    // It cannot run ONNX Runtime's fused operators, nor the int8 that is made for CPUs.
+    if (forms_.size() > 1 && options_.target != "tensorrt" &&
+        (is_fused || form.precision == Precision::int8))
+      std::erase(form.providers, "tensorrt");
     if (bundling::is_standalone(options_.target, options_.standalone)) check_runs_alone(form);
     return form;
   }
@@ -198,6 +205,7 @@ class Deployment {
       add_fp16(base, fused.has_value());
     }
     add_int8(base, fused.has_value(), /*is_pruned=*/false);
+    if (can_be_judged && forms_.front().precision == Precision::fp32) add_for_tensorrt(simplified);
     if (options_.speedup > 0) add_pruned(simplified);
 
     announce("timing the candidates");
@@ -301,6 +309,28 @@ class Deployment {
     if (quantized) add_form(*quantized, is_fused, is_pruned);
   }
 
+  /// TensorRT makes float16 of the float32 file itself, and takes int8 only in a form of its own.
+  void add_for_tensorrt(const ir::Module& simplified) {
+    if (!options_.target.empty() || std::ranges::count(forms_.front().providers, "tensorrt") == 0)
+      return;
+    if (allows(options_, Precision::fp16)) {
+      Form half = forms_.front();
+      half.precision = Precision::fp16;
+      half.providers = {"tensorrt"};
+      half.provider_options = {{"trt_fp16_enable", "1"}};
+      forms_.push_back(std::move(half));
+    }
+    if (!allows(options_, Precision::int8)) return;
+    DeployOptions options = options_;
+    options.target = "tensorrt";
+    const std::optional<ir::Module> quantized = take("quantizing for TensorRT", [&] {
+      Made made = quantize_step(simplified, *context_, options);
+      made.step.result = "for TensorRT, " + made.step.result;
+      return made;
+    });
+    if (quantized) add_form(*quantized).providers = {"tensorrt"};
+  }
+
   void add_pruned(const ir::Module& simplified) {
     const std::optional<ir::Module> pruned =
         take("pruning", [&] { return prune_step(simplified, *context_, options_); });
@@ -350,14 +380,18 @@ class Deployment {
       return choose_and_keep(why);
     }
     candidate.is_kept = true;
-    report_.reason = choice.reason;
+    report_.reason = target_.own_model.empty()
+                         ? choice.reason
+                         : "it is the source for the NPU, where " + report_.steps.back().result;
     return candidate;
   }
 
   const Form& form_of(const DeployReport::Candidate& candidate) const {
     return *std::ranges::find_if(forms_, [&](const Form& form) {
       return form.precision == precision_of(candidate) && form.is_fused == candidate.is_fused &&
-             form.is_pruned == candidate.is_pruned;
+             form.is_pruned == candidate.is_pruned &&
+             form.provider_options == candidate.provider_options &&
+             std::ranges::count(form.providers, candidate.provider) > 0;
     });
   }
 
@@ -367,7 +401,7 @@ class Deployment {
     if (target_.finish != nullptr) {
       take("preparing for " + options_.target, [&] {
         Made made;
-        made.step = target_.finish(form.file, made_, options_, made.warnings);
+        made.step = target_.finish(form.file, made_, target_options_, made.warnings);
         return made;
       });
     }
@@ -414,6 +448,7 @@ class Deployment {
   }
 
   DeployOptions options_;
+  DeployOptions target_options_;  ///< With the precisions that were asked for.
   const Target& target_;
   const TemporaryFolder work_;
   const fs::path made_ = work_.path() / "made";
@@ -437,7 +472,7 @@ void check_request(const fs::path& folder, const DeployOptions& options) {
   if (target.prepare != nullptr) {
     target.prepare(options);
   } else if (!options.runtime.empty() || options.standalone) {
-    refuse("--{} is for --target aarch64, armv7, x86_64 and windows",
+    refuse("--{} is for --target aarch64, armv7, x86_64, windows and rk3588",
            options.standalone ? "standalone" : "runtime");
   }
   providers_to_try(options);

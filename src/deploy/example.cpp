@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
+#include "deploy/targets.h"
 #include "deploy/texts.h"
 #include "os/file.h"
 #include "os/platform.h"
@@ -91,8 +92,10 @@ std::map<std::string, std::string> example_files(const ModelHeader& header,
                                 : !answer.empty() ? texts::task
                                 : takes_images    ? texts::images
                                                   : texts::tensors;
+  const std::string_view own_model = target_named(report.target).own_model;
   const std::map<std::string, std::string> values = {
       {"options", options_text(report)},
+      {"model", std::string(own_model.empty() ? "model.onnx" : own_model)},
       {"answer", std::string(answer)},
       {"shapes", shapes_text(header, report)},
       {"arguments", takes_texts    ? " TEXT..."

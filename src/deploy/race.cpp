@@ -45,9 +45,9 @@ std::vector<std::string> providers_to_try(const DeployOptions& options) {
   };
   for (const std::string& name : options.providers) add(name);
   if (!options.providers.empty()) return names;
-  for (const char* name : {"ferry", "auto"}) {
+  for (const char* name : {"ferry", "cuda", "tensorrt", "webgpu"}) {
     try {
-      add(name);
+      add(load_if_suitable(provider_named(name)).provider.name);
     } catch (const Error& error) {
       log::detail(error.what());
     }

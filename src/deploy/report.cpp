@@ -50,9 +50,10 @@ std::string_view to_string(DeployReport::Step::Outcome outcome) {
 }
 
 std::string name_of(const Candidate& candidate) {
-  return fmt::format("{}{}{} on {}", candidate.is_pruned ? "pruned " : "",
-                     candidate.is_fused ? "fused " : "", candidate.precision,
-                     candidate.provider == "cpu" ? "ONNX Runtime" : candidate.provider);
+  return fmt::format(
+      "{}{}{} on {}{}", candidate.is_pruned ? "pruned " : "", candidate.is_fused ? "fused " : "",
+      candidate.precision, candidate.provider == "cpu" ? "ONNX Runtime" : candidate.provider,
+      candidate.provider_options.contains("trt_fp16_enable") ? ", by its option" : "");
 }
 
 std::string conditions_of(const DeployReport& report) {

@@ -111,9 +111,8 @@ Made optimize_step(const ir::Module& module, steps::Context& context,
   OptimizeOptions chosen{.threads = options.threads};
   const std::vector<std::string> places =
       options.target.empty() ? providers_to_try(options) : std::vector{options.target};
-  for (const char* gpu : {"cuda", "tensorrt"}) {
-    if (std::ranges::count(places, gpu) > 0) chosen.target = gpu;
-  }
+  if (std::ranges::count(places, "cuda") > 0) chosen.target = "cuda";
+  if (options.target == "tensorrt") chosen.target = options.target;
   return attempt(steps::optimize_step, module, context, chosen);
 }
 

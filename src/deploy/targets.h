@@ -19,6 +19,8 @@ struct Target {
   bool takes_fused = true;  ///< ONNX Runtime's fused operators.
   bool takes_fp16 = true;
   bool is_gpu = false;
+  /// The file that programs load, if `finish` makes one and chooses its precision itself.
+  std::string_view own_model;
 };
 
 /// Refuses a name that is not in the table.

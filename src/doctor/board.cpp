@@ -27,7 +27,7 @@ constexpr auto known_npus = std::to_array<KnownNpu>({
     {"Rockchip RKNN NPU",
      "rockchip,rk3588 rockchip,rk3588s rockchip,rk3576 rockchip,rk3568 rockchip,rk3566 "
      "rockchip,rk3562",
-     "", "Rockchip's RKNN toolkit; the rknpu provider serves only the RK1808"},
+     "rknn", "a file from `ferry convert --to rknn`, and Rockchip's librknnrt.so"},
     {"VeriSilicon NPU", "fsl,imx8mp amlogic,a311d amlogic,s905d3", "vsinpu",
      "an ONNX Runtime built with --use_vsinpu"},
     {"Qualcomm Hexagon NPU", "qcom,qcs6490 qcom,qcm6490 fastrpc-cdsp fastrpc-cdsp-secure", "qnn",

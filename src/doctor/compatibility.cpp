@@ -42,6 +42,23 @@ Version least_capability_for_tensorrt(const Version& tensorrt) {
   return {};
 }
 
+bool lacks_kernels(const Version& onnxruntime, const Version& capability) {
+  // Machine code also runs on later GPUs of its major, unless it is marked as for one alone.
+  const auto runs = [&](const std::string& code) {
+    const Version built = Version::parse(code);
+    return code.ends_with('a') ? built == capability
+                               : built.major == capability.major && built <= capability;
+  };
+  const Version release{onnxruntime.major, onnxruntime.minor};
+  for (const json& row : table("kernels")) {
+    if (release < Version::parse(row.at("from")) || release > Version::parse(row.at("to")))
+      continue;
+    return std::ranges::none_of(row.at("machine_code").get<std::vector<std::string>>(), runs) &&
+           !(row.contains("ptx") && Version::parse(row.at("ptx")) <= capability);
+  }
+  return false;
+}
+
 std::string first_ort_for(std::int64_t ir_version, std::int64_t opset) {
   for (const json& row : table("onnxruntime")) {
     if (row.at("ir_version") >= ir_version && row.at("opset") >= opset) return row.at("from");

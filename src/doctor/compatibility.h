@@ -32,6 +32,9 @@ const CudaRelease* cuda_release(int major);
 /// The oldest GPU that this TensorRT takes. Zeros if the tables do not know.
 Version least_capability_for_tensorrt(const Version& tensorrt);
 
+/// Whether that release's wheel for x86-64 is known to have no kernels that this GPU can run.
+bool lacks_kernels(const Version& onnxruntime, const Version& capability);
+
 /// The first ONNX Runtime that reads such a model, or an empty string.
 std::string first_ort_for(std::int64_t ir_version, std::int64_t opset);
 

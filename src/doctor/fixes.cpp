@@ -27,8 +27,8 @@ fs::path python_holding(const fs::path& file) {
 }
 
 Words commands_for(const VersionSet& set, bool has_tensorrt, const fs::path& provider_library) {
-  if (is_there(system_path("/etc/nv_tegra_release"))) {
-    return {"sudo apt install nvidia-jetpack",
+  if (is_jetson()) {
+    return {install_jetpack,
             "# A Jetson needs an ONNX Runtime that was built for its JetPack. Then:", choose_ort()};
   }
   Words packages = set.packages;
@@ -67,8 +67,16 @@ std::string pip(const std::string& verb, const Words& packages, const fs::path& 
   return command;
 }
 
-Words install_libraries(const Words& sonames, int cuda, const fs::path& provider_library,
+bool is_jetson() {
+  return is_there(system_path("/etc/nv_tegra_release")) || is_there(system_path("/dev/nvmap"));
+}
+
+Words install_libraries(const Words& sonames, int cuda, const NvidiaStack& stack,
                         const std::string& verb) {
+  if (is_jetson()) return {install_jetpack};
+  // cuDNN 9.11 dropped the GPUs before Turing.
+  const bool is_old = std::ranges::any_of(
+      stack.gpus, [](const Gpu& gpu) { return gpu.capability && gpu.capability < Version{7, 5}; });
   const CudaRelease* release = cuda_release(cuda);
   Words packages;
   Words commands;
@@ -79,10 +87,12 @@ Words install_libraries(const Words& sonames, int cuda, const fs::path& provider
       continue;
     }
     const std::string package =
-        fmt::format("{}=={}.*", release->packages.at(stem), major_of(soname));
+        fmt::format("{}=={}.*{}", release->packages.at(stem), major_of(soname),
+                    is_old && stem == "cudnn" && major_of(soname) == 9 ? ",<9.11" : "");
     if (std::ranges::count(packages, package) == 0) packages.push_back(package);
   }
-  if (!packages.empty()) commands.insert(commands.begin(), pip(verb, packages, provider_library));
+  if (!packages.empty())
+    commands.insert(commands.begin(), pip(verb, packages, stack.provider_library));
   return commands;
 }
 
@@ -93,6 +103,8 @@ std::optional<StackPlan> plan_for(const NvidiaStack& stack, const std::string& p
     const Version for_tensorrt = least_capability_for_tensorrt(Version::parse(set.tensorrt));
     if (stack.driver.cuda && stack.driver.cuda.major < set.cuda) continue;
     if (capability && capability < set.least_capability) continue;
+    if (capability && !is_jetson() && lacks_kernels(Version::parse(set.onnxruntime), capability))
+      continue;
     if (capability && has_tensorrt && capability < for_tensorrt) continue;
     return StackPlan{.provider = provider,
                      .basis = basis_of(stack),

@@ -6,6 +6,7 @@
 #include "doctor/compatibility.h"
 #include "doctor/examinations.h"
 #include "doctor/fixes.h"
+#include "os/platform.h"
 #include "os/system.h"
 
 namespace ferry::doctor {
@@ -20,6 +21,20 @@ int needed_cuda(const NvidiaStack& stack) {
   return stack.cuda.path.empty() ? 0 : major_of(stack.cuda.soname);
 }
 
+bool is_wsl() { return is_there(system_path("/dev/dxg")) || is_there(system_path("/usr/lib/wsl")); }
+
+/// Of the wheel that holds the provider, by its library's name; else zeros.
+Version wheel_version(const std::filesystem::path& provider_library) {
+  constexpr std::string_view start = "libonnxruntime.so.";
+  if (provider_library.parent_path().filename() != "capi" || own_architecture() != "x86_64")
+    return {};
+  for (const std::filesystem::path& file : list_folder(provider_library.parent_path())) {
+    const std::string name = file.filename().string();
+    if (name.starts_with(start)) return Version::parse(name.substr(start.size()));
+  }
+  return {};
+}
+
 /// Takes the libraries of one stem out of a list.
 Words take(Words& sonames, const char* stem) {
   const auto rest =
@@ -30,6 +45,7 @@ Words take(Words& sonames, const char* stem) {
 }
 
 Words take_toolkit(const Version& cuda) {
+  if (is_jetson()) return {install_jetpack};
   if (is_windows()) {
     const std::string home = fmt::format("$env:CUDA_PATH_V{}_{}", cuda.major, cuda.minor);
     return {fmt::format("winget install Nvidia.CUDA --version {}.{}", cuda.major, cuda.minor),
@@ -79,11 +95,15 @@ class Judge {
   }
 
   Words install(const Words& sonames, const std::string& verb = "install") const {
-    return install_libraries(sonames, cuda_, stack_.provider_library, verb);
+    return install_libraries(sonames, cuda_, stack_, verb);
   }
 
   static std::string install_driver(const CudaRelease* release) {
     if (release == nullptr) release = cuda_release(version_sets().front().cuda);
+    if (is_jetson()) return install_jetpack;
+    if (is_wsl())
+      return fmt::format("# install driver {} or later in Windows, and none inside WSL",
+                         release->least_driver);
     if (is_windows())
       return fmt::format("# install driver {} or later, from nvidia.com/drivers",
                          release->least_driver);
@@ -147,6 +167,18 @@ class Judge {
     }
     if (release != nullptr)
       judge_gpus(fmt::format("CUDA {}", cuda_), release->least_capability, "cuda");
+    judge_kernels();
+  }
+
+  void judge_kernels() {
+    if (stack_.gpus.empty() || std::ranges::count(findings_, "old_gpu", &Finding::kind) > 0) return;
+    const Gpu& gpu = stack_.gpus.front();
+    const Version ort = wheel_version(stack_.provider_library);
+    if (!gpu.capability || !lacks_kernels(ort, gpu.capability)) return;
+    add("no_kernels",
+        fmt::format("{} has compute capability {}, and onnxruntime-gpu {} has no kernels for it",
+                    gpu.name, to_string(gpu.capability), to_string(ort)),
+        plan());
   }
 
   void judge_gpus(const std::string& software, const Version& least, const std::string& provider) {

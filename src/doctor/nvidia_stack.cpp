@@ -173,8 +173,7 @@ class Survey {
     }
     const int cuda = major_of(stack_.cuda.soname.empty() ? library.soname : stack_.cuda.soname);
     report_failures([&](const NeededLibrary& failed) {
-      return install_libraries({failed.soname}, cuda, stack_.provider_library,
-                               "install --force-reinstall");
+      return install_libraries({failed.soname}, cuda, stack_, "install --force-reinstall");
     });
     return library;
   }

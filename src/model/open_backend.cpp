@@ -6,8 +6,10 @@
 #include "backends/ort/open.h"
 #include "backends/ort/providers.h"
 #include "backends/ort/providers/nvidia.h"
+#include "backends/rknn/rknn_backend.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "model_file/rknn_file.h"
 #include "model_file/run_limits.h"
 
 namespace ferry {
@@ -62,6 +64,7 @@ class Opener {
         reason_ += "; " + (failure_ = error.what());
       }
     }
+    if (backend_->provider() == "webgpu") failure_.clear();  // The GPU is not idle.
     if (!failure_.empty())
       log::warning(fmt::format("{}; using {} instead", failure_, backend_->provider()));
   }
@@ -132,6 +135,7 @@ class Opener {
 
 std::unique_ptr<Backend> open_backend(const ModelFile& file, const Options& options,
                                       Backend::Voice voice) {
+  if (is_rknn(file.bytes())) return open_rknn_backend(file, options);
   return Opener(file, options, voice).open();
 }
 

@@ -1,12 +1,15 @@
 // In place of open_backend.cpp, in a build with no ONNX Runtime.
 #include "backends/native/native_backend.h"
+#include "backends/rknn/rknn_backend.h"
 #include "base/error.h"
+#include "model_file/rknn_file.h"
 #include "model_file/run_limits.h"
 
 namespace ferry {
 
 std::unique_ptr<Backend> open_backend(const ModelFile& file, const Options& given,
                                       Backend::Voice voice) {
+  if (is_rknn(file.bytes())) return open_rknn_backend(file, given);
   const Options options = checked_options(given, file.header());
   if (options.provider != "auto" && options.provider != "ferry") {
     refuse("the provider \"{}\" needs ONNX Runtime, which this ferry is built without; use ferry",

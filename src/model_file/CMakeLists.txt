@@ -4,6 +4,7 @@ target_sources(ferry_runtime PRIVATE
   int8_survey.cpp
   model_file.cpp
   output_range.cpp
+  rknn_file.cpp
   run_limits.cpp
 )
 ferry_shrink(*.cpp)

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "ir/facts.h"
 #include "ir/onnx/io.h"
 #include "ir/ort_format/reader.h"
+#include "model_file/rknn_file.h"
 #include "os/mapped_file.h"
 
 namespace ferry {
@@ -54,6 +56,9 @@ ModelHeader header_of(const ir::Module& module, const std::string& name) {
 }
 
 ir::Module outline_of(Bytes bytes, const std::string& name) {
+  if (is_rknn(bytes))
+    refuse("{}: is a .rknn file, which can only be run, and by its path; give the ONNX model",
+           name);
   return (ir::is_ort_format(bytes) ? ir::read_ort_outline : ir::read_outline)(bytes, name);
 }
 
@@ -62,7 +67,9 @@ ModelHeader parse_header(Bytes bytes, const std::string& name) {
 }
 
 ModelHeader read_header(const std::filesystem::path& path) {
-  return parse_header(MappedFile(path).bytes(), path.string());
+  const MappedFile file(path);
+  return is_rknn(file.bytes()) ? read_rknn_header(path, file.bytes(), path.string())
+                               : parse_header(file.bytes(), path.string());
 }
 
 std::string describe(const TensorInfo& info) {

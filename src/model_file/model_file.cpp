@@ -6,6 +6,7 @@
 #include "formats/lookalike.h"
 #include "ir/onnx/io.h"
 #include "ir/ort_format/reader.h"
+#include "model_file/rknn_file.h"
 #include "os/paths.h"
 
 namespace ferry {
@@ -45,8 +46,9 @@ ModelFile::ModelFile(const fs::path& path, const std::string& name) {
   }
   file_ = std::make_unique<MappedFile>(path);
   bytes_ = file_->bytes();
-  outline_ = outline_of(bytes_, name.empty() ? path.string() : name);
-  header_ = header_of(outline_, name.empty() ? path.string() : name);
+  const std::string title = name.empty() ? path.string() : name;
+  if (!is_rknn(bytes_)) outline_ = outline_of(bytes_, title);
+  header_ = is_rknn(bytes_) ? read_rknn_header(path, bytes_, title) : header_of(outline_, title);
   byte_size_ = bytes_.size();
   // Given a path, ONNX Runtime tells the format by the name, and given bytes, by the contents.
   if (file_->is_mapped() && (!ir::is_ort_format(bytes_) || path.extension() == ".ort"))
@@ -83,6 +85,8 @@ std::filesystem::path model_in(const std::filesystem::path& path) {
 
 void protect_model(OutputWriter& writer, const fs::path& path, const ModelHeader& header) {
   writer.protect(path, "the model itself");
+  if (header.metadata.contains(soc_key))
+    writer.protect(description_path(path), "the model's description");
   for (const std::string& location : header.external_files) {
     writer.protect(path.parent_path() / location, "the model's weights");
   }

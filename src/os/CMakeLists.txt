@@ -8,10 +8,11 @@ set(core cpu_info.cpp)
 of_this_system(core detect_cpu.cpp open_file.cpp platform.cpp)
 
 set(runtime binary.cpp elf.cpp file.cpp lines.cpp output.cpp pe.cpp swap.cpp temporary_folder.cpp)
-of_this_system(runtime cpus.cpp interrupt.cpp mapped_file.cpp paths.cpp service.cpp)
+of_this_system(runtime cpus.cpp interrupt.cpp mapped_file.cpp paths.cpp service.cpp
+               shared_library.cpp)
 
 set(for_onnxruntime system.cpp)
-of_this_system(for_onnxruntime crash.cpp shared_library.cpp system.cpp)
+of_this_system(for_onnxruntime crash.cpp system.cpp)
 
 set(tools channel.cpp progress.cpp socket.cpp)
 of_this_system(tools counters.cpp isolate.cpp process.cpp terminal.cpp usage.cpp)

@@ -13,7 +13,7 @@ namespace ferry {
 
 class OpenFile {
  public:
-  enum class Use { read, append, write_to_device };
+  enum class Use { read, append, write_to_device, lock };
 
   OpenFile(const std::string& path, Use use);
   /// Makes a new one, which is as private as the file `like`, if there is that.
@@ -26,6 +26,8 @@ class OpenFile {
   std::size_t read(std::span<std::uint8_t> buffer) const;  ///< 0 at the end.
   void write(std::span<const std::uint8_t> bytes) const;
   void flush_to_disk() const;
+  /// Waits until no other OpenFile, of any process, has locked the file. It lasts until closing.
+  void lock() const;
 
  private:
   std::intptr_t handle_;

@@ -24,7 +24,7 @@ def test_names_the_board_its_cores_and_an_npu_that_has_no_provider(doctor):
         "proc/device-tree/compatible": "radxa,rock-5b\0rockchip,rk3588\0",
     }
     text = doctor(files)
-    for part in ("4 x Cortex-A55 and 4 x Cortex-A76", "asimdhp asimddp", "ROCK 5B", "no provider"):
+    for part in ("4 x Cortex-A55 and 4 x Cortex-A76", "asimdhp asimddp", "ROCK 5B", "--to rknn"):
         assert part in text
     assert "\x1b" not in text
 

@@ -251,6 +251,53 @@ def test_the_plan_suits_the_driver_and_the_gpu(machine, gpu, cuda, tensorrt):
     assert "tensorrt" not in " ".join(machine.doctor("--plan", "cuda")["commands"][1].split()[3:])
 
 
+@pytest.mark.parametrize(
+    ("capability", "wheel"),
+    [
+        (52, "==1.20.*"),
+        (90, ">=1.29,<1.33"),
+        (100, "==1.28.*"),
+        (103, "==1.26.*"),
+        (120, ">=1.29,<1.33"),
+        (121, "==1.28.*"),
+        (50, None),
+        (37, None),
+    ],
+)
+def test_every_plan_has_kernels_for_the_gpu(machine, capability, wheel):
+    machine.gpu(capability=capability)
+    result = machine.ferry("doctor", "--plan", "cuda", status=0 if wheel else 1)
+    assert f"{wheel}'" in result.stdout if wheel else "no set of versions" in result.stderr
+
+
+def test_a_wheel_with_no_kernels_for_the_gpu(machine):
+    machine.complete().gpu(capability=100)
+    cause, cure = only_finding(machine.doctor(status=1), "no_kernels")
+    assert (
+        "10.0, and onnxruntime-gpu 1.30" in cause
+        and "onnxruntime-gpu[cuda,cudnn]==1.28.*" in cure[-1]
+    )
+
+
+def test_a_gpu_before_turing_gets_a_cudnn_that_knows_it(machine):
+    machine.complete().cudnn().unlink()
+    machine.gpu(capability=70)
+    cures = {each["kind"]: each["cure"] for each in machine.doctor(status=1)["findings"]}
+    assert cures["missing_cudnn"][0].endswith("==9.*,<9.11'")
+
+
+@pytest.mark.parametrize(
+    ("sign", "cure"), [("etc/nv_tegra_release", "nvidia-jetpack"), ("dev/dxg", "none inside WSL")]
+)
+def test_no_desktop_driver_for_a_jetson_or_wsl(machine, sign, cure):
+    machine.complete().gpu(cuda=12020, release="535.104.05")
+    machine.write(sign)
+    machine.cudnn().unlink()
+    text = machine.ferry("doctor", status=1).stdout
+    assert cure in text and "nvidia-driver" not in text
+    assert ("pip install" in text) == (sign == "dev/dxg")
+
+
 def test_a_plan_that_cannot_be_made(machine):
     machine.gpu(capability=61)
     assert "capability 6.1" in machine.ferry("doctor", "--plan", "tensorrt", status=1).stderr

@@ -447,6 +447,50 @@ def quantizers(g, turn):
     return levels if turn % 3 == 0 else g.DequantizeLinear(levels, 2 * scale, zero)
 
 
+@family(24)
+def recurrent(g, turn):
+    kind, gates = nth(turn, [("LSTM", 4), ("GRU", 3)])
+    direction = nth(turn // 2, ["forward", "reverse", "bidirectional"])
+    ways, steps, batch = 1 + (direction == "bidirectional"), g.between(1, 6), g.pick(1, 1, 2)
+    features, hidden = g.pick(1, 3, 8), g.pick(1, 4, 5, 8)
+    weights = [g.floats(ways, gates * hidden, size) / 2 for size in (features, hidden)]
+    bias = g.pick("", g.floats(ways, 2 * gates * hidden))
+    lengths = g.pick("", np.full(batch, steps, np.int32))
+    states = [
+        g.pick(lambda *_: "", g.floats, lambda *x: g.input(x))(ways, batch, hidden)
+        for _ in range(gates - 2)
+    ]
+    names = [f"{turn}.{name}" for name in ("y", "h", "c")][: g.between(1, gates - 1)]
+    if len(names) > 1 and g.between(0, 2) == 0:
+        names[0] = ""
+    attributes = {"linear_before_reset": 1} if kind == "GRU" else {}
+    x = g.tensor([steps, batch, features])
+    g.op(
+        kind,
+        x,
+        *weights,
+        bias,
+        lengths,
+        *states,
+        outputs=names,
+        hidden_size=hidden,
+        direction=direction,
+        **attributes,
+    )
+    return list(filter(None, names))
+
+
+@family(36)
+def grid_sample(g, turn):
+    mode = nth(turn, ["linear", "nearest", "cubic"])
+    padding = nth(turn // 3, ["zeros", "border", "reflection"])
+    batch, axes = g.pick(1, 1, 2), 2 if mode == "cubic" else g.pick(2, 2, 3)
+    x = g.tensor([batch, g.pick(1, 3, 4, 16), *(g.between(4, 7) for _ in range(axes))])
+    shape = [batch, *(g.pick(2, 3, 4, 8) for _ in range(axes)), axes]
+    grid = g.input(shape, values=g.floats(*shape) * np.float32(g.pick(0.6, 3)))
+    return g.GridSample(x, grid, mode=mode, padding_mode=padding, align_corners=turn // 9 % 2)
+
+
 def check_family(make, count, opset, seed, folder):
     g = Graph(make.__name__ + seed, opset)
     outputs = []

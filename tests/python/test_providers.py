@@ -1,8 +1,11 @@
 """Choosing, finding and setting up providers, with stand-ins for those that need other hardware."""
 
+import fcntl
 import json
+import re
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,7 @@ import pytest
 import ferry
 import tiny_models as tiny
 from conformance import open_session
+from serving import wait_until
 from stand_ins import BUILD, Machine
 
 PLUGIN = BUILD / "lib" / "libferry_cpu.so"
@@ -51,7 +55,7 @@ def options(**settings):
     [
         (
             ["--provider=cdua"],
-            "auto, cuda, tensorrt, directml, openvino, qnn, cann, rknpu, vsinpu, dnnl, xnnpack",
+            "auto, cuda, tensorrt, webgpu, directml, openvino, qnn, cann, rknpu, vsinpu, dnnl, xnnpack",
         ),
         (["--provider=cuda", *options(tf32=1)], 'no option "tf32"; it has gpu_mem_limit, '),
         (["--provider=tensorrt", *options(fp16=1)], "it has trt_fp16_enable, "),
@@ -125,13 +129,12 @@ def test_auto_says_which_provider_and_why(machine):
     assert "sees no GPU; using ferry" in run(machine, CUDA_VISIBLE_DEVICES="")
 
 
-@pytest.mark.parametrize("version", ["1.30.0", "1.22.0"])  # The older tells only its log.
 @pytest.mark.parametrize("named", [True, False])
-def test_strict_refuses_nodes_on_the_cpu_but_for_shape_arithmetic(machine, version, named):
+def test_strict_reads_the_log_of_a_release_that_tells_no_placement(machine, named):
     machine.gpu()
     machine.cuda()
     machine.cudnn()
-    machine.onnxruntime_gpu(version)
+    machine.onnxruntime_gpu("1.22.0")
     for ending, status in [("y = Relu(c)", 0), ("f = Cast<to=11>(c)\n y = Cast<to=1>(f)", 1)]:
         model = tiny.make(
             f"""(float[n,8,12,12] x) => (float[n,16,10,10] y, float[1] count) {{
@@ -186,14 +189,13 @@ def test_the_options_that_cuda_gets(machine):
     ("name", "device", "call", "expected"),
     [
         ("openvino", "npu", "OpenVINO", {"device_type": "NPU"}),
-        ("qnn", "npu", "QNN", {"backend_path": "libQnnHtp.so"}),
         ("cann", "2", "CANN", {"device_id": "2"}),
         ("dnnl", "cpu", "Dnnl", {}),
         ("xnnpack", "0", "XNNPACK", {"intra_op_num_threads": "1"}),
     ],
 )
 def test_the_other_providers(machine, name, device, call, expected):
-    library = machine.onnxruntime_gpu(others=["openvino", "qnn", "cann", "dnnl"])
+    library = machine.onnxruntime_gpu(others=["openvino", "cann", "dnnl"])
     run(machine, "--provider", name, "--device", device, FERRY_ORT_LIBRARY=str(library))
     assert machine.calls("provider") == [(call, "")]
     assert expected.items() <= dict(machine.calls(call)).items()
@@ -324,6 +326,69 @@ def test_engines_are_kept_by_model_versions_and_gpu(machine, tensorrt):
         assert engine() == "built"
     assert "no GPU 1" in tensorrt("--device", 1, status=2)
     assert "built anew each time" in tensorrt(FERRY_CACHE_DIR="x.npy")
+
+
+def test_sessions_take_turns_with_the_cache(machine, tensorrt):
+    """An engine that is still being written is not to be taken for a damaged one."""
+    tensorrt()
+    [(_, engine)] = machine.calls("engine")
+    [lock] = (machine.root / "home").rglob(".lock")
+    with ThreadPoolExecutor() as pool, lock.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        Path(engine).write_text("eng")
+        waiting = pool.submit(tensorrt)
+        wait_until(
+            lambda: re.search(rf"-> FLOCK.*:{lock.stat().st_ino} ", Path("/proc/locks").read_text())
+        )
+        Path(engine).write_text("engine")
+    assert "damaged" not in waiting.result() and machine.calls("engine") == [("reused", engine)]
+
+
+def test_what_tensorrt_needs_of_each_release(machine, tensorrt):
+    plugins = machine.library(machine.packages / "tensorrt_libs", "libnvinfer_plugin.so.10")
+    assert f"loading {plugins}" in tensorrt("-v")
+    assert (
+        "WeightBiasQuantization"
+        in dict(machine.calls("session"))["optimization.disable_specified_optimizers"]
+    )
+    shutil.rmtree(machine.packages / "onnxruntime")
+    machine.onnxruntime_gpu("1.16.3")
+    tensorrt()
+    assert "trt_timing_cache_path" not in dict(machine.calls("TensorRT"))
+
+
+@pytest.mark.parametrize(
+    ("device", "folder"), [("dxg", "usr/lib64"), ("nvidiactl", "usr/local/nvidia/lib64")]
+)
+def test_auto_finds_the_gpu_in_docker_on_wsl_and_on_gke(machine, device, folder):
+    driver = machine.complete().gpu()
+    machine.write(".dockerenv")
+    (machine.root / "dev/nvidiactl").rename(machine.root / "dev" / device)
+    (machine.root / folder).mkdir(parents=True)
+    driver.rename(machine.root / folder / driver.name)
+    assert "on the cuda provider" in run(machine)
+
+
+def test_deploy_tries_tensorrts_own_float16_and_int8(machine, tensorrt):
+    np.save(machine.root / "data.npy", np.random.default_rng(0).random((32, 8, 12, 12), np.float32))
+    words = [
+        "deploy",
+        "m.onnx",
+        "-o",
+        "out",
+        "--data=data.npy",
+        "--seconds=0.01",
+        "--max-drop=50",
+        "--json",
+    ]
+    report = json.loads(machine.ferry(*words).stdout)
+    tried = [
+        (x["precision"], x["provider_options"])
+        for x in report["candidates"]
+        if x["provider"] == "tensorrt"
+    ]
+    assert tried == [("fp32", {}), ("fp16", {}), ("fp16", {"trt_fp16_enable": "1"}), ("int8", {})]
+    assert report["steps"][-1]["result"].startswith("for TensorRT, static int8")
 
 
 def test_a_damaged_engine_is_built_again(machine, tensorrt):

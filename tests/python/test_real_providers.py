@@ -1,11 +1,9 @@
-"""Other people's builds of ONNX Runtime, and the Dockerfile. Downloads stay in build/downloads."""
+"""Other people's builds of ONNX Runtime, and the Dockerfile."""
 
-import hashlib
 import json
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,36 +13,12 @@ import pytest
 import docker_steps
 import tiny_models as tiny
 from conformance import open_session
+from downloads import from_conda, from_pip, kept
 from stand_ins import BUILD, TOOLS, Machine
 
 pytestmark = pytest.mark.full
 
 X = np.random.default_rng(0).random((1, 8, 12, 12), np.float32)
-
-
-def kept(key, make):
-    folder = BUILD / "downloads" / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-    if not (folder / ".complete").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        make(folder)
-        (folder / ".complete").touch()
-    return folder
-
-
-def from_pip(requirement):
-    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-    return kept(requirement, lambda to: subprocess.check_call([*command, requirement, "-t", to]))
-
-
-def from_conda(requirement):
-    def make(folder):
-        spec = folder / "environment.yml"
-        spec.write_text(f"channels: [conda-forge]\ndependencies:\n  - {requirement}\n")
-        script = 'source scripts/environment.sh && make_environment "$0" "$1"'
-        subprocess.check_call(["bash", "-c", script, folder / "prefix", spec], cwd=BUILD.parent)
-
-    return kept(requirement, make) / "prefix"
 
 
 @pytest.fixture(scope="module")

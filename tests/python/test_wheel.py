@@ -131,9 +131,9 @@ def test_what_it_holds_and_asks_for(wheel):
     assert tops == {"ferry", "_ferry_command.py"}
     assert {"ferry/py.typed", "ferry/_core.pyi", "ferry/_native/lib/libferry_cpu.so"} <= set(names)
     assert "ferry/_native/share/ferry/licenses/onnxruntime/LICENSE" in names
-    assert sorted(metadata.get_all("Provides-Extra")) == ["export", "ncnn", "ray"]
+    assert sorted(metadata.get_all("Provides-Extra")) == ["export", "ncnn", "ray", "webgpu"]
     needs = metadata.get_all("Requires-Dist")
-    assert [each for each in needs if "extra" not in each or "onnxruntime" in each] == ["numpy"]
+    assert [each for each in needs if "extra" not in each or "onnxruntime>" in each] == ["numpy"]
 
 
 def test_a_users_type_checker_sees_its_types(venv, tmp_path):

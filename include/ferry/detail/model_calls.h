@@ -9,6 +9,7 @@
 #include "ferry/answers.h"
 #include "ferry/detail/calls.h"
 #include "ferry/detection.h"
+#include "ferry/device_tensor.h"
 #include "ferry/options.h"
 
 namespace ferry::detail {
@@ -75,21 +76,56 @@ inline std::vector<TensorInfo> infos_of(const ferry_port* const* ports, std::siz
   return infos;
 }
 
-inline Tensors run(const ferry_model& model, const Tensors& inputs, std::size_t output_count) {
+inline ferry_tensor view_of(const std::string& name, const Tensor& tensor) {
+  ferry_tensor view = tensor_named(name, tensor.shape());
+  view.type = static_cast<std::int32_t>(tensor.type());
+  view.data = tensor.data();
+  return view;
+}
+
+inline ferry_tensor view_of(const std::string& name, const DeviceTensor& tensor) {
+  ferry_tensor view = tensor_named(name, tensor.shape());
+  view.type = static_cast<std::int32_t>(tensor.type());
+  view.data = tensor.address();
+  view.memory = tensor.memory().c_str();
+  return view;
+}
+
+inline void receive(Owned<ferry_tensor> made, Tensor& tensor) {
+  tensor = tensor_of(std::move(made));
+}
+
+inline void receive(Owned<ferry_tensor> made, DeviceTensor& tensor) {
+  const ferry_tensor view = *made;
+  tensor = {view.memory, static_cast<ElementType>(view.type),
+            Shape(view.shape, view.shape + view.rank), view.data, std::move(made)};
+}
+
+/// `copy` is ferry_to_device or ferry_to_host.
+template <typename To, typename From, typename Copy>
+To copied(Copy copy, const ferry_model& model, const From& from) {
+  const std::string name;
+  const ferry_tensor view = view_of(name, from);
+  To to;
+  receive(make<ferry_tensor>(copy, &model, &view), to);
+  return to;
+}
+
+/// `function` is ferry_run or ferry_run_on_device.
+template <typename Named, typename Function>
+Named run(Function function, const ferry_model& model, const Named& inputs,
+          std::size_t output_count) {
   std::vector<ferry_tensor> views;
-  for (const auto& [name, tensor] : inputs) {
-    ferry_tensor& view = views.emplace_back(tensor_named(name, tensor.shape()));
-    view.type = static_cast<std::int32_t>(tensor.type());
-    view.data = tensor.data();
-  }
+  views.reserve(inputs.size());
+  for (const auto& [name, tensor] : inputs) views.push_back(view_of(name, tensor));
   std::vector<ferry_tensor*> results(output_count);
   std::vector<Owned<ferry_tensor>> owned(output_count);
-  check(ferry_run(&model, views.data(), views.size(), results.data(), output_count));
+  check(function(&model, views.data(), views.size(), results.data(), output_count));
   for (std::size_t i = 0; i < output_count; ++i) owned[i].reset(results[i]);
-  Tensors outputs;
+  Named outputs;
   for (std::size_t i = 0; i < output_count; ++i) {
-    Tensor& output = outputs[results[i]->name];
-    output = tensor_of(std::move(owned[i]));
+    auto& output = outputs[results[i]->name];
+    receive(std::move(owned[i]), output);
   }
   return outputs;
 }

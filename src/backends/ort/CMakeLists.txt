@@ -13,10 +13,12 @@ target_sources(ferry_runtime PRIVATE
   providers/load.cpp
   providers/nvidia.cpp
   providers/placement.cpp
+  providers/qnn.cpp
   providers/setup.cpp
   providers/table.cpp
   providers/tensorrt.cpp
   providers/tuning.cpp
+  providers/webgpu.cpp
   session.cpp
 )
 target_link_libraries(ferry_runtime PRIVATE ferry_ort)

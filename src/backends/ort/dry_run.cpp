@@ -54,7 +54,8 @@ PlacedNodes place_nodes(const std::filesystem::path& model, const Provider& prov
   const OrtLibrary& ort = loaded.ort;
   const ModelHeader header = read_header(model);
   // Nodes are placed before the later optimizations and the packing, which would only take time.
-  const auto owner = new_session_options(ort, header, Options::Optimization::basic);
+  const auto owner =
+      new_session_options(ort, header, Options::Optimization::basic, provider.rewrites_off);
   OrtSessionOptions* settings = owner.get();
   set_config(ort, settings, "session.disable_prepacking", "1");
   Options options{.threads = 1};
@@ -66,7 +67,6 @@ PlacedNodes place_nodes(const std::filesystem::path& model, const Provider& prov
   setup.add_to(settings);
   const PlacementRecorder recorder(ort, settings);
   const OrtPointer<OrtSession> session = open_session(ort, *settings, {}, model);
-  if (setup.cache) setup.cache->seal();
   PlacedNodes placement{recorder.nodes(session.get(), header)};
   if (folder) {
     placement.declined = read_reasons(options.provider_options["reasons"], placement.nodes);

@@ -8,6 +8,7 @@ namespace ferry {
 /// Each is numbered by the first release that has it: the N of 1.N.
 enum class OrtFeature {
   openvino_options_by_key = 17,
+  timing_cache_path = 17,  ///< Before, TensorRT's timings lie beside its engines.
   tf32_option = 18,
   cuda_graph_for_each_shape = 18,  ///< Before, the one graph is replayed whatever a run asks for.
   openvino_load_config = 23,

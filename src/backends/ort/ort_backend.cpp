@@ -1,7 +1,6 @@
 #include "backends/ort/ort_backend.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "backends/ort/exact_int8.h"
 #include "backends/ort/open.h"
@@ -13,10 +12,12 @@
 #include "backends/ort/session.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/rows.h"
 #include "model_file/input_check.h"
 #include "os/crash.h"
 #include "os/output.h"
 #include "os/paths.h"
+#include "tasks/ultralytics.h"
 
 namespace ferry {
 namespace {
@@ -28,7 +29,8 @@ Options::Optimization optimization_of(const ProviderSetup& setup) {
 OrtPointer<OrtSessionOptions> session_options(const ProviderSetup& setup) {
   const OrtLibrary& ort = setup.loaded.ort;
   const Options& options = setup.options;
-  auto owner = new_session_options(ort, setup.header, optimization_of(setup));
+  auto owner = new_session_options(ort, setup.header, optimization_of(setup),
+                                   setup.loaded.provider.rewrites_off);
   OrtSessionOptions* settings = owner.get();
   ort.check(ort->SetIntraOpNumThreads(settings, options.threads));
   ort.check(ort->SetInterOpNumThreads(settings, options.inter_op_threads));
@@ -45,15 +47,6 @@ OrtPointer<OrtSessionOptions> session_options(const ProviderSetup& setup) {
 }
 
 bool is_last_resort(const Provider& provider) { return &provider == &all_providers().back(); }
-
-/// An output that is also an input comes back as the caller's memory, which may not last.
-Tensor detach_from(const Tensors& inputs, Tensor output) {
-  const auto is_same = [&](const auto& input) { return input.second.data() == output.data(); };
-  if (output.size() == 0 || std::ranges::none_of(inputs, is_same)) return output;
-  Tensor copy(output.type(), output.shape());
-  std::memcpy(copy.data(), output.data(), output.byte_size());
-  return copy;
-}
 
 }  // namespace
 
@@ -75,6 +68,7 @@ void OrtBackend::open(const ModelFile& file, const Options& options,
                       const LoadedProvider& provider) {
   provider_ = &provider;
   const OrtLibrary& ort = provider.ort;
+  const auto turn = provider.take_turn();
   ProviderSetup setup(provider, header(), options, file.path(), file.bytes());
   ExactInt8 exact_int8(file, optimization_of(setup), setup.saturates_int8);
   std::vector<PlacedNode> nodes;
@@ -92,8 +86,10 @@ void OrtBackend::open(const ModelFile& file, const Options& options,
     }
     try {
       const Bytes replacement = exact_int8.replacement();
-      session_ = replacement.empty() ? open_session(ort, *settings, file)
-                                     : open_session(ort, *settings, replacement);
+      session_ = !setup.compiled_model.empty()
+                     ? open_session(ort, *settings, {}, setup.compiled_model)
+                 : replacement.empty() ? open_session(ort, *settings, file)
+                                       : open_session(ort, *settings, replacement);
     } catch (const Error& error) {
       about(header().name, [&] { rethrow_if_ours(error); });
       if ((setup.recover && setup.recover(error.what())) || exact_int8.recover()) continue;
@@ -104,7 +100,7 @@ void OrtBackend::open(const ModelFile& file, const Options& options,
   }
   if (voice_ == Voice::usual) exact_int8.warn();
   cache_ = setup.cache;
-  if (cache_) cache_->seal();
+  if (cache_) cache_->end_first_turn();
   is_placement_known_ =
       !nodes.empty() || is_last_resort(provider.provider) || header().operators.empty();
   set_cpu_nodes(left_to_cpu(nodes, file.outline()));
@@ -113,8 +109,7 @@ void OrtBackend::open(const ModelFile& file, const Options& options,
   ort.check(ort->CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory));
   cpu_memory_.reset(memory, ort->ReleaseMemoryInfo);
   if (setup.memory) {
-    bound_runner_ =
-        std::make_shared<BoundRunner>(ort, session_.get(), *setup.memory, output_names_);
+    bound_runner_ = std::make_shared<BoundRunner>(ort, session_, *setup.memory, output_names_);
   }
 }
 
@@ -125,12 +120,14 @@ const OrtLibrary& OrtBackend::library() const { return provider_->ort; }
 std::string OrtBackend::version() const { return library().version; }
 
 OrtBackend::~OrtBackend() {
+  const auto turn = provider_->take_turn();
   try {
-    if (cache_) cache_->seal();  // An engine may have been built for a run's own sizes.
     if (profile_folder_) write_profile();
   } catch (const std::exception& error) {
     log::warning(error.what());
   }
+  bound_runner_.reset();
+  session_.reset();
 }
 
 /// ORT chooses the name of its trace, so that is written elsewhere first.
@@ -149,11 +146,64 @@ bool OrtBackend::takes_one_shape() const {
   return bound_runner_ && bound_runner_->takes_one_shape();
 }
 
+std::string OrtBackend::memory() const {
+  return bound_runner_ ? bound_runner_->memory() : Backend::memory();
+}
+
+/// The device's memory is the session's, so a tensor in it keeps that open.
+Tensor OrtBackend::lasting(Tensor on_device) const {
+  const auto* kept = new std::pair(bound_runner_, std::move(on_device));
+  const std::shared_ptr<const void> owner(kept, [provider = provider_](const auto* pair) {
+    const auto turn = provider->take_turn();
+    delete pair;
+  });
+  return Tensor::view(kept->second.type(), kept->second.shape(), kept->second.data(), owner);
+}
+
+Tensor OrtBackend::to_device(const Tensor& tensor) const {
+  const auto turn = provider_->take_turn();
+  return bound_runner_ ? lasting(bound_runner_->to_device(tensor)) : copy_of(tensor);
+}
+
+Tensor OrtBackend::to_host(const Tensor& tensor) const {
+  const auto turn = provider_->take_turn();
+  return bound_runner_ ? bound_runner_->to_host(tensor) : copy_of(tensor);
+}
+
+Tensors OrtBackend::run_on_device(const Tensors& inputs) const {
+  if (!bound_runner_) return run(inputs);
+  const auto turn = provider_->take_turn();
+  return about(header().name, [&] {
+    check_inputs(header(), inputs);
+    if (const std::size_t most = ultralytics_batch_limit(header());
+        most > 0 && count_rows(inputs) > most)
+      refuse("was exported for a batch of {} at most", most);
+    const ModelCall call;
+    Tensors outputs = with_cache(inputs, [&] { return bound_runner_->run_on_device(inputs); });
+    for (auto& [name, output] : outputs) output = lasting(std::move(output));
+    return outputs;
+  });
+}
+
+/// TensorRT may build an engine in the first run of each size.
+Tensors OrtBackend::with_cache(const Tensors& inputs, const std::function<Tensors()>& run) const {
+  if (!cache_) return run();
+  std::vector<Shape> shapes;
+  for (const auto& [name, input] : inputs) shapes.push_back(input.shape());
+  std::unique_lock lock(shapes_mutex_);
+  std::optional<EngineCache::Turn> turn;
+  if (shapes_met_.insert(std::move(shapes)).second) {
+    turn.emplace(*cache_);
+  } else {
+    lock.unlock();
+  }
+  return run();
+}
+
 Tensors OrtBackend::run_once(const Tensors& inputs, bool releases) const {
-  std::unique_lock turn(turn_, std::defer_lock);
-  if (provider_->provider.runs_one_at_a_time) turn.lock();
+  const auto turn = provider_->take_turn();
   const ModelCall call;
-  if (bound_runner_) return bound_runner_->run(inputs);
+  if (bound_runner_) return with_cache(inputs, [&] { return bound_runner_->run(inputs); });
   if (!releases) return run_in_place(inputs, nullptr);
   // ferry's provider heeds the same setting.
   return run_in_place(
@@ -177,7 +227,11 @@ Tensors OrtBackend::run_in_place(const Tensors& inputs, const OrtRunOptions* opt
 
   Tensors outputs;
   for (std::size_t i = 0; i < owners.size(); ++i) {
-    outputs[header().outputs[i].name] = detach_from(inputs, adopt(ort, std::move(owners[i])));
+    // An output that is also an input comes back as the caller's memory, which may not last.
+    const Tensor output = adopt(ort, std::move(owners[i]));
+    const auto is_same = [&](const auto& input) { return input.second.data() == output.data(); };
+    outputs[header().outputs[i].name] =
+        std::ranges::any_of(inputs, is_same) ? copy_of(output) : output;
   }
   return outputs;
 }

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,6 +33,10 @@ class OrtBackend final : public Backend {
   const std::string& provider() const override;
   std::string version() const override;
   bool takes_one_shape() const override;
+  std::string memory() const override;
+  Tensor to_device(const Tensor& tensor) const override;
+  Tensor to_host(const Tensor& tensor) const override;
+  Tensors run_on_device(const Tensors& inputs) const override;
   bool is_placement_known() const override { return is_placement_known_; }
 
  private:
@@ -38,6 +44,8 @@ class OrtBackend final : public Backend {
   const OrtLibrary& library() const;
   Tensors run_once(const Tensors& inputs, bool releases) const override;
   Tensors run_in_place(const Tensors& inputs, const OrtRunOptions* options) const;
+  Tensors with_cache(const Tensors& inputs, const std::function<Tensors()>& run) const;
+  Tensor lasting(Tensor on_device) const;
   void write_profile() const;
 
   Voice voice_;
@@ -51,7 +59,8 @@ class OrtBackend final : public Backend {
   std::shared_ptr<OrtMemoryInfo> cpu_memory_;
   std::shared_ptr<OrtSession> session_;
   std::shared_ptr<BoundRunner> bound_runner_;
-  mutable std::mutex turn_;
+  mutable std::mutex shapes_mutex_;
+  mutable std::set<std::vector<Shape>> shapes_met_;
 };
 
 }  // namespace ferry

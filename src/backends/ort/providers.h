@@ -3,6 +3,8 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,7 +37,10 @@ struct Provider {
   std::string library;  ///< Lies beside the ONNX Runtime of a build that has the provider.
   std::string how_to_get;
 
-  bool runs_one_at_a_time = false;  ///< Its session cannot be run from two threads at once.
+  bool runs_one_at_a_time = false;        ///< It cannot be called from two threads at once.
+  std::vector<std::string> rewrites_off;  ///< Passes of ORT's optimizer that would hinder it.
+  /// Called before it is loaded. Refuses a machine that it cannot run on, or for "auto" should not.
+  void (*check_machine)(bool is_for_auto) = nullptr;
   bool needs_nvidia = false;
   std::string behind;  ///< The provider that takes the nodes that this one leaves.
 
@@ -96,12 +101,19 @@ struct LoadedProvider {
   const OrtLibrary& ort;
   std::vector<const OrtEpDevice*> devices;  ///< Of a plugin.
   std::vector<NeededLibrary> libraries;
+  std::shared_ptr<std::recursive_mutex> turns = std::make_shared<std::recursive_mutex>();
+
+  /// Holds nothing, unless the provider runs one at a time.
+  std::unique_lock<std::recursive_mutex> take_turn() const {
+    return provider.runs_one_at_a_time ? std::unique_lock(*turns)
+                                       : std::unique_lock<std::recursive_mutex>();
+  }
 };
 
 /// Loads it once. If it cannot, the Error gives the cause, with every library that is missing.
 const LoadedProvider& load_provider(const Provider& provider);
 
-/// The same for "auto", which skips loading NVIDIA's libraries where there is no GPU.
+/// The same for "auto", which loads no GPU's libraries where there is no GPU.
 const LoadedProvider& load_if_suitable(const Provider& provider);
 
 /// ferry's own kernels, as a plugin for ONNX Runtime.

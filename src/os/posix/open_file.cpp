@@ -1,6 +1,7 @@
 #include "os/open_file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,7 +44,8 @@ int create(const std::string& path, const std::optional<Status>& like) {
 }
 
 int flags_for(OpenFile::Use use) {
-  constexpr std::array flags = {O_RDONLY, O_WRONLY | O_CREAT | O_APPEND, O_WRONLY};
+  constexpr std::array flags = {O_RDONLY, O_WRONLY | O_CREAT | O_APPEND, O_WRONLY,
+                                O_RDONLY | O_CREAT};
   return flags.at(static_cast<std::size_t>(use)) | O_CLOEXEC;
 }
 
@@ -75,6 +77,10 @@ void OpenFile::write(std::span<const std::uint8_t> bytes) const {
 }
 
 void OpenFile::flush_to_disk() const { checked(::fsync(number(handle_))); }
+
+void OpenFile::lock() const {
+  transfer([&] { return ::flock(number(handle_), LOCK_EX); });
+}
 
 std::optional<FileIdentity> identity_of(const std::string& path) {
   const auto status = status_of(path);

@@ -30,6 +30,7 @@ std::intptr_t open_for(const std::wstring& path, OpenFile::Use use) {
   if (attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY) != 0)
     throw std::system_error(make_error_code(std::errc::is_a_directory));
   if (use == OpenFile::Use::append) return checked(open(path, FILE_APPEND_DATA, OPEN_ALWAYS));
+  if (use == OpenFile::Use::lock) return checked(open(path, GENERIC_READ, OPEN_ALWAYS));
   return checked(open(path, use == OpenFile::Use::read ? GENERIC_READ : GENERIC_WRITE));
 }
 
@@ -99,6 +100,11 @@ void OpenFile::write(std::span<const std::uint8_t> bytes) const {
 }
 
 void OpenFile::flush_to_disk() const { check(::FlushFileBuffers(handle_of(handle_))); }
+
+void OpenFile::lock() const {
+  OVERLAPPED start{};
+  check(::LockFileEx(handle_of(handle_), LOCKFILE_EXCLUSIVE_LOCK, 0, 1, 0, &start));
+}
 
 std::optional<FileIdentity> identity_of(const std::string& path) {
   BY_HANDLE_FILE_INFORMATION facts{};

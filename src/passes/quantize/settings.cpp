@@ -25,6 +25,7 @@ Form form_for(const std::string& target) {
                           {{"x86_64", Form::whole_regions},
                            {"aarch64", Form::whole_regions},
                            {"openvino", Form::whole_regions},
+                           {"qnn", Form::whole_regions},
                            {"tensorrt", Form::tensorrt},
                            {"ncnn", Form::ncnn}});
 }
@@ -32,7 +33,7 @@ Form form_for(const std::string& target) {
 /// x86 CPUs without VNNI add pairs of products in 16 bits, in ONNX Runtime and in OpenVINO. A file
 /// for no named target may be copied to one, whatever this machine is.
 bool may_saturate_on(const std::string& target) {
-  return target != "aarch64" && target != "tensorrt" && target != "ncnn";
+  return target != "aarch64" && target != "tensorrt" && target != "ncnn" && target != "qnn";
 }
 
 }  // namespace
@@ -57,8 +58,9 @@ Settings settings_of(const QuantizeOptions& options) {
   if (!(options.percentile > 50 && options.percentile <= 100)) {
     refuse("the percentile is {}; expected more than 50, up to 100", options.percentile);
   }
-  settings.fuses_activations = !settings.is_symmetric() && options.provider != "cpu";
-  if (settings.is_symmetric()) {
+  settings.fuses_activations =
+      !settings.is_symmetric() && options.provider != "cpu" && options.target != "qnn";
+  if (settings.is_symmetric() || options.target == "qnn") {
     if (settings.mode == Mode::dynamic_ranges) {
       refuse("{} cannot run dynamic quantization; leave out --dynamic, and give --data",
              options.target);

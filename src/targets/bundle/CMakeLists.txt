@@ -13,6 +13,7 @@ target_sources(ferry_tools PRIVATE
   folder.cpp
   minimal.cpp
   onnxruntime.cpp
+  plugin.cpp
   report.cpp
   runtime.cpp
 )

@@ -11,6 +11,7 @@
 #include "os/temporary_folder.h"
 #include "targets/bundle/folder.h"
 #include "targets/bundle/onnxruntime.h"
+#include "targets/bundle/plugin.h"
 
 namespace ferry::bundling {
 namespace {
@@ -151,6 +152,7 @@ void place_runtime(const BundleOptions& options, const fs::path& folder, BundleR
     refuse("{}: {}", runtime.string(), message);
   }
   if (!options.ort_library.empty()) swap_ort(options.ort_library, options.target, folder);
+  if (!options.provider.empty()) add_plugin(options, folder);
 
   const Needs needs = needs_of(folder, options.target);
   report.glibc = needs.glibc;

@@ -22,6 +22,7 @@ target_sources(ferry_tools PRIVATE
   operators/linear.cpp
   operators/normalization.cpp
   operators/quantization.cpp
+  operators/recurrent.cpp
   operators/resize.cpp
   operators/windows.cpp
   optimize.cpp

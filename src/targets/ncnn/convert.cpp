@@ -162,13 +162,27 @@ void check(Network& network, const Module& original, const Module& simplified,
     fail_internally("{}: with every layer in float32, it still differs: {}", name,
                     report.phone_check.reason);
   }
+  if (!options.vulkan) return;
+  log::detail("running it on Vulkan");
+  write_trial(/*as_on_phone=*/false);
+  const Comparison& vulkan =
+      report.vulkan_check.emplace(checker.check_on_vulkan(trial.param, trial.bin));
+  if (vulkan.verdict == Comparison::Verdict::differs)
+    fail(
+        "{}: on ncnn's Vulkan path it gives other answers, so nothing was written; leave out "
+        "--vulkan, and run it on the CPU:\n  {}",
+        name, vulkan.reason);
 }
 
 }  // namespace
 
 ConvertReport convert(const fs::path& input, const Destination& destination,
                       const ConvertOptions& options) {
-  if (options.to != "ncnn") refuse("cannot convert to \"{}\"; the only format is ncnn", options.to);
+  if (options.to != "ncnn") refuse("cannot convert to \"{}\"; expected ncnn or rknn", options.to);
+  if (!options.soc.empty() || options.int8 || options.max_drop != 1)
+    refuse(
+        "--soc, --int8 and --max-drop are for --to rknn; for ncnn, run `ferry quantize --target "
+        "ncnn` first");
   if (options.threads < 0) refuse("threads is {}, expected 0 or more", options.threads);
   if (options.min_snr_db && !(*options.min_snr_db >= 0)) {
     refuse("the least SNR is {} dB, expected 0 or more", *options.min_snr_db);
@@ -237,20 +251,3 @@ ConvertReport convert(const fs::path& input, const Destination& destination,
 }
 
 }  // namespace ferry::ncnn
-
-namespace ferry {
-
-ConvertReport convert(const std::filesystem::path& input, const std::filesystem::path& prefix,
-                      const ConvertOptions& options) {
-  if (!prefix.has_filename()) {
-    refuse("the prefix \"{}\" has no name; give one as in {}", prefix.string(),
-           (prefix / "net").string());
-  }
-  // Someone who names one of the files means the others beside it.
-  std::filesystem::path stem = prefix;
-  if (prefix.extension() == ".param" || prefix.extension() == ".bin") stem.replace_extension();
-  const std::string start = stem.string();
-  return ncnn::convert(input, {start + ".param", start + ".bin", start + ".h"}, options);
-}
-
-}  // namespace ferry

@@ -96,6 +96,21 @@ namespace embed {
 inline constexpr IntKey width{0}, rows{1}, weight_count{3};
 }
 
+/// LSTM and GRU.
+namespace recurrent {
+enum class Direction { forward, reverse, both };
+inline constexpr IntKey num_output{0}, weight_count{1};
+inline constexpr Key<Direction> direction{2};
+}  // namespace recurrent
+
+namespace grid_sample {
+enum class Type { linear = 1, nearest, cubic };
+enum class Padding { zeros = 1, border, reflection };
+inline constexpr Key<Type> type{0};
+inline constexpr Key<Padding> padding{1};
+inline constexpr FlagKey aligns_corners{2};
+}  // namespace grid_sample
+
 namespace pooling {
 enum class Type { max, average };
 enum class PadMode { round_up, round_down, same_upper, same_lower };

@@ -18,9 +18,9 @@ namespace {
 
 Operators all_operators() {
   Operators all;
-  for (const auto family :
-       {window_operators, linear_operators, normalization_operators, activation_operators,
-        arithmetic_operators, indexing_operators, resize_operators, quantization_operators}) {
+  for (const auto family : {window_operators, linear_operators, recurrent_operators,
+                            normalization_operators, activation_operators, arithmetic_operators,
+                            indexing_operators, resize_operators, quantization_operators}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   return all;
@@ -184,6 +184,8 @@ void add_node(const Node& node, Context& context, ir::Rewriter& rewriter) {
       const Array result = lower_node(node, context);
       adopt_shape(*node.output(), result, rewriter);
       context.define(*node.output(), result);
+    } else if (const Operator* lowering = operator_for(node)) {
+      lowering->lower(node, context);  // A recurrent node may give only its last state.
     }
   } catch (const Unsupported& thrown) {
     refusal = thrown;

@@ -62,6 +62,7 @@ Operators indexing_operators();
 Operators linear_operators();
 Operators normalization_operators();
 Operators quantization_operators();
+Operators recurrent_operators();
 Operators resize_operators();
 Operators window_operators();
 

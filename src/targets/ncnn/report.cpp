@@ -58,6 +58,12 @@ std::string phone_text(const ConvertReport& report) {
   return line("phone", text + (report.allows_fp16_arithmetic ? "" : "; 16-bit arithmetic is off"));
 }
 
+std::string vulkan_text(const ConvertReport& report) {
+  const std::optional<Comparison>& check = report.vulkan_check;
+  return check ? line("vulkan", fmt::format("{:.0f} dB {}", check->snr_db, check->notes.front()))
+               : "";
+}
+
 }  // namespace
 
 std::string to_text(const ConvertReport& report) {
@@ -68,7 +74,7 @@ std::string to_text(const ConvertReport& report) {
   std::string text =
       blobs_text("input", report.inputs) + blobs_text("output", report.outputs) +
       line("layers", fmt::to_string(fmt::join(counts, ", "))) + int8_text(report) +
-      phone_text(report) +
+      phone_text(report) + vulkan_text(report) +
       line("wrote", fmt::format("{} ({})", fmt::join(report.files, ", "), size_text(report.bytes)));
   text += "\n";
   for (const std::string& note : report.check.notes) text += "note: " + printable(note) + "\n";

@@ -110,6 +110,11 @@ static OrtStatus* set_for_run(OrtRunOptions* options, const char* key, const cha
   return real->AddRunConfigEntry(options, key, value);
 }
 
+static OrtStatus* set_for_session(OrtSessionOptions* options, const char* key, const char* value) {
+  note("session", key, value);
+  return real->AddSessionConfigEntry(options, key, value);
+}
+
 static const OrtApi* get_api(uint32_t version) {
   const OrtApiBase* (*base)(void) = dlsym(dlopen(REAL, RTLD_NOW), "OrtGetApiBase");
   real = base()->GetApi(ORT_API_VERSION);
@@ -132,6 +137,7 @@ static const OrtApi* get_api(uint32_t version) {
   REPLACE(CreateMemoryInfo, describe_memory);
   REPLACE(CreateTensorAsOrtValue, make_tensor);
   REPLACE(BindOutputToDevice, bind_output);
+  REPLACE(AddSessionConfigEntry, set_for_session);
   REPLACE(AddRunConfigEntry, set_for_run);
   if (version < 24) REPLACE(Session_GetEpGraphAssignmentInfo, abort);
   return &api;

@@ -12,21 +12,48 @@
 
 namespace ferry {
 
-BoundRunner::BoundRunner(const OrtLibrary& ort, OrtSession* session, DeviceMemory memory,
-                         std::vector<const char*> outputs)
+BoundRunner::BoundRunner(const OrtLibrary& ort, std::shared_ptr<OrtSession> session,
+                         DeviceMemory memory, std::vector<const char*> outputs)
     : ort_(ort),
-      session_(session),
+      session_(std::move(session)),
       memory_(std::move(memory)),
       outputs_(std::move(outputs)),
-      place_(nullptr, ort->ReleaseMemoryInfo),
       allocator_(nullptr, ort->ReleaseAllocator) {
-  OrtMemoryInfo* place = nullptr;
-  ort.check(ort->CreateMemoryInfo(memory_.name, OrtArenaAllocator, memory_.device,
-                                  OrtMemTypeDefault, &place));
-  place_.reset(place);
   OrtAllocator* allocator = nullptr;
-  ort.check(ort->CreateAllocator(session, place, &allocator));
+  ort.check(ort->CreateAllocator(session_.get(), memory_.place.get(), &allocator));
   allocator_.reset(allocator);
+}
+
+Tensor BoundRunner::allocate_like(const Tensor& tensor) const {
+  OrtValue* value = nullptr;
+  ort_.check(ort_->CreateTensorAsOrtValue(allocator_.get(), tensor.shape().data(),
+                                          tensor.shape().size(), to_ort_type(tensor.type()),
+                                          &value));
+  return adopt(ort_, {value, ort_->ReleaseValue});
+}
+
+Tensor BoundRunner::to_device(const Tensor& tensor) const {
+  Tensor copy = allocate_like(tensor);
+  if (copy.size() > 0) memory_.upload(copy, tensor);
+  return copy;
+}
+
+Tensor BoundRunner::to_host(const Tensor& tensor) const {
+  Tensor copy(tensor.type(), tensor.shape());
+  if (copy.size() > 0) memory_.download(copy, tensor);
+  return copy;
+}
+
+Tensors BoundRunner::run_on_device(const Tensors& inputs) const {
+  if (memory_.graphs != DeviceMemory::Graphs::none)
+    refuse(
+        "a recorded graph reads only its own buffers; switch it off to pass tensors on the device");
+  const std::unique_ptr<Buffers> buffers = new_buffers();
+  for (const auto& [name, input] : inputs)
+    ort_.check(ort_->BindInput(buffers->binding.get(), name.c_str(),
+                               wrap(ort_, input, memory_.place.get()).get()));
+  run_bound(*buffers, nullptr);
+  return outputs_in(*buffers);
 }
 
 bool BoundRunner::Buffers::suits(const Tensors& given) const {
@@ -49,7 +76,7 @@ Tensors BoundRunner::run_graph(const Tensors& inputs) {
   if (id > 0 && takes_one_shape()) {
     const auto& [name, first] = *recorded_.front()->inputs.begin();
     refuse(
-        "its CUDA graph was recorded for inputs of other shapes (\"{}\" was {}), and this provider "
+        "its graph was recorded for inputs of other shapes (\"{}\" was {}), and this provider "
         "keeps only one; give every run those, or switch the graph off",
         name, describe(first.shape()));
   }
@@ -65,7 +92,7 @@ Tensors BoundRunner::run_graph(const Tensors& inputs) {
     bind_inputs(*recorded_[id], inputs);
   }
   const auto options = run_options(ort_, "gpu_graph_id", std::to_string(id));
-  ort_.check(ort_->RunWithBinding(session_, options.get(), recorded_[id]->binding.get()));
+  ort_.check(ort_->RunWithBinding(session_.get(), options.get(), recorded_[id]->binding.get()));
   return fetch_outputs(*recorded_[id]);
 }
 
@@ -81,7 +108,7 @@ Tensors BoundRunner::run_in_spare_buffers(const Tensors& inputs, const OrtRunOpt
 
 std::unique_ptr<BoundRunner::Buffers> BoundRunner::new_buffers() const {
   OrtIoBinding* binding = nullptr;
-  ort_.check(ort_->CreateIoBinding(session_, &binding));
+  ort_.check(ort_->CreateIoBinding(session_.get(), &binding));
   return std::make_unique<Buffers>(Buffers{{binding, ort_->ReleaseIoBinding}});
 }
 
@@ -98,26 +125,20 @@ void BoundRunner::bind_inputs(Buffers& buffers, const Tensors& inputs) const {
   if (!buffers.suits(inputs)) {
     buffers.inputs.clear();
     buffers.has_outputs = false;
-    for (const auto& [name, input] : inputs) {
-      OrtValue* value = nullptr;
-      ort_.check(ort_->CreateTensorAsOrtValue(allocator_.get(), input.shape().data(),
-                                              input.shape().size(), to_ort_type(input.type()),
-                                              &value));
-      buffers.inputs[name] = adopt(ort_, {value, ort_->ReleaseValue});
-    }
+    for (const auto& [name, input] : inputs) buffers.inputs[name] = allocate_like(input);
   }
   // They are bound every time, since that is when ORT copies one that a node on the CPU reads.
   for (auto& [name, kept] : buffers.inputs) {
-    if (kept.size() > 0) memory_.copy(kept.data(), inputs.at(name).data(), kept.byte_size());
-    ort_.check(
-        ort_->BindInput(buffers.binding.get(), name.c_str(), wrap(ort_, kept, place_.get()).get()));
+    if (kept.size() > 0) memory_.upload(kept, inputs.at(name));
+    ort_.check(ort_->BindInput(buffers.binding.get(), name.c_str(),
+                               wrap(ort_, kept, memory_.place.get()).get()));
   }
 }
 
 void BoundRunner::bind_outputs(const Buffers& buffers) const {
   ort_->ClearBoundOutputs(buffers.binding.get());
   for (const char* name : outputs_) {
-    ort_.check(ort_->BindOutputToDevice(buffers.binding.get(), name, place_.get()));
+    ort_.check(ort_->BindOutputToDevice(buffers.binding.get(), name, memory_.place.get()));
   }
 }
 
@@ -126,18 +147,24 @@ void BoundRunner::run_bound(Buffers& buffers, const OrtRunOptions* options) cons
   if (ort_has(ort_, OrtFeature::checks_bound_outputs) && buffers.has_outputs &&
       !buffers.outputs_vary) {
     try {
-      return ort_.check(ort_->RunWithBinding(session_, options, binding));
+      return ort_.check(ort_->RunWithBinding(session_.get(), options, binding));
     } catch (const Error&) {
       // If the cause was not a changed output shape, the retry below throws it again.
       buffers.outputs_vary = true;
     }
   }
   bind_outputs(buffers);
-  ort_.check(ort_->RunWithBinding(session_, options, binding));
+  ort_.check(ort_->RunWithBinding(session_.get(), options, binding));
   buffers.has_outputs = true;
 }
 
 Tensors BoundRunner::fetch_outputs(const Buffers& buffers) const {
+  Tensors outputs = outputs_in(buffers);
+  for (auto& [name, output] : outputs) output = to_host(output);
+  return outputs;
+}
+
+Tensors BoundRunner::outputs_in(const Buffers& buffers) const {
   OrtAllocator* host = nullptr;
   ort_.check(ort_->GetAllocatorWithDefaultOptions(&host));
   OrtValue** list = nullptr;
@@ -148,11 +175,8 @@ Tensors BoundRunner::fetch_outputs(const Buffers& buffers) const {
   ort_.check(ort_->AllocatorFree(host, static_cast<void*>(list)));
 
   Tensors outputs;
-  for (std::size_t i = 0; i < count; ++i) {
-    const Tensor kept = adopt(ort_, std::move(values[i]));
-    Tensor& output = outputs[outputs_.at(i)] = Tensor(kept.type(), kept.shape());
-    if (kept.size() > 0) memory_.copy(output.data(), kept.data(), kept.byte_size());
-  }
+  for (std::size_t i = 0; i < count; ++i)
+    outputs[outputs_.at(i)] = adopt(ort_, std::move(values[i]));
   return outputs;
 }
 

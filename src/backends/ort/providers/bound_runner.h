@@ -14,15 +14,20 @@ namespace ferry {
 
 /// Runs a session on inputs and outputs that stay in a device's memory, at the same addresses for
 /// as long as the shapes stay the same. Each run that is in progress has buffers of its own.
-/// With CUDA graphs runs take turns, and the buffers of each graph are kept for good.
+/// With recorded graphs runs take turns, and the buffers of each graph are kept for good.
 class BoundRunner {
  public:
-  /// The session must outlive it.
-  BoundRunner(const OrtLibrary& ort, OrtSession* session, DeviceMemory memory,
+  BoundRunner(const OrtLibrary& ort, std::shared_ptr<OrtSession> session, DeviceMemory memory,
               std::vector<const char*> outputs);
 
   Tensors run(const Tensors& inputs);
 
+  /// The tensors on the device that these give must not outlive this object.
+  Tensor to_device(const Tensor& tensor) const;
+  Tensor to_host(const Tensor& tensor) const;
+  Tensors run_on_device(const Tensors& inputs) const;
+
+  const std::string& memory() const { return memory_.name; }
   bool takes_one_shape() const { return memory_.graphs == DeviceMemory::Graphs::only_one; }
 
  private:
@@ -42,13 +47,14 @@ class BoundRunner {
   void bind_inputs(Buffers& buffers, const Tensors& inputs) const;
   void bind_outputs(const Buffers& buffers) const;
   void run_bound(Buffers& buffers, const OrtRunOptions* options) const;
+  Tensor allocate_like(const Tensor& tensor) const;
+  Tensors outputs_in(const Buffers& buffers) const;
   Tensors fetch_outputs(const Buffers& buffers) const;
 
   const OrtLibrary& ort_;
-  OrtSession* session_;
+  std::shared_ptr<OrtSession> session_;
   DeviceMemory memory_;
   std::vector<const char*> outputs_;
-  OrtPointer<OrtMemoryInfo> place_;
   OrtPointer<OrtAllocator> allocator_;
   std::mutex turn_;
   std::mutex mutex_;

@@ -145,6 +145,9 @@ fs::path find_ort_with(const std::string& provider_library) {
 }
 
 fs::path find_plugin_in(const std::string& package) {
+  // A bundle has it beside its ONNX Runtime.
+  if (fs::path own = plugin_in(default_ort_path().parent_path() / package); !own.empty())
+    return own;
   for (const fs::path& packages : package_folders()) {
     if (fs::path plugin = plugin_in(packages / package); !plugin.empty()) return plugin;
   }

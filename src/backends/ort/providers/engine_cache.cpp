@@ -15,7 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* layout = "tensorrt-1";  // The number is the format's version.
 constexpr const char* list_name = ".checksums";
 
 std::vector<fs::path> files_in(const fs::path& folder) {
@@ -36,13 +35,10 @@ std::string entry_for(const fs::path& file) {
 
 void remove_files(const fs::path& folder) {
   std::error_code ignored;
-  for (const fs::path& file : list_folder(folder)) fs::remove(file, ignored);
+  for (const fs::path& file : files_in(folder)) fs::remove(file, ignored);
 }
 
-void prepare(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) refuse("{}: cannot be made: {}", folder.string(), error.message());
+void remove_unlisted(const fs::path& folder) {
   const std::vector<std::string> list = read_lines(folder / list_name);
   for (const fs::path& file : files_in(folder)) {
     if (std::ranges::count(list, entry_for(file)) > 0) continue;
@@ -68,29 +64,43 @@ void write_list(const fs::path& folder) {
 
 }  // namespace
 
-EngineCache::EngineCache(const fs::path& root, const std::string& key,
-                         const std::string& settings) {
-  const fs::path folder = absolute_path(root / layout / digest(as_bytes(key)));
-  prepare(engines_ = folder / digest(as_bytes(settings)));
-  prepare(timings_ = folder / "timing");
+EngineCache::Turn::Turn(const EngineCache& cache) try
+    : cache_(cache), lock_((cache.timings_ / ".lock").string(), OpenFile::Use::lock) {
+  lock_.lock();
+} catch (const std::system_error& error) {
+  refuse("{}: cannot be locked: {}", cache.timings_.string(), error.code().message());
+}
+
+EngineCache::Turn::~Turn() {
+  try {
+    write_list(cache_.engines_);
+    write_list(cache_.timings_);
+  } catch (const std::exception& error) {
+    log::warning(error.what());
+  }
+}
+
+EngineCache::EngineCache(const fs::path& root, const std::string& key, const std::string& settings)
+    : engines_(absolute_path(root) / digest(as_bytes(key)) / digest(as_bytes(settings))),
+      timings_(engines_.parent_path() / "timing") {
+  for (const fs::path& folder : {engines_, timings_}) {
+    std::error_code error;
+    fs::create_directories(folder, error);
+    if (error) refuse("{}: cannot be made: {}", folder.string(), error.message());
+  }
+  first_turn_.emplace(*this);
+  remove_unlisted(engines_);
+  remove_unlisted(timings_);
 }
 
 bool EngineCache::is_empty() const { return files_in(engines_).empty(); }
 
 void EngineCache::discard() const {
-  log::warning(fmt::format("{}: TensorRT cannot read the engine, which will be built again",
-                           engines_.string()));
+  log::warning(
+      fmt::format("{}: the provider cannot read what it compiled, which will be built again",
+                  engines_.string()));
   remove_files(engines_);
   remove_files(timings_);
-}
-
-void EngineCache::seal() const {
-  try {
-    write_list(engines_);
-    write_list(timings_);
-  } catch (const Error& error) {
-    log::warning(error.what());
-  }
 }
 
 fs::path cache_root() {

@@ -1,17 +1,35 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "os/file.h"
+#include "os/open_file.h"
 
 namespace ferry {
 
 /// The folders in which a provider keeps what it has compiled. TensorRT trusts any file that it
 /// finds, so each folder has a list of checksums, and a file that is not as listed is removed.
+/// A file that is being written is not listed either, so all who may write take turns.
 class EngineCache {
  public:
-  /// Engines are kept apart by `key` and `settings`, and timings of kernels by `key` alone.
+  /// While it lives, no other session of this key, in any process, reads or writes the folders.
+  /// When it ends, the checksums of new files are recorded.
+  class Turn {
+   public:
+    explicit Turn(const EngineCache& cache);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+
+   private:
+    const EngineCache& cache_;
+    OpenFile lock_;
+  };
+
+  /// Engines are kept apart by `key` and `settings`, and timings of kernels by `key` alone. It
+  /// begins with a turn, for opening the session.
   EngineCache(const std::filesystem::path& root, const std::string& key,
               const std::string& settings);
 
@@ -20,13 +38,12 @@ class EngineCache {
 
   bool is_empty() const;
   void discard() const;
-
-  /// Records the checksums of newly written files.
-  void seal() const;
+  void end_first_turn() { first_turn_.reset(); }
 
  private:
   std::filesystem::path engines_;
   std::filesystem::path timings_;
+  std::optional<Turn> first_turn_;
 };
 
 /// $FERRY_CACHE_DIR, or else ferry's folder in the user's cache.

@@ -59,6 +59,7 @@ void add_installed_folders(const fs::path& provider_library, Paths& folders) {
     for (const fs::path& folder : list_folder(system_path("/usr/local"))) {
       if (folder.filename().string().starts_with("cuda")) add_toolkit_folders(folder, folders);
     }
+    add_toolkit_folders(system_path("/usr/local/nvidia"), folders);  // GKE mounts the driver there.
     return;
   }
   const fs::path programs = system_path(variable("ProgramFiles"));

@@ -9,6 +9,7 @@
 #include "backends/ort/providers/nvidia.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "os/platform.h"
 #include "os/system.h"
 
 namespace ferry {
@@ -79,7 +80,10 @@ void claim_provider_libraries(const fs::path& ort) {
 
 LoadedProvider load(const Provider& provider) {
   const ProviderFiles files = find_files(provider);
-  if (!files.plugin.empty()) return load_plugin(provider, files.plugin);
+  if (!files.plugin.empty()) {
+    if (provider.check_machine != nullptr) provider.check_machine(/*is_for_auto=*/false);
+    return load_plugin(provider, files.plugin);
+  }
   if (files.library.empty()) {
     // A build lists NVIDIA's providers even if their libraries have not been copied with it.
     const OrtLibrary& ort = ort_library();
@@ -116,11 +120,22 @@ std::vector<std::string> cuda_extras(const LibrarySearch& search) {
   const int cuda = linked != 0 ? linked : major_needed("cublas");
   if (linked == 0 && cuda != 0) extras.push_back(nvidia_library("cudart", cuda));
   // Few models need these, so they are taken if they are there.
-  for (const std::string& soname :
-       {nvidia_library("nvrtc", cuda), nvidia_library("cufft", cuda - 1)}) {
+  const std::string nvrtc =
+      nvidia_library("nvrtc", cuda) + (cuda == 11 && !is_windows() ? ".2" : "");
+  for (const std::string& soname : {nvrtc, nvidia_library("cufft", cuda - 1)}) {
     if (search.find(soname).is_usable()) extras.push_back(soname);
   }
   return extras;
+}
+
+/// Newer builds open TensorRT's plugins by their bare name, and go on without them.
+std::vector<std::string> tensorrt_extras(const LibrarySearch& search) {
+  for (const NeededLibrary& library : search.needs()) {
+    if (stem_of(library.soname) != "nvinfer") continue;
+    const std::string plugins = nvidia_library("nvinfer_plugin", major_of(library.soname));
+    if (search.find(plugins).is_usable()) return {plugins};
+  }
+  return {};
 }
 
 }  // namespace
@@ -143,7 +158,7 @@ std::vector<NeededLibrary> needs_of(const Provider& provider) {
     return search.needs(provider.needs_nvidia ? cuda_extras(search) : std::vector<std::string>());
   }
   std::vector<NeededLibrary> needs = needs_of(provider_named(provider.behind));
-  for (NeededLibrary& own : search.needs()) {
+  for (NeededLibrary& own : search.needs(tensorrt_extras(search))) {
     if (std::ranges::count(needs, own.soname, &NeededLibrary::soname) == 0) {
       needs.push_back(std::move(own));
     }
@@ -179,15 +194,18 @@ const LoadedProvider& load_provider(const Provider& provider) {
 }
 
 const LoadedProvider& load_if_suitable(const Provider& provider) {
-  if (provider.needs_nvidia) {
-    about(fmt::format("the {} provider is not available", provider.name), [&] {
-      if (!has_nvidia_device()) refuse("this machine has no NVIDIA GPU");
-      const NeededLibrary libcuda = LibrarySearch().find(nvidia_library("cuda"));
-      if (find_files(provider).library.empty() || !libcuda.is_usable()) return;
-      const NvidiaDriver driver = ask_driver(libcuda);
-      if (driver.gpus.empty()) refuse("{}", driver.obstacle());
-    });
-  }
+  about(fmt::format("the {} provider is not available", provider.name), [&] {
+    if (provider.check_machine != nullptr) {
+      if (find_files(provider).plugin.empty()) refuse("it is not installed");
+      provider.check_machine(/*is_for_auto=*/true);
+    }
+    if (!provider.needs_nvidia) return;
+    if (!has_nvidia_device()) refuse("this machine has no NVIDIA GPU");
+    const NeededLibrary libcuda = LibrarySearch().find(nvidia_library("cuda"));
+    if (find_files(provider).library.empty() || !libcuda.is_usable()) return;
+    const NvidiaDriver driver = ask_driver(libcuda);
+    if (driver.gpus.empty()) refuse("{}", driver.obstacle());
+  });
   return load_provider(provider);
 }
 

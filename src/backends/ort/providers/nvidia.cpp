@@ -91,9 +91,12 @@ bool has_nvidia_device() {
   if (is_windows()) return is_there(system_library_folders().front() / nvidia_library("cuda"));
   // On a server, the device's file may be made only when a program first asks for it.
   if (!is_in_container() && is_there(system_path("/proc/driver/nvidia/gpus"))) return true;
-  // The second is a Jetson's, and the third WSL's driver.
-  return is_there(system_path("/dev/nvidiactl")) || is_there(system_path("/dev/nvmap")) ||
-         is_there(system_path("/usr/lib/wsl/lib/libcuda.so.1"));
+  // The second is a Jetson's.
+  if (is_there(system_path("/dev/nvidiactl")) || is_there(system_path("/dev/nvmap"))) return true;
+  // WSL has one device for every make of GPU, and a container there gets libcuda from elsewhere.
+  return is_there(system_path("/usr/lib/wsl/lib/libcuda.so.1")) ||
+         (is_there(system_path("/dev/dxg")) &&
+          LibrarySearch().find(nvidia_library("cuda")).is_usable());
 }
 
 }  // namespace ferry

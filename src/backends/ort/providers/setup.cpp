@@ -8,7 +8,10 @@
 #include <charconv>
 
 #include "backends/ort/ort.h"
+#include "backends/ort/providers/engine_cache.h"
+#include "backends/ort/session.h"
 #include "base/error.h"
+#include "os/mapped_file.h"
 
 namespace ferry {
 namespace {
@@ -97,6 +100,7 @@ void ProviderSetup::add_to(OrtSessionOptions* session) const {
   const Provider& provider = loaded.provider;
   const OrtLibrary& ort = loaded.ort;
   const OrtLog log;
+  for (const auto& [key, value] : session_config) set_config(ort, session, key.c_str(), value);
   try {
     if (!loaded.devices.empty()) {
       const OrtEpDevice* chosen = choose_device(loaded, device);
@@ -115,6 +119,14 @@ void ProviderSetup::add_to(OrtSessionOptions* session) const {
     refuse("the {} provider cannot start: {}", provider.name,
            is_bare && !log.errors.empty() ? log.errors.front().c_str() : error.what());
   }
+}
+
+std::string ProviderSetup::model_digest() const {
+  if (path.empty()) return digest(bytes);
+  std::string key = digest(MappedFile(path).bytes());
+  for (const std::string& weights : header.external_files)
+    key += digest(MappedFile(path.parent_path() / weights).bytes());
+  return key;
 }
 
 KeysAndValues::KeysAndValues(const ProviderSettings& settings) {

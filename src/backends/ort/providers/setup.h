@@ -29,17 +29,21 @@ struct ProviderSetup {
                 Bytes model_bytes = {});
 
   void add_to(OrtSessionOptions* session) const;
+  /// Of its file and its weights, for a cache.
+  std::string model_digest() const;
 
   const LoadedProvider& loaded;
   const ModelHeader& header;
   const Options& options;
   const std::filesystem::path path;
   const Bytes bytes;
-  const Device device;
+  Device device;
 
   // What the provider's `tune` may change.
   ProviderSettings settings;
   ProviderSettings settings_behind;
+  ProviderSettings session_config;
+  std::filesystem::path compiled_model;  ///< From an earlier session, to open in the model's place.
   bool wants_graph_unoptimized = false;
   bool has_own_threads = false;
   bool saturates_int8 = false;         ///< Without VNNI, in kernels of its own.

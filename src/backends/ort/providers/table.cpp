@@ -117,6 +117,7 @@ std::vector<Provider> make_table() {
        .hardware = "gpu",
        .library = library_file("onnxruntime_providers_tensorrt"),
        .how_to_get = "install onnxruntime-gpu, as `ferry doctor --plan tensorrt` says",
+       .rewrites_off = {"WeightBiasQuantization"},  // It takes a float bias, and no int32.
        .needs_nvidia = true,
        .behind = "cuda",
        .options = words(fmt::format("{} {}", tensorrt_options, cuda_options)),
@@ -126,6 +127,18 @@ std::vector<Provider> make_table() {
                               &OrtApi::UpdateTensorRTProviderOptions,
                               &OrtApi::SessionOptionsAppendExecutionProvider_TensorRT_V2,
                               &OrtApi::ReleaseTensorRTProviderOptions>},
+      {.name = "webgpu",
+       .ort_name = "WebGpuExecutionProvider",
+       .hardware = "gpu",
+       .is_automatic = true,
+       .plugin_package = "onnxruntime_ep_webgpu",
+       .how_to_get = "run `pip install onnxruntime-ep-webgpu`",
+       .runs_one_at_a_time = true,
+       .check_machine = check_webgpu_adapter,
+       .options = words("adapterIndex powerPreference dawnBackendType preferredLayout enableInt64 "
+                        "enableGraphCapture enableMatmulFp32Accumulation forceCpuNodeNames "
+                        "validationMode storageBufferCacheMode maxStorageBufferBindingSize"),
+       .tune = tune_webgpu},
       {.name = "directml",
        .ort_name = "DmlExecutionProvider",
        .hardware = "gpu",
@@ -153,7 +166,8 @@ std::vector<Provider> make_table() {
        .options = words("backend_type backend_path htp_performance_mode htp_arch soc_model "
                         "htp_graph_finalization_optimization_mode enable_htp_fp16_precision "
                         "offload_graph_io_quantization vtcm_mb rpc_control_latency "
-                        "qnn_context_priority profiling_level profiling_file_path device_id"),
+                        "qnn_context_priority profiling_level profiling_file_path device_id "
+                        "context_cache"),
        .tune = tune_qnn,
        .append = [](auto& ort, auto* session,
                     auto& settings) { append_by_name("QNN", ort, session, settings); }},

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/ort/old_releases.h"
 #include "backends/ort/ort.h"
 #include "backends/ort/providers/engine_cache.h"
 #include "backends/ort/providers/nvidia.h"
@@ -11,13 +12,13 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "image/preprocess.h"
-#include "os/mapped_file.h"
 #include "os/paths.h"
 #include "tasks/model_recipe.h"
 
 namespace ferry {
 namespace {
 
+constexpr const char* cache_layout = "tensorrt-1";  // The number is the format's version.
 constexpr int usual_largest_batch = 8;
 constexpr std::array profile_keys = {"trt_profile_min_shapes", "trt_profile_opt_shapes",
                                      "trt_profile_max_shapes"};
@@ -93,15 +94,6 @@ ProviderSettings work_out_profile(const ProviderSetup& setup) {
   return profile;
 }
 
-std::string model_key(const ProviderSetup& setup) {
-  if (setup.path.empty()) return digest(setup.bytes);
-  std::string key = digest(MappedFile(setup.path).bytes());
-  for (const std::string& weights : setup.header.external_files) {
-    key += digest(MappedFile(setup.path.parent_path() / weights).bytes());
-  }
-  return key;
-}
-
 /// Everything that a cached engine depends on, except the settings.
 std::string engine_key(const ProviderSetup& setup, const Version& tensorrt) {
   const NvidiaDriver driver = ask_driver(LibrarySearch().find(nvidia_library("cuda")));
@@ -111,7 +103,7 @@ std::string engine_key(const ProviderSetup& setup, const Version& tensorrt) {
     refuse("there is no GPU {}; the last is {}", device, driver.gpus.size() - 1);
   }
   const Gpu& gpu = driver.gpus[device];
-  return fmt::format("{} {} {} {} {} {}", model_key(setup), setup.loaded.ort.version,
+  return fmt::format("{} {} {} {} {} {}", setup.model_digest(), setup.loaded.ort.version,
                      to_string(tensorrt),
                      to_string(ask_version(library_named(setup.loaded, "cudart"))), gpu.name,
                      to_string(gpu.capability));
@@ -124,7 +116,8 @@ void use_cache(ProviderSetup& setup, const Version& tensorrt) {
   const std::filesystem::path root = chosen ? std::filesystem::path(chosen.mapped()) : cache_root();
   const std::string key = engine_key(setup, tensorrt);
   try {
-    setup.cache = std::make_shared<EngineCache>(root, key, fmt::format("{}", settings));
+    setup.cache =
+        std::make_shared<EngineCache>(root / cache_layout, key, fmt::format("{}", settings));
   } catch (const Error& error) {
     if (chosen) throw;
     settings.erase("trt_engine_cache_enable");
@@ -134,7 +127,8 @@ void use_cache(ProviderSetup& setup, const Version& tensorrt) {
   settings["trt_engine_cache_enable"] = "1";
   settings["trt_engine_cache_path"] = setup.cache->engine_folder().string();
   settings.emplace("trt_timing_cache_enable", "1");
-  settings.emplace("trt_timing_cache_path", setup.cache->timing_folder().string());
+  if (ort_has(setup.loaded.ort, OrtFeature::timing_cache_path))
+    settings.emplace("trt_timing_cache_path", setup.cache->timing_folder().string());
   if (setup.cache->is_empty())
     log::note("building a TensorRT engine, which can take minutes, once");
 }

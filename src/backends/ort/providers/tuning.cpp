@@ -14,7 +14,40 @@
 namespace ferry {
 namespace {
 
-/// ORT asks the driver about any number that it is given, and 0 is its default.
+DeviceMemory cuda_memory(const ProviderSetup& setup, int device) {
+  const NeededLibrary& cudart = library_named(setup.loaded, "cudart");
+  auto* select = function_in<int(int)>(cudart, "cudaSetDevice");
+  auto* copy = function_in<int(void*, const void*, std::size_t, int)>(cudart, "cudaMemcpy");
+  auto* wait = function_in<int(void*)>(cudart, "cudaStreamSynchronize");
+  if (select == nullptr || copy == nullptr || wait == nullptr) {
+    refuse("{}: is not the CUDA runtime", cudart.path.string());
+  }
+  const OrtLibrary& ort = setup.loaded.ort;
+  OrtMemoryInfo* place = nullptr;
+  ort.check(ort->CreateMemoryInfo("Cuda", OrtArenaAllocator, device, OrtMemTypeDefault, &place));
+  const auto either_way = [=](Tensor& to, const Tensor& from) {
+    constexpr int either_direction = 4;
+    int error = select(device);
+    if (error == 0) error = copy(to.data(), from.data(), from.byte_size(), either_direction);
+    // A copy to the GPU may return early, and ORT's streams do not wait for ours.
+    if (error == 0) error = wait(nullptr);
+    if (error != 0) fail("a copy to or from GPU {} failed with CUDA error {}", device, error);
+  };
+  return {fmt::format("cuda:{}", device),
+          device,
+          {place, ort->ReleaseMemoryInfo},
+          either_way,
+          either_way};
+}
+
+bool has_dynamic_size(const TensorInfo& input) {
+  return !input.shape || (input.shape->size() > 1 &&
+                          std::count(input.shape->begin() + 1, input.shape->end(), -1) > 0);
+}
+
+}  // namespace
+
+// ORT asks the driver about any number that it is given, and 0 is its default.
 int take_device_number(ProviderSetup& setup) {
   const int number = setup.device.number.value_or(0);
   const auto given = setup.settings.find("device_id");
@@ -32,31 +65,6 @@ int take_device_number(ProviderSetup& setup) {
   return parsed.major;
 }
 
-DeviceMemory cuda_memory(const NeededLibrary& cudart, int device) {
-  auto* select = function_in<int(int)>(cudart, "cudaSetDevice");
-  auto* copy = function_in<int(void*, const void*, std::size_t, int)>(cudart, "cudaMemcpy");
-  auto* wait = function_in<int(void*)>(cudart, "cudaStreamSynchronize");
-  if (select == nullptr || copy == nullptr || wait == nullptr) {
-    refuse("{}: is not the CUDA runtime", cudart.path.string());
-  }
-  return {"Cuda", device, [=](void* to, const void* from, std::size_t bytes) {
-            constexpr int either_direction = 4;
-            int error = select(device);
-            if (error == 0) error = copy(to, from, bytes, either_direction);
-            // A copy to the GPU may return early, and ORT's streams do not wait for ours.
-            if (error == 0) error = wait(nullptr);
-            if (error != 0)
-              fail("a copy to or from GPU {} failed with CUDA error {}", device, error);
-          }};
-}
-
-bool has_dynamic_size(const TensorInfo& input) {
-  return !input.shape || (input.shape->size() > 1 &&
-                          std::count(input.shape->begin() + 1, input.shape->end(), -1) > 0);
-}
-
-}  // namespace
-
 void tune_cuda(ProviderSetup& setup) {
   ProviderSettings& settings = setup.settings;
   const int device = take_device_number(setup);
@@ -67,7 +75,7 @@ void tune_cuda(ProviderSetup& setup) {
   if (std::ranges::any_of(setup.header.inputs, has_dynamic_size)) {
     settings.emplace("cudnn_conv_algo_search", "HEURISTIC");
   }
-  setup.memory = cuda_memory(library_named(setup.loaded, "cudart"), device);
+  setup.memory = cuda_memory(setup, device);
   // TensorRT replays its one graph whatever a run asks for.
   using enum DeviceMemory::Graphs;
   if (is_on(settings, "enable_cuda_graph")) {
@@ -100,18 +108,6 @@ void tune_openvino(ProviderSetup& setup) {
   std::string type = device.number ? fmt::format("GPU.{}", *device.number) : device.kind;
   for (char& letter : type) letter = static_cast<char>(std::toupper(letter));
   if (!type.empty()) settings.emplace("device_type", type);
-}
-
-void tune_qnn(ProviderSetup& setup) {
-  const std::string& kind = setup.device.kind;
-  if (setup.loaded.devices.empty()) take_device_number(setup);
-  if (setup.settings.contains("backend_type")) return;
-  const std::string backend = library_file(kind == "cpu"   ? "QnnCpu"
-                                           : kind == "gpu" ? "QnnGpu"
-                                                           : "QnnHtp");
-  const std::filesystem::path packaged =
-      find_files(setup.loaded.provider).plugin.parent_path() / backend;
-  setup.settings.emplace("backend_path", is_there(packaged) ? packaged.string() : backend);
 }
 
 void tune_cann(ProviderSetup& setup) {

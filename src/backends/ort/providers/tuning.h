@@ -9,12 +9,19 @@ namespace ferry {
 
 void tune_cuda(ProviderSetup& setup);
 void tune_tensorrt(ProviderSetup& setup);
+void tune_webgpu(ProviderSetup& setup);
 void tune_openvino(ProviderSetup& setup);
 void tune_qnn(ProviderSetup& setup);
 void tune_cann(ProviderSetup& setup);
 void tune_directml(ProviderSetup& setup);
 void tune_xnnpack(ProviderSetup& setup);
 void tune_ferry(ProviderSetup& setup);
+
+/// Loads Vulkan's loader. A software adapter is refused for "auto".
+void check_webgpu_adapter(bool is_for_auto);
+
+/// Puts `--device` in the option device_id, and gives it.
+int take_device_number(ProviderSetup& setup);
 
 bool is_on(const ProviderSettings& settings, const std::string& key, bool otherwise = false);
 

@@ -33,7 +33,7 @@ fi
 
 # Exceptions stay on: without them, a bad input would end the program.
 "$source/build.sh" --build_dir "$build" --config MinSizeRel --build_shared_lib --parallel \
-  --update --build --skip_tests --compile_no_warning_as_error --enable_lto \
+  --update --build --skip_tests --allow_running_as_root --compile_no_warning_as_error --enable_lto \
   --include_ops_by_config "$config" --minimal_build \
   --cmake_extra_defines onnxruntime_BUILD_UNIT_TESTS=OFF CMAKE_SHARED_LINKER_FLAGS=-s "$@"
 

@@ -147,12 +147,24 @@ void NcnnChecker::check(VerifyReport& report) {
 Comparison NcnnChecker::check_on_phone(const std::filesystem::path& param,
                                        const std::filesystem::path& bin) {
   ncnn_->load(param, bin);
+  return compare_in_16_bits(read_ncnn_param(param).half_precision_blobs());
+}
+
+Comparison NcnnChecker::check_on_vulkan(const std::filesystem::path& param,
+                                        const std::filesystem::path& bin) {
+  const std::string gpu = ncnn_->use_vulkan();
+  ncnn_->load(param, bin);
+  Comparison comparison = compare_in_16_bits({});
+  comparison.notes.insert(comparison.notes.begin(), "on " + gpu);
+  return comparison;
+}
+
+Comparison NcnnChecker::compare_in_16_bits(const Names& halved) {
   Terms terms = terms_for(std::max(precision_, Precision::float16));
   terms.stated_snr_db.reset();
   if (check_.min_snr_db) terms.stated_snr_db = std::min(*check_.min_snr_db, terms.snr_db());
   terms.most_samples = 8;
-  const Runner halving = [this, halved = read_ncnn_param(param).half_precision_blobs()](
-                             const Tensors& sample) { return run(sample, halved); };
+  const Runner halving = [&](const Tensors& sample) { return run(sample, halved); };
   return reference_->compare([&] { return Runner(halving); }, terms);
 }
 

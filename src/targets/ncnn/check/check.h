@@ -38,10 +38,14 @@ class NcnnChecker {
   /// ones, but for their layers' feature masks and the rounding of their weights.
   Comparison check_on_phone(const std::filesystem::path& param, const std::filesystem::path& bin);
 
+  /// On the first GPU, in 16 bits where ncnn's defaults and the layers' masks allow.
+  Comparison check_on_vulkan(const std::filesystem::path& param, const std::filesystem::path& bin);
+
  private:
   using Blobs = std::map<std::string, std::string>;  ///< By their ONNX names.
 
   Tensors run(const Tensors& sample, const std::vector<std::string>& halved);
+  Comparison compare_in_16_bits(const std::vector<std::string>& halved);
   Terms terms_for(Precision precision) const;
   void find_first_difference(const std::optional<Mismatch>& mismatch, VerifyReport& report) const;
 

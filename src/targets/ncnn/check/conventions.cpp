@@ -22,7 +22,8 @@ std::optional<std::size_t> dynamic_batch_axis(const TensorInfo& input) {
   for (std::size_t axis = 0; axis < names.size(); ++axis) {
     if ((*input.shape)[axis] < 0 && mentions(names[axis], "batch")) return axis;
   }
-  constexpr std::array lengths = {"seq", "len", "time", "token", "frame", "point", "height"};
+  constexpr std::array lengths = {"seq",   "len",   "time",   "token",
+                                  "frame", "point", "height", "width"};
   const bool is_length =
       std::ranges::any_of(lengths, [&](const char* word) { return mentions(names[0], word); });
   return names.size() > 1 && input.shape->front() < 0 && !is_length ? std::optional(0)

@@ -35,6 +35,10 @@ void NcnnProcess::load(const std::filesystem::path& param, const std::filesystem
 
 NcnnProcess::~NcnnProcess() = default;
 
+std::string NcnnProcess::use_vulkan() {
+  return child_->call("ncnn search for a GPU", nlohmann::json::object());
+}
+
 void NcnnProcess::feed(const Tensors& inputs, bool keeps_blobs,
                        const std::vector<std::string>& halved) {
   std::vector<std::string> blobs;

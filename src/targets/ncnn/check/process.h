@@ -24,6 +24,9 @@ class NcnnProcess {
   /// Takes other files, and refuses them likewise.
   void load(const std::filesystem::path& param, const std::filesystem::path& bin);
 
+  /// Files that are loaded from now on run there. Gives the GPU's name, or refuses.
+  std::string use_vulkan();
+
   /// Why ncnn cannot be run here; empty if it can.
   const std::string& absence() const { return absence_; }
   bool has_float16_weights() const { return has_float16_weights_; }

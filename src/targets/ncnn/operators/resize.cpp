@@ -191,11 +191,49 @@ Array resample(const Node& node, Context& context) {
   return x;
 }
 
+/// ncnn reflects a point once, which is too few for one that is more than an image away.
+Array reflected_inside(const Array& grid) {
+  const Array turns = unary(unary_op::Type::floor, (grid + 1) * 0.25F);
+  return 1 - unary(unary_op::Type::abs, grid + turns * -4 + -1);
+}
+
+Array sample_grid(const Node& node, Context& context) {
+  const Array x = context.input(node);
+  Array grid = context.input(node, 1);
+  const std::string mode = node.get_string("mode", "linear"),
+                    padding = node.get_string("padding_mode", "zeros");
+  if (x.rank() != 4 && (x.rank() != 5 || mode.ends_with("cubic")))
+    throw Unsupported("ncnn samples only images, and volumes linearly", "reshape it to an image");
+  if (padding == "reflection") grid = reflected_inside(grid);
+  using enum grid_sample::Type;
+  using Padding = grid_sample::Padding;
+  const Settings settings = {grid_sample::type(mode == "nearest"         ? nearest
+                                               : mode.ends_with("cubic") ? cubic
+                                                                         : linear),
+                             grid_sample::padding(padding == "zeros"    ? Padding::zeros
+                                                  : padding == "border" ? Padding::border
+                                                                        : Padding::reflection),
+                             grid_sample::aligns_corners(node.get_int("align_corners", 0) != 0)};
+  Dims shape = part(grid.shape, 0, grid.rank() - 1);
+  shape.insert(shape.begin() + 1, x.shape[1]);
+  shape[0] = 1;
+  Arrays images;
+  for (std::int64_t i = 0; i < fixed(x.shape[0], "its batch size"); ++i) {
+    const auto one_of = [&](const Array& all) {
+      return stored_as(slice(all, 0, i, 1), part(all.shape, 1, all.rank()));
+    };
+    images.push_back(add_layer("GridSample", {one_of(x), one_of(grid)}, part(shape, 1, x.rank()),
+                               shape, settings));
+  }
+  return concat(images, 0);
+}
+
 }  // namespace
 
 Operators resize_operators() {
   return {{"Resize, Upsample",
-           "Interp where it samples the same points; else MatMul, at fixed sizes", resample}};
+           "Interp where it samples the same points; else MatMul, at fixed sizes", resample},
+          {"GridSample", "GridSample", sample_grid}};
 }
 
 }  // namespace ferry::ncnn

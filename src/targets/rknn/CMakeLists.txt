@@ -1,0 +1,1 @@
+target_sources(ferry_tools PRIVATE convert.cpp toolkit.cpp)
