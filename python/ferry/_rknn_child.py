@@ -6,6 +6,7 @@ It runs in the toolkit's own Python, so it imports nothing of ferry's.
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import importlib
 import json
 import os
@@ -28,6 +29,11 @@ class RefusedError(Exception):
     pass
 
 
+def _flush() -> None:
+    sys.stdout.flush()
+    ctypes.CDLL(None).fflush(None)
+
+
 @contextlib.contextmanager
 def _logged(verbose: bool) -> Iterator[None]:
     """The toolkit prints hundreds of lines, and says some things only there."""
@@ -38,7 +44,7 @@ def _logged(verbose: bool) -> Iterator[None]:
     try:
         yield
     finally:
-        sys.stdout.flush()
+        _flush()
         os.dup2(stderr, 2)
         os.close(stderr)
         if verbose:
@@ -80,6 +86,7 @@ class Toolkit:
         is_int8 = Path("samples.txt").stat().st_size > 0
         _require(self._rknn.load_onnx(model="model.onnx"))
         _require(self._rknn.build(is_int8, "samples.txt" if is_int8 else None))
+        _flush()
         # Such a node runs in the simulator, and on the board only with the user's own kernel.
         lacking = re.findall(
             r"No lowering found for: .*, node type = (\w+)", Path("log").read_text(errors="replace")

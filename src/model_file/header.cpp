@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "ir/facts.h"
 #include "ir/onnx/io.h"
 #include "ir/ort_format/reader.h"
@@ -56,9 +55,6 @@ ModelHeader header_of(const ir::Module& module, const std::string& name) {
 }
 
 ir::Module outline_of(Bytes bytes, const std::string& name) {
-  if (is_rknn(bytes))
-    refuse("{}: is a .rknn file, which can only be run, and by its path; give the ONNX model",
-           name);
   return (ir::is_ort_format(bytes) ? ir::read_ort_outline : ir::read_outline)(bytes, name);
 }
 

@@ -9,6 +9,9 @@ namespace ferry {
 /// whose System32 has an old onnxruntime.dll.
 void* load_library(const std::filesystem::path& library);
 
+/// The same for one that prints as it loads. That goes to stderr, since stdout holds results.
+void load_talkative_library(const std::filesystem::path& library);
+
 /// The same, giving one of its symbols: null if it has none of that name.
 void* load_symbol(const std::filesystem::path& library, const char* name);
 

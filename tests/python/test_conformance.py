@@ -39,6 +39,7 @@ def test_every_case_that_the_cpu_provider_passes(pytestconfig):
             continue
         expected = tensors(path.parent, "output")
         model, feeds = with_weights(original, tensors(path.parent, "input"), free=1)
+        model.graph.node[0].name = "tested"  # WebGPU can leave only a named node to the CPU.
         source = model.SerializeToString()
         try:
             if not agrees(ferry.Model(source, provider="cpu", threads=1), feeds, expected):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import numpy as np
 import onnx
@@ -10,7 +11,6 @@ import pytest
 import tiny_models as tiny
 from conformance import open_session
 from downloads import from_pip
-from installs import run
 from loopback import on_loopback_only
 from ncnn_helpers import decibels
 
@@ -54,12 +54,10 @@ def on_qnn(build, tmp_path):
     }
 
     def ferry(*words, status=0):
-        return run(
-            *on_loopback_only(build / "bin/ferry", *words, "--provider=qnn"),
-            status=status,
-            env=env,
-            cwd=tmp_path,
-        )
+        command = on_loopback_only(build / "bin/ferry", *words, "--provider=qnn")
+        result = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result if "--json" in words else result.stderr
 
     return ferry
 
@@ -104,5 +102,7 @@ def test_what_it_cannot_take_is_named(cli, on_qnn, tmp_path):
     assert "has no libQnnCpu.so" in on_qnn("run", "m.onnx", "x.npy", "--device=cpu", status=2)
 
 
-def test_its_emulator_prints_nothing_among_our_results(on_qnn):
-    assert json.loads(on_qnn("doctor", "--json"))["healthy"]
+def test_its_emulator_prints_nothing_among_our_results(on_qnn, tmp_path):
+    tiny.save_convolution(tmp_path / "m.onnx", "1,8,12,12")
+    assert json.loads(on_qnn("run", "m.onnx", "x.npy", "--json").stdout)["outputs"]
+    assert json.loads(on_qnn("doctor", "--json").stdout)["healthy"]

@@ -43,7 +43,8 @@ def test_a_board_classifies_with_the_recipe_beside_the_file(cli, board, build):
     assert model.run({"x": x})["y"] == pytest.approx(x.mean((2, 3)), abs=1e-6)
     assert [row[0].label for row in model.classify(["blue.png"] * 3)] == ["blue"] * 3
     assert (
-        run(build / "examples/classify", "m.rknn", "blue.png", env=os.environ).split()[1] == "blue"
+        run(build / "examples/classify", "m.rknn", "blue.png", env=os.environ, cwd=".").split()[1]
+        == "blue"
     )
     assert cli("run", "m.rknn", ".", "--top", 1).stdout.split()[-1] == "blue"
     [result] = json.loads(cli("bench", "m.rknn", "--runs=2", "--json").stdout)["results"]

@@ -27,6 +27,10 @@ void refuse_other_formats(Bytes bytes) {
   if (is_ort_format(bytes)) {
     refuse("is in ONNX Runtime's .ort format, which only runs; give the .onnx file it came from");
   }
+  if (has_at(0, "RKNN"))
+    refuse(
+        "is a .rknn file, which can only be run, and by its path; give the .onnx file it came "
+        "from");
   if (has_at(0, "\x1f\x8b")) refuse("is compressed with gzip, expected an ONNX model; unpack it");
 }
 

@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
+#include <cstdio>
+#include <memory>
 
 #include "base/error.h"
 #include "os/binary.h"
@@ -28,6 +31,19 @@ void* load_library(const std::filesystem::path& library) {
     refuse("{}: cannot be loaded: {}", library.string(), reason);
   }
   return handle;
+}
+
+void load_talkative_library(const std::filesystem::path& library) {
+  std::fflush(stdout);
+  const int results = ::dup(STDOUT_FILENO);
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  const auto restore = [&](void*) {
+    std::fflush(stdout);
+    ::dup2(results, STDOUT_FILENO);
+    ::close(results);
+  };
+  const std::shared_ptr<void> at_end(nullptr, restore);
+  load_library(library);
 }
 
 void* load_symbol(const std::filesystem::path& library, const char* name) {

@@ -61,6 +61,9 @@ void* load_library(const fs::path& library) {
   refuse("{}: cannot be loaded: {}", path.string(), explain(error, *binary, path.parent_path()));
 }
 
+// None of those that ferry loads here prints.
+void load_talkative_library(const std::filesystem::path& library) { load_library(library); }
+
 void* load_symbol(const fs::path& library, const char* name) {
   return reinterpret_cast<void*>(
       ::GetProcAddress(static_cast<HMODULE>(load_library(library)), name));

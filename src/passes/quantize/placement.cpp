@@ -105,7 +105,7 @@ class Placer {
       // after the last layers stays float all the same: nothing is left to average out its error.
       const Value* result = &result_of(node);
       const bool is_needed =
-          is_wanted(result) ||
+          settings_.rounds_every_result || is_wanted(result) ||
           (!settings_.fuses_activations && node.is("Conv") && feeds_layer_.contains(result));
       if (is_needed && may_quantize(result)) quantize_result(node);
       return;

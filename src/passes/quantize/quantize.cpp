@@ -96,6 +96,15 @@ OrDeclined<Quantized> quantize_with(const Module& original, const verification::
     report.float_layers.push_back({name_of(*layer.node), "no one scale suits its input"});
     return true;
   });
+  if (settings.rounds_every_result) {
+    std::erase_if(layers, [&, exposed = find_exposed(module)](const Layer& layer) {
+      const Value* result = &result_of(*layer.node);
+      if (layer.is_weight_only || (!exposed.contains(result) && !mixed.values.contains(result)))
+        return false;
+      report.float_layers.push_back({name_of(*layer.node), "its result must stay float"});
+      return true;
+    });
+  }
   if (layers.empty()) return without_layers(report);
 
   const auto placement_of = [&](const std::vector<Layer>& chosen) {

@@ -58,9 +58,10 @@ Settings settings_of(const QuantizeOptions& options) {
   if (!(options.percentile > 50 && options.percentile <= 100)) {
     refuse("the percentile is {}; expected more than 50, up to 100", options.percentile);
   }
+  settings.rounds_every_result = options.target == "qnn";
   settings.fuses_activations =
-      !settings.is_symmetric() && options.provider != "cpu" && options.target != "qnn";
-  if (settings.is_symmetric() || options.target == "qnn") {
+      !settings.is_symmetric() && options.provider != "cpu" && !settings.rounds_every_result;
+  if (settings.is_symmetric() || settings.rounds_every_result) {
     if (settings.mode == Mode::dynamic_ranges) {
       refuse("{} cannot run dynamic quantization; leave out --dynamic, and give --data",
              options.target);

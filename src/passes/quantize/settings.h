@@ -23,6 +23,7 @@ struct Settings {
   /// ferry's engine applies an activation, and factors for each channel, before it quantizes a
   /// layer's result. ONNX Runtime computes in int8 only if that is quantized at once.
   bool fuses_activations = true;
+  bool rounds_every_result = false;  ///< Qualcomm's NPU has no int8 layer with a float result.
   bool compensates = true;
   bool may_saturate = true;  ///< The file may meet a CPU that adds pairs of products in 16 bits.
   bool reduces_range = false;

@@ -9,6 +9,7 @@
 #include "model_file/input_check.h"
 #include "os/mapped_file.h"
 #include "os/platform.h"
+#include "os/shared_library.h"
 #include "os/system.h"
 
 namespace ferry {
@@ -28,7 +29,10 @@ void choose_backend(ProviderSetup& setup, const fs::path& plugin) {
   if (!plugin.empty() && !is_there(plugin.parent_path() / backend))
     refuse("{} has no {}; leave out --device, or give backend_path", plugin.parent_path().string(),
            backend);
-  setup.settings["backend_path"] = (plugin.parent_path() / backend).string();
+  const fs::path path = plugin.parent_path() / backend;
+  setup.settings["backend_path"] = path.string();
+  const bool is_emulator = !plugin.empty() && !is_windows() && own_architecture() == "x86_64";
+  if (is_emulator && loaded_library(backend).empty()) load_talkative_library(path);
 }
 
 void use_context(ProviderSetup& setup) {

@@ -6,6 +6,8 @@
 #include "backends/ort/providers/nvidia.h"
 #include "backends/ort/providers/tuning.h"
 #include "base/error.h"
+#include "ir/graph.h"
+#include "os/mapped_file.h"
 #include "os/platform.h"
 
 namespace ferry {
@@ -65,6 +67,26 @@ DeviceMemory memory_of(const LoadedProvider& loaded) {
       "webgpu", 0, {place, [](const OrtMemoryInfo*) {}}, copier(place, host), copier(host, place)};
 }
 
+/// The plugin takes these, and then fails in every run.
+void leave_to_cpu_what_it_lacks(ProviderSetup& setup) {
+  const auto& operators = setup.header.operators;
+  if (!operators.contains("Resize") && !operators.contains("BatchNormalization")) return;
+  std::optional<MappedFile> file;
+  const ir::Module model = outline_of(
+      setup.path.empty() ? setup.bytes : file.emplace(setup.path).bytes(), setup.header.name);
+  for (const ir::Node* node : model.graph().all_nodes()) {
+    const char* lacking = node->is("Resize") ? "antialias" : "training_mode";
+    if ((!node->is("Resize") && !node->is("BatchNormalization")) || node->get_int(lacking, 0) == 0)
+      continue;
+    if (node->name().empty())
+      refuse(
+          "it lacks {} with {}, and can leave to the CPU only a node that has a name; name that "
+          "node",
+          node->op(), lacking);
+    setup.settings["forceCpuNodeNames"] += '\n' + node->name();
+  }
+}
+
 }  // namespace
 
 void check_webgpu_adapter(bool is_for_auto) {
@@ -96,6 +118,7 @@ void tune_webgpu(ProviderSetup& setup) {
   if (setup.device.number)
     setup.settings.emplace("adapterIndex", std::to_string(*setup.device.number));
   setup.device = {};
+  leave_to_cpu_what_it_lacks(setup);
   setup.memory = memory_of(setup.loaded);
   if (is_on(setup.settings, "enableGraphCapture"))
     setup.memory->graphs = DeviceMemory::Graphs::only_one;
