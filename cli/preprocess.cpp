@@ -16,6 +16,7 @@
 #include "image/preprocess.h"
 #include "json.h"
 #include "model/image_feeder.h"
+#include "model_file/model_file.h"
 #include "tasks/model_recipe.h"
 
 namespace ferry::cli {
@@ -81,10 +82,10 @@ Status run(const Arguments& arguments) {
   if (arguments.output.empty() && arguments.theirs.empty()) {
     refuse("there is nothing to do; give -o OUT.npy, --compare THEIRS.npy, or both");
   }
-  const ModelHeader header = read_header(arguments.model);
+  const ModelHeader header = read_header(model_in(arguments.model));
   const Recipe recipe = require_recipe(header, recipe_options(arguments.recipe, ""));
   OutputWriter writer;
-  protect_model(writer, arguments.model, header);
+  protect_model(writer, model_in(arguments.model), header);
   writer.protect(arguments.image, "the image");
   writer.protect(arguments.theirs, "the tensor to compare");
   writer.protect(recipe.origin.file, "the recipe");

@@ -70,7 +70,8 @@ Runner open_on_provider(const Module& module, const Engine& engine) {
   const std::filesystem::path path = folder.path() / "model.onnx";
   ir::write_onnx(module, path, ir::ExternalData::only_if_too_large);
   // The temporary name would mean nothing to the user.
-  const auto unnamed = [prefix = path.string() + ": "](auto action) {
+  const std::string name = "the model";
+  const auto unnamed = [prefix = name + ": "](auto action) {
     try {
       return action();
     } catch (const Error& error) {
@@ -86,7 +87,7 @@ Runner open_on_provider(const Module& module, const Engine& engine) {
                         .device = engine.device,
                         .threads = engine.threads};
   const std::shared_ptr backend = unnamed([&] {
-    return open_backend(ModelFile(path), options,
+    return open_backend(ModelFile(path, name), options,
                         engine.is_quiet ? Backend::Voice::quiet : Backend::Voice::usual);
   });
   return [=](const Tensors& inputs) { return unnamed([&] { return backend->run(inputs); }); };

@@ -89,7 +89,7 @@ ConvertReport convert_for_npu(const fs::path& model, const fs::path& file,
       if (!may_be_float || error.kind() != Error::Kind::failed) throw;
       const std::string_view why = error.what();
       warnings.push_back(
-          fmt::format("int8 is left out: {}", why.substr(0, why.find(", or leave out"))));
+          fmt::format("int8 is left out: {}", why.substr(0, why.find("; nothing was written"))));
     }
   }
   chosen.int8 = false;

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "ir/ort_format/reader.h"
 #include "model_file/input_check.h"
+#include "model_file/rknn_file.h"
 #include "os/cpus.h"
 #include "os/output.h"
 #include "os/platform.h"
@@ -27,6 +28,7 @@ constexpr std::size_t largest_model_with_lanes = 256 << 20;
 
 std::set<std::string> weight_files(Bytes model, const fs::path& path) {
   if (ir::is_ort_format(model)) return {};
+  if (is_rknn(model)) return {description_path(path.filename()).string()};
   return parse_header(model, path.string()).external_files;
 }
 

@@ -13,6 +13,7 @@ from PIL import Image
 import ferry
 import tiny_models as tiny
 from detectors import HEIGHT, WIDTH, blank, save_ultralytics
+from downloads import from_pip
 from installs import run
 from loopback import on_loopback_only
 from serving import serving
@@ -89,32 +90,14 @@ def test_the_budget_sees_keypoints_and_angles(cli, tmp_path, task, figure):
     assert boxes["agreement"] == 1 and 0.3 < boxes[figure] < 0.9
 
 
-@pytest.fixture(scope="module")
-def ultralytics(build):
-    """Without its dependencies, which would replace our OpenCV."""
-    folder = build / "ultralytics"
-    if not folder.exists():
-        packages = ["ultralytics", "ultralytics-thop", "psutil"]
-        run(
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "--no-deps",
-            "--target",
-            folder,
-            *packages,
-            env=os.environ,
-        )
-    return folder
-
-
 @pytest.mark.full
 @pytest.mark.parametrize("task", ["pose", "obb"])
 @pytest.mark.parametrize(
-    ("family", "has_nms"), [("yolo11n", False), ("yolo11n", True), ("yolo26n", False)]
+    ("family", "nms"), [("yolo11n", "null"), ("yolo11n", "true"), ("yolo26n", "false")]
 )
-def test_within_a_tenth_of_a_pixel_of_ultralytics(ultralytics, tmp_path, task, family, has_nms):
+def test_within_a_tenth_of_a_pixel_of_ultralytics(tmp_path, task, family, nms):
+    # Without its dependencies, which would replace our OpenCV.
+    ultralytics = from_pip("ultralytics", "ultralytics-thop", "psutil")
     env = os.environ | {
         "PYTHONPATH": str(ultralytics),
         "YOLO_CONFIG_DIR": str(tmp_path),
@@ -123,7 +106,7 @@ def test_within_a_tenth_of_a_pixel_of_ultralytics(ultralytics, tmp_path, task, f
     }
     job = Path(__file__).with_name("ultralytics_job.py")
     run(
-        *on_loopback_only(sys.executable, job, f"{family}-{task}", has_nms, *PHOTOS),
+        *on_loopback_only(sys.executable, job, f"{family}-{task}", nms, *PHOTOS),
         env=env,
         cwd=tmp_path,
     )

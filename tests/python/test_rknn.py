@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import tiny_models as tiny
 from downloads import from_pip
 from installs import ROOT, run
 from loopback import on_loopback_only
+from serving import serving
 from stand_ins import compiled
 
 PINS = [
@@ -49,6 +51,8 @@ def test_a_board_classifies_with_the_recipe_beside_the_file(cli, board, build):
     assert cli("run", "m.rknn", ".", "--top", 1).stdout.split()[-1] == "blue"
     [result] = json.loads(cli("bench", "m.rknn", "--runs=2", "--json").stdout)["results"]
     assert (result["provider"], result["snr_db"]) == ("rknn", None)
+    with serving("m.rknn") as server:
+        assert server.post("m", Path("blue.png").read_bytes())["top"][0]["label"] == "blue"
 
 
 def test_what_a_board_cannot_run_is_named(cli, board, tmp_path):

@@ -11,21 +11,24 @@ import cv2
 import numpy as np
 import torch
 from ultralytics import YOLO
+from ultralytics.data.augment import LetterBox
 
-name, has_nms, *photos = sys.argv[1:]
+name, nms, *photos = sys.argv[1:]
 torch.manual_seed(0)
 model = YOLO(f"{name}.yaml")
 for layer in model.model.modules():
     if isinstance(layer, torch.nn.BatchNorm2d):
         layer.momentum = 1
     if isinstance(layer, torch.nn.Conv2d) and layer.bias is not None:
-        layer.bias.data.fill_(0)
-        layer.weight.data *= 3
-batch = np.stack([cv2.resize(cv2.imread(photo), (320, 320)) for photo in photos])
+        layer.bias.data.fill_(
+            3 if layer.out_channels == 4 else 0
+        )  # YOLO26's distances to the sides.
+fit = LetterBox(320)
+batch = np.stack([fit(image=cv2.imread(photo))[..., ::-1] for photo in photos])
 with torch.no_grad():
     model.model.train()(torch.from_numpy(batch).permute(0, 3, 1, 2) / 255)
 model.model.eval()
-file = model.export(format="onnx", imgsz=320, simplify=False, nms=has_nms == "True" or None)
+file = model.export(format="onnx", imgsz=320, simplify=False, nms=json.loads(nms))
 Path(file).rename("model.onnx")
 
 answers = []

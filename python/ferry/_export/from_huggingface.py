@@ -10,7 +10,7 @@ import torch
 from .checkpoint import Checkpoint
 from .errors import refuse, require, summary
 from .recipe import NoEquivalentError
-from .sentence_pooling import add_sentence_pooling
+from .sentence_pooling import add_sentence_pooling, file_in
 from .source import Source
 from .text_recipe import read_text_recipe
 
@@ -40,6 +40,9 @@ def from_huggingface(repo: str, checkpoint: Checkpoint | None) -> Source:
         config = transformers.AutoConfig.from_pretrained(repo, trust_remote_code=False)
         declared = (config.architectures or [""])[0]
         kind = getattr(transformers, declared, None) or transformers.MODEL_MAPPING[type(config)]
+        # sentence-transformers loads the bare encoder, whatever it was pretrained as.
+        if declared.endswith(("ForMaskedLM", "ForPreTraining")) and file_in(repo, "modules.json"):
+            kind = transformers.MODEL_MAPPING[type(config)]
     takes_text = kind.main_input_name == "input_ids" and not config.is_encoder_decoder
     if not takes_text and kind.main_input_name != "pixel_values":
         refuse(

@@ -122,7 +122,7 @@ ConvertReport convert(const std::filesystem::path& input, const std::filesystem:
     report.check = {.verdict = Comparison::Verdict::agrees, .snr_db = loss.snr_db};
   } else {
     fail(
-        "{}: in Rockchip's simulator, {} is past the budget, so nothing was written: {}; raise "
+        "{}: in Rockchip's simulator, {} is past the budget: {}; nothing was written. Raise "
         "--max-drop{}",
         name, report.precision, loss.reason, options.int8 ? ", or leave out --int8" : "");
   }

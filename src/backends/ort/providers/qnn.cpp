@@ -19,6 +19,8 @@ namespace fs = std::filesystem;
 
 constexpr const char* cache_layout = "qnn-1";  // The number is the format's version.
 
+bool is_emulated() { return !is_windows() && own_architecture() == "x86_64"; }
+
 void choose_backend(ProviderSetup& setup, const fs::path& plugin) {
   if (setup.settings.contains("backend_type") || setup.settings.contains("backend_path")) return;
   const std::string& kind = setup.device.kind;
@@ -31,8 +33,8 @@ void choose_backend(ProviderSetup& setup, const fs::path& plugin) {
            backend);
   const fs::path path = plugin.parent_path() / backend;
   setup.settings["backend_path"] = path.string();
-  const bool is_emulator = !plugin.empty() && !is_windows() && own_architecture() == "x86_64";
-  if (is_emulator && loaded_library(backend).empty()) load_talkative_library(path);
+  if (!plugin.empty() && is_emulated() && loaded_library(backend).empty())
+    load_talkative_library(path);
 }
 
 void use_context(ProviderSetup& setup) {
@@ -59,13 +61,22 @@ void use_cache(ProviderSetup& setup, const fs::path& library) {
         "{}; the model is compiled anew each time, unless you set FERRY_CACHE_DIR", error.what()));
   }
   use_context(setup);
-  // A context may be another chip's, and some models cannot be written as one.
-  setup.recover = [&setup](std::string_view) {
-    if (setup.compiled_model.empty()) return !std::exchange(setup.session_config, {}).empty();
+}
+
+bool recover(ProviderSetup& setup, std::string_view error) {
+  // A context may be another chip's.
+  if (!setup.compiled_model.empty()) {
     setup.cache->discard();
     use_context(setup);
     return setup.compiled_model.empty();
-  };
+  }
+  // Unless it is told which chip to be, the emulator lacks some float operators.
+  constexpr const char* snapdragon_8_gen_3 = "57";
+  if (is_emulated() && error.find("finalize") != std::string_view::npos &&
+      setup.settings.emplace("soc_model", snapdragon_8_gen_3).second)
+    return true;
+  // Not every model can be written as a context.
+  return !std::exchange(setup.session_config, {}).empty();
 }
 
 }  // namespace
@@ -86,6 +97,7 @@ void tune_qnn(ProviderSetup& setup) {
   setup.settings.erase("context_cache");
   const fs::path& library = files.plugin.empty() ? files.library : files.plugin;
   if (caches && !library.empty()) use_cache(setup, library);
+  setup.recover = [&setup](std::string_view error) { return recover(setup, error); };
 }
 
 }  // namespace ferry
