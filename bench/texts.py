@@ -33,7 +33,7 @@ def peer(stack: ExitStack, python: Path, backend: str, texts: Path, answers: Pat
     command = [python, ROOT / "bench/sentence_peer.py", REPO, backend, texts, answers]
     process = stack.enter_context(
         subprocess.Popen(
-            map(str, command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [*map(str, command)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
     )
 

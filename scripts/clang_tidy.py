@@ -77,7 +77,7 @@ class Unit:
         # One instruction set is enough: every other one is compiled from the same lines. And
         # warnings are the build's business.
         return [
-            *self.flags,
+            *(flag for flag in self.flags if not flag.startswith("-fsched")),  # Only g++ has those.
             *(["--target=x86_64-w64-mingw32"] if "mingw32" in self.compiler else []),
             *system_include_flags(self.compiler),
             "-DHWY_COMPILE_ONLY_STATIC",

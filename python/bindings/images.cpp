@@ -41,6 +41,7 @@ void bind_images(nb::module_& module) {
       if (recipe.input != Recipe::Input::text) refuse("the recipe has no tokenizer");
       const Tokenizer tokenizer(recipe.text);
       std::vector<std::vector<std::int32_t>> ids;
+      ids.reserve(views.size());
       for (const TextView& text : views)
         ids.push_back(
             about(fmt::format("text {}", ids.size()), [&] { return tokenizer.encode(text).ids; }));

@@ -385,9 +385,11 @@ class Model:
     def _find(
         self, kind: Callable[..., _Answer], find: Callable[..., Any], pictures: Any, *options: Any
     ) -> list[_Answer] | list[list[_Answer]]:
-        return self._for_each(
-            pictures, lambda group: [[kind(*each) for each in row] for row in find(group, *options)]
-        )
+        def find_in(group: list[Any]) -> list[list[_Answer]]:
+            return [[kind(*each) for each in row] for row in find(group, *options)]
+
+        found: list[_Answer] | list[list[_Answer]] = self._for_each(pictures, find_in)
+        return found
 
     def _for_each(
         self, pictures: Any, answer: Callable[[list[Any]], list[_Answer]]

@@ -73,13 +73,15 @@ class Toolkit:
             self._rknn = importlib.import_module("rknn.api").RKNN()
         except Exception as error:
             raise RefusedError(
-                f"{sys.executable} cannot start Rockchip's rknn-toolkit2 ({_reason(error)}). {INSTALL}"
+                f"{sys.executable} cannot start Rockchip's rknn-toolkit2 ({_reason(error)}). "
+                + INSTALL
             ) from None
         try:
             _require(self._rknn.config(target_platform=self._soc))
         except Exception as error:
             raise RefusedError(
-                f"Rockchip's toolkit refuses the chip: {_reason(error)} Give --soc as in rk3588, rk3576 or rk3566"
+                f"Rockchip's toolkit refuses the chip: {_reason(error)} "
+                "Give --soc as in rk3588, rk3576 or rk3566"
             ) from None
 
     def build(self) -> None:

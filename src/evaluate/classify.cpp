@@ -70,6 +70,7 @@ class ClassScorer : public Scorer {
  private:
   void label_images(const Setting& setting) {
     std::vector<verification::Sample> images;
+    images.reserve(setting.data.titles.size());
     for (const std::string& path : setting.data.titles)
       images.push_back({.title = path, .is_image = true});
     std::vector<std::string> warnings;

@@ -45,26 +45,40 @@ void add_images(Dataset& data, const Recipe& recipe) {
   }
 }
 
+/// "text", "sentence 2" or "Question_A", but not "question_id" or "text_label".
 bool is_headed_as_text(const std::string& heading) {
-  const std::string folded = folded_case(heading);
-  return std::ranges::any_of(
-      std::array{"text", "sentence", "query", "question", "passage", "premise", "hypothesis"},
-      [&](std::string_view word) { return folded.starts_with(word); });
+  std::string word = folded_case(heading);
+  if (word.size() > 2 && word.find_last_of("_ ") == word.size() - 2) word.resize(word.size() - 2);
+  word.erase(word.find_last_not_of("0123456789") + 1);
+  constexpr auto words = std::to_array<std::string_view>(
+      {"text", "texts", "sentence", "query", "question", "passage", "premise", "hypothesis"});
+  return std::ranges::count(words, word) > 0;
+}
+
+/// From the headings on. A title or a few notes may come before them.
+std::vector<CsvRow> rows_of_texts(const std::string& path) {
+  constexpr std::size_t most_notes = 10;
+  const std::string contents = read_lines_of_texts(path);
+  std::array tables = {verification::parse_csv(contents, ','),
+                       verification::parse_csv(contents, ';'),
+                       verification::parse_csv(contents, '\t')};
+  for (std::size_t i = 0; i < most_notes; ++i) {
+    for (std::vector<CsvRow>& rows : tables) {
+      const auto count =
+          i < rows.size() ? std::ranges::count_if(rows[i].cells, is_headed_as_text) : 0;
+      if (count == 0 || count > 2 || count == std::ssize(rows[i].cells)) continue;
+      rows.erase(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(i));
+      return std::move(rows);
+    }
+  }
+  refuse(R"({}: expected a table with a column headed "text", or for pairs two, and one "label")",
+         path);
 }
 
 /// One or two columns are texts, and the others their labels.
 void add_texts(Dataset& data, const std::string& path) {
-  const std::string contents = read_lines_of_texts(path);
-  const std::string_view first_line = std::string_view(contents).substr(0, contents.find('\n'));
-  const char separator = std::ranges::max(
-      {',', ';', '\t'}, {}, [&](char each) { return std::ranges::count(first_line, each); });
-  const std::vector<CsvRow> rows = verification::parse_csv(contents, separator);
-  const Header headings = rows.empty() ? Header() : rows.front().cells;
-  const auto count = std::ranges::count_if(headings, is_headed_as_text);
-  if (count < 1 || count > 2 || count == std::ssize(headings))
-    refuse(
-        R"({}: expected a table whose first line heads a column "text", or for pairs two, and one "label")",
-        path);
+  const std::vector<CsvRow> rows = rows_of_texts(path);
+  const Header& headings = rows.front().cells;
   const auto header = std::make_shared<Header>(headings);
   std::erase_if(*header, is_headed_as_text);
   for (const CsvRow& row : std::span(rows).subspan(1)) {
@@ -78,7 +92,8 @@ void add_texts(Dataset& data, const std::string& path) {
       (is_headed_as_text(headings[i]) ? texts : entry.cells)
           .push_back(i < row.cells.size() ? row.cells[i] : "");
     data.titles.push_back(name);
-    data.texts.push_back({name, texts[0], count == 2 ? std::optional(texts[1]) : std::nullopt});
+    data.texts.push_back(
+        {name, texts[0], texts.size() == 2 ? std::optional(texts[1]) : std::nullopt});
     data.entries.push_back(std::move(entry));
   }
 }

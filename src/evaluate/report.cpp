@@ -173,7 +173,7 @@ Class counterpart_in(const Evaluation& other, const Evaluation& own, std::size_t
 }
 
 std::string changes_text(const EvaluateReport& report) {
-  const std::string text = counted(report.changes.size(), "answer") + " changed";
+  std::string text = counted(report.changes.size(), "answer") + " changed";
   if (report.changes.empty() || !(report.first.top1 || report.first.exact_match)) return text;
   const auto right_by = [&](std::string Evaluation::Case::* answer) {
     return std::ranges::count_if(report.changes,

@@ -71,7 +71,7 @@ constexpr auto formats = std::to_array<NamedFormat>({{"nv12", nv12},
                                                      {"gray16le", grey, 16}});
 constexpr std::array<std::string_view, 4> matrices = {"bt601", "bt709", "bt601_full", "bt709_full"};
 
-bool take_size(std::string_view word, ImageView& frame) {
+bool take_size(const std::string& word, ImageView& frame) {
   const char* end = word.data() + word.size();
   const auto width = std::from_chars(word.data(), end, frame.width);
   return width.ptr != end && *width.ptr == 'x' &&
@@ -126,7 +126,7 @@ ImageView parse_frame_format(std::string_view words) {
       named = found;
     } else if (const auto* matrix = std::ranges::find(matrices, word); matrix != matrices.end()) {
       frame.matrix = static_cast<ColorMatrix>(matrix - matrices.begin() + 1);
-    } else if (!take_size(word, frame)) {
+    } else if (!take_size(std::string(word), frame)) {
       std::string known;
       for (const NamedFormat& each : formats) known.append(each.name).append(", ");
       refuse(

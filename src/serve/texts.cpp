@@ -81,7 +81,11 @@ Reply answer_texts(const LoadedModel& model, const TextRequest& request,
     std::rethrow_exception(abandoned.error);
   }
   Json reply = {{"model_name", name}};
-  reply.update(request.is_list ? Json{{"results", std::move(results)}} : results[0]);
+  if (request.is_list) {
+    reply["results"] = std::move(results);
+  } else {
+    reply.update(results[0]);
+  }
   return {.body = json_text(reply) + '\n'};
 }
 

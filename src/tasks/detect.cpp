@@ -165,8 +165,8 @@ std::vector<Finding> OutputReader::objects(const FloatOutputs& outputs,
       const Table table(outputs, *layout.extras);
       std::vector<float> extras(layout.extras->count);
       for (std::size_t i = 0; i < extras.size(); ++i) {
-        if (!std::isfinite(extras[i] = table.at(each.row, i)))
-          fail("gives an infinite keypoint or angle");
+        extras[i] = table.at(each.row, i);
+        if (!std::isfinite(extras[i])) fail("gives an infinite keypoint or angle");
       }
       task().read_extras(object, each.box, extras, recipe_, geometry);
     }

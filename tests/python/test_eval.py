@@ -275,3 +275,12 @@ def test_map_is_that_of_pycocotools(evaluate, tmp_path, form):
 
     (tmp_path / "data/labels/3.txt").write_text("0 20 30 5 5")
     assert "3.txt: line 1: is in pixels" in evaluate("m.onnx", "data", status=1)["failures"][0]
+
+
+@pytest.mark.parametrize("notes", ["", "sep=;\n", "Reviews, March\n\n"])
+def test_a_table_of_texts_with_notes_above_and_other_columns(evaluate, tmp_path, notes):
+    save_text_model(tmp_path / "t.onnx", "classify", labels=tiny.COLOURS)
+    (tmp_path / "t.csv").write_text(
+        notes + "text_id;Text;label\nblue;red;red\nred;text, blue;blue\n"
+    )
+    assert evaluate("t.onnx", "t.csv")["confusion"] == [[1, 0, 0], [0, 0, 0], [0, 0, 1]]

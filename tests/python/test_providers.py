@@ -55,7 +55,7 @@ def options(**settings):
     [
         (
             ["--provider=cdua"],
-            "auto, cuda, tensorrt, webgpu, directml, openvino, qnn, cann, rknpu, vsinpu, dnnl, xnnpack",
+            "auto, cuda, tensorrt, webgpu, directml, openvino, qnn, cann, rknpu, vsinpu, dnnl",
         ),
         (["--provider=cuda", *options(tf32=1)], 'no option "tf32"; it has gpu_mem_limit, '),
         (["--provider=tensorrt", *options(fp16=1)], "it has trt_fp16_enable, "),

@@ -110,9 +110,10 @@ def test_buffers_follow_sizes_and_values_from_many_threads(machine):
     code = """
         from concurrent.futures import ThreadPoolExecutor
         models = [ferry.Model("m.onnx", provider="webgpu") for _ in range(2)]
-        inputs = [np.float32(x) for x in ([1, 0], [1, 2], [0, 0], [], *([i, i % 2, 7] for i in range(60)))]
+        lists = [[1, 0], [1, 2], [0, 0], [], *([i, i % 2, 7] for i in range(60))]
+        inputs = list(map(np.float32, lists))
         with ThreadPoolExecutor(3) as pool:
-            results = list(pool.map(lambda i: models[i // 4 % 2].run({"x": inputs[i]}), range(len(inputs))))
+            results = list(pool.map(lambda i: models[i // 4 % 2].run({"x": inputs[i]}), range(64)))
         for x, result in zip(inputs, results):
             np.testing.assert_array_equal(result["y"], -x)
             np.testing.assert_array_equal(result["places"], np.nonzero(x))"""
@@ -137,7 +138,8 @@ def test_tensors_stay_on_the_device_between_models(machine, provider, memory):
             kept.append(second.run_on_device({"x": kept[-1]})["y"])
         own = ferry.DeviceTensor.view(x.memory, "float32", [3], x.address)
         kept.append(second.run_on_device({"x": own})["y"])
-        assert [second.to_host(y).tolist() for y in kept] == [[n, 2 * n, 3 * n] for n in (2, 4, 8, 2)]
+        for y, n in zip(kept, (2, 4, 8, 2)):
+            assert second.to_host(y).tolist() == [n, 2 * n, 3 * n]
         with pytest.raises(ferry.Error, match='it is in the memory "cuda:7", expected'):
             second.run_on_device({"x": ferry.DeviceTensor.view("cuda:7", "float32", [3], 64)})
         with pytest.raises(ferry.Error, match="expected a DeviceTensor"):

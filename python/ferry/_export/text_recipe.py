@@ -62,7 +62,8 @@ def _check(recipe: Recipe, tokenizer: Any) -> None:
             recipe["prefix"] + text, truncation=True, max_length=recipe["max_length"]
         ):
             raise NoEquivalentError(
-                f"{type(tokenizer).__name__} gives other tokens than its tokenizer.json for {text[:40]!r}"
+                f"{type(tokenizer).__name__} gives other tokens than its tokenizer.json "
+                f"for {text[:40]!r}"
             )
 
 

@@ -17,7 +17,10 @@ std::string from_base64(std::string_view text) {
   unsigned held = 0, bits = 0;
   for (const char digit : text.substr(0, text.find('='))) {
     held = held << 6 | digits.find(digit) % 64;
-    if ((bits += 6) >= 8) bytes += static_cast<char>(held >> (bits -= 8));
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes += static_cast<char>(held >> bits);
   }
   return bytes;
 }

@@ -15,12 +15,14 @@ inline bool starts_letter(char byte) { return (byte & 0xc0) != 0x80; }
 
 /// Where the letter after the one at `at` begins.
 inline std::size_t next_letter(std::string_view text, std::size_t at) {
-  while (++at < text.size() && !starts_letter(text[at])) continue;
+  ++at;
+  while (at < text.size() && !starts_letter(text[at])) ++at;
   return at;
 }
 
 inline std::size_t previous_letter(std::string_view text, std::size_t at) {
-  while (--at > 0 && !starts_letter(text[at])) continue;
+  --at;
+  while (at > 0 && !starts_letter(text[at])) --at;
   return at;
 }
 

@@ -25,7 +25,7 @@ inline const Json& part_of(const Json& object, const char* key) {
 /// Null counts as absent.
 template <typename T>
 T setting(const Json& object, const char* key, T otherwise) {
-  return part_of(object, key).is_null() ? otherwise : object.at(key).get<T>();
+  return part_of(object, key).is_null() ? std::move(otherwise) : object.at(key).get<T>();
 }
 
 [[noreturn]] inline void refuse_part(std::string_view role, std::string_view name) {
