@@ -31,6 +31,17 @@ def libraries_needed(binaries: Sequence[Path], environments: Sequence[Path]) -> 
     return found
 
 
+def without_webp_encoder(libraries: Sequence[Path], binaries: Sequence[Path]) -> dict[str, Path]:
+    """The file to copy for each name. libwebp's decoder alone serves, unless something encodes."""
+    files = {library.name: library for library in libraries}
+    webp = next((each for each in libraries if each.name.startswith("libwebp.so")), None)
+    users = [each for each in [*binaries, *libraries] if each != webp]
+    if webp is None or any(b"WebPEncode" in each.read_bytes() for each in users):
+        return files
+    files[webp.name] = next(webp.parent.glob("libwebpdecoder.so.?"))
+    return {name: path for name, path in files.items() if not name.startswith("libsharpyuv")}
+
+
 def finish_install(
     prefix: Path, files: Sequence[Path], environments: Sequence[Path], nm: str, strip: str
 ) -> list[Path]:
@@ -42,9 +53,10 @@ def finish_install(
     ours = [path for path in files if path.parent != private and elf.is_elf(path)]
     sources = libraries_needed(ours, environments)
     private.mkdir(exist_ok=True)
-    copies = [private / source.name for source in sources]
+    originals = without_webp_encoder(sources, ours)
+    copies = [private / name for name in originals]
     # Stripping comes first, since it can damage a file that patchelf has laid out anew.
-    for source, copy in zip(sources, copies, strict=True):
+    for source, copy in zip(originals.values(), copies, strict=True):
         subprocess.run([strip, "--strip-unneeded", source, "-o", copy], check=True)
         elf.set_run_path(copy, [private])
     subprocess.run([strip, "--strip-debug", *ours], check=True)

@@ -16,6 +16,7 @@ from onnxruntime.tools.convert_onnx_models_to_ort import (
     convert_onnx_models_to_ort,
 )
 from onnxruntime.tools.reduced_build_config_parser import parse_config
+from PIL import Image
 
 import ferry
 import tiny_models as tiny
@@ -39,6 +40,14 @@ def bundle(board, squeezenet, tmp_path_factory):
     assert report.warnings == [] and report.system_libraries == []
     assert report.glibc == "2.28"
     return folder
+
+
+def test_it_reads_webp(cli, board, bundle, tmp_path):
+    Image.open(PHOTO).save(tmp_path / "a.webp")
+    words = ["preprocess", bundle / "model.onnx", tmp_path / "a.webp", "-o"]
+    cli(*words, tmp_path / "here.npy")
+    board.run(bundle / "bin/ferry", *words, tmp_path / "there.npy")
+    assert (tmp_path / "there.npy").read_bytes() == (tmp_path / "here.npy").read_bytes()
 
 
 def test_is_small_stripped_and_has_only_the_runtimes_commands(board, bundle):
