@@ -61,6 +61,8 @@ def finish_install(
         elf.set_run_path(copy, [private])
     subprocess.run([strip, "--strip-debug", *ours], check=True)
     for binary in ours:
+        for unused in {source.name for source in sources} - originals.keys():
+            elf.patchelf("--remove-needed", unused, binary)
         is_alone = binary == plugin and "libferry_runtime.so" not in elf.needs(binary)
         elf.set_run_path(binary, [] if is_alone else [lib, private])
 

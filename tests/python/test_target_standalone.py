@@ -65,7 +65,12 @@ def test_it_classifies_as_pytorch_does_and_times_itself(board, bundle, squeezene
 
 def test_int8_passes_its_self_test_when_deployed(board, squeezenet, tmp_path):
     names = ["astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass", "moon", "page"]
-    photos = [PHOTO.with_name(f"{name}.png") for name in names]
+    for copy in "ab":
+        for name in names:
+            (tmp_path / f"{name}-{copy}.png").write_bytes(
+                PHOTO.with_name(f"{name}.png").read_bytes()
+            )
+    photos = sorted(tmp_path.iterdir())
     options = {"precisions": ["int8"], "force": True, "seconds": 0.05, "data": photos}
     report = ferry.deploy(
         squeezenet[0], tmp_path / "b", target=board.target, standalone=True, **options
