@@ -57,7 +57,7 @@ constexpr Guide guides[] = {
     {"inspect", "Look and check", "inspect", "inspect net.onnx --html net.html"},
     {"eval", "Look and check", "eval",
      "eval net.onnx photos/ --html report.html\n"
-     "eval net.onnx int8.onnx photos/"},
+     "eval net.onnx small.onnx photos/"},
     {"verify", "Look and check", "verify",
      "verify net.onnx small.onnx --data photos/\n"
      "verify net.onnx --provider cpu,ferry"},

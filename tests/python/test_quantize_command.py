@@ -164,7 +164,7 @@ def test_a_model_with_nothing_to_quantize(command, folder, body, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--target gpu", "x86_64, aarch64, openvino, tensorrt, ncnn"),
+        ("--target gpu", "x86_64, aarch64, openvino, qnn, tensorrt, ncnn"),
         ("--ranges best", "least-error, min-max, percentile, entropy"),
         ("--percentile 5", "more than 50"),
         ("--static --dynamic", "not both"),

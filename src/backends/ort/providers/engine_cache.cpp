@@ -64,14 +64,18 @@ void write_list(const fs::path& folder) {
 
 }  // namespace
 
-EngineCache::Turn::Turn(const EngineCache& cache) try
-    : cache_(cache), lock_((cache.timings_ / ".lock").string(), OpenFile::Use::lock) {
-  lock_.lock();
-} catch (const std::system_error& error) {
-  refuse("{}: cannot be locked: {}", cache.timings_.string(), error.code().message());
+EngineCache::Turn::Turn(const EngineCache& cache) : cache_(cache) {
+  try {
+    lock_.emplace((cache.timings_ / ".lock").string(), OpenFile::Use::lock).lock();
+  } catch (const std::system_error& error) {
+    // A cache that is mounted read-only needs no lock.
+    log::detail(
+        fmt::format("{}: is not locked: {}", cache.timings_.string(), error.code().message()));
+  }
 }
 
 EngineCache::Turn::~Turn() {
+  if (std::uncaught_exceptions() > exceptions_) return;
   try {
     write_list(cache_.engines_);
     write_list(cache_.timings_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -15,7 +16,7 @@ namespace ferry {
 class EngineCache {
  public:
   /// While it lives, no other session of this key, in any process, reads or writes the folders.
-  /// When it ends, the checksums of new files are recorded.
+  /// When it ends well, the checksums of new files are recorded.
   class Turn {
    public:
     explicit Turn(const EngineCache& cache);
@@ -25,7 +26,8 @@ class EngineCache {
 
    private:
     const EngineCache& cache_;
-    OpenFile lock_;
+    std::optional<OpenFile> lock_;
+    int exceptions_ = std::uncaught_exceptions();
   };
 
   /// Engines are kept apart by `key` and `settings`, and timings of kernels by `key` alone. It
