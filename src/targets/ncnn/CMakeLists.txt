@@ -31,6 +31,7 @@ target_sources(ferry_tools PRIVATE
 )
 # g++ 15 reports this inside std::variant, wrongly.
 if(WIN32)
-  set_source_files_properties(array_layout.cpp optimize.cpp TARGET_DIRECTORY ferry_tools
+  file(GLOB sources array_layout.cpp optimize.cpp operators/*.cpp)
+  set_source_files_properties(${sources} TARGET_DIRECTORY ferry_tools
                               PROPERTIES COMPILE_OPTIONS -Wno-free-nonheap-object)
 endif()

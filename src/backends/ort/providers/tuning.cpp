@@ -15,7 +15,8 @@ namespace ferry {
 namespace {
 
 DeviceMemory cuda_memory(const ProviderSetup& setup, int device) {
-  const NeededLibrary& cudart = library_named(setup.loaded, "cudart");
+  const std::string stem = "cudart";
+  const NeededLibrary& cudart = library_named(setup.loaded, stem);
   auto* select = function_in<int(int)>(cudart, "cudaSetDevice");
   auto* copy = function_in<int(void*, const void*, std::size_t, int)>(cudart, "cudaMemcpy");
   auto* wait = function_in<int(void*)>(cudart, "cudaStreamSynchronize");
