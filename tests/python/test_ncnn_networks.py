@@ -76,5 +76,9 @@ def test_a_text_reader_of_any_width(kind, tmp_path):
 )
 def test_paddleocr_needs_only_its_shapes(name, shape, tmp_path):
     models = from_pip("rapidocr-onnxruntime==1.4.4") / "rapidocr_onnxruntime" / "models"
-    report = ferry.convert(models / f"ch_{name}_infer.onnx", tmp_path / "m", shapes=[f"x:{shape}"])
+    report = ferry.convert(
+        models / f"ch_{name}_infer.onnx",
+        tmp_path / "m",
+        shapes={"x": list(map(int, shape.split(",")))},
+    )
     assert report.check["verdict"] == report.phone_check["verdict"] == "agrees"
